@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(berth VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BERTH_CUDA "Build the CUDA back end if the toolkit and NCCL are found" ON)
+option(BERTH_GLOO "Build collectives on CPUs if Gloo is found" ON)
+option(BERTH_TESTS "Build the tests" ON)
+option(BERTH_WERROR "Treat warnings as errors" OFF)
+set(BERTH_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+add_subdirectory(policies)
+add_subdirectory(runtime)
+add_subdirectory(launcher)
+add_subdirectory(workloads)
+
+if(BERTH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,10 @@
+# berth_room(TARGET ROOM) lets TARGET, and whatever links it, include "ROOM/...".
+#
+# Each room is reached through an include folder of its own that holds one link to it. The source
+# root is on no include path, so an #include against the arrows does not compile.
+function(berth_room target room)
+  set(door ${PROJECT_BINARY_DIR}/rooms/${room})
+  file(MAKE_DIRECTORY ${door})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${room} ${door}/${room} SYMBOLIC)
+  target_include_directories(${target} PUBLIC ${door})
+endfunction()

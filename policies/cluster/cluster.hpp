@@ -1,0 +1,78 @@
+// The hardware that a run holds, as the policies see it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "policies/core/ids.hpp"
+
+namespace berth {
+
+/// Hardware threads, by the operating system's numbers.
+using CpuList = std::vector<int>;
+
+/// A whole GPU, or a MIG device cut from one.
+struct Gpu {
+    std::string uuid;
+    std::string name;
+    std::uint64_t memory_bytes = 0;
+    std::uint64_t pci_address = 0;  ///< Orders the GPUs of a node as CUDA's PCI_BUS_ID does.
+    std::string cuda_name;          ///< What stands for it in CUDA_VISIBLE_DEVICES.
+    std::string board_uuid;         ///< The physical GPU, which is what has a meter.
+    double board_share = 1;
+    CpuList near_cpus;
+
+    static auto fields(auto& self) {
+        return std::tie(self.uuid, self.name, self.memory_bytes, self.pci_address, self.cuda_name,
+                        self.board_uuid, self.board_share, self.near_cpus);
+    }
+};
+
+struct Slot {
+    NodeId node{};
+    int number = 0;  ///< On its node, from 0.
+    WorkerId worker{};
+    std::optional<Gpu> gpu;
+    CpuList cpus;
+    int cores = 1;
+    double cpu_threads = 1;  ///< Less than `cpus.size()` where slots have to share a core.
+};
+
+struct Node {
+    std::string name;
+    std::string cpu_model;
+    WorkerId lead{};  ///< The worker that reads the node's shared meters.
+};
+
+/// Slots are numbered node by node, so a sorted list of them is in rank order.
+using Slots = std::vector<SlotId>;
+
+/// Whether each slot is of the kind that some jobs need.
+using Pool = IdVector<SlotId, bool>;
+
+struct Cluster {
+    IdVector<NodeId, Node> nodes;
+    IdVector<SlotId, Slot> slots;
+    IdVector<PoolId, Pool> pools;
+
+    [[nodiscard]] bool has_gpus() const;
+
+    /// As in "node3:1".
+    [[nodiscard]] std::string label(SlotId slot) const;
+
+    /// Sorted slots, split into one list a node.
+    [[nodiscard]] std::vector<Slots> by_node(const Slots& sorted) const;
+
+    /// The slots of one kind: "cpu", "gpu", or words of a GPU's name such as "A100".
+    [[nodiscard]] Pool pool_of(std::string_view device, std::uint64_t least_memory_bytes) const;
+};
+
+/// Whether every word of `model` is a word of `device_name`, ignoring case and punctuation:
+/// "a100 40gb" names "NVIDIA A100-SXM4-40GB", but "L4" does not name "NVIDIA L40S".
+[[nodiscard]] bool names_device(std::string_view model, std::string_view device_name);
+
+}  // namespace berth

@@ -1,0 +1,143 @@
+#include "policies/cluster/layout.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+namespace berth {
+namespace {
+
+using Cores = std::vector<CpuList>;
+
+/// Everything that the workers of one node can see between them.
+struct NodeView {
+    std::vector<WorkerId> workers;
+    Cores cores;
+    std::map<std::string, std::vector<std::pair<WorkerId, const Gpu*>>> sightings_by_uuid;
+
+    void add(WorkerId worker, const Inventory& inventory) {
+        workers.push_back(worker);
+        for (const CpuList& core : inventory.cores) {
+            if (std::ranges::find(cores, core) == cores.end()) cores.push_back(core);
+        }
+        for (const Gpu& gpu : inventory.gpus) sightings_by_uuid[gpu.uuid].emplace_back(worker, &gpu);
+    }
+};
+
+/// Consecutive runs of cores, as even as can be. With too few cores, slots share them.
+void split_cores(const Cores& cores, std::span<Slot* const> slots) {
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+        const std::size_t first = i * cores.size() / slots.size();
+        const std::size_t last = std::max(first + 1, (i + 1) * cores.size() / slots.size());
+        slots[i]->cores = static_cast<int>(last - first);
+        for (std::size_t core = first; core < last; ++core) {
+            slots[i]->cpus.insert(slots[i]->cpus.end(), cores[core].begin(), cores[core].end());
+        }
+        std::ranges::sort(slots[i]->cpus);
+    }
+}
+
+/// Splits each GPU's near cores among the GPUs that share them. An allocation may hold too few
+/// cores near some GPU; then all its cores are split, since a far core beats a shared one.
+void assign_cores(const Cores& cores, std::vector<Slot>& slots) {
+    std::map<Cores, std::vector<Slot*>> neighbourhoods;
+    std::vector<Slot*> all;
+    for (Slot& slot : slots) {
+        Cores near = cores;
+        if (slot.gpu) {
+            std::erase_if(near, [&](const CpuList& core) {
+                return std::ranges::count(slot.gpu->near_cpus, core.front()) == 0;
+            });
+        }
+        neighbourhoods[near].push_back(&slot);
+        all.push_back(&slot);
+    }
+    std::set<CpuList> claimed;
+    for (const auto& [near, members] : neighbourhoods) {
+        const bool disjoint = std::ranges::all_of(
+            near, [&](const CpuList& core) { return claimed.insert(core).second; });
+        if (!disjoint || near.size() < members.size()) {
+            split_cores(cores, all);
+            return;
+        }
+    }
+    for (const auto& [near, members] : neighbourhoods) split_cores(near, members);
+}
+
+void count_thread_shares(std::vector<Slot>& slots) {
+    std::map<int, int> sharers;
+    for (const Slot& slot : slots) {
+        for (const int cpu : slot.cpus) ++sharers[cpu];
+    }
+    for (Slot& slot : slots) {
+        slot.cpu_threads = 0;
+        for (const int cpu : slot.cpus) slot.cpu_threads += 1.0 / sharers[cpu];
+    }
+}
+
+std::vector<Slot> gpu_slots(const NodeView& node) {
+    std::vector<decltype(node.sightings_by_uuid)::mapped_type> gpus;
+    for (const auto& [uuid, sightings] : node.sightings_by_uuid) gpus.push_back(sightings);
+    std::ranges::stable_sort(gpus, {}, [](const auto& seen) { return seen[0].second->pci_address; });
+
+    std::vector<Slot> slots;
+    std::map<WorkerId, int> owned;
+    std::set<std::string> cuda_names;
+    for (const auto& sightings : gpus) {
+        const auto [worker, gpu] =
+            std::ranges::min(sightings, {}, [&](const auto& seen) { return owned[seen.first]; });
+        ++owned[worker];
+        cuda_names.insert(gpu->cuda_name);
+        slots.push_back({.worker = worker, .gpu = *gpu});
+    }
+    // Workers confined to different GPUs each number theirs from 0, so only UUIDs tell them apart.
+    if (cuda_names.size() < slots.size()) {
+        for (Slot& slot : slots) {
+            if (slot.gpu) slot.gpu->cuda_name = slot.gpu->uuid;
+        }
+    }
+    return slots;
+}
+
+std::vector<Slot> cpu_slots(const NodeView& node, std::optional<int> wanted) {
+    std::vector<Slot> slots(wanted ? static_cast<std::size_t>(*wanted) : node.workers.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+        slots[i].worker = node.workers[i * node.workers.size() / slots.size()];
+    }
+    return slots;
+}
+
+}  // namespace
+
+Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
+                      std::optional<int> cpu_slots_per_node) {
+    Cluster cluster;
+    IdVector<NodeId, NodeView> views;
+    std::map<std::string, NodeId> node_ids;
+    for (const WorkerId worker : workers.ids()) {
+        const Inventory& inventory = workers[worker];
+        if (!node_ids.contains(inventory.node)) {
+            node_ids[inventory.node] = cluster.nodes.add({inventory.node, inventory.cpu_model, worker});
+            views.add({});
+        }
+        views[node_ids[inventory.node]].add(worker, inventory);
+    }
+
+    for (const NodeId node : views.ids()) {
+        const NodeView& view = views[node];
+        std::vector<Slot> slots =
+            view.sightings_by_uuid.empty() ? cpu_slots(view, cpu_slots_per_node) : gpu_slots(view);
+        assign_cores(view.cores, slots);
+        count_thread_shares(slots);
+        int number = 0;
+        for (Slot& slot : slots) {
+            slot.node = node;
+            slot.number = number++;
+            cluster.slots.add(std::move(slot));
+        }
+    }
+    return cluster;
+}
+
+}  // namespace berth

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <string_view>
+
+#include "policies/cluster/cluster.hpp"
+
+namespace berth {
+
+enum class Shape : std::uint8_t {
+    even,  ///< The same number of ranks on each of the job's nodes.
+    any,
+};
+constexpr auto names_of(Shape /*tag*/) {
+    return std::to_array<std::string_view>({"even", "any"});
+}
+
+/// Which sets of slots will do for a job.
+struct Demand {
+    std::size_t ranks = 1;
+    Shape shape = Shape::even;
+    PoolId pool{};
+
+    friend auto operator<=>(const Demand&, const Demand&) = default;
+};
+
+/// Requires sorted slots.
+[[nodiscard]] bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand);
+
+}  // namespace berth

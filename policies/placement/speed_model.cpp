@@ -1,0 +1,82 @@
+#include "policies/placement/speed_model.hpp"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+using SlotScores = IdVector<SlotId, double>;
+
+void append_first(Slots& slots, const Slots& node, std::size_t count) {
+    std::copy_n(node.begin(), count, std::back_inserter(slots));
+}
+
+/// `spread` nodes with `per_node` slots each; empty if too few nodes have room.
+Slots spread_evenly(const SlotScores& score, const std::vector<Slots>& fastest_first,
+                    std::size_t spread, std::size_t per_node) {
+    std::vector<const Slots*> roomy;
+    for (const Slots& node : fastest_first) {
+        if (node.size() >= per_node) roomy.push_back(&node);
+    }
+    if (roomy.size() < spread) return {};
+    std::ranges::stable_sort(roomy, {}, [&](const Slots* node) { return score[(*node)[per_node - 1]]; });
+    Slots slots;
+    for (std::size_t i = 0; i < spread; ++i) append_first(slots, *roomy[i], per_node);
+    return slots;
+}
+
+/// Only the slowest slot sets the pace, so among those that are no slower than it has to be,
+/// this takes the ones on the fewest nodes. Empty if there are too few slots.
+Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, std::size_t ranks) {
+    std::vector<double> all;
+    for (const Slots& node : nodes) {
+        for (const SlotId slot : node) all.push_back(score[slot]);
+    }
+    if (all.size() < ranks) return {};
+    const auto pace = all.begin() + static_cast<std::ptrdiff_t>(ranks - 1);
+    std::nth_element(all.begin(), pace, all.end());
+    for (Slots& node : nodes) std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
+    std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
+    Slots slots;
+    for (const Slots& node : nodes) append_first(slots, node, std::min(node.size(), ranks - slots.size()));
+    return slots;
+}
+
+}  // namespace
+
+bool SpeedModel::spans_nodes(const Slots& slots) const {
+    return cluster.slots[slots.front()].node != cluster.slots[slots.back()].node;
+}
+
+double SpeedModel::worst_score(ClassId job_class, const Slots& slots) const {
+    double worst = 0;
+    for (const SlotId slot : slots) worst = std::max(worst, scores[job_class].of[slot]);
+    return worst;
+}
+
+double SpeedModel::slowdown(ClassId job_class, const Slots& slots) const {
+    return worst_score(job_class, slots) * (spans_nodes(slots) ? locality_penalty : 1);
+}
+
+std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& demand,
+                                            std::vector<Slots> nodes) const {
+    const SlotScores& score = scores[job_class].of;
+    std::vector<Slots> sets;
+    for (Slots& node : nodes) {
+        std::ranges::sort(node, {}, [&](SlotId slot) { return std::pair(score[slot], slot); });
+        if (node.size() >= demand.ranks) append_first(sets.emplace_back(), node, demand.ranks);
+    }
+    if (demand.shape == Shape::even) {
+        for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
+            if (demand.ranks % spread != 0) continue;
+            sets.push_back(spread_evenly(score, nodes, spread, demand.ranks / spread));
+        }
+    } else if (demand.ranks > 1) {
+        sets.push_back(spread_anyhow(score, std::move(nodes), demand.ranks));
+    }
+    std::erase(sets, Slots{});
+    for (Slots& set : sets) std::ranges::sort(set);
+    return sets;
+}
+
+}  // namespace berth

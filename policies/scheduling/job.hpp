@@ -1,0 +1,53 @@
+// A job as the scheduler sees it: what it needs, and how it can end.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "policies/core/time.hpp"
+#include "policies/placement/demand.hpp"
+
+namespace berth {
+
+/// A sweep's members have consecutive ids, so one range names them all.
+using JobRange = IdRange<JobId>;
+
+/// torchrun's default.
+inline constexpr Seconds default_grace = 30;
+
+struct JobRequest {
+    Demand demand;
+    ClassId job_class{};
+    std::vector<JobRange> after;  ///< Must all succeed first.
+    int priority = 0;
+    int retries = 0;
+    std::optional<Seconds> estimate;
+    Seconds timeout = never;        ///< For each attempt.
+    Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
+};
+
+enum class JobState : std::uint8_t {
+    queued,
+    running,
+    succeeded,
+    failed,
+    cancelled,
+    skipped,
+    interrupted,
+};
+constexpr auto names_of(JobState /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"queued", "running", "succeeded", "failed", "cancelled", "skipped", "interrupted"});
+}
+
+struct RankExit {
+    std::size_t rank = 0;
+    int code = 0;  ///< The shell's: 128 + n after signal n.
+    Time time = 0;
+    bool was_stopped = false;  ///< It had been told to stop, so its code says nothing about it.
+};
+
+}  // namespace berth
