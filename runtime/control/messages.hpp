@@ -1,0 +1,141 @@
+// All that travels between the coordinator and the workers. Messages from one sender arrive in
+// order. A slot runs one rank at a time, so workers speak of slots and know nothing of jobs.
+//
+//   worker                       coordinator
+//     Hello  ───────────────────►
+//            ◄─────────────────── Assign
+//     PortReserved..., Ready ───►
+//            ◄─────────────────── StartMeters, then StartRank, StopRank, ReadMeters...
+//     Reported, Measured, RankEnded... ───►
+//            ◄─────────────────── Dismiss
+//     Goodbye ──────────────────►
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "policies/cluster/layout.hpp"
+#include "runtime/jobs/contract.hpp"
+#include "runtime/jobs/report_line.hpp"
+#include "runtime/process/launch.hpp"
+#include "runtime/record/rows.hpp"
+
+namespace berth {
+
+struct AssignedSlot {
+    SlotId id{};
+    CpuList cpus;
+    int cores = 1;
+
+    static auto fields(auto& self) { return std::tie(self.id, self.cpus, self.cores); }
+};
+
+struct Assign {
+    std::vector<AssignedSlot> slots;
+    std::vector<std::string> metered_gpus;
+    CpuList metered_cpus;  ///< All that the run holds on the node, for its lead worker alone.
+    Time hello_received = 0;
+    Time sent = 0;
+
+    static auto fields(auto& self) {
+        return std::tie(self.slots, self.metered_gpus, self.metered_cpus, self.hello_received, self.sent);
+    }
+};
+
+struct StartMeters {
+    MeterId first{};
+
+    static auto fields(auto& self) { return std::tie(self.first); }
+};
+
+/// A job is starting or has ended under this worker's meters.
+struct ReadMeters {};
+
+struct StartRank {
+    SlotId slot{};
+    RankPlan plan;           ///< With no `log_stem`, its files go to a scratch folder.
+    bool uses_port = false;  ///< The slot's reserved port is now this attempt's.
+
+    static auto fields(auto& self) { return std::tie(self.slot, self.plan, self.uses_port); }
+};
+
+struct StopRank {
+    SlotId slot{};
+    Seconds grace = 0;
+
+    static auto fields(auto& self) { return std::tie(self.slot, self.grace); }
+};
+
+struct Dismiss {};
+
+using Order = std::variant<Assign, StartMeters, ReadMeters, StartRank, StopRank, Dismiss>;
+
+struct Hello {
+    Inventory inventory;
+
+    static auto fields(auto& self) { return std::tie(self.inventory); }
+};
+
+struct Ready {
+    std::uint32_t meter_count = 0;
+
+    static auto fields(auto& self) { return std::tie(self.meter_count); }
+};
+
+/// The port for the next attempt whose rank 0 runs on this slot. Having one ready lets a whole
+/// gang start with no round trip.
+struct PortReserved {
+    SlotId slot{};
+    int port = 0;
+
+    static auto fields(auto& self) { return std::tie(self.slot, self.port); }
+};
+
+struct Reported {
+    SlotId slot{};
+    Time time = 0;
+    std::vector<ReportLine> lines;
+
+    static auto fields(auto& self) { return std::tie(self.slot, self.time, self.lines); }
+};
+
+struct Measured {
+    std::vector<Row> rows;
+
+    static auto fields(auto& self) { return std::tie(self.rows); }
+};
+
+/// Follows the last of the rank's reports.
+struct RankEnded {
+    SlotId slot{};
+    ProcessExit exit;  ///< Its time is on the run's clock.
+
+    static auto fields(auto& self) { return std::tie(self.slot, self.exit); }
+};
+
+struct Warning {
+    std::string text;
+
+    static auto fields(auto& self) { return std::tie(self.text); }
+};
+
+/// A signal asks the run to stop.
+struct Signalled {
+    Seconds longest_grace = never;
+
+    static auto fields(auto& self) { return std::tie(self.longest_grace); }
+};
+
+struct Goodbye {};
+
+using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, RankEnded, Warning, Signalled, Goodbye>;
+
+struct Envelope {
+    WorkerId from{};
+    News news;
+};
+
+}  // namespace berth

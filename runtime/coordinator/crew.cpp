@@ -1,0 +1,140 @@
+#include "runtime/coordinator/crew.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "runtime/base/overloaded.hpp"
+
+namespace berth {
+
+Crew::Crew(Station& station, Warn warn)
+    : station_(&station), warn_(std::move(warn)), inventories_(station.worker_count()), members_(station.worker_count()) {}
+
+void Crew::await_all(const std::size_t& count) {
+    while (count < members_.size()) std::ignore = listen(never);
+}
+
+void Crew::muster(std::optional<int> cpu_slots_per_node) {
+    await_all(greeted_);
+    const bool was_asked = cpu_slots_per_node.has_value();
+    if (!was_asked && !station_->has_launcher()) {
+        cpu_slots_per_node = static_cast<int>(inventories_[coordinator_id].cores.size());
+    }
+    cluster_ = lay_out_slots(inventories_, cpu_slots_per_node);
+    ports_ = IdVector<SlotId, int>(cluster_.slots.size());
+    warn_of_odd_layouts(was_asked);
+
+    IdVector<WorkerId, Assign> orders = assignments();
+    for (const WorkerId worker : orders.ids()) {
+        orders[worker].hello_received = members_[worker].hello_received;
+        orders[worker].sent = now();
+        station_->send(worker, orders[worker]);
+    }
+    await_all(ready_);
+}
+
+IdVector<WorkerId, Assign> Crew::assignments() const {
+    IdVector<WorkerId, Assign> orders(members_.size());
+    std::set<std::pair<NodeId, std::string>> metered;
+    for (const SlotId id : cluster_.slots.ids()) {
+        const Slot& slot = cluster_.slots[id];
+        orders[slot.worker].slots.push_back({id, slot.cpus, slot.cores});
+        if (slot.gpu && metered.emplace(slot.node, slot.gpu->board_uuid).second) {
+            orders[slot.worker].metered_gpus.push_back(slot.gpu->board_uuid);
+        }
+        CpuList& held = orders[cluster_.nodes[slot.node].lead].metered_cpus;
+        for (const int cpu : slot.cpus) {
+            if (std::ranges::count(held, cpu) == 0) held.push_back(cpu);
+        }
+    }
+    return orders;
+}
+
+void Crew::warn_of_odd_layouts(bool cpu_slots_were_asked) {
+    IdVector<NodeId, std::size_t> gpus(cluster_.nodes.size());
+    for (const Slot& slot : cluster_.slots) gpus[slot.node] += slot.gpu ? 1U : 0U;
+    for (const Slot& slot : cluster_.slots) {
+        if (slot.gpu && cpu_slots_were_asked) {
+            warn("--slots-per-node applies only to nodes without GPUs; narrow the others with CUDA_VISIBLE_DEVICES");
+        }
+        if (inventories_[slot.worker].gpus.size() < gpus[slot.node]) {
+            warn("the workers of a node see different GPUs, so jobs with several ranks there may fail; ask the "
+                 "batch system for GPUs by node (Slurm: --gpus-per-node, not --gpus-per-task)");
+        }
+    }
+}
+
+void Crew::start_meters(Recorder& recorder) {
+    recorder_ = &recorder;
+    std::size_t first = 0;
+    for (const WorkerId worker : members_.ids()) {
+        station_->send(worker, StartMeters{id_at<MeterId>(first)});
+        first += members_[worker].meter_count;
+    }
+}
+
+void Crew::read_meters_of(const Slots& slots) {
+    std::set<WorkerId> readers;
+    for (const SlotId id : slots) {
+        const Slot& slot = cluster_.slots[id];
+        readers.insert(cluster_.nodes[slot.node].lead);
+        if (slot.gpu) readers.insert(slot.worker);
+    }
+    for (const WorkerId worker : readers) station_->send(worker, ReadMeters{});
+}
+
+void Crew::start_rank(SlotId slot, RankPlan plan, bool uses_port) {
+    station_->send(cluster_.slots[slot].worker, StartRank{slot, std::move(plan), uses_port});
+}
+
+void Crew::stop_rank(SlotId slot, Seconds grace) {
+    station_->send(cluster_.slots[slot].worker, StopRank{slot, grace});
+}
+
+std::vector<RankNews> Crew::listen(Time until) {
+    std::vector<RankNews> passed_on;
+    for (Envelope& envelope : station_->turn(until)) {
+        Member& sender = members_[envelope.from];
+        std::visit(Overloaded{
+                       [&](Hello& hello) {
+                           inventories_[envelope.from] = std::move(hello.inventory);
+                           sender.hello_received = now();
+                           ++greeted_;
+                       },
+                       [&](Ready& ready) {
+                           sender.meter_count = ready.meter_count;
+                           ++ready_;
+                       },
+                       [&](PortReserved& reserved) { ports_[reserved.slot] = reserved.port; },
+                       [&](Measured& measured) {
+                           if (recorder_ == nullptr) return;
+                           for (const Row& row : measured.rows) recorder_->add(row);
+                       },
+                       [&](Warning& warning) { warn(warning.text); },
+                       [&](Goodbye& /*goodbye*/) { ++gone_; },
+                       [&](Signalled& signalled) {
+                           if (stop_request_ && *stop_request_ <= signalled.longest_grace) return;
+                           stop_request_ = signalled.longest_grace;
+                           passed_on.emplace_back(signalled);
+                       },
+                       [&](auto& about_a_rank) { passed_on.emplace_back(std::move(about_a_rank)); },
+                   },
+                   envelope.news);
+    }
+    if (recorder_ != nullptr) recorder_->flush();
+    return passed_on;
+}
+
+void Crew::warn(const std::string& text) {
+    if (warnings_.insert(text).second) warn_(text);
+}
+
+void Crew::dismiss() {
+    for (const WorkerId worker : members_.ids()) station_->send(worker, Dismiss{});
+    await_all(gone_);
+    recorder_ = nullptr;
+    station_->close();
+}
+
+}  // namespace berth

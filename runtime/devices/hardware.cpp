@@ -1,0 +1,74 @@
+#include "runtime/devices/hardware.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "runtime/devices/topology.hpp"
+#include "runtime/devices/visible_gpus.hpp"
+
+namespace berth {
+namespace {
+
+/// mpirun binds each rank to one core or socket unless told otherwise, which would leave the jobs
+/// a fraction of the allocation. A set of cores that the user named is kept.
+bool is_bound_by_default(const Environment& environment) {
+    constexpr std::array chosen_by_user{"OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_hwloc_base_cpu_list",
+                                        "OMPI_MCA_rmaps_rank_file_path", "OMPI_MCA_orte_rankfile"};
+    return environment.contains("OMPI_COMM_WORLD_SIZE") &&
+           std::ranges::none_of(chosen_by_user, [&](const char* name) { return environment.contains(name); });
+}
+
+std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment, std::vector<std::string>& warnings) {
+    std::vector<Gpu> all = nvml.gpus();
+    const auto list = lookup(environment, "CUDA_VISIBLE_DEVICES");
+    if (!list) return all;
+
+    const bool mixed = std::ranges::any_of(all, [&](const Gpu& gpu) { return gpu.name != all[0].name; });
+    if (mixed && list->find_first_of("0123456789") == 0 && lookup(environment, "CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
+        warnings.emplace_back(
+            "the GPUs are of several models, and CUDA_VISIBLE_DEVICES is read in PCI order, as "
+            "nvidia-smi counts; set CUDA_DEVICE_ORDER=PCI_BUS_ID to confirm that, or list UUIDs");
+    }
+    return visible_gpus(*list, all, [&](const std::string& uuid) { return nvml.mig_device(uuid); });
+}
+
+}  // namespace
+
+std::string host_name() {
+    std::array<char, 256> name{};
+    gethostname(name.data(), name.size() - 1);
+    return name.data();
+}
+
+Hardware find_hardware(const Environment& environment) {
+    Hardware found{.sysfs_root = lookup(environment, "BERTH_SYSFS_ROOT").value_or("/sys")};
+    Inventory& inventory = found.inventory;
+    inventory.node = lookup(environment, "BERTH_NODE_NAME").value_or(host_name());
+
+    try {
+        // The name without ".1" may be the toolkit's stub, which is only for linking.
+        found.nvml = Nvml::open(lookup(environment, "BERTH_NVML_LIBRARY").value_or("libnvidia-ml.so.1"));
+    } catch (const std::runtime_error& error) {
+        found.warnings.push_back(fmt::format("{}, so no GPU is used; check nvidia-smi", error.what()));
+    }
+    if (found.nvml) inventory.gpus = allowed_gpus(*found.nvml, environment, found.warnings);
+
+    const Topology topology(!inventory.gpus.empty());
+    if (is_bound_by_default(environment)) topology.adopt_parents_binding();
+    inventory.cpu_model = topology.cpu_model();
+    inventory.cores = topology.usable_cores();
+    for (Gpu& gpu : inventory.gpus) gpu.near_cpus = topology.cpus_near(gpu.pci_address);
+
+    if (environment.contains("OMP_PROC_BIND")) {
+        found.warnings.emplace_back(
+            "OMP_PROC_BIND is set, which can pin a rank and its data loaders to one core; berth "
+            "binds ranks itself, so unset it");
+    }
+    return found;
+}
+
+}  // namespace berth

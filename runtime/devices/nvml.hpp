@@ -1,0 +1,60 @@
+// NVIDIA's management library, opened at run time so that berth links nothing of CUDA's.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policies/cluster/cluster.hpp"
+
+namespace berth {
+
+class Nvml {
+public:
+    using Device = struct OpaqueDevice*;
+
+    struct Answer {
+        std::optional<std::uint64_t> value;
+        bool unsupported = false;  ///< Asking again will not help.
+    };
+
+    /// Null where there is no NVIDIA driver or GPU. Throws if there is one that does not work.
+    [[nodiscard]] static std::unique_ptr<Nvml> open(const std::string& library);
+
+    Nvml(const Nvml&) = delete;
+    Nvml& operator=(const Nvml&) = delete;
+    ~Nvml();
+
+    /// Those that this process may open, in PCI order, each with its index in that order as its
+    /// `cuda_name`. NVML knows nothing of CUDA_VISIBLE_DEVICES.
+    [[nodiscard]] std::vector<Gpu> gpus() const;
+
+    [[nodiscard]] std::optional<Gpu> mig_device(const std::string& uuid) const;
+
+    /// Null if no GPU has this UUID.
+    [[nodiscard]] Device find(const std::string& uuid) const;
+
+    [[nodiscard]] Answer energy_millijoules(Device device) const;
+    [[nodiscard]] Answer power_milliwatts(Device device) const;
+    [[nodiscard]] Answer power_limit_milliwatts(Device device) const;
+
+private:
+    explicit Nvml(void* library) : library_(library) {}
+
+    /// NVML's status; "function not found" where this driver lacks the symbol.
+    template <typename... Arguments>
+    int call(const char* symbol, Arguments... arguments) const;
+
+    template <typename Number>
+    Answer ask(const char* symbol, Device device) const;
+
+    [[nodiscard]] std::string text(const char* symbol, Device device) const;
+    [[nodiscard]] std::vector<Device> devices() const;
+    [[nodiscard]] Gpu describe(Device device) const;
+
+    void* library_;
+};
+
+}  // namespace berth

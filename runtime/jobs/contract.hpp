@@ -1,0 +1,63 @@
+// The job contract: how one rank is started, and the environment that it finds. The variables are
+// torchrun's, so that a script written for torchrun runs unchanged; docs/jobs.md lists them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "policies/cluster/cluster.hpp"
+#include "runtime/base/environment.hpp"
+#include "runtime/jobs/job_list.hpp"
+#include "runtime/process/launch.hpp"
+#include "runtime/record/run_folder.hpp"
+
+namespace berth {
+
+struct Variable {
+    std::string name;
+    std::string value;
+
+    static auto fields(auto& self) { return std::tie(self.name, self.value); }
+};
+
+/// All that the coordinator decides about a rank. Its worker adds what it inherited on its node.
+struct RankPlan {
+    std::vector<std::string> argv;
+    std::vector<Variable> variables;  ///< Later ones win.
+    std::string cwd;
+    std::string job_dir;
+    std::string log_stem;
+
+    static auto fields(auto& self) {
+        return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem);
+    }
+};
+
+struct AttemptPlan {
+    JobId job{};
+    int attempt = 0;
+    int retries = 0;
+    Slots slots;
+    int port = 0;  ///< Reserved on the first slot's node.
+};
+
+/// `folder` must be absolute.
+[[nodiscard]] std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs, const RunFolder& folder,
+                                               const AttemptPlan& attempt);
+
+/// The variables that show a rank these slots' GPUs and no others.
+[[nodiscard]] std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_node);
+
+/// The built-in workloads' program for a kind of slot, which lies beside berth's own.
+[[nodiscard]] std::filesystem::path workload_program(bool for_gpu);
+
+/// Without what mpirun, Slurm, torchrun or an outer berth put there. A job that saw those would
+/// take berth's world for its own, or requeue the whole allocation.
+[[nodiscard]] Environment scrubbed(const Environment& inherited);
+
+/// The scrubbed `environment`, then defaults for those that are unset, then the plan's own.
+[[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environment environment);
+
+}  // namespace berth

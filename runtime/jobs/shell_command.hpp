@@ -1,0 +1,24 @@
+// A command given as a string means what `sh -c` makes of it, with one addition: a placeholder's
+// value arrives literally, and is never read as shell syntax.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/jobs/placeholders.hpp"
+
+namespace berth {
+
+/// The words of a command that is only words and quotes; nothing if it needs a shell for more.
+[[nodiscard]] std::optional<std::vector<Template>> plain_words(const Template& command);
+
+/// A plain program with arguments runs directly, so that signals and exit codes are its own.
+/// Anything else runs under /bin/sh.
+[[nodiscard]] std::vector<std::string> shell_argv(const Template& command, const PlaceholderValues& value_of);
+
+/// `text` as one word of a shell's, with quotes only if it needs them.
+[[nodiscard]] std::string shell_quote(std::string_view text);
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/base/codec.hpp"
+#include "runtime/base/descriptor.hpp"
+
+namespace berth {
+
+/// Whole messages over a stream socket between two of berth's processes on one node.
+class Channel {
+public:
+    explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+
+    [[nodiscard]] pollfd to_poll() const { return {socket_.number(), POLLIN, 0}; }
+
+    /// Does nothing if the other end has gone; `receive` is where that shows.
+    template <typename Message>
+    void send(const Message& message) const {
+        std::ignore = socket_.write(Encoder::encode(Encoder::encode(message)));
+    }
+
+    /// Waits for a message. Nothing if the other end has gone.
+    template <typename Message>
+    [[nodiscard]] std::optional<Message> receive() const {
+        const std::string header = socket_.read(sizeof(std::uint32_t));
+        if (header.size() < sizeof(std::uint32_t)) return std::nullopt;
+        const auto length = Decoder::decode<std::uint32_t>(header);
+        const std::string bytes = socket_.read(length);
+        if (bytes.size() < length) return std::nullopt;
+        return Decoder::decode<Message>(bytes);
+    }
+
+private:
+    Descriptor socket_;
+};
+
+}  // namespace berth

@@ -1,0 +1,20 @@
+// A keeper is the process between a worker and one rank. It makes sure that nothing the rank
+// started outlives it: descendants that escape, even by setsid, become the keeper's children, and
+// it kills them all when the rank's main process ends or when the worker's socket closes, which
+// happens however the worker dies.
+//
+// A stop goes to the main process alone, because a trainer whose data loaders die with it cannot
+// save. But a shell dies without passing the signal on, so whatever is orphaned during the grace
+// period is sent the signal in its turn.
+//
+// If the keeper itself gets SIGKILL, the main process dies with it but its descendants may not.
+#pragma once
+
+#include "runtime/process/channel.hpp"
+
+namespace berth {
+
+/// Receives a Launch, runs it to its end and reports. Requires one thread, with all signals blocked.
+void keep_rank(const Channel& worker);
+
+}  // namespace berth

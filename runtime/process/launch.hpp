@@ -1,0 +1,63 @@
+// What a worker and a rank's keeper say to each other. Times are on the monotonic clock.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "policies/cluster/cluster.hpp"
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+/// The shell's exit codes.
+inline constexpr int exit_cannot_start = 126;
+inline constexpr int exit_not_found = 127;
+inline constexpr int exit_after_signal = 128;
+
+/// The first message to a keeper.
+struct Launch {
+    std::vector<std::string> argv;
+    std::vector<std::string> environment;  ///< Each "NAME=value".
+    std::string cwd;
+    CpuList cpus;
+    std::string job_dir;
+    std::string log_stem;
+
+    static auto fields(auto& self) {
+        return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir, self.log_stem);
+    }
+};
+
+/// Any later message to a keeper: send SIGTERM, and SIGKILL after the grace.
+struct StopRequest {
+    Seconds grace = 0;
+
+    static auto fields(auto& self) { return std::tie(self.grace); }
+};
+
+/// The CPU time of the rank and all its descendants so far.
+struct CpuUsed {
+    Seconds time = 0;
+    Seconds cpu_seconds = 0;
+
+    static auto fields(auto& self) { return std::tie(self.time, self.cpu_seconds); }
+};
+
+/// The last message from a keeper, sent when no process of the rank is left.
+struct ProcessExit {
+    Seconds time = 0;  ///< When the main process ended.
+    int code = 0;
+    int signal = 0;  ///< That ended it, if one did.
+    bool was_stopped = false;
+    std::string last_errors;  ///< The end of its standard error, if it failed.
+
+    static auto fields(auto& self) {
+        return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors);
+    }
+};
+
+using KeeperNews = std::variant<CpuUsed, ProcessExit>;
+
+}  // namespace berth

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/process/channel.hpp"
+
+namespace berth {
+
+/// A small process that forks the keepers. Forking the worker itself would be slow once it has
+/// grown, unsafe once MPI has started threads and pinned memory, and would leak MPI's sockets.
+/// It is in a session of its own, out of reach of the signals that mpirun sends to process groups.
+class Spawner {
+public:
+    /// Must be made before MPI_Init and before any thread.
+    Spawner();
+    Spawner(const Spawner&) = delete;
+    Spawner& operator=(const Spawner&) = delete;
+    ~Spawner();
+
+    /// A channel to a new keeper. If none could be started, the channel is found closed.
+    [[nodiscard]] Channel new_keeper() const;
+
+private:
+    Descriptor requests_;
+    pid_t pid_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/process/launch.hpp"
+
+namespace berth {
+
+/// Makes the rank's folders and logs, and starts its main process in a session of its own, bound
+/// to its cores, with default signals and no other descriptor of berth's. If the program cannot be
+/// run, that process says why in its log and exits as a shell would.
+/// The caller must have only one thread.
+[[nodiscard]] pid_t start_rank(const Launch& launch);
+
+/// Closes every descriptor from `first` up.
+void close_descriptors_from(int first);
+
+}  // namespace berth

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "runtime/base/scratch_folder.hpp"
+#include "runtime/record/row_packing.hpp"
+#include "runtime/record/rows.hpp"
+#include "runtime/record/run_folder.hpp"
+
+namespace berth {
+
+/// Reads a run that is finished, live or killed. It writes nothing in the run's folder and needs
+/// no MPI. Where the journal is ahead of the HDF5 file, it reads a private snapshot of the journal.
+class RecordReader {
+public:
+    /// Takes a run's folder, or an HDF5 file. Throws InputError for anything that is not a record.
+    explicit RecordReader(const std::filesystem::path& path);
+
+    [[nodiscard]] const RunFolder& folder() const { return folder_; }
+    [[nodiscard]] const std::filesystem::path& record_path() const { return record_path_; }
+
+    template <typename RowType, typename OnRow>
+    void for_each(OnRow on_row) const {
+        read(RowType::table, columns_of<RowType>(), [&](std::string_view packed) {
+            while (!packed.empty()) on_row(unpack_row<RowType>(packed));
+        });
+    }
+
+    template <typename RowType>
+    [[nodiscard]] std::vector<RowType> all() const {
+        std::vector<RowType> rows;
+        for_each<RowType>([&](RowType row) { rows.push_back(std::move(row)); });
+        return rows;
+    }
+
+    /// For a record whose tables contradict each other.
+    [[noreturn]] void reject(std::string_view cause) const;
+
+private:
+    [[nodiscard]] Hdf5File open_latest();
+    void read(std::string_view table, const Columns& columns, const std::function<void(std::string_view)>& on_rows) const;
+
+    RunFolder folder_;
+    std::filesystem::path record_path_;
+    std::optional<ScratchFolder> scratch_;
+    Hdf5File file_;
+};
+
+}  // namespace berth

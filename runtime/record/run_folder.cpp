@@ -1,0 +1,56 @@
+#include "runtime/record/run_folder.hpp"
+
+#include <cctype>
+#include <cstdint>
+
+#include <fmt/format.h>
+
+#include "runtime/base/errors.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// File systems allow 255 bytes.
+constexpr std::size_t longest_name = 200;
+
+/// FNV-1a, which unlike std::hash is the same in every build.
+std::uint64_t stable_hash(std::string_view text) {
+    std::uint64_t hash = 0xCBF29CE484222325;
+    for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
+    return hash;
+}
+
+}  // namespace
+
+std::filesystem::path RunFolder::log_stem(std::string_view job_folder, int attempt, std::size_t rank) const {
+    return logs() / job_folder / fmt::format("attempt-{}.rank-{}", attempt, rank);
+}
+
+void RunFolder::require_unused() const {
+    std::error_code unreadable;
+    if (exists(root, unreadable) && !is_directory(root, unreadable)) {
+        throw InputError(fmt::format("{}: is a file; give --out a folder", root.string()));
+    }
+    for (const auto& file : {record(), journal()}) {
+        if (!exists(file, unreadable)) continue;
+        throw InputError(fmt::format("{}: --out already holds a run; name another folder, or remove this one", file.string()));
+    }
+}
+
+std::string folder_name(std::string_view text) {
+    std::string name;
+    for (const char letter : text) {
+        const auto byte = static_cast<unsigned char>(letter);
+        const bool continues_a_character = (byte & 0xC0U) == 0x80U;
+        if (name.size() >= longest_name && !continues_a_character) {
+            return fmt::format("{}~{:016x}", name, stable_hash(text));
+        }
+        const bool plain = std::isalnum(byte) != 0 || byte >= 0x80 || letter == '_' ||
+                           (!name.empty() && is_among(letter, "-.,=+"));
+        name += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+    }
+    return name;
+}
+
+}  // namespace berth

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace berth {
+
+/// Where things lie in a run's folder. A `job_folder` is a job's own part of a path.
+struct RunFolder {
+    std::filesystem::path root;
+
+    [[nodiscard]] std::filesystem::path record() const { return root / "run.h5"; }
+    [[nodiscard]] std::filesystem::path journal() const { return root / "run.journal"; }
+    [[nodiscard]] std::filesystem::path logs() const { return root / "logs"; }
+    [[nodiscard]] std::filesystem::path job_dir(std::string_view job_folder) const { return root / "jobs" / job_folder; }
+
+    /// A rank's files are named by this and an ending.
+    [[nodiscard]] std::filesystem::path log_stem(std::string_view job_folder, int attempt, std::size_t rank) const;
+
+    /// Throws InputError if a run is here already, or `root` is not a folder.
+    void require_unused() const;
+};
+
+namespace log_ending {
+inline constexpr const char* output = ".out";
+inline constexpr const char* errors = ".err";
+inline constexpr const char* report = ".report";
+inline constexpr const char* torch_error = ".error.json";
+}  // namespace log_ending
+
+/// Any text as one part of a path. Different texts give different names.
+[[nodiscard]] std::string folder_name(std::string_view text);
+
+}  // namespace berth

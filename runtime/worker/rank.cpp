@@ -1,0 +1,64 @@
+#include "runtime/worker/rank.hpp"
+
+#include <csignal>
+
+namespace berth {
+namespace {
+
+constexpr Seconds report_period = 0.2;
+
+/// Points a plan that has no files of its own at a new scratch folder.
+std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
+    if (!plan.log_stem.empty()) return nullptr;
+    auto scratch = std::make_unique<ScratchFolder>();
+    plan.cwd = plan.job_dir = scratch->path();
+    plan.log_stem = scratch->path() / "rank";
+    return scratch;
+}
+
+}  // namespace
+
+Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment, const Spawner& spawner,
+           const Clock& clock, const SendNews& send)
+    : slot_(slot.id),
+      clock_(&clock),
+      send_(&send),
+      scratch_(lend_folder(plan)),
+      reports_(plan.log_stem + log_ending::report),
+      keeper_(spawner.new_keeper()),
+      cpu_used_{monotonic_seconds()},
+      due_(clock.now() + report_period) {
+    keeper_.send(launch_for(plan, slot.cpus, slot.cores, environment));
+}
+
+void Rank::hear_keeper() {
+    if (exit_) return;
+    const KeeperNews news = keeper_.receive<KeeperNews>().value_or(
+        ProcessExit{.time = monotonic_seconds(), .code = exit_after_signal + SIGKILL, .signal = SIGKILL,
+                    .last_errors = "berth: the process that kept this rank was killed, or could not be started"});
+
+    if (const auto* used = std::get_if<CpuUsed>(&news)) {
+        // A process that is reaped while the tree is walked can be missed, so the total may dip.
+        const Seconds added = std::max(0.0, used->cpu_seconds - cpu_used_.cpu_seconds);
+        if (added > 0) (*send_)(Measured{{CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used->time), added}}});
+        cpu_used_ = {used->time, cpu_used_.cpu_seconds + added};
+        return;
+    }
+    exit_ = std::get<ProcessExit>(news);
+    exit_->time = clock_->at(exit_->time);
+    due_ = clock_->now();
+}
+
+bool Rank::pass_on_reports() {
+    const Time now = clock_->now();
+    std::vector<ReportLine> lines = reports_.read(exit_.has_value());
+    if (!lines.empty()) (*send_)(Reported{slot_, exit_ ? exit_->time : now, std::move(lines)});
+    if (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
+
+    due_ = reports_.is_behind() ? now : now + report_period;
+    if (!exit_ || reports_.is_behind()) return false;
+    (*send_)(RankEnded{slot_, *exit_});
+    return true;
+}
+
+}  // namespace berth

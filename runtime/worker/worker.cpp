@@ -1,0 +1,114 @@
+#include "runtime/worker/worker.hpp"
+
+#include <sys/resource.h>
+
+
+#include "runtime/meters/choose_meters.hpp"
+
+namespace berth {
+namespace {
+
+/// A slot takes four descriptors, and the usual soft limit is 1024. Jobs keep the limit as it was,
+/// since they descend from the spawner.
+void allow_many_descriptors() {
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendNews send)
+    : environment_(scrubbed(inherited)),
+      spawner_(&spawner),
+      clock_(&clock),
+      send_(std::move(send)),
+      hardware_(find_hardware(inherited)),
+      hello_sent_(clock.now()) {
+    allow_many_descriptors();
+    send_(Hello{hardware_.inventory});
+}
+
+void Worker::obey(const Order& order) {
+    std::visit([this](const auto& what) { on(what); }, order);
+}
+
+void Worker::serve(Seconds patience) {
+    std::vector<pollfd> keepers;
+    Time due = sampler_.due();
+    for (const auto& [slot, rank] : ranks_) {
+        keepers.push_back(rank.to_poll());
+        due = std::min(due, rank.due());
+    }
+    wait_for(keepers, std::min(patience, due - clock_->now()));
+
+    auto keeper = keepers.begin();
+    for (auto entry = ranks_.begin(); entry != ranks_.end(); ++keeper) {
+        Rank& rank = entry->second;
+        if (keeper->revents != 0) rank.hear_keeper();
+        const bool is_over = rank.due() <= clock_->now() && rank.pass_on_reports();
+        entry = is_over ? ranks_.erase(entry) : std::next(entry);
+    }
+    if (sampler_.due() <= clock_->now()) read_meters(false);
+}
+
+void Worker::on(const Assign& order) {
+    agree_on_time(order);
+    for (const AssignedSlot& slot : order.slots) {
+        const auto owned = slots_.emplace(slot.id, OwnedSlot{slot}).first;
+        send_(PortReserved{slot.id, owned->second.next_port.number()});
+    }
+    add_gpu_meters(sampler_, hardware_, order.metered_gpus);
+    if (!order.metered_cpus.empty()) {
+        if (auto warning = add_host_meters(sampler_, hardware_, order.metered_cpus)) {
+            hardware_.warnings.push_back(std::move(*warning));
+        }
+    }
+    for (const std::string& warning : hardware_.warnings) send_(Warning{warning});
+    send_(Ready{static_cast<std::uint32_t>(sampler_.meter_count())});
+}
+
+/// Energy is charged by comparing this node's times with the coordinator's. The offset between the
+/// clocks is found as NTP does, and applied only if the messages' delay cannot explain it.
+void Worker::agree_on_time(const Assign& order) {
+    const Seconds there = order.hello_received - hello_sent_;
+    const Seconds back = clock_->now() - order.sent;
+    if (there < 0 || back < 0) clock_->advance((there - back) / 2);
+}
+
+void Worker::on(const StartMeters& order) {
+    send_(Measured{sampler_.start(order.first, clock_->now(), BusyTime::now())});
+}
+
+void Worker::on(const ReadMeters& /*order*/) {
+    sampler_.hurry();
+}
+
+void Worker::on(const StartRank& order) {
+    OwnedSlot& slot = slots_.at(order.slot);
+    if (order.uses_port) {
+        slot.port_in_use = std::exchange(slot.next_port, {});
+        send_(PortReserved{order.slot, slot.next_port.number()});
+    }
+    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_, *clock_, send_);
+}
+
+void Worker::on(const StopRank& order) {
+    // It may have ended while the order was on its way.
+    if (const auto rank = ranks_.find(order.slot); rank != ranks_.end()) rank->second.stop(order.grace);
+}
+
+void Worker::on(const Dismiss& /*order*/) {
+    ranks_.clear();
+    if (sampler_.due() != never) read_meters(true);
+    sampler_ = {};
+    send_(Goodbye{});
+    is_dismissed_ = true;
+}
+
+void Worker::read_meters(bool is_last) {
+    send_(Measured{sampler_.sample(clock_->now(), BusyTime::now(), is_last)});
+}
+
+}  // namespace berth
