@@ -6,6 +6,7 @@ add_library(berth_policies STATIC
   accounting/split.cpp
   cluster/cluster.cpp
   cluster/layout.cpp
+  cluster/profile.cpp
   cluster/scores.cpp
   placement/demand.cpp
   placement/explain.cpp

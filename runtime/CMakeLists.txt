@@ -11,6 +11,7 @@ add_library(berth_runtime STATIC
   coordinator/describe.cpp
   coordinator/dispatcher.cpp
   coordinator/probing.cpp
+  coordinator/scoring.cpp
   coordinator/step_log.cpp
   devices/hardware.cpp
   devices/nvml.cpp

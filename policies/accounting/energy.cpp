@@ -20,7 +20,8 @@ EnergySource Energy::source() const {
     return estimated > 0 ? EnergySource::estimated : EnergySource::measured;
 }
 
-Microjoules CpuPowerModel::energy(double threads, Seconds seconds, Seconds busy_thread_seconds) const {
+Microjoules CpuPowerModel::energy(double threads, Seconds seconds,
+                                  Seconds busy_thread_seconds) const {
     return from_watts(idle_watts_per_thread * threads, seconds) +
            from_watts(busy_watts_per_thread - idle_watts_per_thread, busy_thread_seconds);
 }

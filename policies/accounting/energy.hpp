@@ -46,12 +46,16 @@ struct Energy {
 
     [[nodiscard]] Microjoules total() const { return measured + estimated; }
 
+    /// Whether meters were silent for all of it, so that a total of 0 would be false.
+    [[nodiscard]] bool is_unknown() const { return total() == 0 && missing_seconds > 0; }
+
     /// That of its weakest part. With `missing`, the total is only a lower bound.
     [[nodiscard]] EnergySource source() const;
 };
 
 /// The energy between two readings of a counter that wraps at `range`. Two wraps cannot be seen.
-[[nodiscard]] constexpr Microjoules wrapped_difference(Microjoules before, Microjoules now, Microjoules range) {
+[[nodiscard]] constexpr Microjoules wrapped_difference(Microjoules before, Microjoules now,
+                                                       Microjoules range) {
     return now - before + (now < before ? range : 0);
 }
 
@@ -61,7 +65,8 @@ struct CpuPowerModel {
     double idle_watts_per_thread = 0.74;
     double busy_watts_per_thread = 3.5;
 
-    [[nodiscard]] Microjoules energy(double threads, Seconds seconds, Seconds busy_thread_seconds) const;
+    [[nodiscard]] Microjoules energy(double threads, Seconds seconds,
+                                     Seconds busy_thread_seconds) const;
 };
 
 }  // namespace berth

@@ -4,6 +4,19 @@
 
 namespace berth {
 
+Footprint& Footprint::operator+=(const Footprint& other) {
+    energy_kwh += other.energy_kwh;
+    co2_kg += other.co2_kg;
+    electricity_usd += other.electricity_usd;
+    return *this;
+}
+
+CloudCost& CloudCost::operator+=(const CloudCost& other) {
+    low_usd += other.low_usd;
+    high_usd += other.high_usd;
+    return *this;
+}
+
 Footprint footprint_of(double device_joules, const Tariff& tariff) {
     const double kwh = tariff.pue * device_joules / joules_per_kwh;
     return {kwh, kwh * tariff.grams_co2_per_kwh / 1000, kwh * tariff.usd_per_kwh};

@@ -31,6 +31,8 @@ struct Footprint {
     double energy_kwh = 0;
     double co2_kg = 0;
     double electricity_usd = 0;
+
+    Footprint& operator+=(const Footprint& other);
 };
 
 [[nodiscard]] Footprint footprint_of(double device_joules, const Tariff& tariff);
@@ -38,6 +40,8 @@ struct Footprint {
 struct CloudCost {
     double low_usd = 0;
     double high_usd = 0;
+
+    CloudCost& operator+=(const CloudCost& other);
 };
 
 struct CloudPrice {
@@ -49,6 +53,7 @@ struct CloudPrice {
 };
 
 /// The price whose name says most about the device; null if none names it.
-[[nodiscard]] const CloudPrice* find_price(std::span<const CloudPrice> prices, std::string_view device);
+[[nodiscard]] const CloudPrice* find_price(std::span<const CloudPrice> prices,
+                                           std::string_view device);
 
 }  // namespace berth

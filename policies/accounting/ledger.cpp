@@ -9,11 +9,12 @@ namespace {
 /// The entries that overlap `interval`, out of some that follow one another in time.
 template <typename Entry>
 std::span<const Entry> overlapping(const std::vector<Entry>& entries, const Interval& interval) {
-    const auto first = std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) {
-        return entry.interval.end <= interval.start;
+    const auto first = std::partition_point(
+        entries.begin(), entries.end(),
+        [&](const Entry& entry) { return entry.interval.end <= interval.start; });
+    const auto last = std::partition_point(first, entries.end(), [&](const Entry& entry) {
+        return entry.interval.start < interval.end;
     });
-    const auto last = std::partition_point(
-        first, entries.end(), [&](const Entry& entry) { return entry.interval.start < interval.end; });
     return {first, last};
 }
 
@@ -81,14 +82,18 @@ void Ledger::charge(const MeterReading& reading) {
     }
 
     const Microjoules baseline = from_watts(meter.idle_watts.value_or(0), length);
-    const Split split = meter.is_gpu
-                            ? split_by_reservation(reading.energy, claims)
-                            : split_by_activity(reading.energy, baseline, reading.busy_seconds, claims);
+    const Split split =
+        meter.is_gpu ? split_by_reservation(reading.energy, claims)
+                     : split_by_activity(reading.energy, baseline, reading.busy_seconds, claims);
 
     // Nothing measures what one slice of a GPU drew.
-    const bool sliced = meter.is_gpu && std::ranges::any_of(meter.shares, [](const auto& slot) { return slot.second < 1; });
-    const auto kind = reading.source == ReadingSource::estimated || sliced ? &Energy::estimated : &Energy::measured;
-    for (std::size_t i = 0; i < claims.size(); ++i) (jobs_[claimants[i]].*part).*kind += split.claims[i];
+    const bool sliced = meter.is_gpu && std::ranges::any_of(meter.shares, [](const auto& slot) {
+                            return slot.second < 1;
+                        });
+    const auto kind = reading.source == ReadingSource::estimated || sliced ? &Energy::estimated
+                                                                           : &Energy::measured;
+    for (std::size_t i = 0; i < claims.size(); ++i)
+        (jobs_[claimants[i]].*part).*kind += split.claims[i];
     (unallocated_.*part).*kind += split.unallocated;
     (other_.*part).*kind += split.other;
 }

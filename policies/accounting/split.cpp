@@ -29,12 +29,14 @@ std::vector<Microjoules> apportion(Microjoules total, std::span<const double> we
     for (const double weight : weights) {
         const long double exact = static_cast<long double>(total) * weight / sum;
         const Microjoules part = std::min(left, static_cast<Microjoules>(exact));
-        if (weight > 0) shortfalls.emplace_back(static_cast<long double>(part) - exact, parts.size());
+        if (weight > 0)
+            shortfalls.emplace_back(static_cast<long double>(part) - exact, parts.size());
         parts.push_back(part);
         left -= part;
     }
     std::ranges::sort(shortfalls);
-    for (std::size_t i = 0; left > 0; ++i, --left) ++parts[shortfalls[i % shortfalls.size()].second];
+    for (std::size_t i = 0; left > 0; ++i, --left)
+        ++parts[shortfalls[i % shortfalls.size()].second];
     return parts;
 }
 
@@ -49,7 +51,8 @@ Split split_by_activity(Microjoules energy, Microjoules baseline, Seconds busy_s
                         std::span<const Claim> claims) {
     const Microjoules dynamic = energy - std::min(energy, baseline);
     Split split = split_by_reservation(energy - dynamic, claims);
-    if (busy_seconds <= 0 && std::ranges::none_of(claims, [](const Claim& claim) { return claim.cpu_seconds > 0; })) {
+    if (busy_seconds <= 0 &&
+        std::ranges::none_of(claims, [](const Claim& claim) { return claim.cpu_seconds > 0; })) {
         split.unallocated += dynamic;
         return split;
     }

@@ -1,4 +1,5 @@
-// Shares out one reading of one meter. The parts always add up to the reading, and none is negative.
+// Shares out one reading of one meter. The parts always add up to the reading, and none is
+// negative.
 #pragma once
 
 #include <span>
@@ -10,7 +11,8 @@ namespace berth {
 
 /// `total` in proportion to `weights`, of which one must be positive. The microjoules left by
 /// rounding down go to the largest fractions, the first of them on a tie.
-[[nodiscard]] std::vector<Microjoules> apportion(Microjoules total, std::span<const double> weights);
+[[nodiscard]] std::vector<Microjoules> apportion(Microjoules total,
+                                                 std::span<const double> weights);
 
 /// One rank's part in a reading.
 struct Claim {
@@ -29,7 +31,7 @@ struct Split {
 
 /// For processors and memory: the idle `baseline` follows reservation, and the rest follows CPU
 /// time, out of the `busy_seconds` that all processes used.
-[[nodiscard]] Split split_by_activity(Microjoules energy, Microjoules baseline, Seconds busy_seconds,
-                                      std::span<const Claim> claims);
+[[nodiscard]] Split split_by_activity(Microjoules energy, Microjoules baseline,
+                                      Seconds busy_seconds, std::span<const Claim> claims);
 
 }  // namespace berth

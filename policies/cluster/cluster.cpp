@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
-
+#include <utility>
 namespace berth {
 namespace {
 

@@ -21,7 +21,8 @@ struct NodeView {
         for (const CpuList& core : inventory.cores) {
             if (std::ranges::find(cores, core) == cores.end()) cores.push_back(core);
         }
-        for (const Gpu& gpu : inventory.gpus) sightings_by_uuid[gpu.uuid].emplace_back(worker, &gpu);
+        for (const Gpu& gpu : inventory.gpus)
+            sightings_by_uuid[gpu.uuid].emplace_back(worker, &gpu);
     }
 };
 
@@ -79,7 +80,8 @@ void count_thread_shares(std::vector<Slot>& slots) {
 std::vector<Slot> gpu_slots(const NodeView& node) {
     std::vector<decltype(node.sightings_by_uuid)::mapped_type> gpus;
     for (const auto& [uuid, sightings] : node.sightings_by_uuid) gpus.push_back(sightings);
-    std::ranges::stable_sort(gpus, {}, [](const auto& seen) { return seen[0].second->pci_address; });
+    std::ranges::stable_sort(gpus, {},
+                             [](const auto& seen) { return seen[0].second->pci_address; });
 
     std::vector<Slot> slots;
     std::map<WorkerId, int> owned;
@@ -118,7 +120,8 @@ Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
     for (const WorkerId worker : workers.ids()) {
         const Inventory& inventory = workers[worker];
         if (!node_ids.contains(inventory.node)) {
-            node_ids[inventory.node] = cluster.nodes.add({inventory.node, inventory.cpu_model, worker});
+            node_ids[inventory.node] =
+                cluster.nodes.add({inventory.node, inventory.cpu_model, worker});
             views.add({});
         }
         views[node_ids[inventory.node]].add(worker, inventory);

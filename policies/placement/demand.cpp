@@ -10,7 +10,8 @@ bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand)
     if (!std::ranges::all_of(slots, [&](SlotId slot) { return pool[slot]; })) return false;
     if (demand.shape == Shape::any || slots.size() <= 2) return true;
     const std::vector<Slots> nodes = cluster.by_node(slots);
-    return std::ranges::all_of(nodes, [&](const Slots& node) { return node.size() == nodes[0].size(); });
+    return std::ranges::all_of(nodes,
+                               [&](const Slots& node) { return node.size() == nodes[0].size(); });
 }
 
 }  // namespace berth

@@ -26,7 +26,8 @@ struct Alternatives {
     [[nodiscard]] double best() const { return std::min(on_one_node, spread); }
 };
 
-Alternatives alternatives_for(const SpeedModel& model, const FreeSlots& on_offer, const Placement& job) {
+Alternatives alternatives_for(const SpeedModel& model, const FreeSlots& on_offer,
+                              const Placement& job) {
     const std::vector<Slots> nodes = on_offer.in(job.demand.pool);
     std::size_t offered = 0;
     for (const Slots& node : nodes) offered += node.size();
@@ -45,7 +46,8 @@ void explain_speed(std::ostream& text, const SpeedModel& model, const Placement&
 
     ClassId most_hurt = job.job_class;
     for (const ClassId id : model.scores.ids()) {
-        if (model.worst_score(id, job.slots) > model.worst_score(most_hurt, job.slots)) most_hurt = id;
+        if (model.worst_score(id, job.slots) > model.worst_score(most_hurt, job.slots))
+            most_hurt = id;
     }
     const double their_score = model.worst_score(most_hurt, job.slots);
 
@@ -83,7 +85,8 @@ void explain_locality(std::ostream& text, const SpeedModel& model, const Placeme
 
 }  // namespace
 
-std::vector<std::string> explain(const SpeedModel& model, const FreeSlots& on_offer, const Batch& batch) {
+std::vector<std::string> explain(const SpeedModel& model, const FreeSlots& on_offer,
+                                 const Batch& batch) {
     std::map<std::pair<ClassId, Demand>, Alternatives> by_kind;
     std::vector<std::string> reasons;
     for (const Placement& job : batch.placements) {

@@ -37,7 +37,8 @@ std::vector<Slots> FreeSlots::in(PoolId pool) const {
     std::vector<Slots> nodes;
     for (const Slots& free : on_node_) {
         Slots usable;
-        std::ranges::copy_if(free, std::back_inserter(usable), [&](SlotId slot) { return members[slot]; });
+        std::ranges::copy_if(free, std::back_inserter(usable),
+                             [&](SlotId slot) { return members[slot]; });
         if (!usable.empty()) nodes.push_back(std::move(usable));
     }
     return nodes;

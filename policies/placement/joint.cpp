@@ -5,7 +5,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
-
+#include <utility>
 namespace berth {
 namespace {
 
@@ -92,7 +92,8 @@ private:
         for (const SlotId slot : slots) sum += model_.scores[job.job_class].of[slot];
         const double mean = sum / static_cast<double>(slots.size());
         const double penalty = model_.spans_nodes(slots) ? model_.locality_penalty : 1;
-        return penalty * std::lerp(model_.worst_score(job.job_class, slots), mean, weight_of_mean_score);
+        return penalty *
+               std::lerp(model_.worst_score(job.job_class, slots), mean, weight_of_mean_score);
     }
 
     [[nodiscard]] double value(std::size_t job, const Slots& slots) const {
@@ -109,7 +110,8 @@ private:
         if (!is_new) return wishes;
         const std::vector<Slots> nodes = free_.in(job.demand.pool);
         wishes.favourites = model_.fastest_sets(job.job_class, job.demand, nodes);
-        std::ranges::stable_sort(wishes.favourites, {}, [&](const Slots& set) { return cost(job, set); });
+        std::ranges::stable_sort(wishes.favourites, {},
+                                 [&](const Slots& set) { return cost(job, set); });
         wishes.favourites.resize(std::min(wishes.favourites.size(), claims_per_job));
         wishes.best_cost = cost(job, wishes.favourites.front());
         for (const Slots& node : nodes) {
@@ -141,7 +143,8 @@ private:
         effort_ += free_.count() + model_.cluster.nodes.size();
         Slots best;
         double best_worth = 0;
-        for (Slots& set : model_.fastest_sets(wanted.job_class, wanted.demand, free_.in(wanted.demand.pool))) {
+        for (Slots& set :
+             model_.fastest_sets(wanted.job_class, wanted.demand, free_.in(wanted.demand.pool))) {
             free_.take(set);
             const double worth = objective() + value(job, set);
             free_.release(set);
@@ -177,7 +180,8 @@ private:
         });
         return keep_if_better(movers, [&] {
             if (claim) settle(movers.front(), *claim);
-            return std::all_of(choosers, movers.end(), [&](std::size_t job) { return settle_best(job); });
+            return std::all_of(choosers, movers.end(),
+                               [&](std::size_t job) { return settle_best(job); });
         });
     }
 
@@ -210,7 +214,8 @@ private:
         return improved;
     }
 
-    bool try_swap(std::size_t first, std::size_t first_rank, std::size_t second, std::size_t second_rank) {
+    bool try_swap(std::size_t first, std::size_t first_rank, std::size_t second,
+                  std::size_t second_rank) {
         Slots a = jobs_[first].slots;
         Slots b = jobs_[second].slots;
         effort_ += a.size() + b.size();

@@ -7,7 +7,8 @@ namespace berth {
 namespace {
 
 /// Takes up to `per_node` slots from each node in turn.
-std::optional<Slots> fill(const std::vector<Slots>& nodes, std::size_t ranks, std::size_t per_node) {
+std::optional<Slots> fill(const std::vector<Slots>& nodes, std::size_t ranks,
+                          std::size_t per_node) {
     Slots slots;
     for (const Slots& node : nodes) {
         const std::size_t taken = std::min({per_node, node.size(), ranks - slots.size()});
@@ -26,7 +27,8 @@ std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
 
     const Slots* tightest = nullptr;
     for (const Slots& node : nodes) {
-        if (node.size() >= demand.ranks && (tightest == nullptr || node.size() < tightest->size())) {
+        if (node.size() >= demand.ranks &&
+            (tightest == nullptr || node.size() < tightest->size())) {
             tightest = &node;
         }
     }

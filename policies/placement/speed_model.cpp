@@ -19,7 +19,8 @@ Slots spread_evenly(const SlotScores& score, const std::vector<Slots>& fastest_f
         if (node.size() >= per_node) roomy.push_back(&node);
     }
     if (roomy.size() < spread) return {};
-    std::ranges::stable_sort(roomy, {}, [&](const Slots* node) { return score[(*node)[per_node - 1]]; });
+    std::ranges::stable_sort(roomy, {},
+                             [&](const Slots* node) { return score[(*node)[per_node - 1]]; });
     Slots slots;
     for (std::size_t i = 0; i < spread; ++i) append_first(slots, *roomy[i], per_node);
     return slots;
@@ -38,7 +39,8 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, std::size
     for (Slots& node : nodes) std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
     std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
     Slots slots;
-    for (const Slots& node : nodes) append_first(slots, node, std::min(node.size(), ranks - slots.size()));
+    for (const Slots& node : nodes)
+        append_first(slots, node, std::min(node.size(), ranks - slots.size()));
     return slots;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-
+#include <utility>
 namespace berth {
 
 void Dependencies::grow(std::size_t job_count) {

@@ -47,6 +47,7 @@ private:
 
 /// In a graph where `edges[i]` lists what i waits for: the members of one cycle, each waiting for
 /// the next and the last for the first. Empty if there is none.
-[[nodiscard]] std::vector<std::size_t> find_cycle(const std::vector<std::vector<std::size_t>>& edges);
+[[nodiscard]] std::vector<std::size_t> find_cycle(
+    const std::vector<std::vector<std::size_t>>& edges);
 
 }  // namespace berth

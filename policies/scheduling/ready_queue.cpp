@@ -7,7 +7,8 @@
 namespace berth {
 
 void ReadyQueue::push(JobId job, const JobRequest& request) {
-    by_demand_[request.demand].insert({request.priority, request.estimate.value_or(0), job, request.job_class});
+    by_demand_[request.demand].insert(
+        {request.priority, request.estimate.value_or(0), job, request.job_class});
 }
 
 bool ReadyQueue::pools_overlap(PoolId first, PoolId second) const {

@@ -33,7 +33,8 @@ private:
         ClassId job_class;
 
         bool operator<(const Entry& other) const {
-            return std::tie(other.priority, other.estimate, job) < std::tie(priority, estimate, other.job);
+            return std::tie(other.priority, other.estimate, job) <
+                   std::tie(priority, estimate, other.job);
         }
     };
 

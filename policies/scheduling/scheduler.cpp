@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cassert>
 #include <deque>
+#include <utility>
 
 #include "policies/placement/explain.hpp"
 #include "policies/placement/joint.hpp"
-
 namespace berth {
 
 Scheduler::Scheduler(const SpeedModel& model)
@@ -55,7 +55,8 @@ void Scheduler::on(const RankExited& event) {
         stopping->cut_short |= exit.was_stopped || failed;
         // News of an echo can arrive before news of its cause, so the earliest exit is blamed.
         auto& first = stopping->first_failure;
-        if (failed && stopping->cause == StopCause::rank_failed && (!first || exit.time < first->time)) {
+        if (failed && stopping->cause == StopCause::rank_failed &&
+            (!first || exit.time < first->time)) {
             first = exit;
         }
     }
@@ -120,7 +121,8 @@ void Scheduler::end_attempt(JobId id) {
 
 void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by) {
     // A list and not recursion: one failure may skip a chain of any length.
-    for (std::deque<JobEnded> endings{{id, state, blocked_by}}; !endings.empty(); endings.pop_front()) {
+    for (std::deque<JobEnded> endings{{id, state, blocked_by}}; !endings.empty();
+         endings.pop_front()) {
         const JobEnded ended = endings.front();
         Job& job = jobs_[ended.job];
         if (std::holds_alternative<Finished>(job.state)) continue;
@@ -173,8 +175,8 @@ bool Scheduler::start_batch(Time now) {
         if (deadline != never) deadlines_.emplace(deadline, id);
         free_.take(slots);
         job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}, deadline};
-        actions_.emplace_back(StartAttempt{id, job.attempts++, slots, model_->slowdown(job_class, slots),
-                                           std::move(reasons[i])});
+        actions_.emplace_back(StartAttempt{
+            id, job.attempts++, slots, model_->slowdown(job_class, slots), std::move(reasons[i])});
     }
     return true;
 }

@@ -8,7 +8,8 @@ namespace berth {
 
 /// The same in every process of a node, and never stepped.
 [[nodiscard]] inline Seconds monotonic_seconds() {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
 }
 
 /// Seconds since the epoch, read once and then carried on by the monotonic clock, so that setting
@@ -20,8 +21,9 @@ public:
     void advance(Seconds correction) { offset_ += correction; }
 
 private:
-    Seconds offset_ = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count() -
-                      monotonic_seconds();
+    Seconds offset_ =
+        std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count() -
+        monotonic_seconds();
 };
 
 }  // namespace berth

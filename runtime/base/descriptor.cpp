@@ -48,7 +48,8 @@ std::uint64_t Descriptor::size() const {
 
 std::string Descriptor::read(std::size_t count) const {
     std::string bytes(count, '\0');
-    bytes.resize(transfer_all(count, [&](std::size_t done) { return ::read(number_, &bytes[done], count - done); }));
+    bytes.resize(transfer_all(
+        count, [&](std::size_t done) { return ::read(number_, &bytes[done], count - done); }));
     return bytes;
 }
 

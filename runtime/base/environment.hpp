@@ -11,6 +11,7 @@ using Environment = std::map<std::string, std::string>;
 /// A copy of this process's. Take it before MPI_Init, which adds names of its own.
 [[nodiscard]] Environment current_environment();
 
-[[nodiscard]] std::optional<std::string> lookup(const Environment& environment, const std::string& name);
+[[nodiscard]] std::optional<std::string> lookup(const Environment& environment,
+                                                const std::string& name);
 
 }  // namespace berth

@@ -30,7 +30,8 @@ std::size_t character_length(std::string_view bytes) {
         if (std::countl_one(byte) != 1) return 0;
         code = (code << 6U) | (byte & 0x3FU);
     }
-    const bool overlong = code < 0x80 || (length > 2 && code < 0x800) || (length > 3 && code < 0x10000);
+    const bool overlong =
+        code < 0x80 || (length > 2 && code < 0x800) || (length > 3 && code < 0x10000);
     const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
     return overlong || surrogate || code > 0x10FFFF ? 0 : length;
 }
@@ -44,7 +45,8 @@ std::string_view trim(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
     std::string lower(text);
-    for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (char& letter : lower)
+        letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
     return lower;
 }
 
@@ -79,9 +81,16 @@ std::string valid_utf8(std::string_view bytes) {
 std::string printable(std::string_view bytes) {
     std::string text = valid_utf8(bytes);
     const auto is_control = [](char letter) {
-        return std::iscntrl(static_cast<unsigned char>(letter)) != 0 && letter != '\n' && letter != '\t';
+        return std::iscntrl(static_cast<unsigned char>(letter)) != 0 && letter != '\n' &&
+               letter != '\t';
     };
     std::ranges::replace_if(text, is_control, '?');
+    return text;
+}
+
+std::string on_one_line(std::string_view bytes) {
+    std::string text = printable(bytes);
+    std::ranges::replace_if(text, [](char letter) { return is_among(letter, "\n\t"); }, ' ');
     return text;
 }
 

@@ -17,7 +17,8 @@ inline constexpr std::string_view blanks = " \t\r\n";
 [[nodiscard]] std::string lower_case(std::string_view text);
 
 /// The parts between any of `separators`, without the empty ones.
-[[nodiscard]] std::vector<std::string_view> split(std::string_view text, std::string_view separators = blanks);
+[[nodiscard]] std::vector<std::string_view> split(std::string_view text,
+                                                  std::string_view separators = blanks);
 
 /// All of `text` as a number, whatever the locale. A double may be "nan" or "inf".
 [[nodiscard]] std::optional<double> to_double(std::string_view text);
@@ -28,6 +29,9 @@ inline constexpr std::string_view blanks = " \t\r\n";
 
 /// Safe to store and to show: valid UTF-8 with no control characters but newline and tab.
 [[nodiscard]] std::string printable(std::string_view bytes);
+
+/// Printable, with a space for each newline or tab.
+[[nodiscard]] std::string on_one_line(std::string_view bytes);
 
 /// As in "1 slot" and "2 slots".
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);

@@ -25,13 +25,16 @@ bool is_one_of_sruns_tasks(const Environment& environment) {
 
 std::optional<long long> launched_rank(const Environment& environment) {
     if (const auto rank = mpi_rank(environment)) return rank;
-    return is_one_of_sruns_tasks(environment) ? number_in(environment, "SLURM_PROCID") : std::nullopt;
+    return is_one_of_sruns_tasks(environment) ? number_in(environment, "SLURM_PROCID")
+                                              : std::nullopt;
 }
 
 bool needs_mpi(const Environment& environment) {
     if (mpi_rank(environment)) return true;
     if (is_one_of_sruns_tasks(environment)) {
-        throw InputError("srun started several tasks but gave them no way to find each other; use srun --mpi=pmix, or mpirun");
+        throw InputError(
+            "srun started several tasks but gave them no way to find each other; use srun "
+            "--mpi=pmix, or mpirun");
     }
     return false;
 }

@@ -27,7 +27,8 @@ struct Transfer {
 // MPI's default error handler ends the run with its own message, so no status is checked here.
 struct Link::Transfers {
     std::list<Transfer> outgoing;
-    std::list<Transfer> incoming;  ///< In the order they were matched, which is each sender's order.
+    std::list<Transfer>
+        incoming;  ///< In the order they were matched, which is each sender's order.
 
     bool match_one() {
         int found = 0;
@@ -37,7 +38,8 @@ struct Link::Transfers {
         if (found == 0) return false;
         int count = 0;
         MPI_Get_count(&status, MPI_BYTE, &count);
-        Transfer& transfer = incoming.emplace_back(Transfer{static_cast<WorkerId>(status.MPI_SOURCE)});
+        Transfer& transfer =
+            incoming.emplace_back(Transfer{static_cast<WorkerId>(status.MPI_SOURCE)});
         transfer.bytes.resize(static_cast<std::size_t>(count));
         MPI_Imrecv(transfer.bytes.data(), count, MPI_BYTE, &message, &transfer.request);
         return true;
@@ -69,8 +71,8 @@ void Link::send(WorkerId to, std::string bytes) {
         return;
     }
     Transfer& transfer = mpi_->outgoing.emplace_back(Transfer{to, std::move(bytes)});
-    MPI_Isend(transfer.bytes.data(), static_cast<int>(transfer.bytes.size()), MPI_BYTE, static_cast<int>(to), tag,
-              MPI_COMM_WORLD, &transfer.request);
+    MPI_Isend(transfer.bytes.data(), static_cast<int>(transfer.bytes.size()), MPI_BYTE,
+              static_cast<int>(to), tag, MPI_COMM_WORLD, &transfer.request);
 }
 
 std::optional<Link::Message> Link::receive() {

@@ -41,7 +41,8 @@ struct Assign {
     Time sent = 0;
 
     static auto fields(auto& self) {
-        return std::tie(self.slots, self.metered_gpus, self.metered_cpus, self.hello_received, self.sent);
+        return std::tie(self.slots, self.metered_gpus, self.metered_cpus, self.hello_received,
+                        self.sent);
     }
 };
 
@@ -131,7 +132,8 @@ struct Signalled {
 
 struct Goodbye {};
 
-using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, RankEnded, Warning, Signalled, Goodbye>;
+using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, RankEnded, Warning,
+                          Signalled, Goodbye>;
 
 struct Envelope {
     WorkerId from{};

@@ -9,7 +9,8 @@ namespace berth {
 namespace {
 
 // MPI has nothing to sleep on, so it is polled, at intervals in proportion to how long it has been
-// quiet: a burst of short jobs is served within microseconds, and an idle worker costs almost nothing.
+// quiet: a burst of short jobs is served within microseconds, and an idle worker costs almost
+// nothing.
 constexpr Seconds shortest_sleep = 50e-6;
 constexpr Seconds longest_sleep = 10e-3;
 constexpr double sleep_per_quiet_time = 1.0 / 16;
@@ -28,7 +29,8 @@ Station::Station()
     : with_mpi_(needs_mpi(environment_)),
       signals_(with_mpi_),
       link_(with_mpi_),
-      worker_(environment_, spawner_, clock_, [this](News news) { post(coordinator_id, std::move(news)); }) {}
+      worker_(environment_, spawner_, clock_,
+              [this](News news) { post(coordinator_id, std::move(news)); }) {}
 
 void Station::work_until_dismissed() {
     while (!worker_.is_dismissed() || link_.is_busy()) std::ignore = turn(never);
@@ -48,12 +50,14 @@ void Station::post(WorkerId to, const Message& message) {
 Seconds Station::patience() const {
     if (link_.is_busy()) return link_.size() == 1 ? 0 : shortest_sleep;
     if (link_.size() == 1) return longest_sleep;
-    return std::clamp((now() - last_activity_) * sleep_per_quiet_time, shortest_sleep, longest_sleep);
+    return std::clamp((now() - last_activity_) * sleep_per_quiet_time, shortest_sleep,
+                      longest_sleep);
 }
 
 std::vector<Envelope> Station::turn(Time until) {
     worker_.serve(std::min(patience(), until - now()));
-    if (const auto grace = signals_.take(); grace && !worker_.is_dismissed()) post(coordinator_id, Signalled{*grace});
+    if (const auto grace = signals_.take(); grace && !worker_.is_dismissed())
+        post(coordinator_id, Signalled{*grace});
 
     std::vector<Envelope> inbox;
     while (inbox.size() < most_messages_per_turn) {

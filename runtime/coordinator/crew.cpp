@@ -9,7 +9,10 @@
 namespace berth {
 
 Crew::Crew(Station& station, Warn warn)
-    : station_(&station), warn_(std::move(warn)), inventories_(station.worker_count()), members_(station.worker_count()) {}
+    : station_(&station),
+      warn_(std::move(warn)),
+      inventories_(station.worker_count()),
+      members_(station.worker_count()) {}
 
 void Crew::await_all(const std::size_t& count) {
     while (count < members_.size()) std::ignore = listen(never);
@@ -56,11 +59,15 @@ void Crew::warn_of_odd_layouts(bool cpu_slots_were_asked) {
     for (const Slot& slot : cluster_.slots) gpus[slot.node] += slot.gpu ? 1U : 0U;
     for (const Slot& slot : cluster_.slots) {
         if (slot.gpu && cpu_slots_were_asked) {
-            warn("--slots-per-node applies only to nodes without GPUs; narrow the others with CUDA_VISIBLE_DEVICES");
+            warn(
+                "--slots-per-node applies only to nodes without GPUs; narrow the others with "
+                "CUDA_VISIBLE_DEVICES");
         }
         if (inventories_[slot.worker].gpus.size() < gpus[slot.node]) {
-            warn("the workers of a node see different GPUs, so jobs with several ranks there may fail; ask the "
-                 "batch system for GPUs by node (Slurm: --gpus-per-node, not --gpus-per-task)");
+            warn(
+                "the workers of a node see different GPUs, so jobs with several ranks there may "
+                "fail; ask the "
+                "batch system for GPUs by node (Slurm: --gpus-per-node, not --gpus-per-task)");
         }
     }
 }

@@ -25,8 +25,13 @@ std::string signal_name(int number) {
 SlotRow slot_row(const Cluster& cluster, SlotId id) {
     const Slot& slot = cluster.slots[id];
     const Node& node = cluster.nodes[slot.node];
-    SlotRow row{.slot = id, .node = node.name, .number = slot.number, .worker = slot.worker, .device = node.cpu_model,
-                .cpus = number_ranges(slot.cpus), .cpu_threads = slot.cpu_threads};
+    SlotRow row{.slot = id,
+                .node = node.name,
+                .number = slot.number,
+                .worker = slot.worker,
+                .device = node.cpu_model,
+                .cpus = number_ranges(slot.cpus),
+                .cpu_threads = slot.cpu_threads};
     if (slot.gpu) {
         row.device = slot.gpu->name;
         row.uuid = slot.gpu->uuid;
@@ -52,15 +57,18 @@ std::string slot_ranges(const Cluster& cluster, const Slots& sorted) {
     for (const Slots& local : cluster.by_node(sorted)) {
         std::vector<int> numbers;
         for (const SlotId slot : local) numbers.push_back(cluster.slots[slot].number);
-        text += fmt::format("{}{}:{}", text.empty() ? "" : " ", cluster.nodes[cluster.slots[local.front()].node].name,
+        text += fmt::format("{}{}:{}", text.empty() ? "" : " ",
+                            cluster.nodes[cluster.slots[local.front()].node].name,
                             number_ranges(numbers));
     }
     return text;
 }
 
-std::string describe_failure(const Cluster& cluster, std::size_t rank, SlotId slot, const ProcessExit& exit) {
+std::string describe_failure(const Cluster& cluster, std::size_t rank, SlotId slot,
+                             const ProcessExit& exit) {
     const auto& gpu = cluster.slots[slot].gpu;
-    const std::string who = fmt::format("rank {} on {}{}", rank, cluster.label(slot), gpu ? " (GPU " + gpu->cuda_name + ")" : "");
+    const std::string who = fmt::format("rank {} on {}{}", rank, cluster.label(slot),
+                                        gpu ? " (GPU " + gpu->cuda_name + ")" : "");
     if (exit.signal == 0) return fmt::format("{} exited with code {}", who, exit.code);
     return fmt::format("{} was killed by {}{}", who, signal_name(exit.signal),
                        exit.signal == SIGKILL ? ", which berth did not send (out of memory?)" : "");

@@ -18,6 +18,7 @@ namespace berth {
 [[nodiscard]] std::string slot_ranges(const Cluster& cluster, const Slots& sorted);
 
 /// As in "rank 1 on node2:0 (GPU 2) was killed by SIGSEGV".
-[[nodiscard]] std::string describe_failure(const Cluster& cluster, std::size_t rank, SlotId slot, const ProcessExit& exit);
+[[nodiscard]] std::string describe_failure(const Cluster& cluster, std::size_t rank, SlotId slot,
+                                           const ProcessExit& exit);
 
 }  // namespace berth

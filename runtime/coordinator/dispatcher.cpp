@@ -1,5 +1,7 @@
 #include "runtime/coordinator/dispatcher.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "policies/core/named.hpp"
@@ -13,8 +15,8 @@ constexpr int exit_timed_out = 124;
 
 }  // namespace
 
-Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model, const JobList& jobs,
-                       std::vector<JobRequest> requests, RunFolder folder)
+Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
+                       const JobList& jobs, std::vector<JobRequest> requests, RunFolder folder)
     : crew_(&crew),
       recorder_(&recorder),
       observer_(&observer),
@@ -30,7 +32,8 @@ Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const
     for (const JobId id : jobs.jobs.ids()) {
         enter_state(id, JobState::queued);
         const JobSpec& job = jobs.jobs[id];
-        for (std::size_t i = 0; i < job.values.size(); ++i) recorder.add(ParameterRow{id, job.recipe->parameters[i], job.values[i]});
+        for (std::size_t i = 0; i < job.values.size(); ++i)
+            recorder.add(ParameterRow{id, job.recipe->parameters[i], job.values[i]});
     }
 }
 
@@ -46,22 +49,25 @@ IdVector<JobId, JobState> Dispatcher::run() {
             recorder_->flush();
             if (scheduler_.is_idle()) return states_;
         }
-        for (const RankNews& news : crew_->listen(wake_at_)) std::visit([this](const auto& what) { hear(what); }, news);
+        for (const RankNews& news : crew_->listen(wake_at_))
+            std::visit([this](const auto& what) { hear(what); }, news);
     }
 }
 
 void Dispatcher::hear(const Reported& news) {
     const RankId& rank = tenants_[news.slot];
     if (!steps_.add(rank, news)) {
-        crew_->warn(fmt::format("job \"{}\" reports new metrics past the run's limit of {} names, and they are dropped",
-                                jobs_->jobs[rank.job].name, StepLog::most_metric_names));
+        crew_->warn(fmt::format(
+            "job \"{}\" reports new metrics past the run's limit of {} names, and they are dropped",
+            jobs_->jobs[rank.job].name, StepLog::most_metric_names));
     }
     observer_->rank_reported(rank, news);
 }
 
 void Dispatcher::hear(const RankEnded& news) {
     const RankId& rank = tenants_[news.slot];
-    const RankExit exit{static_cast<std::size_t>(rank.rank), news.exit.code, news.exit.time, news.exit.was_stopped};
+    const RankExit exit{static_cast<std::size_t>(rank.rank), news.exit.code, news.exit.time,
+                        news.exit.was_stopped};
     recorder_->add(PlacementRow{rank, news.slot, exit.time, exit.code});
     if (exit.code != 0) attempts_.at(rank.job).failed_ranks[exit.rank] = news.exit;
     events_.emplace_back(RankExited{rank.job, exit});
@@ -73,7 +79,10 @@ void Dispatcher::hear(const Signalled& news) {
 }
 
 void Dispatcher::act(const StartAttempt& action) {
-    const AttemptRow row{.job = action.job, .attempt = action.attempt, .start = now_, .slowdown = action.slowdown,
+    const AttemptRow row{.job = action.job,
+                         .attempt = action.attempt,
+                         .start = now_,
+                         .slowdown = action.slowdown,
                          .placement_reason = action.reason};
     attempts_[action.job] = {row, action.slots};
     recorder_->add(row);
@@ -86,10 +95,12 @@ void Dispatcher::act(const StartAttempt& action) {
     const JobRow job = enter_state(action.job, JobState::running);
     recorder_->flush();  // nothing runs that the record does not know of
 
-    std::vector<RankPlan> plans = plan_ranks(
-        model_->cluster, *jobs_, folder_,
-        {action.job, action.attempt, requests_[action.job].retries, action.slots, crew_->port_of(action.slots.front())});
-    for (std::size_t rank = 0; rank < plans.size(); ++rank) crew_->start_rank(action.slots[rank], std::move(plans[rank]), rank == 0);
+    std::vector<RankPlan> plans =
+        plan_ranks(model_->cluster, *jobs_, folder_,
+                   {action.job, action.attempt, requests_[action.job].retries, action.slots,
+                    crew_->port_of(action.slots.front())});
+    for (std::size_t rank = 0; rank < plans.size(); ++rank)
+        crew_->start_rank(action.slots[rank], std::move(plans[rank]), rank == 0);
     crew_->read_meters_of(action.slots);
     observer_->attempt_started(job, row, action.slots);
 }
@@ -115,14 +126,16 @@ void Dispatcher::act(const AttemptEnded& action) {
     }
     recorder_->add(row);
     crew_->read_meters_of(attempt.slots);
-    observer_->attempt_ended(action.will_retry ? enter_state(action.job, JobState::queued) : row_of(action.job), row);
+    observer_->attempt_ended(
+        action.will_retry ? enter_state(action.job, JobState::queued) : row_of(action.job), row);
 }
 
 void Dispatcher::act(const JobEnded& action) {
     std::string note;
     if (const auto cause = action.blocked_by) {
-        note = fmt::format("it waited for \"{}\", which {}", jobs_->jobs[*cause].name,
-                           states_[*cause] == JobState::skipped ? "was skipped" : name_of(states_[*cause]));
+        note = fmt::format(
+            "it waited for \"{}\", which {}", jobs_->jobs[*cause].name,
+            states_[*cause] == JobState::skipped ? "was skipped" : name_of(states_[*cause]));
     }
     observer_->job_ended(enter_state(action.job, action.state, std::move(note)));
 }
@@ -137,15 +150,20 @@ void Dispatcher::blame(Attempt& attempt, std::size_t rank) const {
     row.exit_code = exit.code;
     row.failed_rank = static_cast<std::int32_t>(rank);
     row.failure = describe_failure(model_->cluster, rank, attempt.slots[rank], exit);
-    row.log = RunFolder{}.log_stem(jobs_->jobs[row.job].folder(), row.attempt, rank).string() + log_ending::errors;
+    row.log = RunFolder{}.log_stem(jobs_->jobs[row.job].folder(), row.attempt, rank).string() +
+              log_ending::errors;
     row.log_tail = exit.last_errors;
 }
 
 JobRow Dispatcher::row_of(JobId job) const {
     const JobSpec& spec = jobs_->jobs[job];
-    return {.job = job, .name = spec.name, .sweep = spec.values.empty() ? "" : spec.recipe->name,
-            .command = spec.command_text(), .ranks = static_cast<std::int32_t>(requests_[job].demand.ranks),
-            .job_class = model_->scores[requests_[job].job_class].name, .state = states_[job]};
+    return {.job = job,
+            .name = spec.name,
+            .sweep = spec.values.empty() ? "" : spec.recipe->name,
+            .command = spec.command_text(),
+            .ranks = static_cast<std::int32_t>(requests_[job].demand.ranks),
+            .job_class = model_->scores[requests_[job].job_class].name,
+            .state = states_[job]};
 }
 
 JobRow Dispatcher::enter_state(JobId job, JobState state, std::string note) {

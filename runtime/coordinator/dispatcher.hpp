@@ -14,7 +14,8 @@ namespace berth {
 class Observer {
 public:
     virtual ~Observer() = default;
-    virtual void attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) = 0;
+    virtual void attempt_started(const JobRow& job, const AttemptRow& attempt,
+                                 const Slots& slots) = 0;
     virtual void rank_reported(const RankId& rank, const Reported& reported) = 0;
     virtual void attempt_ended(const JobRow& job, const AttemptRow& attempt) = 0;
     virtual void job_ended(const JobRow& job) = 0;
@@ -26,8 +27,8 @@ public:
 class Dispatcher {
 public:
     /// Records the jobs as queued. `folder` must be absolute.
-    Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model, const JobList& jobs,
-               std::vector<JobRequest> requests, RunFolder folder);
+    Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
+               const JobList& jobs, std::vector<JobRequest> requests, RunFolder folder);
 
     /// Returns, with each job's state, when all have ended or a signal has stopped the run.
     IdVector<JobId, JobState> run();

@@ -37,9 +37,12 @@ std::string cause_of_failure(const ProcessExit& exit) {
 
 void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_cause) {
     for (const auto& [cause, slots] : slots_by_cause) {
-        const std::string others = slots.size() > 1 ? " and " + counted(slots.size() - 1, "other slot") : "";
-        crew.warn(fmt::format("the probe failed on {}{} ({}); such a slot is scored like the slowest that was measured",
-                              crew.cluster().label(slots.front()), others, cause));
+        const std::string others =
+            slots.size() > 1 ? " and " + counted(slots.size() - 1, "other slot") : "";
+        crew.warn(
+            fmt::format("the probe failed on {}{} ({}); such a slot is scored like the slowest "
+                        "that was measured",
+                        crew.cluster().label(slots.front()), others, cause));
     }
 }
 
@@ -47,7 +50,8 @@ void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_c
 
 IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew) {
     const Cluster& cluster = crew.cluster();
-    for (const SlotId slot : cluster.slots.ids()) crew.start_rank(slot, probe_plan(cluster, slot), false);
+    for (const SlotId slot : cluster.slots.ids())
+        crew.start_rank(slot, probe_plan(cluster, slot), false);
 
     IdVector<SlotId, ProbeRates> heard(cluster.slots.size());
     IdVector<SlotId, std::optional<ProbeRates>> rates(cluster.slots.size());
@@ -55,7 +59,8 @@ IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew) {
     Time deadline = crew.now() + probe_timeout;
     for (std::size_t running = cluster.slots.size(); running > 0;) {
         for (const RankNews& news : crew.listen(deadline)) {
-            if (const auto* reported = std::get_if<Reported>(&news)) note_rates(*reported, heard[reported->slot]);
+            if (const auto* reported = std::get_if<Reported>(&news))
+                note_rates(*reported, heard[reported->slot]);
             const auto* ended = std::get_if<RankEnded>(&news);
             if (ended == nullptr) continue;
             --running;

@@ -11,10 +11,11 @@ bool StepLog::add(const RankId& rank, const Reported& reported) {
         // A line with neither a time nor a new number adds metrics to the step before it.
         if (line.seconds || line.collective_seconds || (line.step && line.step != step)) {
             step = line.step.value_or(step + 1);
-            const Seconds compute =
-                line.seconds && line.collective_seconds ? std::max(0.0, *line.seconds - *line.collective_seconds) : unknown;
-            recorder_->add(StepRow{rank, step, reported.time, line.seconds.value_or(unknown), compute,
-                                   line.collective_seconds.value_or(unknown)});
+            const Seconds compute = line.seconds && line.collective_seconds
+                                        ? std::max(0.0, *line.seconds - *line.collective_seconds)
+                                        : unknown;
+            recorder_->add(StepRow{rank, step, reported.time, line.seconds.value_or(unknown),
+                                   compute, line.collective_seconds.value_or(unknown)});
         }
         for (const auto& [name, value] : line.metrics) {
             const std::optional<std::int32_t> metric = number_of(name);
@@ -26,7 +27,8 @@ bool StepLog::add(const RankId& rank, const Reported& reported) {
 }
 
 std::optional<std::int32_t> StepLog::number_of(const std::string& metric) {
-    if (const auto known = metric_numbers_.find(metric); known != metric_numbers_.end()) return known->second;
+    if (const auto known = metric_numbers_.find(metric); known != metric_numbers_.end())
+        return known->second;
     if (metric_numbers_.size() == most_metric_names) return std::nullopt;
     const auto number = static_cast<std::int32_t>(metric_numbers_.size());
     recorder_->add(MetricNameRow{number, metric});

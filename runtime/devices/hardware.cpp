@@ -16,19 +16,24 @@ namespace {
 /// mpirun binds each rank to one core or socket unless told otherwise, which would leave the jobs
 /// a fraction of the allocation. A set of cores that the user named is kept.
 bool is_bound_by_default(const Environment& environment) {
-    constexpr std::array chosen_by_user{"OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_hwloc_base_cpu_list",
+    constexpr std::array chosen_by_user{"OMPI_MCA_hwloc_base_cpu_set",
+                                        "OMPI_MCA_hwloc_base_cpu_list",
                                         "OMPI_MCA_rmaps_rank_file_path", "OMPI_MCA_orte_rankfile"};
     return environment.contains("OMPI_COMM_WORLD_SIZE") &&
-           std::ranges::none_of(chosen_by_user, [&](const char* name) { return environment.contains(name); });
+           std::ranges::none_of(chosen_by_user,
+                                [&](const char* name) { return environment.contains(name); });
 }
 
-std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment, std::vector<std::string>& warnings) {
+std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment,
+                              std::vector<std::string>& warnings) {
     std::vector<Gpu> all = nvml.gpus();
     const auto list = lookup(environment, "CUDA_VISIBLE_DEVICES");
     if (!list) return all;
 
-    const bool mixed = std::ranges::any_of(all, [&](const Gpu& gpu) { return gpu.name != all[0].name; });
-    if (mixed && list->find_first_of("0123456789") == 0 && lookup(environment, "CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
+    const bool mixed =
+        std::ranges::any_of(all, [&](const Gpu& gpu) { return gpu.name != all[0].name; });
+    if (mixed && list->find_first_of("0123456789") == 0 &&
+        lookup(environment, "CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
         warnings.emplace_back(
             "the GPUs are of several models, and CUDA_VISIBLE_DEVICES is read in PCI order, as "
             "nvidia-smi counts; set CUDA_DEVICE_ORDER=PCI_BUS_ID to confirm that, or list UUIDs");
@@ -51,9 +56,11 @@ Hardware find_hardware(const Environment& environment) {
 
     try {
         // The name without ".1" may be the toolkit's stub, which is only for linking.
-        found.nvml = Nvml::open(lookup(environment, "BERTH_NVML_LIBRARY").value_or("libnvidia-ml.so.1"));
+        found.nvml =
+            Nvml::open(lookup(environment, "BERTH_NVML_LIBRARY").value_or("libnvidia-ml.so.1"));
     } catch (const std::runtime_error& error) {
-        found.warnings.push_back(fmt::format("{}, so no GPU is used; check nvidia-smi", error.what()));
+        found.warnings.push_back(
+            fmt::format("{}, so no GPU is used; check nvidia-smi", error.what()));
     }
     if (found.nvml) inventory.gpus = allowed_gpus(*found.nvml, environment, found.warnings);
 

@@ -44,7 +44,8 @@ Nvml::Answer Nvml::ask(const char* symbol, Device device) const {
     Number value = 0;
     const int status = call(symbol, device, &value);
     if (status == success) return {.value = value};
-    return {.unsupported = status == not_supported || status == no_permission || status == function_not_found};
+    return {.unsupported =
+                status == not_supported || status == no_permission || status == function_not_found};
 }
 
 std::unique_ptr<Nvml> Nvml::open(const std::string& library) {
@@ -77,7 +78,8 @@ std::vector<Nvml::Device> Nvml::devices() const {
     for (unsigned index = 0; index < count; ++index) {
         Device device = nullptr;
         // The count includes GPUs that this user may not open.
-        if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) == success) found.push_back(device);
+        if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) == success)
+            found.push_back(device);
     }
     return found;
 }
@@ -99,7 +101,8 @@ std::vector<Gpu> Nvml::gpus() const {
     std::vector<Gpu> gpus;
     for (const Device device : devices()) gpus.push_back(describe(device));
     std::ranges::stable_sort(gpus, {}, &Gpu::pci_address);
-    for (std::size_t index = 0; index < gpus.size(); ++index) gpus[index].cuda_name = std::to_string(index);
+    for (std::size_t index = 0; index < gpus.size(); ++index)
+        gpus[index].cuda_name = std::to_string(index);
     return gpus;
 }
 
@@ -116,7 +119,8 @@ std::optional<Gpu> Nvml::mig_device(const std::string& uuid) const {
     gpu.pci_address = board.pci_address;
     gpu.board_uuid = board.uuid;
     if (board.memory_bytes > 0) {
-        gpu.board_share = static_cast<double>(gpu.memory_bytes) / static_cast<double>(board.memory_bytes);
+        gpu.board_share =
+            static_cast<double>(gpu.memory_bytes) / static_cast<double>(board.memory_bytes);
     }
     return gpu;
 }
@@ -138,7 +142,8 @@ Nvml::Answer Nvml::power_milliwatts(Device device) const {
 
 Nvml::Answer Nvml::power_limit_milliwatts(Device device) const {
     const Answer enforced = ask<unsigned>("nvmlDeviceGetEnforcedPowerLimit", device);
-    return enforced.value ? enforced : ask<unsigned>("nvmlDeviceGetPowerManagementDefaultLimit", device);
+    return enforced.value ? enforced
+                          : ask<unsigned>("nvmlDeviceGetPowerManagementDefaultLimit", device);
 }
 
 }  // namespace berth

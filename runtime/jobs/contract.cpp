@@ -12,14 +12,18 @@ namespace {
 
 bool belongs_to_a_launcher(const std::string& name) {
     static const auto prefixes = split(
-        "OMPI_ PMIX_ PMI_ PRTE_ HYDI_ PALS_ SLURM_ SLURMD_ JSM_ MV2_COMM_WORLD_ MPI_LOCAL PET_ TORCHELASTIC_ BERTH_");
+        "OMPI_ PMIX_ PMI_ PRTE_ HYDI_ PALS_ SLURM_ SLURMD_ JSM_ MV2_COMM_WORLD_ MPI_LOCAL PET_ "
+        "TORCHELASTIC_ BERTH_");
     static const auto kept = split(
-        "OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM SLURM_CONF SLURM_SUBMIT_DIR SLURM_CLUSTER_NAME SLURM_TMPDIR");
-    const bool prefixed = std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+        "OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM SLURM_CONF SLURM_SUBMIT_DIR "
+        "SLURM_CLUSTER_NAME SLURM_TMPDIR");
+    const bool prefixed = std::ranges::any_of(
+        prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
     return name == "NODE_RANK" || (prefixed && std::ranges::count(kept, name) == 0);
 }
 
-std::vector<std::string> argv_of(const Recipe& recipe, bool on_gpu, const PlaceholderValues& value_of) {
+std::vector<std::string> argv_of(const Recipe& recipe, bool on_gpu,
+                                 const PlaceholderValues& value_of) {
     std::vector<std::string> argv;
     if (recipe.workload) argv = {workload_program(on_gpu), *recipe.workload};
     if (const auto* words = std::get_if<std::vector<Template>>(&recipe.command)) {
@@ -27,7 +31,8 @@ std::vector<std::string> argv_of(const Recipe& recipe, bool on_gpu, const Placeh
         return argv;
     }
     Template script = std::get<Template>(recipe.command);
-    if (recipe.workload) script.text.insert(0, fmt::format("{} {} ", shell_quote(argv[0]), argv[1]));
+    if (recipe.workload)
+        script.text.insert(0, fmt::format("{} {} ", shell_quote(argv[0]), argv[1]));
     return shell_argv(script, value_of);
 }
 
@@ -40,8 +45,9 @@ void set(std::vector<Variable>& variables, std::string name, const auto& value) 
 }
 
 /// The variables that are the same for every rank.
-std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job, const RunFolder& folder,
-                                    const AttemptPlan& attempt, std::size_t node_count) {
+std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
+                                    const RunFolder& folder, const AttemptPlan& attempt,
+                                    std::size_t node_count) {
     const std::string& first_node = cluster.nodes[cluster.slots[attempt.slots.front()].node].name;
     const std::string address = node_count == 1 ? "127.0.0.1" : first_node;
     std::vector<Variable> variables;
@@ -52,7 +58,8 @@ std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job, 
     set(variables, "MASTER_ADDR", address);
     set(variables, "MASTER_PORT", attempt.port);
     set(variables, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address, attempt.port));
-    set(variables, "TORCHELASTIC_RUN_ID", fmt::format("{}-{}", folder_name(folder.root.filename().string()), index_of(attempt.job)));
+    set(variables, "TORCHELASTIC_RUN_ID",
+        fmt::format("{}-{}", folder_name(folder.root.filename().string()), index_of(attempt.job)));
     set(variables, "TORCHELASTIC_RESTART_COUNT", attempt.attempt);
     set(variables, "TORCHELASTIC_MAX_RESTARTS", attempt.retries);
     // With torchrun's "True", every rank would wait for a store that nobody runs.
@@ -69,13 +76,15 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
     // some NCCL releases give wrong results when the list is in any other order.
     std::string list;
     for (const SlotId slot : on_one_node) {
-        if (const auto& gpu = cluster.slots[slot].gpu) list += (list.empty() ? "" : ",") + gpu->cuda_name;
+        if (const auto& gpu = cluster.slots[slot].gpu)
+            list += (list.empty() ? "" : ",") + gpu->cuda_name;
     }
-    return {{"CUDA_VISIBLE_DEVICES", list.empty() ? "-1" : list}, {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
+    return {{"CUDA_VISIBLE_DEVICES", list.empty() ? "-1" : list},
+            {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
 }
 
-std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs, const RunFolder& folder,
-                                 const AttemptPlan& attempt) {
+std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
+                                 const RunFolder& folder, const AttemptPlan& attempt) {
     const JobSpec& job = jobs.jobs[attempt.job];
     const std::string job_dir = folder.job_dir(job.folder());
     const std::vector<Slots> nodes = cluster.by_node(attempt.slots);
@@ -88,15 +97,17 @@ std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs, co
             if (name == "job_dir") return job_dir;
             if (name == "nodes") return std::to_string(nodes.size());
             if (name == "ranks_per_node") return std::to_string(local.size());
-            if (name.starts_with(dir_prefix)) return folder.job_dir(jobs.folder_of(name.substr(dir_prefix.size())));
+            if (name.starts_with(dir_prefix))
+                return folder.job_dir(jobs.folder_of(name.substr(dir_prefix.size())));
             return job.value_of(name).value_or("");
         };
         for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank) {
             const Slot& slot = cluster.slots[local[local_rank]];
             const std::size_t rank = plans.size();
-            RankPlan& plan = plans.emplace_back(RankPlan{argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
-                                                         directory_at(jobs.base, job.recipe->cwd.fill(value_of)), job_dir,
-                                                         folder.log_stem(job.folder(), attempt.attempt, rank)});
+            RankPlan& plan = plans.emplace_back(
+                RankPlan{argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
+                         directory_at(jobs.base, job.recipe->cwd.fill(value_of)), job_dir,
+                         folder.log_stem(job.folder(), attempt.attempt, rank)});
             set(plan.variables, "RANK", rank);
             set(plan.variables, "ROLE_RANK", rank);
             set(plan.variables, "GROUP_RANK", group);
@@ -105,22 +116,27 @@ std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs, co
             set(plan.variables, "JAX_LOCAL_DEVICE_IDS", local_rank);
             set(plan.variables, "BERTH_NODE", cluster.nodes[slot.node].name);
             set(plan.variables, "BERTH_SLOT", slot.number);
-            for (Variable& variable : gpu_variables(cluster, local)) plan.variables.push_back(std::move(variable));
-            for (const auto& [name, value] : job.recipe->env) set(plan.variables, name, value.fill(value_of));
+            for (Variable& variable : gpu_variables(cluster, local))
+                plan.variables.push_back(std::move(variable));
+            for (const auto& [name, value] : job.recipe->env)
+                set(plan.variables, name, value.fill(value_of));
         }
     }
     return plans;
 }
 
 std::filesystem::path workload_program(bool for_gpu) {
-    static const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    static const std::filesystem::path folder =
+        std::filesystem::read_symlink("/proc/self/exe").parent_path();
     return folder / (for_gpu ? "berth-workload-cuda" : "berth-workload-cpu");
 }
 
 Environment scrubbed(const Environment& inherited) {
     Environment environment = inherited;
-    std::erase_if(environment, [](const auto& entry) { return belongs_to_a_launcher(entry.first); });
-    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID")) environment["BERTH_ALLOCATION_ID"] = *allocation;
+    std::erase_if(environment,
+                  [](const auto& entry) { return belongs_to_a_launcher(entry.first); });
+    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID"))
+        environment["BERTH_ALLOCATION_ID"] = *allocation;
     return environment;
 }
 
@@ -134,8 +150,13 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environm
     environment["TORCHELASTIC_ERROR_FILE"] = plan.log_stem + log_ending::torch_error;
     for (const auto& [name, value] : plan.variables) environment[name] = value;
 
-    Launch launch{.argv = plan.argv, .cwd = plan.cwd, .cpus = cpus, .job_dir = plan.job_dir, .log_stem = plan.log_stem};
-    for (const auto& [name, value] : environment) launch.environment.push_back(fmt::format("{}={}", name, value));
+    Launch launch{.argv = plan.argv,
+                  .cwd = plan.cwd,
+                  .cpus = cpus,
+                  .job_dir = plan.job_dir,
+                  .log_stem = plan.log_stem};
+    for (const auto& [name, value] : environment)
+        launch.environment.push_back(fmt::format("{}={}", name, value));
     return launch;
 }
 

@@ -44,8 +44,8 @@ struct AttemptPlan {
 };
 
 /// `folder` must be absolute.
-[[nodiscard]] std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs, const RunFolder& folder,
-                                               const AttemptPlan& attempt);
+[[nodiscard]] std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
+                                               const RunFolder& folder, const AttemptPlan& attempt);
 
 /// The variables that show a rank these slots' GPUs and no others.
 [[nodiscard]] std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_node);
@@ -58,6 +58,7 @@ struct AttemptPlan {
 [[nodiscard]] Environment scrubbed(const Environment& inherited);
 
 /// The scrubbed `environment`, then defaults for those that are unset, then the plan's own.
-[[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environment environment);
+[[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
+                                Environment environment);
 
 }  // namespace berth

@@ -27,13 +27,16 @@ std::optional<std::string> JobSpec::value_of(std::string_view parameter) const {
 }
 
 std::string JobSpec::command_text() const {
-    const auto shown = [&](std::string_view key) { return value_of(key).value_or(fmt::format("{{{}}}", key)); };
+    const auto shown = [&](std::string_view key) {
+        return value_of(key).value_or(fmt::format("{{{}}}", key));
+    };
     std::string text = recipe->workload.value_or("");
     const auto append = [&](const std::string& part) { text += (text.empty() ? "" : " ") + part; };
     if (const auto* script = std::get_if<Template>(&recipe->command)) {
         append(script->fill(shown));
     } else {
-        for (const Template& word : std::get<1>(recipe->command)) append(shell_quote(word.fill(shown)));
+        for (const Template& word : std::get<1>(recipe->command))
+            append(shell_quote(word.fill(shown)));
     }
     return text;
 }

@@ -16,7 +16,8 @@
 namespace berth {
 
 /// The placeholders that every job has, beside {dir:JOB} and its sweep's.
-inline constexpr auto standard_placeholders = std::to_array<std::string_view>({"job_dir", "nodes", "ranks_per_node"});
+inline constexpr auto standard_placeholders =
+    std::to_array<std::string_view>({"job_dir", "nodes", "ranks_per_node"});
 
 /// A string for the shell, or the words of an argument list.
 using CommandTemplate = std::variant<Template, std::vector<Template>>;

@@ -20,7 +20,9 @@ std::optional<std::string_view> leading_placeholder(std::string_view text) {
 }  // namespace
 
 bool is_identifier(std::string_view text) {
-    const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    const auto is_word = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || letter == '_';
+    };
     return !text.empty() && (text[0] < '0' || text[0] > '9') && std::ranges::all_of(text, is_word);
 }
 
@@ -28,8 +30,10 @@ Template Template::parse(std::string_view source) {
     Template parsed;
     for (std::size_t at = 0; at < source.size();) {
         const std::string_view rest = source.substr(at);
-        const auto escaped = rest.starts_with("{{") ? leading_placeholder(rest.substr(1)) : std::nullopt;
-        const auto name = at > 0 && source[at - 1] == '$' ? std::nullopt : leading_placeholder(rest);
+        const auto escaped =
+            rest.starts_with("{{") ? leading_placeholder(rest.substr(1)) : std::nullopt;
+        const auto name =
+            at > 0 && source[at - 1] == '$' ? std::nullopt : leading_placeholder(rest);
         if (escaped && rest.substr(escaped->size() + 2).starts_with("}}")) {
             parsed.text += rest.substr(1, escaped->size() + 2);
             at += escaped->size() + 4;

@@ -27,10 +27,13 @@ struct ReportLine {
     std::optional<Seconds> collective_seconds;  ///< The part of `seconds` spent in collectives.
     std::vector<Metric> metrics;
 
-    static auto fields(auto& self) { return std::tie(self.step, self.seconds, self.collective_seconds, self.metrics); }
+    static auto fields(auto& self) {
+        return std::tie(self.step, self.seconds, self.collective_seconds, self.metrics);
+    }
 };
 
-/// Keeps what it understands. The first word that it does not is put in `refused`, if that is empty.
+/// Keeps what it understands. The first word that it does not is put in `refused`, if that is
+/// empty.
 [[nodiscard]] ReportLine parse_report_line(std::string_view text, std::string& refused);
 
 }  // namespace berth

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "runtime/base/text.hpp"
 #include "runtime/jobs/shell_script.hpp"
-
 namespace berth {
 namespace {
 
@@ -13,9 +13,12 @@ namespace {
 /// as the programs of those names do just the same.
 bool only_a_shell_can_run(std::string_view program) {
     static const auto builtins = split(
-        "! . : [ [[ { } alias bg break builtin case cd command continue declare do done echo elif else "
-        "esac eval exec exit export fc fg fi for function getopts hash if jobs kill let local module printf "
-        "pwd read readonly return select set shift source test then time times trap type typeset ulimit "
+        "! . : [ [[ { } alias bg break builtin case cd command continue declare do done echo elif "
+        "else "
+        "esac eval exec exit export fc fg fi for function getopts hash if jobs kill let local "
+        "module printf "
+        "pwd read readonly return select set shift source test then time times trap type typeset "
+        "ulimit "
         "umask unalias unset until wait while");
     return is_among('=', program) || std::ranges::count(builtins, program) > 0;
 }
@@ -34,7 +37,8 @@ std::optional<std::vector<Template>> plain_words(const Template& command) {
             continue;
         }
         if (quote != '\'' && is_among(letter, "$`\\")) return std::nullopt;
-        if (bare && is_among(letter, in_word ? "|&;<>()*?[\n" : "|&;<>()*?[\n#~")) return std::nullopt;
+        if (bare && is_among(letter, in_word ? "|&;<>()*?[\n" : "|&;<>()*?[\n#~"))
+            return std::nullopt;
 
         if (!std::exchange(in_word, true)) words.emplace_back();
         if (!bare && letter == quote) {
@@ -52,14 +56,16 @@ std::optional<std::vector<Template>> plain_words(const Template& command) {
 
 std::vector<std::string> shell_argv(const Template& command, const PlaceholderValues& value_of) {
     std::vector<std::string> argv;
-    for (const Template& word : plain_words(command).value_or(std::vector<Template>{})) argv.push_back(word.fill(value_of));
+    for (const Template& word : plain_words(command).value_or(std::vector<Template>{}))
+        argv.push_back(word.fill(value_of));
     if (!argv.empty() && !only_a_shell_can_run(argv.front())) return argv;
     return {"/bin/sh", "-c", shell_script(command, value_of)};
 }
 
 std::string shell_quote(std::string_view text) {
     const auto is_plain = [](char letter) {
-        return std::isalnum(static_cast<unsigned char>(letter)) != 0 || is_among(letter, "_-+=.,:/@%");
+        return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+               is_among(letter, "_-+=.,:/@%");
     };
     if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
     std::string quoted = "'";

@@ -16,7 +16,8 @@ namespace berth {
 
 /// A plain program with arguments runs directly, so that signals and exit codes are its own.
 /// Anything else runs under /bin/sh.
-[[nodiscard]] std::vector<std::string> shell_argv(const Template& command, const PlaceholderValues& value_of);
+[[nodiscard]] std::vector<std::string> shell_argv(const Template& command,
+                                                  const PlaceholderValues& value_of);
 
 /// `text` as one word of a shell's, with quotes only if it needs them.
 [[nodiscard]] std::string shell_quote(std::string_view text);

@@ -12,7 +12,14 @@
 namespace berth {
 namespace {
 
-enum class Context : std::uint8_t { commands, backticks, single_quotes, double_quotes, arithmetic, comment };
+enum class Context : std::uint8_t {
+    commands,
+    backticks,
+    single_quotes,
+    double_quotes,
+    arithmetic,
+    comment
+};
 
 constexpr std::string_view document_end = "BERTH_END_OF_DOCUMENT";
 
@@ -70,8 +77,8 @@ private:
 
     void step_commands() {
         const bool starts_word = script_.empty() || is_among(script_.back(), " \t\n;&|(");
-        if (enter("'", Context::single_quotes) || enter("\"", Context::double_quotes) || enter("(", Context::commands) ||
-            (starts_word && enter("#", Context::comment)) ||
+        if (enter("'", Context::single_quotes) || enter("\"", Context::double_quotes) ||
+            enter("(", Context::commands) || (starts_word && enter("#", Context::comment)) ||
             (contexts_.size() > 1 && contexts_.back() == Context::commands && leave(")"))) {
             return;
         }
@@ -80,7 +87,8 @@ private:
         } else if (rest_.starts_with("<<")) {
             note_here_document();
         } else if (copy(1) == "\n") {
-            for (; !documents_.empty(); documents_.pop_front()) copy_here_document(documents_.front());
+            for (; !documents_.empty(); documents_.pop_front())
+                copy_here_document(documents_.front());
         }
     }
 
@@ -101,7 +109,8 @@ private:
         constexpr std::string_view ends_word(" \t\n;&|<>()\0", 11);
         HereDocument document{std::string(rest_.substr(0, rest_.find_first_of(ends_word)))};
         rest_.remove_prefix(document.end.size());
-        document.is_literal = std::erase_if(document.end, [](char letter) { return is_among(letter, "'\"\\"); }) > 0;
+        document.is_literal =
+            std::erase_if(document.end, [](char letter) { return is_among(letter, "'\"\\"); }) > 0;
         script_ += document_end;
         documents_.push_back(std::move(document));
     }

@@ -19,7 +19,8 @@ BusyTime::BusyTime(std::string_view proc_stat) {
         const auto cpu = to_integer(fields[0].substr(3));
         if (!cpu || fields.size() <= busy_fields.back()) continue;
         for (const std::size_t field : busy_fields) {
-            by_cpu_[static_cast<int>(*cpu)] += to_double(fields[field]).value_or(0) / ticks_per_second;
+            by_cpu_[static_cast<int>(*cpu)] +=
+                to_double(fields[field]).value_or(0) / ticks_per_second;
         }
     }
 }

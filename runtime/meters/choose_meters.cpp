@@ -17,7 +17,8 @@ public:
     void restart(Time /*now*/) override {}
 
     std::optional<Reading> read(const Window& window) override {
-        return Reading{cpu_model.energy(threads_, window.length(), window.busy_seconds), ReadingSource::estimated};
+        return Reading{cpu_model.energy(threads_, window.length(), window.busy_seconds),
+                       ReadingSource::estimated};
     }
 
 private:
@@ -26,14 +27,19 @@ private:
 
 }  // namespace
 
-void add_gpu_meters(Sampler& sampler, const Hardware& hardware, const std::vector<std::string>& uuids) {
+void add_gpu_meters(Sampler& sampler, const Hardware& hardware,
+                    const std::vector<std::string>& uuids) {
     for (const std::string& uuid : uuids) {
         sampler.add(std::make_unique<GpuMeter>(*hardware.nvml, hardware.nvml->find(uuid)),
-                    {.node = hardware.inventory.node, .kind = MeterKind::gpu, .identity = uuid, .method = "NVML"});
+                    {.node = hardware.inventory.node,
+                     .kind = MeterKind::gpu,
+                     .identity = uuid,
+                     .method = "NVML"});
     }
 }
 
-std::optional<std::string> add_host_meters(Sampler& sampler, const Hardware& hardware, const CpuList& held) {
+std::optional<std::string> add_host_meters(Sampler& sampler, const Hardware& hardware,
+                                           const CpuList& held) {
     const RaplZones zones = find_rapl_zones(hardware.sysfs_root);
     const CpuList all = BusyTime::now().cpus();
     bool has_package = false;
@@ -48,18 +54,23 @@ std::optional<std::string> add_host_meters(Sampler& sampler, const Hardware& har
     }
     if (!has_package) {
         const auto threads = static_cast<double>(held.size());
-        sampler.add(std::make_unique<CpuEstimate>(threads),
-                    {.node = hardware.inventory.node,
-                     .kind = MeterKind::cpu,
-                     .identity = "model",
-                     .method = fmt::format("{} W a thread when idle to {} W when busy (Cloud Carbon Footprint's averages)",
-                                           cpu_model.idle_watts_per_thread, cpu_model.busy_watts_per_thread),
-                     .idle_watts = cpu_model.idle_watts_per_thread * threads},
-                    held);
+        sampler.add(
+            std::make_unique<CpuEstimate>(threads),
+            {.node = hardware.inventory.node,
+             .kind = MeterKind::cpu,
+             .identity = "model",
+             .method = fmt::format(
+                 "{} W a thread when idle to {} W when busy (Cloud Carbon Footprint's averages)",
+                 cpu_model.idle_watts_per_thread, cpu_model.busy_watts_per_thread),
+             .idle_watts = cpu_model.idle_watts_per_thread * threads},
+            held);
     }
     if (!zones.denied) return std::nullopt;
-    return fmt::format("only root may read the RAPL meters, so the processors' energy is estimated; an administrator "
-                       "can grant read access to {}/class/powercap/*/energy_uj", hardware.sysfs_root.string());
+    return fmt::format(
+        "only root may read the RAPL meters, so the processors' energy is estimated; an "
+        "administrator "
+        "can grant read access to {}/class/powercap/*/energy_uj",
+        hardware.sysfs_root.string());
 }
 
 }  // namespace berth

@@ -43,7 +43,8 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
         counted_millijoules_ = counter.value;
         integrated_to_ = window.end;
         integral_ = 0;
-        return Reading{static_cast<Microjoules>(*counter.value - *before) * 1000, ReadingSource::counter};
+        return Reading{static_cast<Microjoules>(*counter.value - *before) * 1000,
+                       ReadingSource::counter};
     }
 
     const bool flat = counter.value && counter.value == before;

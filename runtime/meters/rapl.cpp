@@ -26,7 +26,8 @@ RaplZones zones_named(const std::filesystem::path& powercap, std::string_view pr
     std::error_code absent;
     for (const auto& entry : std::filesystem::directory_iterator(powercap, absent)) {
         if (!entry.path().filename().string().starts_with(prefix)) continue;
-        const RaplZone zone{entry.path(), std::string(trim(read_system_file(entry.path() / "name").value_or("")))};
+        const RaplZone zone{
+            entry.path(), std::string(trim(read_system_file(entry.path() / "name").value_or("")))};
         // "core" and "uncore" are parts of a package, and "psys" contains it. "dram" is neither.
         if (!zone.name.starts_with("package-") && !zone.is_dram()) continue;
         if (read_system_file(zone.folder / "energy_uj")) {
@@ -50,7 +51,8 @@ RaplZones find_rapl_zones(const std::filesystem::path& sysfs_root) {
 }
 
 RaplMeter::RaplMeter(const RaplZone& zone)
-    : counter_file_(zone.folder / "energy_uj"), range_(read_number(zone.folder / "max_energy_range_uj")) {}
+    : counter_file_(zone.folder / "energy_uj"),
+      range_(read_number(zone.folder / "max_energy_range_uj")) {}
 
 void RaplMeter::restart(Time /*now*/) {
     last_ = read_number(counter_file_);
@@ -62,7 +64,8 @@ std::optional<Reading> RaplMeter::read(const Window& window) {
     const auto before = std::exchange(last_, now);
     if (!before) return Reading{};
     const Microjoules energy = wrapped_difference(*before, *now, range_.value_or(0));
-    if (energy < 0 || energy > from_watts(implausible_watts, std::max(window.length(), shortest_judged))) {
+    if (energy < 0 ||
+        energy > from_watts(implausible_watts, std::max(window.length(), shortest_judged))) {
         return Reading{};
     }
     return Reading{energy, ReadingSource::counter};

@@ -61,18 +61,21 @@ void Sampler::Channel::sample(Time now, Seconds busy_now, bool is_last, std::vec
 
     const Reading reading = answer.value_or(Reading{});
     const bool missing = reading.source == ReadingSource::missing;
-    rows.emplace_back(EnergyRow{row.meter, window.start, window.end, missing ? no_number : reading.energy,
-                                reading.source, cpus.empty() ? unknown : window.busy_seconds});
+    rows.emplace_back(EnergyRow{row.meter, window.start, window.end,
+                                missing ? no_number : reading.energy, reading.source,
+                                cpus.empty() ? unknown : window.busy_seconds});
     if (learn_idle_power(window, reading)) rows.emplace_back(row);
     covered_to = now;
     busy_seconds = busy_now;
 }
 
-/// The lowest power seen while the node did nothing. A GPU needs none: all it draws is its holder's.
+/// The lowest power seen while the node did nothing. A GPU needs none: all it draws is its
+/// holder's.
 bool Sampler::Channel::learn_idle_power(const Window& window, const Reading& reading) {
     if (cpus.empty() || reading.source != ReadingSource::counter) return false;
     const double allowed = std::max(idle_threads, idle_share_of_threads * row.cpu_threads);
-    if (window.length() < shortest_idle_window || window.busy_seconds > allowed * window.length()) return false;
+    if (window.length() < shortest_idle_window || window.busy_seconds > allowed * window.length())
+        return false;
     const double watts = to_joules(reading.energy) / window.length();
     if (watts >= row.idle_watts) return false;
     row.idle_watts = watts;

@@ -30,7 +30,8 @@ std::string last_lines(const std::string& path) {
     constexpr std::uint64_t most_bytes = 1000;
     constexpr std::size_t most_lines = 5;
     const Descriptor file = Descriptor::try_open(path, O_RDONLY);
-    const std::string bytes = file.read_at(file.size() - std::min(file.size(), most_bytes), most_bytes);
+    const std::string bytes =
+        file.read_at(file.size() - std::min(file.size(), most_bytes), most_bytes);
     const auto lines = split(bytes, "\r\n");
     std::string tail;
     for (std::size_t i = lines.size() - std::min(lines.size(), most_lines); i < lines.size(); ++i) {
@@ -49,7 +50,8 @@ Descriptor watch_children() {
 
 class Keeper {
 public:
-    Keeper(const Channel& worker, const Launch& launch) : worker_(worker), main_(start_rank(launch)) {}
+    Keeper(const Channel& worker, const Launch& launch)
+        : worker_(worker), main_(start_rank(launch)) {}
 
     ProcessExit run() {
         while (reap()) {
@@ -74,7 +76,9 @@ private:
             if (pid != main_ || main_ended_) continue;
             main_ended_ = true;
             const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-            exit_ = {monotonic_seconds(), signal != 0 ? exit_after_signal + signal : WEXITSTATUS(status), signal, stopping_};
+            exit_ = {monotonic_seconds(),
+                     signal != 0 ? exit_after_signal + signal : WEXITSTATUS(status), signal,
+                     stopping_};
         }
         return pid == 0;
     }
@@ -90,7 +94,8 @@ private:
 
     void wait() {
         std::array<pollfd, 2> sources{pollfd{child_exits_.number(), POLLIN, 0}, worker_.to_poll()};
-        const Seconds timeout = main_ended_ || stopping_ ? orphan_check_period : report_at_ - monotonic_seconds();
+        const Seconds timeout =
+            main_ended_ || stopping_ ? orphan_check_period : report_at_ - monotonic_seconds();
         wait_for(std::span(sources).first(worker_gone_ ? 1 : 2), timeout);
         std::ignore = child_exits_.read(sizeof(signalfd_siginfo));
         if (sources[1].revents != 0) obey(worker_.receive<StopRequest>());
@@ -130,7 +135,9 @@ void keep_rank(const Channel& worker) {
         exit = Keeper(worker, *launch).run();
         if (exit.code != 0) exit.last_errors = last_lines(launch->log_stem + log_ending::errors);
     } catch (const std::exception& error) {
-        exit = {.time = monotonic_seconds(), .code = exit_cannot_start, .last_errors = printable(error.what())};
+        exit = {.time = monotonic_seconds(),
+                .code = exit_cannot_start,
+                .last_errors = printable(error.what())};
     }
     worker.send(KeeperNews{exit});
 }

@@ -14,7 +14,8 @@
 
 namespace berth {
 
-/// Receives a Launch, runs it to its end and reports. Requires one thread, with all signals blocked.
+/// Receives a Launch, runs it to its end and reports. Requires one thread, with all signals
+/// blocked.
 void keep_rank(const Channel& worker);
 
 }  // namespace berth

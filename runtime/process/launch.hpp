@@ -26,7 +26,8 @@ struct Launch {
     std::string log_stem;
 
     static auto fields(auto& self) {
-        return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir, self.log_stem);
+        return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
+                        self.log_stem);
     }
 };
 

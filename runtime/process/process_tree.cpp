@@ -33,7 +33,8 @@ ProcessStatus status_of(pid_t pid) {
     constexpr std::size_t last_time_field = 14;
     if (fields.size() <= last_time_field) return {};
     ProcessStatus status{static_cast<pid_t>(to_integer(fields[parent_field]).value_or(0))};
-    for (std::size_t i = first_time_field; i <= last_time_field; ++i) status.ticks += to_double(fields[i]).value_or(0);
+    for (std::size_t i = first_time_field; i <= last_time_field; ++i)
+        status.ticks += to_double(fields[i]).value_or(0);
     return status;
 }
 
@@ -86,7 +87,8 @@ Seconds descendants_cpu_seconds() {
     }
     rusage reaped{};
     getrusage(RUSAGE_CHILDREN, &reaped);
-    return seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime) + ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+    return seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime) +
+           ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace berth

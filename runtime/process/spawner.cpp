@@ -19,7 +19,8 @@ namespace {
 
 std::pair<Descriptor, Descriptor> socket_pair() {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw_errno("cannot make a socket");
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
@@ -40,7 +41,8 @@ public:
     /// Empty when the sender has gone.
     Descriptor receive(int socket) {
         int number = -1;
-        if (recvmsg(socket, &message_, MSG_CMSG_CLOEXEC) > 0 && CMSG_FIRSTHDR(&message_) != nullptr) {
+        if (recvmsg(socket, &message_, MSG_CMSG_CLOEXEC) > 0 &&
+            CMSG_FIRSTHDR(&message_) != nullptr) {
             std::memcpy(&number, CMSG_DATA(CMSG_FIRSTHDR(&message_)), sizeof number);
         }
         return Descriptor(number);
@@ -50,7 +52,10 @@ private:
     char byte_ = 0;
     iovec data_{&byte_, 1};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
-    msghdr message_{.msg_iov = &data_, .msg_iovlen = 1, .msg_control = control_.data(), .msg_controllen = control_.size()};
+    msghdr message_{.msg_iov = &data_,
+                    .msg_iovlen = 1,
+                    .msg_control = control_.data(),
+                    .msg_controllen = control_.size()};
 };
 
 /// Leaves only /dev/null and the socket open, as mpirun waits for whoever holds its pipes.

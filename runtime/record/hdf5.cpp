@@ -72,11 +72,13 @@ Hdf5Handle row_type(const Columns& columns) {
 
 void write_attribute(hid_t owner, const std::string& name, hid_t type, const void* value) {
     const Hdf5Handle scalar(H5Screate(H5S_SCALAR), H5Sclose);
-    const Hdf5Handle attribute(H5Acreate2(owner, name.c_str(), type, scalar.id(), H5P_DEFAULT, H5P_DEFAULT), H5Aclose);
+    const Hdf5Handle attribute(
+        H5Acreate2(owner, name.c_str(), type, scalar.id(), H5P_DEFAULT, H5P_DEFAULT), H5Aclose);
     checked(H5Awrite(attribute.id(), type, value));
 }
 
-Hdf5Handle create_table(hid_t file, const std::string& name, const Columns& columns, hsize_t first_rows) {
+Hdf5Handle create_table(hid_t file, const std::string& name, const Columns& columns,
+                        hsize_t first_rows) {
     const hsize_t empty = 0;
     const hsize_t unlimited = H5S_UNLIMITED;
     // A whole chunk takes room on disk, so small tables get small ones.
@@ -84,13 +86,14 @@ Hdf5Handle create_table(hid_t file, const std::string& name, const Columns& colu
     const Hdf5Handle space(H5Screate_simple(1, &empty, &unlimited), H5Sclose);
     const Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE), H5Pclose);
     checked(H5Pset_chunk(creation.id(), 1, &chunk));
-    Hdf5Handle table(
-        H5Dcreate2(file, name.c_str(), row_type(columns).id(), space.id(), H5P_DEFAULT, creation.id(), H5P_DEFAULT),
-        H5Dclose);
+    Hdf5Handle table(H5Dcreate2(file, name.c_str(), row_type(columns).id(), space.id(), H5P_DEFAULT,
+                                creation.id(), H5P_DEFAULT),
+                     H5Dclose);
     for (const Column& column : columns) {
         const char* unit = column.unit.c_str();
         if (column.unit.empty()) continue;
-        write_attribute(table.id(), column.name + "_unit", string_type(H5T_VARIABLE).id(), static_cast<const void*>(&unit));
+        write_attribute(table.id(), column.name + "_unit", string_type(H5T_VARIABLE).id(),
+                        static_cast<const void*>(&unit));
     }
     return table;
 }
@@ -101,7 +104,8 @@ Hdf5Handle open_table(hid_t file, const std::string& name) {
 
 hsize_t row_count(const Hdf5Handle& table) {
     const Hdf5Handle space(H5Dget_space(table.id()), H5Sclose);
-    if (H5Sget_simple_extent_ndims(space.id()) != 1) throw Hdf5Error("a table is not a list of rows");
+    if (H5Sget_simple_extent_ndims(space.id()) != 1)
+        throw Hdf5Error("a table is not a list of rows");
     return static_cast<hsize_t>(checked(H5Sget_simple_extent_npoints(space.id())));
 }
 
@@ -111,8 +115,10 @@ struct Selection {
     Hdf5Handle in_memory;
 
     Selection(const Hdf5Handle& table, hsize_t first, hsize_t count)
-        : in_file(H5Dget_space(table.id()), H5Sclose), in_memory(H5Screate_simple(1, &count, nullptr), H5Sclose) {
-        checked(H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+        : in_file(H5Dget_space(table.id()), H5Sclose),
+          in_memory(H5Screate_simple(1, &count, nullptr), H5Sclose) {
+        checked(
+            H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
     }
 };
 
@@ -123,7 +129,8 @@ public:
         const auto allocate = [](std::size_t size, void* arena) -> void* {
             return static_cast<TextArena*>(arena)->texts_.emplace_back(size).data();
         };
-        checked(H5Pset_vlen_mem_manager(transfer_.id(), allocate, this, [](void*, void*) {}, nullptr));
+        checked(
+            H5Pset_vlen_mem_manager(transfer_.id(), allocate, this, [](void*, void*) {}, nullptr));
     }
 
     [[nodiscard]] hid_t transfer() const { return transfer_.id(); }
@@ -135,7 +142,8 @@ private:
 
 }  // namespace
 
-Hdf5Handle::Hdf5Handle(std::int64_t id, int (*close)(std::int64_t)) : id_(checked(id)), close_(close) {}
+Hdf5Handle::Hdf5Handle(std::int64_t id, int (*close)(std::int64_t))
+    : id_(checked(id)), close_(close) {}
 
 Hdf5Handle::Hdf5Handle(Hdf5Handle&& other) noexcept
     : id_(std::exchange(other.id_, H5I_INVALID_HID)), close_(other.close_) {}
@@ -145,7 +153,8 @@ Hdf5Handle::~Hdf5Handle() {
 }
 
 Hdf5File Hdf5File::create(const std::filesystem::path& path) {
-    return Hdf5File({H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_access().id()), H5Fclose});
+    return Hdf5File(
+        {H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_access().id()), H5Fclose});
 }
 
 Hdf5File Hdf5File::open(const std::filesystem::path& path) {
@@ -169,14 +178,16 @@ std::optional<std::int64_t> Hdf5File::attribute(const std::string& name) const {
 void Hdf5File::append(const std::string& table, const Columns& columns, std::string_view rows) {
     const hsize_t count = rows.size() / row_size(columns);
     const bool exists = checked(H5Lexists(file_.id(), table.c_str(), H5P_DEFAULT)) > 0;
-    const Hdf5Handle dataset = exists ? open_table(file_.id(), table) : create_table(file_.id(), table, columns, count);
+    const Hdf5Handle dataset =
+        exists ? open_table(file_.id(), table) : create_table(file_.id(), table, columns, count);
     if (count == 0) return;
 
     const hsize_t first = row_count(dataset);
     const hsize_t total = first + count;
     checked(H5Dset_extent(dataset.id(), &total));
     const Selection added(dataset, first, count);
-    checked(H5Dwrite(dataset.id(), row_type(columns).id(), added.in_memory.id(), added.in_file.id(), H5P_DEFAULT, rows.data()));
+    checked(H5Dwrite(dataset.id(), row_type(columns).id(), added.in_memory.id(), added.in_file.id(),
+                     H5P_DEFAULT, rows.data()));
     // Closing writes the cached chunks too, but has no way to say that the disk is full.
     checked(H5Dflush(dataset.id()));
 }
@@ -198,7 +209,8 @@ void Hdf5File::read(const std::string& table, const Columns& columns,
         const Selection block(dataset, first, count);
         TextArena arena;
         std::string rows(count * row_size(columns), '\0');
-        checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(), arena.transfer(), rows.data()));
+        checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(),
+                        arena.transfer(), rows.data()));
         on_rows(rows);
     }
 }

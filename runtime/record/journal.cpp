@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <utility>
 
 #include <fmt/format.h>
 #include <zlib.h>
@@ -25,7 +26,8 @@ struct EntryHeader {
 };
 
 std::uint32_t checksum_of(const std::string& bytes) {
-    return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+    return static_cast<std::uint32_t>(
+        crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
 std::string file_header() {
@@ -35,7 +37,9 @@ std::string file_header() {
 }  // namespace
 
 JournalWriter::JournalWriter(std::filesystem::path path)
-    : path_(std::move(path)), file_(Descriptor::open(path_, O_WRONLY | O_CREAT | O_EXCL)), pending_(file_header()) {
+    : path_(std::move(path)),
+      file_(Descriptor::open(path_, O_WRONLY | O_CREAT | O_EXCL)),
+      pending_(file_header()) {
     // Only a sign of life for readers, so a file system without locks is no error.
     flock(file_.number(), LOCK_EX);
     flush();
@@ -43,7 +47,8 @@ JournalWriter::JournalWriter(std::filesystem::path path)
 
 void JournalWriter::append(const Row& row) {
     const std::string bytes = Encoder::encode(row);
-    pending_ += Encoder::encode(EntryHeader{static_cast<std::uint32_t>(bytes.size()), checksum_of(bytes)});
+    pending_ +=
+        Encoder::encode(EntryHeader{static_cast<std::uint32_t>(bytes.size()), checksum_of(bytes)});
     pending_ += bytes;
 }
 
@@ -55,7 +60,8 @@ void JournalWriter::sync() const {
     fdatasync(file_.number());
 }
 
-std::uint64_t read_journal(const std::filesystem::path& path, const std::function<void(Row&&)>& on_row) {
+std::uint64_t read_journal(const std::filesystem::path& path,
+                           const std::function<void(Row&&)>& on_row) {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     const std::uint64_t size = file_size(path);
@@ -69,14 +75,17 @@ std::uint64_t read_journal(const std::filesystem::path& path, const std::functio
     };
 
     if (!read_next(file_header().size()) || bytes != file_header()) {
-        throw InputError(fmt::format("{}: is not a journal that this berth can read; {}", path.string(),
-                                     bytes.starts_with(signature) ? "use a newer berth" : "move it away"));
+        throw InputError(
+            fmt::format("{}: is not a journal that this berth can read; {}", path.string(),
+                        bytes.starts_with(signature) ? "use a newer berth" : "move it away"));
     }
     std::uint64_t whole = position;
     while (read_next(sizeof(EntryHeader))) {
         const auto header = Decoder::decode<EntryHeader>(bytes);
         // A crash of the node can leave zeros, and an empty entry's checksum is zero too.
-        if (header.length == 0 || !read_next(header.length) || checksum_of(bytes) != header.checksum) break;
+        if (header.length == 0 || !read_next(header.length) ||
+            checksum_of(bytes) != header.checksum)
+            break;
         on_row(Decoder::decode<Row>(bytes));
         whole = position;
     }

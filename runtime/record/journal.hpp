@@ -18,7 +18,8 @@ namespace berth {
 
 class JournalWriter {
 public:
-    /// Fails if the file exists, so two runs cannot share a folder. Locks it for as long as it lives.
+    /// Fails if the file exists, so two runs cannot share a folder. Locks it for as long as it
+    /// lives.
     explicit JournalWriter(std::filesystem::path path);
 
     void append(const Row& row);
@@ -36,7 +37,8 @@ private:
 };
 
 /// Returns how many of the file's bytes were whole entries. What is written meanwhile is left out.
-std::uint64_t read_journal(const std::filesystem::path& path, const std::function<void(Row&&)>& on_row);
+std::uint64_t read_journal(const std::filesystem::path& path,
+                           const std::function<void(Row&&)>& on_row);
 
 /// Whether a JournalWriter has the file. Some file systems know of locks only on their own node.
 [[nodiscard]] bool journal_is_locked(const std::filesystem::path& path);

@@ -1,5 +1,7 @@
 #include "runtime/record/record_reader.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "runtime/record/snapshot.hpp"
@@ -12,14 +14,17 @@ RecordReader::RecordReader(const std::filesystem::path& path)
       file_(open_latest()) {}
 
 void RecordReader::reject(std::string_view cause) const {
-    throw InputError(fmt::format("{}: is damaged, or is not a record of berth's ({}); copy it again from the run's folder",
-                                 record_path_.string(), cause));
+    throw InputError(fmt::format(
+        "{}: is damaged, or is not a record of berth's ({}); copy it again from the run's folder",
+        record_path_.string(), cause));
 }
 
 Hdf5File RecordReader::open_latest() {
     const bool has_journal = record_path_ == folder_.record() && exists(folder_.journal());
     if (!has_journal && !exists(record_path_)) {
-        throw InputError(fmt::format("{}: holds no run; name the folder that berth run wrote (its --out)", folder_.root.string()));
+        throw InputError(
+            fmt::format("{}: holds no run; name the folder that berth run wrote (its --out)",
+                        folder_.root.string()));
     }
     try {
         Hdf5File file = Hdf5File::open(record_path_);
@@ -27,10 +32,12 @@ Hdf5File RecordReader::open_latest() {
         const auto covered = file.attribute(journal_bytes_attribute);
         if (!version || !covered) throw Hdf5Error("it has no format version of berth's");
         if (*version > record_format_version) {
-            throw InputError(fmt::format("{}: has format version {}, and this berth reads up to {}; use a newer berth",
-                                         record_path_.string(), *version, record_format_version));
+            throw InputError(fmt::format(
+                "{}: has format version {}, and this berth reads up to {}; use a newer berth",
+                record_path_.string(), *version, record_format_version));
         }
-        if (!has_journal || std::cmp_greater_equal(*covered, file_size(folder_.journal()))) return file;
+        if (!has_journal || std::cmp_greater_equal(*covered, file_size(folder_.journal())))
+            return file;
     } catch (const Hdf5Error& error) {
         if (!has_journal) reject(error.what());
     }

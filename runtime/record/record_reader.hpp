@@ -40,7 +40,8 @@ public:
 
 private:
     [[nodiscard]] Hdf5File open_latest();
-    void read(std::string_view table, const Columns& columns, const std::function<void(std::string_view)>& on_rows) const;
+    void read(std::string_view table, const Columns& columns,
+              const std::function<void(std::string_view)>& on_rows) const;
 
     RunFolder folder_;
     std::filesystem::path record_path_;

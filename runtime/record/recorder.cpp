@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstdio>
 #include <mutex>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -68,11 +69,13 @@ void Recorder::keep_publishing(const std::stop_token& stop) {
         } catch (const std::exception& error) {
             // The journal has everything, so the run goes on and the next turn tries again.
             if (!std::exchange(warned, true)) {
-                const auto message = fmt::format("berth: warning: cannot update {}: {}\n", folder_.record().string(), error.what());
+                const auto message = fmt::format("berth: warning: cannot update {}: {}\n",
+                                                 folder_.record().string(), error.what());
                 std::fputs(message.c_str(), stderr);
             }
         }
-        due = start + std::max(shortest_pause, pause_per_build_time * (monotonic_seconds() - start));
+        due =
+            start + std::max(shortest_pause, pause_per_build_time * (monotonic_seconds() - start));
     }
 }
 

@@ -35,7 +35,8 @@ template <typename RowType>
 [[nodiscard]] Columns columns_of() {
     Columns columns;
     const RowType sample;
-    RowType::columns(sample, [&]<typename Field>(const char* name, const Field& /*value*/, std::string_view unit = {}) {
+    RowType::columns(sample, [&]<typename Field>(const char* name, const Field& /*value*/,
+                                                 std::string_view unit = {}) {
         columns.push_back({name, std::string(unit), column_type<Field>(), packed_size<Field>()});
     });
     return columns;
@@ -44,16 +45,18 @@ template <typename RowType>
 /// The packed form points into the row's strings, so the row must outlive it.
 template <typename RowType>
 void pack_row(const RowType& row, std::string& packed) {
-    RowType::columns(row, [&]<typename Field>(const char* /*name*/, const Field& value, auto... /*unit*/) {
-        if constexpr (Named<Field>) {
-            packed.append(name_of(value)).append(packed_size<Field>() - name_of(value).size(), '\0');
-        } else if constexpr (std::is_same_v<Field, std::string>) {
-            const char* text = value.c_str();
-            packed.append(reinterpret_cast<const char*>(&text), sizeof text);
-        } else {
-            packed.append(reinterpret_cast<const char*>(&value), sizeof value);
-        }
-    });
+    RowType::columns(
+        row, [&]<typename Field>(const char* /*name*/, const Field& value, auto... /*unit*/) {
+            if constexpr (Named<Field>) {
+                packed.append(name_of(value))
+                    .append(packed_size<Field>() - name_of(value).size(), '\0');
+            } else if constexpr (std::is_same_v<Field, std::string>) {
+                const char* text = value.c_str();
+                packed.append(reinterpret_cast<const char*>(&text), sizeof text);
+            } else {
+                packed.append(reinterpret_cast<const char*>(&value), sizeof value);
+            }
+        });
 }
 
 /// Takes one row off the front of `packed`.

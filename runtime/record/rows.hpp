@@ -328,7 +328,8 @@ struct CpuUseRow {
 };
 
 /// The journal names a table by its place in this list, so new ones go at the end.
-using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow, PlacementRow,
-                         StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow, CpuUseRow>;
+using Row =
+    std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow, PlacementRow,
+                 StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow, CpuUseRow>;
 
 }  // namespace berth

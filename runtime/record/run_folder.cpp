@@ -17,13 +17,15 @@ constexpr std::size_t longest_name = 200;
 /// FNV-1a, which unlike std::hash is the same in every build.
 std::uint64_t stable_hash(std::string_view text) {
     std::uint64_t hash = 0xCBF29CE484222325;
-    for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
+    for (const char letter : text)
+        hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
     return hash;
 }
 
 }  // namespace
 
-std::filesystem::path RunFolder::log_stem(std::string_view job_folder, int attempt, std::size_t rank) const {
+std::filesystem::path RunFolder::log_stem(std::string_view job_folder, int attempt,
+                                          std::size_t rank) const {
     return logs() / job_folder / fmt::format("attempt-{}.rank-{}", attempt, rank);
 }
 
@@ -34,7 +36,9 @@ void RunFolder::require_unused() const {
     }
     for (const auto& file : {record(), journal()}) {
         if (!exists(file, unreadable)) continue;
-        throw InputError(fmt::format("{}: --out already holds a run; name another folder, or remove this one", file.string()));
+        throw InputError(
+            fmt::format("{}: --out already holds a run; name another folder, or remove this one",
+                        file.string()));
     }
 }
 

@@ -34,7 +34,8 @@ private:
     std::vector<RowType> rows_;
 };
 
-/// Keeps only the latest revision of each row, and writes them at the end in the order of their keys.
+/// Keeps only the latest revision of each row, and writes them at the end in the order of their
+/// keys.
 template <typename RowType>
 class RevisedTableWriter {
 public:
@@ -57,7 +58,8 @@ template <typename RowType>
 concept Revised = requires(RowType row) { row.key(); };
 
 template <typename RowType>
-using WriterFor = std::conditional_t<Revised<RowType>, RevisedTableWriter<RowType>, TableWriter<RowType>>;
+using WriterFor =
+    std::conditional_t<Revised<RowType>, RevisedTableWriter<RowType>, TableWriter<RowType>>;
 
 template <typename... RowTypes>
 std::tuple<WriterFor<RowTypes>...> writers_for(const std::variant<RowTypes...>& /*tag*/) {
@@ -69,7 +71,9 @@ std::tuple<WriterFor<RowTypes>...> writers_for(const std::variant<RowTypes...>& 
 void write_snapshot(const std::filesystem::path& journal, const std::filesystem::path& hdf5) {
     Hdf5File file = Hdf5File::create(hdf5);
     auto writers = writers_for(Row{});
-    const auto add = [&]<typename RowType>(RowType& row) { std::get<WriterFor<RowType>>(writers).add(file, std::move(row)); };
+    const auto add = [&]<typename RowType>(RowType& row) {
+        std::get<WriterFor<RowType>>(writers).add(file, std::move(row));
+    };
     const std::uint64_t bytes = read_journal(journal, [&](Row row) { std::visit(add, row); });
     std::apply([&](auto&... writer) { (writer.finish(file), ...); }, writers);
     file.set_attribute(format_version_attribute, record_format_version);
@@ -78,10 +82,12 @@ void write_snapshot(const std::filesystem::path& journal, const std::filesystem:
 }
 
 void publish_snapshot(const std::filesystem::path& journal, const std::filesystem::path& hdf5) {
-    const std::filesystem::path draft = hdf5.parent_path() / ("." + hdf5.filename().string() + ".draft");
+    const std::filesystem::path draft =
+        hdf5.parent_path() / ("." + hdf5.filename().string() + ".draft");
     try {
         write_snapshot(journal, draft);
-        if (fsync(Descriptor::open(draft, O_RDONLY).number()) != 0) throw_errno("cannot write " + draft.string());
+        if (fsync(Descriptor::open(draft, O_RDONLY).number()) != 0)
+            throw_errno("cannot write " + draft.string());
         rename(draft, hdf5);
     } catch (...) {
         std::error_code ignored;

@@ -18,8 +18,8 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 
 }  // namespace
 
-Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment, const Spawner& spawner,
-           const Clock& clock, const SendNews& send)
+Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
+           const Spawner& spawner, const Clock& clock, const SendNews& send)
     : slot_(slot.id),
       clock_(&clock),
       send_(&send),
@@ -33,14 +33,19 @@ Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environme
 
 void Rank::hear_keeper() {
     if (exit_) return;
-    const KeeperNews news = keeper_.receive<KeeperNews>().value_or(
-        ProcessExit{.time = monotonic_seconds(), .code = exit_after_signal + SIGKILL, .signal = SIGKILL,
-                    .last_errors = "berth: the process that kept this rank was killed, or could not be started"});
+    const KeeperNews news = keeper_.receive<KeeperNews>().value_or(ProcessExit{
+        .time = monotonic_seconds(),
+        .code = exit_after_signal + SIGKILL,
+        .signal = SIGKILL,
+        .last_errors =
+            "berth: the process that kept this rank was killed, or could not be started"});
 
     if (const auto* used = std::get_if<CpuUsed>(&news)) {
         // A process that is reaped while the tree is walked can be missed, so the total may dip.
         const Seconds added = std::max(0.0, used->cpu_seconds - cpu_used_.cpu_seconds);
-        if (added > 0) (*send_)(Measured{{CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used->time), added}}});
+        if (added > 0)
+            (*send_)(Measured{
+                {CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used->time), added}}});
         cpu_used_ = {used->time, cpu_used_.cpu_seconds + added};
         return;
     }

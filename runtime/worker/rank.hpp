@@ -18,8 +18,8 @@ using SendNews = std::function<void(News)>;
 /// Destroying it kills whatever is left of the rank.
 class Rank {
 public:
-    Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment, const Spawner& spawner,
-         const Clock& clock, const SendNews& send);
+    Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
+         const Spawner& spawner, const Clock& clock, const SendNews& send);
 
     [[nodiscard]] pollfd to_poll() const { return keeper_.to_poll(); }
 

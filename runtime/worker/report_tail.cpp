@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 #include <fmt/format.h>
 
 namespace berth {
@@ -36,7 +38,8 @@ std::vector<ReportLine> ReportTail::read(bool writer_has_ended) {
 
 void ReportTail::end_line(std::vector<ReportLine>& lines) {
     if (line_.size() > longest_report_line) {
-        if (refused_.empty()) refused_ = fmt::format("(a line of over {} bytes)", longest_report_line);
+        if (refused_.empty())
+            refused_ = fmt::format("(a line of over {} bytes)", longest_report_line);
     } else if (!line_.empty()) {
         lines.push_back(parse_report_line(line_, refused_));
     }
@@ -45,7 +48,9 @@ void ReportTail::end_line(std::vector<ReportLine>& lines) {
 
 std::optional<std::string> ReportTail::take_complaint() {
     if (refused_.empty() || std::exchange(has_complained_, true)) return std::nullopt;
-    return fmt::format("{}: ignoring {} and any more like it; report key=number, as in step=3 loss=0.42", path_, refused_);
+    return fmt::format(
+        "{}: ignoring {} and any more like it; report key=number, as in step=3 loss=0.42", path_,
+        refused_);
 }
 
 }  // namespace berth

@@ -14,7 +14,8 @@ class ReportTail {
 public:
     explicit ReportTail(std::string path) : path_(std::move(path)) {}
 
-    /// The next lines, a bounded number at a time. Once `writer_has_ended`, a last line needs no newline.
+    /// The next lines, a bounded number at a time. Once `writer_has_ended`, a last line needs no
+    /// newline.
     [[nodiscard]] std::vector<ReportLine> read(bool writer_has_ended);
 
     /// Whether the last `read` left some unread.

@@ -13,7 +13,8 @@ ReservedPort::ReservedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXE
     socklen_t size = sizeof address;
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     if (setsockopt(socket_.number(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
-        bind(socket_.number(), generic, size) != 0 || getsockname(socket_.number(), generic, &size) != 0) {
+        bind(socket_.number(), generic, size) != 0 ||
+        getsockname(socket_.number(), generic, &size) != 0) {
         throw_errno("cannot reserve a TCP port");
     }
     number_ = ntohs(address.sin_port);

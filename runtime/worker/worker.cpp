@@ -2,9 +2,9 @@
 
 #include <sys/resource.h>
 
+#include <utility>
 
 #include "runtime/meters/choose_meters.hpp"
-
 namespace berth {
 namespace {
 
@@ -91,12 +91,14 @@ void Worker::on(const StartRank& order) {
         slot.port_in_use = std::exchange(slot.next_port, {});
         send_(PortReserved{order.slot, slot.next_port.number()});
     }
-    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_, *clock_, send_);
+    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_, *clock_,
+                       send_);
 }
 
 void Worker::on(const StopRank& order) {
     // It may have ended while the order was on its way.
-    if (const auto rank = ranks_.find(order.slot); rank != ranks_.end()) rank->second.stop(order.grace);
+    if (const auto rank = ranks_.find(order.slot); rank != ranks_.end())
+        rank->second.stop(order.grace);
 }
 
 void Worker::on(const Dismiss& /*order*/) {
