@@ -1,0 +1,46 @@
+# The command line, users' files and reports.
+add_library(berth_launcher STATIC
+  commands/command_line.cpp
+  commands/report.cpp
+  commands/run.cpp
+  commands/run_options.cpp
+  input/carbon.cpp
+  input/job_file.cpp
+  input/job_fit.cpp
+  input/job_table.cpp
+  input/profile_file.cpp
+  input/quantities.cpp
+  input/recipe.cpp
+  input/site.cpp
+  input/suggest.cpp
+  input/sweep.cpp
+  input/table.cpp
+  input/text_file.cpp
+  input/toml_file.cpp
+  output/console.cpp
+  output/plan.cpp
+  output/progress.cpp
+  output/text_table.cpp
+  output/words.cpp
+  report/bill.cpp
+  report/charge_energy.cpp
+  report/json_report.cpp
+  report/meter_notes.cpp
+  report/run_summary.cpp
+  report/step_summary.cpp
+  report/text_report.cpp)
+berth_room(berth_launcher launcher)
+target_compile_definitions(berth_launcher PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
+target_link_libraries(berth_launcher
+  PUBLIC berth_runtime
+  PRIVATE Boost::program_options tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
+
+foreach(table cloud_gpu_prices country_codes grid_intensity_yearly)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tables/${table}.csv)
+  file(READ tables/${table}.csv csv)
+  configure_file(tables/table.cpp.in tables/${table}.cpp @ONLY)
+  target_sources(berth_launcher PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables/${table}.cpp)
+endforeach()
+
+add_executable(berth main.cpp)
+target_link_libraries(berth PRIVATE berth_launcher)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace berth {
+
+enum class ExitStatus : std::uint8_t {
+    done = 0,
+    failed = 1,
+    bad_input = 2,
+    stopped_early = 75,  ///< EX_TEMPFAIL, which a batch script can requeue on.
+};
+
+/// The words after the command's name.
+using Arguments = std::vector<std::string>;
+
+[[nodiscard]] ExitStatus run_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus report_command(const Arguments& arguments);
+
+}  // namespace berth

@@ -1,0 +1,69 @@
+// Boost.Program_options, with berth's own complaints.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/commands/command.hpp"
+#include "launcher/input/suggest.hpp"
+#include "runtime/base/errors.hpp"
+
+namespace berth {
+
+struct Option {
+    const char* name;
+    const char* value;  ///< As in "DIR"; null for an option that takes none.
+    const char* help;
+};
+
+struct Syntax {
+    std::string_view command;
+    std::string_view operands;
+    std::string_view summary;
+    std::vector<Option> options;
+    std::string_view example;
+};
+
+/// A fault on the command line. Every process under a launcher meets it, and only one should say
+/// so.
+class UsageError : public InputError {
+public:
+    using InputError::InputError;
+};
+
+/// Not a fault, but it ends the command in the same way.
+struct HelpWanted {
+    std::string text;
+};
+
+enum class Format : std::uint8_t { text, json };
+inline constexpr Option format_option{"format", "FORMAT", "text (the default) or json"};
+
+class CommandLine {
+public:
+    /// Throws HelpWanted or UsageError, as do the functions that follow.
+    CommandLine(const Syntax& syntax, const Arguments& arguments);
+
+    [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
+    [[nodiscard]] bool has(const std::string& option) const { return values_.contains(option); }
+    [[nodiscard]] std::optional<std::string> text(const std::string& option) const;
+    [[nodiscard]] std::optional<double> number(const std::string& option, double least) const;
+    [[nodiscard]] std::optional<int> whole_number(const std::string& option, int least,
+                                                  int most) const;
+    [[nodiscard]] std::optional<std::string> one_of(const std::string& option,
+                                                    const Words& choices) const;
+    [[nodiscard]] Format format() const;
+
+    [[noreturn]] void reject(std::string_view problem) const;
+
+private:
+    std::string command_;
+    std::vector<std::string> operands_;
+    std::map<std::string, std::string> values_;
+};
+
+}  // namespace berth

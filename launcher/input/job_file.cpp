@@ -1,0 +1,189 @@
+#include "launcher/input/job_file.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "launcher/input/recipe.hpp"
+#include "launcher/input/sweep.hpp"
+#include "policies/cluster/scores.hpp"
+#include "policies/core/named.hpp"
+#include "policies/scheduling/dependencies.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+Seconds positive_duration(const Setting& setting) {
+    const Seconds duration = setting.duration();
+    if (duration == 0) setting.reject("must be more than 0; leave it out for none");
+    return duration;
+}
+
+JobRequest read_request(const JobTable& job) {
+    JobRequest request;
+    if (const auto ranks = job.find("ranks"))
+        request.demand.ranks = static_cast<std::size_t>(ranks->whole_number(1));
+    if (const auto priority = job.find("priority"))
+        request.priority = priority->whole_number(std::numeric_limits<int>::min());
+    if (const auto retries = job.find("retries")) request.retries = retries->whole_number(0);
+    if (const auto estimate = job.find("estimate")) request.estimate = positive_duration(*estimate);
+    if (const auto timeout = job.find("timeout")) request.timeout = positive_duration(*timeout);
+    if (const auto grace = job.find("grace")) request.grace = grace->duration();
+    // A promise of the job's, which holds whether or not anything preempts it.
+    if (const auto checkpoints = job.find("checkpoints")) std::ignore = checkpoints->flag();
+    return request;
+}
+
+void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& entry) {
+    entry.is_built_in = recipe.workload.has_value();
+    entry.request.demand.shape = entry.is_built_in ? Shape::any : Shape::even;
+    if (const auto shape = job.find("shape")) {
+        entry.request.demand.shape =
+            from_name<Shape>(shape->one_of({"even", "any"})).value_or(Shape::even);
+    }
+
+    entry.job_class = mixed_class;
+    if (recipe.workload)
+        entry.job_class = recipe.workload == "collectives" ? memory_class : compute_class;
+    if (const auto job_class = job.find("class")) {
+        entry.job_class = job_class->text();
+        entry.class_where = job_class->where();
+    }
+    if (const auto device = job.find("device")) entry.device = device->text();
+    if (const auto memory = job.find("memory")) entry.memory_bytes = memory->bytes();
+}
+
+std::vector<JobReference> read_after(const JobTable& job) {
+    std::vector<JobReference> names;
+    const auto after = job.find("after");
+    for (const Setting& item : after ? after->items() : std::vector<Setting>{}) {
+        // [defaults] may make every job wait for one of them.
+        if (job.sets("after") || item.word() != job.name())
+            names.push_back({item.word(), item.where()});
+    }
+    return names;
+}
+
+class JobFileReader {
+public:
+    explicit JobFileReader(std::filesystem::path base) { file_.list.base = std::move(base); }
+
+    void add(const JobTable& job) {
+        const Sweep sweep(job);
+        const std::size_t first = file_.list.jobs.size();
+        if (sweep.size() > static_cast<double>(most_jobs - first)) {
+            job.reject(job.where(), fmt::format("takes the file past the limit of {} jobs; sweep "
+                                                "fewer values, or split the file",
+                                                most_jobs));
+        }
+        const JobRange members{first, first + static_cast<std::size_t>(sweep.size())};
+        JobEntry& entry = file_.entries.emplace_back(
+            JobEntry{job.name(), job.where(), members, read_request(job)});
+        auto [recipe, folders] =
+            read_recipe(job, sweep.parameters(), entry.request.demand.ranks, file_.list.base);
+        read_hardware_needs(job, recipe, entry);
+        references_.push_back({read_after(job), std::move(folders)});
+
+        claim_name(entry.name, members);
+        const auto shared = std::make_shared<const Recipe>(std::move(recipe));
+        for (std::size_t i = 0; i < members.size(); ++i) {
+            JobSpec member{entry.name, shared, sweep.point(i)};
+            if (!member.values.empty()) {
+                member.name += "-" + on_one_line(member.point());
+                claim_name(member.name, JobRange::only(id_at<JobId>(first + i)));
+            }
+            file_.list.jobs.add(std::move(member));
+        }
+    }
+
+    JobFile finish() {
+        std::vector<std::vector<std::size_t>> waits_for(file_.entries.size());
+        for (std::size_t i = 0; i < file_.entries.size(); ++i) {
+            JobEntry& entry = file_.entries[i];
+            for (const JobReference& folder : references_[i].folders)
+                std::ignore = look_up(folder, entry);
+            for (const JobReference& earlier : references_[i].after) {
+                waits_for[i].push_back(
+                    entry_of(entry.request.after.emplace_back(look_up(earlier, entry))));
+            }
+        }
+        reject_cycle(find_cycle(waits_for));
+        return std::move(file_);
+    }
+
+private:
+    struct References {
+        std::vector<JobReference> after;
+        std::vector<JobReference> folders;
+    };
+
+    void claim_name(const std::string& name, JobRange jobs) {
+        const auto [holder, is_new] = file_.list.by_name.emplace(name, jobs);
+        if (is_new) return;
+        file_.entries.back().where.reject(
+            fmt::format("duplicate job name {}, first used on line {}; rename one of them",
+                        in_quotes(name), file_.entries[entry_of(holder->second)].where.line));
+    }
+
+    [[nodiscard]] std::size_t entry_of(JobRange jobs) const {
+        const auto entry = std::ranges::partition_point(
+            file_.entries, [&](const JobEntry& other) { return other.members.last <= jobs.first; });
+        return static_cast<std::size_t>(entry - file_.entries.begin());
+    }
+
+    [[nodiscard]] JobRange look_up(const JobReference& reference, const JobEntry& from) const {
+        const auto found = file_.list.by_name.find(reference.name);
+        if (found != file_.list.by_name.end()) return found->second;
+        Words names;
+        for (const JobEntry& entry : file_.entries) names.push_back(entry.name);
+        reference.where.reject(fmt::format("job {} refers to {}, but no job has that name; {}",
+                                           in_quotes(from.name), in_quotes(reference.name),
+                                           suggest(reference.name, names)));
+    }
+
+    void reject_cycle(const std::vector<std::size_t>& cycle) const {
+        if (cycle.empty()) return;
+        std::string path;
+        for (const std::size_t entry : cycle) path += in_quotes(file_.entries[entry].name) + " -> ";
+        references_[cycle.front()].after.front().where.reject(
+            fmt::format("after makes a cycle, in which each job waits for the next: {}{}; remove "
+                        "one of these links",
+                        path, in_quotes(file_.entries[cycle.front()].name)));
+    }
+
+    JobFile file_;
+    std::vector<References> references_;
+};
+
+}  // namespace
+
+void JobEntry::reject(std::string_view problem) const {
+    where.reject(fmt::format("job {} {}", in_quotes(name), problem));
+}
+
+JobFile read_job_file(const std::filesystem::path& path) {
+    const TomlFile toml(path, "a job file");
+    const Setting root = toml.root();
+    const auto jobs = root.find("job");
+    if (const auto stray = root.find("command"); stray && !jobs)
+        stray->reject("belongs to a job; put a line with [[job]] above the job's keys");
+    root.allow_only({"job", "defaults", "site"}, "the file's top level");
+    if (!jobs || jobs->items().empty())
+        root.where().reject("there are no jobs; add a [[job]] table with a name and a command");
+    const auto defaults = root.find("defaults");
+    if (defaults) require_job_keys(*defaults, "[defaults]");
+
+    // A pipe has no folder of its own.
+    const std::filesystem::path base = is_regular_file(path)
+                                           ? canonical(absolute(path).parent_path())
+                                           : std::filesystem::current_path();
+    JobFileReader reader(base);
+    for (const Setting& job : jobs->items()) reader.add(JobTable(job, defaults));
+    JobFile file = reader.finish();
+    if (const auto site = root.find("site")) file.site = Site::read(*site, base);
+    return file;
+}
+
+}  // namespace berth

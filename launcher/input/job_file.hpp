@@ -1,0 +1,42 @@
+// Reads a job file, and checks all of it that can be checked without knowing the hardware.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/input/site.hpp"
+#include "launcher/input/text_file.hpp"
+#include "policies/scheduling/job.hpp"
+#include "runtime/jobs/job_list.hpp"
+
+namespace berth {
+
+inline constexpr std::size_t most_jobs = 1'000'000;
+
+/// What the jobs of one [[job]] table need.
+struct JobEntry {
+    std::string name;
+    Where where;
+    JobRange members;
+    JobRequest request;  ///< Without its pool and class, which depend on the hardware.
+    std::string job_class;
+    Where class_where;
+    std::optional<std::string> device;
+    std::uint64_t memory_bytes = 0;
+    bool is_built_in = false;
+
+    [[noreturn]] void reject(std::string_view problem) const;
+};
+
+struct JobFile {
+    JobList list;
+    std::vector<JobEntry> entries;
+    Site site;
+};
+
+/// Throws InputError.
+[[nodiscard]] JobFile read_job_file(const std::filesystem::path& path);
+
+}  // namespace berth

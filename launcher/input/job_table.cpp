@@ -1,0 +1,56 @@
+#include "launcher/input/job_table.hpp"
+
+#include <fmt/format.h>
+
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t longest_name = 200;
+
+}  // namespace
+
+void require_job_keys(const Setting& table, std::string_view place) {
+    // Reserved, and so told apart from a slip of the keyboard.
+    for (const std::string_view key : split("setup wrapper launch gpus_per_rank cpus deadline")) {
+        if (const auto reserved = table.find(key))
+            reserved->reject("is not supported by this version of berth; remove it");
+    }
+    static const Words keys = split(
+        "name command workload args ranks shape class device memory sweep after estimate priority "
+        "checkpoints retries timeout grace env cwd");
+    table.allow_only(keys, place);
+}
+
+JobTable::JobTable(Setting own, std::optional<Setting> defaults)
+    : own_(std::move(own)), defaults_(std::move(defaults)) {
+    require_job_keys(own_, "[[job]]");
+    const auto name = find("name");
+    if (!name) where().reject("this job has no name; add one, as in name = \"train\"");
+    name_ = name->word();
+    if (trim(name_).empty() || name_.size() > longest_name || on_one_line(name_) != name_) {
+        name->reject(fmt::format("must be one line of 1 to {} bytes, without control characters",
+                                 longest_name));
+    }
+}
+
+std::optional<Setting> JobTable::find(std::string_view key) const {
+    std::vector<Setting> both = find_both(key);
+    if (both.empty()) return std::nullopt;
+    return std::move(both.back());
+}
+
+std::vector<Setting> JobTable::find_both(std::string_view key) const {
+    std::vector<Setting> both;
+    if (auto inherited = defaults_ ? defaults_->find(key) : std::nullopt)
+        both.push_back(std::move(*inherited));
+    if (auto own = own_.find(key)) both.push_back(std::move(*own));
+    return both;
+}
+
+void JobTable::reject(const Where& where, std::string_view problem) const {
+    where.reject(fmt::format("job {} {}", in_quotes(name_), problem));
+}
+
+}  // namespace berth

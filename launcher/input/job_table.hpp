@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/input/toml_file.hpp"
+
+namespace berth {
+
+/// One [[job]] table, with [defaults] behind it.
+class JobTable {
+public:
+    /// Refuses unknown keys, and a job without a name.
+    JobTable(Setting own, std::optional<Setting> defaults);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] Where where() const { return own_.where(); }
+    [[nodiscard]] bool sets(std::string_view key) const { return own_.find(key).has_value(); }
+    [[nodiscard]] std::optional<Setting> find(std::string_view key) const;
+
+    /// The default and then the job's own, as far as they exist.
+    [[nodiscard]] std::vector<Setting> find_both(std::string_view key) const;
+
+    /// As in `jobs.toml:3: job "train" ` and then the problem.
+    [[noreturn]] void reject(const Where& where, std::string_view problem) const;
+
+private:
+    Setting own_;
+    std::optional<Setting> defaults_;
+    std::string name_;
+};
+
+/// `place` is as in "[defaults]".
+void require_job_keys(const Setting& table, std::string_view place);
+
+}  // namespace berth

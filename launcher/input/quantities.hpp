@@ -1,0 +1,22 @@
+// Amounts as people write them. Each gives nothing for text that is not such an amount.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+/// "90" (seconds), "90s", "1.5h", "1h30m", "01:30:00" or Slurm's "1-12:00:00". "10:30" is refused,
+/// since Slurm reads it as minutes and seconds but LSF as hours and minutes.
+[[nodiscard]] std::optional<Seconds> parse_duration(std::string_view text);
+
+/// "40GB", "40 GiB" or "512M". There must be a unit; those without an "i" are powers of ten.
+[[nodiscard]] std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
+/// Grams per kWh from "400", "400 gCO2e/kWh", "0.954lb/kWh" or "870 lb/MWh".
+[[nodiscard]] std::optional<double> parse_carbon_intensity(std::string_view text);
+
+}  // namespace berth

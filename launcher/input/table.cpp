@@ -1,0 +1,178 @@
+#include "launcher/input/table.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "launcher/input/suggest.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t most_lines_above_header = 100;
+
+/// Cuts text into rows, with RFC 4180's quotes.
+class RowScanner {
+public:
+    RowScanner(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+    /// Nothing at the end of the text, or if a quote is left open.
+    std::optional<Table::Row> next() {
+        while (rest_.starts_with('#')) skip_line();
+        if (rest_.empty()) return std::nullopt;
+        Table::Row row{.line = line_, .cells = {{}}};
+        for (bool is_quoted = false; is_quoted || (!rest_.empty() && rest_.front() != '\n');) {
+            if (rest_.empty()) {
+                open_quote_line_ = row.line;
+                return std::nullopt;
+            }
+            const char letter = take();
+            std::string& cell = row.cells.back();
+            if (letter == '"' && is_quoted && rest_.starts_with('"')) {
+                cell += take();
+            } else if (letter == '"' && (is_quoted || trim(cell).empty())) {
+                is_quoted = !is_quoted;
+            } else if (letter == separator_ && !is_quoted) {
+                row.cells.emplace_back();
+            } else {
+                cell += letter;
+            }
+        }
+        skip_line();
+        for (std::string& cell : row.cells) cell = std::string(trim(cell));
+        return row;
+    }
+
+    [[nodiscard]] std::optional<std::size_t> open_quote_line() const { return open_quote_line_; }
+
+private:
+    char take() {
+        const char letter = rest_.front();
+        rest_.remove_prefix(1);
+        if (letter == '\n') ++line_;
+        return letter;
+    }
+
+    void skip_line() {
+        for (char letter = ' '; letter != '\n' && !rest_.empty();) letter = take();
+    }
+
+    std::string_view rest_;
+    char separator_;
+    std::size_t line_ = 1;
+    std::optional<std::size_t> open_quote_line_;
+};
+
+std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_column) {
+    for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
+         row = scanner.next()) {
+        const auto names =
+            std::ranges::count_if(row->cells, [](const auto& cell) { return !cell.empty(); });
+        if (names > 1 && std::ranges::count(row->cells, key_column, Table::plain_name) > 0)
+            return row;
+    }
+    return std::nullopt;
+}
+
+std::optional<double> with_decimal_comma(std::string cell) {
+    if (std::ranges::count(cell, ',') != 1) return std::nullopt;
+    std::ranges::replace(cell, ',', '.');
+    return to_double(cell);
+}
+
+/// As "1,234" could, and "0,234" and "1,23" could not.
+bool could_mark_thousands(std::string_view cell) {
+    const std::size_t comma = cell.find(',');
+    return comma <= 3 && cell.size() == comma + 4 && !cell.starts_with('0');
+}
+
+}  // namespace
+
+Table::Table(std::string file, std::string_view text, std::string_view key_column)
+    : file_(std::move(file)) {
+    for (const char separator : {',', ';', '\t'}) {
+        RowScanner scanner(text, separator);
+        auto header = find_header(scanner, key_column);
+        if (!header) continue;
+        header_ = std::move(*header);
+        has_decimal_commas_ = separator == ';';
+        while (auto row = scanner.next()) add(std::move(*row));
+        if (const auto line = scanner.open_quote_line()) {
+            Where{file_, *line}.reject(
+                "a quote is opened and never closed; close it, or remove it");
+        }
+        if (rows_.empty()) where(header_).reject("there are no rows below the header; add some");
+        return;
+    }
+    Where{file_}.reject(fmt::format(
+        "no header with a \"{}\" column was found; start with the columns' names, between commas",
+        key_column));
+}
+
+void Table::add(Row row) {
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (row.cells.empty()) return;
+    if (row.cells.size() > header_.cells.size()) {
+        where(row).reject(
+            fmt::format("the row has {} cells, but the header has {}; put quotes around a cell "
+                        "that holds a separator",
+                        row.cells.size(), header_.cells.size()));
+    }
+    row.cells.resize(header_.cells.size());
+    if (row.cells == header_.cells) return;  // as where files were joined
+    for (const std::string& cell : row.cells) {
+        has_decimal_commas_ =
+            has_decimal_commas_ || (with_decimal_comma(cell) && !could_mark_thousands(cell));
+    }
+    rows_.push_back(std::move(row));
+}
+
+std::string Table::plain_name(std::string_view heading) {
+    std::string name = lower_case(heading);
+    std::ranges::replace_if(name, [](char letter) { return is_among(letter, " -"); }, '_');
+    return name;
+}
+
+std::optional<std::size_t> Table::find_column(std::string_view name) const {
+    std::optional<std::size_t> found;
+    for (std::size_t i = 0; i < header_.cells.size(); ++i) {
+        if (plain_name(header_.cells[i]) != name) continue;
+        if (found)
+            where(header_).reject(
+                fmt::format("two columns are named {}; remove one", in_quotes(name)));
+        found = i;
+    }
+    return found;
+}
+
+std::size_t Table::column(std::string_view name) const {
+    const auto found = find_column(name);
+    if (!found)
+        where(header_).reject(fmt::format("the header has no \"{}\" column; add one", name));
+    return *found;
+}
+
+double Table::amount(const Row& row, std::size_t column) const {
+    const std::string& cell = row.cells[column];
+    std::optional<double> number = to_double(cell);
+    if (!number) {
+        number = with_decimal_comma(cell);
+        if (number && !has_decimal_commas_) {
+            reject(row, column,
+                   "in which the comma could mark decimals or thousands; write it without one");
+        }
+    }
+    if (!number || !std::isfinite(*number) || *number < 0)
+        reject(row, column, "but must be a number, 0 or more");
+    return *number;
+}
+
+void Table::reject(const Row& row, std::size_t column, std::string_view problem) const {
+    const std::string& cell = row.cells[column];
+    where(row).reject(fmt::format("{} is {}, {}", printable(header_.cells[column]),
+                                  cell.empty() ? "empty" : in_quotes(cell), problem));
+}
+
+}  // namespace berth

@@ -1,0 +1,47 @@
+// The one reader of users' tables. It takes what spreadsheets save: commas, semicolons or tabs,
+// quoted cells, decimal commas, a title above the header, blank rows and "#" comments.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/input/text_file.hpp"
+
+namespace berth {
+
+class Table {
+public:
+    struct Row {
+        std::size_t line = 0;
+        std::vector<std::string> cells;  ///< Trimmed, and one for each column.
+    };
+
+    /// The header is the first row that has `key_column` and another. Throws InputError.
+    Table(std::string file, std::string_view text, std::string_view key_column);
+
+    [[nodiscard]] const Row& header() const { return header_; }
+    [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
+    [[nodiscard]] Where where(const Row& row) const { return {file_, row.line}; }
+
+    /// Names match whatever their case, and with spaces or hyphens for underscores.
+    [[nodiscard]] static std::string plain_name(std::string_view heading);
+    [[nodiscard]] std::optional<std::size_t> find_column(std::string_view name) const;
+    [[nodiscard]] std::size_t column(std::string_view name) const;
+
+    /// A finite number that is not negative.
+    [[nodiscard]] double amount(const Row& row, std::size_t column) const;
+
+    [[noreturn]] void reject(const Row& row, std::size_t column, std::string_view problem) const;
+
+private:
+    void add(Row row);
+
+    std::string file_;
+    Row header_;
+    std::vector<Row> rows_;
+    bool has_decimal_commas_ = false;
+};
+
+}  // namespace berth

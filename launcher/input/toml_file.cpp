@@ -1,0 +1,172 @@
+#include "launcher/input/toml_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "launcher/input/quantities.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+std::vector<std::string> lines_by_character(std::string_view text) {
+    std::vector<std::string> lines(1);
+    for (const char letter : text) {
+        if (letter == '\n') {
+            lines.emplace_back();
+        } else if ((static_cast<unsigned char>(letter) & 0xC0U) != 0x80U) {
+            lines.back() += letter;
+        }
+    }
+    return lines;
+}
+
+std::string_view remedy_for(std::string_view parse_error) {
+    const auto mentions = [&](std::string_view words) {
+        return parse_error.find(words) != std::string_view::npos;
+    };
+    if (mentions("escape sequence")) return "put text that has backslashes in 'single quotes'";
+    if (mentions("redefine")) return "give each key once, and start each job with [[job]]";
+    return "text needs straight quotes, as in name = \"train\", and lists and tables their closing "
+           "brackets";
+}
+
+}  // namespace
+
+TomlFile::TomlFile(const std::filesystem::path& path, std::string_view kind) : name_(path) {
+    const std::string text = read_text_file(path, kind);
+    try {
+        root_ = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+        Where{name_, error.source().begin.line}.reject(
+            fmt::format("not valid TOML ({}); {}", printable(error.description()),
+                        remedy_for(error.description())));
+    }
+    lines_ = lines_by_character(text);
+}
+
+std::string TomlFile::number_at(toml::source_position start) const {
+    const std::string_view rest =
+        std::string_view(lines_.at(start.line - 1)).substr(start.column - 1);
+    std::string number(rest.substr(0, rest.find_first_of(" \t,]}#")));
+    std::erase(number, '_');
+    return number;
+}
+
+Where Setting::where() const {
+    return {file_->name_, node_->source().begin.line};
+}
+
+void Setting::reject(std::string_view problem) const {
+    where().reject(fmt::format("{} {}", printable(key_), problem));
+}
+
+std::string Setting::text() const {
+    const auto* text = node_->as_string();
+    if (text == nullptr) reject("must be text, in quotes");
+    if (is_among('\0', text->get()))
+        reject("holds a zero byte, which no program can be given; remove it");
+    return text->get();
+}
+
+bool Setting::flag() const {
+    const auto* flag = node_->as_boolean();
+    if (flag == nullptr) reject("must be true or false, without quotes");
+    return flag->get();
+}
+
+int Setting::whole_number(int least) const {
+    constexpr int most = std::numeric_limits<int>::max();
+    const auto number = node_->is_number() ? node_->value<std::int64_t>() : std::nullopt;
+    if (!number) reject("must be a whole number, without quotes");
+    if (*number < least) reject(fmt::format("is {}, but must be {} or more", *number, least));
+    if (*number > most) reject(fmt::format("is {}, but must be {} or less", *number, most));
+    return static_cast<int>(*number);
+}
+
+double Setting::number(double least) const {
+    const auto number = node_->value<double>();
+    if (!number || !std::isfinite(*number)) reject("must be a number, without quotes");
+    if (*number < least) reject(fmt::format("is {}, but must be {} or more", *number, least));
+    return *number;
+}
+
+Seconds Setting::duration() const {
+    if (const auto* clock = node_->as_time()) {
+        return (clock->get().hour * 60.0 + clock->get().minute) * 60 + clock->get().second;
+    }
+    const std::string typed = word();
+    const auto seconds = parse_duration(typed);
+    if (!seconds) {
+        reject(fmt::format(
+            R"(is {}, which is not a duration; write it as 90 (seconds), "15m", "1h30m" or "1-12:00:00")",
+            in_quotes(typed)));
+    }
+    return *seconds;
+}
+
+std::uint64_t Setting::bytes() const {
+    const auto bytes = parse_bytes(word());
+    if (!bytes)
+        reject(
+            fmt::format(R"(is {}, which is not a size with a unit; write it as "40GB" or "512MiB")",
+                        in_quotes(word())));
+    return *bytes;
+}
+
+std::string Setting::one_of(const Words& choices) const {
+    std::string choice = lower_case(trim(text()));
+    if (std::ranges::count(choices, choice) == 0) {
+        reject(fmt::format("cannot be {}; {}", in_quotes(text()), suggest(choice, choices)));
+    }
+    return choice;
+}
+
+std::string Setting::word() const {
+    if (node_->is_string()) return text();
+    if (node_->is_boolean()) return flag() ? "true" : "false";
+    if (const auto* whole = node_->as_integer()) return std::to_string(whole->get());
+    if (node_->is_floating_point()) return file_->number_at(node_->source().begin);
+    reject("must hold text, a number, true or false; put any other value in quotes");
+}
+
+std::vector<Setting> Setting::items() const {
+    if (!is_list()) return {*this};
+    std::vector<Setting> items;
+    for (const toml::node& item : *node_->as_array()) items.emplace_back(*file_, key_, item);
+    return items;
+}
+
+const toml::table& Setting::table() const {
+    if (!is_table()) reject("must be a table, as in { key = value }");
+    return *node_->as_table();
+}
+
+std::vector<Setting> Setting::entries() const {
+    std::vector<Setting> entries;
+    for (const auto& [key, node] : table())
+        entries.emplace_back(*file_, std::string(key.str()), node);
+    std::ranges::sort(entries, [](const Setting& first, const Setting& second) {
+        return first.node_->source().begin < second.node_->source().begin;
+    });
+    return entries;
+}
+
+std::optional<Setting> Setting::find(std::string_view key) const {
+    const toml::node* node = table().get(key);
+    if (node == nullptr) return std::nullopt;
+    return Setting(*file_, std::string(key), *node);
+}
+
+void Setting::allow_only(const Words& keys, std::string_view place) const {
+    for (const Setting& entry : entries()) {
+        if (std::ranges::count(keys, entry.key()) > 0) continue;
+        entry.where().reject(fmt::format("unknown key {} in {}; {}", in_quotes(entry.key()), place,
+                                         suggest(entry.key(), keys)));
+    }
+}
+
+}  // namespace berth

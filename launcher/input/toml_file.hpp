@@ -1,0 +1,83 @@
+// Typed reading of a user's TOML, in which every complaint names the file, the line and the key.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <toml++/toml.h>
+
+#include "launcher/input/suggest.hpp"
+#include "launcher/input/text_file.hpp"
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+class TomlFile;
+
+/// One value. Each accessor throws InputError if it is of another type. Its file must outlive it.
+class Setting {
+public:
+    Setting(const TomlFile& file, std::string key, const toml::node& node)
+        : file_(&file), key_(std::move(key)), node_(&node) {}
+
+    [[nodiscard]] const std::string& key() const { return key_; }
+    [[nodiscard]] Where where() const;
+    [[nodiscard]] bool is_list() const { return node_->is_array(); }
+    [[nodiscard]] bool is_table() const { return node_->is_table(); }
+
+    [[nodiscard]] std::string text() const;
+    [[nodiscard]] bool flag() const;
+    [[nodiscard]] int whole_number(int least) const;
+    [[nodiscard]] double number(double least) const;
+    [[nodiscard]] Seconds duration() const;
+    [[nodiscard]] std::uint64_t bytes() const;
+
+    /// Text that is one of `choices`, in any case.
+    [[nodiscard]] std::string one_of(const Words& choices) const;
+
+    /// Text, or a number or boolean as it was typed: 1e-3 and 3.10 stay so.
+    [[nodiscard]] std::string word() const;
+
+    /// The items of a list. Anything else counts as a list of itself.
+    [[nodiscard]] std::vector<Setting> items() const;
+
+    /// The entries of a table, in the file's order.
+    [[nodiscard]] std::vector<Setting> entries() const;
+    [[nodiscard]] std::optional<Setting> find(std::string_view key) const;
+
+    /// Refuses any other key of a table; `place` is as in "[site]".
+    void allow_only(const Words& keys, std::string_view place) const;
+
+    /// As in "jobs.toml:3: ranks " and then the problem.
+    [[noreturn]] void reject(std::string_view problem) const;
+
+private:
+    [[nodiscard]] const toml::table& table() const;
+
+    const TomlFile* file_;
+    std::string key_;
+    const toml::node* node_;
+};
+
+class TomlFile {
+public:
+    TomlFile(const std::filesystem::path& path, std::string_view kind);
+
+    [[nodiscard]] Setting root() const { return {*this, "", root_}; }
+
+private:
+    friend Setting;
+
+    /// The number that starts here.
+    [[nodiscard]] std::string number_at(toml::source_position start) const;
+
+    std::string name_;
+    toml::table root_;
+    std::vector<std::string> lines_;  ///< With one byte a character, as toml++ counts columns.
+};
+
+}  // namespace berth

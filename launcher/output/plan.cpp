@@ -1,0 +1,89 @@
+#include "launcher/output/plan.hpp"
+
+#include <fmt/format.h>
+
+#include "launcher/output/json.hpp"
+#include "launcher/output/text_table.hpp"
+#include "policies/core/named.hpp"
+#include "runtime/coordinator/describe.hpp"
+
+namespace berth {
+namespace {
+
+const std::string& class_name(const Plan& plan, JobId job) {
+    return plan.model.scores[plan.requests[index_of(job)].job_class].name;
+}
+
+std::string slot_table(const Plan& plan) {
+    std::vector<std::string> headings{"slot", "device", "cpus"};
+    for (const ClassScores& scores : plan.model.scores) headings.push_back(">" + scores.name);
+    headings.emplace_back("scores from");
+    TextTable table(std::move(headings));
+    for (const SlotId slot : plan.model.cluster.slots.ids()) {
+        const SlotRow row = slot_row(plan.model.cluster, slot);
+        std::vector<std::string> cells{plan.model.cluster.label(slot), row.device, row.cpus};
+        for (const ClassScores& scores : plan.model.scores)
+            cells.push_back(fmt::format("{:.2f}", scores.of[slot]));
+        cells.emplace_back(name_of(plan.score_sources[slot]));
+        table.add(std::move(cells));
+    }
+    return table.render();
+}
+
+}  // namespace
+
+std::string plan_as_text(const Plan& plan) {
+    std::string text = "A score is a slot's time for a class of work over the median slot's.\n\n" +
+                       slot_table(plan);
+    std::size_t shown_wave = 0;
+    for (const auto& [wave, start] : plan.starts) {
+        if (std::exchange(shown_wave, wave) != wave) {
+            text +=
+                wave == 1
+                    ? "\nWave 1 starts at once:\n"
+                    : fmt::format(
+                          "\nWave {}{}:\n", wave,
+                          wave == 2 ? " (from here on simulated, from the jobs' estimates)" : "");
+        }
+        const JobSpec& job = plan.jobs.jobs[start.job];
+        text +=
+            fmt::format("  {} on {}\n{}{}", job.name, slot_ranges(plan.model.cluster, start.slots),
+                        indented(job.command_text(), "    $ "), indented(start.reason, "    "));
+    }
+    return text + "\nThis was a dry run: no job was started, and nothing was written.\n";
+}
+
+std::string plan_as_json(const Plan& plan) {
+    const Cluster& cluster = plan.model.cluster;
+    const auto place_of = [&](SlotId slot) {
+        return Json{{"node", cluster.nodes[cluster.slots[slot].node].name},
+                    {"slot", cluster.slots[slot].number}};
+    };
+    Json slots = Json::array();
+    for (const SlotId id : cluster.slots.ids()) {
+        const SlotRow row = slot_row(cluster, id);
+        Json& slot = slots.emplace_back(place_of(id));
+        slot["device"] = row.device;
+        slot["uuid"] = row.is_gpu() ? Json(row.uuid) : Json();
+        slot["cpus"] = row.cpus;
+        for (const ClassScores& scores : plan.model.scores)
+            slot["scores"][scores.name] = scores.of[id];
+        slot["score_source"] = name_of(plan.score_sources[id]);
+    }
+    Json jobs = Json::array();
+    for (const auto& [wave, start] : plan.starts) {
+        Json ranks = Json::array();
+        for (const SlotId slot : start.slots) ranks.push_back(place_of(slot));
+        const JobSpec& job = plan.jobs.jobs[start.job];
+        jobs.push_back({{"name", job.name},
+                        {"command", job.command_text()},
+                        {"class", class_name(plan, start.job)},
+                        {"wave", wave},
+                        {"ranks", std::move(ranks)},
+                        {"slowdown", start.slowdown},
+                        {"reason", start.reason}});
+    }
+    return json_text({{"slots", std::move(slots)}, {"jobs", std::move(jobs)}});
+}
+
+}  // namespace berth

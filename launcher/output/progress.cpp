@@ -1,0 +1,95 @@
+#include "launcher/output/progress.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "launcher/output/console.hpp"
+#include "launcher/output/text_table.hpp"
+#include "launcher/output/words.hpp"
+#include "policies/core/named.hpp"
+#include "runtime/base/clock.hpp"
+#include "runtime/coordinator/describe.hpp"
+
+namespace berth {
+namespace {
+
+/// News of a running job gets rarer as it ages, so a week's job takes under a hundred lines.
+constexpr Seconds shortest_silence = 5;
+constexpr double silence_per_age = 0.2;
+
+constexpr std::size_t most_metrics_shown = 4;
+
+}  // namespace
+
+Progress::Progress(const Cluster& cluster, std::size_t job_count, std::filesystem::path out)
+    : cluster_(&cluster),
+      job_count_(job_count),
+      out_(std::move(out)),
+      started_(monotonic_seconds()) {}
+
+void Progress::say(std::string_view what, std::string_view details) const {
+    const auto seconds = static_cast<long long>(monotonic_seconds() - started_);
+    const std::string total = std::to_string(job_count_);
+    print_status(fmt::format("[{}:{:02}:{:02} {:>{}}/{}] {:<11} {}\n", seconds / 3600,
+                             seconds / 60 % 60, seconds % 60, ended_, total.size(), total, what,
+                             details));
+}
+
+std::string Progress::Running::latest() const {
+    std::string text = step ? fmt::format(" step={}", *step) : "";
+    for (const auto& [key, value] : metrics) text += " " + metric(key, value);
+    return text.empty() ? "" : ":" + text;
+}
+
+void Progress::attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) {
+    const Seconds now = monotonic_seconds();
+    running_[job.job] = {job.name, now, now};
+    say(attempt.attempt == 0 ? "started" : "restarted",
+        fmt::format("{} on {}", job.name, slot_ranges(*cluster_, slots)));
+}
+
+void Progress::rank_reported(const RankId& rank, const Reported& reported) {
+    if (rank.rank != 0) return;
+    Running& job = running_.at(rank.job);
+    for (const ReportLine& line : reported.lines) {
+        if (line.step) job.step = line.step;
+        for (const auto& [name, value] : line.metrics) {
+            if (job.metrics.size() < most_metrics_shown || job.metrics.contains(name))
+                job.metrics[name] = value;
+        }
+    }
+    const Seconds now = monotonic_seconds();
+    if (now - job.shown < std::max(shortest_silence, silence_per_age * (now - job.started))) return;
+    job.shown = now;
+    say("running", job.name + job.latest());
+}
+
+void Progress::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
+    const Running ran = std::move(running_.extract(job.job).mapped());
+    const bool will_retry = job.state == JobState::queued;
+    if (!will_retry) ++ended_;
+    const std::string summary =
+        fmt::format("{} after {}", job.name, duration(attempt.end - attempt.start));
+    if (attempt.state != JobState::failed) {
+        say(name_of(attempt.state), summary + ran.latest());
+        return;
+    }
+    say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
+                              will_retry ? "; it will be tried again" : ""));
+    if (!attempt.log.empty())
+        print_status(indented(attempt.log_tail, "    | ") +
+                     indented((out_ / attempt.log).string(), "    see "));
+}
+
+void Progress::job_ended(const JobRow& job) {
+    if (job.state != JobState::skipped) return;
+    ++ended_;
+    say("skipped", fmt::format("{}: {}", job.name, job.note));
+}
+
+void Progress::stopping() {
+    say("stopping", "on a signal; the running jobs are asked to end");
+}
+
+}  // namespace berth

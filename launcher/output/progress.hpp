@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "runtime/coordinator/dispatcher.hpp"
+
+namespace berth {
+
+/// A line on standard error for each thing that happens. It is the same on a terminal and in a
+/// batch system's log, as mpirun leaves no way to tell them apart.
+class Progress final : public Observer {
+public:
+    Progress(const Cluster& cluster, std::size_t job_count, std::filesystem::path out);
+
+    void attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) override;
+    void rank_reported(const RankId& rank, const Reported& reported) override;
+    void attempt_ended(const JobRow& job, const AttemptRow& attempt) override;
+    void job_ended(const JobRow& job) override;
+    void stopping() override;
+
+private:
+    struct Running {
+        std::string name;
+        Seconds started = 0;
+        Seconds shown = 0;
+        std::optional<std::int64_t> step;
+        std::map<std::string, double> metrics;
+
+        [[nodiscard]] std::string latest() const;
+    };
+
+    void say(std::string_view what, std::string_view details) const;
+
+    const Cluster* cluster_;
+    std::size_t job_count_;
+    std::filesystem::path out_;
+    Seconds started_;
+    std::size_t ended_ = 0;
+    std::map<JobId, Running> running_;
+};
+
+}  // namespace berth

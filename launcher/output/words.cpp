@@ -1,0 +1,74 @@
+#include "launcher/output/words.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// `units` are a thousand times one another, and `value` is in the first.
+std::string in_best_unit(double value, std::initializer_list<std::string_view> units) {
+    const auto* unit = units.begin();
+    for (; value >= 999.5 && unit + 1 != units.end(); ++unit) value /= 1000;
+    return fmt::format("{} {}", rounded(value), *unit);
+}
+
+}  // namespace
+
+std::string rounded(double value) {
+    constexpr double most_decimals = 12;
+    if (!std::isnormal(value)) return fmt::to_string(value);
+    const double decimals =
+        std::clamp(2 - std::floor(std::log10(std::abs(value))), 0.0, most_decimals);
+    return fmt::format("{:.{}f}", value, static_cast<int>(decimals));
+}
+
+std::string duration(Seconds seconds) {
+    if (seconds > 0 && seconds < 1) return rounded(seconds * 1000) + " ms";
+    if (seconds < 100) return rounded(seconds) + " s";
+    const long long whole = std::llround(seconds);
+    if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+    return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
+}
+
+std::string joules(double joules) {
+    return in_best_unit(joules, {"J", "kJ", "MJ", "GJ"});
+}
+
+std::string mass(double kilograms) {
+    return kilograms == 0 ? "0 g" : in_best_unit(kilograms * 1e6, {"mg", "g", "kg", "t"});
+}
+
+std::string dollars(double usd) {
+    return usd >= 1 ? fmt::format("${:.2f}", usd) : "$" + rounded(usd);
+}
+
+std::string gigabytes(std::uint64_t bytes) {
+    return rounded(static_cast<double>(bytes) / 1e9) + " GB";
+}
+
+std::string metric(std::string_view name, double value) {
+    const bool is_count = value == std::floor(value) && std::abs(value) < 1e9;
+    return is_count ? fmt::format("{}={}", name, value) : fmt::format("{}={:.4g}", name, value);
+}
+
+std::string describe_devices(const Cluster& cluster) {
+    std::map<std::string, std::size_t> counts;
+    for (const Slot& slot : cluster.slots) {
+        ++counts[slot.gpu
+                     ? fmt::format("{} ({})", slot.gpu->name, gigabytes(slot.gpu->memory_bytes))
+                     : "CPU slot of " + counted(static_cast<std::size_t>(slot.cores), "core")];
+    }
+    std::string text;
+    for (const auto& [kind, count] : counts)
+        text += fmt::format("{}{} x {}", text.empty() ? "" : ", ", count, kind);
+    return text;
+}
+
+}  // namespace berth

@@ -1,0 +1,29 @@
+// Figures and hardware as people read them. Only what is shown is rounded.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "policies/cluster/cluster.hpp"
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+/// Three significant digits, or all of the whole ones, and never an exponent: "0.000123", "4567".
+[[nodiscard]] std::string rounded(double value);
+
+/// As in "2.51 ms", "41.2 s", "3m07s" and "26h05m".
+[[nodiscard]] std::string duration(Seconds seconds);
+
+[[nodiscard]] std::string joules(double joules);
+[[nodiscard]] std::string mass(double kilograms);
+[[nodiscard]] std::string dollars(double usd);
+[[nodiscard]] std::string gigabytes(std::uint64_t bytes);
+
+/// As in "loss=0.4213".
+[[nodiscard]] std::string metric(std::string_view name, double value);
+
+/// As in "8 x NVIDIA H100 (85.5 GB), 2 x CPU slot".
+[[nodiscard]] std::string describe_devices(const Cluster& cluster);
+
+}  // namespace berth

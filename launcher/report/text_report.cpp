@@ -1,0 +1,157 @@
+#include "launcher/report/text_report.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "launcher/output/text_table.hpp"
+#include "launcher/output/words.hpp"
+#include "policies/core/named.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t most_metrics_shown = 4;
+
+TextTable cost_table(std::string first_heading) {
+    return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
+                      ">CO2e", ">electricity", ">cloud"});
+}
+
+std::vector<std::string> cost_cells(std::string name, std::string_view state,
+                                    const Charge& charge) {
+    const Energy energy = charge.energy.total();
+    const auto if_known = [&](std::string text) {
+        return energy.is_unknown() ? "?" : std::move(text);
+    };
+    return {std::move(name),
+            std::string(state),
+            duration(charge.seconds),
+            if_known(joules(to_joules(energy.total()))),
+            std::string(name_of(energy.source())),
+            if_known(rounded(charge.footprint.energy_kwh)),
+            if_known(mass(charge.footprint.co2_kg)),
+            if_known(dollars(charge.footprint.electricity_usd)),
+            charge.cloud
+                ? dollars(charge.cloud->low_usd) + "-" + dollars(charge.cloud->high_usd).substr(1)
+                : "no price"};
+}
+
+std::string headline(const RunSummary& run) {
+    std::map<JobState, std::size_t> in_state;
+    for (const JobSummary& job : run.jobs) ++in_state[job.job.state];
+    std::vector<std::string> counts;
+    counts.reserve(in_state.size());
+    for (const auto& [state, count] : in_state)
+        counts.push_back(fmt::format("{} {}", count, name_of(state)));
+    std::set<std::string> nodes;
+    for (const SlotRow& slot : run.slots) nodes.insert(slot.node);
+    return fmt::format("{}: {} after {} on {} of {}. {}: {}.\n", on_one_line(run.record.string()),
+                       run.was_killed ? "killed" : name_of(run.run.state), duration(run.seconds()),
+                       counted(run.slots.size(), "slot"), counted(nodes.size(), "node"),
+                       counted(run.jobs.size(), "job"), fmt::join(counts, ", "));
+}
+
+std::string costs(const Bill& bill, JobRange shown) {
+    TextTable table = cost_table("job");
+    for (const JobId id : shown) {
+        const JobSummary& job = bill.summary.jobs[id];
+        const std::string_view state = name_of(job.job.state);
+        table.add(job.attempts.empty() ? std::vector{job.job.name, std::string(state)}
+                                       : cost_cells(job.job.name, state, bill.jobs[id]));
+    }
+    if (const JobRange rest{shown.last, bill.jobs.size()}; rest.size() > 0) {
+        Charge sum{.cloud = CloudCost{}};
+        for (const JobId id : rest) sum += bill.jobs[id];
+        table.add(cost_cells(fmt::format("({} more)", rest.size()), "", sum));
+    }
+    std::vector<std::string> idle = cost_cells("idle", "", bill.idle);
+    idle[2].clear();
+    idle.pop_back();
+    table.add(std::move(idle));
+    table.add(cost_cells("total", "", bill.total));
+    return table.render();
+}
+
+std::string results(const RunSummary& run, JobRange shown) {
+    TextTable table(
+        {"job", ">ranks", ">steps", ">median step", ">in collectives", "last reported"});
+    const auto time = [](const std::optional<Seconds>& seconds) {
+        return seconds ? duration(*seconds) : "";
+    };
+    bool has_rows = false;
+    for (const JobId id : shown) {
+        const JobSummary& job = run.jobs[id];
+        if (job.steps == 0 && job.metrics.empty()) continue;
+        std::vector<std::string> metrics;
+        for (const auto& [name, value] : job.metrics) {
+            if (metrics.size() <= most_metrics_shown)
+                metrics.push_back(metrics.size() < most_metrics_shown ? metric(name, value)
+                                                                      : "...");
+        }
+        table.add({job.job.name, std::to_string(job.job.ranks), std::to_string(job.steps),
+                   time(job.step_seconds), time(job.collective_seconds),
+                   fmt::to_string(fmt::join(metrics, " "))});
+        has_rows = true;
+    }
+    return has_rows ? "\n" + table.render() : "";
+}
+
+std::string failures(const RunSummary& run, std::size_t most_shown) {
+    std::string text;
+    std::size_t count = 0;
+    for (const JobSummary& job : run.jobs) {
+        const bool has_failed = job.job.state == JobState::failed && !job.attempts.empty();
+        if ((!has_failed && job.job.state != JobState::skipped) || ++count > most_shown) continue;
+        if (!has_failed) {
+            text += indented(fmt::format("{} was skipped: {}", job.job.name, job.job.note), "");
+            continue;
+        }
+        const AttemptRow& last = job.attempts.back();
+        const std::string tries =
+            job.attempts.size() > 1
+                ? fmt::format(" {} times, and the last time", job.attempts.size())
+                : ":";
+        text += indented(fmt::format("{} failed{} {}", job.job.name, tries, last.failure), "") +
+                indented(last.log_tail, "    | ");
+        if (!last.log.empty()) text += indented((run.folder.root / last.log).string(), "    see ");
+    }
+    return text.empty() ? "" : "\n" + text;
+}
+
+std::string assumptions(const Bill& bill) {
+    TextTable table({"Assumptions", ""});
+    std::string_view previous;
+    for (const auto& [subject, text] : bill.assumptions) {
+        table.add({std::exchange(previous, subject) == subject ? "" : "  " + subject, text});
+    }
+    return table.render();
+}
+
+std::string all_runs(std::span<const Bill> bills) {
+    TextTable table = cost_table("run");
+    for (const Bill& bill : bills)
+        table.add(
+            cost_cells(bill.summary.record.string(), name_of(bill.summary.run.state), bill.total));
+    table.add(cost_cells("total", "", sum_over(bills, &Bill::total)));
+    return table.render();
+}
+
+}  // namespace
+
+std::string report_as_text(std::span<const Bill> bills, std::size_t most_jobs_shown) {
+    std::vector<std::string> parts;
+    for (const Bill& bill : bills) {
+        const RunSummary& run = bill.summary;
+        const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
+        parts.push_back(fmt::format("{}\n{}{}{}\n{}", headline(run), costs(bill, shown),
+                                    results(run, shown), failures(run, most_jobs_shown),
+                                    assumptions(bill)));
+    }
+    if (bills.size() > 1) parts.push_back(all_runs(bills));
+    return fmt::to_string(fmt::join(parts, "\n"));
+}
+
+}  // namespace berth
