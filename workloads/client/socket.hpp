@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace berth::workloads {
+
+/// How long a rank waits for another, which may be loading data from a slow file system.
+inline constexpr double peer_timeout_seconds = 600;
+
+/// A TCP connection that carries whole messages, or a listener. Failures throw PeerLost.
+class Socket {
+public:
+    Socket() = default;
+    Socket(Socket&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+    Socket& operator=(Socket other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    Socket(const Socket&) = delete;
+    ~Socket();
+
+    /// On that address alone if it is a loopback one, and else on all of this host's.
+    [[nodiscard]] static Socket listen(const std::string& address, const std::string& port);
+
+    /// Tries until the other end listens.
+    [[nodiscard]] static Socket connect(const std::string& address, const std::string& port);
+
+    [[nodiscard]] Socket accept() const;
+    [[nodiscard]] bool is_open() const { return number_ >= 0; }
+
+    /// This end's numeric address, which is one that the other end can reach.
+    [[nodiscard]] std::string own_address() const;
+
+    void send(std::string_view message) const;
+    [[nodiscard]] std::string receive(std::size_t longest = std::string::npos) const;
+
+private:
+    explicit Socket(int number);
+
+    void send_bytes(std::string_view bytes) const;
+    [[nodiscard]] std::string receive_bytes(std::size_t count) const;
+
+    int number_ = -1;
+};
+
+}  // namespace berth::workloads

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+namespace berth::workloads {
+
+/// Samples for the network: `features` inputs each, one sample after another, and their classes.
+struct Batch {
+    std::vector<float> inputs;
+    std::vector<float> labels;
+};
+
+/// Labelled images, a byte a pixel.
+struct Dataset {
+    std::size_t features = 0;
+    std::vector<std::uint8_t> pixels;
+    std::vector<std::uint8_t> labels;
+
+    [[nodiscard]] std::size_t size() const { return labels.size(); }
+    [[nodiscard]] std::size_t classes() const;
+
+    /// Refills `batch` with those samples, their pixels scaled to between 0 and 1.
+    void gather(std::span<const std::size_t> samples, Batch& batch) const;
+};
+
+enum class Split : std::uint8_t { train, test };
+
+/// From MNIST's layout: train-images-idx3-ubyte and train-labels-idx1-ubyte, and the same with
+/// t10k for the test split. Each may be gzipped. Throws BadInput.
+[[nodiscard]] Dataset read_idx_dataset(const std::filesystem::path& folder, Split split);
+
+/// Noisy copies of ten random patterns of 28 x 28, the same on every machine.
+[[nodiscard]] Dataset generate_dataset(std::size_t count, Split split);
+
+}  // namespace berth::workloads

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "workloads/client/errors.hpp"
+#include "workloads/model/checkpoint.hpp"
+#include "workloads/model/evaluation.hpp"
+#include "workloads/programs/options.hpp"
+
+namespace berth::workloads {
+namespace {
+
+constexpr std::size_t largest_batch = 1U << 24U;
+
+/// A folder stands for the most accurate checkpoint under it, so a sweep's gives its best model.
+std::filesystem::path choose_checkpoint(const std::filesystem::path& given) {
+    if (!is_directory(given)) return given;
+    std::vector<std::pair<double, std::filesystem::path>> found;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(given)) {
+        if (entry.path().filename() != checkpoint_name) continue;
+        const double accuracy =
+            Checkpoint::decode(read_whole_file(entry.path()), entry.path()).accuracy;
+        found.emplace_back(std::isnan(accuracy) ? -1 : accuracy, entry.path());
+    }
+    if (found.empty()) {
+        throw BadInput(fmt::format(
+            "{}: holds no {}; name a train job's folder, and that job in this one's after",
+            given.string(), checkpoint_name));
+    }
+    return std::ranges::max(found).second;
+}
+
+std::string predictions_table(const Evaluation& result, const Dataset& data) {
+    std::string table = "sample,predicted,label\n";
+    for (std::size_t sample = 0; sample < data.size(); ++sample) {
+        table +=
+            fmt::format("{},{},{}\n", sample, static_cast<std::uint8_t>(result.predictions[sample]),
+                        data.labels[sample]);
+    }
+    return table;
+}
+
+}  // namespace
+
+int infer(const Arguments& arguments) {
+    const Options options({{"checkpoint", nullptr,
+                            "a checkpoint, or a folder from which to take the most accurate one"},
+                           data_option,
+                           generated_option,
+                           {"batch", "256", "samples in a step, over all ranks"}},
+                          arguments);
+    const std::size_t batch = options.count("batch", 1, largest_batch);
+    const std::filesystem::path given = options.text("checkpoint");
+    const Dataset data = options.dataset(Split::test);
+    const Job job = Job::from_environment();
+    const std::filesystem::path path = job.rank == 0 ? choose_checkpoint(given) : given;
+    const std::string bytes = job.rank == 0 ? read_whole_file(path) : "";
+
+    const Gang gang(job);
+    const Checkpoint model = Checkpoint::decode(gang.peers().from_first(bytes), path);
+    if (model.widths.front() != data.features || model.widths.back() < data.classes()) {
+        throw BadInput(
+            fmt::format("{}: is for {} pixels and {} classes, but the data has {} and {}; give the "
+                        "data that it was trained on",
+                        path.string(), model.widths.front(), model.widths.back(), data.features,
+                        data.classes()));
+    }
+    Network network(gang.device(), model.widths, model.parameters,
+                    (std::min(batch, data.size()) - 1) / job.size + 1);
+    Reporter reporter;
+    std::size_t steps = 0;
+    const Stopwatch stopwatch;
+    const Evaluation result =
+        evaluate(network, data, gang, [&](double seconds) { reporter.step(++steps, seconds, 0); });
+    reporter.metrics(fmt::format("accuracy={} loss={:.6g} samples_per_second={:.0f}",
+                                 result.accuracy, result.loss,
+                                 static_cast<double>(data.size()) / stopwatch.seconds()));
+    if (job.rank == 0) {
+        fmt::print("{}: accuracy {:.4f} on {} samples\n", path.string(), result.accuracy,
+                   data.size());
+        if (job.folder)
+            replace_file(*job.folder / "predictions.csv", predictions_table(result, data));
+    }
+    gang.part();
+    return 0;
+}
+
+}  // namespace berth::workloads

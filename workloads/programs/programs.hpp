@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace berth::workloads {
+
+/// EX_TEMPFAIL: it was asked to stop, and will carry on when it is started again.
+inline constexpr int exit_stopped = 75;
+
+using Arguments = std::vector<std::string>;
+
+/// Each returns its exit status.
+int train(const Arguments& arguments);
+int infer(const Arguments& arguments);
+int collectives(const Arguments& arguments);
+int probe(const Arguments& arguments);
+
+}  // namespace berth::workloads
