@@ -26,8 +26,9 @@ std::string overview() {
     std::string text =
         "berth runs a pile of machine-learning jobs on an allocation of uneven devices.\n\n"
         "Usage: berth COMMAND [options]\n\nCommands:\n";
-    for (const Command& command : commands)
+    for (const Command& command : commands) {
         text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+    }
     return text +
            "\nberth COMMAND --help explains one, and berth --version gives the version.\n\n"
            "Example:\n  mpirun berth run jobs.toml --out exp1\n";

@@ -20,7 +20,7 @@ target_link_libraries(berth_workloads PUBLIC Boost::program_options fmt::fmt ZLI
 
 add_library(berth_cpu_device OBJECT device/cpu_device.cpp)
 target_link_libraries(berth_cpu_device PUBLIC berth_workloads BLAS::BLAS)
-if(TARGET gloo::gloo)
+if(BERTH_HAS_GLOO)
   target_sources(berth_cpu_device PRIVATE device/gloo_communicator.cpp)
   target_compile_definitions(berth_cpu_device PRIVATE BERTH_HAS_GLOO)
   target_link_libraries(berth_cpu_device PUBLIC gloo::gloo)

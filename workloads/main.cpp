@@ -15,12 +15,14 @@ namespace {
 int dispatch(const Arguments& words) {
     const std::map<std::string, int (*)(const Arguments&)> programs{
         {"train", train}, {"infer", infer}, {"collectives", collectives}, {"probe", probe}};
-    if (words == Arguments{"--help"})
+    if (words == Arguments{"--help"}) {
         throw HelpWanted{
             "The workloads are train, infer, collectives and probe. Each takes --help.\n"};
+    }
     const auto program = words.empty() ? programs.end() : programs.find(words.front());
-    if (program == programs.end())
+    if (program == programs.end()) {
         throw BadInput("the first argument must be train, infer, collectives or probe");
+    }
     return program->second({words.begin() + 1, words.end()});
 }
 

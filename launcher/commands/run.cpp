@@ -93,8 +93,9 @@ ExitStatus run_jobs(const RunOptions& options, Work work, Crew& crew) {
 
     const ScoredSlots scored = score_and_tell(work, crew);
     for (const auto& [name, of] : scored.scores) {
-        for (const SlotId slot : of.ids())
+        for (const SlotId slot : of.ids()) {
             recorder.add(ScoreRow{slot, name, of[slot], scored.sources[slot], crew.now()});
+        }
     }
     const SpeedModel model{cluster, scored.scores, options.locality_penalty};
     Progress progress(cluster, work.requests.size(), options.out);

@@ -39,8 +39,9 @@ std::filesystem::path default_out(const std::filesystem::path& job_file) {
     const std::string name = fmt::format("runs/{}-{}", job_file.stem().string(), stamp.data());
     std::string unused = name;
     std::error_code unreadable;
-    for (int copy = 2; std::filesystem::exists(unused, unreadable); ++copy)
+    for (int copy = 2; std::filesystem::exists(unused, unreadable); ++copy) {
         unused = fmt::format("{}-{}", name, copy);
+    }
     return unused;
 }
 

@@ -23,10 +23,12 @@ Seconds positive_duration(const Setting& setting) {
 
 JobRequest read_request(const JobTable& job) {
     JobRequest request;
-    if (const auto ranks = job.find("ranks"))
+    if (const auto ranks = job.find("ranks")) {
         request.demand.ranks = static_cast<std::size_t>(ranks->whole_number(1));
-    if (const auto priority = job.find("priority"))
+    }
+    if (const auto priority = job.find("priority")) {
         request.priority = priority->whole_number(std::numeric_limits<int>::min());
+    }
     if (const auto retries = job.find("retries")) request.retries = retries->whole_number(0);
     if (const auto estimate = job.find("estimate")) request.estimate = positive_duration(*estimate);
     if (const auto timeout = job.find("timeout")) request.timeout = positive_duration(*timeout);
@@ -45,8 +47,9 @@ void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& en
     }
 
     entry.job_class = mixed_class;
-    if (recipe.workload)
+    if (recipe.workload) {
         entry.job_class = recipe.workload == "collectives" ? memory_class : compute_class;
+    }
     if (const auto job_class = job.find("class")) {
         entry.job_class = job_class->text();
         entry.class_where = job_class->where();
@@ -60,8 +63,9 @@ std::vector<JobReference> read_after(const JobTable& job) {
     const auto after = job.find("after");
     for (const Setting& item : after ? after->items() : std::vector<Setting>{}) {
         // [defaults] may make every job wait for one of them.
-        if (job.sets("after") || item.word() != job.name())
+        if (job.sets("after") || item.word() != job.name()) {
             names.push_back({item.word(), item.where()});
+        }
     }
     return names;
 }
@@ -102,8 +106,9 @@ public:
         std::vector<std::vector<std::size_t>> waits_for(file_.entries.size());
         for (std::size_t i = 0; i < file_.entries.size(); ++i) {
             JobEntry& entry = file_.entries[i];
-            for (const JobReference& folder : references_[i].folders)
+            for (const JobReference& folder : references_[i].folders) {
                 std::ignore = look_up(folder, entry);
+            }
             for (const JobReference& earlier : references_[i].after) {
                 waits_for[i].push_back(
                     entry_of(entry.request.after.emplace_back(look_up(earlier, entry))));
@@ -167,11 +172,13 @@ JobFile read_job_file(const std::filesystem::path& path) {
     const TomlFile toml(path, "a job file");
     const Setting root = toml.root();
     const auto jobs = root.find("job");
-    if (const auto stray = root.find("command"); stray && !jobs)
+    if (const auto stray = root.find("command"); stray && !jobs) {
         stray->reject("belongs to a job; put a line with [[job]] above the job's keys");
+    }
     root.allow_only({"job", "defaults", "site"}, "the file's top level");
-    if (!jobs || jobs->items().empty())
+    if (!jobs || jobs->items().empty()) {
         root.where().reject("there are no jobs; add a [[job]] table with a name and a command");
+    }
     const auto defaults = root.find("defaults");
     if (defaults) require_job_keys(*defaults, "[defaults]");
 

@@ -30,8 +30,9 @@ ClassId class_of(const JobEntry& entry, const std::vector<std::string>& classes)
                                 const Demand& demand, const Cluster& cluster) {
     std::vector<std::size_t> on_node;
     std::size_t in_pool = 0;
-    for (const Slots& slots : FreeSlots(cluster).in(demand.pool))
+    for (const Slots& slots : FreeSlots(cluster).in(demand.pool)) {
         in_pool += on_node.emplace_back(slots.size());
+    }
 
     if (in_pool == 0) {
         const std::string memory =

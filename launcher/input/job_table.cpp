@@ -14,8 +14,9 @@ constexpr std::size_t longest_name = 200;
 void require_job_keys(const Setting& table, std::string_view place) {
     // Reserved, and so told apart from a slip of the keyboard.
     for (const std::string_view key : split("setup wrapper launch gpus_per_rank cpus deadline")) {
-        if (const auto reserved = table.find(key))
+        if (const auto reserved = table.find(key)) {
             reserved->reject("is not supported by this version of berth; remove it");
+        }
     }
     static const Words keys = split(
         "name command workload args ranks shape class device memory sweep after estimate priority "
@@ -43,8 +44,9 @@ std::optional<Setting> JobTable::find(std::string_view key) const {
 
 std::vector<Setting> JobTable::find_both(std::string_view key) const {
     std::vector<Setting> both;
-    if (auto inherited = defaults_ ? defaults_->find(key) : std::nullopt)
+    if (auto inherited = defaults_ ? defaults_->find(key) : std::nullopt) {
         both.push_back(std::move(*inherited));
+    }
     if (auto own = own_.find(key)) both.push_back(std::move(*own));
     return both;
 }

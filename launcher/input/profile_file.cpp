@@ -60,9 +60,10 @@ Profile read_profile(const std::filesystem::path& path) {
     std::map<std::string, std::size_t> line_of;
     const auto require_new = [&](const Table::Row& row, const std::string& what) {
         const auto [earlier, is_new] = line_of.emplace(what, row.line);
-        if (!is_new)
+        if (!is_new) {
             table.where(row).reject(fmt::format("{} already has a row, on line {}; remove one",
                                                 printable(what), earlier->second));
+        }
     };
     for (const Table::Row& row : table.rows()) {
         ProfileRow& read = profile.rows.emplace_back(ProfileRow{.node = row.cells[node]});

@@ -17,8 +17,9 @@ public:
     void read_program(std::size_t ranks) {
         const auto command = job_->find("command");
         const auto workload = job_->find("workload");
-        if (!command && !workload)
+        if (!command && !workload) {
             job_->reject(job_->where(), "has nothing to run; give it a command or a workload");
+        }
         if (command && workload && job_->sets("command") == job_->sets("workload")) {
             job_->reject(workload->where(), "has both a command and a workload; remove one");
         }
@@ -65,8 +66,9 @@ private:
             job_->reject(args->where(),
                          "has args, which are for a workload; put them in its command");
         }
-        if (command.items().empty() || trim(command.items().front().word()).empty())
+        if (command.items().empty() || trim(command.items().front().word()).empty()) {
             command.reject("is empty; name a program");
+        }
         read_.recipe.command = words_or_script(command);
 
         // Each rank would start a whole job of its own on the same devices.

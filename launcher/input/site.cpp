@@ -24,8 +24,9 @@ std::vector<CloudPrice> parse_cloud_prices(const std::string& file, std::string_
         CloudPrice price{row.cells[device], {table.amount(row, low), table.amount(row, high)}};
         if (price.device.empty()) table.reject(row, device, "but must name a device, such as H100");
         for (const auto& note : notes) {
-            if (note && !row.cells[*note].empty())
+            if (note && !row.cells[*note].empty()) {
                 price.basis += (price.basis.empty() ? "" : ", as of ") + row.cells[*note];
+            }
         }
         if (price.basis.empty()) price.basis = file;
         prices.push_back(std::move(price));
@@ -48,8 +49,9 @@ Site Site::read(const Setting& table, const std::filesystem::path& base) {
     table.allow_only({"pue", "carbon", "electricity_usd_per_kwh", "cloud_prices"}, "[site]");
     Site site;
     if (const auto pue = table.find("pue")) site.pue = pue->number(1);
-    if (const auto price = table.find("electricity_usd_per_kwh"))
+    if (const auto price = table.find("electricity_usd_per_kwh")) {
         site.electricity_usd_per_kwh = price->number(0);
+    }
     if (const auto carbon = table.find("carbon")) {
         const std::string given = carbon->word();
         check_at(*carbon, [&] { require_known_carbon(given); });

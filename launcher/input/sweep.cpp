@@ -13,11 +13,13 @@ Sweep::Sweep(const JobTable& job) {
     const auto table = job.find("sweep");
     if (!table) return;
     for (const Setting& axis : table->entries()) {
-        if (!is_identifier(axis.key()))
+        if (!is_identifier(axis.key())) {
             axis.reject(
                 "cannot name a sweep's values; use letters, digits and _, and start with a letter");
-        if (std::ranges::count(standard_placeholders, axis.key()) > 0)
+        }
+        if (std::ranges::count(standard_placeholders, axis.key()) > 0) {
             axis.reject("is a placeholder that berth fills in; give the sweep another name");
+        }
 
         parameters_.push_back(axis.key());
         std::vector<std::string>& values = values_.emplace_back();
@@ -29,8 +31,9 @@ Sweep::Sweep(const JobTable& job) {
                                 in_quotes(values.back())));
             }
         }
-        if (values.empty())
+        if (values.empty()) {
             axis.reject("has no values, so the sweep would have no jobs; list some");
+        }
     }
 }
 

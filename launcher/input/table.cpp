@@ -70,8 +70,9 @@ std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_
          row = scanner.next()) {
         const auto names =
             std::ranges::count_if(row->cells, [](const auto& cell) { return !cell.empty(); });
-        if (names > 1 && std::ranges::count(row->cells, key_column, Table::plain_name) > 0)
+        if (names > 1 && std::ranges::count(row->cells, key_column, Table::plain_name) > 0) {
             return row;
+        }
     }
     return std::nullopt;
 }
@@ -139,9 +140,10 @@ std::optional<std::size_t> Table::find_column(std::string_view name) const {
     std::optional<std::size_t> found;
     for (std::size_t i = 0; i < header_.cells.size(); ++i) {
         if (plain_name(header_.cells[i]) != name) continue;
-        if (found)
+        if (found) {
             where(header_).reject(
                 fmt::format("two columns are named {}; remove one", in_quotes(name)));
+        }
         found = i;
     }
     return found;
@@ -149,8 +151,9 @@ std::optional<std::size_t> Table::find_column(std::string_view name) const {
 
 std::size_t Table::column(std::string_view name) const {
     const auto found = find_column(name);
-    if (!found)
+    if (!found) {
         where(header_).reject(fmt::format("the header has no \"{}\" column; add one", name));
+    }
     return *found;
 }
 
@@ -164,8 +167,9 @@ double Table::amount(const Row& row, std::size_t column) const {
                    "in which the comma could mark decimals or thousands; write it without one");
         }
     }
-    if (!number || !std::isfinite(*number) || *number < 0)
+    if (!number || !std::isfinite(*number) || *number < 0) {
         reject(row, column, "but must be a number, 0 or more");
+    }
     return *number;
 }
 

@@ -55,8 +55,9 @@ std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
 }
 
 std::optional<std::string> decode(std::string bytes) {
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
         return to_utf8(std::move(bytes), "UTF-16");
+    }
     if (valid_utf8(bytes) == bytes) return bytes;
     return to_utf8(std::move(bytes), "WINDOWS-1252");
 }

@@ -67,8 +67,9 @@ void Setting::reject(std::string_view problem) const {
 std::string Setting::text() const {
     const auto* text = node_->as_string();
     if (text == nullptr) reject("must be text, in quotes");
-    if (is_among('\0', text->get()))
+    if (is_among('\0', text->get())) {
         reject("holds a zero byte, which no program can be given; remove it");
+    }
     return text->get();
 }
 
@@ -110,10 +111,11 @@ Seconds Setting::duration() const {
 
 std::uint64_t Setting::bytes() const {
     const auto bytes = parse_bytes(word());
-    if (!bytes)
+    if (!bytes) {
         reject(
             fmt::format(R"(is {}, which is not a size with a unit; write it as "40GB" or "512MiB")",
                         in_quotes(word())));
+    }
     return *bytes;
 }
 
@@ -147,8 +149,9 @@ const toml::table& Setting::table() const {
 
 std::vector<Setting> Setting::entries() const {
     std::vector<Setting> entries;
-    for (const auto& [key, node] : table())
+    for (const auto& [key, node] : table()) {
         entries.emplace_back(*file_, std::string(key.str()), node);
+    }
     std::ranges::sort(entries, [](const Setting& first, const Setting& second) {
         return first.node_->source().begin < second.node_->source().begin;
     });

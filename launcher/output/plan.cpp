@@ -22,8 +22,9 @@ std::string slot_table(const Plan& plan) {
     for (const SlotId slot : plan.model.cluster.slots.ids()) {
         const SlotRow row = slot_row(plan.model.cluster, slot);
         std::vector<std::string> cells{plan.model.cluster.label(slot), row.device, row.cpus};
-        for (const ClassScores& scores : plan.model.scores)
+        for (const ClassScores& scores : plan.model.scores) {
             cells.push_back(fmt::format("{:.2f}", scores.of[slot]));
+        }
         cells.emplace_back(name_of(plan.score_sources[slot]));
         table.add(std::move(cells));
     }
@@ -66,8 +67,9 @@ std::string plan_as_json(const Plan& plan) {
         slot["device"] = row.device;
         slot["uuid"] = row.is_gpu() ? Json(row.uuid) : Json();
         slot["cpus"] = row.cpus;
-        for (const ClassScores& scores : plan.model.scores)
+        for (const ClassScores& scores : plan.model.scores) {
             slot["scores"][scores.name] = scores.of[id];
+        }
         slot["score_source"] = name_of(plan.score_sources[id]);
     }
     Json jobs = Json::array();

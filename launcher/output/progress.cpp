@@ -55,8 +55,9 @@ void Progress::rank_reported(const RankId& rank, const Reported& reported) {
     for (const ReportLine& line : reported.lines) {
         if (line.step) job.step = line.step;
         for (const auto& [name, value] : line.metrics) {
-            if (job.metrics.size() < most_metrics_shown || job.metrics.contains(name))
+            if (job.metrics.size() < most_metrics_shown || job.metrics.contains(name)) {
                 job.metrics[name] = value;
+            }
         }
     }
     const Seconds now = monotonic_seconds();
@@ -77,9 +78,10 @@ void Progress::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
     }
     say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
                               will_retry ? "; it will be tried again" : ""));
-    if (!attempt.log.empty())
+    if (!attempt.log.empty()) {
         print_status(indented(attempt.log_tail, "    | ") +
                      indented((out_ / attempt.log).string(), "    see "));
+    }
 }
 
 void Progress::job_ended(const JobRow& job) {

@@ -33,8 +33,9 @@ void TextTable::add(std::vector<std::string> cells) {
 std::string TextTable::render() const {
     std::vector<std::size_t> widths(is_right_aligned_.size());
     for (const auto& row : rows_) {
-        for (std::size_t i = 0; i < row.size(); ++i)
+        for (std::size_t i = 0; i < row.size(); ++i) {
             widths[i] = std::max(widths[i], characters_in(row[i]));
+        }
     }
     std::string text;
     for (const auto& row : rows_) {
@@ -50,8 +51,9 @@ std::string TextTable::render() const {
 
 std::string indented(std::string_view text, std::string_view indent) {
     std::string lines;
-    for (const std::string_view line : split(text, "\n"))
+    for (const std::string_view line : split(text, "\n")) {
         lines += fmt::format("{}{}\n", indent, printable(line));
+    }
     return lines;
 }
 

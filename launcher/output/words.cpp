@@ -22,11 +22,10 @@ std::string in_best_unit(double value, std::initializer_list<std::string_view> u
 }  // namespace
 
 std::string rounded(double value) {
-    constexpr double most_decimals = 12;
     if (!std::isnormal(value)) return fmt::to_string(value);
-    const double decimals =
-        std::clamp(2 - std::floor(std::log10(std::abs(value))), 0.0, most_decimals);
-    return fmt::format("{:.{}f}", value, static_cast<int>(decimals));
+    if (std::abs(value) < 1e-3) return fmt::format("{:.2e}", value);
+    const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
+    return fmt::format("{:.{}f}", value, std::max(decimals, 0));
 }
 
 std::string duration(Seconds seconds) {
@@ -66,8 +65,9 @@ std::string describe_devices(const Cluster& cluster) {
                      : "CPU slot of " + counted(static_cast<std::size_t>(slot.cores), "core")];
     }
     std::string text;
-    for (const auto& [kind, count] : counts)
+    for (const auto& [kind, count] : counts) {
         text += fmt::format("{}{} x {}", text.empty() ? "" : ", ", count, kind);
+    }
     return text;
 }
 

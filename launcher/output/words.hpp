@@ -9,7 +9,7 @@
 
 namespace berth {
 
-/// Three significant digits, or all of the whole ones, and never an exponent: "0.000123", "4567".
+/// Three significant digits, or all of the whole ones: "1.23e-05", "0.0123", "4567".
 [[nodiscard]] std::string rounded(double value);
 
 /// As in "2.51 ms", "41.2 s", "3m07s" and "26h05m".

@@ -121,13 +121,15 @@ Bill make_bill(RunSummary summary, const Site& overrides) {
                       cloud};
     };
 
-    for (const JobSummary& job : run.jobs)
+    for (const JobSummary& job : run.jobs) {
         bill.jobs.add(charge(job.seconds, job.energy, prices.of(job.holdings)));
+    }
     Account idle = run.unallocated;
     bill.idle = charge(0, idle += run.other, std::nullopt);
     std::vector<std::pair<SlotId, Interval>> everything;
-    for (const SlotId slot : run.slots.ids())
+    for (const SlotId slot : run.slots.ids()) {
         everything.emplace_back(slot, Interval{run.run.start, run.run.end});
+    }
     bill.total = charge(run.seconds(), run.total, prices.of(everything));
 
     for (const std::string& note : prices.notes()) bill.assumptions.push_back({"cloud", note});

@@ -13,8 +13,9 @@ MeterScope scope_of(const MeterRow& meter, const Slots& on_its_node,
     for (const SlotId id : on_its_node) {
         const SlotRow& slot = slots[id];
         if (!scope.is_gpu) scope.shares.emplace_back(id, slot.cpu_threads / meter.cpu_threads);
-        if (scope.is_gpu && slot.board_uuid == meter.identity)
+        if (scope.is_gpu && slot.board_uuid == meter.identity) {
             scope.shares.emplace_back(id, slot.board_share);
+        }
     }
     return scope;
 }
@@ -23,8 +24,9 @@ IdVector<MeterId, MeterScope> scopes_of(const RunSummary& summary) {
     std::map<std::string, Slots> by_node;
     for (const SlotId slot : summary.slots.ids()) by_node[summary.slots[slot].node].push_back(slot);
     IdVector<MeterId, MeterScope> scopes;
-    for (const MeterRow& meter : summary.meters)
+    for (const MeterRow& meter : summary.meters) {
         scopes.add(scope_of(meter, by_node[meter.node], summary.slots));
+    }
     return scopes;
 }
 
@@ -43,12 +45,14 @@ IdVector<MeterId, MeterRow> read_meters(const RecordReader& record) {
 void add_holdings(const RunSummary& summary, Ledger& ledger) {
     std::vector<std::tuple<Time, Time, SlotId, JobId>> holdings;
     for (const JobId job : summary.jobs.ids()) {
-        for (const auto& [slot, interval] : summary.jobs[job].holdings)
+        for (const auto& [slot, interval] : summary.jobs[job].holdings) {
             holdings.emplace_back(interval.start, interval.end, slot, job);
+        }
     }
     std::ranges::sort(holdings);
-    for (const auto& [start, end, slot, job] : holdings)
+    for (const auto& [start, end, slot, job] : holdings) {
         ledger.add_holding(job, slot, {start, end});
+    }
 }
 
 }  // namespace

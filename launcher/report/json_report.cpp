@@ -45,8 +45,9 @@ Json job_fields(const Bill& bill, JobId id) {
     const AttemptRow none;
     const AttemptRow& last = job.attempts.empty() ? none : job.attempts.back();
     Json ranks = Json::array();
-    for (const SlotId slot : job.ranks)
+    for (const SlotId slot : job.ranks) {
         ranks.push_back({{"node", run.slots[slot].node}, {"slot", run.slots[slot].number}});
+    }
 
     Json fields{{"name", job.job.name},
                 {"run", run.record.string()},
@@ -74,8 +75,9 @@ Json job_fields(const Bill& bill, JobId id) {
 
 Json run_fields(const Bill& bill) {
     Json assumptions = Json::array();
-    for (const auto& [subject, text] : bill.assumptions)
+    for (const auto& [subject, text] : bill.assumptions) {
         assumptions.push_back({{"subject", subject}, {"text", text}});
+    }
     const RunRow& run = bill.summary.run;
     return {{"run", bill.summary.record.string()},
             {"state", name_of(run.state)},

@@ -12,9 +12,7 @@ namespace berth {
 namespace {
 
 std::string describe_meter(const MeterRow& meter) {
-    if (meter.identity == "model")
-        return "processors have no meter that berth can read, so they are estimated at " +
-               meter.method;
+    if (meter.identity == "model") return "processors estimated at " + meter.method;
     const char* part = meter.kind == MeterKind::gpu ? "GPUs" : "memory";
     return fmt::format("{} from {}", meter.kind == MeterKind::cpu ? "processors" : part,
                        meter.method);

@@ -32,8 +32,9 @@ bool is_alive(const RunSummary& summary) {
 
 void read_run(const RecordReader& record, RunSummary& summary) {
     const std::vector<RunRow> runs = record.all<RunRow>();
-    if (runs.size() != 1 || !std::isfinite(runs.front().start))
+    if (runs.size() != 1 || !std::isfinite(runs.front().start)) {
         record.reject("it does not say when the run started");
+    }
     summary.run = runs.front();
     if (std::isfinite(summary.run.end)) return;
     summary.run.end = last_moment(record, summary.run.start);
@@ -67,8 +68,9 @@ void read_placements(const RecordReader& record, RunSummary& summary) {
         JobSummary& job = referred_to(record, summary.jobs, row.of.job);
         const auto attempt =
             std::ranges::lower_bound(job.attempts, row.of.attempt, {}, &AttemptRow::attempt);
-        if (attempt == job.attempts.end() || !summary.slots.has(row.slot))
+        if (attempt == job.attempts.end() || !summary.slots.has(row.slot)) {
             record.reject("a placement has no attempt or no slot");
+        }
         job.holdings.emplace_back(
             row.slot, Interval{attempt->start, std::fmin(attempt->end, summary.run.end)});
         if (attempt + 1 == job.attempts.end()) job.ranks.push_back(row.slot);

@@ -56,14 +56,16 @@ void summarise_metrics(const RecordReader& record, IdVector<JobId, JobSummary>& 
     std::map<std::pair<JobId, std::int32_t>, MetricRow> latest;
     record.for_each<MetricRow>([&](const MetricRow& row) {
         MetricRow& kept = latest.try_emplace({row.of.job, row.metric}, row).first->second;
-        if (std::pair(row.of.attempt, kept.of.rank) >= std::pair(kept.of.attempt, row.of.rank))
+        if (std::pair(row.of.attempt, kept.of.rank) >= std::pair(kept.of.attempt, row.of.rank)) {
             kept = row;
+        }
     });
     std::map<std::int32_t, std::string> names;
     record.for_each<MetricNameRow>(
         [&](MetricNameRow row) { names[row.metric] = std::move(row.name); });
-    for (const auto& [key, row] : latest)
+    for (const auto& [key, row] : latest) {
         referred_to(record, jobs, row.of.job).metrics[names[row.metric]] = row.value;
+    }
 }
 
 }  // namespace berth

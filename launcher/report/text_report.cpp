@@ -17,7 +17,7 @@ constexpr std::size_t most_metrics_shown = 4;
 
 TextTable cost_table(std::string first_heading) {
     return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
-                      ">CO2e", ">electricity", ">cloud"});
+                      ">CO2e", ">electricity", ">cloud low", ">cloud high"});
 }
 
 std::vector<std::string> cost_cells(std::string name, std::string_view state,
@@ -34,9 +34,8 @@ std::vector<std::string> cost_cells(std::string name, std::string_view state,
             if_known(rounded(charge.footprint.energy_kwh)),
             if_known(mass(charge.footprint.co2_kg)),
             if_known(dollars(charge.footprint.electricity_usd)),
-            charge.cloud
-                ? dollars(charge.cloud->low_usd) + "-" + dollars(charge.cloud->high_usd).substr(1)
-                : "no price"};
+            charge.cloud ? dollars(charge.cloud->low_usd) : "?",
+            charge.cloud ? dollars(charge.cloud->high_usd) : "?"};
 }
 
 std::string headline(const RunSummary& run) {
@@ -44,8 +43,9 @@ std::string headline(const RunSummary& run) {
     for (const JobSummary& job : run.jobs) ++in_state[job.job.state];
     std::vector<std::string> counts;
     counts.reserve(in_state.size());
-    for (const auto& [state, count] : in_state)
+    for (const auto& [state, count] : in_state) {
         counts.push_back(fmt::format("{} {}", count, name_of(state)));
+    }
     std::set<std::string> nodes;
     for (const SlotRow& slot : run.slots) nodes.insert(slot.node);
     return fmt::format("{}: {} after {} on {} of {}. {}: {}.\n", on_one_line(run.record.string()),
@@ -69,7 +69,7 @@ std::string costs(const Bill& bill, JobRange shown) {
     }
     std::vector<std::string> idle = cost_cells("idle", "", bill.idle);
     idle[2].clear();
-    idle.pop_back();
+    idle.resize(idle.size() - 2);  // it has no time and no rent of its own
     table.add(std::move(idle));
     table.add(cost_cells("total", "", bill.total));
     return table.render();
@@ -87,9 +87,10 @@ std::string results(const RunSummary& run, JobRange shown) {
         if (job.steps == 0 && job.metrics.empty()) continue;
         std::vector<std::string> metrics;
         for (const auto& [name, value] : job.metrics) {
-            if (metrics.size() <= most_metrics_shown)
+            if (metrics.size() <= most_metrics_shown) {
                 metrics.push_back(metrics.size() < most_metrics_shown ? metric(name, value)
                                                                       : "...");
+            }
         }
         table.add({job.job.name, std::to_string(job.job.ranks), std::to_string(job.steps),
                    time(job.step_seconds), time(job.collective_seconds),
@@ -132,9 +133,10 @@ std::string assumptions(const Bill& bill) {
 
 std::string all_runs(std::span<const Bill> bills) {
     TextTable table = cost_table("run");
-    for (const Bill& bill : bills)
+    for (const Bill& bill : bills) {
         table.add(
             cost_cells(bill.summary.record.string(), name_of(bill.summary.run.state), bill.total));
+    }
     table.add(cost_cells("total", "", sum_over(bills, &Bill::total)));
     return table.render();
 }

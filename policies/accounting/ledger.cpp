@@ -92,8 +92,9 @@ void Ledger::charge(const MeterReading& reading) {
                         });
     const auto kind = reading.source == ReadingSource::estimated || sliced ? &Energy::estimated
                                                                            : &Energy::measured;
-    for (std::size_t i = 0; i < claims.size(); ++i)
+    for (std::size_t i = 0; i < claims.size(); ++i) {
         (jobs_[claimants[i]].*part).*kind += split.claims[i];
+    }
     (unallocated_.*part).*kind += split.unallocated;
     (other_.*part).*kind += split.other;
 }

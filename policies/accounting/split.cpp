@@ -29,14 +29,16 @@ std::vector<Microjoules> apportion(Microjoules total, std::span<const double> we
     for (const double weight : weights) {
         const long double exact = static_cast<long double>(total) * weight / sum;
         const Microjoules part = std::min(left, static_cast<Microjoules>(exact));
-        if (weight > 0)
+        if (weight > 0) {
             shortfalls.emplace_back(static_cast<long double>(part) - exact, parts.size());
+        }
         parts.push_back(part);
         left -= part;
     }
     std::ranges::sort(shortfalls);
-    for (std::size_t i = 0; left > 0; ++i, --left)
+    for (std::size_t i = 0; left > 0; ++i, --left) {
         ++parts[shortfalls[i % shortfalls.size()].second];
+    }
     return parts;
 }
 

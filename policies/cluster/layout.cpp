@@ -21,8 +21,9 @@ struct NodeView {
         for (const CpuList& core : inventory.cores) {
             if (std::ranges::find(cores, core) == cores.end()) cores.push_back(core);
         }
-        for (const Gpu& gpu : inventory.gpus)
+        for (const Gpu& gpu : inventory.gpus) {
             sightings_by_uuid[gpu.uuid].emplace_back(worker, &gpu);
+        }
     }
 };
 

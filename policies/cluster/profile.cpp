@@ -12,8 +12,9 @@ namespace {
 
 /// Host names and UUIDs mean the same in any case.
 std::string folded(std::string name) {
-    for (char& letter : name)
+    for (char& letter : name) {
         letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
     return name;
 }
 
@@ -43,13 +44,15 @@ ProfileMatch match_profile(const Profile& profile, const Cluster& cluster) {
 
     const auto match_the_rest = [&](const auto& name_in_row, const auto& name_of_node) {
         RowsByPlace rows;
-        for (const ProfileRow& row : profile.rows)
+        for (const ProfileRow& row : profile.rows) {
             rows.emplace(std::pair(name_in_row(row.node), row.slot), &row);
+        }
         for (const SlotId id : cluster.slots.ids()) {
             const auto row =
                 rows.find({name_of_node(cluster.slots[id].node), cluster.slots[id].number});
-            if (match[id] == nullptr && row != rows.end() && taken.insert(row->second).second)
+            if (match[id] == nullptr && row != rows.end() && taken.insert(row->second).second) {
                 match[id] = row->second;
+            }
         }
     };
     match_the_rest(folded, [&](NodeId node) { return folded(cluster.nodes[node].name); });

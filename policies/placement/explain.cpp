@@ -46,8 +46,9 @@ void explain_speed(std::ostream& text, const SpeedModel& model, const Placement&
 
     ClassId most_hurt = job.job_class;
     for (const ClassId id : model.scores.ids()) {
-        if (model.worst_score(id, job.slots) > model.worst_score(most_hurt, job.slots))
+        if (model.worst_score(id, job.slots) > model.worst_score(most_hurt, job.slots)) {
             most_hurt = id;
+        }
     }
     const double their_score = model.worst_score(most_hurt, job.slots);
 

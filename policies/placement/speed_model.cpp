@@ -39,8 +39,9 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, std::size
     for (Slots& node : nodes) std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
     std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
     Slots slots;
-    for (const Slots& node : nodes)
+    for (const Slots& node : nodes) {
         append_first(slots, node, std::min(node.size(), ranks - slots.size()));
+    }
     return slots;
 }
 

@@ -11,8 +11,9 @@ Environment current_environment() {
     for (char* const* entry = environ; *entry != nullptr; ++entry) {
         const std::string_view text(*entry);
         const std::size_t equals = text.find('=');
-        if (equals != std::string_view::npos)
+        if (equals != std::string_view::npos) {
             environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+        }
     }
     return environment;
 }

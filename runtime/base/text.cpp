@@ -45,8 +45,9 @@ std::string_view trim(std::string_view text) {
 
 std::string lower_case(std::string_view text) {
     std::string lower(text);
-    for (char& letter : lower)
+    for (char& letter : lower) {
         letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
     return lower;
 }
 

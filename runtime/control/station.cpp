@@ -56,8 +56,9 @@ Seconds Station::patience() const {
 
 std::vector<Envelope> Station::turn(Time until) {
     worker_.serve(std::min(patience(), until - now()));
-    if (const auto grace = signals_.take(); grace && !worker_.is_dismissed())
+    if (const auto grace = signals_.take(); grace && !worker_.is_dismissed()) {
         post(coordinator_id, Signalled{*grace});
+    }
 
     std::vector<Envelope> inbox;
     while (inbox.size() < most_messages_per_turn) {

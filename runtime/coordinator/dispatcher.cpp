@@ -32,8 +32,9 @@ Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const
     for (const JobId id : jobs.jobs.ids()) {
         enter_state(id, JobState::queued);
         const JobSpec& job = jobs.jobs[id];
-        for (std::size_t i = 0; i < job.values.size(); ++i)
+        for (std::size_t i = 0; i < job.values.size(); ++i) {
             recorder.add(ParameterRow{id, job.recipe->parameters[i], job.values[i]});
+        }
     }
 }
 
@@ -49,8 +50,9 @@ IdVector<JobId, JobState> Dispatcher::run() {
             recorder_->flush();
             if (scheduler_.is_idle()) return states_;
         }
-        for (const RankNews& news : crew_->listen(wake_at_))
+        for (const RankNews& news : crew_->listen(wake_at_)) {
             std::visit([this](const auto& what) { hear(what); }, news);
+        }
     }
 }
 
@@ -99,8 +101,9 @@ void Dispatcher::act(const StartAttempt& action) {
         plan_ranks(model_->cluster, *jobs_, folder_,
                    {action.job, action.attempt, requests_[action.job].retries, action.slots,
                     crew_->port_of(action.slots.front())});
-    for (std::size_t rank = 0; rank < plans.size(); ++rank)
+    for (std::size_t rank = 0; rank < plans.size(); ++rank) {
         crew_->start_rank(action.slots[rank], std::move(plans[rank]), rank == 0);
+    }
     crew_->read_meters_of(action.slots);
     observer_->attempt_started(job, row, action.slots);
 }

@@ -50,8 +50,9 @@ void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_c
 
 IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew) {
     const Cluster& cluster = crew.cluster();
-    for (const SlotId slot : cluster.slots.ids())
+    for (const SlotId slot : cluster.slots.ids()) {
         crew.start_rank(slot, probe_plan(cluster, slot), false);
+    }
 
     IdVector<SlotId, ProbeRates> heard(cluster.slots.size());
     IdVector<SlotId, std::optional<ProbeRates>> rates(cluster.slots.size());
@@ -59,8 +60,9 @@ IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew) {
     Time deadline = crew.now() + probe_timeout;
     for (std::size_t running = cluster.slots.size(); running > 0;) {
         for (const RankNews& news : crew.listen(deadline)) {
-            if (const auto* reported = std::get_if<Reported>(&news))
+            if (const auto* reported = std::get_if<Reported>(&news)) {
                 note_rates(*reported, heard[reported->slot]);
+            }
             const auto* ended = std::get_if<RankEnded>(&news);
             if (ended == nullptr) continue;
             --running;

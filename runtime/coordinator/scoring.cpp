@@ -18,8 +18,9 @@ ScoredSlots probed(Crew& crew) {
     if (crew.cluster().slots.size() == 1) return assumed_equal(crew.cluster());
     const auto rates = probe_slots(crew);
     ScoredSlots scored{scores_from_probes(crew.cluster(), rates)};
-    for (const auto& rate : rates)
+    for (const auto& rate : rates) {
         scored.sources.add(rate ? ScoreSource::probe : ScoreSource::assumed);
+    }
     return scored;
 }
 

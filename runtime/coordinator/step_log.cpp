@@ -27,8 +27,9 @@ bool StepLog::add(const RankId& rank, const Reported& reported) {
 }
 
 std::optional<std::int32_t> StepLog::number_of(const std::string& metric) {
-    if (const auto known = metric_numbers_.find(metric); known != metric_numbers_.end())
+    if (const auto known = metric_numbers_.find(metric); known != metric_numbers_.end()) {
         return known->second;
+    }
     if (metric_numbers_.size() == most_metric_names) return std::nullopt;
     const auto number = static_cast<std::int32_t>(metric_numbers_.size());
     recorder_->add(MetricNameRow{number, metric});

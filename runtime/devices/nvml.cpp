@@ -78,8 +78,9 @@ std::vector<Nvml::Device> Nvml::devices() const {
     for (unsigned index = 0; index < count; ++index) {
         Device device = nullptr;
         // The count includes GPUs that this user may not open.
-        if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) == success)
+        if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) == success) {
             found.push_back(device);
+        }
     }
     return found;
 }
@@ -101,8 +102,9 @@ std::vector<Gpu> Nvml::gpus() const {
     std::vector<Gpu> gpus;
     for (const Device device : devices()) gpus.push_back(describe(device));
     std::ranges::stable_sort(gpus, {}, &Gpu::pci_address);
-    for (std::size_t index = 0; index < gpus.size(); ++index)
+    for (std::size_t index = 0; index < gpus.size(); ++index) {
         gpus[index].cuda_name = std::to_string(index);
+    }
     return gpus;
 }
 

@@ -18,8 +18,9 @@ Bitmap full_bitmap() {
 
 CpuList members(hwloc_const_bitmap_t set) {
     CpuList cpus;
-    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
+    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu)) {
         cpus.push_back(cpu);
+    }
     return cpus;
 }
 

@@ -13,8 +13,9 @@ std::optional<Gpu> whole_gpu(std::string_view entry, const std::vector<Gpu>& gpu
         return gpus[static_cast<std::size_t>(*index)];
     }
     const auto matches = [&](const Gpu& gpu) { return gpu.uuid.starts_with(entry); };
-    if (!entry.starts_with("GPU-") || std::ranges::count_if(gpus, matches) != 1)
+    if (!entry.starts_with("GPU-") || std::ranges::count_if(gpus, matches) != 1) {
         return std::nullopt;
+    }
     return *std::ranges::find_if(gpus, matches);
 }
 

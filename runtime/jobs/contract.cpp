@@ -31,8 +31,9 @@ std::vector<std::string> argv_of(const Recipe& recipe, bool on_gpu,
         return argv;
     }
     Template script = std::get<Template>(recipe.command);
-    if (recipe.workload)
+    if (recipe.workload) {
         script.text.insert(0, fmt::format("{} {} ", shell_quote(argv[0]), argv[1]));
+    }
     return shell_argv(script, value_of);
 }
 
@@ -76,8 +77,9 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
     // some NCCL releases give wrong results when the list is in any other order.
     std::string list;
     for (const SlotId slot : on_one_node) {
-        if (const auto& gpu = cluster.slots[slot].gpu)
+        if (const auto& gpu = cluster.slots[slot].gpu) {
             list += (list.empty() ? "" : ",") + gpu->cuda_name;
+        }
     }
     return {{"CUDA_VISIBLE_DEVICES", list.empty() ? "-1" : list},
             {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
@@ -97,8 +99,9 @@ std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
             if (name == "job_dir") return job_dir;
             if (name == "nodes") return std::to_string(nodes.size());
             if (name == "ranks_per_node") return std::to_string(local.size());
-            if (name.starts_with(dir_prefix))
+            if (name.starts_with(dir_prefix)) {
                 return folder.job_dir(jobs.folder_of(name.substr(dir_prefix.size())));
+            }
             return job.value_of(name).value_or("");
         };
         for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank) {
@@ -116,10 +119,12 @@ std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
             set(plan.variables, "JAX_LOCAL_DEVICE_IDS", local_rank);
             set(plan.variables, "BERTH_NODE", cluster.nodes[slot.node].name);
             set(plan.variables, "BERTH_SLOT", slot.number);
-            for (Variable& variable : gpu_variables(cluster, local))
+            for (Variable& variable : gpu_variables(cluster, local)) {
                 plan.variables.push_back(std::move(variable));
-            for (const auto& [name, value] : job.recipe->env)
+            }
+            for (const auto& [name, value] : job.recipe->env) {
                 set(plan.variables, name, value.fill(value_of));
+            }
         }
     }
     return plans;
@@ -135,8 +140,9 @@ Environment scrubbed(const Environment& inherited) {
     Environment environment = inherited;
     std::erase_if(environment,
                   [](const auto& entry) { return belongs_to_a_launcher(entry.first); });
-    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID"))
+    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID")) {
         environment["BERTH_ALLOCATION_ID"] = *allocation;
+    }
     return environment;
 }
 
@@ -155,8 +161,9 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environm
                   .cpus = cpus,
                   .job_dir = plan.job_dir,
                   .log_stem = plan.log_stem};
-    for (const auto& [name, value] : environment)
+    for (const auto& [name, value] : environment) {
         launch.environment.push_back(fmt::format("{}={}", name, value));
+    }
     return launch;
 }
 

@@ -35,8 +35,9 @@ std::string JobSpec::command_text() const {
     if (const auto* script = std::get_if<Template>(&recipe->command)) {
         append(script->fill(shown));
     } else {
-        for (const Template& word : std::get<1>(recipe->command))
+        for (const Template& word : std::get<1>(recipe->command)) {
             append(shell_quote(word.fill(shown)));
+        }
     }
     return text;
 }

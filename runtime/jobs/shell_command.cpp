@@ -37,8 +37,9 @@ std::optional<std::vector<Template>> plain_words(const Template& command) {
             continue;
         }
         if (quote != '\'' && is_among(letter, "$`\\")) return std::nullopt;
-        if (bare && is_among(letter, in_word ? "|&;<>()*?[\n" : "|&;<>()*?[\n#~"))
+        if (bare && is_among(letter, in_word ? "|&;<>()*?[\n" : "|&;<>()*?[\n#~")) {
             return std::nullopt;
+        }
 
         if (!std::exchange(in_word, true)) words.emplace_back();
         if (!bare && letter == quote) {
@@ -56,8 +57,9 @@ std::optional<std::vector<Template>> plain_words(const Template& command) {
 
 std::vector<std::string> shell_argv(const Template& command, const PlaceholderValues& value_of) {
     std::vector<std::string> argv;
-    for (const Template& word : plain_words(command).value_or(std::vector<Template>{}))
+    for (const Template& word : plain_words(command).value_or(std::vector<Template>{})) {
         argv.push_back(word.fill(value_of));
+    }
     if (!argv.empty() && !only_a_shell_can_run(argv.front())) return argv;
     return {"/bin/sh", "-c", shell_script(command, value_of)};
 }

@@ -87,8 +87,9 @@ private:
         } else if (rest_.starts_with("<<")) {
             note_here_document();
         } else if (copy(1) == "\n") {
-            for (; !documents_.empty(); documents_.pop_front())
+            for (; !documents_.empty(); documents_.pop_front()) {
                 copy_here_document(documents_.front());
+            }
         }
     }
 

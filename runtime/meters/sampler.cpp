@@ -74,8 +74,9 @@ void Sampler::Channel::sample(Time now, Seconds busy_now, bool is_last, std::vec
 bool Sampler::Channel::learn_idle_power(const Window& window, const Reading& reading) {
     if (cpus.empty() || reading.source != ReadingSource::counter) return false;
     const double allowed = std::max(idle_threads, idle_share_of_threads * row.cpu_threads);
-    if (window.length() < shortest_idle_window || window.busy_seconds > allowed * window.length())
+    if (window.length() < shortest_idle_window || window.busy_seconds > allowed * window.length()) {
         return false;
+    }
     const double watts = to_joules(reading.energy) / window.length();
     if (watts >= row.idle_watts) return false;
     row.idle_watts = watts;

@@ -33,8 +33,9 @@ ProcessStatus status_of(pid_t pid) {
     constexpr std::size_t last_time_field = 14;
     if (fields.size() <= last_time_field) return {};
     ProcessStatus status{static_cast<pid_t>(to_integer(fields[parent_field]).value_or(0))};
-    for (std::size_t i = first_time_field; i <= last_time_field; ++i)
+    for (std::size_t i = first_time_field; i <= last_time_field; ++i) {
         status.ticks += to_double(fields[i]).value_or(0);
+    }
     return status;
 }
 

@@ -19,8 +19,9 @@ namespace {
 
 std::pair<Descriptor, Descriptor> socket_pair() {
     std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
         throw_errno("cannot make a socket");
+    }
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 

@@ -104,8 +104,9 @@ Hdf5Handle open_table(hid_t file, const std::string& name) {
 
 hsize_t row_count(const Hdf5Handle& table) {
     const Hdf5Handle space(H5Dget_space(table.id()), H5Sclose);
-    if (H5Sget_simple_extent_ndims(space.id()) != 1)
+    if (H5Sget_simple_extent_ndims(space.id()) != 1) {
         throw Hdf5Error("a table is not a list of rows");
+    }
     return static_cast<hsize_t>(checked(H5Sget_simple_extent_npoints(space.id())));
 }
 

@@ -84,8 +84,9 @@ std::uint64_t read_journal(const std::filesystem::path& path,
         const auto header = Decoder::decode<EntryHeader>(bytes);
         // A crash of the node can leave zeros, and an empty entry's checksum is zero too.
         if (header.length == 0 || !read_next(header.length) ||
-            checksum_of(bytes) != header.checksum)
+            checksum_of(bytes) != header.checksum) {
             break;
+        }
         on_row(Decoder::decode<Row>(bytes));
         whole = position;
     }

@@ -36,8 +36,9 @@ Hdf5File RecordReader::open_latest() {
                 "{}: has format version {}, and this berth reads up to {}; use a newer berth",
                 record_path_.string(), *version, record_format_version));
         }
-        if (!has_journal || std::cmp_greater_equal(*covered, file_size(folder_.journal())))
+        if (!has_journal || std::cmp_greater_equal(*covered, file_size(folder_.journal()))) {
             return file;
+        }
     } catch (const Hdf5Error& error) {
         if (!has_journal) reject(error.what());
     }

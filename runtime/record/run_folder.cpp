@@ -17,8 +17,9 @@ constexpr std::size_t longest_name = 200;
 /// FNV-1a, which unlike std::hash is the same in every build.
 std::uint64_t stable_hash(std::string_view text) {
     std::uint64_t hash = 0xCBF29CE484222325;
-    for (const char letter : text)
+    for (const char letter : text) {
         hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001B3;
+    }
     return hash;
 }
 

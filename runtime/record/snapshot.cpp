@@ -86,8 +86,9 @@ void publish_snapshot(const std::filesystem::path& journal, const std::filesyste
         hdf5.parent_path() / ("." + hdf5.filename().string() + ".draft");
     try {
         write_snapshot(journal, draft);
-        if (fsync(Descriptor::open(draft, O_RDONLY).number()) != 0)
+        if (fsync(Descriptor::open(draft, O_RDONLY).number()) != 0) {
             throw_errno("cannot write " + draft.string());
+        }
         rename(draft, hdf5);
     } catch (...) {
         std::error_code ignored;

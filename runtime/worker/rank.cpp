@@ -43,9 +43,10 @@ void Rank::hear_keeper() {
     if (const auto* used = std::get_if<CpuUsed>(&news)) {
         // A process that is reaped while the tree is walked can be missed, so the total may dip.
         const Seconds added = std::max(0.0, used->cpu_seconds - cpu_used_.cpu_seconds);
-        if (added > 0)
+        if (added > 0) {
             (*send_)(Measured{
                 {CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used->time), added}}});
+        }
         cpu_used_ = {used->time, cpu_used_.cpu_seconds + added};
         return;
     }

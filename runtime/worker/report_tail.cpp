@@ -38,8 +38,9 @@ std::vector<ReportLine> ReportTail::read(bool writer_has_ended) {
 
 void ReportTail::end_line(std::vector<ReportLine>& lines) {
     if (line_.size() > longest_report_line) {
-        if (refused_.empty())
+        if (refused_.empty()) {
             refused_ = fmt::format("(a line of over {} bytes)", longest_report_line);
+        }
     } else if (!line_.empty()) {
         lines.push_back(parse_report_line(line_, refused_));
     }

@@ -97,8 +97,9 @@ void Worker::on(const StartRank& order) {
 
 void Worker::on(const StopRank& order) {
     // It may have ended while the order was on its way.
-    if (const auto rank = ranks_.find(order.slot); rank != ranks_.end())
+    if (const auto rank = ranks_.find(order.slot); rank != ranks_.end()) {
         rank->second.stop(order.grace);
+    }
 }
 
 void Worker::on(const Dismiss& /*order*/) {

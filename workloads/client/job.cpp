@@ -25,8 +25,9 @@ std::size_t count_in(const char* name, std::size_t fallback) {
     std::size_t count = 0;
     const char* const end = std::to_address(text->end());
     const auto read = std::from_chars(text->data(), end, count);
-    if (read.ec != std::errc{} || read.ptr != end)
+    if (read.ec != std::errc{} || read.ptr != end) {
         throw BadInput(fmt::format("{} is \"{}\", but must be a whole number", name, *text));
+    }
     return count;
 }
 
@@ -44,9 +45,10 @@ Job Job::from_environment() {
             environment_value("MASTER_ADDR").value_or("127.0.0.1"),
             environment_value("MASTER_PORT").value_or("29500"),
             environment_value("BERTH_JOB_DIR")};
-    if (job.rank >= job.size)
+    if (job.rank >= job.size) {
         throw BadInput(
             fmt::format("RANK is {}, but must be less than WORLD_SIZE, {}", job.rank, job.size));
+    }
     return job;
 }
 

@@ -37,8 +37,9 @@ void Peers::admit_the_others() {
     while (!awaited.empty()) {
         Socket caller = listener.accept();
         try {
-            if (auto known = awaited.extract(caller.receive(longest_greeting)))
+            if (auto known = awaited.extract(caller.receive(longest_greeting))) {
                 links_[known.mapped() - 1] = std::move(caller);
+            }
         } catch (const PeerLost&) {
             continue;  // a port scanner, say
         }

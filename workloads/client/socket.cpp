@@ -39,8 +39,9 @@ void set_option(int socket, int level, int name, const auto& value) {
 
 [[noreturn]] void lose_peer(ssize_t result) {
     if (result == 0) throw PeerLost("another rank closed its connection");
-    if (errno == EAGAIN)
+    if (errno == EAGAIN) {
         throw PeerLost(fmt::format("another rank was silent for {} s", peer_timeout_seconds));
+    }
     throw PeerLost("the connection to another rank failed: " + last_system_error());
 }
 
@@ -76,8 +77,9 @@ Socket Socket::connect(const std::string& address, const std::string& port) {
     const Addresses first = resolve(address.c_str(), port);
     for (const Stopwatch waited; waited.seconds() < peer_timeout_seconds;) {
         Socket connection(socket(first->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-        if (::connect(connection.number_, first->ai_addr, first->ai_addrlen) == 0)
+        if (::connect(connection.number_, first->ai_addr, first->ai_addrlen) == 0) {
             return connection;
+        }
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     throw PeerLost(fmt::format("rank 0 did not answer at {}:{} within {} s", address, port,

@@ -1,5 +1,7 @@
 #include "workloads/device/gloo_communicator.hpp"
 
+#include <sched.h>
+
 #include <map>
 
 #include <gloo/allgather.h>
@@ -23,8 +25,9 @@ public:
         const std::vector<std::string> keys = peers_->all_gather(key);
         const std::vector<std::string> values =
             peers_->all_gather(std::string(data.begin(), data.end()));
-        for (std::size_t rank = 0; rank < keys.size(); ++rank)
+        for (std::size_t rank = 0; rank < keys.size(); ++rank) {
             entries_[keys[rank]] = {values[rank].begin(), values[rank].end()};
+        }
     }
 
     std::vector<char> get(const std::string& key) override { return entries_.at(key); }
@@ -52,13 +55,25 @@ void expecting_peers(const auto& operation) {
     }
 }
 
+/// Gloo's network thread spins on a lock that the calling thread may hold. On a slot of one core
+/// it must not preempt that thread, or each message costs a whole time slice. A thread that starts
+/// under SCHED_BATCH never does.
+std::shared_ptr<gloo::transport::Device> start_transport(const gloo::transport::tcp::attr& where) {
+    const sched_param unused{};
+    const bool changed =
+        sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &unused) == 0;
+    auto transport = gloo::transport::tcp::CreateDevice(where);
+    if (changed) sched_setscheduler(0, SCHED_OTHER, &unused);
+    return transport;
+}
+
 class GlooCommunicator final : public Communicator {
 public:
     explicit GlooCommunicator(const Peers& peers) {
         gloo::transport::tcp::attr where;
         where.iface = environment_value("GLOO_SOCKET_IFNAME").value_or("");
         if (where.iface.empty()) where.hostname = peers.own_address();
-        auto transport = gloo::transport::tcp::CreateDevice(where);
+        auto transport = start_transport(where);
 
         auto context = std::make_shared<gloo::rendezvous::Context>(
             static_cast<int>(peers.job().rank), static_cast<int>(peers.job().size));

@@ -71,8 +71,9 @@ private:
     [[nodiscard]] ncclResult_t progress() const noexcept {
         ncclResult_t state = ncclSuccess;
         if (const ncclResult_t asked = ncclCommGetAsyncError(communicator_, &state);
-            asked != ncclSuccess)
+            asked != ncclSuccess) {
             return asked;
+        }
         if (state != ncclSuccess) return state;
         const cudaError_t stream = cudaStreamQuery(stream_);
         if (stream == cudaErrorNotReady) return ncclInProgress;

@@ -74,9 +74,10 @@ std::string Checkpoint::encode() const {
 }
 
 Checkpoint Checkpoint::decode(std::string_view bytes, const std::filesystem::path& source) {
-    if (!bytes.starts_with(magic))
+    if (!bytes.starts_with(magic)) {
         throw BadInput(
             fmt::format("{}: is not a checkpoint of berth's train workload", source.string()));
+    }
     Cursor cursor(bytes.substr(magic.size()), source);
     if (const std::uint64_t version = cursor.take_count(); version != format_version) {
         throw BadInput(
@@ -88,13 +89,15 @@ Checkpoint Checkpoint::decode(std::string_view bytes, const std::filesystem::pat
                     .seed = cursor.take_count(),
                     .accuracy = cursor.take<double>(1).front()};
     read.widths = cursor.take<std::size_t>(cursor.take_count());
-    if (std::ranges::min(read.widths) == 0 || std::ranges::max(read.widths) > widest_layer)
+    if (std::ranges::min(read.widths) == 0 || std::ranges::max(read.widths) > widest_layer) {
         cursor.reject_as_damaged();
+    }
     read.parameters = cursor.take<float>(parameter_count(read.widths));
     read.velocity = cursor.take<float>(read.parameters.size());
     if (cursor.take<std::uint32_t>(1).front() !=
-        checksum(bytes.substr(0, bytes.size() - sizeof(std::uint32_t))))
+        checksum(bytes.substr(0, bytes.size() - sizeof(std::uint32_t)))) {
         cursor.reject_as_damaged();
+    }
     return read;
 }
 

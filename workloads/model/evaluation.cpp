@@ -18,8 +18,9 @@ Evaluation evaluate(Network& network, const Dataset& data, const Gang& gang,
         std::iota(samples.begin(), samples.end(), next);
         data.gather(samples, batch);
         network.forward(batch, 1);
-        for (const float loss : gang.device().copy_of(network.losses().cells, samples.size()))
+        for (const float loss : gang.device().copy_of(network.losses().cells, samples.size())) {
             own_loss += loss;
+        }
         for (const float predicted :
              gang.device().copy_of(network.predictions().cells, samples.size())) {
             own_predictions += static_cast<char>(static_cast<std::uint8_t>(predicted));
@@ -28,12 +29,14 @@ Evaluation evaluate(Network& network, const Dataset& data, const Gang& gang,
     }
 
     Evaluation whole;
-    for (const std::string& part : gang.peers().all_gather(own_predictions))
+    for (const std::string& part : gang.peers().all_gather(own_predictions)) {
         whole.predictions += part;
+    }
     for (const double part : gang.peers().all_gather(own_loss)) whole.loss += part;
     for (std::size_t sample = 0; sample < data.size(); ++sample) {
-        if (static_cast<std::uint8_t>(whole.predictions[sample]) == data.labels[sample])
+        if (static_cast<std::uint8_t>(whole.predictions[sample]) == data.labels[sample]) {
             ++whole.accuracy;
+        }
     }
     whole.loss /= static_cast<double>(data.size());
     whole.accuracy /= static_cast<double>(data.size());

@@ -20,12 +20,14 @@ class IdxFile {
 public:
     explicit IdxFile(std::filesystem::path path)
         : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
-        if (!file_)
+        if (!file_) {
             throw BadInput(
                 fmt::format("{}: cannot be read: {}", path_.string(), last_system_error()));
+        }
         const std::vector<std::uint8_t> magic = read(4);
-        if (magic[0] != 0 || magic[1] != 0 || magic[2] != unsigned_byte_type || magic[3] == 0)
+        if (magic[0] != 0 || magic[1] != 0 || magic[2] != unsigned_byte_type || magic[3] == 0) {
             reject("is not an IDX file of unsigned bytes");
+        }
         double cells = 1;
         for (std::size_t dimension = 0; dimension < magic[3]; ++dimension) {
             std::size_t size = 0;
@@ -63,8 +65,9 @@ private:
         while (bytes.size() < count) {
             const std::size_t done = bytes.size();
             bytes.resize(std::min(count, done + piece));
-            if (gzfread(&bytes[done], 1, bytes.size() - done, file_.get()) < bytes.size() - done)
+            if (gzfread(&bytes[done], 1, bytes.size() - done, file_.get()) < bytes.size() - done) {
                 reject("is cut short or damaged");
+            }
         }
         return bytes;
     }

@@ -23,8 +23,9 @@ public:
     [[nodiscard]] std::vector<std::size_t> permutation(std::size_t count) {
         std::vector<std::size_t> order(count);
         std::iota(order.begin(), order.end(), 0);
-        for (std::size_t left = count; left > 1; --left)
+        for (std::size_t left = count; left > 1; --left) {
             std::swap(order[left - 1], order[below(left)]);
+        }
         return order;
     }
 

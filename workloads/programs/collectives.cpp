@@ -88,9 +88,10 @@ public:
                                          operation.bus_factor(static_cast<double>(ranks));
         reporter_.metrics(
             fmt::format("bytes={} {}_GBps={:.6g}", moved, operation.name, bus_gb_per_second));
-        if (gang_->job().rank == 0)
+        if (gang_->job().rank == 0) {
             fmt::print("{:<12}{:>14}{:>14.1f}{:>12.3f}\n", operation.name, moved, seconds * 1e6,
                        bus_gb_per_second);
+        }
     }
 
 private:
@@ -128,11 +129,13 @@ int collectives(const Arguments& arguments) {
 
     const Gang gang(Job::from_environment());
     Benchmark benchmark(gang, iterations);
-    if (gang.job().rank == 0)
+    if (gang.job().rank == 0) {
         fmt::print("{:<12}{:>14}{:>14}{:>12}\n", "operation", "bytes", "microseconds", "bus GB/s");
+    }
     for (const Operation& operation : operations) {
-        for (std::size_t bytes = smallest; bytes < largest; bytes *= growth)
+        for (std::size_t bytes = smallest; bytes < largest; bytes *= growth) {
             benchmark.measure(operation, bytes);
+        }
         benchmark.measure(operation, largest);
     }
     gang.part();

@@ -79,8 +79,9 @@ int infer(const Arguments& arguments) {
     if (job.rank == 0) {
         fmt::print("{}: accuracy {:.4f} on {} samples\n", path.string(), result.accuracy,
                    data.size());
-        if (job.folder)
+        if (job.folder) {
             replace_file(*job.folder / "predictions.csv", predictions_table(result, data));
+        }
     }
     gang.part();
     return 0;

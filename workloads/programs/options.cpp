@@ -49,8 +49,9 @@ Options::Options(const std::vector<Option>& known, const Arguments& arguments) {
             po::command_line_style::default_style ^ po::command_line_style::allow_guessing;
         for (const po::option& given :
              po::command_line_parser(arguments).options(description).style(style).run().options) {
-            if (given.position_key >= 0)
+            if (given.position_key >= 0) {
                 throw po::error(fmt::format("\"{}\" follows no option", given.value.front()));
+            }
             values_[given.string_key] = given.value.front();
         }
     } catch (const po::error& error) {
@@ -93,8 +94,9 @@ double Options::positive_number(const std::string& name) const {
 }
 
 Dataset Options::dataset(Split split) const {
-    if (has("data") == has("generated"))
+    if (has("data") == has("generated")) {
         throw BadInput("give either --data FOLDER or --generated COUNT");
+    }
     if (has("data")) return read_idx_dataset(text("data"), split);
     const std::size_t samples =
         count("generated", training_samples_per_test_sample, most_generated);

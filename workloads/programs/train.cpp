@@ -45,8 +45,9 @@ Options parse(const Arguments& arguments) {
 
 Settings settings_of(const Options& options) {
     const std::string& schedule = options.text("schedule");
-    if (schedule != "constant" && schedule != "cosine")
+    if (schedule != "constant" && schedule != "cosine") {
         options.reject("schedule", "takes constant or cosine");
+    }
     return {options.counts("hidden", 1, widest_layer),
             options.count("batch", 1, largest_batch),
             options.count("epochs", 1, most_epochs),
@@ -116,9 +117,10 @@ double test_and_report(Trainer& trainer, const Dataset& test, const Gang& gang,
     const std::uint64_t epoch = trainer.steps_done() / trainer.steps_per_epoch();
     reporter.metrics(
         fmt::format("epoch={} accuracy={} test_loss={:.6g}", epoch, result.accuracy, result.loss));
-    if (gang.job().rank == 0)
+    if (gang.job().rank == 0) {
         fmt::print("epoch {}: test accuracy {:.4f}, test loss {:.4f}\n", epoch, result.accuracy,
                    result.loss);
+    }
     return result.accuracy;
 }
 
@@ -144,9 +146,10 @@ int train(const Arguments& arguments) {
             static_cast<double>(trainer.steps_done()) / static_cast<double>(all_steps)));
         reporter.step(trainer.steps_done(), step.seconds, step.collective_seconds,
                       fmt::format("loss={:.6g}", step.loss));
-        if (!std::isfinite(step.loss))
+        if (!std::isfinite(step.loss)) {
             throw std::runtime_error(
                 fmt::format("training diverged at step {}; lower --lr", trainer.steps_done()));
+        }
 
         must_stop = step.must_stop;
         if (trainer.steps_done() % trainer.steps_per_epoch() == 0) {
