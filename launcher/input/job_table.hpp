@@ -15,7 +15,9 @@ public:
     JobTable(Setting own, std::optional<Setting> defaults);
 
     [[nodiscard]] const std::string& name() const { return name_; }
-    [[nodiscard]] Where where() const { return own_.where(); }
+
+    /// The line with its name, which is what a reader will look for.
+    [[nodiscard]] Where where() const { return own_.find("name").value_or(own_).where(); }
     [[nodiscard]] bool sets(std::string_view key) const { return own_.find(key).has_value(); }
     [[nodiscard]] std::optional<Setting> find(std::string_view key) const;
 

@@ -24,7 +24,8 @@ std::string in_best_unit(double value, std::initializer_list<std::string_view> u
 std::string rounded(double value) {
     if (!std::isnormal(value)) return fmt::to_string(value);
     if (std::abs(value) < 1e-3) return fmt::format("{:.2e}", value);
-    const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
+    // 0.9996 rounds to 1.00, so it counts as the next power of ten.
+    const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value) / 0.9995)));
     return fmt::format("{:.{}f}", value, std::max(decimals, 0));
 }
 

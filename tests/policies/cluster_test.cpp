@@ -1,0 +1,102 @@
+#include <gmock/gmock.h>
+
+#include "policies/cluster/layout.hpp"
+#include "policies/cluster/profile.hpp"
+#include "tests/support/clusters.hpp"
+
+namespace berth::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+Inventory four_cores(std::string node, std::vector<Gpu> gpus = {}) {
+    return {std::move(node), "cpu", {{0, 4}, {1, 5}, {2, 6}, {3, 7}}, std::move(gpus)};
+}
+
+Gpu gpu(std::uint64_t address, CpuList near) {
+    const std::string number = std::to_string(address);
+    return {.uuid = "GPU-" + number,
+            .pci_address = address,
+            .cuda_name = number,
+            .near_cpus = std::move(near)};
+}
+
+Cluster lay_out(std::vector<Inventory> workers, std::optional<int> slots_per_node = std::nullopt) {
+    return lay_out_slots(IdVector<WorkerId, Inventory>(std::move(workers)), slots_per_node);
+}
+
+std::vector<double> scores_in(const Scores& scores, std::string_view name) {
+    const auto& of = scores[find_class(scores, name).value_or(ClassId{99})].of;
+    return {of.begin(), of.end()};
+}
+
+TEST(Layout, WithoutGpusEachWorkerIsASlotOfWholeCores) {
+    const Cluster cluster = lay_out({four_cores("a"), four_cores("b"), four_cores("a")});
+
+    ASSERT_EQ(cluster.slots.size(), 3);
+    EXPECT_THAT(cluster.slots[SlotId{1}].cpus, ElementsAre(2, 3, 6, 7));
+    EXPECT_EQ(cluster.slots[SlotId{1}].worker, WorkerId{2});
+    EXPECT_EQ(cluster.label(SlotId{2}), "b:0");
+}
+
+TEST(Layout, MoreSlotsThanCoresShareThem) {
+    const Cluster cluster = lay_out({four_cores("a")}, 8);
+
+    EXPECT_THAT(cluster.slots[SlotId{1}].cpus, ElementsAre(0, 4));
+    EXPECT_DOUBLE_EQ(cluster.slots[SlotId{1}].cpu_threads, 1);
+}
+
+TEST(Layout, AGpuIsOneSlotHoweverManyWorkersSeeItAndGetsTheCoresNearIt) {
+    const Inventory node = four_cores("a", {gpu(1, {2, 3, 6, 7}), gpu(2, {0, 1, 4, 5})});
+
+    for (const std::size_t workers : {1U, 2U, 5U}) {
+        const Cluster cluster = lay_out(std::vector(workers, node));
+        ASSERT_EQ(cluster.slots.size(), 2);
+        EXPECT_THAT(cluster.slots[SlotId{0}].cpus, ElementsAre(2, 3, 6, 7));
+        EXPECT_EQ(cluster.slots[SlotId{1}].worker, WorkerId{workers > 1 ? 1U : 0U});
+    }
+}
+
+TEST(Scores, AreTimesOverTheMedianAndAFailedProbeGetsTheWorst) {
+    const IdVector<SlotId, std::optional<ProbeRates>> rates(
+        {ProbeRates{8, 1}, ProbeRates{4, 1}, ProbeRates{2, 1}, std::nullopt});
+
+    const Scores scores = scores_from_probes(cluster_of({4}), rates);
+
+    EXPECT_THAT(scores_in(scores, "compute"), ElementsAre(0.5, 1, 2, 2));
+    EXPECT_THAT(scores_in(scores, "mixed"), ElementsAre(0.75, 1, 1.5, 1.5));
+}
+
+TEST(Profile, AUuidWinsOverNodeAndSlotAndNoRowIsUsedTwice) {
+    const Cluster cluster = lay_out({four_cores("a", {gpu(1, {}), gpu(2, {})})});
+    const Profile profile{{"compute"}, {{"a", 0, "GPU-2", {2}}}};
+
+    const ProfileMatch match = match_profile(profile, cluster);
+
+    EXPECT_EQ(match[SlotId{0}], nullptr);
+    EXPECT_EQ(match[SlotId{1}], profile.rows.data());
+}
+
+TEST(Profile, ANodeGoesByItsShortNameOrItsPlace) {
+    const Cluster cluster = lay_out({four_cores("Gpu7.example.org"), four_cores("gpu8")});
+    const Profile profile{{"A"}, {{"1", 0, "", {3}}, {"gpu7", 0, "", {2}}, {"spare", 0, "", {9}}}};
+
+    const Scores scores =
+        scores_from_profile(profile, match_profile(profile, cluster), equal_scores(cluster));
+
+    EXPECT_THAT(scores_in(scores, "A"), ElementsAre(2, 3));
+    EXPECT_THAT(scores_in(scores, "compute"), ElementsAre(2, 3));
+}
+
+TEST(Profile, ASlotWithoutARowIsPutOnTheProfilesScale) {
+    const Cluster cluster = cluster_of({2});
+    const Profile profile{{"compute"}, {{"n0", 0, "", {3}}}};
+
+    const Scores scores =
+        scores_from_profile(profile, match_profile(profile, cluster), scores_of({1.0, 0.5}));
+
+    EXPECT_THAT(scores_in(scores, "compute"), ElementsAre(3, 1.5));
+}
+
+}  // namespace
+}  // namespace berth::testing

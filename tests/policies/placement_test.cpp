@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <bit>
+
+#include <gmock/gmock.h>
+
+#include "policies/placement/packed.hpp"
+#include "policies/scheduling/rehearsal.hpp"
+#include "tests/support/clusters.hpp"
+
+namespace berth::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = Shape::any) {
+    return {.demand = {ranks, shape}, .job_class = job_class};
+}
+
+std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs) {
+    std::vector<StartAttempt> by_job(jobs.size());
+    for (const RehearsedStart& rehearsed : rehearse(model, jobs)) {
+        by_job[index_of(rehearsed.start.job)] = rehearsed.start;
+    }
+    return by_job;
+}
+
+/// The plain reference: every subset of `among` that meets the demand.
+std::vector<Slots> every_set(const Cluster& cluster, const Slots& among, const Demand& demand) {
+    std::vector<Slots> sets;
+    for (unsigned mask = 0; mask < 1U << among.size(); ++mask) {
+        if (std::cmp_not_equal(std::popcount(mask), demand.ranks)) continue;
+        Slots set;
+        for (std::size_t i = 0; i < among.size(); ++i) {
+            if ((mask >> i & 1U) != 0) set.push_back(among[i]);
+        }
+        if (satisfies(cluster, set, demand)) sets.push_back(set);
+    }
+    return sets;
+}
+
+double least_slowdown(const SpeedModel& model, const std::vector<Slots>& sets) {
+    double least = never;
+    for (const Slots& set : sets) least = std::min(least, model.slowdown(sensitive, set));
+    return least;
+}
+
+class TwoNodes : public ::testing::Test {
+protected:
+    Cluster cluster = cluster_of({4, 4});
+    SpeedModel model{cluster, scores_of({0.9, 0.9, 1.2, 2.5, 0.9, 1.0, 1.0, 1.2}), 1.5};
+};
+
+TEST_F(TwoNodes, AJobTakesTheFastestSlotsOfOneNode) {
+    EXPECT_EQ(place(model, {job(2)})[0].slots, slots({0, 1}));
+    EXPECT_EQ(place(model, {job(3)})[0].slots, slots({4, 5, 6}));
+    EXPECT_EQ(place(model, {job(4)})[0].slots, slots({4, 5, 6, 7}));
+}
+
+TEST_F(TwoNodes, AJobSpreadsOnlyWhenThatIsFaster) {
+    model.scores[sensitive].of[SlotId{7}] = 2.5;
+
+    const StartAttempt start = place(model, {job(4)})[0];
+
+    EXPECT_DOUBLE_EQ(start.slowdown, 1.5);
+    EXPECT_THAT(start.reason, HasSubstr("the best single node would give 2.50"));
+}
+
+TEST_F(TwoNodes, AnInsensitiveJobTakesTheSlowNodeWhicheverComesFirst) {
+    const auto first = place(model, {job(4, insensitive), job(4)});
+    const auto second = place(model, {job(4), job(4, insensitive)});
+
+    EXPECT_EQ(first[0].slots, slots({0, 1, 2, 3}));
+    EXPECT_EQ(second[1].slots, slots({0, 1, 2, 3}));
+    EXPECT_THAT(first[0].reason, HasSubstr("it takes the slow slots"));
+}
+
+TEST_F(TwoNodes, AnInsensitiveJobLeavesFastSlotsToLaterJobs) {
+    JobRequest later = job(2);
+    later.after = {JobRange::only(JobId{0})};
+
+    EXPECT_EQ(place(model, {job(1, insensitive), later})[0].slots, slots({3}));
+}
+
+TEST(Shape, EvenMeansTheSameNumberOfRanksOnEachNode) {
+    const Cluster cluster = cluster_of({3, 1});
+    const FreeSlots free(cluster);
+
+    EXPECT_TRUE(pack(free, {4, Shape::any}));
+    EXPECT_FALSE(pack(free, {4, Shape::even}));
+}
+
+TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
+    for (unsigned seed = 0; seed < 500; ++seed) {
+        SCOPED_TRACE(seed);
+        Dice dice(seed);
+        const Cluster cluster = dice.cluster(3, 4);
+        const SpeedModel model{cluster, dice.scores(cluster), dice.real(1, 2)};
+        FreeSlots free(cluster);
+        Slots left;
+        for (const SlotId slot : cluster.slots.ids()) {
+            if (dice.one_in(4)) {
+                free.take({slot});
+            } else {
+                left.push_back(slot);
+            }
+        }
+        const Demand demand{1 + dice.below(6), dice.one_in(2) ? Shape::even : Shape::any};
+
+        const std::vector<Slots> all = every_set(cluster, left, demand);
+
+        ASSERT_EQ(pack(free, demand).has_value(), !all.empty());
+        EXPECT_DOUBLE_EQ(
+            least_slowdown(model, model.fastest_sets(sensitive, demand, free.in(demand.pool))),
+            least_slowdown(model, all));
+    }
+}
+
+/// The best sum of (least slowdown alone) / (slowdown) that a sensitive pair of jobs can reach.
+double best_for_pair(const SpeedModel& model, const std::vector<Slots>& firsts,
+                     const std::vector<Slots>& seconds) {
+    const double first_alone = least_slowdown(model, firsts);
+    const double second_alone = least_slowdown(model, seconds);
+    double best = 0;
+    for (const Slots& first : firsts) {
+        for (const Slots& second : seconds) {
+            if (std::ranges::find_first_of(first, second) != first.end()) continue;
+            best = std::max(best, first_alone / model.slowdown(sensitive, first) +
+                                      second_alone / model.slowdown(sensitive, second));
+        }
+    }
+    return best;
+}
+
+TEST(PlacementProperty, JobsPlacedTogetherComeCloseToTheExhaustiveBest) {
+    const Cluster cluster = cluster_of({4, 4});
+    const Slots all = slots({0, 1, 2, 3, 4, 5, 6, 7});
+    constexpr unsigned cases = 200;
+    double sum = 0;
+    for (unsigned seed = 0; seed < cases; ++seed) {
+        Dice dice(seed);
+        const SpeedModel model{cluster, dice.scores(cluster)};
+        const std::vector jobs{job(1 + dice.below(4)), job(1 + dice.below(4))};
+        const auto firsts = every_set(cluster, all, jobs[0].demand);
+        const auto seconds = every_set(cluster, all, jobs[1].demand);
+
+        const auto starts = place(model, jobs);
+
+        const double reached = least_slowdown(model, firsts) / starts[0].slowdown +
+                               least_slowdown(model, seconds) / starts[1].slowdown;
+        const double share = reached / best_for_pair(model, firsts, seconds);
+        EXPECT_GT(share, 0.9) << "seed " << seed;
+        sum += share;
+    }
+    EXPECT_GT(sum / cases, 0.995);
+}
+
+}  // namespace
+}  // namespace berth::testing

@@ -1,0 +1,180 @@
+// Drives the state machine with random jobs and random events, and watches what it does from
+// outside.
+#include <algorithm>
+#include <map>
+
+#include <gtest/gtest.h>
+
+#include "policies/placement/packed.hpp"
+#include "policies/scheduling/scheduler.hpp"
+#include "tests/support/clusters.hpp"
+
+namespace berth::testing {
+namespace {
+
+Cluster with_a_second_pool(Cluster cluster, Dice& dice) {
+    Pool some;
+    while (some.size() < cluster.slots.size()) some.add(some.empty() || dice.one_in(2));
+    cluster.pools.add(some);
+    return cluster;
+}
+
+class World {
+public:
+    explicit World(unsigned seed)
+        : dice_(seed), cluster_(with_a_second_pool(dice_.cluster(4, 5), dice_)) {}
+
+    void run(bool may_interrupt) {
+        constexpr int most_steps = 100'000;
+        step({submission()});
+        for (int steps = 0; !scheduler_.is_idle() && !::testing::Test::HasFailure(); ++steps) {
+            ASSERT_LT(steps, most_steps);
+            now_ += dice_.real(0, 1);
+            std::vector<Event> events = exits();
+            if (jobs_.size() < 40 && dice_.one_in(20)) events.emplace_back(submission());
+            if (may_interrupt && dice_.one_in(30)) {
+                events.emplace_back(Interrupted{});
+                is_interrupted_ = true;
+            }
+            step(std::move(events));
+        }
+        EXPECT_TRUE(holders_.empty());
+        for (const Job& job : jobs_) EXPECT_TRUE(job.end || is_interrupted_) << "a job never ended";
+    }
+
+private:
+    struct Job {
+        JobRequest request;
+        int attempts = 0;
+        std::optional<JobState> end;
+    };
+    struct Rank {
+        JobId job{};
+        std::size_t rank = 0;
+        bool is_alive = true;
+        bool was_stopped = false;
+    };
+
+    JobRequest request() {
+        JobRequest request{.job_class = dice_.one_in(2) ? sensitive : insensitive,
+                           .priority = dice_.between(0, 2),
+                           .retries = dice_.between(0, 2)};
+        do {
+            request.demand = {1 + dice_.below(dice_.one_in(2) ? 2 : cluster_.slots.size()),
+                              dice_.one_in(2) ? Shape::even : Shape::any,
+                              id_at<PoolId>(dice_.below(2))};
+        } while (!pack(FreeSlots(cluster_), request.demand));
+        if (dice_.one_in(4)) request.timeout = dice_.real(0.5, 4);
+        while (!jobs_.empty() && dice_.one_in(3)) {
+            const std::size_t from = dice_.below(jobs_.size());
+            request.after.push_back({from, std::min(jobs_.size(), from + 1 + dice_.below(3))});
+        }
+        return request;
+    }
+
+    Submitted submission() {
+        Submitted event;
+        for (int left = dice_.between(1, 12); left > 0; --left) {
+            jobs_.add({event.jobs.emplace_back(request())});
+        }
+        return event;
+    }
+
+    std::vector<Event> exits() {
+        std::vector<Event> events;
+        for (auto& [slot, rank] : holders_) {
+            if (!rank.is_alive || !dice_.one_in(3)) continue;
+            rank.is_alive = false;
+            // A rank may end by itself while the order to stop is on its way.
+            const RankExit exit{rank.rank, dice_.one_in(12) ? 1 : 0, now_,
+                                rank.was_stopped && !dice_.one_in(4)};
+            events.emplace_back(RankExited{rank.job, exit});
+        }
+        return events;
+    }
+
+    void step(std::vector<Event> events) {
+        for (const Action& action : scheduler_.step(now_, std::move(events))) {
+            std::visit([this](const auto& what) { see(what); }, action);
+        }
+    }
+
+    [[nodiscard]] bool may_start(const Job& job) const {
+        return std::ranges::all_of(job.request.after, [&](JobRange range) {
+            for (const JobId earlier : range) {
+                if (jobs_[earlier].end != JobState::succeeded) return false;
+            }
+            return true;
+        });
+    }
+
+    void see(const StartAttempt& start) {
+        Job& job = jobs_[start.job];
+        EXPECT_TRUE(!is_interrupted_ && !job.end && may_start(job));
+        EXPECT_EQ(start.attempt, job.attempts++);
+        EXPECT_LE(start.attempt, job.request.retries);
+        EXPECT_EQ(start.slots.size(), job.request.demand.ranks) << "a gang did not start whole";
+        EXPECT_FALSE(start.reason.empty());
+        for (const Slots& local : cluster_.by_node(start.slots)) {
+            const bool is_even = local.size() == cluster_.by_node(start.slots).front().size();
+            EXPECT_TRUE(is_even || job.request.demand.shape == Shape::any);
+        }
+        for (std::size_t rank = 0; rank < start.slots.size(); ++rank) {
+            EXPECT_TRUE(cluster_.pools[job.request.demand.pool][start.slots[rank]]);
+            EXPECT_TRUE(holders_.emplace(start.slots[rank], Rank{start.job, rank}).second)
+                << "a slot is held twice";
+        }
+    }
+
+    void see(const StopAttempt& stop) {
+        for (const SlotId slot : stop.slots) {
+            EXPECT_EQ(holders_.at(slot).job, stop.job);
+            holders_.at(slot).was_stopped = true;
+        }
+    }
+
+    void see(const AttemptEnded& ended) {
+        std::erase_if(holders_, [&](const auto& entry) {
+            EXPECT_FALSE(entry.second.job == ended.job && entry.second.is_alive)
+                << "a live rank lost its slot";
+            return entry.second.job == ended.job;
+        });
+    }
+
+    void see(const JobEnded& ended) {
+        Job& job = jobs_[ended.job];
+        EXPECT_FALSE(job.end) << "a job ended twice";
+        EXPECT_EQ(ended.state == JobState::skipped, job.attempts == 0);
+        EXPECT_EQ(ended.state == JobState::skipped, !may_start(job));
+        EXPECT_TRUE(ended.state != JobState::failed || job.attempts == job.request.retries + 1);
+        job.end = ended.state;
+    }
+
+    void see(const WakeAt& wake) const { EXPECT_GT(wake.time, now_); }
+
+    Dice dice_;
+    Cluster cluster_;
+    SpeedModel model_{cluster_, dice_.scores(cluster_)};
+    Scheduler scheduler_{model_};
+    IdVector<JobId, Job> jobs_;
+    std::map<SlotId, Rank> holders_;
+    Time now_ = 0;
+    bool is_interrupted_ = false;
+};
+
+TEST(SchedulerProperty, NoSlotIsHeldTwiceGangsStartWholeAndEveryJobEnds) {
+    for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World(seed).run(false);
+    }
+}
+
+TEST(SchedulerProperty, AnInterruptionFreesEverySlotAndStartsNothingMore) {
+    for (unsigned seed = 1000; seed < 1500 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World(seed).run(true);
+    }
+}
+
+}  // namespace
+}  // namespace berth::testing

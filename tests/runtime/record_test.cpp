@@ -1,0 +1,97 @@
+#include <gmock/gmock.h>
+
+#include "runtime/base/codec.hpp"
+#include "runtime/record/record_reader.hpp"
+#include "runtime/record/recorder.hpp"
+#include "tests/support/files.hpp"
+
+namespace berth::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class RecordTest : public ::testing::Test {
+protected:
+    ScratchFolder scratch;
+    RunFolder folder{scratch.path() / "run"};
+};
+
+TEST_F(RecordTest, ARevisionReplacesTheRowWithItsKey) {
+    Recorder recorder(folder);
+    recorder.add(JobRow{.name = "naïve", .state = JobState::queued});
+    recorder.add(JobRow{.name = "naïve", .state = JobState::failed});
+    recorder.finish();
+    remove(folder.journal());
+
+    const std::vector<JobRow> jobs = RecordReader(folder.root).all<JobRow>();
+
+    ASSERT_EQ(jobs.size(), 1);
+    EXPECT_EQ(jobs[0].name, "naïve");
+    EXPECT_EQ(jobs[0].state, JobState::failed);
+}
+
+TEST_F(RecordTest, AReaderSeesRowsThatAreNotYetPublished) {
+    Recorder recorder(folder);
+    recorder.finish();
+    for (std::int64_t step = 0; step < 40'000; ++step) recorder.add(StepRow{.step = step});
+    recorder.flush();
+
+    const std::vector<StepRow> steps = RecordReader(folder.root).all<StepRow>();
+
+    ASSERT_EQ(steps.size(), 40'000);
+    EXPECT_EQ(steps.back().step, 39'999);
+}
+
+TEST_F(RecordTest, AJournalTornAtAnyByteGivesTheWholeRowsBeforeIt) {
+    std::vector<std::uintmax_t> ends;
+    {
+        Recorder recorder(folder);
+        recorder.flush();
+        for (ends = {file_size(folder.journal())}; ends.size() < 4;
+             ends.push_back(file_size(folder.journal()))) {
+            recorder.add(SiteRow{"pue", "1.2"});
+            recorder.flush();
+        }
+    }
+    for (std::uintmax_t size = ends.back(); size >= ends.front(); --size) {
+        resize_file(folder.journal(), size);
+        std::ptrdiff_t rows = 0;
+        read_journal(folder.journal(), [&](const Row& /*row*/) { ++rows; });
+        EXPECT_EQ(rows, std::ranges::upper_bound(ends, size) - ends.begin() - 1)
+            << size << " bytes";
+    }
+}
+
+TEST_F(RecordTest, TwoRunsCannotShareAFolder) {
+    const Recorder first(folder);
+
+    EXPECT_THAT(complaint_of([&] { const Recorder second(folder); }),
+                HasSubstr("already holds a run"));
+    EXPECT_TRUE(journal_is_locked(folder.journal()));
+}
+
+TEST_F(RecordTest, AFileThatIsNoRecordIsRefused) {
+    write_file(folder.record(), "not HDF5");
+
+    EXPECT_THAT(complaint_of([&] { const RecordReader reader(folder.root); }),
+                HasSubstr("not a record of berth's"));
+}
+
+TEST(FolderName, KeepsAnyNameInsideTheRunsFolderAndApartFromOthers) {
+    EXPECT_EQ(folder_name("../a b"), "%2E.%2Fa%20b");
+    EXPECT_EQ(folder_name("lr=0.1,seed=2"), "lr=0.1,seed=2");
+    EXPECT_LT(folder_name(std::string(900, 'x')).size(), 255);
+    EXPECT_NE(folder_name(std::string(900, 'x')), folder_name(std::string(901, 'x')));
+}
+
+TEST(Decoder, RefusesEveryTruncationOfAMessage) {
+    const std::string bytes = Encoder::encode(Row{JobRow{.name = "job", .ranks = 3}});
+
+    EXPECT_EQ(std::get<JobRow>(Decoder::decode<Row>(bytes)).ranks, 3);
+    for (std::size_t size = 0; size < bytes.size(); ++size) {
+        EXPECT_THROW(std::ignore = Decoder::decode<Row>(bytes.substr(0, size)), DecodeError);
+    }
+}
+
+}  // namespace
+}  // namespace berth::testing

@@ -1,0 +1,92 @@
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import h5py
+import pytest
+from harness import ROOT, is_running, job, wait_until
+
+TICK = """
+sed -n 's/^PPid:\\s*//p' /proc/$PPID/status > spawner
+while :; do echo seconds=0.05 collective_seconds=0.01 loss=1 >> "$BERTH_REPORT"; sleep 0.05; done
+"""
+
+
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
+
+
+def test_plain_h5py_opens_it_in_mid_run_and_after_kill_9(berth):
+    run = berth.start(job("tick", TICK), n=1)
+    coordinator = parent_of(berth.number_in("spawner"))
+
+    with h5py.File(berth.out / "run.h5"):  # a reader that stays must not hold the writer up
+        wait_until(lambda: len(berth.table("steps")) > 0 and len(berth.table("energy")) > 0)
+    assert berth.jobs()["tick"]["state"] == "running"
+    seen = len(berth.table("steps"))
+    os.kill(coordinator, signal.SIGKILL)
+    run.communicate()
+    wait_until(lambda: not is_running(coordinator))
+
+    assert len(berth.table("steps")) >= seen
+    assert berth.table("steps")["compute_seconds"][0] == pytest.approx(0.04)
+    entry = berth.jobs()["tick"]
+    assert entry["state"] == "interrupted"
+    assert entry["steps"] >= seen
+    assert entry["device_joules"] > 0
+
+
+def test_a_finished_record_stands_alone(berth):
+    berth.run(job("a", 'echo step=1 loss=2 >> "$BERTH_REPORT"'))
+    whole = berth.report()
+
+    (berth.out / "run.journal").unlink()
+    shutil.rmtree(berth.out / "logs")
+
+    assert berth.report() == whole
+
+
+def test_every_table_and_column_is_documented_and_times_have_units(berth):
+    berth.run(job("a", "true"))
+    manual = (ROOT / "docs/record.md").read_text()
+
+    with h5py.File(berth.out / "run.h5") as record:
+        assert record.attrs["format_version"] == 1
+        assert record["steps"].attrs["seconds_unit"] == "s"
+        for name, table in record.items():
+            row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
+            assert not [column for column in table.dtype.names if f"`{column}`" not in row]
+
+
+def test_the_manuals_pandas_example_runs(berth):
+    berth.out = berth.folder / "exp1"
+    berth.run(job("mine", 'echo seconds=0.75 collective_seconds=0.25 >> "$BERTH_REPORT"'))
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/record.md").read_text(), re.S)[1]
+
+    printed = berth.finish(berth.spawn([sys.executable, "-c", example])).stdout
+
+    assert len(example.splitlines()) == 5
+    assert re.search(r"mine +0 +0.5 +0.25", printed)
+
+
+@pytest.mark.parametrize("kept", ["run.h5", "run.journal"])
+def test_format_version_1_still_opens(berth, kept):
+    berth.out.mkdir()
+    shutil.copy(ROOT / "tests/data/record-v1" / kept, berth.out)
+    expected = json.loads((ROOT / "tests/data/record-v1/jobs.json").read_text())
+
+    for entry, wanted in zip(berth.report()["jobs"], expected, strict=True):
+        assert {key: entry[key] for key in wanted} == wanted
+
+
+def test_a_newer_format_is_refused(berth):
+    berth.out.mkdir()
+    shutil.copy(ROOT / "tests/data/record-v1/run.h5", berth.out)
+    with h5py.File(berth.out / "run.h5", "r+") as record:
+        record.attrs.modify("format_version", 99)
+
+    assert "use a newer berth" in berth("report", berth.out, status=2).stderr
