@@ -80,6 +80,7 @@ void count_thread_shares(std::vector<Slot>& slots) {
 
 std::vector<Slot> gpu_slots(const NodeView& node) {
     std::vector<decltype(node.sightings_by_uuid)::mapped_type> gpus;
+    gpus.reserve(node.sightings_by_uuid.size());
     for (const auto& [uuid, sightings] : node.sightings_by_uuid) gpus.push_back(sightings);
     std::ranges::stable_sort(gpus, {},
                              [](const auto& seen) { return seen[0].second->pci_address; });

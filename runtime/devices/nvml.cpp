@@ -100,7 +100,7 @@ Gpu Nvml::describe(Device device) const {
 
 std::vector<Gpu> Nvml::gpus() const {
     std::vector<Gpu> gpus;
-    for (const Device device : devices()) gpus.push_back(describe(device));
+    for (Device device : devices()) gpus.push_back(describe(device));
     std::ranges::stable_sort(gpus, {}, &Gpu::pci_address);
     for (std::size_t index = 0; index < gpus.size(); ++index) {
         gpus[index].cuda_name = std::to_string(index);
@@ -128,7 +128,7 @@ std::optional<Gpu> Nvml::mig_device(const std::string& uuid) const {
 }
 
 Nvml::Device Nvml::find(const std::string& uuid) const {
-    for (const Device device : devices()) {
+    for (Device device : devices()) {
         if (text("nvmlDeviceGetUUID", device) == uuid) return device;
     }
     return nullptr;

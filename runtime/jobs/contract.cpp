@@ -88,7 +88,7 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
 std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
                                  const RunFolder& folder, const AttemptPlan& attempt) {
     const JobSpec& job = jobs.jobs[attempt.job];
-    const std::string job_dir = folder.job_dir(job.folder());
+    std::string job_dir = folder.job_dir(job.folder());
     const std::vector<Slots> nodes = cluster.by_node(attempt.slots);
     const std::vector<Variable> common = job_variables(cluster, job, folder, attempt, nodes.size());
 

@@ -48,7 +48,8 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
     }
 
     const bool flat = counter.value && counter.value == before;
-    counter_works_ = !counter.unsupported && !(flat && window.length() >= stuck_after);
+    const bool is_stuck = flat && window.length() >= stuck_after;
+    counter_works_ = !counter.unsupported && !is_stuck;
     if (counter_works_ && (flat || !counter.value) && !window.must_close) return std::nullopt;
 
     // A counter that fell was reset with the driver. It counts on from its new value.

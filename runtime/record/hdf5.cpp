@@ -208,7 +208,7 @@ void Hdf5File::read(const std::string& table, const Columns& columns,
     for (hsize_t first = 0; first < total; first += rows_per_block) {
         const hsize_t count = std::min(rows_per_block, total - first);
         const Selection block(dataset, first, count);
-        TextArena arena;
+        TextArena arena;  // NOLINT(misc-const-correctness): HDF5 fills it
         std::string rows(count * row_size(columns), '\0');
         checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(),
                         arena.transfer(), rows.data()));

@@ -31,7 +31,7 @@ Hdf5File RecordReader::open_latest() {
         const auto version = file.attribute(format_version_attribute);
         const auto covered = file.attribute(journal_bytes_attribute);
         if (!version || !covered) throw Hdf5Error("it has no format version of berth's");
-        if (*version > record_format_version) {
+        if (std::cmp_greater(*version, record_format_version)) {
             throw InputError(fmt::format(
                 "{}: has format version {}, and this berth reads up to {}; use a newer berth",
                 record_path_.string(), *version, record_format_version));

@@ -127,12 +127,12 @@ install_for() {
     return 1
 }
 
-# build [CMAKE_OPTION...]
+# With the options in cmake_options.
 build() {
     say "Building in build/"
     local generator=()
     if [[ ! -e build/CMakeCache.txt ]] && has ninja; then generator=(-G Ninja); fi
-    cmake -S . -B build "${generator[@]}" --log-level=NOTICE "${cmake_options[@]}" "$@" > /dev/null
+    cmake -S . -B build "${generator[@]}" --log-level=NOTICE "${cmake_options[@]}" > /dev/null
     # A compiler takes about half a gigabyte, and a login node is shared.
     local cores
     cores=$(getconf _NPROCESSORS_ONLN)

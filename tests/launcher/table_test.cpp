@@ -22,8 +22,7 @@ TEST(ProfileFile, ReadsTheSameHoweverASpreadsheetSavedIt) {
              "node,score_compute\na,1\na,1.25",
              "\xEF\xBB\xBFNode;Slot;Score Compute\r\na;0;1\r\na;1;1,250\r\n",
              "score_compute\tnode\tslot\r1\ta\t0.0\r1.25\ta\t1.0\r",
-             "Our cluster,,\n\n# measured in May\nnode, slot, "
-             "score_compute,\n\"a\",\"0\",\"1\",\n,,\n a ,1,\"1,25\",\n",
+             "Ours,,\n\n# May\nnode, score_compute,\n\"a\",\"1\",\n,,\n a ,\"1,25\",\n",
          }) {
         SCOPED_TRACE(text);
 

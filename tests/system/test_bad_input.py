@@ -8,7 +8,10 @@ INNOCENT = job("innocent", "touch started")
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (job("a", "true", retires=1), 'jobs.toml:7: unknown key "retires" in [[job]]; did you mean'),
+        (
+            job("a", "true", retires=1),
+            'jobs.toml:7: unknown key "retires" in [[job]]; did you mean',
+        ),
         (job("innocent", "true"), 'jobs.toml:5: duplicate job name "innocent"'),
         (job("a", "true", after=["a"]), "jobs.toml:7: after makes a cycle"),
         (job("a", "true", ranks=4096), 'jobs.toml:5: job "a" needs 4096 slots'),

@@ -70,7 +70,7 @@ def test_ranks_are_bound_to_their_own_cores_and_together_get_all(berth):
 
 
 def test_a_sweep_value_arrives_literally_wherever_it_stands(berth):
-    values = ["a  b", "$(touch pwned)", "`touch pwned`", "it's \"x\" \\", "*", "../é;\n{v}"]
+    values = ["a  b", "$(touch pwned)", "`touch pwned`", 'it\'s "x" \\', "*", "../é;\n{v}"]
     script = """printf '%s\\0' {v} "{v}" '{v}' "$(printf %s {v})" "$E" > {job_dir}/seen"""
     berth.run(job("a", script, sweep={"v": values}, env={"E": "{v}"}))
 

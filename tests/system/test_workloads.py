@@ -49,7 +49,9 @@ def test_one_two_and_three_ranks_learn_the_same_weights(berth):
 @pytest.mark.usefixtures("gloo")
 def test_training_that_loses_a_rank_resumes_to_the_very_same_weights(berth, stop):
     workload = berth.build / "bin" / "berth-workload-cpu"
-    train = f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs 12 --lr 0.002"
+    train = (
+        f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs 12 --lr 0.002"
+    )
     run = berth.start(
         job("hurt", f"echo $$ > pid$RANK; {train}", ranks=2, retries=1)
         + job("whole", train, ranks=2)
