@@ -1,10 +1,14 @@
 # The command line, users' files and reports.
 add_library(berth_launcher STATIC
   commands/command_line.cpp
+  commands/profile.cpp
   commands/report.cpp
   commands/run.cpp
   commands/run_options.cpp
+  commands/simulate.cpp
   input/carbon.cpp
+  input/history.cpp
+  input/host_list.cpp
   input/job_file.cpp
   input/job_fit.cpp
   input/job_table.cpp
@@ -17,9 +21,12 @@ add_library(berth_launcher STATIC
   input/table.cpp
   input/text_file.cpp
   input/toml_file.cpp
+  input/topology_file.cpp
   output/console.cpp
+  output/csv.cpp
   output/plan.cpp
   output/progress.cpp
+  output/survey_summary.cpp
   output/text_table.cpp
   output/words.cpp
   report/bill.cpp
@@ -28,12 +35,16 @@ add_library(berth_launcher STATIC
   report/meter_notes.cpp
   report/run_summary.cpp
   report/step_summary.cpp
-  report/text_report.cpp)
+  report/text_report.cpp
+  simulation/comparison.cpp
+  simulation/replay.cpp
+  simulation/scenario.cpp
+  simulation/trace_file.cpp)
 berth_room(berth_launcher launcher)
 target_compile_definitions(berth_launcher PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(berth_launcher
   PUBLIC berth_runtime
-  PRIVATE Boost::program_options tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
+  PRIVATE Boost::program_options Iconv::Iconv tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 
 foreach(table cloud_gpu_prices country_codes grid_intensity_yearly)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tables/${table}.csv)

@@ -19,6 +19,8 @@ struct Command {
 
 constexpr std::array commands{
     Command{"run", "queue, place and run the jobs of a job file", run_command, true},
+    Command{"profile", "measure every slot and link", profile_command, true},
+    Command{"simulate", "compare scheduling policies in virtual time", simulate_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},
 };
 

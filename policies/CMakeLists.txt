@@ -6,16 +6,37 @@ add_library(berth_policies STATIC
   accounting/split.cpp
   cluster/cluster.cpp
   cluster/layout.cpp
+  cluster/link_survey.cpp
+  cluster/links.cpp
   cluster/profile.cpp
   cluster/scores.cpp
+  cluster/survey.cpp
+  learning/beliefs.cpp
+  learning/classifier.cpp
+  learning/score_learner.cpp
+  ordering/admission.cpp
+  ordering/gittins.cpp
+  ordering/pile_plan.cpp
+  ordering/ranking.cpp
+  ordering/ready_queue.cpp
+  ordering/reservation.cpp
+  ordering/size_model.cpp
+  placement/binning.cpp
+  placement/board.cpp
   placement/demand.cpp
   placement/explain.cpp
   placement/free_slots.cpp
   placement/joint.cpp
   placement/packed.cpp
+  placement/pal.cpp
+  placement/placer.cpp
   placement/speed_model.cpp
   scheduling/dependencies.cpp
-  scheduling/ready_queue.cpp
-  scheduling/rehearsal.cpp
-  scheduling/scheduler.cpp)
+  scheduling/planner.cpp
+  scheduling/scheduler.cpp
+  scheduling/weights.cpp
+  simulation/generate.cpp
+  simulation/metrics.cpp
+  simulation/rehearsal.cpp
+  simulation/simulator.cpp)
 berth_room(berth_policies policies)

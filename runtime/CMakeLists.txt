@@ -10,9 +10,13 @@ add_library(berth_runtime STATIC
   coordinator/crew.cpp
   coordinator/describe.cpp
   coordinator/dispatcher.cpp
+  coordinator/errands.cpp
+  coordinator/pace_watch.cpp
   coordinator/probing.cpp
+  coordinator/profile_cache.cpp
   coordinator/scoring.cpp
   coordinator/step_log.cpp
+  devices/gpu_activity.cpp
   devices/hardware.cpp
   devices/nvml.cpp
   devices/topology.cpp

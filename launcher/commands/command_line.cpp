@@ -7,6 +7,7 @@
 #include <boost/program_options.hpp>
 #include <fmt/format.h>
 
+#include "launcher/input/quantities.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
@@ -32,8 +33,9 @@ po::options_description describe(const Syntax& syntax) {
 std::string help_text(const Syntax& syntax) {
     std::ostringstream options;
     options << describe(syntax);
-    return fmt::format("Usage: berth {} {} [options]\n\n{}\n\n{}\nExample:\n  {}\n", syntax.command,
-                       syntax.operands, syntax.summary, options.str(), syntax.example);
+    return fmt::format("Usage: berth {} {}{}[options]\n\n{}\n\n{}\nExample:\n  {}\n",
+                       syntax.command, syntax.operands, syntax.operands.empty() ? "" : " ",
+                       syntax.summary, options.str(), syntax.example);
 }
 
 std::string nearest_option(const Syntax& syntax, const std::string& typed) {
@@ -68,14 +70,29 @@ CommandLine::CommandLine(const Syntax& syntax, const Arguments& arguments)
         } else if (!option.value.empty() && (value.empty() || value.starts_with("--"))) {
             reject(fmt::format("--{} needs a value", option.string_key));
         } else {
-            values_[option.string_key] = value;
+            values_[option.string_key].push_back(value);
         }
     }
 }
 
 std::optional<std::string> CommandLine::text(const std::string& option) const {
     const auto value = values_.find(option);
-    return value == values_.end() ? std::nullopt : std::optional(value->second);
+    return value == values_.end() ? std::nullopt : std::optional(value->second.back());
+}
+
+std::vector<std::string> CommandLine::every_text(const std::string& option) const {
+    return has(option) ? values_.at(option) : std::vector<std::string>{};
+}
+
+std::optional<Seconds> CommandLine::duration(const std::string& option, Seconds least) const {
+    const auto typed = text(option);
+    if (!typed) return std::nullopt;
+    const auto seconds = parse_duration(*typed);
+    if (!seconds || *seconds < least) {
+        reject(fmt::format("--{} is {}, but must be a duration of {} s or more, such as 90 or 6m",
+                           option, in_quotes(*typed), least));
+    }
+    return seconds;
 }
 
 std::optional<double> CommandLine::number(const std::string& option, double least) const {
@@ -103,10 +120,26 @@ std::optional<int> CommandLine::whole_number(const std::string& option, int leas
 std::optional<std::string> CommandLine::one_of(const std::string& option,
                                                const Words& choices) const {
     const auto typed = text(option);
-    if (!typed) return std::nullopt;
-    std::string choice = lower_case(*typed);
+    return typed ? std::optional(checked(option, *typed, choices)) : std::nullopt;
+}
+
+std::vector<std::string> CommandLine::some_of(const std::string& option,
+                                              const Words& choices) const {
+    std::vector<std::string> chosen;
+    for (const std::string& list : every_text(option)) {
+        if (list == "all") return {choices.begin(), choices.end()};
+        for (const std::string_view typed : split(list, ", ")) {
+            chosen.push_back(checked(option, typed, choices));
+        }
+    }
+    return chosen;
+}
+
+std::string CommandLine::checked(const std::string& option, std::string_view typed,
+                                 const Words& choices) const {
+    std::string choice = lower_case(typed);
     if (std::ranges::count(choices, choice) == 0) {
-        reject(fmt::format("--{} cannot be {}; {}", option, in_quotes(*typed),
+        reject(fmt::format("--{} cannot be {}; {}", option, in_quotes(typed),
                            suggest(choice, choices)));
     }
     return choice;

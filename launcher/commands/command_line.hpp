@@ -10,6 +10,8 @@
 
 #include "launcher/commands/command.hpp"
 #include "launcher/input/suggest.hpp"
+#include "policies/core/named.hpp"
+#include "policies/core/time.hpp"
 #include "runtime/base/errors.hpp"
 
 namespace berth {
@@ -51,6 +53,8 @@ public:
     [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
     [[nodiscard]] bool has(const std::string& option) const { return values_.contains(option); }
     [[nodiscard]] std::optional<std::string> text(const std::string& option) const;
+    [[nodiscard]] std::vector<std::string> every_text(const std::string& option) const;
+    [[nodiscard]] std::optional<Seconds> duration(const std::string& option, Seconds least) const;
     [[nodiscard]] std::optional<double> number(const std::string& option, double least) const;
     [[nodiscard]] std::optional<int> whole_number(const std::string& option, int least,
                                                   int most) const;
@@ -58,12 +62,34 @@ public:
                                                     const Words& choices) const;
     [[nodiscard]] Format format() const;
 
+    /// The values that the option lists between commas, or all of them for "all".
+    template <Named Enum>
+    [[nodiscard]] std::vector<Enum> choices(const std::string& option) const {
+        constexpr auto names = names_of(Enum{});
+        std::vector<Enum> chosen;
+        for (const std::string& name : some_of(option, {names.begin(), names.end()})) {
+            chosen.push_back(from_name<Enum>(name).value_or(Enum{}));
+        }
+        return chosen;
+    }
+
+    template <Named Enum>
+    [[nodiscard]] std::optional<Enum> choice(const std::string& option) const {
+        constexpr auto names = names_of(Enum{});
+        return from_name<Enum>(one_of(option, {names.begin(), names.end()}).value_or(""));
+    }
+
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
+    [[nodiscard]] std::vector<std::string> some_of(const std::string& option,
+                                                   const Words& choices) const;
+    [[nodiscard]] std::string checked(const std::string& option, std::string_view typed,
+                                      const Words& choices) const;
+
     std::string command_;
     std::vector<std::string> operands_;
-    std::map<std::string, std::string> values_;
+    std::map<std::string, std::vector<std::string>> values_;
 };
 
 }  // namespace berth

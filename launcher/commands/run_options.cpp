@@ -5,30 +5,39 @@
 
 #include <fmt/format.h>
 
-#include "policies/placement/speed_model.hpp"
+#include "launcher/commands/shared_options.hpp"
 
 namespace berth {
 namespace {
 
-constexpr int most_slots_per_node = 1024;
-
 Syntax syntax() {
-    return {"run",
-            "FILE",
-            "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
-            "shares of\n"
-            "its cores. Start it with mpirun or srun, or alone for one machine.",
-            {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
-             {"dry-run", nullptr, "show where each job would start and why, and start none"},
-             {"profile", "FILE|none",
-              "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
-             {"slots-per-node", "N",
-              "on nodes without GPUs (default: one for each MPI rank, or for each core with no "
-              "launcher)"},
-             {"locality-penalty", "X",
-              "how many times longer a job is expected to take if it spans nodes (default 1.7)"},
-             format_option},
-            "mpirun berth run jobs.toml --out exp1"};
+    return {
+        "run",
+        "FILE",
+        "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
+        "shares of\n"
+        "its cores. Start it with mpirun or srun, or alone for one machine.",
+        {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
+         {"dry-run", nullptr, "show where each job would start and why, and start none"},
+         {"profile", "FILE|none",
+          "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
+         {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
+         {"placement", "P",
+          "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
+         {"order", "O", "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
+         {"locality-penalty", "L",
+          "how many times longer a job takes if it spans nodes (default: measured for each job, "
+          "and 1.7 until then)"},
+         {"restart-cost", "SECONDS",
+          "what a job that checkpoints loses by being moved or preempted (default: measured for "
+          "each job)"},
+         slots_option,
+         topology_option,
+         history_option,
+         bins_option,
+         seed_option,
+         format_option},
+        "mpirun berth run jobs.toml --out exp1"};
 }
 
 std::filesystem::path default_out(const std::filesystem::path& job_file) {
@@ -51,14 +60,19 @@ RunOptions parse_run_options(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     if (line.operands().size() != 1) line.reject("name one job file");
     const std::filesystem::path job_file = line.operands().front();
-    return {
-        .job_file = job_file,
-        .out = line.text("out").value_or(default_out(job_file)),
-        .is_dry_run = line.has("dry-run"),
-        .profile = line.text("profile"),
-        .slots_per_node = line.whole_number("slots-per-node", 1, most_slots_per_node),
-        .locality_penalty = line.number("locality-penalty", 1).value_or(default_locality_penalty),
-        .format = line.format()};
+    Policy policy = policy_in(line);
+    policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
+    policy.order = line.choice<QueueOrder>("order").value_or(policy.order);
+    return {.job_file = job_file,
+            .out = line.text("out").value_or(default_out(job_file)),
+            .is_dry_run = line.has("dry-run"),
+            .profile = line.text("profile"),
+            .slots_per_node = slots_per_node_in(line),
+            .may_use_cache = !line.has("no-cache"),
+            .topology = line.text(topology_option.name),
+            .history = line.every_text(history_option.name),
+            .policy = std::move(policy),
+            .format = line.format()};
 }
 
 }  // namespace berth

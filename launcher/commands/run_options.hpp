@@ -5,6 +5,7 @@
 #include <string>
 
 #include "launcher/commands/command_line.hpp"
+#include "policies/scheduling/policy.hpp"
 
 namespace berth {
 
@@ -14,7 +15,10 @@ struct RunOptions {
     bool is_dry_run = false;
     std::optional<std::string> profile;
     std::optional<int> slots_per_node;
-    double locality_penalty = 1;
+    bool may_use_cache = true;
+    std::optional<std::string> topology;
+    std::vector<std::string> history;
+    Policy policy;
     Format format = Format::text;
 };
 

@@ -33,8 +33,7 @@ JobRequest read_request(const JobTable& job) {
     if (const auto estimate = job.find("estimate")) request.estimate = positive_duration(*estimate);
     if (const auto timeout = job.find("timeout")) request.timeout = positive_duration(*timeout);
     if (const auto grace = job.find("grace")) request.grace = grace->duration();
-    // A promise of the job's, which holds whether or not anything preempts it.
-    if (const auto checkpoints = job.find("checkpoints")) std::ignore = checkpoints->flag();
+    if (const auto checkpoints = job.find("checkpoints")) request.checkpoints = checkpoints->flag();
     return request;
 }
 
@@ -54,6 +53,7 @@ void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& en
         entry.job_class = job_class->text();
         entry.class_where = job_class->where();
     }
+    entry.request.class_is_guess = !job.find("class") && !entry.is_built_in;
     if (const auto device = job.find("device")) entry.device = device->text();
     if (const auto memory = job.find("memory")) entry.memory_bytes = memory->bytes();
 }
@@ -88,6 +88,7 @@ public:
         auto [recipe, folders] =
             read_recipe(job, sweep.parameters(), entry.request.demand.ranks, file_.list.base);
         read_hardware_needs(job, recipe, entry);
+        entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
         references_.push_back({read_after(job), std::move(folders)});
 
         claim_name(entry.name, members);
@@ -166,6 +167,13 @@ private:
 
 void JobEntry::reject(std::string_view problem) const {
     where.reject(fmt::format("job {} {}", in_quotes(name), problem));
+}
+
+std::vector<std::string> JobFile::kind_names() const {
+    std::vector<std::string> names;
+    names.reserve(entries.size());
+    for (const JobEntry& entry : entries) names.push_back(entry.name);
+    return names;
 }
 
 JobFile read_job_file(const std::filesystem::path& path) {

@@ -34,6 +34,9 @@ struct JobFile {
     JobList list;
     std::vector<JobEntry> entries;
     Site site;
+
+    /// Each entry is a kind.
+    [[nodiscard]] std::vector<std::string> kind_names() const;
 };
 
 /// Throws InputError.

@@ -15,17 +15,6 @@
 namespace berth {
 namespace {
 
-ClassId class_of(const JobEntry& entry, const std::vector<std::string>& classes) {
-    const auto found = std::ranges::find(classes, lower_case(entry.job_class), lower_case);
-    if (found == classes.end()) {
-        entry.class_where.reject(
-            fmt::format("job {} has class {}, for which there are no scores; {}",
-                        in_quotes(entry.name), in_quotes(entry.job_class),
-                        suggest(entry.job_class, Words(classes.begin(), classes.end()))));
-    }
-    return id_at<ClassId>(static_cast<std::size_t>(found - classes.begin()));
-}
-
 [[noreturn]] void reject_misfit(const JobEntry& entry, const std::string& device,
                                 const Demand& demand, const Cluster& cluster) {
     std::vector<std::size_t> on_node;
@@ -38,14 +27,14 @@ ClassId class_of(const JobEntry& entry, const std::vector<std::string>& classes)
         const std::string memory =
             entry.memory_bytes > 0 ? " with " + gigabytes(entry.memory_bytes) : "";
         entry.reject(
-            fmt::format("needs device {}{}, but this run has {}; change its device or memory, or "
+            fmt::format("needs device {}{}, but the slots are {}; change its device or memory, or "
                         "run it elsewhere",
                         in_quotes(device), memory, describe_devices(cluster)));
     }
     if (in_pool < demand.ranks) {
         const bool is_gpu = !names_device(device, "cpu");
         entry.reject(fmt::format(
-            "needs {}, but this run has {} that it can use; lower ranks, or {}",
+            "needs {}, but there are {} that it can use; lower its ranks, or {}",
             counted(demand.ranks, "slot"), in_pool,
             is_gpu ? "ask for more GPUs" : "make more slots with mpirun -n or --slots-per-node"));
     }
@@ -55,36 +44,78 @@ ClassId class_of(const JobEntry& entry, const std::vector<std::string>& classes)
                     counted(demand.ranks, "slot"), fmt::join(on_node, ", ")));
 }
 
-void require_workload(const JobEntry& entry, bool on_gpu) {
-    if (!entry.is_built_in || exists(workload_program(on_gpu))) return;
-    entry.reject(fmt::format("is a built-in workload, but {} is missing; {}",
-                             workload_program(on_gpu).string(),
-                             on_gpu ? "build berth with the CUDA toolkit and NCCL, or hide the "
-                                      "GPUs with CUDA_VISIBLE_DEVICES=-1"
-                                    : "keep it in the same folder as berth"));
+/// Numbers each member's values, parameter by parameter.
+void add_points(const JobFile& file, const JobEntry& entry, std::vector<JobRequest>& requests) {
+    std::map<std::string_view, std::uint32_t> numbers;
+    for (const JobId member : entry.members) {
+        for (const std::string& value : file.list.jobs[member].values) {
+            requests[index_of(member)].point.push_back(
+                numbers.try_emplace(value, static_cast<std::uint32_t>(numbers.size()))
+                    .first->second);
+        }
+    }
 }
 
 }  // namespace
 
-std::vector<JobRequest> fit_jobs(const JobFile& file, const std::vector<std::string>& classes,
-                                 Cluster& cluster) {
-    const std::string default_device = cluster.has_gpus() ? "gpu" : "cpu";
-    std::map<std::pair<std::string, std::uint64_t>, PoolId> pools;
+ClassId JobFitter::class_of(const JobEntry& entry) const {
+    const auto found = std::ranges::find(classes_, lower_case(entry.job_class), lower_case);
+    if (found == classes_.end()) {
+        entry.class_where.reject(
+            fmt::format("job {} has class {}, for which there are no scores; {}",
+                        in_quotes(entry.name), in_quotes(entry.job_class),
+                        suggest(entry.job_class, Words(classes_.begin(), classes_.end()))));
+    }
+    return id_at<ClassId>(static_cast<std::size_t>(found - classes_.begin()));
+}
+
+PoolId JobFitter::pool_of(const std::string& device, std::uint64_t memory_bytes) {
+    const auto [known, is_new] = pools_.try_emplace({device, memory_bytes});
+    if (!is_new) return known->second;
+    const Pool pool = cluster_->pool_of(device, memory_bytes);
+    for (const PoolId id : cluster_->pools.ids()) {
+        if (std::ranges::equal(cluster_->pools[id], pool)) return known->second = id;
+    }
+    empty_cluster_.reset();
+    return known->second = cluster_->pools.add(pool);
+}
+
+JobRequest JobFitter::fit(const JobEntry& entry) {
+    const std::string device = entry.device.value_or(cluster_->has_gpus() ? "gpu" : "cpu");
+    JobRequest request = entry.request;
+    request.job_class = class_of(entry);
+    request.demand.pool = pool_of(device, entry.memory_bytes);
+    if (!pack(empty_cluster_ ? *empty_cluster_ : empty_cluster_.emplace(*cluster_),
+              request.demand)) {
+        reject_misfit(entry, device, request.demand, *cluster_);
+    }
+    return request;
+}
+
+std::vector<JobRequest> JobFitter::fit(const JobFile& file) {
     std::vector<JobRequest> requests;
     for (const JobEntry& entry : file.entries) {
-        const std::string device = entry.device.value_or(default_device);
-        const auto [pool, is_new] = pools.try_emplace({device, entry.memory_bytes});
-        if (is_new) pool->second = cluster.pools.add(cluster.pool_of(device, entry.memory_bytes));
-
-        JobRequest request = entry.request;
-        request.job_class = class_of(entry, classes);
-        request.demand.pool = pool->second;
-        const std::optional<Slots> slots = pack(FreeSlots(cluster), request.demand);
-        if (!slots) reject_misfit(entry, device, request.demand, cluster);
-        require_workload(entry, cluster.slots[slots->front()].gpu.has_value());
-        requests.insert(requests.end(), entry.members.size(), request);
+        requests.insert(requests.end(), entry.members.size(), fit(entry));
+        add_points(file, entry, requests);
     }
     return requests;
+}
+
+void require_workloads(const JobFile& file, const std::vector<JobRequest>& requests,
+                       const Cluster& cluster) {
+    for (const JobEntry& entry : file.entries) {
+        if (!entry.is_built_in) continue;
+        const Pool& pool = cluster.pools[requests[entry.members.first].demand.pool];
+        const auto slot =
+            id_at<SlotId>(static_cast<std::size_t>(std::ranges::find(pool, true) - pool.begin()));
+        const bool on_gpu = cluster.slots[slot].gpu.has_value();
+        if (exists(workload_program(on_gpu))) continue;
+        entry.reject(fmt::format("is a built-in workload, but {} is missing; {}",
+                                 workload_program(on_gpu).string(),
+                                 on_gpu ? "build berth with the CUDA toolkit and NCCL, or hide the "
+                                          "GPUs with CUDA_VISIBLE_DEVICES=-1"
+                                        : "keep it in the same folder as berth"));
+    }
 }
 
 }  // namespace berth

@@ -1,17 +1,40 @@
-// Checks a job file against the hardware that the run holds.
+// Checks jobs against the hardware that a run holds, or that a simulation is given.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "launcher/input/job_file.hpp"
+#include "policies/placement/free_slots.hpp"
 
 namespace berth {
 
-/// Each job's request, for the scheduler. Adds the pools that they need to `cluster`. A class's id
-/// is its place in `classes`. Throws InputError for a job that could never start.
-[[nodiscard]] std::vector<JobRequest> fit_jobs(const JobFile& file,
-                                               const std::vector<std::string>& classes,
-                                               Cluster& cluster);
+class JobFitter {
+public:
+    /// A class's id is its place in `classes`. The pools that jobs need are added to `cluster`.
+    JobFitter(std::vector<std::string> classes, Cluster& cluster)
+        : classes_(std::move(classes)), cluster_(&cluster) {}
+
+    /// The entry's request, with its class and pool. Throws InputError if it could never start.
+    [[nodiscard]] JobRequest fit(const JobEntry& entry);
+
+    /// A request for each job of the file.
+    [[nodiscard]] std::vector<JobRequest> fit(const JobFile& file);
+
+private:
+    [[nodiscard]] ClassId class_of(const JobEntry& entry) const;
+    [[nodiscard]] PoolId pool_of(const std::string& device, std::uint64_t memory_bytes);
+
+    std::vector<std::string> classes_;
+    Cluster* cluster_;
+    std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
+    std::optional<FreeSlots> empty_cluster_;
+};
+
+/// Throws InputError if a built-in job's program for its kind of slot is missing.
+void require_workloads(const JobFile& file, const std::vector<JobRequest>& requests,
+                       const Cluster& cluster);
 
 }  // namespace berth

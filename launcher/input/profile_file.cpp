@@ -1,86 +1,177 @@
 #include "launcher/input/profile_file.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "launcher/input/table.hpp"
+#include "launcher/output/csv.hpp"
+#include "policies/core/statistics.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
 namespace {
 
 constexpr std::string_view score_prefix = "score_";
-constexpr double highest_slot_number = 1e6;
 
 /// Wider than any real spread, and narrow enough that products and ratios of scores stay finite.
-constexpr double lowest_score = 1e-6;
-constexpr double highest_score = 1e6;
+constexpr double lowest_ratio = 1e-6;
+constexpr double highest_ratio = 1e6;
 
-std::vector<std::size_t> score_columns(const Table& table, std::vector<std::string>& classes) {
-    std::vector<std::size_t> columns;
-    for (const std::string& heading : table.header().cells) {
-        const std::string name = Table::plain_name(heading);
-        if (!name.starts_with(score_prefix) || name == score_prefix) continue;
-        columns.push_back(table.column(name));
-        const std::string plain_class = name.substr(score_prefix.size());
-        const bool is_standard = std::ranges::count(probed_classes, plain_class) > 0;
-        classes.push_back(is_standard ? plain_class
-                                      : printable(heading.substr(score_prefix.size())));
-    }
-    if (columns.empty()) {
-        table.where(table.header())
-            .reject(
-                "the header names no scores; add a column for each class, such as score_compute");
-    }
-    return columns;
+std::string cost_column(std::size_t level) {
+    return "cost_across_" + crossing_at(level);
 }
 
-int slot_number(const Table& table, const Table::Row& row, std::size_t column) {
-    const double number = table.amount(row, column);
-    if (number != std::floor(number) || number > highest_slot_number) {
-        table.reject(row, column, "but must be the slot's number on its node, from 0");
+class ProfileReader {
+public:
+    ProfileReader(const std::filesystem::path& path, ProfileUse use)
+        : table_(path, read_text_file(path, "a profile"), "node"), use_(use) {
+        for (const std::string& heading : table_.header().cells) {
+            const std::string name = Table::plain_name(heading);
+            if (!name.starts_with(score_prefix) || name == score_prefix) continue;
+            const std::string plain_class = name.substr(score_prefix.size());
+            const bool is_standard = std::ranges::count(probed_classes, plain_class) > 0;
+            profile_.classes.push_back(
+                is_standard ? plain_class : printable(heading.substr(score_prefix.size())));
+            scores_.push_back(table_.column(name));
+            bins_.push_back(table_.find_column("bin_" + plain_class));
+        }
+        if (scores_.empty()) {
+            table_.where(table_.header())
+                .reject(
+                    "the header names no scores; add a column for each class, such as "
+                    "score_compute");
+        }
     }
-    return static_cast<int>(number);
-}
+
+    Profile read() {
+        for (const Table::Row& row : table_.rows()) {
+            ProfileRow& slot = profile_.rows.emplace_back(identity_in(row));
+            for (const std::size_t column : scores_) {
+                slot.scores.push_back(
+                    ratio(row, column, "the slot's time over the median slot's, such as 1.25"));
+            }
+            for (const auto& column : bins_) {
+                slot.bins.push_back(column ? ratio(row, *column, "the centre of the score's bin")
+                                           : 0);
+            }
+            if (device_) slot.device = on_one_line(row.cells[*device_]);
+            if (memory_ && !row.cells[*memory_].empty()) {
+                slot.memory_bytes =
+                    static_cast<std::uint64_t>(std::min(table_.amount(row, *memory_), 1e18));
+            }
+            if (island_) slot.island = static_cast<int>(table_.whole_number(row, *island_, 0));
+            for (const std::string_view name :
+                 split(switches_ ? row.cells[*switches_] : std::string_view())) {
+                slot.switches.emplace_back(name);
+            }
+        }
+        for (std::size_t level = node_level; level < most_levels; ++level) read_link_cost(level);
+        return std::move(profile_);
+    }
+
+private:
+    ProfileRow identity_in(const Table::Row& row) {
+        ProfileRow slot{.node = on_one_line(row.cells[node_])};
+        const bool is_unknown = std::ranges::count(split("-1 ? - na n/a nan none null unknown"),
+                                                   lower_case(slot.node)) > 0;
+        if (slot.node.empty() || (is_unknown && use_ == ProfileUse::whole_cluster)) {
+            table_.reject(row, node_, "an unknown node; name the slot's node, or remove the row");
+        }
+        slot.slot = slot_ ? static_cast<int>(table_.whole_number(row, *slot_, 0))
+                          : rows_of_node_[slot.node]++;
+        require_new(row, fmt::format("slot {}:{}", slot.node, slot.slot));
+        if (uuid_) slot.uuid = row.cells[*uuid_];
+        if (!slot.uuid.empty()) require_new(row, "device " + slot.uuid);
+        return slot;
+    }
+
+    void require_new(const Table::Row& row, const std::string& what) {
+        const auto [earlier, is_new] = line_of_.emplace(what, row.line);
+        if (!is_new) {
+            table_.where(row).reject(fmt::format("{} already has a row, on line {}; remove one",
+                                                 printable(what), earlier->second));
+        }
+    }
+
+    [[nodiscard]] double ratio(const Table::Row& row, std::size_t column,
+                               std::string_view meaning) const {
+        const double value = table_.amount(row, column);
+        if (value < lowest_ratio || value > highest_ratio) {
+            table_.reject(row, column, fmt::format("but must be {}", meaning));
+        }
+        return value;
+    }
+
+    void read_link_cost(std::size_t level) {
+        const auto column = table_.find_column(cost_column(level));
+        std::vector<double> costs;
+        for (const Table::Row& row : table_.rows()) {
+            if (column && !row.cells[*column].empty()) {
+                costs.push_back(ratio(row, *column,
+                                      "a collective's time there over its time within an island"));
+            }
+        }
+        if (!costs.empty()) profile_.link_costs[level] = median(costs);
+    }
+
+    Table table_;
+    ProfileUse use_;
+    std::size_t node_ = table_.column("node");
+    std::optional<std::size_t> slot_ = table_.find_column("slot");
+    std::optional<std::size_t> uuid_ = table_.find_column("uuid");
+    std::optional<std::size_t> device_ = table_.find_column("device");
+    std::optional<std::size_t> memory_ = table_.find_column("memory_bytes");
+    std::optional<std::size_t> island_ = table_.find_column("island");
+    std::optional<std::size_t> switches_ = table_.find_column("switches");
+    std::vector<std::size_t> scores_;
+    std::vector<std::optional<std::size_t>> bins_;
+    std::map<std::string, int> rows_of_node_;
+    std::map<std::string, std::size_t> line_of_;
+    Profile profile_;
+};
 
 }  // namespace
 
-Profile read_profile(const std::filesystem::path& path) {
-    const Table table(path, read_text_file(path, "a profile"), "node");
-    Profile profile;
-    const std::vector<std::size_t> scores = score_columns(table, profile.classes);
-    const std::size_t node = table.column("node");
-    const auto slot = table.find_column("slot");
-    const auto uuid = table.find_column("uuid");
+Profile read_profile(const std::filesystem::path& path, ProfileUse use) {
+    return ProfileReader(path, use).read();
+}
 
-    std::map<std::string, int> rows_of_node;
-    std::map<std::string, std::size_t> line_of;
-    const auto require_new = [&](const Table::Row& row, const std::string& what) {
-        const auto [earlier, is_new] = line_of.emplace(what, row.line);
-        if (!is_new) {
-            table.where(row).reject(fmt::format("{} already has a row, on line {}; remove one",
-                                                printable(what), earlier->second));
+std::string profile_as_csv(const Profile& profile) {
+    CsvColumns columns;
+    const auto add = [&](std::string heading, const auto& cell_of) {
+        std::vector<std::string> cells;
+        cells.reserve(profile.rows.size());
+        for (const ProfileRow& row : profile.rows) cells.push_back(fmt::to_string(cell_of(row)));
+        if (std::ranges::count(cells, "") < std::ssize(cells)) {
+            columns.emplace_back(std::move(heading), std::move(cells));
         }
     };
-    for (const Table::Row& row : table.rows()) {
-        ProfileRow& read = profile.rows.emplace_back(ProfileRow{.node = row.cells[node]});
-        if (read.node.empty()) table.reject(row, node, "but must name the slot's node");
-        read.slot = slot ? slot_number(table, row, *slot) : rows_of_node[read.node]++;
-        require_new(row, fmt::format("slot {}:{}", read.node, read.slot));
-        if (uuid) read.uuid = row.cells[*uuid];
-        if (!read.uuid.empty()) require_new(row, "device " + read.uuid);
-        for (const std::size_t column : scores) {
-            const double score = read.scores.emplace_back(table.amount(row, column));
-            if (score < lowest_score || score > highest_score) {
-                table.reject(row, column,
-                             "but must be the slot's time over the median slot's, such as 1.25");
-            }
-        }
+    add("node", [](const ProfileRow& row) { return row.node; });
+    add("slot", [](const ProfileRow& row) { return row.slot; });
+    for (std::size_t i = 0; i < profile.classes.size(); ++i) {
+        add("score_" + profile.classes[i], [&](const ProfileRow& row) { return row.scores[i]; });
     }
-    return profile;
+    for (std::size_t i = 0; i < profile.classes.size(); ++i) {
+        add("noise_" + profile.classes[i], [&](const ProfileRow& row) {
+            return row.noise.empty() ? "" : fmt::to_string(row.noise[i]);
+        });
+    }
+    add("uuid", [](const ProfileRow& row) { return row.uuid; });
+    add("device", [](const ProfileRow& row) { return row.device; });
+    add("memory_bytes", [](const ProfileRow& row) {
+        return row.memory_bytes == 0 ? "" : std::to_string(row.memory_bytes);
+    });
+    add("island",
+        [](const ProfileRow& row) { return row.island ? std::to_string(*row.island) : ""; });
+    add("switches",
+        [](const ProfileRow& row) { return fmt::to_string(fmt::join(row.switches, " ")); });
+    for (const auto& cost : profile.link_costs) {
+        add(cost_column(cost.first), [&](const ProfileRow& /*row*/) { return cost.second; });
+    }
+    return csv_text(columns);
 }
 
 }  // namespace berth

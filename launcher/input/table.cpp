@@ -65,12 +65,18 @@ private:
     std::optional<std::size_t> open_quote_line_;
 };
 
-std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_column) {
+bool is_one_of(std::string_view heading, std::string_view names) {
+    return std::ranges::count(split(names), Table::plain_name(heading)) > 0;
+}
+
+std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_columns) {
     for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
          row = scanner.next()) {
         const auto names =
             std::ranges::count_if(row->cells, [](const auto& cell) { return !cell.empty(); });
-        if (names > 1 && std::ranges::count(row->cells, key_column, Table::plain_name) > 0) {
+        if (names > 1 && std::ranges::any_of(row->cells, [&](const auto& cell) {
+                return is_one_of(cell, key_columns);
+            })) {
             return row;
         }
     }
@@ -91,11 +97,11 @@ bool could_mark_thousands(std::string_view cell) {
 
 }  // namespace
 
-Table::Table(std::string file, std::string_view text, std::string_view key_column)
+Table::Table(std::string file, std::string_view text, std::string_view key_columns)
     : file_(std::move(file)) {
     for (const char separator : {',', ';', '\t'}) {
         RowScanner scanner(text, separator);
-        auto header = find_header(scanner, key_column);
+        auto header = find_header(scanner, key_columns);
         if (!header) continue;
         header_ = std::move(*header);
         has_decimal_commas_ = separator == ';';
@@ -109,7 +115,7 @@ Table::Table(std::string file, std::string_view text, std::string_view key_colum
     }
     Where{file_}.reject(fmt::format(
         "no header with a \"{}\" column was found; start with the columns' names, between commas",
-        key_column));
+        split(key_columns).front()));
 }
 
 void Table::add(Row row) {
@@ -139,10 +145,10 @@ std::string Table::plain_name(std::string_view heading) {
 std::optional<std::size_t> Table::find_column(std::string_view name) const {
     std::optional<std::size_t> found;
     for (std::size_t i = 0; i < header_.cells.size(); ++i) {
-        if (plain_name(header_.cells[i]) != name) continue;
+        if (!is_one_of(header_.cells[i], name)) continue;
         if (found) {
-            where(header_).reject(
-                fmt::format("two columns are named {}; remove one", in_quotes(name)));
+            where(header_).reject(fmt::format("two columns are named {}; remove one",
+                                              in_quotes(split(name).front())));
         }
         found = i;
     }
@@ -152,7 +158,8 @@ std::optional<std::size_t> Table::find_column(std::string_view name) const {
 std::size_t Table::column(std::string_view name) const {
     const auto found = find_column(name);
     if (!found) {
-        where(header_).reject(fmt::format("the header has no \"{}\" column; add one", name));
+        where(header_).reject(
+            fmt::format("the header has no \"{}\" column; add one", split(name).front()));
     }
     return *found;
 }
@@ -171,6 +178,15 @@ double Table::amount(const Row& row, std::size_t column) const {
         reject(row, column, "but must be a number, 0 or more");
     }
     return *number;
+}
+
+std::size_t Table::whole_number(const Row& row, std::size_t column, std::size_t least) const {
+    constexpr double most = 1e9;
+    const double number = amount(row, column);
+    if (number != std::floor(number) || number < static_cast<double>(least) || number > most) {
+        reject(row, column, fmt::format("but must be a whole number, {} or more", least));
+    }
+    return static_cast<std::size_t>(number);
 }
 
 void Table::reject(const Row& row, std::size_t column, std::string_view problem) const {

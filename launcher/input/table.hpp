@@ -18,8 +18,8 @@ public:
         std::vector<std::string> cells;  ///< Trimmed, and one for each column.
     };
 
-    /// The header is the first row that has `key_column` and another. Throws InputError.
-    Table(std::string file, std::string_view text, std::string_view key_column);
+    /// The header is the first row that has one of `key_columns`, and another. Throws InputError.
+    Table(std::string file, std::string_view text, std::string_view key_columns);
 
     [[nodiscard]] const Row& header() const { return header_; }
     [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
@@ -27,11 +27,15 @@ public:
 
     /// Names match whatever their case, and with spaces or hyphens for underscores.
     [[nodiscard]] static std::string plain_name(std::string_view heading);
+    /// `name` may list other spellings after the usual one, between spaces.
     [[nodiscard]] std::optional<std::size_t> find_column(std::string_view name) const;
     [[nodiscard]] std::size_t column(std::string_view name) const;
 
     /// A finite number that is not negative.
     [[nodiscard]] double amount(const Row& row, std::size_t column) const;
+
+    [[nodiscard]] std::size_t whole_number(const Row& row, std::size_t column,
+                                           std::size_t least) const;
 
     [[noreturn]] void reject(const Row& row, std::size_t column, std::string_view problem) const;
 

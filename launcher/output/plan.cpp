@@ -10,10 +10,6 @@
 namespace berth {
 namespace {
 
-const std::string& class_name(const Plan& plan, JobId job) {
-    return plan.model.scores[plan.requests[index_of(job)].job_class].name;
-}
-
 std::string slot_table(const Plan& plan) {
     std::vector<std::string> headings{"slot", "device", "cpus"};
     for (const ClassScores& scores : plan.model.scores) headings.push_back(">" + scores.name);
@@ -79,7 +75,7 @@ std::string plan_as_json(const Plan& plan) {
         const JobSpec& job = plan.jobs.jobs[start.job];
         jobs.push_back({{"name", job.name},
                         {"command", job.command_text()},
-                        {"class", class_name(plan, start.job)},
+                        {"class", plan.model.scores[start.nature.job_class].name},
                         {"wave", wave},
                         {"ranks", std::move(ranks)},
                         {"slowdown", start.slowdown},

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "policies/scheduling/rehearsal.hpp"
+#include "policies/simulation/rehearsal.hpp"
 #include "runtime/jobs/job_list.hpp"
 #include "runtime/record/rows.hpp"
 
@@ -14,7 +14,6 @@ struct Plan {
     const SpeedModel& model;
     const IdVector<SlotId, ScoreSource>& score_sources;
     const JobList& jobs;
-    const std::vector<JobRequest>& requests;
     std::vector<RehearsedStart> starts;
 };
 

@@ -73,7 +73,8 @@ void Progress::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
     const std::string summary =
         fmt::format("{} after {}", job.name, duration(attempt.end - attempt.start));
     if (attempt.state != JobState::failed) {
-        say(name_of(attempt.state), summary + ran.latest());
+        say(attempt.failure.empty() ? name_of(attempt.state) : attempt.failure,
+            summary + ran.latest());
         return;
     }
     say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
@@ -88,6 +89,21 @@ void Progress::job_ended(const JobRow& job) {
     if (job.state != JobState::skipped) return;
     ++ended_;
     say("skipped", fmt::format("{}: {}", job.name, job.note));
+}
+
+void Progress::slot_changed(const Rescored& change, std::string_view job_class) {
+    const bool is_slow = change.verdict == SlotVerdict::slow;
+    say(is_slow ? "slow slot" : "recovered",
+        fmt::format("{} now has a {} score of {:.2f}, from its ranks' step times",
+                    cluster_->label(change.slot), job_class, change.score));
+}
+
+void Progress::classified(std::string_view kind, std::string_view job_class,
+                          ClassEvidence evidence) {
+    say("classified",
+        fmt::format(
+            "{} as {}, from its {}", kind, job_class,
+            evidence == ClassEvidence::utilisation ? "use of the GPU" : "step times across slots"));
 }
 
 void Progress::stopping() {

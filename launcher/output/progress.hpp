@@ -17,6 +17,9 @@ public:
     void rank_reported(const RankId& rank, const Reported& reported) override;
     void attempt_ended(const JobRow& job, const AttemptRow& attempt) override;
     void job_ended(const JobRow& job) override;
+    void slot_changed(const Rescored& change, std::string_view job_class) override;
+    void classified(std::string_view kind, std::string_view job_class,
+                    ClassEvidence evidence) override;
     void stopping() override;
 
 private:

@@ -19,6 +19,11 @@ std::string in_best_unit(double value, std::initializer_list<std::string_view> u
     return fmt::format("{} {}", rounded(value), *unit);
 }
 
+std::string describe_gpu(const Gpu& gpu) {
+    const std::string name = gpu.name.empty() ? "GPU" : gpu.name;
+    return gpu.memory_bytes == 0 ? name : fmt::format("{} ({})", name, gigabytes(gpu.memory_bytes));
+}
+
 }  // namespace
 
 std::string rounded(double value) {
@@ -61,9 +66,8 @@ std::string metric(std::string_view name, double value) {
 std::string describe_devices(const Cluster& cluster) {
     std::map<std::string, std::size_t> counts;
     for (const Slot& slot : cluster.slots) {
-        ++counts[slot.gpu
-                     ? fmt::format("{} ({})", slot.gpu->name, gigabytes(slot.gpu->memory_bytes))
-                     : "CPU slot of " + counted(static_cast<std::size_t>(slot.cores), "core")];
+        ++counts[slot.gpu ? describe_gpu(*slot.gpu)
+                          : "CPU slot of " + counted(static_cast<std::size_t>(slot.cores), "core")];
     }
     std::string text;
     for (const auto& [kind, count] : counts) {

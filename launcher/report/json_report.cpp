@@ -53,6 +53,7 @@ Json job_fields(const Bill& bill, JobId id) {
                 {"run", run.record.string()},
                 {"sweep", if_any(job.job.sweep)},
                 {"parameters", job.parameters},
+                {"class", job.job.job_class},
                 {"state", name_of(job.job.state)},
                 {"attempts", job.attempts.size()},
                 {"exit_code", if_any(last.exit_code)},
@@ -78,12 +79,24 @@ Json run_fields(const Bill& bill) {
     for (const auto& [subject, text] : bill.assumptions) {
         assumptions.push_back({{"subject", subject}, {"text", text}});
     }
+    Json slow_slots = Json::array();
+    for (const auto& [id, found] : bill.summary.slow_slots) {
+        const SlotRow& slot = bill.summary.slots[id];
+        slow_slots.push_back({{"node", slot.node},
+                              {"slot", slot.number},
+                              {"class", found.job_class},
+                              {"score", found.score},
+                              {"time", found.time}});
+    }
     const RunRow& run = bill.summary.run;
     return {{"run", bill.summary.record.string()},
             {"state", name_of(run.state)},
             {"start", run.start},
             {"end", run.state == RunState::running ? unknown : run.end},
             {"total", cost_fields(bill.total)},
+            {"placement", run.placement},
+            {"order", run.order},
+            {"slow_slots", std::move(slow_slots)},
             {"pue", bill.tariff.pue},
             {"carbon_g_per_kwh", bill.tariff.grams_co2_per_kwh},
             {"electricity_usd_per_kwh", bill.tariff.usd_per_kwh},

@@ -77,6 +77,15 @@ void read_placements(const RecordReader& record, RunSummary& summary) {
     });
 }
 
+void read_slow_slots(const RecordReader& record, RunSummary& summary) {
+    record.for_each<ScoreRow>([&](const ScoreRow& row) {
+        std::ignore = referred_to(record, summary.slots, row.slot);
+        if (row.verdict != SlotVerdict::slow) return;
+        ScoreRow& worst = summary.slow_slots.try_emplace(row.slot, row).first->second;
+        if (row.score > worst.score) worst = row;
+    });
+}
+
 }  // namespace
 
 RunSummary summarise(const RecordReader& record) {
@@ -85,6 +94,7 @@ RunSummary summarise(const RecordReader& record) {
                        .site = record.all<SiteRow>(),
                        .slots = IdVector<SlotId, SlotRow>(record.all<SlotRow>())};
     read_run(record, summary);
+    read_slow_slots(record, summary);
     read_jobs(record, summary);
     read_placements(record, summary);
     summarise_steps(record, summary.jobs);

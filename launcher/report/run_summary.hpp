@@ -1,6 +1,7 @@
 // What a run's record says, job by job. These are measurements only; a Bill puts prices on them.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,6 +28,21 @@ struct JobSummary {
 
     /// The time its attempts ran, without the waits between them.
     Seconds seconds = 0;
+
+    [[nodiscard]] const std::string& kind() const {
+        return job.sweep.empty() ? job.name : job.sweep;
+    }
+
+    /// What it got done, in time at a slowdown of 1. A retry that starts afresh undoes what came
+    /// before.
+    [[nodiscard]] Seconds work(Time end_of_run, const auto& slowdown_of) const {
+        Seconds sum = 0;
+        for (const AttemptRow& attempt : attempts) {
+            if (job.checkpoints == 0 && job.state == JobState::succeeded) sum = 0;
+            sum += (std::fmin(attempt.end, end_of_run) - attempt.start) / slowdown_of(attempt);
+        }
+        return sum;
+    }
 };
 
 struct RunSummary {
@@ -36,6 +52,7 @@ struct RunSummary {
     bool was_killed = false;
     std::vector<SiteRow> site;
     IdVector<SlotId, SlotRow> slots;
+    std::map<SlotId, ScoreRow> slow_slots;  ///< The worst score with which each was named slow.
     IdVector<MeterId, MeterRow> meters;
     IdVector<JobId, JobSummary> jobs;
     Account unallocated;

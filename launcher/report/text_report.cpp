@@ -122,6 +122,18 @@ std::string failures(const RunSummary& run, std::size_t most_shown) {
     return text.empty() ? "" : "\n" + text;
 }
 
+std::string slow_slots(const RunSummary& run) {
+    std::string text;
+    for (const auto& [id, found] : run.slow_slots) {
+        text += indented(
+            fmt::format("Slot {}:{} turned slow {} into the run, with a {} score of {:.2f}",
+                        run.slots[id].node, run.slots[id].number,
+                        duration(found.time - run.run.start), found.job_class, found.score),
+            "");
+    }
+    return text.empty() ? "" : "\n" + text;
+}
+
 std::string assumptions(const Bill& bill) {
     TextTable table({"Assumptions", ""});
     std::string_view previous;
@@ -148,9 +160,9 @@ std::string report_as_text(std::span<const Bill> bills, std::size_t most_jobs_sh
     for (const Bill& bill : bills) {
         const RunSummary& run = bill.summary;
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
-        parts.push_back(fmt::format("{}\n{}{}{}\n{}", headline(run), costs(bill, shown),
-                                    results(run, shown), failures(run, most_jobs_shown),
-                                    assumptions(bill)));
+        parts.push_back(
+            fmt::format("{}\n{}{}{}\n{}", headline(run), costs(bill, shown), results(run, shown),
+                        failures(run, most_jobs_shown) + slow_slots(run), assumptions(bill)));
     }
     if (bills.size() > 1) parts.push_back(all_runs(bills));
     return fmt::to_string(fmt::join(parts, "\n"));

@@ -25,10 +25,11 @@ struct Gpu {
     std::string board_uuid;         ///< The physical GPU, which is what has a meter.
     double board_share = 1;
     CpuList near_cpus;
+    std::vector<std::string> nvlink_peers;  ///< By UUID.
 
     static auto fields(auto& self) {
         return std::tie(self.uuid, self.name, self.memory_bytes, self.pci_address, self.cuda_name,
-                        self.board_uuid, self.board_share, self.near_cpus);
+                        self.board_uuid, self.board_share, self.near_cpus, self.nvlink_peers);
     }
 };
 
@@ -40,12 +41,14 @@ struct Slot {
     CpuList cpus;
     int cores = 1;
     double cpu_threads = 1;  ///< Less than `cpus.size()` where slots have to share a core.
+    int island = 0;          ///< Among its node's; see links.hpp.
 };
 
 struct Node {
     std::string name;
     std::string cpu_model;
-    WorkerId lead{};  ///< The worker that reads the node's shared meters.
+    WorkerId lead{};                    ///< The worker that reads the node's shared meters.
+    std::vector<std::string> switches;  ///< From its own upwards, if they are known.
 };
 
 /// Slots are numbered node by node, so a sorted list of them is in rank order.

@@ -78,6 +78,23 @@ void count_thread_shares(std::vector<Slot>& slots) {
     }
 }
 
+/// GPUs that NVLink joins are an island. Any other slot belongs to the NUMA domain nearest to it.
+void number_islands(const std::vector<CpuList>& numa_domains, std::vector<Slot>& slots) {
+    std::map<std::string, int> numbers;
+    for (Slot& slot : slots) {
+        const CpuList& near =
+            slot.gpu && !slot.gpu->near_cpus.empty() ? slot.gpu->near_cpus : slot.cpus;
+        const auto domain = std::ranges::find_if(numa_domains, [&](const CpuList& cpus) {
+            return std::ranges::count(cpus, near.front()) > 0;
+        });
+        std::string island = std::to_string(domain - numa_domains.begin());
+        if (slot.gpu && !slot.gpu->nvlink_peers.empty()) {
+            island = std::min(slot.gpu->uuid, std::ranges::min(slot.gpu->nvlink_peers));
+        }
+        slot.island = numbers.try_emplace(island, static_cast<int>(numbers.size())).first->second;
+    }
+}
+
 std::vector<Slot> gpu_slots(const NodeView& node) {
     std::vector<decltype(node.sightings_by_uuid)::mapped_type> gpus;
     gpus.reserve(node.sightings_by_uuid.size());
@@ -122,8 +139,8 @@ Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
     for (const WorkerId worker : workers.ids()) {
         const Inventory& inventory = workers[worker];
         if (!node_ids.contains(inventory.node)) {
-            node_ids[inventory.node] =
-                cluster.nodes.add({inventory.node, inventory.cpu_model, worker});
+            node_ids[inventory.node] = cluster.nodes.add(
+                {inventory.node, inventory.cpu_model, worker, inventory.switches});
             views.add({});
         }
         views[node_ids[inventory.node]].add(worker, inventory);
@@ -135,6 +152,7 @@ Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
             view.sightings_by_uuid.empty() ? cpu_slots(view, cpu_slots_per_node) : gpu_slots(view);
         assign_cores(view.cores, slots);
         count_thread_shares(slots);
+        number_islands(workers[view.workers.front()].numa_domains, slots);
         int number = 0;
         for (Slot& slot : slots) {
             slot.node = node;

@@ -16,9 +16,12 @@ struct Inventory {
     std::string cpu_model;
     std::vector<CpuList> cores;  ///< Each core's hardware threads, neighbouring cores together.
     std::vector<Gpu> gpus;
+    std::vector<CpuList> numa_domains;
+    std::vector<std::string> switches;  ///< From the node's own upwards.
 
     static auto fields(auto& self) {
-        return std::tie(self.node, self.cpu_model, self.cores, self.gpus);
+        return std::tie(self.node, self.cpu_model, self.cores, self.gpus, self.numa_domains,
+                        self.switches);
     }
 };
 

@@ -18,11 +18,6 @@ std::string folded(std::string name) {
     return name;
 }
 
-std::string without_domain(const std::string& host) {
-    const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
-    return folded(is_address ? host : host.substr(0, host.find('.')));
-}
-
 using RowsByPlace = std::map<std::pair<std::string, int>, const ProfileRow*>;
 
 ProfileMatch match_by_uuid(const Profile& profile, const Cluster& cluster) {
@@ -36,7 +31,22 @@ ProfileMatch match_by_uuid(const Profile& profile, const Cluster& cluster) {
     return match;
 }
 
+/// Empty unless every slot has one.
+IdVector<SlotId, double> bins_of(const ProfileMatch& match, std::size_t column) {
+    IdVector<SlotId, double> bins;
+    for (const ProfileRow* row : match) {
+        if (row == nullptr || row->bins.empty() || row->bins[column] == 0) return {};
+        bins.add(row->bins[column]);
+    }
+    return bins;
+}
+
 }  // namespace
+
+std::string short_host_name(const std::string& host) {
+    const bool is_address = host.find_first_not_of("0123456789.") == std::string::npos;
+    return folded(is_address ? host : host.substr(0, host.find('.')));
+}
 
 ProfileMatch match_profile(const Profile& profile, const Cluster& cluster) {
     ProfileMatch match = match_by_uuid(profile, cluster);
@@ -56,8 +66,8 @@ ProfileMatch match_profile(const Profile& profile, const Cluster& cluster) {
         }
     };
     match_the_rest(folded, [&](NodeId node) { return folded(cluster.nodes[node].name); });
-    match_the_rest(without_domain,
-                   [&](NodeId node) { return without_domain(cluster.nodes[node].name); });
+    match_the_rest(short_host_name,
+                   [&](NodeId node) { return short_host_name(cluster.nodes[node].name); });
     match_the_rest(folded, [](NodeId node) { return std::to_string(index_of(node)); });
     return match;
 }
@@ -77,7 +87,7 @@ Scores scores_from_profile(const Profile& profile, const ProfileMatch& match,
         for (const SlotId slot : match.ids()) {
             of[slot] = match[slot] != nullptr ? match[slot]->scores[column] : of[slot] * scale;
         }
-        scores.add({name, std::move(of)});
+        scores.add({name, std::move(of), bins_of(match, column)});
     }
     add_mixed_class(scores);
     const IdVector<SlotId, double> mixed =
@@ -86,6 +96,43 @@ Scores scores_from_profile(const Profile& profile, const ProfileMatch& match,
         if (!find_class(scores, name)) scores.add({std::string(name), mixed});
     }
     return scores;
+}
+
+void adopt_layout(const ProfileMatch& match, Cluster& cluster) {
+    for (const SlotId id : match.ids()) {
+        if (match[id] == nullptr) continue;
+        Slot& slot = cluster.slots[id];
+        slot.island = match[id]->island.value_or(slot.island);
+        if (!match[id]->switches.empty()) cluster.nodes[slot.node].switches = match[id]->switches;
+    }
+}
+
+Cluster cluster_of(const Profile& profile) {
+    // Nodes go by number if they have numbers, and else in the order of their first rows.
+    std::map<std::string, std::size_t> first_rows;
+    std::map<std::tuple<std::size_t, std::string, std::size_t, int>, const ProfileRow*> ordered;
+    for (const ProfileRow& row : profile.rows) {
+        const bool is_number = row.node.find_first_not_of("0123456789") == std::string::npos;
+        const std::size_t first_row =
+            first_rows.try_emplace(row.node, first_rows.size()).first->second;
+        ordered[{is_number ? row.node.size() : 0, is_number ? row.node : "", first_row, row.slot}] =
+            &row;
+    }
+    Cluster cluster;
+    NodeId node{};
+    for (const auto& [place, row] : ordered) {
+        if (cluster.nodes.empty() || cluster.nodes[node].name != row->node) {
+            node = cluster.nodes.add({.name = row->node, .switches = row->switches});
+        }
+        Slot slot{.node = node, .number = row->slot, .island = row->island.value_or(0)};
+        if (!names_device("cpu", row->device)) {
+            slot.gpu =
+                Gpu{row->uuid.empty() ? "slot " + std::to_string(cluster.slots.size()) : row->uuid,
+                    row->device, row->memory_bytes};
+        }
+        cluster.slots.add(std::move(slot));
+    }
+    return cluster;
 }
 
 }  // namespace berth

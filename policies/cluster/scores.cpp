@@ -39,6 +39,12 @@ std::optional<ClassId> find_class(const Scores& scores, std::string_view name) {
     return std::nullopt;
 }
 
+std::vector<std::string> class_names(const Scores& scores) {
+    std::vector<std::string> names;
+    for (const ClassScores& of_class : scores) names.push_back(of_class.name);
+    return names;
+}
+
 Scores equal_scores(const Cluster& cluster) {
     return scores_from_probes(cluster,
                               IdVector<SlotId, std::optional<ProbeRates>>(cluster.slots.size()));

@@ -19,6 +19,7 @@ inline constexpr std::array probed_classes{compute_class, memory_class, mixed_cl
 struct ClassScores {
     std::string name;
     IdVector<SlotId, double> of;
+    IdVector<SlotId, double> bins;  ///< PAL's, if a profile gave them.
 };
 
 using Scores = IdVector<ClassId, ClassScores>;
@@ -30,6 +31,8 @@ struct ProbeRates {
 };
 
 [[nodiscard]] std::optional<ClassId> find_class(const Scores& scores, std::string_view name);
+
+[[nodiscard]] std::vector<std::string> class_names(const Scores& scores);
 
 /// Every slot scores 1 in each of the probed classes.
 [[nodiscard]] Scores equal_scores(const Cluster& cluster);

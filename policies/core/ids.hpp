@@ -15,6 +15,7 @@ enum class SlotId : std::uint32_t {};
 enum class WorkerId : std::uint32_t {};
 enum class ClassId : std::uint32_t {};
 enum class PoolId : std::uint32_t {};
+enum class KindId : std::uint32_t {};
 enum class MeterId : std::uint32_t {};
 
 template <typename Id>

@@ -2,18 +2,22 @@
 
 #include <vector>
 
-#include "policies/placement/demand.hpp"
+#include "policies/placement/speed_model.hpp"
 
 namespace berth {
 
 struct Placement {
     JobId job{};
-    ClassId job_class{};
+    Nature nature;
     Demand demand;
     Slots slots;  ///< Sorted, which is rank order.
+
+    Slots home;            ///< Where it runs now, if it does.
+    double move_loss = 0;  ///< The share of its remaining time that leaving home would cost.
+    double weight = 1;     ///< What its speed is worth, beside the others'.
 };
 
-/// The jobs that start at the same moment, and what is known of those that come after them.
+/// The jobs that are placed at one moment, in the queue's order, and what is known of later ones.
 struct Batch {
     std::vector<Placement> placements;
     IdVector<ClassId, std::size_t> later_ranks;  ///< Over all jobs that have yet to start.

@@ -6,6 +6,8 @@
 #include <map>
 #include <sstream>
 
+#include "policies/core/named.hpp"
+
 namespace berth {
 namespace {
 
@@ -32,19 +34,19 @@ Alternatives alternatives_for(const SpeedModel& model, const FreeSlots& on_offer
     std::size_t offered = 0;
     for (const Slots& node : nodes) offered += node.size();
     Alternatives found{.only_choice = offered == job.demand.ranks};
-    for (const Slots& set : model.fastest_sets(job.job_class, job.demand, nodes)) {
+    for (const Slots& set : model.fastest_sets(job.nature.job_class, job.demand, nodes)) {
         double& least = model.spans_nodes(set) ? found.spread : found.on_one_node;
-        least = std::min(least, model.slowdown(job.job_class, set));
+        least = std::min(least, model.slowdown(job.nature, set));
     }
     return found;
 }
 
 void explain_speed(std::ostream& text, const SpeedModel& model, const Placement& job,
                    const Alternatives& other, bool has_company) {
-    const double score = model.worst_score(job.job_class, job.slots);
-    text << model.scores[job.job_class].name << " score " << score << ", ";
+    const double score = model.worst_score(job.nature.job_class, job.slots);
+    text << model.scores[job.nature.job_class].name << " score " << score << ", ";
 
-    ClassId most_hurt = job.job_class;
+    ClassId most_hurt = job.nature.job_class;
     for (const ClassId id : model.scores.ids()) {
         if (model.worst_score(id, job.slots) > model.worst_score(most_hurt, job.slots)) {
             most_hurt = id;
@@ -57,7 +59,7 @@ void explain_speed(std::ostream& text, const SpeedModel& model, const Placement&
     } else if (their_score > notably_more * std::max(score, 1.0)) {
         text << "where a " << model.scores[most_hurt].name << " job would score " << their_score
              << ": it takes the slow slots, which it feels less";
-    } else if (model.slowdown(job.job_class, job.slots) <= other.best() * same_within) {
+    } else if (model.slowdown(job.nature, job.slots) <= other.best() * same_within) {
         text << "the fastest that was free";
     } else {
         text << "while the fastest choice (" << other.best() << ") is left to "
@@ -72,7 +74,7 @@ void explain_locality(std::ostream& text, const SpeedModel& model, const Placeme
         if (other.spread != none) text << " (spread out, it would slow to " << other.spread << ")";
         return;
     }
-    const double slowdown = model.slowdown(job.job_class, job.slots);
+    const double slowdown = model.slowdown(job.nature, job.slots);
     text << "over " << model.cluster.by_node(job.slots).size() << " nodes (slowdown " << slowdown
          << "), as ";
     if (other.on_one_node == none) {
@@ -87,15 +89,24 @@ void explain_locality(std::ostream& text, const SpeedModel& model, const Placeme
 }  // namespace
 
 std::vector<std::string> explain(const SpeedModel& model, const FreeSlots& on_offer,
-                                 const Batch& batch) {
-    std::map<std::pair<ClassId, Demand>, Alternatives> by_kind;
+                                 const Batch& batch, PlacementPolicy policy) {
+    std::map<std::tuple<ClassId, double, Demand>, Alternatives> by_kind;
     std::vector<std::string> reasons;
     for (const Placement& job : batch.placements) {
-        const auto [entry, is_new] = by_kind.try_emplace({job.job_class, job.demand});
-        if (is_new) entry->second = alternatives_for(model, on_offer, job);
-
         std::ostringstream text;
         text << std::fixed << std::setprecision(2);
+        if (!job.home.empty()) {
+            text << "moved from a slowdown of " << model.slowdown(job.nature, job.home) << "; ";
+        }
+        if (policy != PlacementPolicy::joint) {
+            text << "chosen by " << name_of(policy) << ", for a slowdown of "
+                 << model.slowdown(job.nature, job.slots);
+            reasons.push_back(text.str());
+            continue;
+        }
+        const auto [entry, is_new] =
+            by_kind.try_emplace({job.nature.job_class, job.nature.locality_penalty, job.demand});
+        if (is_new) entry->second = alternatives_for(model, on_offer, job);
         explain_speed(text, model, job, entry->second, batch.placements.size() > 1);
         if (job.demand.ranks > 1) explain_locality(text << "; ", model, job, entry->second);
         reasons.push_back(text.str());

@@ -2,45 +2,48 @@
 
 #include <algorithm>
 #include <cassert>
-#include <iterator>
 
 namespace berth {
 
-FreeSlots::FreeSlots(const Cluster& cluster) : cluster_(&cluster), on_node_(cluster.nodes.size()) {
+FreeSlots::FreeSlots(const Cluster& cluster)
+    : cluster_(&cluster),
+      is_free_(cluster.slots.size(), false),
+      pools_(cluster.pools.size(), {IdVector<NodeId, Slots>(cluster.nodes.size())}) {
     for (const SlotId slot : cluster.slots.ids()) release({slot});
 }
 
-void FreeSlots::take(const Slots& slots) {
-    for (const SlotId slot : slots) {
-        Slots& free = on_node_[cluster_->slots[slot].node];
-        const auto place = std::ranges::lower_bound(free, slot);
-        assert(place != free.end() && *place == slot);
+void FreeSlots::PoolIndex::change(NodeId node, SlotId slot, bool is_free) {
+    Slots& free = on_node[node];
+    by_room.erase({free.size(), node});
+    const auto place = std::ranges::lower_bound(free, slot);
+    if (is_free) {
+        free.insert(place, slot);
+        ++count;
+    } else {
         free.erase(place);
-        togetherness_ -= 2 * free.size() + 1;
+        --count;
     }
-    count_ -= slots.size();
+    if (!free.empty()) by_room.emplace(free.size(), node);
 }
 
-void FreeSlots::release(const Slots& slots) {
+void FreeSlots::change(const Slots& slots, bool are_free) {
     for (const SlotId slot : slots) {
-        Slots& free = on_node_[cluster_->slots[slot].node];
-        const auto place = std::ranges::lower_bound(free, slot);
-        assert(place == free.end() || *place != slot);
-        togetherness_ += 2 * free.size() + 1;
-        free.insert(place, slot);
+        assert(is_free_[slot] != are_free);
+        is_free_[slot] = are_free;
+        for (const PoolId pool : pools_.ids()) {
+            if (cluster_->pools[pool][slot]) {
+                pools_[pool].change(cluster_->slots[slot].node, slot, are_free);
+            }
+        }
     }
-    count_ += slots.size();
+    count_ = are_free ? count_ + slots.size() : count_ - slots.size();
 }
 
 std::vector<Slots> FreeSlots::in(PoolId pool) const {
-    const Pool& members = cluster_->pools[pool];
     std::vector<Slots> nodes;
-    for (const Slots& free : on_node_) {
-        Slots usable;
-        std::ranges::copy_if(free, std::back_inserter(usable),
-                             [&](SlotId slot) { return members[slot]; });
-        if (!usable.empty()) nodes.push_back(std::move(usable));
-    }
+    nodes.reserve(pools_[pool].by_room.size());
+    for (const auto& [room, node] : pools_[pool].by_room) nodes.push_back(on(node, pool));
+    std::ranges::sort(nodes, {}, [](const Slots& node) { return node.front(); });
     return nodes;
 }
 

@@ -1,35 +1,55 @@
 #pragma once
 
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "policies/cluster/cluster.hpp"
 
 namespace berth {
 
-/// The slots that no job holds, node by node.
+/// The slots that no job holds, indexed so that no question costs a walk over the whole cluster.
 class FreeSlots {
 public:
-    /// Starts with every slot free. The cluster must outlive this.
+    /// A pool's nodes that have free slots, by how many and then by id.
+    using NodesByRoom = std::set<std::pair<std::size_t, NodeId>>;
+
+    /// Starts with every slot free. The cluster must outlive this, and keep the pools that it has.
     explicit FreeSlots(const Cluster& cluster);
 
-    void take(const Slots& slots);
-    void release(const Slots& slots);
+    void take(const Slots& slots) { change(slots, false); }
+    void release(const Slots& slots) { change(slots, true); }
 
+    [[nodiscard]] bool has(SlotId slot) const { return is_free_[slot]; }
     [[nodiscard]] std::size_t count() const { return count_; }
-    [[nodiscard]] std::size_t count_on(NodeId node) const { return on_node_[node].size(); }
+    [[nodiscard]] std::size_t count_in(PoolId pool) const { return pools_[pool].count; }
+    [[nodiscard]] const NodesByRoom& nodes_by_room(PoolId pool) const {
+        return pools_[pool].by_room;
+    }
 
-    /// The free slots of a pool: a sorted list for each node that has any.
+    /// Sorted.
+    [[nodiscard]] const Slots& on(NodeId node, PoolId pool) const {
+        return pools_[pool].on_node[node];
+    }
+
+    /// The free slots of a pool: a sorted list for each node that has any, in the nodes' order.
     [[nodiscard]] std::vector<Slots> in(PoolId pool) const;
 
-    /// The sum over nodes of (free slots)². For the same number of free slots it is higher when
-    /// they lie together, where a wide job can use them.
-    [[nodiscard]] std::size_t togetherness() const { return togetherness_; }
-
 private:
+    struct PoolIndex {
+        IdVector<NodeId, Slots> on_node;
+        NodesByRoom by_room;
+        std::size_t count = 0;
+
+        void change(NodeId node, SlotId slot, bool is_free);
+    };
+
+    void change(const Slots& slots, bool are_free);
+
     const Cluster* cluster_;
-    IdVector<NodeId, Slots> on_node_;
+    IdVector<SlotId, bool> is_free_;
+    IdVector<PoolId, PoolIndex> pools_;
     std::size_t count_ = 0;
-    std::size_t togetherness_ = 0;
 };
 
 }  // namespace berth

@@ -1,255 +1,266 @@
 #include "policies/placement/joint.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <deque>
 #include <map>
 #include <numeric>
-#include <optional>
-#include <utility>
+#include <set>
+
+#include "policies/placement/board.hpp"
+
 namespace berth {
 namespace {
 
-/// A job gives up this share of what a slot is worth to later jobs: about 2% of its own speed
-/// to leave them one that is 30% faster.
-constexpr double regard_for_later_jobs = 0.1;
+/// In cells looked at, of which a core manages about a hundred million a second.
+constexpr std::size_t least_effort = 100'000;
+constexpr std::size_t effort_per_rank = 3'000;
 
-/// The worth of one wholly free node to later wide jobs, as a share of one job's speed.
-constexpr double worth_of_a_free_node = 0.04;
+/// Where there are more slots or nodes than this, a job tries a random few.
+constexpr std::size_t most_tried_in_full = 128;
+constexpr std::size_t tried_at_random = 16;
 
-/// With no later jobs, those two terms only settle ties.
-constexpr double tie_break = 1e-4;
+/// How many of its best sets a job tries to take from others.
+constexpr std::size_t most_favourites = 4;
 
-/// The mean score counts a little beside the highest, so that swapping out one of two slow slots
-/// is already a gain.
-constexpr double weight_of_mean_score = 0.02;
+/// Building afresh costs (jobs x slots on offer), and is left out past this.
+constexpr std::size_t largest_rebuild = 50'000;
 
-/// The search stops after it has looked at this many slots, which takes some tens of milliseconds.
-constexpr std::size_t search_effort = 400'000;
-
-/// How many of its favourite sets a job tries to take from others.
-constexpr std::size_t claims_per_job = 8;
-
-constexpr double least_gain = 1e-9;
-
-/// The model with each slot's score raised by what later jobs would lose with the slot.
-SpeedModel with_opportunity_cost(SpeedModel model, const Batch& batch) {
-    const auto later_ranks = static_cast<double>(
-        std::reduce(batch.later_ranks.begin(), batch.later_ranks.end(), std::size_t{1}));
-    for (const SlotId slot : model.cluster.slots.ids()) {
-        double worth = 0;
-        for (const ClassId id : model.scores.ids()) {
-            const double share = static_cast<double>(batch.later_ranks[id]) / later_ranks;
-            // Capped, so that one freak score cannot outweigh a job's own speed.
-            const double speed = std::min(1 / model.scores[id].of[slot], 2.0);
-            worth += (regard_for_later_jobs * share + tie_break) * speed;
+Slots all_on_offer(const FreeSlots& free, const Batch& batch) {
+    std::set<PoolId> pools;
+    Slots offered;
+    for (const Placement& job : batch.placements) {
+        offered.insert(offered.end(), job.slots.begin(), job.slots.end());
+        if (!pools.insert(job.demand.pool).second) continue;
+        for (const Slots& node : free.in(job.demand.pool)) {
+            offered.insert(offered.end(), node.begin(), node.end());
         }
-        for (ClassScores& scores : model.scores) scores.of[slot] *= 1 + worth;
     }
-    return model;
-}
-
-double togetherness_weight(const Cluster& cluster, const Batch& batch) {
-    const double node_size = std::ranges::max(cluster.slots, {}, &Slot::number).number + 1;
-    return (batch.later_wide_jobs > 0 ? worth_of_a_free_node : tie_break) / (node_size * node_size);
+    std::ranges::sort(offered);
+    offered.erase(std::ranges::unique(offered).begin(), offered.end());
+    return offered;
 }
 
 class Search {
 public:
-    Search(const SpeedModel& model, FreeSlots& free, Batch& batch)
-        : model_(with_opportunity_cost(model, batch)),
-          togetherness_weight_(togetherness_weight(model.cluster, batch)),
-          free_(free),
-          jobs_(batch.placements),
-          holder_(model.cluster.slots.size()) {
-        for (const Placement& job : jobs_) free_.release(job.slots);
-        for (const Placement& job : jobs_) wishes_.push_back(&wishes_of(job));
-        for (std::size_t job = 0; job < jobs_.size(); ++job) settle(job, jobs_[job].slots);
+    Search(const SpeedModel& model, const Batch& batch, Board board, Random& random)
+        : model_(&model), jobs_(&batch.placements), board_(std::move(board)), random_(&random) {
+        const std::vector<bool> none_taken(board_.size());
+        for (std::size_t job = 0; job < jobs_->size(); ++job) {
+            const Placement& wanted = (*jobs_)[job];
+            const auto [kind, is_new] =
+                favourites_by_kind_.try_emplace({wanted.nature.job_class, wanted.demand});
+            if (is_new) kind->second = best_sets(job, none_taken, most_favourites);
+            favourites_.push_back(&kind->second);
+            board_.set_best_cost(job, board_.cost(job, kind->second.front()));
+            effort_allowed_ += effort_per_rank * wanted.demand.ranks;
+        }
     }
 
-    void run() {
-        std::vector<std::size_t> everyone(jobs_.size());
-        std::iota(everyone.begin(), everyone.end(), 0);
-        try_move(everyone, std::nullopt);
-        for (bool improved = jobs_.size() > 1; improved;) {
-            improved = false;
-            for (std::size_t job = 0; job < jobs_.size() && effort_ < search_effort; ++job) {
-                improved |= try_claims(job);
-                improved |= try_swaps(job);
-            }
-        }
+    /// Climbs from where the jobs are and from a greedy start, and keeps the better.
+    const Board& run() {
+        climb();
+        if (jobs_->size() == 1 || jobs_->size() * board_.size() > largest_rebuild) return board_;
+        Board first = board_;
+        effort_allowed_ += board_.effort();
+        if (rebuild()) climb();
+        if (first.objective() >= board_.objective()) board_ = std::move(first);
+        return board_;
     }
 
 private:
-    /// What a job would do if it had all of the batch's slots to itself.
-    struct Wishes {
-        std::vector<Slots> favourites;
-        double best_cost = 1;
-        double sensitivity = 1;  ///< Its slowest slot over its fastest.
-    };
-
-    [[nodiscard]] double cost(const Placement& job, const Slots& slots) const {
-        double sum = 0;
-        for (const SlotId slot : slots) sum += model_.scores[job.job_class].of[slot];
-        const double mean = sum / static_cast<double>(slots.size());
-        const double penalty = model_.spans_nodes(slots) ? model_.locality_penalty : 1;
-        return penalty *
-               std::lerp(model_.worst_score(job.job_class, slots), mean, weight_of_mean_score);
-    }
-
-    [[nodiscard]] double value(std::size_t job, const Slots& slots) const {
-        return wishes_[job]->best_cost / cost(jobs_[job], slots);
-    }
-
-    [[nodiscard]] double objective() const {
-        return total_value_ + togetherness_weight_ * static_cast<double>(free_.togetherness());
-    }
-
-    const Wishes& wishes_of(const Placement& job) {
-        const auto [entry, is_new] = wishes_by_kind_.try_emplace({job.job_class, job.demand});
-        Wishes& wishes = entry->second;
-        if (!is_new) return wishes;
-        const std::vector<Slots> nodes = free_.in(job.demand.pool);
-        wishes.favourites = model_.fastest_sets(job.job_class, job.demand, nodes);
-        std::ranges::stable_sort(wishes.favourites, {},
-                                 [&](const Slots& set) { return cost(job, set); });
-        wishes.favourites.resize(std::min(wishes.favourites.size(), claims_per_job));
-        wishes.best_cost = cost(job, wishes.favourites.front());
-        for (const Slots& node : nodes) {
-            const double worst = model_.worst_score(job.job_class, node);
-            wishes.sensitivity = std::max(wishes.sensitivity, worst / wishes.best_cost);
-        }
-        return wishes;
-    }
-
-    void settle(std::size_t job, Slots slots) {
-        free_.take(slots);
-        for (const SlotId slot : slots) holder_[slot] = job;
-        total_value_ += value(job, slots);
-        jobs_[job].slots = std::move(slots);
-    }
-
-    Slots evict(std::size_t job) {
-        Slots slots = std::exchange(jobs_[job].slots, {});
-        if (slots.empty()) return slots;
-        free_.release(slots);
-        for (const SlotId slot : slots) holder_[slot].reset();
-        total_value_ -= value(job, slots);
-        return slots;
-    }
-
-    /// Gives a job that has no slots the free set that adds most to the objective, if any fits.
-    bool settle_best(std::size_t job) {
-        const Placement& wanted = jobs_[job];
-        effort_ += free_.count() + model_.cluster.nodes.size();
-        Slots best;
-        double best_worth = 0;
-        for (Slots& set :
-             model_.fastest_sets(wanted.job_class, wanted.demand, free_.in(wanted.demand.pool))) {
-            free_.take(set);
-            const double worth = objective() + value(job, set);
-            free_.release(set);
-            if (best.empty() || worth > best_worth + least_gain) {
-                best = std::move(set);
-                best_worth = worth;
-            }
-        }
-        if (best.empty()) return false;
-        settle(job, std::move(best));
-        return true;
-    }
-
-    /// Runs `resettle` with the movers evicted, and undoes it unless it raises the objective.
-    template <typename Resettle>
-    bool keep_if_better(const std::vector<std::size_t>& movers, Resettle resettle) {
-        const double before = objective();
-        std::vector<Slots> homes;
-        homes.reserve(movers.size());
-        for (const std::size_t job : movers) homes.push_back(evict(job));
-        if (resettle() && objective() > before + least_gain) return true;
-        for (const std::size_t job : movers) evict(job);
-        for (std::size_t i = 0; i < movers.size(); ++i) settle(movers[i], std::move(homes[i]));
-        return false;
-    }
-
-    /// Places the movers afresh: the first on `claim` if there is one, and the others on the best
-    /// that is left, those with the most to lose choosing first.
-    bool try_move(std::vector<std::size_t> movers, const std::optional<Slots>& claim) {
-        const auto choosers = movers.begin() + (claim ? 1 : 0);
-        std::ranges::stable_sort(choosers, movers.end(), std::greater{}, [&](std::size_t job) {
-            return std::pair(jobs_[job].demand.ranks, wishes_[job]->sensitivity);
-        });
-        return keep_if_better(movers, [&] {
-            if (claim) settle(movers.front(), *claim);
-            return std::all_of(choosers, movers.end(),
-                               [&](std::size_t job) { return settle_best(job); });
-        });
-    }
-
-    /// Moves a job to the best free set, or to one of its favourites, displacing whoever is there.
-    bool try_claims(std::size_t job) {
-        bool improved = try_move({job}, std::nullopt);
-        for (const Slots& favourite : wishes_[job]->favourites) {
-            if (favourite == jobs_[job].slots) continue;
-            std::vector<std::size_t> movers{job};
-            for (const SlotId slot : favourite) {
-                const auto holder = holder_[slot];
-                if (holder && std::ranges::count(movers, *holder) == 0) movers.push_back(*holder);
-            }
-            improved |= try_move(movers, favourite);
-        }
-        return improved;
-    }
-
-    /// Trades single slots with each later job of the batch.
-    bool try_swaps(std::size_t job) {
-        bool improved = false;
-        for (std::size_t other = job + 1; other < jobs_.size(); ++other) {
-            for (std::size_t mine = 0; mine < jobs_[job].slots.size(); ++mine) {
-                for (std::size_t theirs = 0; theirs < jobs_[other].slots.size(); ++theirs) {
-                    if (effort_ >= search_effort) return improved;
-                    improved |= try_swap(job, mine, other, theirs);
+    /// The job's best sets among the cells that are not taken, best first.
+    [[nodiscard]] std::vector<Cells> best_sets(std::size_t job, const std::vector<bool>& taken,
+                                               std::size_t count) const {
+        const Placement& wanted = (*jobs_)[job];
+        const Pool& pool = model_->cluster.pools[wanted.demand.pool];
+        std::vector<Slots> nodes;
+        for (const Cells& node : board_.nodes()) {
+            Slots usable;
+            for (const Cell cell : node) {
+                if (!taken[cell] && pool[board_.slot_at(cell)]) {
+                    usable.push_back(board_.slot_at(cell));
                 }
             }
+            if (!usable.empty()) nodes.push_back(std::move(usable));
         }
-        return improved;
+        std::vector<std::pair<double, Cells>> ranked;
+        for (const Slots& set :
+             model_->fastest_sets(wanted.nature.job_class, wanted.demand, std::move(nodes))) {
+            Cells cells = board_.cells_at(set);
+            const double cost = board_.cost(job, cells);
+            ranked.emplace_back(cost, std::move(cells));
+        }
+        std::vector<Cells> sets(std::min(count, ranked.size()));
+        std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(sets));
+        for (std::size_t i = 0; i < sets.size(); ++i) sets[i] = std::move(ranked[i].second);
+        return sets;
     }
 
-    bool try_swap(std::size_t first, std::size_t first_rank, std::size_t second,
-                  std::size_t second_rank) {
-        Slots a = jobs_[first].slots;
-        Slots b = jobs_[second].slots;
-        effort_ += a.size() + b.size();
-        std::swap(a[first_rank], b[second_rank]);
-        std::ranges::sort(a);
-        std::ranges::sort(b);
-        const double gain = value(first, a) - value(first, jobs_[first].slots) + value(second, b) -
-                            value(second, jobs_[second].slots);
-        if (gain <= least_gain || !satisfies(model_.cluster, a, jobs_[first].demand) ||
-            !satisfies(model_.cluster, b, jobs_[second].demand)) {
-            return false;
+    /// Each job in turn takes the best that is left: first those that fit a node, the wider before
+    /// the narrower, so that nodes are still whole for them. False if some job finds no set.
+    bool rebuild() {
+        const std::size_t node_size = std::ranges::max(board_.nodes(), {}, &Cells::size).size();
+        std::vector<std::size_t> order(jobs_->size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, std::greater{}, [&](std::size_t job) {
+            const std::size_t ranks = (*jobs_)[job].demand.ranks;
+            return std::tuple(ranks > 1, ranks <= node_size, ranks, (*jobs_)[job].weight);
+        });
+        std::vector<bool> taken(board_.size());
+        for (const std::size_t job : order) {
+            const std::vector<Cells> best = best_sets(job, taken, 1);
+            if (best.empty()) return false;
+            board_.exchange(exchanges_between(board_.cells_of(job), best.front()));
+            for (const Cell cell : best.front()) taken[cell] = true;
         }
-        evict(first);
-        evict(second);
-        settle(first, std::move(a));
-        settle(second, std::move(b));
         return true;
     }
 
-    SpeedModel model_;
-    double togetherness_weight_;
-    FreeSlots& free_;
-    std::vector<Placement>& jobs_;
-    IdVector<SlotId, std::optional<std::size_t>> holder_;
-    std::map<std::pair<ClassId, Demand>, Wishes> wishes_by_kind_;
-    std::vector<const Wishes*> wishes_;
-    double total_value_ = 0;
-    std::size_t effort_ = 0;
+    /// A job is looked at again whenever a move touches it.
+    void climb() {
+        const bool is_sampled = board_.size() > most_tried_in_full;
+        for (bool go_on = true; go_on;) {
+            const std::size_t moves_before = moves_;
+            is_listed_.assign(jobs_->size(), false);
+            to_look_at_.clear();
+            for (std::size_t job = 0; job < jobs_->size(); ++job) list(job);
+            for (; !to_look_at_.empty() && board_.effort() < effort_allowed_;
+                 to_look_at_.pop_front()) {
+                is_listed_[to_look_at_.front()] = false;
+                improve(to_look_at_.front());
+            }
+            go_on = is_sampled && moves_ > moves_before;
+        }
+    }
+
+    void list(std::size_t job) {
+        if (!is_listed_[job]) to_look_at_.push_back(job);
+        is_listed_[job] = true;
+    }
+
+    void improve(std::size_t job) {
+        const Placement& wanted = (*jobs_)[job];
+        if (const Cells home = board_.cells_at(wanted.home); home.size() == wanted.demand.ranks) {
+            claim(job, home);
+        }
+        for (const Cells& favourite : *favourites_[job]) claim(job, favourite);
+        for (std::size_t rank = 0; rank < wanted.demand.ranks; ++rank) {
+            some_of(board_.size(),
+                    [&](std::size_t other) { swap_rank(job, rank, static_cast<Cell>(other)); });
+        }
+        if (wanted.demand.ranks == 1) return;
+
+        some_of(board_.nodes().size(),
+                [&](std::size_t node) { move_to_node(job, board_.cells_of(job), node); });
+        std::map<std::uint32_t, Cells> parts;
+        for (const Cell cell : board_.cells_of(job)) parts[board_.node_of(cell)].push_back(cell);
+        for (const auto& part : parts) {
+            some_of(board_.nodes().size(), [&](std::size_t other) {
+                if (other == part.first || board_.holder_of(part.second.front()) != job) return;
+                if (!swap_nodes(job, part.first, other) && parts.size() > 1 &&
+                    wanted.demand.shape == Shape::even) {
+                    move_to_node(job, part.second, other);
+                }
+            });
+        }
+    }
+
+    void some_of(std::size_t count, const auto& try_one) {
+        const bool in_full = count <= most_tried_in_full;
+        for (std::size_t i = 0;
+             i < (in_full ? count : tried_at_random) && board_.effort() < effort_allowed_; ++i) {
+            try_one(in_full ? i : random_->below(count));
+        }
+    }
+
+    bool attempt(std::span<const Exchange> exchanges) {
+        if (exchanges.empty() || !board_.exchange_if_better(exchanges)) return false;
+        for (const std::uint32_t job : board_.touched()) list(job);
+        ++moves_;
+        return true;
+    }
+
+    /// Whoever is displaced from `to` gets what is given up of `from`.
+    const std::vector<Exchange>& exchanges_between(Cells from, Cells to) {
+        std::ranges::sort(from);
+        std::ranges::sort(to);
+        exchanges_.clear();
+        auto wanted = to.begin();
+        for (const Cell given_up : from) {
+            if (std::ranges::binary_search(to, given_up)) continue;
+            while (std::ranges::binary_search(from, *wanted)) ++wanted;
+            exchanges_.emplace_back(given_up, *wanted++);
+        }
+        return exchanges_;
+    }
+
+    void claim(std::size_t job, const Cells& cells) {
+        attempt(exchanges_between(board_.cells_of(job), cells));
+    }
+
+    /// A trade that gains this job nothing is left to the other job to find.
+    void swap_rank(std::size_t job, std::size_t rank, Cell other) {
+        const Cell own = board_.cells_of(job)[rank];
+        const std::uint32_t holder = board_.holder_of(other);
+        if (holder == job ||
+            (holder != Board::nobody && board_.score(job, other) >= board_.score(job, own))) {
+            return;
+        }
+        const Exchange exchange{own, other};
+        attempt({&exchange, 1});
+    }
+
+    void move_to_node(std::size_t job, const Cells& part, std::size_t node) {
+        if (board_.nodes()[node].size() < part.size()) return;
+        Cells best = board_.nodes()[node];
+        std::ranges::sort(best, {},
+                          [&](Cell cell) { return std::pair(board_.score(job, cell), cell); });
+        best.resize(part.size());
+        attempt(exchanges_between(part, std::move(best)));
+    }
+
+    /// Keeps whole the jobs on both, which single trades would have to break up.
+    bool swap_nodes(std::size_t job, std::size_t own, std::size_t other) {
+        const Cells& here = board_.nodes()[own];
+        const Cells& there = board_.nodes()[other];
+        const auto worst = [&](const Cells& node) {
+            return board_.score(job, std::ranges::max(node, {}, [&](Cell cell) {
+                                    return board_.score(job, cell);
+                                }));
+        };
+        if (here.size() != there.size() || worst(there) >= worst(here)) return false;
+        exchanges_.clear();
+        for (std::size_t i = 0; i < here.size(); ++i) exchanges_.emplace_back(here[i], there[i]);
+        return attempt(exchanges_);
+    }
+
+    const SpeedModel* model_;
+    const std::vector<Placement>* jobs_;
+    Board board_;
+    Random* random_;
+    std::map<std::pair<ClassId, Demand>, std::vector<Cells>> favourites_by_kind_;
+    std::vector<const std::vector<Cells>*> favourites_;
+    std::size_t effort_allowed_ = least_effort;
+    std::size_t moves_ = 0;
+    std::deque<std::size_t> to_look_at_;
+    std::vector<bool> is_listed_;
+    std::vector<Exchange> exchanges_;
 };
 
 }  // namespace
 
-void place_jointly(const SpeedModel& model, FreeSlots& free, Batch& batch) {
-    Search(model, free, batch).run();
+void place_jointly(const SpeedModel& model, FreeSlots& free, Batch& batch, Random& random) {
+    Search search(model, batch, Board(model, batch, all_on_offer(free, batch)), random);
+    const Board& best = search.run();
+    std::vector<Placement*> moved;
+    for (std::size_t job = 0; job < batch.placements.size(); ++job) {
+        Placement& placement = batch.placements[job];
+        Slots slots = best.slots_of(job);
+        if (slots == placement.slots) continue;
+        free.release(std::exchange(placement.slots, std::move(slots)));
+        moved.push_back(&placement);
+    }
+    for (const Placement* placement : moved) free.take(placement->slots);
 }
 
 }  // namespace berth

@@ -1,46 +1,46 @@
 #include "policies/placement/packed.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <iterator>
 
 namespace berth {
 namespace {
 
-/// Takes up to `per_node` slots from each node in turn.
-std::optional<Slots> fill(const std::vector<Slots>& nodes, std::size_t ranks,
-                          std::size_t per_node) {
+/// Takes up to `most` slots from each node that has `least`, the emptiest first and then by id.
+std::optional<Slots> fill(const FreeSlots& free, const Demand& demand, std::size_t least,
+                          std::size_t most) {
+    const FreeSlots::NodesByRoom& nodes = free.nodes_by_room(demand.pool);
     Slots slots;
-    for (const Slots& node : nodes) {
-        const std::size_t taken = std::min({per_node, node.size(), ranks - slots.size()});
-        std::copy_n(node.begin(), taken, std::back_inserter(slots));
+    for (auto end = nodes.end(); end != nodes.begin() && std::prev(end)->first >= least;) {
+        const auto equally_empty = nodes.lower_bound({std::prev(end)->first, NodeId{}});
+        for (auto node = equally_empty; node != end; ++node) {
+            const std::size_t taken = std::min({most, node->first, demand.ranks - slots.size()});
+            std::copy_n(free.on(node->second, demand.pool).begin(), taken,
+                        std::back_inserter(slots));
+            if (slots.size() < demand.ranks) continue;
+            std::ranges::sort(slots);
+            return slots;
+        }
+        end = equally_empty;
     }
-    if (slots.size() < ranks) return std::nullopt;
-    std::ranges::sort(slots);
-    return slots;
+    return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
-    if (free.count() < demand.ranks) return std::nullopt;
-    std::vector<Slots> nodes = free.in(demand.pool);
-
-    const Slots* tightest = nullptr;
-    for (const Slots& node : nodes) {
-        if (node.size() >= demand.ranks &&
-            (tightest == nullptr || node.size() < tightest->size())) {
-            tightest = &node;
-        }
+    if (free.count_in(demand.pool) < demand.ranks) return std::nullopt;
+    const FreeSlots::NodesByRoom& nodes = free.nodes_by_room(demand.pool);
+    if (const auto tightest = nodes.lower_bound({demand.ranks, NodeId{}});
+        tightest != nodes.end()) {
+        Slots slots = free.on(tightest->second, demand.pool);
+        slots.resize(demand.ranks);
+        return slots;
     }
-    if (tightest != nullptr) return fill({*tightest}, demand.ranks, demand.ranks);
-
-    std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
-    if (demand.shape == Shape::any) return fill(nodes, demand.ranks, demand.ranks);
-    for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
-        const std::size_t per_node = demand.ranks / spread;
-        if (demand.ranks % spread == 0 && nodes[spread - 1].size() >= per_node) {
-            return fill(nodes, demand.ranks, per_node);
-        }
+    if (demand.shape == Shape::any) return fill(free, demand, 1, demand.ranks);
+    for (std::size_t per_node = nodes.rbegin()->first; per_node > 0; --per_node) {
+        if (demand.ranks % per_node != 0) continue;
+        if (auto slots = fill(free, demand, per_node, per_node)) return slots;
     }
     return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #include "policies/placement/speed_model.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace berth {
 namespace {
@@ -45,11 +46,33 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, std::size
     return slots;
 }
 
-}  // namespace
-
-bool SpeedModel::spans_nodes(const Slots& slots) const {
-    return cluster.slots[slots.front()].node != cluster.slots[slots.back()].node;
+/// The sets within one node, whose slots are fastest first.
+void add_sets_on(const Links& links, const Slots& node, std::size_t ranks,
+                 std::vector<Slots>& sets) {
+    if (node.size() < ranks) return;
+    append_first(sets.emplace_back(), node, ranks);
+    if (links.level_of(sets.back()) == island_level) return;
+    std::map<std::uint32_t, Slots> islands;
+    for (const SlotId slot : node) islands[links.group(island_level, slot)].push_back(slot);
+    for (const auto& [island, slots] : islands) {
+        if (slots.size() >= ranks) append_first(sets.emplace_back(), slots, ranks);
+    }
 }
+
+void add_sets_across(const SlotScores& score, std::vector<Slots> nodes, const Demand& demand,
+                     std::vector<Slots>& sets) {
+    if (demand.shape == Shape::any) {
+        sets.push_back(spread_anyhow(score, std::move(nodes), demand.ranks));
+        return;
+    }
+    for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
+        if (demand.ranks % spread == 0) {
+            sets.push_back(spread_evenly(score, nodes, spread, demand.ranks / spread));
+        }
+    }
+}
+
+}  // namespace
 
 double SpeedModel::worst_score(ClassId job_class, const Slots& slots) const {
     double worst = 0;
@@ -57,8 +80,9 @@ double SpeedModel::worst_score(ClassId job_class, const Slots& slots) const {
     return worst;
 }
 
-double SpeedModel::slowdown(ClassId job_class, const Slots& slots) const {
-    return worst_score(job_class, slots) * (spans_nodes(slots) ? locality_penalty : 1);
+double SpeedModel::slowdown(const Nature& nature, const Slots& slots) const {
+    return worst_score(nature.job_class, slots) *
+           links.penalty(links.level_of(slots), nature.locality_penalty);
 }
 
 std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& demand,
@@ -67,16 +91,18 @@ std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& dem
     std::vector<Slots> sets;
     for (Slots& node : nodes) {
         std::ranges::sort(node, {}, [&](SlotId slot) { return std::pair(score[slot], slot); });
-        if (node.size() >= demand.ranks) append_first(sets.emplace_back(), node, demand.ranks);
+        add_sets_on(links, node, demand.ranks, sets);
     }
-    if (demand.shape == Shape::even) {
-        for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
-            if (demand.ranks % spread != 0) continue;
-            sets.push_back(spread_evenly(score, nodes, spread, demand.ranks / spread));
+    if (demand.ranks == 1) return sets;
+
+    for (std::size_t level = network_level; level + 1 < links.levels(); ++level) {
+        std::map<std::uint32_t, std::vector<Slots>> groups;
+        for (const Slots& node : nodes) groups[links.group(level, node.front())].push_back(node);
+        for (auto& [group, members] : groups) {
+            add_sets_across(score, std::move(members), demand, sets);
         }
-    } else if (demand.ranks > 1) {
-        sets.push_back(spread_anyhow(score, std::move(nodes), demand.ranks));
     }
+    add_sets_across(score, std::move(nodes), demand, sets);
     std::erase(sets, Slots{});
     for (Slots& set : sets) std::ranges::sort(set);
     return sets;

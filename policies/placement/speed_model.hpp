@@ -2,28 +2,35 @@
 
 #include <vector>
 
+#include "policies/cluster/links.hpp"
 #include "policies/cluster/scores.hpp"
 #include "policies/placement/demand.hpp"
 
 namespace berth {
 
-/// PAL's figure for a job that spans nodes (Jain et al., SC24, arXiv 2408.11919).
-inline constexpr double default_locality_penalty = 1.7;
+/// How a job's speed depends on where it runs.
+struct Nature {
+    ClassId job_class{};
+    double locality_penalty = default_locality_penalty;  ///< Its slowdown for spanning nodes.
+};
 
-/// What the placer believes about speed. A synchronous job runs at the pace of its slowest rank:
-///     slowdown = highest score among its slots x (the locality penalty, if they span nodes)
+/// A synchronous job runs at the pace of its slowest rank and its slowest link:
+///     slowdown = highest score among its slots x the penalty of the level that they span
 struct SpeedModel {
     const Cluster& cluster;
     Scores scores;
-    double locality_penalty = default_locality_penalty;
+    Links links{cluster};
 
-    /// These three require sorted slots, and at least one.
-    [[nodiscard]] bool spans_nodes(const Slots& slots) const;
+    /// These three require at least one slot.
+    [[nodiscard]] bool spans_nodes(const Slots& slots) const {
+        return links.level_of(slots) >= network_level;
+    }
     [[nodiscard]] double worst_score(ClassId job_class, const Slots& slots) const;
-    [[nodiscard]] double slowdown(ClassId job_class, const Slots& slots) const;
+    [[nodiscard]] double slowdown(const Nature& nature, const Slots& slots) const;
 
-    /// The fastest set on each node that has room, then the fastest for each way of spreading,
-    /// from `nodes` as FreeSlots::in gives them. No set with a lower slowdown is left out.
+    /// The fastest set in each island, node and group of nodes that has room, and for each way of
+    /// spreading, from `nodes` as FreeSlots::in gives them. No set with a lower slowdown is left
+    /// out.
     [[nodiscard]] std::vector<Slots> fastest_sets(ClassId job_class, const Demand& demand,
                                                   std::vector<Slots> nodes) const;
 };

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <utility>
+
+#include "policies/core/statistics.hpp"
+
 namespace berth {
 
 void Dependencies::grow(std::size_t job_count) {
@@ -57,6 +60,48 @@ std::vector<JobId> Dependencies::on_failure(JobId job) {
         gate->waiters.clear();
     }
     return blocked;
+}
+
+std::vector<Seconds> chains_after(std::span<const JobRequest> jobs, std::size_t first) {
+    // Each range is one node between the jobs in it and those that wait for it.
+    struct Range {
+        JobRange members;
+        std::size_t waiters_left = 0;
+        Seconds longest = 0;
+    };
+    std::map<std::pair<std::size_t, std::size_t>, Range> ranges;
+    std::vector<std::size_t> ranges_left(jobs.size());
+    std::vector<Seconds> estimates;
+    for (const JobRequest& job : jobs) {
+        if (job.estimate) estimates.push_back(*job.estimate);
+        for (const JobRange earlier : job.after) {
+            Range& range = ranges[{earlier.first, earlier.last}];
+            if (range.waiters_left++ > 0) continue;
+            range.members = {std::max(earlier.first, first), std::max(earlier.last, first)};
+            for (const JobId member : range.members) ++ranges_left[index_of(member) - first];
+        }
+    }
+    const Seconds typical = estimates.empty() ? 1 : mean(estimates);
+
+    std::vector<Seconds> chains(jobs.size());
+    std::vector<std::size_t> known;
+    for (std::size_t job = 0; job < jobs.size(); ++job) {
+        if (ranges_left[job] == 0) known.push_back(job);
+    }
+    for (std::size_t next = 0; next < known.size(); ++next) {
+        const JobRequest& job = jobs[known[next]];
+        for (const JobRange earlier : job.after) {
+            Range& range = ranges[{earlier.first, earlier.last}];
+            range.longest =
+                std::max(range.longest, job.estimate.value_or(typical) + chains[known[next]]);
+            for (const JobId id : --range.waiters_left == 0 ? range.members : JobRange{}) {
+                const std::size_t member = index_of(id) - first;
+                chains[member] = std::max(chains[member], range.longest);
+                if (--ranges_left[member] == 0) known.push_back(member);
+            }
+        }
+    }
+    return chains;
 }
 
 std::vector<std::size_t> find_cycle(const std::vector<std::vector<std::size_t>>& edges) {

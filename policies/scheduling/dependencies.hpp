@@ -45,6 +45,11 @@ private:
     IdVector<JobId, Links> jobs_;
 };
 
+/// For each of `jobs`, whose ids start at `first`: the sum of the estimates along the longest line
+/// of them that waits for it. A job without an estimate counts as the mean of the others.
+[[nodiscard]] std::vector<Seconds> chains_after(std::span<const JobRequest> jobs,
+                                                std::size_t first);
+
 /// In a graph where `edges[i]` lists what i waits for: the members of one cycle, each waiting for
 /// the next and the last for the first. Empty if there is none.
 [[nodiscard]] std::vector<std::size_t> find_cycle(

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "policies/placement/speed_model.hpp"
 #include "policies/scheduling/job.hpp"
 
 namespace berth {
@@ -27,9 +28,29 @@ struct Interrupted {
     Seconds longest_grace = never;
 };
 
-using Event = std::variant<Submitted, RankExited, Interrupted>;
+/// What a running job's ranks have reported of their steps since the last such event.
+struct Paced {
+    JobId job{};
+    std::vector<Seconds> compute_seconds;    ///< Of a typical step, for each rank; or none at all.
+    std::optional<double> collective_share;  ///< Of the rank that waited least for the others.
+    std::optional<Seconds> start_up;         ///< Before its first step.
+};
 
-enum class StopCause : std::uint8_t { rank_failed, timed_out, interrupted };
+/// What a GPU did, as shares from 0 to 1.
+struct Utilisation {
+    double busy = 0;    ///< Of the time, that any kernel ran.
+    double memory = 0;  ///< Of its memory's bandwidth, or else of the time that was in use.
+    std::optional<double> compute;  ///< Of its busiest arithmetic unit, where the GPU tells.
+};
+
+struct Utilised {
+    JobId job{};
+    Utilisation use;
+};
+
+using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised>;
+
+enum class StopCause : std::uint8_t { rank_failed, timed_out, interrupted, preempted, moved };
 
 /// Start all of a job's ranks, rank i on slots[i].
 struct StartAttempt {
@@ -38,6 +59,7 @@ struct StartAttempt {
     Slots slots;
     double slowdown = 1;  ///< As the placer expects it.
     std::string reason;
+    Nature nature;
 };
 
 /// Ask the ranks on these slots to stop, and kill them after the grace.
@@ -53,7 +75,7 @@ struct AttemptEnded {
     JobId job{};
     std::optional<StopCause> cause;         ///< None if it succeeded.
     std::optional<RankExit> first_failure;  ///< With `rank_failed`.
-    bool will_retry = false;  ///< The job is back in the queue. Otherwise a JobEnded follows.
+    bool will_retry = false;  ///< The job will start again. Otherwise a JobEnded follows.
 };
 
 struct JobEnded {
@@ -67,6 +89,28 @@ struct WakeAt {
     Time time = never;
 };
 
-using Action = std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, WakeAt>;
+enum class SlotVerdict : std::uint8_t { none, slow, recovered };
+constexpr auto names_of(SlotVerdict /*tag*/) {
+    return std::to_array<std::string_view>({"none", "slow", "recovered"});
+}
+
+struct Rescored {
+    SlotId slot{};
+    ClassId job_class{};
+    double score = 1;
+    SlotVerdict verdict{};
+};
+
+enum class ClassEvidence : std::uint8_t { utilisation, step_times };
+
+/// It holds for those of the kind's jobs whose class was a guess.
+struct Classified {
+    KindId kind{};
+    ClassId job_class{};
+    ClassEvidence evidence{};
+};
+
+using Action =
+    std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, WakeAt, Rescored, Classified>;
 
 }  // namespace berth

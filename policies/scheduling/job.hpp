@@ -27,6 +27,14 @@ struct JobRequest {
     std::optional<Seconds> estimate;
     Seconds timeout = never;        ///< For each attempt.
     Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
+
+    bool checkpoints = false;  ///< It loses nothing but a restart by being preempted or moved.
+    bool class_is_guess = false;
+    std::optional<double> locality_penalty;
+
+    /// What is learnt of one job holds for its kind: a sweep's members, or one model's jobs.
+    KindId kind{};
+    std::vector<std::uint32_t> point;  ///< Which value it has of each of its sweep's parameters.
 };
 
 enum class JobState : std::uint8_t {

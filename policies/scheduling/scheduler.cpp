@@ -5,38 +5,52 @@
 #include <deque>
 #include <utility>
 
-#include "policies/placement/explain.hpp"
-#include "policies/placement/joint.hpp"
 namespace berth {
+namespace {
 
-Scheduler::Scheduler(const SpeedModel& model)
-    : model_(&model),
-      queue_(model.cluster),
-      free_(model.cluster),
-      batch_{.later_ranks = IdVector<ClassId, std::size_t>(model.scores.size())} {}
+/// A job that has slowed by more than this since it was placed keeps asking for better slots, since
+/// the longer it turns out to be, the more a move is worth.
+constexpr double notable_slowdown = 1.2;
+
+}  // namespace
+
+Scheduler::Scheduler(const SpeedModel& model, Policy policy)
+    : policy_(std::move(policy)),
+      beliefs_(model, policy_),
+      planner_(policy_, roster_, beliefs_),
+      is_occupied_(model.cluster.slots.size(), false) {}
 
 std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
+    now_ = now;
+    beliefs_.fade(now, actions_);
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
-    stop_overdue(now);
-    // Placing a batch can leave room of a shape that admission did not see, so look again.
-    while (!interrupted_ && start_batch(now)) {
-    }
-    if (!deadlines_.empty()) actions_.emplace_back(WakeAt{deadlines_.begin()->first});
+    stop_overdue();
+    if (!interrupted_ && (must_decide_ || now >= review_at_)) decide();
+    start_placed();
+    const Time wake_at = std::min(interrupted_ ? never : review_at_,
+                                  deadlines_.empty() ? never : deadlines_.begin()->first);
+    if (wake_at != never) actions_.emplace_back(WakeAt{wake_at});
     return std::exchange(actions_, {});
 }
 
 void Scheduler::on(Submitted& event) {
     const JobRange added{jobs_.size(), jobs_.size() + event.jobs.size()};
     dependencies_.grow(added.last);
-    for (JobRequest& request : event.jobs) {
-        count_as_later(request, true);
-        jobs_.add({.request = std::move(request)});
+    if (policy_.order == QueueOrder::gittins) {
+        for (JobRequest& request : event.jobs) request.estimate.reset();
+    }
+    const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
+    for (std::size_t i = 0; i < event.jobs.size(); ++i) {
+        jobs_.add({});
+        planner_.note_submitted(roster_.jobs.add(
+            {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
     }
     for (const JobId id : added) {
-        const auto [ready, blocked_by] = dependencies_.add(id, jobs_[id].request.after);
+        const auto [ready, blocked_by] = dependencies_.add(id, roster_.jobs[id].request.after);
         if (blocked_by) finish(id, JobState::skipped, blocked_by);
-        if (ready) make_ready(id);
+        if (ready) make_ready(id, false);
     }
+    must_decide_ = true;
 }
 
 void Scheduler::on(const RankExited& event) {
@@ -49,6 +63,7 @@ void Scheduler::on(const RankExited& event) {
     assert(gang.alive[exit.rank]);
     gang.alive[exit.rank] = false;
     const bool was_last = --gang.alive_count == 0;
+    roster_.checkpointers.erase(event.job);  // a job that is finishing has nothing to restart from
 
     if (running != nullptr && failed) stop(event.job, StopCause::rank_failed);
     if (auto* stopping = std::get_if<Stopping>(&state)) {
@@ -73,9 +88,27 @@ void Scheduler::on(const Interrupted& event) {
     }
 }
 
-void Scheduler::make_ready(JobId id) {
+void Scheduler::on(const Paced& event) {
+    JobProgress& job = roster_.jobs[event.job];
+    if (!job.is_running()) return;
+    const std::size_t told = actions_.size();
+    beliefs_.observe(now_, job, event, actions_);
+    job.set_pace(now_, beliefs_.model().slowdown(beliefs_.nature_of(job.request), job.slots));
+    const bool has_slowed = job.slowdown > notable_slowdown * job.slowdown_at_start;
+    if (!job.request.checkpoints || (actions_.size() == told && !has_slowed)) return;
+    planner_.unsettle(event.job);
+    must_decide_ = true;
+}
+
+void Scheduler::on(const Utilised& event) {
+    if (const JobProgress& job = roster_.jobs[event.job]; job.is_running()) {
+        beliefs_.observe(job, event, actions_);
+    }
+}
+
+void Scheduler::make_ready(JobId id, bool returns) {
     jobs_[id].state = Ready{};
-    queue_.push(id, jobs_[id].request);
+    planner_.enqueue(id, now_, returns);
 }
 
 /// A job that is already stopping keeps its first cause.
@@ -84,9 +117,12 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
     if (auto* running = std::get_if<Running>(&job.state)) {
         deadlines_.erase({running->deadline, id});
         job.state = Stopping{.gang = std::move(running->gang), .cause = cause};
+        roster_.jobs[id].pause(now_);
+        roster_.checkpointers.erase(id);
     }
     const auto& stopping = std::get<Stopping>(job.state);
-    StopAttempt action{id, {}, std::min(job.request.grace, longest_grace), stopping.cause};
+    StopAttempt action{
+        id, {}, std::min(roster_.jobs[id].request.grace, longest_grace), stopping.cause};
     for (std::size_t rank = 0; rank < stopping.gang.slots.size(); ++rank) {
         if (stopping.gang.alive[rank]) action.slots.push_back(stopping.gang.slots[rank]);
     }
@@ -95,23 +131,41 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
 
 void Scheduler::end_attempt(JobId id) {
     Job& job = jobs_[id];
+    JobProgress& progress = roster_.jobs[id];
     AttemptEnded ended{.job = id};
-    if (const auto* running = std::get_if<Running>(&job.state)) {
-        deadlines_.erase({running->deadline, id});
-        free_.release(running->gang.slots);
-    } else {
-        const auto& stopping = std::get<Stopping>(job.state);
-        free_.release(stopping.gang.slots);
-        // A stop that arrived after every rank had finished its work takes nothing from the job.
-        if (stopping.cut_short) ended = {id, stopping.cause, stopping.first_failure};
+    const auto* running = std::get_if<Running>(&job.state);
+    const auto* stopping = std::get_if<Stopping>(&job.state);
+    if (running != nullptr) deadlines_.erase({running->deadline, id});
+    // A stop that arrived after every rank had finished its work takes nothing from the job.
+    if (stopping != nullptr && stopping->cut_short) {
+        ended = {id, stopping->cause, stopping->first_failure};
     }
-    const bool failed = ended.cause && ended.cause != StopCause::interrupted;
-    ended.will_retry = failed && job.attempts <= job.request.retries;
+    for (const SlotId slot : (running != nullptr ? running->gang : stopping->gang).slots) {
+        is_occupied_[slot] = false;
+    }
+    --gang_count_;
+    progress.pause(now_);
+    beliefs_.forget(id);
+
+    const bool failed =
+        ended.cause == StopCause::rank_failed || ended.cause == StopCause::timed_out;
+    const bool was_displaced =
+        ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
+    ended.will_retry = was_displaced || (failed && job.failures++ < progress.request.retries);
     actions_.emplace_back(ended);
+    if (ended.cause == StopCause::moved) {
+        job.state = Placed{};
+        return;
+    }
+    // The decision that preempted a job has already given it its turn.
+    must_decide_ = must_decide_ || !was_displaced || now_ != decided_at_;
+    std::erase_if(promises_, [&](const Decision::Grant& promise) { return promise.job == id; });
+    planner_.release(id, !ended.cause);
+    if (failed) job.attained_at_failure = progress.attained;
+    if (failed && !progress.request.checkpoints) progress.work = 0;
 
     if (ended.will_retry) {
-        count_as_later(job.request, true);
-        make_ready(id);
+        make_ready(id, true);
     } else if (failed) {
         finish(id, JobState::failed);
     } else {
@@ -126,12 +180,14 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
         const JobEnded ended = endings.front();
         Job& job = jobs_[ended.job];
         if (std::holds_alternative<Finished>(job.state)) continue;
-        if (std::holds_alternative<Waiting>(job.state)) count_as_later(job.request, false);
+        if (std::holds_alternative<Waiting>(job.state)) planner_.note_skipped(ended.job);
         job.state = Finished{};
         actions_.emplace_back(ended);
 
         if (ended.state == JobState::succeeded) {
-            for (const JobId waiter : dependencies_.on_success(ended.job)) make_ready(waiter);
+            for (const JobId waiter : dependencies_.on_success(ended.job)) {
+                make_ready(waiter, false);
+            }
         } else if (ended.state != JobState::interrupted) {
             for (const JobId waiter : dependencies_.on_failure(ended.job)) {
                 endings.push_back({waiter, JobState::skipped, ended.job});
@@ -140,45 +196,69 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
     }
 }
 
-void Scheduler::count_as_later(const JobRequest& request, bool later) {
-    const std::size_t wide = request.demand.ranks > 1 ? 1 : 0;
-    if (later) {
-        batch_.later_ranks[request.job_class] += request.demand.ranks;
-        batch_.later_wide_jobs += wide;
-    } else {
-        batch_.later_ranks[request.job_class] -= request.demand.ranks;
-        batch_.later_wide_jobs -= wide;
-    }
-}
-
-void Scheduler::stop_overdue(Time now) {
-    while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+void Scheduler::stop_overdue() {
+    while (!deadlines_.empty() && deadlines_.begin()->first <= now_) {
         stop(deadlines_.begin()->second, StopCause::timed_out);
     }
 }
 
-bool Scheduler::start_batch(Time now) {
-    batch_.placements = queue_.admit(free_);
-    if (batch_.placements.empty()) return false;
-    for (const Placement& placement : batch_.placements) {
-        count_as_later(jobs_[placement.job].request, false);
+void Scheduler::decide() {
+    must_decide_ = false;
+    decided_at_ = now_;
+    review_at_ = never;
+    // Placing a batch can leave room of a shape that admission did not see, so it looks again.
+    for (bool look_again = true; look_again;) {
+        Decision decision = planner_.decide(now_);
+        review_at_ = std::min(review_at_, decision.review_at);
+        look_again =
+            !decision.granted.empty() && decision.preempted.empty() && planner_.waits_for_a_shape();
+        for (const JobId id : decision.preempted) stop(id, StopCause::preempted);
+        for (Decision::Grant& grant : decision.granted) {
+            if (std::holds_alternative<Running>(jobs_[grant.job].state)) {
+                stop(grant.job, StopCause::moved);
+            } else {
+                jobs_[grant.job].state = Placed{};
+            }
+            promises_.push_back(std::move(grant));
+        }
     }
-    place_jointly(*model_, free_, batch_);
+}
 
-    for (const Placement& placement : batch_.placements) free_.release(placement.slots);
-    std::vector<std::string> reasons = explain(*model_, free_, batch_);
-
-    for (std::size_t i = 0; i < reasons.size(); ++i) {
-        const auto& [id, job_class, demand, slots] = batch_.placements[i];
-        Job& job = jobs_[id];
-        const Time deadline = now + job.request.timeout;
-        if (deadline != never) deadlines_.emplace(deadline, id);
-        free_.take(slots);
-        job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}, deadline};
-        actions_.emplace_back(StartAttempt{
-            id, job.attempts++, slots, model_->slowdown(job_class, slots), std::move(reasons[i])});
+void Scheduler::start_placed() {
+    if (interrupted_) return;
+    for (Decision::Grant& promise : std::exchange(promises_, {})) {
+        const bool must_wait = !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
+                               std::ranges::any_of(roster_.jobs[promise.job].slots,
+                                                   [&](SlotId slot) { return is_occupied_[slot]; });
+        if (must_wait) {
+            promises_.push_back(std::move(promise));
+        } else {
+            start(promise.job, std::move(promise.reason));
+        }
     }
-    return true;
+}
+
+void Scheduler::start(JobId id, std::string reason) {
+    Job& job = jobs_[id];
+    JobProgress& progress = roster_.jobs[id];
+    const JobRequest& request = progress.request;
+    const Slots& slots = progress.slots;
+    const Nature nature = beliefs_.nature_of(request);
+    progress.started = now_;
+    progress.works_from =
+        now_ + (job.attempts > 0 && request.checkpoints ? beliefs_.restart_cost_of(request) : 0);
+    progress.slowdown = progress.slowdown_at_start = beliefs_.model().slowdown(nature, slots);
+    if (request.checkpoints) roster_.checkpointers.insert(id);
+
+    const Time deadline =
+        now_ + request.timeout -
+        std::min(progress.attained - job.attained_at_failure, 0.999 * request.timeout);
+    if (deadline != never) deadlines_.emplace(deadline, id);
+    for (const SlotId slot : slots) is_occupied_[slot] = true;
+    ++gang_count_;
+    job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}, deadline};
+    actions_.emplace_back(
+        StartAttempt{id, job.attempts++, slots, progress.slowdown, std::move(reason), nature});
 }
 
 }  // namespace berth

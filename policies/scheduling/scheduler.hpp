@@ -1,34 +1,40 @@
 // The scheduler's state machine. Events and the time go in; actions come out. It reads no clock
-// and starts nothing itself, so a live run, a dry run and the tests all drive the same one.
+// and starts nothing itself, so a live run, a simulation and the tests all drive the same one.
 //
-//   Waiting ──► Ready ──► Running ──────────────► Finished
-//      │          ▲          └──► Stopping ──────────▲
-//      │          └──── retry ───────┘               │
-//      └──────────── a job it needs did not succeed ─┘
+//   Waiting ──► Ready ──► Placed ──► Running ─────────────► Finished
+//      │          ▲          ▲          └──► Stopping ─────────▲
+//      │          │          └──── moved ───────┤              │
+//      │          └──── retried or preempted ───┘              │
+//      └──────────── a job it needs did not succeed ───────────┘
+//
+// A job is Placed from when the planner promises it slots until the ranks that were there are gone.
 #pragma once
 
 #include <set>
+#include <string>
 #include <variant>
 #include <vector>
 
-#include "policies/placement/speed_model.hpp"
 #include "policies/scheduling/dependencies.hpp"
 #include "policies/scheduling/events.hpp"
-#include "policies/scheduling/ready_queue.hpp"
+#include "policies/scheduling/planner.hpp"
 
 namespace berth {
 
 class Scheduler {
 public:
-    /// The model must outlive the scheduler.
-    explicit Scheduler(const SpeedModel& model);
+    /// The model is what it believes at first. Its cluster must outlive the scheduler.
+    explicit Scheduler(const SpeedModel& model, Policy policy = {});
+    Scheduler(const Scheduler&) = delete;
+    Scheduler& operator=(const Scheduler&) = delete;
+    ~Scheduler() = default;
 
     /// Applies all the events, and only then decides, so that jobs which can start at the same
     /// moment are placed together. The actions are to be carried out in order.
     [[nodiscard]] std::vector<Action> step(Time now, std::vector<Event> events);
 
     /// Nothing runs, and nothing will until more is submitted.
-    [[nodiscard]] bool is_idle() const { return free_.count() == model_->cluster.slots.size(); }
+    [[nodiscard]] bool is_idle() const { return gang_count_ == 0; }
 
 private:
     /// An attempt holds all its slots until its last rank is gone.
@@ -39,6 +45,7 @@ private:
     };
     struct Waiting {};
     struct Ready {};
+    struct Placed {};
     struct Running {
         Gang gang;
         Time deadline = never;
@@ -52,30 +59,41 @@ private:
     struct Finished {};
 
     struct Job {
-        JobRequest request;
-        std::variant<Waiting, Ready, Running, Stopping, Finished> state;
+        std::variant<Waiting, Ready, Placed, Running, Stopping, Finished> state;
         int attempts = 0;
+        int failures = 0;
+        Seconds attained_at_failure = 0;  ///< A timeout counts from there, through any preemptions.
     };
 
     void on(Submitted& event);
     void on(const RankExited& event);
     void on(const Interrupted& event);
+    void on(const Paced& event);
+    void on(const Utilised& event);
 
-    void make_ready(JobId id);
+    void make_ready(JobId id, bool returns);
     void stop(JobId id, StopCause cause, Seconds longest_grace = never);
     void end_attempt(JobId id);
     void finish(JobId id, JobState state, std::optional<JobId> blocked_by = std::nullopt);
-    void count_as_later(const JobRequest& request, bool later);
-    void stop_overdue(Time now);
-    bool start_batch(Time now);
+    void stop_overdue();
+    void decide();
+    void start_placed();
+    void start(JobId id, std::string reason);
 
-    const SpeedModel* model_;
+    Policy policy_;
+    Roster roster_;
+    Beliefs beliefs_;
+    Planner planner_;
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;
-    ReadyQueue queue_;
-    FreeSlots free_;
-    Batch batch_;
+    IdVector<SlotId, bool> is_occupied_;
+    std::size_t gang_count_ = 0;
+    std::vector<Decision::Grant> promises_;  ///< To jobs that are Placed, or are stopping to move.
     std::set<std::pair<Time, JobId>> deadlines_;
+    Time now_ = 0;
+    Time decided_at_ = never;
+    Time review_at_ = never;
+    bool must_decide_ = false;
     bool interrupted_ = false;
     std::vector<Action> actions_;
 };

@@ -29,8 +29,9 @@ struct AssignedSlot {
     SlotId id{};
     CpuList cpus;
     int cores = 1;
+    std::string gpu;  ///< Its UUID, if it has one.
 
-    static auto fields(auto& self) { return std::tie(self.id, self.cpus, self.cores); }
+    static auto fields(auto& self) { return std::tie(self.id, self.cpus, self.cores, self.gpu); }
 };
 
 struct Assign {
@@ -109,6 +110,13 @@ struct Measured {
     static auto fields(auto& self) { return std::tie(self.rows); }
 };
 
+/// What the GPU of a slot with a rank has just been doing.
+struct GpuUsed {
+    UtilisationRow row;
+
+    static auto fields(auto& self) { return std::tie(self.row); }
+};
+
 /// Follows the last of the rank's reports.
 struct RankEnded {
     SlotId slot{};
@@ -132,8 +140,8 @@ struct Signalled {
 
 struct Goodbye {};
 
-using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, RankEnded, Warning,
-                          Signalled, Goodbye>;
+using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, GpuUsed, RankEnded,
+                          Warning, Signalled, Goodbye>;
 
 struct Envelope {
     WorkerId from{};

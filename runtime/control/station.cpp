@@ -20,7 +20,8 @@ constexpr std::size_t most_messages_per_turn = 256;
 
 /// Measurements arrive all the time and call for no answer.
 bool is_routine(const News& news) {
-    return std::holds_alternative<Reported>(news) || std::holds_alternative<Measured>(news);
+    return std::holds_alternative<Reported>(news) || std::holds_alternative<Measured>(news) ||
+           std::holds_alternative<GpuUsed>(news);
 }
 
 }  // namespace

@@ -42,7 +42,8 @@ IdVector<WorkerId, Assign> Crew::assignments() const {
     std::set<std::pair<NodeId, std::string>> metered;
     for (const SlotId id : cluster_.slots.ids()) {
         const Slot& slot = cluster_.slots[id];
-        orders[slot.worker].slots.push_back({id, slot.cpus, slot.cores});
+        orders[slot.worker].slots.push_back(
+            {id, slot.cpus, slot.cores, slot.gpu ? slot.gpu->uuid : ""});
         if (slot.gpu && metered.emplace(slot.node, slot.gpu->board_uuid).second) {
             orders[slot.worker].metered_gpus.push_back(slot.gpu->board_uuid);
         }
@@ -138,6 +139,7 @@ void Crew::warn(const std::string& text) {
 }
 
 void Crew::dismiss() {
+    if (gone_ > 0) return;
     for (const WorkerId worker : members_.ids()) station_->send(worker, Dismiss{});
     await_all(gone_);
     recorder_ = nullptr;

@@ -13,7 +13,7 @@
 namespace berth {
 
 /// What the coordinator has to think about. The crew deals with the rest of the news itself.
-using RankNews = std::variant<Reported, RankEnded, Signalled>;
+using RankNews = std::variant<Reported, GpuUsed, RankEnded, Signalled>;
 
 /// The workers as the coordinator sees them: one cluster, addressed by slot.
 class Crew {
@@ -48,7 +48,7 @@ public:
     /// Passes a warning on, unless the same one was given before.
     void warn(const std::string& text);
 
-    /// Collects the last readings and lets the workers go.
+    /// Collects the last readings and lets the workers go, unless that has been done.
     void dismiss();
 
 private:

@@ -4,6 +4,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace berth {
 namespace {
@@ -31,7 +32,9 @@ SlotRow slot_row(const Cluster& cluster, SlotId id) {
                 .worker = slot.worker,
                 .device = node.cpu_model,
                 .cpus = number_ranges(slot.cpus),
-                .cpu_threads = slot.cpu_threads};
+                .cpu_threads = slot.cpu_threads,
+                .island = slot.island,
+                .switches = fmt::to_string(fmt::join(node.switches, " "))};
     if (slot.gpu) {
         row.device = slot.gpu->name;
         row.uuid = slot.gpu->uuid;

@@ -1,5 +1,6 @@
 #include "runtime/coordinator/dispatcher.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
@@ -16,7 +17,8 @@ constexpr int exit_timed_out = 124;
 }  // namespace
 
 Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-                       const JobList& jobs, std::vector<JobRequest> requests, RunFolder folder)
+                       Policy policy, const JobList& jobs, std::vector<JobRequest> requests,
+                       RunFolder folder)
     : crew_(&crew),
       recorder_(&recorder),
       observer_(&observer),
@@ -24,13 +26,16 @@ Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const
       jobs_(&jobs),
       requests_(requests),
       folder_(std::move(folder)),
-      scheduler_(model),
+      scheduler_(model, std::move(policy)),
       steps_(recorder, model.cluster.slots.size()),
       states_(jobs.jobs.size()),
       tenants_(model.cluster.slots.size()) {
     events_.emplace_back(Submitted{std::move(requests)});
     for (const JobId id : jobs.jobs.ids()) {
         enter_state(id, JobState::queued);
+        for (const JobRange earlier : requests_[id].after) {
+            recorder.add(DependencyRow{id, *earlier.begin(), id_at<JobId>(earlier.last - 1)});
+        }
         const JobSpec& job = jobs.jobs[id];
         for (std::size_t i = 0; i < job.values.size(); ++i) {
             recorder.add(ParameterRow{id, job.recipe->parameters[i], job.values[i]});
@@ -63,7 +68,18 @@ void Dispatcher::hear(const Reported& news) {
             "job \"{}\" reports new metrics past the run's limit of {} names, and they are dropped",
             jobs_->jobs[rank.job].name, StepLog::most_metric_names));
     }
+    if (auto paced = attempts_.at(rank.job).paces.add(static_cast<std::size_t>(rank.rank), news)) {
+        events_.emplace_back(std::move(*paced));
+    }
     observer_->rank_reported(rank, news);
+}
+
+void Dispatcher::hear(const GpuUsed& news) {
+    const UtilisationRow& row = news.row;
+    recorder_->add(row);
+    const Utilisation use{row.busy, row.memory,
+                          std::isnan(row.compute) ? std::nullopt : std::optional(row.compute)};
+    events_.emplace_back(Utilised{tenants_[row.slot].job, use});
 }
 
 void Dispatcher::hear(const RankEnded& news) {
@@ -85,8 +101,10 @@ void Dispatcher::act(const StartAttempt& action) {
                          .attempt = action.attempt,
                          .start = now_,
                          .slowdown = action.slowdown,
+                         .locality_penalty = action.nature.locality_penalty,
                          .placement_reason = action.reason};
-    attempts_[action.job] = {row, action.slots};
+    attempts_.emplace(action.job,
+                      Attempt{row, action.slots, {action.job, action.slots.size(), now_}});
     recorder_->add(row);
     for (std::size_t rank = 0; rank < action.slots.size(); ++rank) {
         const SlotId slot = action.slots[rank];
@@ -126,6 +144,8 @@ void Dispatcher::act(const AttemptEnded& action) {
         row.failure = fmt::format("it ran past its timeout of {} s", requests_[action.job].timeout);
     } else {
         row.state = JobState::interrupted;
+        if (action.cause == StopCause::preempted) row.failure = "preempted";
+        if (action.cause == StopCause::moved) row.failure = "moved";
     }
     recorder_->add(row);
     crew_->read_meters_of(attempt.slots);
@@ -147,6 +167,22 @@ void Dispatcher::act(const WakeAt& action) {
     wake_at_ = action.time;
 }
 
+void Dispatcher::act(const Rescored& action) {
+    const std::string& job_class = model_->scores[action.job_class].name;
+    recorder_->add(
+        ScoreRow{action.slot, job_class, action.score, ScoreSource::learnt, now_, action.verdict});
+    if (action.verdict != SlotVerdict::none) observer_->slot_changed(action, job_class);
+}
+
+/// A kind's jobs have consecutive ids, and the kinds are in the same order.
+void Dispatcher::act(const Classified& action) {
+    const auto members = std::ranges::equal_range(requests_, action.kind, {}, &JobRequest::kind);
+    for (JobRequest& member : members) member.job_class = action.job_class;
+    const auto first = id_at<JobId>(static_cast<std::size_t>(members.begin() - requests_.begin()));
+    observer_->classified(jobs_->jobs[first].recipe->name, model_->scores[action.job_class].name,
+                          action.evidence);
+}
+
 void Dispatcher::blame(Attempt& attempt, std::size_t rank) const {
     AttemptRow& row = attempt.row;
     const ProcessExit& exit = attempt.failed_ranks.at(rank);
@@ -160,13 +196,19 @@ void Dispatcher::blame(Attempt& attempt, std::size_t rank) const {
 
 JobRow Dispatcher::row_of(JobId job) const {
     const JobSpec& spec = jobs_->jobs[job];
+    const JobRequest& request = requests_[job];
     return {.job = job,
             .name = spec.name,
             .sweep = spec.values.empty() ? "" : spec.recipe->name,
             .command = spec.command_text(),
-            .ranks = static_cast<std::int32_t>(requests_[job].demand.ranks),
-            .job_class = model_->scores[requests_[job].job_class].name,
-            .state = states_[job]};
+            .ranks = static_cast<std::int32_t>(request.demand.ranks),
+            .job_class = model_->scores[request.job_class].name,
+            .state = states_[job],
+            .shape = request.demand.shape,
+            .pool = request.demand.pool,
+            .priority = request.priority,
+            .estimate = request.estimate.value_or(unknown),
+            .checkpoints = request.checkpoints ? 1 : 0};
 }
 
 JobRow Dispatcher::enter_state(JobId job, JobState state, std::string note) {

@@ -5,6 +5,7 @@
 
 #include "policies/scheduling/scheduler.hpp"
 #include "runtime/coordinator/crew.hpp"
+#include "runtime/coordinator/pace_watch.hpp"
 #include "runtime/coordinator/step_log.hpp"
 #include "runtime/jobs/job_list.hpp"
 
@@ -19,6 +20,9 @@ public:
     virtual void rank_reported(const RankId& rank, const Reported& reported) = 0;
     virtual void attempt_ended(const JobRow& job, const AttemptRow& attempt) = 0;
     virtual void job_ended(const JobRow& job) = 0;
+    virtual void slot_changed(const Rescored& change, std::string_view job_class) = 0;
+    virtual void classified(std::string_view kind, std::string_view job_class,
+                            ClassEvidence evidence) = 0;
     virtual void stopping() = 0;
 };
 
@@ -28,7 +32,8 @@ class Dispatcher {
 public:
     /// Records the jobs as queued. `folder` must be absolute.
     Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-               const JobList& jobs, std::vector<JobRequest> requests, RunFolder folder);
+               Policy policy, const JobList& jobs, std::vector<JobRequest> requests,
+               RunFolder folder);
 
     /// Returns, with each job's state, when all have ended or a signal has stopped the run.
     IdVector<JobId, JobState> run();
@@ -37,10 +42,12 @@ private:
     struct Attempt {
         AttemptRow row;
         Slots slots;
+        PaceWatch paces;
         std::map<std::size_t, ProcessExit> failed_ranks;
     };
 
     void hear(const Reported& news);
+    void hear(const GpuUsed& news);
     void hear(const RankEnded& news);
     void hear(const Signalled& news);
 
@@ -49,6 +56,8 @@ private:
     void act(const AttemptEnded& action);
     void act(const JobEnded& action);
     void act(const WakeAt& action);
+    void act(const Rescored& action);
+    void act(const Classified& action);
 
     void blame(Attempt& attempt, std::size_t rank) const;
     [[nodiscard]] JobRow row_of(JobId job) const;

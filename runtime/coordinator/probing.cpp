@@ -6,34 +6,11 @@
 #include <fmt/format.h>
 
 #include "runtime/base/text.hpp"
+#include "runtime/coordinator/describe.hpp"
+#include "runtime/coordinator/errands.hpp"
 
 namespace berth {
 namespace {
-
-/// The probe measures for under a second. This allows for CUDA loading from a cold file system.
-constexpr Seconds probe_timeout = 30;
-
-RankPlan probe_plan(const Cluster& cluster, SlotId slot) {
-    return {.argv = {workload_program(cluster.slots[slot].gpu.has_value()), "probe"},
-            .variables = gpu_variables(cluster, {slot})};
-}
-
-void note_rates(const Reported& reported, ProbeRates& rates) {
-    for (const ReportLine& line : reported.lines) {
-        for (const auto& [name, value] : line.metrics) {
-            if (name == "flops_per_second") rates.flops_per_second = value;
-            if (name == "bytes_per_second") rates.bytes_per_second = value;
-        }
-    }
-}
-
-std::string cause_of_failure(const ProcessExit& exit) {
-    if (exit.was_stopped) return "it was stopped before it finished";
-    if (exit.code == exit_not_found) {
-        return exit.last_errors + "; on GPUs, berth must be built with the CUDA toolkit and NCCL";
-    }
-    return exit.last_errors.empty() ? fmt::format("exit code {}", exit.code) : exit.last_errors;
-}
 
 void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_cause) {
     for (const auto& [cause, slots] : slots_by_cause) {
@@ -46,40 +23,53 @@ void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_c
     }
 }
 
+Errand all_reduce_between(const Cluster& cluster, const Slots& pair) {
+    // As large as a bucket of gradients, so that bandwidth and not latency decides.
+    const char* const bytes = cluster.slots[pair.front()].gpu ? "67108864" : "4194304";
+    return {pair,
+            {"collectives", "--min-bytes", bytes, "--max-bytes", bytes, "--iterations", "20"}};
+}
+
 }  // namespace
 
-IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew) {
-    const Cluster& cluster = crew.cluster();
-    for (const SlotId slot : cluster.slots.ids()) {
-        crew.start_rank(slot, probe_plan(cluster, slot), false);
-    }
-
-    IdVector<SlotId, ProbeRates> heard(cluster.slots.size());
-    IdVector<SlotId, std::optional<ProbeRates>> rates(cluster.slots.size());
+SlotRates probe_slots(Crew& crew) {
+    std::vector<Errand> errands;
+    for (const SlotId slot : crew.cluster().slots.ids()) errands.push_back({{slot}, {"probe"}});
+    SlotRates rates;
     std::map<std::string, Slots> failures;
-    Time deadline = crew.now() + probe_timeout;
-    for (std::size_t running = cluster.slots.size(); running > 0;) {
-        for (const RankNews& news : crew.listen(deadline)) {
-            if (const auto* reported = std::get_if<Reported>(&news)) {
-                note_rates(*reported, heard[reported->slot]);
-            }
-            const auto* ended = std::get_if<RankEnded>(&news);
-            if (ended == nullptr) continue;
-            --running;
-            const ProbeRates& found = heard[ended->slot];
-            if (std::isnormal(found.flops_per_second) && std::isnormal(found.bytes_per_second)) {
-                rates[ended->slot] = found;
-            } else {
-                failures[cause_of_failure(ended->exit)].push_back(ended->slot);
-            }
-        }
-        if (deadline != never && (crew.now() >= deadline || crew.stop_request())) {
-            for (const SlotId slot : cluster.slots.ids()) crew.stop_rank(slot, 0);
-            deadline = never;
-        }
+    for (ErrandResult& result : run_errands(crew, errands)) {
+        const ProbeRates found{result.metrics["flops_per_second"],
+                               result.metrics["bytes_per_second"]};
+        const bool is_good =
+            std::isnormal(found.flops_per_second) && std::isnormal(found.bytes_per_second);
+        const SlotId slot = rates.add(is_good ? std::optional(found) : std::nullopt);
+        if (!is_good) failures[result.failure].push_back(slot);
     }
     if (!crew.stop_request()) warn_of_failures(crew, failures);
     return rates;
+}
+
+std::vector<LinkSample> probe_links(Crew& crew) {
+    const Cluster& cluster = crew.cluster();
+    const Links links(cluster);
+    std::vector<LinkSample> samples;
+    for (std::size_t level = 0; level < links.levels() && !crew.stop_request(); ++level) {
+        std::vector<Errand> errands;
+        for (const Slots& pair : pairs_at(level, cluster, links)) {
+            errands.push_back(all_reduce_between(cluster, pair));
+        }
+        std::vector<ErrandResult> results = run_errands(crew, errands);
+        for (std::size_t i = 0; i < errands.size(); ++i) {
+            const double gigabytes_per_second = results[i].metrics["all_reduce_GBps"];
+            if (std::isnormal(gigabytes_per_second)) {
+                samples.push_back({level, errands[i].slots, gigabytes_per_second});
+            } else if (!crew.stop_request()) {
+                crew.warn(fmt::format("the link of {} could not be measured ({})",
+                                      slot_ranges(cluster, errands[i].slots), results[i].failure));
+            }
+        }
+    }
+    return samples;
 }
 
 }  // namespace berth

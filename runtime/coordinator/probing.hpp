@@ -1,14 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
-#include "policies/cluster/scores.hpp"
+#include "policies/cluster/survey.hpp"
 #include "runtime/coordinator/crew.hpp"
 
 namespace berth {
 
 /// Runs the built-in probe on all slots at once, which is how jobs will load them. A slot whose
 /// probe fails or hangs is named in a warning, and has no rates.
-[[nodiscard]] IdVector<SlotId, std::optional<ProbeRates>> probe_slots(Crew& crew);
+[[nodiscard]] SlotRates probe_slots(Crew& crew);
+
+/// Times an all-reduce between pairs of slots at each level, one level at a time. Pairs that fail
+/// are left out, with a warning.
+[[nodiscard]] std::vector<LinkSample> probe_links(Crew& crew);
 
 }  // namespace berth

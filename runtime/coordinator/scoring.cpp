@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/coordinator/describe.hpp"
-#include "runtime/coordinator/probing.hpp"
+#include "runtime/coordinator/profile_cache.hpp"
 
 namespace berth {
 namespace {
@@ -13,14 +13,19 @@ ScoredSlots assumed_equal(const Cluster& cluster) {
             IdVector<SlotId, ScoreSource>(cluster.slots.size(), ScoreSource::assumed)};
 }
 
-ScoredSlots probed(Crew& crew) {
+ScoredSlots probed(Crew& crew, bool may_use_cache) {
+    const Cluster& cluster = crew.cluster();
     // A lone slot is its own median.
-    if (crew.cluster().slots.size() == 1) return assumed_equal(crew.cluster());
-    const auto rates = probe_slots(crew);
-    ScoredSlots scored{scores_from_probes(crew.cluster(), rates)};
-    for (const auto& rate : rates) {
-        scored.sources.add(rate ? ScoreSource::probe : ScoreSource::assumed);
-    }
+    if (cluster.slots.size() == 1) return assumed_equal(cluster);
+    const ProfileCache cache(current_environment(), crew.now());
+    const std::optional<SlotRates> cached = may_use_cache ? cache.rates_of(cluster) : std::nullopt;
+    const SlotRates rates = cached ? *cached : probe_slots(crew);
+    if (!cached) cache.keep(cluster, rates);
+
+    ScoredSlots scored{scores_from_probes(cluster, rates)};
+    const ScoreSource source = cached ? ScoreSource::cache : ScoreSource::probe;
+    for (const auto& rate : rates) scored.sources.add(rate ? source : ScoreSource::assumed);
+    if (may_use_cache) scored.link_costs = cache.link_costs_of(cluster);
     return scored;
 }
 
@@ -34,7 +39,8 @@ ScoredSlots profiled(const Profile& profile, Crew& crew) {
         crew.warn(fmt::format("the profile has no row for {}, so the probe is used there",
                               slot_ranges(crew.cluster(), without_row)));
     }
-    ScoredSlots scored = without_row.empty() ? assumed_equal(crew.cluster()) : probed(crew);
+    ScoredSlots scored = without_row.empty() ? assumed_equal(crew.cluster()) : probed(crew, false);
+    scored.link_costs = profile.link_costs;
     scored.scores = scores_from_profile(profile, match, scored.scores);
     for (const SlotId slot : match.ids()) {
         if (match[slot] != nullptr) scored.sources[slot] = ScoreSource::profile;
@@ -49,14 +55,13 @@ std::vector<std::string> classes_of(const Scoring& scoring, const Cluster& clust
     if (const auto* profile = std::get_if<Profile>(&scoring)) {
         scores = scores_from_profile(*profile, ProfileMatch(cluster.slots.size()), scores);
     }
-    std::vector<std::string> names;
-    for (const ClassScores& of_class : scores) names.push_back(of_class.name);
-    return names;
+    return class_names(scores);
 }
 
 ScoredSlots score_slots(const Scoring& scoring, Crew& crew) {
     if (const auto* profile = std::get_if<Profile>(&scoring)) return profiled(*profile, crew);
-    return std::holds_alternative<ProbeAll>(scoring) ? probed(crew) : assumed_equal(crew.cluster());
+    const auto* probe = std::get_if<ProbeAll>(&scoring);
+    return probe != nullptr ? probed(crew, probe->may_use_cache) : assumed_equal(crew.cluster());
 }
 
 }  // namespace berth

@@ -1,6 +1,7 @@
-// Where a run's scores come from: a profile, the probe, both or neither.
+// Where a run's scores and link costs come from: a profile, the cache, the probe, or none of them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,13 +11,16 @@
 
 namespace berth {
 
-struct ProbeAll {};
+struct ProbeAll {
+    bool may_use_cache = true;
+};
 struct AssumeEqual {};
 using Scoring = std::variant<ProbeAll, AssumeEqual, Profile>;
 
 struct ScoredSlots {
     Scores scores;
     IdVector<SlotId, ScoreSource> sources;
+    LinkCosts link_costs;
 };
 
 /// The classes that `score_slots` will give, in order. Jobs are checked against them before the

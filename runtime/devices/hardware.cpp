@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "policies/cluster/profile.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/devices/topology.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 
@@ -41,6 +43,20 @@ std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment,
     return visible_gpus(*list, all, [&](const std::string& uuid) { return nvml.mig_device(uuid); });
 }
 
+/// Slurm gives "top.leaf.node". mpirun may have copied another node's, which is then not used.
+std::vector<std::string> switches_from_slurm(const Environment& environment,
+                                             const std::string& node) {
+    const std::string address = lookup(environment, "SLURM_TOPOLOGY_ADDR").value_or("");
+    const std::vector<std::string_view> path = split(address, ".");
+    if (path.empty()) return {};
+    const std::string named = lower_case(path.back());
+    const bool is_own =
+        named == short_host_name(node) || (lookup(environment, "SLURMD_NODENAME") == path.back() &&
+                                           !environment.contains("OMPI_COMM_WORLD_RANK"));
+    return is_own ? std::vector<std::string>(path.rbegin() + 1, path.rend())
+                  : std::vector<std::string>{};
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -68,6 +84,8 @@ Hardware find_hardware(const Environment& environment) {
     if (is_bound_by_default(environment)) topology.adopt_parents_binding();
     inventory.cpu_model = topology.cpu_model();
     inventory.cores = topology.usable_cores();
+    inventory.numa_domains = topology.numa_domains();
+    inventory.switches = switches_from_slurm(environment, inventory.node);
     for (Gpu& gpu : inventory.gpus) gpu.near_cpus = topology.cpus_near(gpu.pci_address);
 
     if (environment.contains("OMP_PROC_BIND")) {

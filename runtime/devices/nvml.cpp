@@ -16,8 +16,9 @@ constexpr int success = 0;
 constexpr int not_supported = 3;
 constexpr int no_permission = 4;
 constexpr int driver_not_loaded = 9;
-constexpr int function_not_found = 13;
+
 constexpr int no_gpu_found = 28;
+constexpr int over_nvlink = 2;
 
 struct PciInfo {
     std::array<char, 16> legacy_id;
@@ -33,10 +34,8 @@ static_assert(sizeof(MemoryInfo) == 24);
 
 }  // namespace
 
-template <typename... Arguments>
-int Nvml::call(const char* symbol, Arguments... arguments) const {
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, symbol));
-    return function != nullptr ? function(arguments...) : function_not_found;
+void* Nvml::function(const char* symbol) const {
+    return dlsym(library_, symbol);
 }
 
 template <typename Number>
@@ -100,7 +99,18 @@ Gpu Nvml::describe(Device device) const {
 
 std::vector<Gpu> Nvml::gpus() const {
     std::vector<Gpu> gpus;
-    for (Device device : devices()) gpus.push_back(describe(device));
+    const std::vector<Device> all = devices();
+    for (Device device : all) {
+        Gpu& gpu = gpus.emplace_back(describe(device));
+        for (Device other : all) {
+            int status = -1;
+            if (other != device &&
+                succeeds("nvmlDeviceGetP2PStatus", device, other, over_nvlink, &status) &&
+                status == 0) {
+                gpu.nvlink_peers.push_back(text("nvmlDeviceGetUUID", other));
+            }
+        }
+    }
     std::ranges::stable_sort(gpus, {}, &Gpu::pci_address);
     for (std::size_t index = 0; index < gpus.size(); ++index) {
         gpus[index].cuda_name = std::to_string(index);

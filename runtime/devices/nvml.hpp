@@ -40,12 +40,24 @@ public:
     [[nodiscard]] Answer power_milliwatts(Device device) const;
     [[nodiscard]] Answer power_limit_milliwatts(Device device) const;
 
+    /// Calls any function by name. The arguments must be of exactly the types that it takes.
+    template <typename... Arguments>
+    [[nodiscard]] bool succeeds(const char* symbol, Arguments... arguments) const {
+        return call(symbol, arguments...) == 0;
+    }
+
 private:
+    static constexpr int function_not_found = 13;
+
+    [[nodiscard]] void* function(const char* symbol) const;
     explicit Nvml(void* library) : library_(library) {}
 
     /// NVML's status; "function not found" where this driver lacks the symbol.
     template <typename... Arguments>
-    int call(const char* symbol, Arguments... arguments) const;
+    int call(const char* symbol, Arguments... arguments) const {
+        const auto found = reinterpret_cast<int (*)(Arguments...)>(function(symbol));
+        return found != nullptr ? found(arguments...) : function_not_found;
+    }
 
     template <typename Number>
     Answer ask(const char* symbol, Device device) const;

@@ -64,6 +64,15 @@ std::vector<CpuList> Topology::usable_cores() const {
     return cores;
 }
 
+std::vector<CpuList> Topology::numa_domains() const {
+    std::vector<CpuList> domains;
+    for (hwloc_obj_t domain = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_NUMANODE, 0);
+         domain != nullptr; domain = domain->next_cousin) {
+        domains.push_back(members(domain->cpuset));
+    }
+    return domains;
+}
+
 CpuList Topology::cpus_near(std::uint64_t pci_address) const {
     hwloc_obj_t device =
         hwloc_get_pcidev_by_busid(topology_.get(), static_cast<unsigned>(pci_address >> 16U),

@@ -28,6 +28,9 @@ public:
     /// Lets this process run wherever its parent may.
     void adopt_parents_binding() const;
 
+    /// The hardware threads of each.
+    [[nodiscard]] std::vector<CpuList> numa_domains() const;
+
 private:
     std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> topology_;
 };

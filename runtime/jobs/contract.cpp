@@ -49,8 +49,7 @@ void set(std::vector<Variable>& variables, std::string name, const auto& value) 
 std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
                                     const RunFolder& folder, const AttemptPlan& attempt,
                                     std::size_t node_count) {
-    const std::string& first_node = cluster.nodes[cluster.slots[attempt.slots.front()].node].name;
-    const std::string address = node_count == 1 ? "127.0.0.1" : first_node;
+    const std::string address = master_address(cluster, attempt.slots);
     std::vector<Variable> variables;
     set(variables, "WORLD_SIZE", attempt.slots.size());
     set(variables, "ROLE_WORLD_SIZE", attempt.slots.size());
@@ -71,6 +70,11 @@ std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
 }
 
 }  // namespace
+
+std::string master_address(const Cluster& cluster, const Slots& sorted) {
+    const NodeId first = cluster.slots[sorted.front()].node;
+    return first == cluster.slots[sorted.back()].node ? "127.0.0.1" : cluster.nodes[first].name;
+}
 
 std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_node) {
     // All of the job's GPUs on the node, in PCI order: scripts call set_device(LOCAL_RANK), and

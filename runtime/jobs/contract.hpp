@@ -47,6 +47,9 @@ struct AttemptPlan {
 [[nodiscard]] std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
                                                const RunFolder& folder, const AttemptPlan& attempt);
 
+/// Where the ranks on those slots find rank 0.
+[[nodiscard]] std::string master_address(const Cluster& cluster, const Slots& sorted);
+
 /// The variables that show a rank these slots' GPUs and no others.
 [[nodiscard]] std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_node);
 

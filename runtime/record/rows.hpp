@@ -15,7 +15,7 @@
 
 #include "policies/accounting/energy.hpp"
 #include "policies/core/ids.hpp"
-#include "policies/scheduling/job.hpp"
+#include "policies/scheduling/events.hpp"
 
 namespace berth {
 
@@ -44,7 +44,8 @@ struct RunRow {
     std::string job_file;
     std::string host;
     std::string berth_version;
-    double locality_penalty = unknown;
+    std::string placement;
+    std::string order;
 
     [[nodiscard]] static int key() { return 0; }
     static void columns(auto& row, auto column) {
@@ -54,7 +55,8 @@ struct RunRow {
         column("job_file", row.job_file);
         column("host", row.host);
         column("berth_version", row.berth_version);
-        column("locality_penalty", row.locality_penalty, unit::ratio);
+        column("placement", row.placement);
+        column("order", row.order);
     }
 };
 
@@ -83,6 +85,8 @@ struct SlotRow {
     std::int64_t memory_bytes = no_number;
     std::string cpus;
     double cpu_threads = 0;
+    std::int32_t island = 0;
+    std::string switches;
 
     [[nodiscard]] bool is_gpu() const { return !uuid.empty(); }
     static void columns(auto& row, auto column) {
@@ -97,12 +101,14 @@ struct SlotRow {
         column("memory_bytes", row.memory_bytes, "B");
         column("cpus", row.cpus);
         column("cpu_threads", row.cpu_threads, unit::threads);
+        column("island", row.island);
+        column("switches", row.switches);
     }
 };
 
-enum class ScoreSource : std::uint8_t { probe, profile, assumed };
+enum class ScoreSource : std::uint8_t { probe, profile, assumed, cache, learnt };
 constexpr auto names_of(ScoreSource /*tag*/) {
-    return std::to_array<std::string_view>({"probe", "profile", "assumed"});
+    return std::to_array<std::string_view>({"probe", "profile", "assumed", "cache", "learnt"});
 }
 
 struct ScoreRow {
@@ -112,6 +118,7 @@ struct ScoreRow {
     double score = 1;
     ScoreSource source{};
     Time time = unknown;
+    SlotVerdict verdict{};
 
     static void columns(auto& row, auto column) {
         column("slot", row.slot);
@@ -119,6 +126,7 @@ struct ScoreRow {
         column("score", row.score, unit::ratio);
         column("source", row.source);
         column("time", row.time, unit::time);
+        column("verdict", row.verdict);
     }
 };
 
@@ -132,6 +140,11 @@ struct JobRow {
     std::string job_class;
     JobState state{};
     std::string note;
+    Shape shape{};
+    PoolId pool{};
+    std::int32_t priority = 0;
+    Seconds estimate = unknown;
+    std::int32_t checkpoints = 0;
 
     [[nodiscard]] JobId key() const { return job; }
     static void columns(auto& row, auto column) {
@@ -143,6 +156,11 @@ struct JobRow {
         column("job_class", row.job_class);
         column("state", row.state);
         column("note", row.note);
+        column("shape", row.shape);
+        column("pool", row.pool);
+        column("priority", row.priority);
+        column("estimate", row.estimate, unit::seconds);
+        column("checkpoints", row.checkpoints);
     }
 };
 
@@ -167,6 +185,7 @@ struct AttemptRow {
     Time start = unknown;
     Time end = unknown;
     double slowdown = 1;
+    double locality_penalty = unknown;
     std::string placement_reason;
     std::int32_t exit_code = no_number;
     std::int32_t failed_rank = no_number;
@@ -182,6 +201,7 @@ struct AttemptRow {
         column("start", row.start, unit::time);
         column("end", row.end, unit::time);
         column("slowdown", row.slowdown, unit::ratio);
+        column("locality_penalty", row.locality_penalty, unit::ratio);
         column("placement_reason", row.placement_reason);
         column("exit_code", row.exit_code);
         column("failed_rank", row.failed_rank);
@@ -327,9 +347,63 @@ struct CpuUseRow {
     }
 };
 
+struct UtilisationRow {
+    static constexpr std::string_view table = "utilisation";
+    SlotId slot{};
+    Time time = unknown;
+    double busy = unknown;
+    double memory = unknown;
+    double compute = unknown;
+
+    static void columns(auto& row, auto column) {
+        column("slot", row.slot);
+        column("time", row.time, unit::time);
+        column("busy", row.busy, unit::ratio);
+        column("memory", row.memory, unit::ratio);
+        column("compute", row.compute, unit::ratio);
+    }
+};
+
+struct LinkRow {
+    static constexpr std::string_view table = "links";
+    std::int32_t level = 0;
+    double cost = unknown;
+
+    static void columns(auto& row, auto column) {
+        column("level", row.level);
+        column("cost", row.cost, unit::ratio);
+    }
+};
+
+/// A slot that the jobs of a pool may use.
+struct PoolRow {
+    static constexpr std::string_view table = "pools";
+    PoolId pool{};
+    SlotId slot{};
+
+    static void columns(auto& row, auto column) {
+        column("pool", row.pool);
+        column("slot", row.slot);
+    }
+};
+
+/// `job` waits for those from `first` to `last`, inclusive.
+struct DependencyRow {
+    static constexpr std::string_view table = "dependencies";
+    JobId job{};
+    JobId first{};
+    JobId last{};
+
+    static void columns(auto& row, auto column) {
+        column("job", row.job);
+        column("first", row.first);
+        column("last", row.last);
+    }
+};
+
 /// The journal names a table by its place in this list, so new ones go at the end.
-using Row =
-    std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow, PlacementRow,
-                 StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow, CpuUseRow>;
+using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
+                         PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
+                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow>;
 
 }  // namespace berth

@@ -8,6 +8,8 @@
 namespace berth {
 namespace {
 
+constexpr Seconds activity_period = 1;
+
 /// A slot takes four descriptors, and the usual soft limit is 1024. Jobs keep the limit as it was,
 /// since they descend from the spawner.
 void allow_many_descriptors() {
@@ -51,6 +53,7 @@ void Worker::serve(Seconds patience) {
         entry = is_over ? ranks_.erase(entry) : std::next(entry);
     }
     if (sampler_.due() <= clock_->now()) read_meters(false);
+    if (activity_due_ <= clock_->now()) read_gpu_activity();
 }
 
 void Worker::on(const Assign& order) {
@@ -58,6 +61,10 @@ void Worker::on(const Assign& order) {
     for (const AssignedSlot& slot : order.slots) {
         const auto owned = slots_.emplace(slot.id, OwnedSlot{slot}).first;
         send_(PortReserved{slot.id, owned->second.next_port.number()});
+        // A MIG device is not found, and NVML would not tell of its activity.
+        if (Nvml::Device gpu = slot.gpu.empty() ? nullptr : hardware_.nvml->find(slot.gpu)) {
+            activity_.try_emplace(slot.id, *hardware_.nvml, gpu);
+        }
     }
     add_gpu_meters(sampler_, hardware_, order.metered_gpus);
     if (!order.metered_cpus.empty()) {
@@ -108,6 +115,17 @@ void Worker::on(const Dismiss& /*order*/) {
     sampler_ = {};
     send_(Goodbye{});
     is_dismissed_ = true;
+}
+
+void Worker::read_gpu_activity() {
+    const Time now = clock_->now();
+    activity_due_ = now + activity_period;
+    for (auto& [slot, activity] : activity_) {
+        const std::optional<Utilisation> use = activity.read();
+        if (use && ranks_.contains(slot)) {
+            send_(GpuUsed{{slot, now, use->busy, use->memory, use->compute.value_or(unknown)}});
+        }
+    }
 }
 
 void Worker::read_meters(bool is_last) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "runtime/devices/gpu_activity.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/sampler.hpp"
 #include "runtime/worker/rank.hpp"
@@ -40,6 +41,7 @@ private:
 
     void agree_on_time(const Assign& order);
     void read_meters(bool is_last);
+    void read_gpu_activity();
 
     Environment environment_;
     const Spawner* spawner_;
@@ -50,6 +52,8 @@ private:
     std::map<SlotId, OwnedSlot> slots_;
     std::map<SlotId, Rank> ranks_;
     Time hello_sent_ = 0;
+    std::map<SlotId, GpuActivity> activity_;
+    Time activity_due_ = 0;
     bool is_dismissed_ = false;
 };
 

@@ -17,7 +17,7 @@ debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(
     cxx-compiler c-compiler cmake ninja openmpi hdf5 libhwloc libboost-devel tomlplusplus
-    nlohmann_json fmt zlib openblas
+    nlohmann_json fmt zlib libiconv openblas
 )
 conda_for_tests=(gtest gmock python pytest h5py pandas)
 conda_prefix=$PWD/build/conda

@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "launcher/commands/as_coordinator.hpp"
+#include "launcher/commands/shared_options.hpp"
+#include "launcher/input/profile_file.hpp"
+#include "launcher/input/topology_file.hpp"
+#include "launcher/output/csv.hpp"
+#include "launcher/output/survey_summary.hpp"
+#include "launcher/output/words.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/coordinator/profile_cache.hpp"
+
+namespace berth {
+namespace {
+
+constexpr int default_rounds = 5;
+constexpr int most_rounds = 1000;
+
+Syntax syntax() {
+    return {"profile",
+            "",
+            "Measures every slot of this allocation and the links between them, and names the "
+            "outliers.\n"
+            "berth run and berth simulate read the result with --profile.",
+            {{"out", "FILE", "write the profile there, as CSV; it may replace an earlier profile"},
+             {"rounds", "N", "how often to probe each slot, at about a second a time (default 5)"},
+             slots_option,
+             topology_option,
+             format_option},
+            "mpirun berth profile --out profile.csv"};
+}
+
+/// Only a profile is ever replaced, so that a slip of the keyboard loses nothing else.
+void require_replaceable(const std::filesystem::path& out) {
+    try {
+        std::ignore = read_profile(out);
+    } catch (const InputError&) {
+        std::error_code unreadable;
+        if (!is_regular_file(out, unreadable) || file_size(out, unreadable) > 0) {
+            require_new_file(out);
+        }
+    }
+}
+
+Survey survey_all(Crew& crew, std::size_t round_count) {
+    const Cluster& cluster = crew.cluster();
+    print_status(fmt::format("berth: measuring {} on {}\n", describe_devices(cluster),
+                             counted(cluster.nodes.size(), "node")));
+    std::vector<SlotRates> rounds{probe_slots(crew)};
+    while (rounds.size() < round_count && !crew.stop_request()) rounds.push_back(probe_slots(crew));
+    Survey survey{cluster, rounds.size(), median_rates(rounds), probe_links(crew)};
+    survey.profile = profile_of(cluster, rounds, survey.links);
+    return survey;
+}
+
+}  // namespace
+
+ExitStatus profile_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    if (!line.operands().empty()) {
+        line.reject("it takes only options; name the file to write with --out");
+    }
+    const auto rounds = static_cast<std::size_t>(
+        line.whole_number("rounds", 2, most_rounds).value_or(default_rounds));
+    const std::optional<int> slots_per_node = slots_per_node_in(line);
+    const std::optional<std::string> out = line.text("out");
+    const Format format = line.format();
+
+    return as_coordinator([&](Crew& crew) {
+        if (out) require_replaceable(*out);
+        crew.muster(slots_per_node);
+        if (const auto topology = line.text(topology_option.name)) {
+            TopologyFile(*topology).apply_to(crew.cluster());
+        }
+        const Survey survey = survey_all(crew, rounds);
+        crew.dismiss();
+        if (crew.stop_request()) return ExitStatus::stopped_early;
+        if (std::ranges::none_of(survey.rates,
+                                 [](const auto& rates) { return rates.has_value(); })) {
+            print_status("berth: no slot could be measured, so no profile was written\n");
+            return ExitStatus::failed;
+        }
+        const ProfileCache cache(current_environment(), crew.now());
+        cache.keep(crew.cluster(), survey.rates);
+        cache.keep(crew.cluster(), survey.profile.link_costs);
+        if (out) write_file(*out, profile_as_csv(survey.profile));
+        print_result(format == Format::json ? survey_as_json(survey) : survey_as_text(survey));
+        return ExitStatus::done;
+    });
+}
+
+}  // namespace berth

@@ -1,0 +1,230 @@
+#include <fmt/format.h>
+
+#include "launcher/commands/shared_options.hpp"
+#include "launcher/input/profile_file.hpp"
+#include "launcher/input/topology_file.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/csv.hpp"
+#include "launcher/output/words.hpp"
+#include "launcher/simulation/comparison.hpp"
+#include "launcher/simulation/replay.hpp"
+#include "launcher/simulation/trace_file.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+constexpr long long most_generated_slots = 1 << 20;
+constexpr double default_load = 0.9;
+constexpr double default_noise = 0.03;
+
+Syntax syntax() {
+    return {"simulate",
+            "jobs",
+            "Drives berth run's scheduler in virtual time, and compares policies on the same jobs.",
+            {{"trace", "FILE",
+              "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
+             {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
+             {"placement", "P,...",
+              "joint (the default), pal, pm-first, packed, packed-sticky, random, random-sticky, "
+              "or all"},
+             {"order", "O,...",
+              "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
+             {"round", "SECONDS", "decide only this often (default: at every event)"},
+             {"locality-penalty", "L",
+              "how many times longer a job takes if it spans nodes (default 1.7)"},
+             {"restart-cost", "SECONDS",
+              "what a job loses each time it is moved or resumed (default 0)"},
+             {"no-preempt", nullptr, "no job may be preempted or moved"},
+             {"shape", "SHAPE", "any or even, for all of a trace's jobs"},
+             {"belief", "FILE|none",
+              "the scores that the scheduler starts with (default: the true ones)"},
+             {"learn", nullptr,
+              "ranks report their compute times, and the scheduler learns scores from them"},
+             {"noise", "X", "the deviation of those reports (default 0.03)"},
+             {"generate-jobs", "N", "make up a trace instead of reading one"},
+             {"load", "X",
+              "what those jobs ask of the cluster (default 0.9); 0 submits them all at once"},
+             {"generate-cluster", "NODESxSLOTS",
+              "make up a profile instead of reading one, as in 16x4"},
+             {"save-trace", "FILE", "write the generated trace"},
+             {"save-profile", "FILE", "write the generated profile"},
+             topology_option,
+             history_option,
+             bins_option,
+             seed_option,
+             format_option},
+            "berth simulate jobs --generate-jobs 200 --generate-cluster 16x4 --placement "
+            "packed,joint --order fifo,gittins"};
+}
+
+bool is_run(const std::filesystem::path& path) {
+    std::error_code unreadable;
+    return is_directory(path, unreadable) || path.extension() == ".h5";
+}
+
+void require_one_source_of_each(const CommandLine& line) {
+    if (line.operands() != Arguments{"jobs"}) {
+        line.reject("say what to simulate, as in berth simulate jobs --trace FILE --profile FILE");
+    }
+    if (line.has("trace") == line.has("generate-jobs")) {
+        line.reject("give either --trace or --generate-jobs");
+    }
+    const int clusters = (line.has("profile") ? 1 : 0) + (line.has("generate-cluster") ? 1 : 0);
+    if (is_run(line.text("trace").value_or(""))) {
+        if (clusters > 0) {
+            line.reject(
+                "a run is simulated on its own slots, so leave out --profile and "
+                "--generate-cluster");
+        }
+    } else if (clusters != 1) {
+        line.reject("give either --profile or --generate-cluster");
+    }
+    for (const auto& [option, needed] : {std::pair("save-trace", "generate-jobs"),
+                                         {"load", "generate-jobs"},
+                                         {"save-profile", "generate-cluster"},
+                                         {"noise", "learn"}}) {
+        if (line.has(option) && !line.has(needed)) {
+            line.reject(fmt::format("--{} has no use without --{}", option, needed));
+        }
+    }
+    for (const char* option : {"save-trace", "save-profile"}) {
+        if (const auto path = line.text(option)) require_new_file(*path);
+    }
+}
+
+Profile profile_in(const CommandLine& line, Random& random) {
+    if (const auto path = line.text("profile")) {
+        return read_profile(*path, ProfileUse::whole_cluster);
+    }
+    const std::string size = line.text("generate-cluster").value_or("");
+    const long long nodes = to_integer(size.substr(0, size.find('x'))).value_or(0);
+    const long long slots =
+        is_among('x', size) ? to_integer(size.substr(size.find('x') + 1)).value_or(0) : 0;
+    if (nodes < 1 || slots < 1 || slots > most_generated_slots / nodes) {
+        line.reject(
+            fmt::format("--generate-cluster is {}, but must be like 16x4, with up to {} slots",
+                        in_quotes(size), most_generated_slots));
+    }
+    Profile profile =
+        generate_profile(static_cast<std::size_t>(nodes), static_cast<std::size_t>(slots), random);
+    if (const auto path = line.text("save-profile")) write_file(*path, profile_as_csv(profile));
+    return profile;
+}
+
+Workload workload_in(const CommandLine& line, const History& history, SimulatedHardware& hardware,
+                     const std::vector<std::string>& own_classes, Random& random) {
+    JobFitter fitter(hardware.classes(), hardware.cluster);
+    const std::optional<Shape> shape = line.choice<Shape>("shape");
+    if (const auto path = line.text("trace")) {
+        if (lower_case(*path).ends_with(".toml")) {
+            return workload_of(read_job_file(*path), history, fitter);
+        }
+        return read_trace(*path, read_text_file(*path, "a trace"), shape, fitter);
+    }
+    const auto count =
+        static_cast<std::size_t>(line.whole_number("generate-jobs", 1, most_jobs).value_or(1));
+    const std::string text =
+        trace_as_csv(generate_trace(count, hardware.cluster.slots.size(), own_classes,
+                                    line.number("load", 0).value_or(default_load), random));
+    if (const auto path = line.text("save-trace")) write_file(*path, text);
+    return read_trace("the generated trace", text, shape, fitter);
+}
+
+/// In the truth's classes, since a job's class is its place among those.
+Scores believed_scores(const CommandLine& line, const SimulatedHardware& hardware) {
+    const auto belief = line.text("belief");
+    if (!belief) return hardware.scores;
+    Scores given = equal_scores(hardware.cluster);
+    if (belief != "none") {
+        const Profile profile = read_profile(*belief);
+        given = scores_from_profile(profile, match_profile(profile, hardware.cluster), given);
+    }
+    Scores scores;
+    for (const std::string& name : hardware.classes()) {
+        const ClassId stand_in = find_class(given, mixed_class).value_or(ClassId{});
+        scores[scores.add(given[find_class(given, name).value_or(stand_in)])].name = name;
+    }
+    return scores;
+}
+
+std::string setting_of(const CommandLine& line, const Policy& policy, const Workload& workload,
+                       const Cluster& cluster) {
+    const Seconds restart = policy.restart_cost.value_or(0);
+    const bool restarts = std::ranges::any_of(
+        workload.jobs, [](const SimulatedJob& job) { return job.request.checkpoints; });
+    const std::string preemption =
+        restart > 0 ? "restarts of " + duration(restart) : "free restarts";
+    return fmt::format(
+        "Simulated: {} on {} of {}, deciding {}, with {}{}.", counted(workload.jobs.size(), "job"),
+        counted(cluster.slots.size(), "slot"), counted(cluster.nodes.size(), "node"),
+        policy.round ? "every " + duration(*policy.round) : "at every event",
+        restarts ? preemption : "no preemption", line.has("learn") ? " and learnt scores" : "");
+}
+
+template <typename Enum>
+std::vector<Enum> or_default(std::vector<Enum> chosen) {
+    if (chosen.empty()) chosen.emplace_back();
+    return chosen;
+}
+
+}  // namespace
+
+ExitStatus simulate_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    const Format format = line.format();
+    const std::vector<PlacementPolicy> placements =
+        or_default(line.choices<PlacementPolicy>("placement"));
+    const std::vector<QueueOrder> orders = or_default(line.choices<QueueOrder>("order"));
+    const std::optional<double> noise = line.has("learn")
+                                            ? line.number("noise", 0).value_or(default_noise)
+                                            : std::optional<double>();
+    Policy policy = policy_in(line);
+    policy.round = line.duration("round", 0.001);
+    policy.gives_reasons = false;
+    require_one_source_of_each(line);
+
+    Random random(policy.seed);
+    const History history(line.every_text(history_option.name));
+    std::optional<Replay> replay;
+    if (const std::string trace = line.text("trace").value_or(""); is_run(trace)) {
+        replay.emplace(trace);
+    }
+    const Profile profile = replay ? Profile{} : profile_in(line, random);
+    SimulatedHardware hardware = replay ? replay->hardware() : SimulatedHardware::from(profile);
+    if (const auto topology = line.text(topology_option.name)) {
+        TopologyFile(*topology).apply_to(hardware.cluster);
+    }
+    Workload workload = replay ? replay->workload(policy.locality_penalty)
+                               : workload_in(line, history, hardware, profile.classes, random);
+    for (SimulatedJob& job : workload.jobs) {
+        job.request.checkpoints = job.request.checkpoints && !line.has("no-preempt");
+    }
+    policy.history = history.samples_for(workload.kind_names);
+
+    const SpeedModel truth{hardware.cluster, hardware.scores,
+                           Links(hardware.cluster, hardware.link_costs)};
+    const SpeedModel belief{hardware.cluster, believed_scores(line, hardware), truth.links};
+    Comparison comparison{workload, setting_of(line, policy, workload, hardware.cluster)};
+    if (replay) {
+        comparison.recorded_makespan = replay->recorded_makespan();
+        comparison.setting += fmt::format(" The run itself, under {} and {}, had a makespan of {}.",
+                                          replay->run().placement, replay->run().order,
+                                          duration(replay->recorded_makespan()));
+    }
+    for (const QueueOrder order : orders) {
+        for (const PlacementPolicy placement : placements) {
+            policy.order = order;
+            policy.placement = placement;
+            PolicyResult& result = comparison.results.emplace_back(PolicyResult{
+                placement, order, simulate({truth, belief, policy, noise}, workload.jobs)});
+            result.metrics = measure(workload.jobs, result.outcomes, hardware.cluster.slots.size());
+            if (replay) result.cost = replay->cost_of(result.outcomes, result.metrics.makespan);
+        }
+    }
+    print_result(format == Format::json ? comparison_as_json(comparison)
+                                        : comparison_as_text(comparison));
+    return ExitStatus::done;
+}
+
+}  // namespace berth

@@ -1,0 +1,56 @@
+#include "launcher/input/history.hpp"
+
+#include <cmath>
+
+#include "launcher/report/run_summary.hpp"
+#include "policies/core/statistics.hpp"
+
+namespace berth {
+
+History::History(const std::vector<std::string>& runs) {
+    std::map<Key, std::vector<Seconds>> of_kind;
+    for (const std::string& path : runs) {
+        const RunSummary run = summarise(RecordReader(path));
+        for (const JobSummary& past : run.jobs) {
+            const Seconds work =
+                past.work(run.run.end, [](const AttemptRow& attempt) { return attempt.slowdown; });
+            if (!std::isnormal(work)) continue;
+            const auto ranks = static_cast<std::size_t>(past.job.ranks);
+            const bool finished = past.job.state == JobState::succeeded;
+            samples_.emplace_back(past.kind(), SizeSample{{KindId{}, ranks}, work, finished});
+            if (!finished) continue;
+            by_name_[{past.job.name, ranks}] = work;
+            of_kind[{past.kind(), ranks}].push_back(work);
+        }
+    }
+    for (const auto& [key, works] : of_kind) by_kind_[key] = median(works);
+}
+
+std::vector<SizeSample> History::samples_for(const std::vector<std::string>& kind_names) const {
+    std::map<std::string_view, KindId> kinds;
+    for (std::size_t i = 0; i < kind_names.size(); ++i) kinds[kind_names[i]] = id_at<KindId>(i);
+    std::vector<SizeSample> samples;
+    for (const auto& [name, sample] : samples_) {
+        samples.emplace_back(sample).group.kind =
+            kinds.try_emplace(name, id_at<KindId>(kind_names.size() + kinds.size())).first->second;
+    }
+    return samples;
+}
+
+void History::fill_estimates(const JobFile& file, std::vector<JobRequest>& requests) const {
+    for (const JobId id : file.list.jobs.ids()) {
+        const JobSpec& job = file.list.jobs[id];
+        JobRequest& request = requests[index_of(id)];
+        if (request.estimate) continue;
+        if (const auto alike = by_kind_.find({job.recipe->name, request.demand.ranks});
+            alike != by_kind_.end()) {
+            request.estimate = alike->second;
+        }
+        if (const auto same = by_name_.find({job.name, request.demand.ranks});
+            same != by_name_.end()) {
+            request.estimate = same->second;
+        }
+    }
+}
+
+}  // namespace berth

@@ -1,0 +1,156 @@
+#include "launcher/simulation/replay.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "policies/placement/packed.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+Cluster recorded_cluster(const RecordReader& record, const RunSummary& run) {
+    Cluster cluster;
+    NodeId node{};
+    for (const SlotRow& row : run.slots) {
+        if (cluster.nodes.empty() || cluster.nodes[node].name != row.node) {
+            const std::vector<std::string_view> switches = split(row.switches);
+            node = cluster.nodes.add(
+                {.name = row.node, .switches = {switches.begin(), switches.end()}});
+        }
+        Slot slot{.node = node, .number = row.number, .island = row.island};
+        if (row.is_gpu()) {
+            slot.gpu = Gpu{row.uuid, row.device, static_cast<std::uint64_t>(row.memory_bytes)};
+        }
+        cluster.slots.add(std::move(slot));
+    }
+    record.for_each<PoolRow>([&](const PoolRow& row) {
+        if (index_of(row.pool) == cluster.pools.size()) {
+            cluster.pools.add(Pool(cluster.slots.size(), false));
+        }
+        std::ignore = referred_to(record, cluster.slots, row.slot);
+        referred_to(record, cluster.pools, row.pool)[row.slot] = true;
+    });
+    return cluster;
+}
+
+SimulatedHardware recorded_hardware(const RecordReader& record, const RunSummary& run) {
+    SimulatedHardware hardware{recorded_cluster(record, run)};
+    record.for_each<ScoreRow>([&](const ScoreRow& row) {
+        const auto known = find_class(hardware.scores, row.job_class);
+        const ClassId id = known ? *known
+                                 : hardware.scores.add({row.job_class, IdVector<SlotId, double>(
+                                                                           run.slots.size(), 1.0)});
+        referred_to(record, hardware.scores[id].of, row.slot) = row.score;
+    });
+    record.for_each<LinkRow>([&](const LinkRow& row) {
+        hardware.link_costs[static_cast<std::size_t>(row.level)] = row.cost;
+    });
+    return hardware;
+}
+
+}  // namespace
+
+Replay::Replay(const std::filesystem::path& path)
+    : record_(path),
+      bill_(make_bill(summarise(record_), {})),
+      hardware_(recorded_hardware(record_, bill_.summary)) {
+    const FreeSlots empty(hardware_.cluster);
+    for (const JobId id : bill_.summary.jobs.ids()) {
+        const JobSummary& past = bill_.summary.jobs[id];
+        if (past.seconds <= 0) continue;
+        ran_.push_back(id);
+        const Demand demand{static_cast<std::size_t>(past.job.ranks), past.job.shape,
+                            past.job.pool};
+        if (!hardware_.cluster.pools.has(demand.pool) || !pack(empty, demand) ||
+            !find_class(hardware_.scores, past.job.job_class)) {
+            record_.reject("a job does not fit the slots that it ran on");
+        }
+    }
+    if (ran_.empty()) {
+        throw InputError(fmt::format(
+            "{}: no job of this run was started, so there is nothing to simulate; name another",
+            path.string()));
+    }
+}
+
+Workload Replay::workload(std::optional<double> locality_penalty) const {
+    const RunSummary& run = bill_.summary;
+    const SpeedModel model{hardware_.cluster, hardware_.scores,
+                           Links(hardware_.cluster, hardware_.link_costs)};
+    Workload workload;
+    for (const JobId id : ran_) {
+        const JobSummary& past = run.jobs[id];
+        const JobRow& row = past.job;
+        if (workload.kind_names.empty() || workload.kind_names.back() != past.kind()) {
+            workload.kind_names.push_back(past.kind());
+        }
+        const Nature nature{find_class(model.scores, row.job_class).value_or(ClassId{}),
+                            locality_penalty.value_or(past.attempts.back().locality_penalty)};
+        const JobRequest request{
+            .demand = {static_cast<std::size_t>(row.ranks), row.shape, row.pool},
+            .job_class = nature.job_class,
+            .priority = row.priority,
+            .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
+            .checkpoints = row.checkpoints != 0,
+            .locality_penalty = nature.locality_penalty,
+            .kind = id_at<KindId>(workload.kind_names.size() - 1)};
+        const auto slowdown_of = [&](const AttemptRow& attempt) {
+            Slots slots;
+            for (const auto& [slot, interval] : past.holdings) {
+                if (interval.start == attempt.start) slots.push_back(slot);
+            }
+            return slots.empty() ? 1 : model.slowdown(nature, slots);
+        };
+        workload.jobs.push_back({request, 0, past.work(run.run.end, slowdown_of)});
+        workload.names.push_back(row.name);
+    }
+    const auto place_of = [&](JobId id) {
+        return static_cast<std::size_t>(std::ranges::lower_bound(ran_, id) - ran_.begin());
+    };
+    record_.for_each<DependencyRow>([&](const DependencyRow& row) {
+        if (!std::ranges::binary_search(ran_, row.job) || row.last < row.first) return;
+        workload.jobs[place_of(row.job)].request.after.push_back(
+            {place_of(row.first), place_of(id_at<JobId>(index_of(row.last) + 1))});
+    });
+    return workload;
+}
+
+Seconds Replay::recorded_makespan() const {
+    Interval span{never, -never};
+    for (const JobId id : ran_) {
+        for (const auto& [slot, held] : bill_.summary.jobs[id].holdings) {
+            span = {std::min(span.start, held.start), std::max(span.end, held.end)};
+        }
+    }
+    return span.length();
+}
+
+Charge Replay::cost_of(const std::vector<JobOutcome>& outcomes, Seconds makespan) const {
+    const RunSummary& run = bill_.summary;
+    const auto slot_count = static_cast<double>(run.slots.size());
+    const Seconds seconds = run.seconds() - recorded_makespan() + makespan;
+    Seconds unheld_then = slot_count * run.seconds();
+    Seconds unheld_now = slot_count * seconds;
+    double joules = to_joules(run.other.total().total()) * seconds / run.seconds();
+    for (std::size_t i = 0; i < ran_.size(); ++i) {
+        const JobSummary& past = run.jobs[ran_[i]];
+        joules += to_joules(past.energy.total().total()) * outcomes[i].held / past.seconds;
+        unheld_then -= past.seconds * past.job.ranks;
+        unheld_now -= outcomes[i].held * past.job.ranks;
+    }
+    if (unheld_then > 0) {
+        joules += to_joules(run.unallocated.total().total()) * unheld_now / unheld_then;
+    }
+
+    Charge cost{.seconds = seconds, .footprint = footprint_of(joules, bill_.tariff)};
+    if (const auto& cloud = bill_.total.cloud) {
+        cost.cloud = {cloud->low_usd * seconds / run.seconds(),
+                      cloud->high_usd * seconds / run.seconds()};
+    }
+    return cost;
+}
+
+}  // namespace berth

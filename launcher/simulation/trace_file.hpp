@@ -1,0 +1,18 @@
+// A trace: a table with a row a job. docs/simulating.md lists the columns.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/simulation/scenario.hpp"
+#include "policies/simulation/generate.hpp"
+
+namespace berth {
+
+/// Its jobs checkpoint, and their estimates are exact. Throws InputError, which names `file`.
+[[nodiscard]] Workload read_trace(const std::string& file, std::string_view text,
+                                  std::optional<Shape> shape, JobFitter& fitter);
+
+[[nodiscard]] std::string trace_as_csv(const std::vector<TraceJob>& jobs);
+
+}  // namespace berth

@@ -1,0 +1,29 @@
+// Which links to measure, and what the measurements come to.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "policies/cluster/links.hpp"
+
+namespace berth {
+
+struct LinkSample {
+    std::size_t level = 0;
+    Slots pair;
+    double gigabytes_per_second = 0;
+};
+
+/// Pairs of slots of one kind that meet at just that level. No node is in two of them, so they can
+/// be measured at once.
+[[nodiscard]] std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster,
+                                          const Links& links);
+
+[[nodiscard]] std::map<std::size_t, double> median_bandwidths(
+    const std::vector<LinkSample>& samples);
+
+/// Against the best link within a node. Empty if no node has two slots, as there is then no choice
+/// between staying on one and spreading.
+[[nodiscard]] LinkCosts link_costs_of(const std::vector<LinkSample>& samples);
+
+}  // namespace berth

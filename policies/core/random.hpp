@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <numbers>
+#include <random>
+
+namespace berth {
+
+/// The standard fixes its engines' output but not its distributions', and a seed should mean the
+/// same run with any compiler.
+class Random {
+public:
+    explicit Random(std::uint64_t seed) : engine_(seed) {}
+
+    [[nodiscard]] std::size_t below(std::size_t limit) { return engine_() % limit; }
+
+    /// Between 0 and 1, and never either.
+    [[nodiscard]] double fraction() {
+        return (static_cast<double>(engine_() >> 12U) + 0.5) * 0x1p-52;
+    }
+
+    [[nodiscard]] double exponential(double mean) { return -mean * std::log(fraction()); }
+
+    /// A factor whose logarithm is normal, with a mean of 0.
+    [[nodiscard]] double log_normal(double deviation) {
+        const double radius = std::sqrt(exponential(2));
+        return std::exp(deviation * radius * std::cos(2 * std::numbers::pi * fraction()));
+    }
+
+private:
+    std::mt19937_64 engine_;
+};
+
+}  // namespace berth

@@ -1,0 +1,39 @@
+// Works out the class of one kind of job from what its members do.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "policies/learning/score_learner.hpp"
+
+namespace berth {
+
+/// A rule of thumb, which has not been calibrated on hardware. A job that mostly waits, for its
+/// host or for collectives, feels a slow GPU as little as a memory-bound one.
+[[nodiscard]] std::string_view class_by_utilisation(const Utilisation& use,
+                                                    double collective_share);
+
+class Classifier {
+public:
+    /// Both give the class, if the evidence so far points to one.
+    [[nodiscard]] std::optional<std::string_view> observe(const Utilisation& use,
+                                                          double collective_share);
+
+    /// That whose scores explain the differences in time between slots clearly better than the
+    /// sample's own class does. This is direct evidence, so utilisation is then no longer heeded.
+    [[nodiscard]] std::optional<ClassId> observe(const PaceSample& sample, const Scores& scores);
+
+private:
+    using Times = std::vector<std::pair<SlotId, double>>;  ///< Logarithms.
+
+    [[nodiscard]] double misfit(const ClassScores& scores) const;
+
+    Utilisation mean_use_;
+    double use_samples_ = 0;
+    std::map<JobId, Times> latest_;
+    bool is_settled_by_times_ = false;
+};
+
+}  // namespace berth

@@ -1,0 +1,219 @@
+#include "policies/learning/score_learner.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "policies/core/statistics.hpp"
+
+namespace berth {
+namespace {
+
+// As logarithms, which for small values are shares.
+constexpr double surprising = 0.2;
+constexpr double agreeing = 0.1;
+constexpr double worth_publishing = 0.01;
+
+/// The average is over about this many of the latest samples.
+constexpr double most_samples = 30;
+
+constexpr Seconds shortest_half_life = 600;
+constexpr double half_life_per_time_seen = 10;
+constexpr Seconds fading_period = 30;
+
+constexpr std::size_t most_siblings = 16;
+
+/// A lone rank's pace follows its small changes this fast, as they are more likely its own.
+constexpr double drift = 0.1;
+
+std::vector<double> within(const std::vector<double>& values, double centre, double distance) {
+    std::vector<double> near = values;
+    std::erase_if(near, [&](double value) { return std::abs(value - centre) > distance; });
+    return near;
+}
+
+/// The lower of two middles, since a slot is more often slow than fast.
+double low_median(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[(values.size() - 1) / 2];
+}
+
+}  // namespace
+
+Seconds ScoreLearner::Track::half_life() const {
+    return std::max(shortest_half_life, half_life_per_time_seen * (last_seen - first_seen));
+}
+
+ScoreLearner::Track& ScoreLearner::track(ClassId job_class, SlotId slot) {
+    const double prior = std::log(priors_[job_class].of[slot]);
+    return tracks_.try_emplace({job_class, slot}, Track{prior, prior, prior}).first->second;
+}
+
+/// Siblings vouch for a pace if most of them agree on it, and they also differ among themselves in
+/// each parameter in which this job differs from them, which shows that it does not matter.
+std::optional<double> ScoreLearner::siblings_pace(const PaceSample& sample) {
+    std::vector<const Sibling*> others;
+    std::vector<double> paces;
+    for (const Sibling& sibling :
+         siblings_[{sample.request.kind, sample.slots.size(), sample.job_class}]) {
+        if (sibling.job != sample.job) paces.push_back(others.emplace_back(&sibling)->pace);
+    }
+    if (others.size() < 2) return std::nullopt;
+    const double middle = low_median(paces);
+    std::erase_if(others,
+                  [&](const Sibling* other) { return std::abs(other->pace - middle) > agreeing; });
+    if (others.size() < 2 || 3 * others.size() < 2 * paces.size()) return std::nullopt;
+
+    const std::vector<std::uint32_t>& own = sample.request.point;
+    for (std::size_t axis = 0; axis < own.size(); ++axis) {
+        const std::uint32_t first = others.front()->point.at(axis);
+        const bool all_alike = std::ranges::all_of(
+            others, [&](const Sibling* other) { return other->point.at(axis) == first; });
+        if (all_alike && own[axis] != first) return std::nullopt;
+    }
+    return mean(within(paces, middle, agreeing));
+}
+
+void ScoreLearner::note_sibling(const PaceSample& sample, double pace) {
+    std::deque<Sibling>& siblings =
+        siblings_[{sample.request.kind, sample.slots.size(), sample.job_class}];
+    std::erase_if(siblings, [&](const Sibling& sibling) { return sibling.job == sample.job; });
+    siblings.push_back({sample.job, sample.request.point, pace});
+    if (siblings.size() > most_siblings) siblings.pop_front();
+}
+
+ScoreLearner::Pace ScoreLearner::pace_of(const PaceSample& sample,
+                                         const std::vector<double>& residuals) {
+    const auto past = paces_.find(sample.job);
+    if (residuals.size() == 1) {
+        if (const auto vouched = siblings_pace(sample)) return {*vouched, true};
+        if (past == paces_.end()) return {residuals.front()};
+        const Pace& pace = past->second;
+        const bool drifts =
+            !pace.is_anchored && std::abs(residuals.front() - pace.own) <= surprising;
+        return drifts ? Pace{std::lerp(pace.own, residuals.front(), drift)} : pace;
+    }
+    std::vector<double> votes = residuals;
+    if (votes.size() == 2 && past != paces_.end()) votes.push_back(past->second.own);
+    const double middle = low_median(votes);
+    const std::vector<double> ordinary = within(residuals, middle, surprising);
+    return {ordinary.empty() ? middle : mean(ordinary), true};
+}
+
+std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) {
+    std::vector<double> residuals;
+    for (std::size_t rank = 0; rank < sample.slots.size(); ++rank) {
+        residuals.push_back(std::log(sample.compute_seconds[rank]) -
+                            track(sample.job_class, sample.slots[rank]).level);
+    }
+    if (const auto past = paces_.find(sample.job);
+        past != paces_.end() && past->second.job_class != sample.job_class) {
+        paces_.erase(past);
+    }
+    Pace pace = pace_of(sample, residuals);
+    pace.job_class = sample.job_class;
+
+    std::vector<Rescored> news;
+    for (std::size_t rank = 0; rank < sample.slots.size(); ++rank) {
+        Track& seen = track(sample.job_class, sample.slots[rank]);
+        double surprise = residuals[rank] - pace.own;
+        if (sample.slots.size() == 1 && surprise < -surprising) {
+            // A lone rank that gets faster than its slot was ever thought to be has only warmed up.
+            const double possible = std::min(0.0, std::min(seen.prior, 0.0) - seen.level);
+            if (!pace.is_anchored || possible < -surprising) {
+                surprise = std::max(surprise, possible);
+            }
+            pace.own = residuals[rank] - surprise;
+        }
+        if (!pace.is_anchored && std::abs(surprise) <= surprising) {
+            seen.held_surprise = 0;
+        } else if (weigh(now, sample.job_class, sample.slots[rank], surprise, news)) {
+            pace.is_anchored = true;
+        }
+    }
+    paces_[sample.job] = pace;
+    note_sibling(sample, sample.slots.size() > 1
+                             ? pace.own
+                             : std::log(sample.compute_seconds.front()) -
+                                   track(sample.job_class, sample.slots.front()).level);
+    return news;
+}
+
+/// True if the slot has changed.
+bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surprise,
+                         std::vector<Rescored>& news) {
+    Track& seen = track(job_class, slot);
+    const bool is_large = std::abs(surprise) > surprising;
+    const double held = std::exchange(seen.held_surprise, 0);
+    if (is_large && held * surprise <= 0) {
+        seen.held_surprise = surprise;
+        return false;
+    }
+    seen.samples = is_large ? 1 : std::min(seen.samples + 1, most_samples);
+    seen.level += surprise / seen.samples;
+    seen.first_seen = is_large ? now : std::min(seen.first_seen, now);
+    seen.last_seen = seen.faded_to = now;
+    seen.is_borrowed = false;
+
+    const double excess = seen.level - std::max(seen.prior, 0.0);
+    const bool is_slow = excess > (seen.is_named_slow ? agreeing : surprising);
+    SlotVerdict verdict = SlotVerdict::none;
+    if (std::exchange(seen.is_named_slow, is_slow) != is_slow) {
+        verdict = is_slow ? SlotVerdict::slow : SlotVerdict::recovered;
+    }
+    publish(job_class, slot, verdict, news);
+    if (is_large || verdict != SlotVerdict::none) {
+        share_with_other_classes(now, job_class, slot, news);
+    }
+    return is_large;
+}
+
+/// What slows one class probably slows the others, until they have seen for themselves.
+void ScoreLearner::share_with_other_classes(Time now, ClassId job_class, SlotId slot,
+                                            std::vector<Rescored>& news) {
+    const Track seen = track(job_class, slot);
+    for (const ClassId id : priors_.ids()) {
+        Track& other = track(id, slot);
+        const bool has_own_view = !other.is_borrowed && now - other.last_seen < shortest_half_life;
+        if (id == job_class || has_own_view || (!seen.is_named_slow && !other.is_borrowed) ||
+            other.is_named_slow) {
+            continue;
+        }
+        const double level = other.prior + (seen.is_named_slow ? seen.level - seen.prior : 0);
+        other = {.prior = other.prior,
+                 .level = level,
+                 .published = other.published,
+                 .faded_to = now,
+                 .is_borrowed = true};
+        publish(id, slot, SlotVerdict::none, news);
+    }
+}
+
+void ScoreLearner::publish(ClassId job_class, SlotId slot, SlotVerdict verdict,
+                           std::vector<Rescored>& news) {
+    Track& known = track(job_class, slot);
+    if (verdict == SlotVerdict::none &&
+        std::abs(known.level - known.published) < worth_publishing) {
+        return;
+    }
+    known.published = known.level;
+    news.push_back({slot, job_class, std::exp(known.level), verdict});
+}
+
+std::vector<Rescored> ScoreLearner::fade(Time now) {
+    std::vector<Rescored> news;
+    if (now - faded_to_ < fading_period) return news;
+    faded_to_ = now;
+    for (auto& [key, known] : tracks_) {
+        if (known.faded_to >= now) continue;
+        const double kept =
+            std::exp2((std::exchange(known.faded_to, now) - now) / known.half_life());
+        known.level = std::lerp(known.prior, known.level, kept);
+        known.samples = std::lerp(1.0, known.samples, kept);
+        if (std::abs(known.level - known.published) >= worth_publishing) {
+            publish(key.first, key.second, SlotVerdict::none, news);
+        }
+    }
+    return news;
+}
+
+}  // namespace berth

@@ -1,0 +1,86 @@
+// Learns slots' scores from the compute times of the ranks that run on them.
+//
+// A rank's time is its job's own pace x its slot's score, so something must say what that pace is:
+// the job's other ranks, or else its siblings, or else its own past. What is left over is evidence
+// about the slot. Small amounts are averaged. A large one that comes twice running is a change,
+// and is believed at once. What is not seen again fades, so that a slot that was shunned gets
+// another chance; the longer it was seen for, the slower it fades.
+//
+// Paces and scores are logarithms here.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "policies/cluster/scores.hpp"
+#include "policies/scheduling/events.hpp"
+
+namespace berth {
+
+struct PaceSample {
+    JobId job{};
+    const JobRequest& request;
+    ClassId job_class{};
+    const Slots& slots;
+    const std::vector<Seconds>& compute_seconds;  ///< For a step, on each of those slots.
+};
+
+class ScoreLearner {
+public:
+    explicit ScoreLearner(Scores priors) : priors_(std::move(priors)) {}
+
+    [[nodiscard]] const Scores& priors() const { return priors_; }
+
+    /// Both return the scores that have moved enough to matter.
+    [[nodiscard]] std::vector<Rescored> observe(Time now, const PaceSample& sample);
+    [[nodiscard]] std::vector<Rescored> fade(Time now);
+
+    /// Its next sample comes from other slots.
+    void forget(JobId job) { paces_.erase(job); }
+
+private:
+    struct Track {
+        double prior = 0;
+        double level = 0;
+        double published = 0;
+        double samples = 1;  ///< That `level` rests on.
+        Time first_seen = never;
+        Time last_seen = -never;
+        Time faded_to = never;
+        double held_surprise = 0;
+        bool is_named_slow = false;
+        bool is_borrowed = false;  ///< From what another class saw of the slot.
+
+        [[nodiscard]] Seconds half_life() const;
+    };
+    struct Pace {
+        double own = 0;
+        bool is_anchored = false;  ///< It was measured against something, and so tells of the slot.
+        ClassId job_class{};
+    };
+    struct Sibling {
+        JobId job{};
+        std::vector<std::uint32_t> point;
+        double pace = 0;
+    };
+
+    Track& track(ClassId job_class, SlotId slot);
+    [[nodiscard]] Pace pace_of(const PaceSample& sample, const std::vector<double>& residuals);
+    [[nodiscard]] std::optional<double> siblings_pace(const PaceSample& sample);
+    void note_sibling(const PaceSample& sample, double pace);
+    bool weigh(Time now, ClassId job_class, SlotId slot, double surprise,
+               std::vector<Rescored>& news);
+    void share_with_other_classes(Time now, ClassId job_class, SlotId slot,
+                                  std::vector<Rescored>& news);
+    void publish(ClassId job_class, SlotId slot, SlotVerdict verdict, std::vector<Rescored>& news);
+
+    Scores priors_;
+    std::map<std::pair<ClassId, SlotId>, Track> tracks_;
+    std::map<JobId, Pace> paces_;
+    std::map<std::tuple<KindId, std::size_t, ClassId>, std::deque<Sibling>> siblings_;
+    Time faded_to_ = -never;
+};
+
+}  // namespace berth

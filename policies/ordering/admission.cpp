@@ -1,0 +1,223 @@
+#include "policies/ordering/admission.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "policies/ordering/reservation.hpp"
+#include "policies/placement/packed.hpp"
+
+namespace berth {
+namespace {
+
+/// How many jobs a reservation may turn away before the search for a short one ends.
+constexpr std::size_t deepest_backfill = 1000;
+
+/// Where age changes the order, it is looked at again when a job has aged by this share.
+constexpr double ageing_per_review = 0.5;
+constexpr Seconds shortest_review = 1;
+
+class Walk {
+public:
+    Walk(const Situation& situation, FreeSlots& free) : at_(situation), free_(free) {
+        for (const auto& [demand, lane] : at_.queue.lanes()) turns_.emplace(*lane.begin(), &lane);
+    }
+
+    Admission run() {
+        while (!turns_.empty()) {
+            const auto turn = turns_.extract(turns_.begin());
+            const std::set<QueueKey>* lane = turn.mapped();
+            const bool lane_goes_on = consider(turn.key());
+            if (lane == nullptr || !lane_goes_on) continue;
+            if (const auto next = lane->upper_bound(turn.key()); next != lane->end()) {
+                turns_.emplace(*next, lane);
+            }
+        }
+        result_.preempted.assign(evicted_.begin(), evicted_.end());
+        return std::move(result_);
+    }
+
+private:
+    [[nodiscard]] const JobProgress& job_of(const QueueKey& key) const {
+        return at_.roster.jobs[key.job];
+    }
+    [[nodiscard]] const Cluster& cluster() const { return at_.beliefs.model().cluster; }
+
+    /// False if no later job with the same demand can start either.
+    bool consider(const QueueKey& key) {
+        const JobProgress& job = job_of(key);
+        const Demand& demand = job.request.demand;
+        if (std::ranges::any_of(closed_pools_,
+                                [&](PoolId closed) { return overlap(closed, demand.pool); })) {
+            return false;
+        }
+
+        const bool can_stay = job.is_running() && std::ranges::all_of(job.slots, [&](SlotId slot) {
+                                  return free_.has(slot);
+                              });
+        std::optional<Slots> slots = can_stay ? job.slots : pack(free_, demand);
+        std::vector<QueueKey> victims;
+        if (!slots) slots = make_room(key, victims);
+        if (slots && is_allowed(key, *slots)) {
+            evict(victims);
+            free_.take(*slots);
+            evicted_.erase(key.job);
+            lost_slots_.erase(key.job);
+            if (!can_stay) result_.admitted.push_back({key.job, std::move(*slots)});
+            if (!can_stay && job.is_running()) lost_slots_.insert(key.job);
+            return true;
+        }
+        spare(victims);
+        if (slots) return ++turned_away_ < deepest_backfill;
+        block(key);
+        return false;
+    }
+
+    [[nodiscard]] bool overlap(PoolId first, PoolId second) const {
+        if (first == second) return true;
+        for (const SlotId slot : cluster().slots.ids()) {
+            if (cluster().pools[first][slot] && cluster().pools[second][slot]) return true;
+        }
+        return false;
+    }
+
+    /// The running jobs that may be preempted now, as a heap with the last in order on top.
+    std::vector<QueueKey>& preemptible() {
+        if (preemptible_) return *preemptible_;
+        std::vector<QueueKey>& keys = preemptible_.emplace();
+        for (const JobId id : at_.roster.checkpointers) {
+            const JobProgress& job = at_.roster.jobs[id];
+            const Time settled = at_.beliefs.settled_at(job);
+            if (at_.now >= settled) keys.push_back(at_.ranking.key(id, at_.now));
+            const Time aged =
+                at_.now + std::max(shortest_review, ageing_per_review * job.attained_at(at_.now));
+            for (const Time change :
+                 {settled, job.favoured_until, at_.ranking.worsens_with_age() ? aged : never}) {
+                if (change > at_.now) {
+                    result_.review_at =
+                        std::min(result_.review_at, std::max(change, at_.now + shortest_review));
+                }
+            }
+        }
+        std::ranges::make_heap(keys, std::less{});
+        return keys;
+    }
+
+    [[nodiscard]] bool may_preempt(const QueueKey& key) const {
+        return preempts(at_.order) || key.is_overdue || key.priority > at_.lowest_priority;
+    }
+
+    /// Releases the slots of `victims`, as few as will do, or all there are if none will.
+    std::optional<Slots> make_room(const QueueKey& key, std::vector<QueueKey>& victims) {
+        if (!may_preempt(key)) return std::nullopt;
+        const Demand& demand = job_of(key).request.demand;
+        const Pool& pool = cluster().pools[demand.pool];
+        std::vector<QueueKey>& heap = preemptible();
+        std::vector<QueueKey> elsewhere;
+        std::optional<Slots> slots;
+        while (!slots && !heap.empty() && key < heap.front()) {
+            std::ranges::pop_heap(heap, std::less{});
+            const Slots& held = job_of(heap.back()).slots;
+            const bool helps = std::ranges::any_of(held, [&](SlotId slot) { return pool[slot]; });
+            (helps ? victims : elsewhere).push_back(heap.back());
+            heap.pop_back();
+            if (!helps) continue;
+            free_.release(held);
+            slots = pack(free_, demand);
+        }
+        for (const QueueKey& other : elsewhere) put_back(other);
+        // As in PAL, the jobs behind a blocked one stay suspended.
+        if (!slots && is_strict(at_.order) && preempts(at_.order)) {
+            evict(std::exchange(victims, {}));
+        }
+        return slots;
+    }
+
+    void put_back(const QueueKey& key) {
+        preemptible().push_back(key);
+        std::ranges::push_heap(preemptible(), std::less{});
+    }
+
+    void evict(const std::vector<QueueKey>& victims) {
+        for (const QueueKey& victim : victims) {
+            evicted_.insert(victim.job);
+            lost_slots_.insert(victim.job);
+            turns_.emplace(victim, nullptr);
+        }
+    }
+
+    void spare(const std::vector<QueueKey>& victims) {
+        for (const QueueKey& victim : victims) {
+            free_.take(job_of(victim).slots);
+            put_back(victim);
+        }
+    }
+
+    [[nodiscard]] Time expected_end(const JobProgress& job, const Slots& slots) const {
+        const std::optional<Seconds> left = job.work_left(at_.now);
+        const Time timed_out = std::min(job.started, at_.now) + job.request.timeout;
+        if (!left) return timed_out;
+        return std::min(timed_out,
+                        at_.now + *left * at_.beliefs.model().slowdown(
+                                              at_.beliefs.nature_of(job.request), slots));
+    }
+
+    [[nodiscard]] bool binds(const QueueKey& blocked, int later_priority) const {
+        return at_.order == QueueOrder::backfill || blocked.is_overdue ||
+               blocked.priority > later_priority;
+    }
+
+    void block(const QueueKey& key) {
+        const Demand& demand = job_of(key).request.demand;
+        if (is_strict(at_.order)) closed_pools_.push_back(demand.pool);
+        if (is_strict(at_.order) || reserved_for_ || !binds(key, at_.lowest_priority)) return;
+
+        std::set<JobId> behind;
+        for (const QueueKey& running : preemptible()) {
+            if (key < running) behind.insert(running.job);
+        }
+        std::vector<Release> releases;
+        for (const JobId id : at_.roster.holders) {
+            const JobProgress& job = at_.roster.jobs[id];
+            if (!lost_slots_.contains(id)) {
+                releases.push_back(
+                    {behind.contains(id) ? at_.now : expected_end(job, job.slots), &job.slots});
+            }
+        }
+        for (const auto& [id, slots] : result_.admitted) {
+            releases.push_back({expected_end(at_.roster.jobs[id], slots), &slots});
+        }
+        reserved_for_ = key;
+        reservation_.emplace(cluster(), free_, demand, std::move(releases));
+    }
+
+    /// A job that checkpoints can be preempted when the reserved one fits, and so never delays it.
+    bool is_allowed(const QueueKey& key, const Slots& slots) {
+        const JobProgress& job = job_of(key);
+        if (!reserved_for_ || !reservation_ || !binds(*reserved_for_, key.priority) ||
+            job.request.checkpoints) {
+            return true;
+        }
+        return reservation_->admit(slots, expected_end(job, slots));
+    }
+
+    const Situation& at_;
+    FreeSlots& free_;
+    std::map<QueueKey, const std::set<QueueKey>*>
+        turns_;  ///< Each lane's next job, and evicted ones.
+    std::optional<std::vector<QueueKey>> preemptible_;
+    std::set<JobId> evicted_;
+    std::set<JobId> lost_slots_;  ///< The evicted, and those of them that found other slots.
+    std::vector<PoolId> closed_pools_;
+    std::optional<QueueKey> reserved_for_;
+    std::optional<Reservation> reservation_;
+    std::size_t turned_away_ = 0;
+    Admission result_;
+};
+
+}  // namespace
+
+Admission admit(const Situation& situation, FreeSlots& free) {
+    return Walk(situation, free).run();
+}
+
+}  // namespace berth

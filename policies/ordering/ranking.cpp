@@ -1,0 +1,158 @@
+#include "policies/ordering/ranking.hpp"
+
+#include <cmath>
+
+#include "policies/ordering/pile_plan.hpp"
+
+namespace berth {
+namespace {
+
+/// Least slot-time first would be best if slots never stood idle, and least time first if they
+/// never ran short. Ranks take the middle way.
+constexpr double power_of_width = 0.5;
+
+/// A waiting job must beat a running one by this many of its restarts.
+constexpr double margin_in_restarts = 2;
+
+/// One piece of news pays for giving this many jobs a new key.
+constexpr std::size_t jobs_per_news = 256;
+
+/// In jobs played through by the pile's plan, of which a core manages some five million a second.
+constexpr std::size_t planning_per_new_job = 2'000;
+constexpr std::size_t most_planning = 1'500'000;
+
+SizeGroup group_of(const JobRequest& request) {
+    return {request.kind, request.demand.ranks};
+}
+
+}  // namespace
+
+Ranking::Ranking(const Policy& policy, const Roster& roster, const Beliefs& beliefs)
+    : order_(policy.order),
+      roster_(&roster),
+      beliefs_(&beliefs),
+      sizes_(std::max({1.0, policy.round.value_or(0),
+                       least_run_in_restarts * policy.restart_cost.value_or(0)})),
+      learns_sizes_(order_ == QueueOrder::gittins),
+      random_(policy.seed) {
+    for (const Slot& slot : beliefs.model().cluster.slots) {
+        widest_node_ = std::max(widest_node_, static_cast<std::size_t>(slot.number) + 1);
+    }
+    for (const SizeSample& sample : policy.history) {
+        sizes_.note_progress(sample.group, 0, sample.work);
+        if (sample.finished) sizes_.note_completion(sample.group, sample.work);
+    }
+}
+
+double Ranking::stretch_of(const JobRequest& request) const {
+    return request.demand.ranks > widest_node_ ? beliefs_->nature_of(request).locality_penalty : 1;
+}
+
+std::optional<Seconds> Ranking::time_left(JobId id, Time now) const {
+    const JobProgress& job = roster_->jobs[id];
+    const std::optional<Seconds> left = job.work_left(now);
+    return left ? std::optional(*left * stretch_of(job.request)) : std::nullopt;
+}
+
+/// A job with no estimate is taken to be as long as the others are on average.
+Seconds Ranking::chain_of(JobId id, Time now) const {
+    const Seconds typical = estimates_count_ > 0 ? estimates_sum_ / estimates_count_ : 1;
+    return time_left(id, now).value_or(typical) + roster_->jobs[id].chain_after;
+}
+
+double Ranking::rank(JobId id, Time now) {
+    const JobProgress& job = roster_->jobs[id];
+
+    switch (order_) {
+        case QueueOrder::fifo:
+        case QueueOrder::backfill: return job.submitted;
+        case QueueOrder::las: return job.attained_at(now);
+        case QueueOrder::srtf: return job.request.estimate.value_or(never) - job.attained_at(now);
+        case QueueOrder::makespan: return -chain_of(id, now) * notes_[id].urgency_per_chain;
+        case QueueOrder::gittins:
+        case QueueOrder::shortest: break;
+    }
+    std::optional<Seconds> time = time_left(id, now);
+    if (!time) {
+        const SizeGroup group = group_of(job.request);
+        time = stretch_of(job.request) * (job.request.checkpoints
+                                              ? sizes_.rank(group, job.work_at(now))
+                                              : sizes_.mean_size(group));
+    }
+    const Seconds margin =
+        job.is_running() ? margin_in_restarts * beliefs_->restart_cost_of(job.request) : 0;
+    return (*time - margin) * std::pow(job.request.demand.ranks, power_of_width);
+}
+
+QueueKey Ranking::key(JobId id, Time now) {
+    QueueKey key = key_if_waiting(id, now);
+    if (roster_->jobs[id].is_running() && !preempts(order_)) key.rank = -never;
+    return key;
+}
+
+QueueKey Ranking::key_if_waiting(JobId id, Time now) {
+    const JobProgress& job = roster_->jobs[id];
+    return {job.request.priority, now < job.favoured_until, rank(id, now), id};
+}
+
+Seconds Ranking::scale_of(JobId id, Time now) const {
+    return std::max(sizes_.typical_size(),
+                    time_left(id, now).value_or(roster_->jobs[id].attained_at(now)));
+}
+
+void Ranking::note_submitted(JobId id) {
+    notes_.add({});
+    const std::optional<Seconds> estimate = roster_->jobs[id].request.estimate;
+    estimates_sum_ += estimate.value_or(0);
+    estimates_count_ += estimate ? 1 : 0;
+    learns_sizes_ = learns_sizes_ || (order_ == QueueOrder::shortest && !estimate);
+}
+
+void Ranking::note_progress(JobId id, Time now) {
+    const JobProgress& job = roster_->jobs[id];
+    const Seconds work = job.work_at(now);
+    sizes_.note_progress(group_of(job.request), std::exchange(notes_[id].work_noted, work), work);
+}
+
+void Ranking::note_end(JobId id, bool is_complete) {
+    const JobProgress& job = roster_->jobs[id];
+    note_progress(id, job.submitted);  // it is paused, so any time will do
+    if (is_complete) sizes_.note_completion(group_of(job.request), job.work);
+}
+
+bool Ranking::is_refresh_due(std::size_t waiting_count) {
+    const bool plans = order_ == QueueOrder::makespan && estimates_count_ > 0;
+    if (learns_sizes_) ++news_;
+    return (learns_sizes_ || plans) && waiting_count > 0 &&
+           news_ * jobs_per_news >= waiting_count + roster_->holders.size();
+}
+
+void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
+    if (learns_sizes_) {
+        for (const JobId id : roster_->holders) note_progress(id, now);
+        sizes_.refresh();
+    } else {
+        plan(waiting, now);
+    }
+    news_ = 0;
+}
+
+void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
+    const auto pile_job = [&](JobId id) {
+        const Seconds chain = chain_of(id, now);
+        return PileJob{roster_->jobs[id].request.demand.ranks,
+                       chain - roster_->jobs[id].chain_after, chain};
+    };
+    Pile pile{.slots = beliefs_->model().cluster.slots.size()};
+    for (const JobId id : waiting) pile.waiting.push_back(pile_job(id));
+    for (const JobId id : roster_->holders) pile.running.push_back(pile_job(id));
+    const std::vector<double> urgencies =
+        plan_pile(pile, std::min(most_planning, planning_per_new_job * news_), random_);
+    for (std::size_t i = 0; i < waiting.size(); ++i) {
+        if (pile.waiting[i].chain > 0) {
+            notes_[waiting[i]].urgency_per_chain = urgencies[i] / pile.waiting[i].chain;
+        }
+    }
+}
+
+}  // namespace berth

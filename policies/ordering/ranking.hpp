@@ -1,0 +1,83 @@
+// Gives each job, waiting or running, its place in the queue's order.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "policies/learning/beliefs.hpp"
+#include "policies/ordering/size_model.hpp"
+#include "policies/scheduling/policy.hpp"
+#include "policies/scheduling/roster.hpp"
+
+namespace berth {
+
+/// The least goes first.
+struct QueueKey {
+    int priority = 0;
+    bool is_overdue = false;
+    double rank = 0;
+    JobId job{};
+
+    bool operator<(const QueueKey& other) const {
+        return std::tie(other.priority, other.is_overdue, rank, job) <
+               std::tie(priority, is_overdue, other.rank, other.job);
+    }
+};
+
+class Ranking {
+public:
+    /// All three must outlive it.
+    Ranking(const Policy& policy, const Roster& roster, const Beliefs& beliefs);
+
+    [[nodiscard]] QueueKey key(JobId id, Time now);
+
+    /// Without the hold on its place that running gives a job under an order that does not preempt.
+    [[nodiscard]] QueueKey key_if_waiting(JobId id, Time now);
+
+    /// Whether running can make a job's place worse, so that time alone may call for a change.
+    [[nodiscard]] bool worsens_with_age() const {
+        return learns_sizes_ || order_ == QueueOrder::las;
+    }
+
+    void note_submitted(JobId id);
+    void note_end(JobId id, bool is_complete);
+    void note_ready() { ++news_; }
+
+    /// A refresh takes in what has been learnt of sizes, and plans new jobs into the pile, after
+    /// which waiting jobs need new keys. That is a walk over all jobs, so many jobs wait for more
+    /// news.
+    [[nodiscard]] bool is_refresh_due(std::size_t waiting_count);
+    void refresh(const std::vector<JobId>& waiting, Time now);
+
+    /// The time in which a job's wait is reckoned: its own, as far as that is known.
+    [[nodiscard]] Seconds scale_of(JobId id, Time now) const;
+
+    /// Its expected run time from now on slots of typical speed, if it has an estimate.
+    [[nodiscard]] std::optional<Seconds> time_left(JobId id, Time now) const;
+
+private:
+    struct Notes {
+        Seconds work_noted = 0;
+        double urgency_per_chain = 1;
+    };
+
+    [[nodiscard]] double rank(JobId id, Time now);
+    [[nodiscard]] double stretch_of(const JobRequest& request) const;
+    [[nodiscard]] Seconds chain_of(JobId id, Time now) const;
+    void note_progress(JobId id, Time now);
+    void plan(const std::vector<JobId>& waiting, Time now);
+
+    QueueOrder order_;
+    const Roster* roster_;
+    const Beliefs* beliefs_;
+    std::size_t widest_node_ = 0;
+    SizeModel sizes_;
+    bool learns_sizes_;
+    IdVector<JobId, Notes> notes_;
+    Seconds estimates_sum_ = 0;
+    double estimates_count_ = 0;
+    std::size_t news_ = 0;
+    Random random_;
+};
+
+}  // namespace berth

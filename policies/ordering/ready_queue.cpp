@@ -1,0 +1,78 @@
+#include "policies/ordering/ready_queue.hpp"
+
+namespace berth {
+namespace {
+
+/// A job is overdue after waiting this many times its own length.
+constexpr double patience = 8;
+
+}  // namespace
+
+void ReadyQueue::insert(JobId id, Time now) {
+    const JobProgress& job = roster_->jobs[id];
+    const Entry entry{ranking_->key(id, now),
+                      job.waiting_since + patience * ranking_->scale_of(id, now)};
+    entries_[id] = entry;
+    lanes_[job.request.demand].insert(entry.key);
+    if (!entry.key.is_overdue) by_due_.emplace(entry.due, id);
+}
+
+void ReadyQueue::erase(JobId id) {
+    const Entry entry = entries_.extract(id).mapped();
+    const auto lane = lanes_.find(roster_->jobs[id].request.demand);
+    lane->second.erase(entry.key);
+    if (lane->second.empty()) lanes_.erase(lane);
+    by_due_.erase({entry.due, id});
+}
+
+void ReadyQueue::push(JobId id, Time now) {
+    roster_->jobs[id].waiting_since = now;
+    ranking_->note_ready();
+    insert(id, now);
+}
+
+void ReadyQueue::serve(JobId id, Time now) {
+    JobProgress& job = roster_->jobs[id];
+    erase(id);
+    if (job.favoured_until == never) job.favoured_until = now + ranking_->scale_of(id, now);
+    latest_arrival_served_ = std::max(latest_arrival_served_, job.submitted);
+}
+
+void ReadyQueue::refresh(Time now) {
+    if (!ranking_->is_refresh_due(size())) return;
+    std::vector<JobId> waiting;
+    waiting.reserve(size());
+    for (const auto& [id, entry] : entries_) waiting.push_back(id);
+    ranking_->refresh(waiting, now);
+    lanes_.clear();
+    by_due_.clear();
+    for (const JobId id : waiting) insert(id, now);
+}
+
+void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
+    std::erase_if(favoured_, [&](JobId id) { return roster_->jobs[id].favoured_until <= now; });
+    std::size_t held = 0;
+    for (const JobId id : favoured_) held += roster_->jobs[id].request.demand.ranks;
+
+    while (!by_due_.empty() && by_due_.begin()->first <= now) {
+        const JobId id = by_due_.begin()->second;
+        JobProgress& job = roster_->jobs[id];
+        held += job.request.demand.ranks;
+        if (latest_arrival_served_ <= job.waiting_since ||
+            (!favoured_.empty() && 2 * held > slot_count)) {
+            return;
+        }
+        // Its length may have been revised since it came.
+        const bool is_overdue = job.waiting_since + patience * ranking_->scale_of(id, now) <= now;
+        erase(id);
+        if (is_overdue) {
+            job.favoured_until = never;
+            favoured_.push_back(id);
+        } else {
+            held -= job.request.demand.ranks;
+        }
+        insert(id, now);
+    }
+}
+
+}  // namespace berth

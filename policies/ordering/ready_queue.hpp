@@ -1,0 +1,56 @@
+// The jobs that wait only for slots.
+//
+// An order that favours small jobs could starve a large one while new ones keep coming. So a job
+// that has waited many times its own length, and been overtaken by a job that came later, is
+// overdue: it goes first, has slots reserved for it, and is not preempted for that length of time.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "policies/ordering/ranking.hpp"
+
+namespace berth {
+
+class ReadyQueue {
+public:
+    /// When one job does not fit, none with its demand does, so a decision never walks the queue.
+    using Lanes = std::map<Demand, std::set<QueueKey>>;
+
+    /// Both must outlive it.
+    ReadyQueue(Roster& roster, Ranking& ranking) : roster_(&roster), ranking_(&ranking) {}
+
+    [[nodiscard]] std::size_t size() const { return entries_.size(); }
+    [[nodiscard]] const Lanes& lanes() const { return lanes_; }
+
+    void push(JobId id, Time now);
+
+    /// The job has been given slots.
+    void serve(JobId id, Time now);
+
+    /// Brings the keys up to date, if that is due.
+    void refresh(Time now);
+
+    /// Overdue jobs may hold half of `slot_count` between them, or one job any number.
+    void favour_overdue(Time now, std::size_t slot_count);
+
+private:
+    struct Entry {
+        QueueKey key;
+        Time due = never;
+    };
+
+    void insert(JobId id, Time now);
+    void erase(JobId id);
+
+    Roster* roster_;
+    Ranking* ranking_;
+    std::map<JobId, Entry> entries_;
+    Lanes lanes_;
+    std::set<std::pair<Time, JobId>> by_due_;
+    std::vector<JobId> favoured_;
+    Time latest_arrival_served_ = -never;
+};
+
+}  // namespace berth

@@ -1,0 +1,35 @@
+#include "policies/ordering/reservation.hpp"
+
+#include <algorithm>
+
+#include "policies/placement/packed.hpp"
+
+namespace berth {
+
+Reservation::Reservation(const Cluster& cluster, FreeSlots& free, const Demand& demand,
+                         std::vector<Release> releases)
+    : pool_(&cluster.pools[demand.pool]) {
+    std::ranges::make_heap(releases, std::greater{}, &Release::time);
+    auto released = releases.end();
+    for (bool fits = false; !fits && released != releases.begin();
+         fits = pack(free, demand).has_value()) {
+        std::ranges::pop_heap(releases.begin(), released--, std::greater{}, &Release::time);
+        free.release(*released->slots);
+        start_ = released->time;
+    }
+    // Which slots are spare for an even shape depends on where they lie, so none is taken to be.
+    const bool only_count_matters = demand.shape == Shape::any || demand.ranks <= 2;
+    if (only_count_matters && start_ != never) spare_ = free.count_in(demand.pool) - demand.ranks;
+    for (; released != releases.end(); ++released) free.take(*released->slots);
+}
+
+bool Reservation::admit(const Slots& slots, Time end) {
+    if (end != never && end <= start_) return true;
+    const auto needed = static_cast<std::size_t>(
+        std::ranges::count_if(slots, [&](SlotId slot) { return (*pool_)[slot]; }));
+    if (needed > spare_) return false;
+    spare_ -= needed;
+    return true;
+}
+
+}  // namespace berth

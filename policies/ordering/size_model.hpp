@@ -1,0 +1,77 @@
+// Learns how long jobs take, from those that have finished and from those that have not.
+//
+// Age is cut into bands that each end √2 times later than the last. As in Kaplan and Meier's
+// estimate, a band's hazard is its completions over the jobs that were at risk in it, so a job that
+// is still running, or was killed, counts as far as it got. Few jobs say little, so the hazard of a
+// kind at one width leans on that of the kind, which leans on that of all jobs, which leans on a
+// heavy tail. With no data at all, the ranks therefore serve the youngest job first.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "policies/core/ids.hpp"
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+/// Jobs that are expected to take alike.
+struct SizeGroup {
+    KindId kind{};
+    std::size_t ranks = 1;
+
+    friend auto operator<=>(const SizeGroup&, const SizeGroup&) = default;
+};
+
+/// A job of an earlier run, whose work was done if it `finished`, and else had reached that far.
+struct SizeSample {
+    SizeGroup group;
+    Seconds work = 0;
+    bool finished = true;
+};
+
+class SizeModel {
+public:
+    /// Nothing can be gained by telling apart sizes below `quantum`, the least that a job runs for.
+    explicit SizeModel(Seconds quantum) : quantum_(quantum) {}
+
+    void note_progress(const SizeGroup& group, Seconds from, Seconds to);
+    void note_completion(const SizeGroup& group, Seconds work);
+
+    /// The answers below stay as they are, whatever is noted, until this is called.
+    void refresh() { outlooks_.clear(); }
+
+    /// The Gittins rank at the start of the age's band, for a job that can be preempted.
+    [[nodiscard]] Seconds rank(const SizeGroup& group, Seconds age);
+
+    /// The rank of one that cannot be: its mean size, as far as any job's has been seen to go.
+    [[nodiscard]] Seconds mean_size(const SizeGroup& group) { return outlook_of(group).mean_size; }
+
+    /// The mean work of the jobs that have finished; `quantum` at least.
+    [[nodiscard]] Seconds typical_size() const;
+
+private:
+    struct Band {
+        double completions = 0;
+        double at_risk = 0;  ///< In whole crossings of the band.
+    };
+    using Bands = std::vector<Band>;
+    struct Outlook {
+        std::vector<Seconds> ranks;
+        Seconds mean_size = 0;
+    };
+
+    [[nodiscard]] double position_of(Seconds age) const;
+    [[nodiscard]] Seconds start_of(std::size_t band) const;
+    void add(const SizeGroup& group, std::size_t band, Band amount);
+    [[nodiscard]] const Outlook& outlook_of(const SizeGroup& group);
+
+    Seconds quantum_;
+    Bands of_all_;
+    std::map<SizeGroup, Bands> of_group_;  ///< With 0 ranks, a kind at any width.
+    std::map<SizeGroup, Outlook> outlooks_;
+    Seconds finished_work_ = 0;
+    double finished_jobs_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,102 @@
+#include "policies/placement/placer.hpp"
+
+#include <algorithm>
+
+#include "policies/placement/joint.hpp"
+#include "policies/placement/packed.hpp"
+
+namespace berth {
+namespace {
+
+/// PAL lets the most sensitive class choose first, and names its classes so: A, B, C.
+std::pair<int, std::string_view> turn_of(std::string_view job_class) {
+    constexpr std::array last{mixed_class, memory_class};
+    const auto* const place = std::ranges::find(last, job_class);
+    if (place != last.end()) return {2 + static_cast<int>(place - last.begin()), ""};
+    return {job_class == compute_class ? 0 : 1, job_class};
+}
+
+Slots choose_at_random(const std::vector<Slots>& nodes, std::size_t ranks, Random& random) {
+    Slots slots;
+    for (const Slots& node : nodes) slots.insert(slots.end(), node.begin(), node.end());
+    for (std::size_t i = 0; i < ranks; ++i) {
+        std::swap(slots[i], slots[i + random.below(slots.size() - i)]);
+    }
+    slots.resize(ranks);
+    std::ranges::sort(slots);
+    return slots;
+}
+
+/// For a job whose shape a policy knows nothing of. Empty if there is none.
+Slots nearest_valid(const SpeedModel& model, const FreeSlots& free, const Placement& job,
+                    bool by_scores) {
+    if (!by_scores) return pack(free, job.demand).value_or(Slots{});
+    const std::vector<Slots> sets =
+        model.fastest_sets(job.nature.job_class, job.demand, free.in(job.demand.pool));
+    if (sets.empty()) return {};
+    return std::ranges::min(sets, {},
+                            [&](const Slots& set) { return model.slowdown(job.nature, set); });
+}
+
+}  // namespace
+
+Placer::Placer(PlacementPolicy policy, const Scores& scores, BinCount bin_count, std::uint64_t seed)
+    : policy_(policy), random_(seed) {
+    if (!uses_bins()) return;
+    for (const ClassScores& of_class : scores) {
+        bins_.add(of_class.bins.empty()
+                      ? Bins(bin_scores({of_class.of.begin(), of_class.of.end()}, bin_count))
+                      : of_class.bins);
+    }
+}
+
+void Placer::place(const SpeedModel& model, FreeSlots& free, Batch& batch) {
+    if (policy_ == PlacementPolicy::joint) {
+        place_jointly(model, free, batch, random_);
+    } else if (policy_ != PlacementPolicy::packed_sticky) {  // admission has packed them already
+        place_in_turn(model, free, batch);
+    }
+}
+
+/// If early choices leave a later job no set of its pool and shape, all stay where they were.
+void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batch) {
+    std::vector<Placement*> turns;
+    for (Placement& job : batch.placements) free.release(turns.emplace_back(&job)->slots);
+    if (uses_bins()) {
+        std::ranges::stable_sort(turns, {}, [&](const Placement* job) {
+            return turn_of(model.scores[job->nature.job_class].name);
+        });
+    }
+    std::vector<Slots> chosen;
+    for (const Placement* job : turns) {
+        Slots slots = choose(free, *job);
+        if (!satisfies(model.cluster, slots, job->demand)) {
+            slots = nearest_valid(model, free, *job, uses_bins());
+        }
+        if (slots.empty()) break;
+        free.take(chosen.emplace_back(std::move(slots)));
+    }
+    if (chosen.size() == turns.size()) {
+        for (std::size_t i = 0; i < turns.size(); ++i) turns[i]->slots = std::move(chosen[i]);
+        return;
+    }
+    for (const Slots& slots : chosen) free.release(slots);
+    for (const Placement* job : turns) free.take(job->slots);
+}
+
+Slots Placer::choose(const FreeSlots& free, const Placement& job) {
+    const auto& [ranks, shape, pool] = job.demand;
+    if (free.count_in(pool) < ranks) return {};
+    switch (policy_) {
+        case PlacementPolicy::pal:
+            return choose_pal(bins_[job.nature.job_class], free.in(pool), ranks,
+                              job.nature.locality_penalty);
+        case PlacementPolicy::pm_first:
+            return choose_pm_first(bins_[job.nature.job_class], free.in(pool), ranks);
+        case PlacementPolicy::random:
+        case PlacementPolicy::random_sticky: return choose_at_random(free.in(pool), ranks, random_);
+        default: return pack(free, job.demand).value_or(Slots{});
+    }
+}
+
+}  // namespace berth

@@ -1,0 +1,192 @@
+#include "policies/scheduling/planner.hpp"
+
+#include <algorithm>
+
+#include "policies/placement/explain.hpp"
+#include "policies/scheduling/weights.hpp"
+
+namespace berth {
+namespace {
+
+/// Where running jobs hold more slots than the first, joint placement reconsiders them in turn, the
+/// second at a time, so that a decision does not grow with the cluster.
+constexpr std::size_t most_slots_all_movable = 256;
+constexpr std::size_t slots_movable_in_turn = 16;
+
+/// No job moves for less than this share of its speed: next to nothing if restarts are free, and
+/// else more than the noise in a score.
+constexpr double least_gain_if_free = 1e-4;
+constexpr double least_gain = 0.03;
+
+}  // namespace
+
+Planner::Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs)
+    : policy_(&policy),
+      roster_(&roster),
+      beliefs_(&beliefs),
+      free_(beliefs.model().cluster),
+      ranking_(policy, roster, beliefs),
+      queue_(roster, ranking_),
+      placer_(policy.placement, beliefs.model().scores, policy.bin_count, policy.seed),
+      batch_{.later_ranks = IdVector<ClassId, std::size_t>(beliefs.model().scores.size())} {}
+
+void Planner::note_submitted(JobId id) {
+    ranking_.note_submitted(id);
+    lowest_priority_ = std::min(lowest_priority_, roster_->jobs[id].request.priority);
+    count_as_later(id, true);
+}
+
+void Planner::count_as_later(JobId id, bool is_later) {
+    const JobRequest& request = roster_->jobs[id].request;
+
+    const auto count = [&](std::size_t& sum, std::size_t amount) {
+        sum = is_later ? sum + amount : sum - amount;
+    };
+    count(batch_.later_ranks[request.job_class], request.demand.ranks);
+    count(batch_.later_wide_jobs, request.demand.ranks > 1 ? 1 : 0);
+}
+
+void Planner::enqueue(JobId id, Time now, bool returns) {
+    if (returns) count_as_later(id, true);
+    queue_.push(id, now);
+}
+
+void Planner::release(JobId id, bool is_complete) {
+    JobProgress& job = roster_->jobs[id];
+    ranking_.note_end(id, is_complete);
+    job.favoured_until = -never;
+    is_unsettled_ = is_unsettled_ || !job.slots.empty();
+    free_.release(std::exchange(job.slots, {}));
+    roster_->holders.erase(id);
+}
+
+void Planner::unsettle(std::optional<JobId> concerned) {
+    // The other policies go by no score, or by the bins that they started with.
+    if (policy_->placement != PlacementPolicy::joint) return;
+    is_unsettled_ = true;
+    if (concerned) concerned_.insert(*concerned);
+}
+
+bool Planner::waits_for_a_shape() const {
+    return std::ranges::any_of(queue_.lanes(), [&](const auto& lane) {
+        return lane.first.shape == Shape::even &&
+               lane.first.ranks <= free_.count_in(lane.first.pool);
+    });
+}
+
+Decision Planner::decide(Time now) {
+    queue_.refresh(now);
+    if (!is_strict(policy_->order)) {
+        queue_.favour_overdue(now, beliefs_->model().cluster.slots.size());
+    }
+    Admission admission = admit(
+        {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_}, free_);
+
+    for (const JobId id : admission.preempted) {
+        roster_->jobs[id].slots.clear();
+        roster_->holders.erase(id);
+        roster_->checkpointers.erase(id);
+    }
+    batch_.placements.clear();
+    for (auto& [id, slots] : admission.admitted) {
+        if (!roster_->jobs[id].is_running()) {
+            queue_.serve(id, now);
+            count_as_later(id, false);
+        }
+        batch_.placements.push_back(placement_of(id, std::move(slots), now));
+    }
+
+    Decision decision{.preempted = std::move(admission.preempted),
+                      .review_at = admission.review_at};
+    const bool redraws = policy_->placement == PlacementPolicy::random && policy_->round &&
+                         !roster_->holders.empty();
+    if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
+        !decision.preempted.empty()) {
+        place(now, decision);
+    }
+    const bool depends_on_time = policy_->placement == PlacementPolicy::random ||
+                                 (is_strict(policy_->order) && preempts(policy_->order)) ||
+                                 (ranking_.worsens_with_age() && queue_.size() > 0);
+    if (policy_->round && depends_on_time && !roster_->holders.empty()) {
+        decision.review_at = now + *policy_->round;
+    }
+    return decision;
+}
+
+Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
+    const JobProgress& job = roster_->jobs[id];
+    Placement placement{id, beliefs_->nature_of(job.request), job.request.demand, std::move(slots)};
+    if (!job.is_running()) return placement;
+
+    // With no estimate, a job is expected to run for as long again as it has.
+    const Seconds restart = beliefs_->restart_cost_of(job.request);
+    const Seconds ahead = job.work_left(now).value_or(job.work_at(now)) * job.slowdown;
+    placement.home = job.slots;
+    placement.move_loss = restart == 0
+                              ? least_gain_if_free
+                              : least_gain + (1 - least_gain) * restart / std::max(restart, ahead);
+    return placement;
+}
+
+std::vector<JobId> Planner::choose_movable(Time now) {
+    std::set<JobId> chosen = std::exchange(concerned_, {});
+    if (is_sticky(policy_->placement)) return {};
+    const std::set<JobId>& all = roster_->checkpointers;
+    const std::size_t held = beliefs_->model().cluster.slots.size() - free_.count();
+    if (policy_->placement != PlacementPolicy::joint || held <= most_slots_all_movable) {
+        chosen = all;
+    } else {
+        auto next = all.upper_bound(last_looked_at_);
+        for (std::size_t slots = 0, left = all.size(); slots < slots_movable_in_turn && left > 0;
+             ++next, --left) {
+            if (next == all.end()) next = all.begin();
+            chosen.insert(last_looked_at_ = *next);
+            slots += roster_->jobs[*next].slots.size();
+        }
+    }
+    for (const Placement& placed : batch_.placements) chosen.erase(placed.job);
+    std::erase_if(chosen, [&](JobId id) {
+        return !all.contains(id) || now < beliefs_->settled_at(roster_->jobs[id]);
+    });
+    return {chosen.begin(), chosen.end()};
+}
+
+void Planner::place(Time now, Decision& decision) {
+    std::vector<Placement>& placements = batch_.placements;
+    for (const JobId id : choose_movable(now)) {
+        placements.push_back(placement_of(id, roster_->jobs[id].slots, now));
+    }
+    if (placements.empty()) return;
+    if (policy_->placement == PlacementPolicy::joint) {
+        weigh(batch_,
+              {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_});
+    } else if (!is_sticky(policy_->placement)) {
+        std::map<JobId, QueueKey> keys;
+        for (const Placement& placement : placements) {
+            keys[placement.job] = ranking_.key_if_waiting(placement.job, now);
+        }
+        std::ranges::sort(placements, std::less{},
+                          [&](const Placement& placement) { return keys[placement.job]; });
+    }
+    placer_.place(beliefs_->model(), free_, batch_);
+
+    std::erase_if(placements,
+                  [](const Placement& placement) { return placement.slots == placement.home; });
+    std::vector<std::string> reasons = reasons_for(batch_);
+    for (std::size_t i = 0; i < placements.size(); ++i) {
+        roster_->jobs[placements[i].job].slots = placements[i].slots;
+        roster_->holders.insert(placements[i].job);
+        decision.granted.push_back({placements[i].job, std::move(reasons[i])});
+    }
+}
+
+std::vector<std::string> Planner::reasons_for(const Batch& granted) {
+    if (!policy_->gives_reasons) return std::vector<std::string>(granted.placements.size());
+    for (const Placement& placement : granted.placements) free_.release(placement.slots);
+    std::vector<std::string> reasons =
+        explain(beliefs_->model(), free_, granted, policy_->placement);
+    for (const Placement& placement : granted.placements) free_.take(placement.slots);
+    return reasons;
+}
+
+}  // namespace berth

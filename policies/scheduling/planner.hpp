@@ -1,0 +1,66 @@
+// Decides who holds which slots. The scheduler turns each decision into starts and stops.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policies/learning/beliefs.hpp"
+#include "policies/ordering/admission.hpp"
+#include "policies/placement/placer.hpp"
+
+namespace berth {
+
+struct Decision {
+    struct Grant {
+        JobId job{};
+        std::string reason;
+    };
+    std::vector<Grant> granted;  ///< The roster has their new slots. One that is running must move.
+    std::vector<JobId> preempted;
+    Time review_at = never;
+};
+
+class Planner {
+public:
+    /// All three must outlive it.
+    Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs);
+
+    void note_submitted(JobId id);
+    void note_skipped(JobId id) { count_as_later(id, false); }
+
+    /// The job waits for slots. Unless this is its first wait, `returns`.
+    void enqueue(JobId id, Time now, bool returns);
+
+    /// The job runs no more. It gives up the slots that it was promised, if it has any.
+    void release(JobId id, bool is_complete);
+
+    /// Scores or classes have changed. If one job is concerned, it is looked at without fail.
+    void unsettle(std::optional<JobId> concerned = std::nullopt);
+
+    /// Whether some job has enough free slots, but not in the shape that it needs.
+    [[nodiscard]] bool waits_for_a_shape() const;
+
+    [[nodiscard]] Decision decide(Time now);
+
+private:
+    [[nodiscard]] Placement placement_of(JobId id, Slots slots, Time now) const;
+    [[nodiscard]] std::vector<JobId> choose_movable(Time now);
+    void place(Time now, Decision& decision);
+    [[nodiscard]] std::vector<std::string> reasons_for(const Batch& granted);
+    void count_as_later(JobId id, bool is_later);
+
+    const Policy* policy_;
+    Roster* roster_;
+    const Beliefs* beliefs_;
+    FreeSlots free_;
+    Ranking ranking_;
+    ReadyQueue queue_;
+    Placer placer_;
+    Batch batch_;
+    int lowest_priority_ = INT32_MAX;
+    bool is_unsettled_ = false;
+    std::set<JobId> concerned_;
+    JobId last_looked_at_{};
+};
+
+}  // namespace berth

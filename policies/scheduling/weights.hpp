@@ -1,0 +1,11 @@
+#pragma once
+
+#include "policies/ordering/admission.hpp"
+#include "policies/placement/batch.hpp"
+
+namespace berth {
+
+/// Sets what each job's speed is worth to the aim of the queue's order, with a mean of 1.
+void weigh(Batch& batch, const Situation& situation);
+
+}  // namespace berth

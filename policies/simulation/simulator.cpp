@@ -1,0 +1,160 @@
+#include "policies/simulation/simulator.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "policies/core/statistics.hpp"
+#include "policies/scheduling/scheduler.hpp"
+
+namespace berth {
+namespace {
+
+/// How often ranks report where there are no rounds, as a share of the median job's work.
+constexpr double report_period_per_work = 0.25;
+
+/// A job that ends on a round's boundary must not slip past it by a rounding error.
+constexpr double slack_in_rounds = 1e-9;
+
+Policy with_priced_restarts(Policy policy) {
+    policy.restart_cost = policy.restart_cost.value_or(0);
+    return policy;
+}
+
+class World {
+public:
+    World(const Simulation& simulation, const std::vector<SimulatedJob>& jobs)
+        : setup_(simulation),
+          jobs_(jobs),
+          scheduler_(simulation.belief, with_priced_restarts(simulation.policy)),
+          random_(simulation.policy.seed),
+          outcomes_(jobs.size()),
+          progress_(jobs.size()) {
+        std::vector<Seconds> works;
+        works.reserve(jobs.size());
+        for (const SimulatedJob& job : jobs) works.push_back(job.work);
+        report_period_ =
+            setup_.policy.round.value_or(std::max(1.0, report_period_per_work * median(works)));
+    }
+
+    std::vector<JobOutcome> run() {
+        for (now_ = next_moment(); now_ != never; now_ = next_moment()) {
+            report_paces();
+            while (!ends_.empty() && ends_.begin()->first <= now_) {
+                leave(ends_.begin()->second, false);
+            }
+            submit_arrivals();
+            // A job that is told to stop does so at once, which is news at the same moment.
+            do {
+                wake_at_ = never;
+                for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
+                    std::visit([this](const auto& what) { act(what); }, action);
+                }
+            } while (!events_.empty());
+        }
+        return std::move(outcomes_);
+    }
+
+private:
+    struct Progress {
+        Slots slots;
+        Time started = 0;
+        Time works_from = 0;
+        Time end = never;
+        double slowdown = 1;
+        Seconds work_done = 0;
+    };
+
+    [[nodiscard]] Time noticed(Time time) const {
+        const auto& round = setup_.policy.round;
+        return round ? std::max(0.0, std::ceil(time / *round - slack_in_rounds)) * *round : time;
+    }
+
+    [[nodiscard]] Time next_moment() const {
+        Time next = arrived_ < jobs_.size() ? noticed(jobs_[arrived_].submit) : never;
+        if (ends_.empty()) return next;
+        const Time later = setup_.policy.round ? noticed(now_ + *setup_.policy.round) : now_;
+        next = std::min({next, ends_.begin()->first, std::max(later, noticed(wake_at_))});
+        return setup_.report_noise ? std::min(next, noticed(reported_at_ + report_period_)) : next;
+    }
+
+    void submit_arrivals() {
+        Submitted submitted;
+        for (; arrived_ < jobs_.size() && noticed(jobs_[arrived_].submit) <= now_; ++arrived_) {
+            JobRequest& request = submitted.jobs.emplace_back(jobs_[arrived_].request);
+            request.timeout = never;
+        }
+        if (!submitted.jobs.empty()) events_.emplace_back(std::move(submitted));
+    }
+
+    void report_paces() {
+        if (!setup_.report_noise || now_ < noticed(reported_at_ + report_period_)) return;
+        reported_at_ = now_;
+        for (const auto& [end, id] : ends_) {
+            const auto& scores = setup_.truth.scores[jobs_[index_of(id)].request.job_class].of;
+            Paced paced{id};
+            for (const SlotId slot : progress_[id].slots) {
+                paced.compute_seconds.push_back(scores[slot] *
+                                                random_.log_normal(*setup_.report_noise));
+            }
+            events_.emplace_back(std::move(paced));
+        }
+    }
+
+    void leave(JobId id, bool was_stopped) {
+        Progress& job = progress_[id];
+        ends_.erase({job.end, id});
+        job.work_done += std::max(0.0, now_ - job.works_from) / job.slowdown;
+        outcomes_[index_of(id)].held += now_ - job.started;
+        for (std::size_t rank = 0; rank < job.slots.size(); ++rank) {
+            events_.emplace_back(RankExited{id, {rank, 0, now_, was_stopped}});
+        }
+    }
+
+    void act(const StartAttempt& start) {
+        const SimulatedJob& job = jobs_[index_of(start.job)];
+        const double penalty = setup_.policy.locality_penalty.value_or(
+            job.request.locality_penalty.value_or(setup_.truth.links.typical_penalty()));
+        Progress& progress = progress_[start.job];
+        progress.slots = start.slots;
+        progress.started = now_;
+        progress.works_from =
+            now_ + (start.attempt > 0 ? setup_.policy.restart_cost.value_or(0) : 0);
+        progress.slowdown = setup_.truth.slowdown({job.request.job_class, penalty}, start.slots);
+        progress.end = noticed(progress.works_from +
+                               std::max(0.0, job.work - progress.work_done) * progress.slowdown);
+        ends_.emplace(progress.end, start.job);
+
+        JobOutcome& outcome = outcomes_[index_of(start.job)];
+        outcome.start = std::min(outcome.start, now_);
+        outcome.restarts = start.attempt;
+        if (setup_.on_start) setup_.on_start(now_, start);
+    }
+
+    void act(const StopAttempt& stop) { leave(stop.job, true); }
+    void act(const JobEnded& ended) { outcomes_[index_of(ended.job)].finish = now_; }
+    void act(const WakeAt& wake) { wake_at_ = wake.time; }
+    void act(const auto& /*of no consequence here*/) {}
+
+    const Simulation& setup_;
+    const std::vector<SimulatedJob>& jobs_;
+    Scheduler scheduler_;
+    Random random_;
+    std::vector<JobOutcome> outcomes_;
+    IdVector<JobId, Progress> progress_;
+    std::set<std::pair<Time, JobId>> ends_;
+    std::vector<Event> events_;
+    std::size_t arrived_ = 0;
+    Time now_ = 0;
+    Time wake_at_ = never;
+    Time reported_at_ = 0;
+    Seconds report_period_;
+};
+
+}  // namespace
+
+std::vector<JobOutcome> simulate(const Simulation& simulation,
+                                 const std::vector<SimulatedJob>& jobs) {
+    return World(simulation, jobs).run();
+}
+
+}  // namespace berth

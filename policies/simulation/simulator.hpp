@@ -1,0 +1,45 @@
+// Drives the scheduler in virtual time. The truth about speed is kept apart from what the scheduler
+// believes, so a wrong profile, or none, can be simulated.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "policies/scheduling/events.hpp"
+#include "policies/scheduling/policy.hpp"
+
+namespace berth {
+
+struct SimulatedJob {
+    JobRequest request;
+    Time submit = 0;
+    Seconds work = 0;  ///< Its run time at a slowdown of 1.
+};
+
+struct Simulation {
+    const SpeedModel& truth;
+    const SpeedModel& belief;
+
+    /// With a `round`, arrivals and finishes are noticed only at its multiples. A job that starts
+    /// again loses the `restart_cost`.
+    Policy policy;
+
+    /// If set, ranks report their compute times, each off by a factor with this deviation.
+    std::optional<double> report_noise;
+
+    std::function<void(Time, const StartAttempt&)> on_start;
+};
+
+struct JobOutcome {
+    Time start = never;
+    Time finish = never;
+    Seconds held = 0;  ///< The time for which it had its slots.
+    int restarts = 0;
+};
+
+/// The jobs must be in order of submission, and each must fit the cluster. All succeed, and
+/// none is timed out.
+[[nodiscard]] std::vector<JobOutcome> simulate(const Simulation& simulation,
+                                               const std::vector<SimulatedJob>& jobs);
+
+}  // namespace berth

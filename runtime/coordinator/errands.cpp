@@ -1,0 +1,80 @@
+#include "runtime/coordinator/errands.hpp"
+
+#include <fmt/format.h>
+
+namespace berth {
+namespace {
+
+/// An errand measures for about a second. This allows for CUDA loading from a cold file system.
+constexpr Seconds timeout = 30;
+
+void start(Crew& crew, const Errand& errand) {
+    const Cluster& cluster = crew.cluster();
+    const std::vector<Slots> nodes = cluster.by_node(errand.slots);
+    const std::string port = std::to_string(crew.port_of(errand.slots.front()));
+    std::size_t rank = 0;
+    for (const Slots& local : nodes) {
+        for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank, ++rank) {
+            RankPlan plan{
+                .argv = {workload_program(cluster.slots[local[local_rank]].gpu.has_value())},
+                .variables = gpu_variables(cluster, local)};
+            plan.argv.insert(plan.argv.end(), errand.arguments.begin(), errand.arguments.end());
+            plan.variables.insert(plan.variables.end(),
+                                  {{"RANK", std::to_string(rank)},
+                                   {"WORLD_SIZE", std::to_string(errand.slots.size())},
+                                   {"LOCAL_RANK", std::to_string(local_rank)},
+                                   {"MASTER_ADDR", master_address(cluster, errand.slots)},
+                                   {"MASTER_PORT", port}});
+            crew.start_rank(local[local_rank], std::move(plan),
+                            rank == 0 && errand.slots.size() > 1);
+        }
+    }
+}
+
+std::string cause_of_failure(const ProcessExit& exit) {
+    if (exit.was_stopped) return "it was stopped before it finished";
+    if (exit.code == exit_not_found) {
+        return exit.last_errors + "; on GPUs, berth must be built with the CUDA toolkit and NCCL";
+    }
+    return exit.last_errors.empty() ? fmt::format("exit code {}", exit.code) : exit.last_errors;
+}
+
+void note_metrics(const Reported& reported, ErrandResult& result) {
+    for (const ReportLine& line : reported.lines) {
+        for (const auto& [name, value] : line.metrics) result.metrics[name] = value;
+    }
+}
+
+}  // namespace
+
+std::vector<ErrandResult> run_errands(Crew& crew, const std::vector<Errand>& errands) {
+    std::map<SlotId, std::size_t> running;
+    for (std::size_t i = 0; i < errands.size(); ++i) {
+        start(crew, errands[i]);
+        for (const SlotId slot : errands[i].slots) running[slot] = i;
+    }
+    std::vector<ErrandResult> results(errands.size());
+    const auto hear_end = [&](const RankEnded& ended) {
+        const std::size_t errand = running.extract(ended.slot).mapped();
+        if (ended.exit.code == 0 || !results[errand].failure.empty()) return;
+        results[errand].failure = cause_of_failure(ended.exit);
+        for (const SlotId slot : errands[errand].slots) crew.stop_rank(slot, 0);
+    };
+    for (Time deadline = crew.now() + timeout; !running.empty();) {
+        for (const RankNews& news : crew.listen(deadline)) {
+            if (const auto* reported = std::get_if<Reported>(&news)) {
+                note_metrics(*reported, results[running.at(reported->slot)]);
+            }
+            if (const auto* ended = std::get_if<RankEnded>(&news)) hear_end(*ended);
+        }
+        if (deadline == never || (crew.now() < deadline && !crew.stop_request())) continue;
+        for (const auto& [slot, errand] : running) crew.stop_rank(slot, 0);
+        deadline = never;
+    }
+    for (ErrandResult& result : results) {
+        if (!result.failure.empty()) result.metrics.clear();
+    }
+    return results;
+}
+
+}  // namespace berth

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "policies/scheduling/events.hpp"
+#include "runtime/control/messages.hpp"
+
+namespace berth {
+
+/// Sums up one attempt's reported steps for the scheduler, a window at a time.
+class PaceWatch {
+public:
+    PaceWatch(JobId job, std::size_t ranks, Time start)
+        : job_(job), start_(start), opened_(start), ranks_(ranks) {}
+
+    /// Gives an event when this closes a window, in which every rank must have taken some steps.
+    [[nodiscard]] std::optional<Paced> add(std::size_t rank, const Reported& reported);
+
+private:
+    struct Rank {
+        bool is_warm = false;  ///< Its first step, which pays for setting things up, is past.
+        std::vector<Seconds> compute_seconds;
+        std::vector<double> collective_shares;
+    };
+
+    [[nodiscard]] Paced close();
+
+    JobId job_;
+    Time start_;
+    Time opened_;
+    std::optional<Seconds> start_up_;
+    std::vector<Rank> ranks_;
+};
+
+}  // namespace berth
