@@ -15,6 +15,7 @@ add_subdirectory(policies)
 add_subdirectory(runtime)
 add_subdirectory(launcher)
 add_subdirectory(workloads)
+add_subdirectory(benchmarks)
 
 if(BERTH_TESTS)
   enable_testing()

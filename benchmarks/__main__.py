@@ -3,14 +3,22 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import overhead
-from benchmarks.figure import Figure
+from benchmarks import live, overhead, scale, scheduling
+from benchmarks.figure import Figure, NoDataError
 
-BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure]]] = {
+BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
     "idle": overhead.idle_worker,
     "start": overhead.first_job,
     "probe": overhead.probe,
     "throughput": overhead.short_jobs,
+    "reference": scheduling.reference,
+    "headline": scheduling.headline,
+    "context": scheduling.context,
+    "makespan": scheduling.makespan,
+    "shape": scheduling.shape,
+    "scale": scale.decisions,
+    "straggler": live.straggler,
+    "prediction": live.prediction,
 }
 
 
@@ -21,9 +29,12 @@ def main(names: list[str]) -> int:
     missed = False
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as scratch:
-            for figure in BENCHMARKS[name](Path(scratch)):
-                print(figure, flush=True)
-                missed |= figure.misses_target
+            try:
+                for figure in BENCHMARKS[name](Path(scratch)):
+                    print(figure, flush=True)
+                    missed |= isinstance(figure, Figure) and figure.misses_target
+            except NoDataError:
+                print(f"{name}: skipped, as BERTH_TEST_DATA is not set")
     return 1 if missed else 0
 
 

@@ -15,6 +15,7 @@ add_library(berth_policies STATIC
   learning/classifier.cpp
   learning/score_learner.cpp
   ordering/admission.cpp
+  ordering/gang_order.cpp
   ordering/gittins.cpp
   ordering/pile_plan.cpp
   ordering/ranking.cpp

@@ -14,7 +14,7 @@ constexpr double agreeing = 0.1;
 constexpr double worth_publishing = 0.01;
 
 /// The average is over about this many of the latest samples.
-constexpr double most_samples = 30;
+constexpr double most_samples = 100;
 
 constexpr Seconds shortest_half_life = 600;
 constexpr double half_life_per_time_seen = 10;
@@ -96,7 +96,15 @@ ScoreLearner::Pace ScoreLearner::pace_of(const PaceSample& sample,
     if (votes.size() == 2 && past != paces_.end()) votes.push_back(past->second.own);
     const double middle = low_median(votes);
     const std::vector<double> ordinary = within(residuals, middle, surprising);
-    return {ordinary.empty() ? middle : mean(ordinary), true};
+    const double own = ordinary.empty() ? middle : mean(ordinary);
+    note_sibling(sample, own);
+
+    // Against its own ranks alone, a gang could not tell that all of its slots are a little slow.
+    std::optional<double> expected = siblings_pace(sample);
+    if (!expected && past != paces_.end()) expected = past->second.own;
+    return {
+        expected && std::abs(own - *expected) <= agreeing ? std::lerp(*expected, own, drift) : own,
+        true};
 }
 
 std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) {
@@ -131,10 +139,10 @@ std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) 
         }
     }
     paces_[sample.job] = pace;
-    note_sibling(sample, sample.slots.size() > 1
-                             ? pace.own
-                             : std::log(sample.compute_seconds.front()) -
-                                   track(sample.job_class, sample.slots.front()).level);
+    if (sample.slots.size() == 1) {
+        note_sibling(sample, std::log(sample.compute_seconds.front()) -
+                                 track(sample.job_class, sample.slots.front()).level);
+    }
     return news;
 }
 
@@ -144,13 +152,14 @@ bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surpri
     Track& seen = track(job_class, slot);
     const bool is_large = std::abs(surprise) > surprising;
     const double held = std::exchange(seen.held_surprise, 0);
-    if (is_large && held * surprise <= 0) {
+    const bool is_confirmation = seen.is_named_slow && surprise > 0;  // of what had faded
+    if (is_large && held * surprise <= 0 && !is_confirmation) {
         seen.held_surprise = surprise;
         return false;
     }
     seen.samples = is_large ? 1 : std::min(seen.samples + 1, most_samples);
     seen.level += surprise / seen.samples;
-    seen.first_seen = is_large ? now : std::min(seen.first_seen, now);
+    seen.first_seen = is_large && !is_confirmation ? now : std::min(seen.first_seen, now);
     seen.last_seen = seen.faded_to = now;
     seen.is_borrowed = false;
 

@@ -37,7 +37,7 @@ public:
     [[nodiscard]] std::vector<Rescored> observe(Time now, const PaceSample& sample);
     [[nodiscard]] std::vector<Rescored> fade(Time now);
 
-    /// Its next sample comes from other slots.
+    /// Its pace so far says nothing about its next sample.
     void forget(JobId job) { paces_.erase(job); }
 
 private:

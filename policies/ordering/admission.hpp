@@ -24,6 +24,7 @@ struct Admission {
     Time review_at = never;        ///< When time alone may change the answer.
 };
 
+/// All that a decision goes by.
 struct Situation {
     Time now = 0;
     QueueOrder order{};

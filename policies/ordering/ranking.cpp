@@ -1,7 +1,9 @@
 #include "policies/ordering/ranking.hpp"
 
 #include <cmath>
+#include <numeric>
 
+#include "policies/ordering/gang_order.hpp"
 #include "policies/ordering/pile_plan.hpp"
 
 namespace berth {
@@ -14,6 +16,8 @@ constexpr double power_of_width = 0.5;
 /// A waiting job must beat a running one by this many of its restarts.
 constexpr double margin_in_restarts = 2;
 
+constexpr std::size_t most_gangs_arranged = 64;
+
 /// One piece of news pays for giving this many jobs a new key.
 constexpr std::size_t jobs_per_news = 256;
 
@@ -25,10 +29,19 @@ SizeGroup group_of(const JobRequest& request) {
     return {request.kind, request.demand.ranks};
 }
 
+IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
+    IdVector<ClassId, std::vector<double>> sorted;
+    for (const ClassScores& of_class : scores) {
+        std::ranges::sort(sorted[sorted.add({of_class.of.begin(), of_class.of.end()})]);
+    }
+    return sorted;
+}
+
 }  // namespace
 
 Ranking::Ranking(const Policy& policy, const Roster& roster, const Beliefs& beliefs)
     : order_(policy.order),
+      round_(policy.round),
       roster_(&roster),
       beliefs_(&beliefs),
       sizes_(std::max({1.0, policy.round.value_or(0),
@@ -60,6 +73,15 @@ Seconds Ranking::chain_of(JobId id, Time now) const {
     return time_left(id, now).value_or(typical) + roster_->jobs[id].chain_after;
 }
 
+/// What is left of a job, or where that is unknown, the time that it would cost to see a job end.
+Seconds Ranking::index_time(JobId id, Time now) {
+    if (const std::optional<Seconds> known = time_left(id, now)) return *known;
+    const JobProgress& job = roster_->jobs[id];
+    const SizeGroup group = group_of(job.request);
+    return stretch_of(job.request) * (job.request.checkpoints ? sizes_.rank(group, job.work_at(now))
+                                                              : sizes_.mean_size(group));
+}
+
 double Ranking::rank(JobId id, Time now) {
     const JobProgress& job = roster_->jobs[id];
 
@@ -72,16 +94,12 @@ double Ranking::rank(JobId id, Time now) {
         case QueueOrder::gittins:
         case QueueOrder::shortest: break;
     }
-    std::optional<Seconds> time = time_left(id, now);
-    if (!time) {
-        const SizeGroup group = group_of(job.request);
-        time = stretch_of(job.request) * (job.request.checkpoints
-                                              ? sizes_.rank(group, job.work_at(now))
-                                              : sizes_.mean_size(group));
+    if (const auto arranged = arranged_.find(id); arranged != arranged_.end()) {
+        return arranged->second;
     }
     const Seconds margin =
         job.is_running() ? margin_in_restarts * beliefs_->restart_cost_of(job.request) : 0;
-    return (*time - margin) * std::pow(job.request.demand.ranks, power_of_width);
+    return (index_time(id, now) - margin) * std::pow(job.request.demand.ranks, power_of_width);
 }
 
 QueueKey Ranking::key(JobId id, Time now) {
@@ -95,9 +113,11 @@ QueueKey Ranking::key_if_waiting(JobId id, Time now) {
     return {job.request.priority, now < job.favoured_until, rank(id, now), id};
 }
 
-Seconds Ranking::scale_of(JobId id, Time now) const {
+Seconds Ranking::scale_of(JobId id, Time now) {
     return std::max(sizes_.typical_size(),
-                    time_left(id, now).value_or(roster_->jobs[id].attained_at(now)));
+                    goes_by_size()
+                        ? index_time(id, now)
+                        : time_left(id, now).value_or(roster_->jobs[id].attained_at(now)));
 }
 
 void Ranking::note_submitted(JobId id) {
@@ -122,19 +142,63 @@ void Ranking::note_end(JobId id, bool is_complete) {
 
 bool Ranking::is_refresh_due(std::size_t waiting_count) {
     const bool plans = order_ == QueueOrder::makespan && estimates_count_ > 0;
+    const std::size_t jobs = waiting_count + roster_->holders.size();
+    const bool arranges = goes_by_size() && (jobs <= most_gangs_arranged || !arranged_.empty());
     if (learns_sizes_) ++news_;
-    return (learns_sizes_ || plans) && waiting_count > 0 &&
-           news_ * jobs_per_news >= waiting_count + roster_->holders.size();
+    return arranges ||
+           ((learns_sizes_ || plans) && waiting_count > 0 && news_ * jobs_per_news >= jobs);
 }
 
 void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
     if (learns_sizes_) {
         for (const JobId id : roster_->holders) note_progress(id, now);
         sizes_.refresh();
+    }
+    if (goes_by_size()) {
+        arrange_gangs(waiting, now);
     } else {
         plan(waiting, now);
     }
     news_ = 0;
+}
+
+/// The jobs keep the index's ranks, but trade them among themselves.
+void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
+    const std::map<JobId, double> before = std::exchange(arranged_, {});
+    if (jobs.size() + roster_->holders.size() > most_gangs_arranged) return;
+    jobs.insert(jobs.end(), roster_->holders.begin(), roster_->holders.end());
+    if (jobs.empty() || !std::ranges::all_of(jobs, [&](JobId id) {
+            return roster_->jobs[id].request.checkpoints;
+        })) {
+        return;
+    }
+
+    std::ranges::sort(jobs, {}, [&](JobId id) { return std::pair(rank(id, now), id); });
+    std::vector<GangJob> gangs;
+    std::vector<double> ranks;
+    for (const JobId id : jobs) {
+        const JobProgress& job = roster_->jobs[id];
+        gangs.push_back({job.request.demand.ranks, beliefs_->nature_of(job.request).job_class,
+                         index_time(id, now),
+                         margin_in_restarts * beliefs_->restart_cost_of(job.request),
+                         job.is_running()});
+        ranks.push_back(rank(id, now));
+    }
+    GangOrder by_index(jobs.size());
+    std::iota(by_index.begin(), by_index.end(), 0);
+    GangOrder as_before = by_index;
+    std::ranges::stable_sort(as_before, {}, [&](std::size_t i) {
+        return before.contains(jobs[i]) ? before.at(jobs[i]) : ranks[i];
+    });
+
+    const GangOrder best = improve_order(
+        gangs, {as_before, by_index}, {sorted_scores(beliefs_->model().scores), round_}, random_);
+    for (std::size_t place = 0; place < best.size(); ++place) {
+        if (place > 0) {
+            ranks[place] = std::max(ranks[place], std::nextafter(ranks[place - 1], never));
+        }
+        arranged_[jobs[best[place]]] = ranks[place];
+    }
 }
 
 void Ranking::plan(const std::vector<JobId>& waiting, Time now) {

@@ -50,7 +50,7 @@ public:
     void refresh(const std::vector<JobId>& waiting, Time now);
 
     /// The time in which a job's wait is reckoned: its own, as far as that is known.
-    [[nodiscard]] Seconds scale_of(JobId id, Time now) const;
+    [[nodiscard]] Seconds scale_of(JobId id, Time now);
 
     /// Its expected run time from now on slots of typical speed, if it has an estimate.
     [[nodiscard]] std::optional<Seconds> time_left(JobId id, Time now) const;
@@ -65,15 +65,23 @@ private:
     [[nodiscard]] double stretch_of(const JobRequest& request) const;
     [[nodiscard]] Seconds chain_of(JobId id, Time now) const;
     void note_progress(JobId id, Time now);
+    [[nodiscard]] Seconds index_time(JobId id, Time now);
+    [[nodiscard]] bool goes_by_size() const {
+        return order_ == QueueOrder::gittins || order_ == QueueOrder::shortest;
+    }
+    void arrange_gangs(std::vector<JobId> jobs, Time now);
     void plan(const std::vector<JobId>& waiting, Time now);
 
     QueueOrder order_;
+    std::optional<Seconds> round_;
     const Roster* roster_;
     const Beliefs* beliefs_;
     std::size_t widest_node_ = 0;
     SizeModel sizes_;
     bool learns_sizes_;
     IdVector<JobId, Notes> notes_;
+    std::map<JobId, double>
+        arranged_;  ///< Ranks that stand in for the index's, until the next refresh.
     Seconds estimates_sum_ = 0;
     double estimates_count_ = 0;
     std::size_t news_ = 0;

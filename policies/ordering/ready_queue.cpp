@@ -1,5 +1,7 @@
 #include "policies/ordering/ready_queue.hpp"
 
+#include <numeric>
+
 namespace berth {
 namespace {
 
@@ -58,8 +60,10 @@ void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
         const JobId id = by_due_.begin()->second;
         JobProgress& job = roster_->jobs[id];
         held += job.request.demand.ranks;
-        if (latest_arrival_served_ <= job.waiting_since ||
-            (!favoured_.empty() && 2 * held > slot_count)) {
+        // Once arrivals have ceased, every job's turn comes by itself.
+        const bool is_still_overtaken =
+            latest_arrival_served_ > std::midpoint(job.waiting_since, now);
+        if (!is_still_overtaken || (!favoured_.empty() && 2 * held > slot_count)) {
             return;
         }
         // Its length may have been revised since it came.

@@ -11,11 +11,11 @@ namespace {
 constexpr double bands_per_doubling = 2;
 constexpr std::size_t band_count = 64;
 
-/// The heavy tail: a quarter or so of the jobs end with each doubling of age.
-constexpr double prior_hazard = 0.15;
+/// The heavy tail: nearly half of the jobs end with each doubling of age.
+constexpr double prior_hazard = 0.3;
 
 /// How many jobs' evidence a broader group's hazard counts for.
-constexpr double weight_of_broader_group = 1;
+constexpr double weight_of_broader_group = 2;
 
 /// A completion says something about the neighbouring sizes too.
 constexpr double weight_of_neighbour = 0.5;

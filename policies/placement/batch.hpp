@@ -12,9 +12,10 @@ struct Placement {
     Demand demand;
     Slots slots;  ///< Sorted, which is rank order.
 
-    Slots home;            ///< Where it runs now, if it does.
-    double move_loss = 0;  ///< The share of its remaining time that leaving home would cost.
-    double weight = 1;     ///< What its speed is worth, beside the others'.
+    Slots home;             ///< Where it runs now, if it does.
+    bool stays_put = true;  ///< It cannot be moved out of a later job's way.
+    double move_loss = 0;   ///< The share of its remaining time that leaving home would cost.
+    double weight = 1;      ///< What its speed is worth, beside the others'.
 };
 
 /// The jobs that are placed at one moment, in the queue's order, and what is known of later ones.

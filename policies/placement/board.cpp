@@ -23,6 +23,11 @@ constexpr double weight_of_mean_score = 0.02;
 constexpr double least_gain = 1e-7;
 constexpr double value_of_a_misfit = -1e9;
 
+double share_staying_put(const Batch& batch) {
+    return static_cast<double>(std::ranges::count(batch.placements, true, &Placement::stays_put)) /
+           static_cast<double>(batch.placements.size());
+}
+
 }  // namespace
 
 Board::Board(const SpeedModel& model, const Batch& batch, Slots offered)
@@ -38,7 +43,9 @@ Board::Board(const SpeedModel& model, const Batch& batch, Slots offered)
         node_size = std::max(node_size, slot.number + 1);
     }
     togetherness_weight_ =
-        (batch.later_wide_jobs > 0 ? worth_of_a_free_node : tie_break) / (node_size * node_size);
+        (tie_break +
+         (batch.later_wide_jobs > 0 ? worth_of_a_free_node * share_staying_put(batch) : 0)) /
+        (node_size * node_size);
     price_slots(batch);
 
     for (const Placement& placement : batch.placements) {
@@ -60,6 +67,7 @@ Board::Board(const SpeedModel& model, const Batch& batch, Slots offered)
 void Board::price_slots(const Batch& batch) {
     const auto later_ranks = static_cast<double>(
         std::reduce(batch.later_ranks.begin(), batch.later_ranks.end(), std::size_t{1}));
+    const double regard = regard_for_later_jobs * share_staying_put(batch);
     const Scores& scores = model_->scores;
     scores_.resize(scores.size() * size());
     for (Cell cell = 0; cell < size(); ++cell) {
@@ -67,8 +75,7 @@ void Board::price_slots(const Batch& batch) {
         for (const ClassId id : scores.ids()) {
             const double share = static_cast<double>(batch.later_ranks[id]) / later_ranks;
             // Capped, so that one freak score cannot outweigh a job's own speed.
-            worth += (regard_for_later_jobs * share + tie_break) *
-                     std::min(1 / scores[id].of[slot_at(cell)], 2.0);
+            worth += (regard * share + tie_break) * std::min(1 / scores[id].of[slot_at(cell)], 2.0);
         }
         for (const ClassId id : scores.ids()) {
             scores_[index_of(id) * size() + cell] = scores[id].of[slot_at(cell)] * (1 + worth);

@@ -28,6 +28,7 @@ Planner::Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs)
       ranking_(policy, roster, beliefs),
       queue_(roster, ranking_),
       placer_(policy.placement, beliefs.model().scores, policy.bin_count, policy.seed),
+      random_(policy.seed),
       batch_{.later_ranks = IdVector<ClassId, std::size_t>(beliefs.model().scores.size())} {}
 
 void Planner::note_submitted(JobId id) {
@@ -116,6 +117,7 @@ Decision Planner::decide(Time now) {
 Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
     const JobProgress& job = roster_->jobs[id];
     Placement placement{id, beliefs_->nature_of(job.request), job.request.demand, std::move(slots)};
+    placement.stays_put = !job.request.checkpoints;
     if (!job.is_running()) return placement;
 
     // With no estimate, a job is expected to run for as long again as it has.
@@ -159,7 +161,8 @@ void Planner::place(Time now, Decision& decision) {
     if (placements.empty()) return;
     if (policy_->placement == PlacementPolicy::joint) {
         weigh(batch_,
-              {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_});
+              {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_},
+              random_);
     } else if (!is_sticky(policy_->placement)) {
         std::map<JobId, QueueKey> keys;
         for (const Placement& placement : placements) {

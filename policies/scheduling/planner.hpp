@@ -56,6 +56,7 @@ private:
     Ranking ranking_;
     ReadyQueue queue_;
     Placer placer_;
+    Random random_;
     Batch batch_;
     int lowest_priority_ = INT32_MAX;
     bool is_unsettled_ = false;

@@ -145,7 +145,6 @@ void Scheduler::end_attempt(JobId id) {
     }
     --gang_count_;
     progress.pause(now_);
-    beliefs_.forget(id);
 
     const bool failed =
         ended.cause == StopCause::rank_failed || ended.cause == StopCause::timed_out;
@@ -153,6 +152,7 @@ void Scheduler::end_attempt(JobId id) {
         ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
     ended.will_retry = was_displaced || (failed && job.failures++ < progress.request.retries);
     actions_.emplace_back(ended);
+    if (!was_displaced || progress.request.demand.ranks == 1) beliefs_.forget(id);
     if (ended.cause == StopCause::moved) {
         job.state = Placed{};
         return;

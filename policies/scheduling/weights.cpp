@@ -2,30 +2,156 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <queue>
+
+#include "policies/core/statistics.hpp"
 
 namespace berth {
+namespace {
 
-void weigh(Batch& batch, const Situation& situation) {
-    const auto slot_count = static_cast<double>(situation.beliefs.model().cluster.slots.size());
-    const auto chain_of = [&](const Placement& job) {
-        return situation.ranking.time_left(job.job, situation.now).value_or(0) +
-               situation.roster.jobs[job.job].chain_after;
-    };
-    Seconds longest = 0;
-    for (const Placement& job : batch.placements) longest = std::max(longest, chain_of(job));
+/// The future is played through only for so many jobs. Those behind them count with the last.
+constexpr std::size_t most_jobs_played = 256;
 
-    double sum = 0;
-    for (Placement& job : batch.placements) {
-        // A job that ends sooner gains that much itself, and frees its share of the slots for all
-        // that wait.
-        const bool only_the_last_counts = situation.order == QueueOrder::makespan && longest > 0;
-        const double own = only_the_last_counts ? 0.1 + std::pow(chain_of(job) / longest, 4) : 1;
-        job.weight =
-            own + static_cast<double>(situation.queue.size() * job.demand.ranks) / slot_count;
-        sum += job.weight;
+/// Each time with the running jobs' ends shaken, so that one which is nearly critical counts too.
+constexpr int plays = 8;
+constexpr double shake = 0.2;
+
+/// The plays know nothing of later arrivals, so a job's plain share of the slots counts too.
+constexpr double trust_in_plays = 0.8;
+
+struct Piece {
+    std::size_t ranks = 1;
+    Seconds time = 0;
+};
+
+/// The first of the queue, in order. Empty if one of them has no estimate.
+std::vector<Piece> next_in_queue(const Situation& at) {
+    std::vector<QueueKey> keys;
+    for (const auto& [demand, lane] : at.queue.lanes()) {
+        std::copy_n(lane.begin(), std::min(lane.size(), most_jobs_played),
+                    std::back_inserter(keys));
     }
-    for (Placement& job : batch.placements) {
-        job.weight *= static_cast<double>(batch.placements.size()) / sum;
+    std::ranges::sort(keys, std::less{});
+    keys.resize(std::min(keys.size(), most_jobs_played));
+    std::vector<Piece> pieces;
+    for (const QueueKey& key : keys) {
+        const std::optional<Seconds> time = at.ranking.time_left(key.job, at.now);
+        if (!time) return {};
+        pieces.push_back({at.roster.jobs[key.job].request.demand.ranks, *time});
+    }
+    return pieces;
+}
+
+/// Starts the waiting jobs strictly in order. Each waits for one end, which traces back to one of
+/// the running jobs; adds to `followers` how many wait so for each.
+void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, const Situation& at,
+          std::vector<double>& followers) {
+    using End =
+        std::tuple<Time, std::size_t, std::size_t>;  // when, ranks, the job it traces back to
+    std::priority_queue<End, std::vector<End>, std::greater<>> ends;
+    std::size_t free = at.beliefs.model().cluster.slots.size();
+    for (std::size_t job = 0; job < running.size(); ++job) {
+        ends.emplace(running[job].time, running[job].ranks, job);
+        free -= running[job].ranks;
+    }
+    End last = ends.top();
+    for (const Piece& piece : waiting) {
+        for (; free < piece.ranks; ends.pop()) free += std::get<1>(last = ends.top());
+        ends.emplace(std::get<0>(last) + piece.time, piece.ranks, std::get<2>(last));
+        free -= piece.ranks;
+        ++followers[std::get<2>(last)];
+    }
+    followers[std::get<2>(last)] += static_cast<double>(at.queue.size() - waiting.size());
+}
+
+/// For each job of the batch, how many waiting jobs would start sooner if it ended sooner. Empty
+/// where that cannot be told.
+std::vector<double> count_followers(const Batch& batch, const Situation& at, Random& random) {
+    if (at.order != QueueOrder::fifo ||
+        at.roster.holders.size() + batch.placements.size() > most_jobs_played) {
+        return {};
+    }
+    std::vector<JobId> holders;
+    for (const Placement& job : batch.placements) holders.push_back(job.job);
+    for (const JobId id : at.roster.holders) {
+        if (std::ranges::count(holders, id) == 0) holders.push_back(id);
+    }
+    const std::vector<Piece> waiting = next_in_queue(at);
+    if (waiting.empty() ||
+        std::ranges::any_of(holders, [&](JobId id) { return !at.ranking.time_left(id, at.now); })) {
+        return {};
+    }
+
+    std::vector<double> followers(holders.size());
+    for (int i = 0; i < plays; ++i) {
+        std::vector<Piece> running;
+        running.reserve(holders.size());
+        for (const JobId id : holders) {
+            running.push_back(
+                {at.roster.jobs[id].request.demand.ranks,
+                 at.ranking.time_left(id, at.now).value_or(0) * random.log_normal(shake)});
+        }
+        play(running, waiting, at, followers);
+    }
+    for (double& count : followers) count /= plays;
+    return followers;
+}
+
+/// For each job of the batch, how many of the others come after it in the order.
+std::vector<double> count_behind(const Batch& batch, const Situation& at) {
+    std::vector<QueueKey> keys;
+    keys.reserve(batch.placements.size());
+    for (const Placement& job : batch.placements) {
+        keys.push_back(at.ranking.key_if_waiting(job.job, at.now));
+    }
+    std::vector<QueueKey> in_order = keys;
+    std::ranges::sort(in_order, std::less{});
+    std::vector<double> behind;
+    behind.reserve(keys.size());
+    for (const QueueKey& key : keys) {
+        behind.push_back(static_cast<double>(in_order.end() -
+                                             std::ranges::upper_bound(in_order, key, std::less{})));
+    }
+    return behind;
+}
+
+/// Where only the last finish counts, so does a job's own, by how near it is to being the last.
+std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
+    std::vector<double> stakes;
+    stakes.reserve(batch.placements.size());
+    for (const Placement& job : batch.placements) {
+        stakes.push_back(at.ranking.time_left(job.job, at.now).value_or(0) +
+                         at.roster.jobs[job.job].chain_after);
+    }
+    const Seconds longest = std::ranges::max(stakes);
+    for (double& stake : stakes) {
+        stake = at.order == QueueOrder::makespan && longest > 0 ? 0.1 + std::pow(stake / longest, 4)
+                                                                : 1;
+    }
+    return stakes;
+}
+
+}  // namespace
+
+void weigh(Batch& batch, const Situation& situation, Random& random) {
+    const auto slot_count = static_cast<double>(situation.beliefs.model().cluster.slots.size());
+    const std::vector<double> followers = count_followers(batch, situation, random);
+    const std::vector<double> behind = preempts(situation.order)
+                                           ? count_behind(batch, situation)
+                                           : std::vector<double>(batch.placements.size());
+
+    // A job that ends sooner gains that much itself, and frees its slots for those that come after.
+    std::vector<double> weights = own_stakes(batch, situation);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+        const double share = static_cast<double>(batch.placements[i].demand.ranks) / slot_count;
+        const double by_share = share * (static_cast<double>(situation.queue.size()) + behind[i]);
+        weights[i] +=
+            followers.empty() ? by_share : std::lerp(by_share, followers[i], trust_in_plays);
+    }
+    const double typical = mean(weights);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+        batch.placements[i].weight = weights[i] / typical;
     }
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "policies/core/random.hpp"
 #include "policies/ordering/admission.hpp"
 #include "policies/placement/batch.hpp"
 
 namespace berth {
 
 /// Sets what each job's speed is worth to the aim of the queue's order, with a mean of 1.
-void weigh(Batch& batch, const Situation& situation);
+void weigh(Batch& batch, const Situation& situation, Random& random);
 
 }  // namespace berth

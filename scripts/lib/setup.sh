@@ -152,6 +152,14 @@ python_environment() {
     echo "$folder/bin"
 }
 
+# The published traces and tables that some tests and benchmarks compare with.
+find_test_data() {
+    if [[ -z ${BERTH_TEST_DATA:-} && -d ../shared/data ]]; then
+        BERTH_TEST_DATA=$(realpath ../shared/data)
+        export BERTH_TEST_DATA
+    fi
+}
+
 # Open MPI refuses root unless it is told twice, and a container often has no other user.
 allow_mpirun_as_root() {
     export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -1,0 +1,3 @@
+add_executable(decision_times decision_times.cpp)
+set_target_properties(decision_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(decision_times PRIVATE berth_policies)
