@@ -92,7 +92,7 @@ def context(scratch: Path) -> Iterator[str]:
     """The table of docs/performance.md."""
     joint = ["joint fifo", "joint gittins", "joint shortest"]
     everything = ["packed-sticky fifo", "pal fifo", "pal las", "pal srtf", *joint]
-    yield "| Setting (simulated) | Policy | Mean JCT | Worst JCT | Makespan | Utilisation | Restarts |"
+    yield "| Setting | Policy | Mean JCT | Worst JCT | Makespan | Utilisation | Restarts |"
     yield "|---|---|---|---|---|---|---|"
     for setting, options, profile, policies in (
         ("As published", "", None, [*everything, "joint makespan"]),

@@ -9,6 +9,7 @@ namespace berth {
 namespace {
 
 // As logarithms, which for small values are shares.
+constexpr double worth_naming = 0.3;
 constexpr double surprising = 0.2;
 constexpr double agreeing = 0.1;
 constexpr double worth_publishing = 0.01;
@@ -158,13 +159,14 @@ bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surpri
         return false;
     }
     seen.samples = is_large ? 1 : std::min(seen.samples + 1, most_samples);
-    seen.level += surprise / seen.samples;
+    // Of two surprises, only as much as both showed.
+ seen.level += is_large && held * surprise > 0 ? std::min(held, surprise, [](double a, double b) { return std::abs(a) < std::abs(b); }) : surprise / seen.samples;
     seen.first_seen = is_large && !is_confirmation ? now : std::min(seen.first_seen, now);
     seen.last_seen = seen.faded_to = now;
     seen.is_borrowed = false;
 
     const double excess = seen.level - std::max(seen.prior, 0.0);
-    const bool is_slow = excess > (seen.is_named_slow ? agreeing : surprising);
+    const bool is_slow = excess > (seen.is_named_slow ? agreeing : worth_naming);
     SlotVerdict verdict = SlotVerdict::none;
     if (std::exchange(seen.is_named_slow, is_slow) != is_slow) {
         verdict = is_slow ? SlotVerdict::slow : SlotVerdict::recovered;

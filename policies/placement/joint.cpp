@@ -11,9 +11,10 @@
 namespace berth {
 namespace {
 
-/// In cells looked at, of which a core manages about a hundred million a second.
+/// In cells looked at, of which a core manages some tens of millions a second.
 constexpr std::size_t least_effort = 100'000;
 constexpr std::size_t effort_per_rank = 3'000;
+constexpr std::size_t most_effort = 15'000'000;
 
 /// Where there are more slots or nodes than this, a job tries a random few.
 constexpr std::size_t most_tried_in_full = 128;
@@ -52,7 +53,7 @@ public:
             if (is_new) kind->second = best_sets(job, none_taken, most_favourites);
             favourites_.push_back(&kind->second);
             board_.set_best_cost(job, board_.cost(job, kind->second.front()));
-            effort_allowed_ += effort_per_rank * wanted.demand.ranks;
+            effort_allowed_ = std::min(most_effort, effort_allowed_ + effort_per_rank * wanted.demand.ranks);
         }
     }
 
@@ -119,11 +120,14 @@ private:
     /// A job is looked at again whenever a move touches it.
     void climb() {
         const bool is_sampled = board_.size() > most_tried_in_full;
+        std::vector<std::size_t> weightiest_first(jobs_->size());
+        std::iota(weightiest_first.begin(), weightiest_first.end(), 0);
+        std::ranges::stable_sort(weightiest_first, std::greater{}, [&](std::size_t job) { return (*jobs_)[job].weight; });
         for (bool go_on = true; go_on;) {
             const std::size_t moves_before = moves_;
             is_listed_.assign(jobs_->size(), false);
             to_look_at_.clear();
-            for (std::size_t job = 0; job < jobs_->size(); ++job) list(job);
+            for (const std::size_t job : weightiest_first) list(job);
             for (; !to_look_at_.empty() && board_.effort() < effort_allowed_;
                  to_look_at_.pop_front()) {
                 is_listed_[to_look_at_.front()] = false;

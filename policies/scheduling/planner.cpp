@@ -13,6 +13,9 @@ namespace {
 constexpr std::size_t most_slots_all_movable = 256;
 constexpr std::size_t slots_movable_in_turn = 16;
 
+/// A turn searches all the free slots, so where those are many it waits for more to be freed.
+constexpr std::size_t free_slots_searched_per_freed = 64;
+
 /// No job moves for less than this share of its speed: next to nothing if restarts are free, and
 /// else more than the noise in a score.
 constexpr double least_gain_if_free = 1e-4;
@@ -57,7 +60,8 @@ void Planner::release(JobId id, bool is_complete) {
     ranking_.note_end(id, is_complete);
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
-    free_.release(std::exchange(job.slots, {}));
+    slots_freed_ += job.slots.size();
+ free_.release(std::exchange(job.slots, {}));
     roster_->holders.erase(id);
 }
 
@@ -137,8 +141,9 @@ std::vector<JobId> Planner::choose_movable(Time now) {
     const std::size_t held = beliefs_->model().cluster.slots.size() - free_.count();
     if (policy_->placement != PlacementPolicy::joint || held <= most_slots_all_movable) {
         chosen = all;
-    } else {
-        auto next = all.upper_bound(last_looked_at_);
+    } else if (slots_freed_ * free_slots_searched_per_freed >= free_.count()) {
+ slots_freed_ = 0;
+ auto next = all.upper_bound(last_looked_at_);
         for (std::size_t slots = 0, left = all.size(); slots < slots_movable_in_turn && left > 0;
              ++next, --left) {
             if (next == all.end()) next = all.begin();

@@ -62,6 +62,7 @@ private:
     bool is_unsettled_ = false;
     std::set<JobId> concerned_;
     JobId last_looked_at_{};
+ std::size_t slots_freed_ = 0;
 };
 
 }  // namespace berth

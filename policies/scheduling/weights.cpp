@@ -20,6 +20,8 @@ constexpr double shake = 0.2;
 /// The plays know nothing of later arrivals, so a job's plain share of the slots counts too.
 constexpr double trust_in_plays = 0.8;
 
+constexpr double least_stake = 0.003;
+
 struct Piece {
     std::size_t ranks = 1;
     Seconds time = 0;
@@ -126,7 +128,7 @@ std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
     }
     const Seconds longest = std::ranges::max(stakes);
     for (double& stake : stakes) {
-        stake = at.order == QueueOrder::makespan && longest > 0 ? 0.1 + std::pow(stake / longest, 4)
+        stake = at.order == QueueOrder::makespan && longest > 0 ? least_stake + 0.1 * stake / longest + std::pow(stake / longest, 4)
                                                                 : 1;
     }
     return stakes;
