@@ -160,7 +160,10 @@ bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surpri
     }
     seen.samples = is_large ? 1 : std::min(seen.samples + 1, most_samples);
     // Of two surprises, only as much as both showed.
- seen.level += is_large && held * surprise > 0 ? std::min(held, surprise, [](double a, double b) { return std::abs(a) < std::abs(b); }) : surprise / seen.samples;
+    seen.level +=
+        is_large && held * surprise > 0
+            ? std::min(held, surprise, [](double a, double b) { return std::abs(a) < std::abs(b); })
+            : surprise / seen.samples;
     seen.first_seen = is_large && !is_confirmation ? now : std::min(seen.first_seen, now);
     seen.last_seen = seen.faded_to = now;
     seen.is_borrowed = false;

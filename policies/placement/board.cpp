@@ -11,7 +11,7 @@ namespace {
 constexpr double regard_for_later_jobs = 0.1;
 
 /// The worth of one wholly free node to later wide jobs, as a share of one job's speed.
-constexpr double worth_of_a_free_node = 0.04;
+constexpr double worth_of_a_free_node = 0.15;
 
 /// With no later jobs, those two terms only settle ties.
 constexpr double tie_break = 1e-4;

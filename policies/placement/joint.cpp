@@ -53,7 +53,8 @@ public:
             if (is_new) kind->second = best_sets(job, none_taken, most_favourites);
             favourites_.push_back(&kind->second);
             board_.set_best_cost(job, board_.cost(job, kind->second.front()));
-            effort_allowed_ = std::min(most_effort, effort_allowed_ + effort_per_rank * wanted.demand.ranks);
+            effort_allowed_ =
+                std::min(most_effort, effort_allowed_ + effort_per_rank * wanted.demand.ranks);
         }
     }
 
@@ -122,7 +123,8 @@ private:
         const bool is_sampled = board_.size() > most_tried_in_full;
         std::vector<std::size_t> weightiest_first(jobs_->size());
         std::iota(weightiest_first.begin(), weightiest_first.end(), 0);
-        std::ranges::stable_sort(weightiest_first, std::greater{}, [&](std::size_t job) { return (*jobs_)[job].weight; });
+        std::ranges::stable_sort(weightiest_first, std::greater{},
+                                 [&](std::size_t job) { return (*jobs_)[job].weight; });
         for (bool go_on = true; go_on;) {
             const std::size_t moves_before = moves_;
             is_listed_.assign(jobs_->size(), false);

@@ -38,6 +38,10 @@ void Planner::note_submitted(JobId id) {
     ranking_.note_submitted(id);
     lowest_priority_ = std::min(lowest_priority_, roster_->jobs[id].request.priority);
     count_as_later(id, true);
+
+    // Once jobs are seen to keep arriving, those so far stand for the ones that are yet to come.
+    if (roster_->jobs[id].submitted == roster_->jobs[JobId{}].submitted) return;
+    for (; stand_ins_ <= index_of(id); ++stand_ins_) count_as_later(id_at<JobId>(stand_ins_), true);
 }
 
 void Planner::count_as_later(JobId id, bool is_later) {
@@ -61,7 +65,7 @@ void Planner::release(JobId id, bool is_complete) {
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
     slots_freed_ += job.slots.size();
- free_.release(std::exchange(job.slots, {}));
+    free_.release(std::exchange(job.slots, {}));
     roster_->holders.erase(id);
 }
 
@@ -142,8 +146,8 @@ std::vector<JobId> Planner::choose_movable(Time now) {
     if (policy_->placement != PlacementPolicy::joint || held <= most_slots_all_movable) {
         chosen = all;
     } else if (slots_freed_ * free_slots_searched_per_freed >= free_.count()) {
- slots_freed_ = 0;
- auto next = all.upper_bound(last_looked_at_);
+        slots_freed_ = 0;
+        auto next = all.upper_bound(last_looked_at_);
         for (std::size_t slots = 0, left = all.size(); slots < slots_movable_in_turn && left > 0;
              ++next, --left) {
             if (next == all.end()) next = all.begin();

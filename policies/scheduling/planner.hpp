@@ -58,11 +58,12 @@ private:
     Placer placer_;
     Random random_;
     Batch batch_;
+    std::size_t stand_ins_ = 0;
     int lowest_priority_ = INT32_MAX;
     bool is_unsettled_ = false;
     std::set<JobId> concerned_;
     JobId last_looked_at_{};
- std::size_t slots_freed_ = 0;
+    std::size_t slots_freed_ = 0;
 };
 
 }  // namespace berth

@@ -128,10 +128,26 @@ std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
     }
     const Seconds longest = std::ranges::max(stakes);
     for (double& stake : stakes) {
-        stake = at.order == QueueOrder::makespan && longest > 0 ? least_stake + 0.1 * stake / longest + std::pow(stake / longest, 4)
-                                                                : 1;
+        stake = at.order == QueueOrder::makespan && longest > 0
+                    ? least_stake + 0.1 * stake / longest + std::pow(stake / longest, 4)
+                    : 1;
     }
     return stakes;
+}
+
+/// For the jobs that stay put and have an estimate, over the mean of those; 1 for the others.
+std::vector<double> relative_lengths(const Batch& batch, const Situation& at) {
+    std::vector<double> lengths;
+    std::vector<Seconds> known;
+    for (const Placement& job : batch.placements) {
+        lengths.push_back(job.stays_put ? at.ranking.time_left(job.job, at.now).value_or(0) : 0);
+        if (lengths.back() > 0) known.push_back(lengths.back());
+    }
+    const Seconds typical = known.empty() ? 1 : mean(known);
+    for (double& length : lengths) {
+        length = length > 0 ? std::max(length / typical, least_stake) : 1;
+    }
+    return lengths;
 }
 
 }  // namespace
@@ -151,6 +167,9 @@ void weigh(Batch& batch, const Situation& situation, Random& random) {
         weights[i] +=
             followers.empty() ? by_share : std::lerp(by_share, followers[i], trust_in_plays);
     }
+    // One that can be moved is placed for the moment, but one that stays put for all of its time.
+    const std::vector<double> lengths = relative_lengths(batch, situation);
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= lengths[i];
     const double typical = mean(weights);
     for (std::size_t i = 0; i < weights.size(); ++i) {
         batch.placements[i].weight = weights[i] / typical;

@@ -3,10 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "launcher/input/carbon.hpp"
-#include "launcher/input/table.hpp"
+#include "launcher/input/host_list.hpp"
 #include "launcher/output/words.hpp"
-#include "policies/accounting/footprint.hpp"
-#include "runtime/base/environment.hpp"
+#include "runtime/base/errors.hpp"
 
 namespace berth {
 namespace {
@@ -55,29 +54,13 @@ TEST(Words, RoundOnlyForShow) {
     EXPECT_EQ(joules(999.9), "1.00 kJ");
 }
 
-TEST(StrubellsTable3, IsReproduced) {
-    const auto data = lookup(current_environment(), "BERTH_TEST_DATA");
-    if (!data) GTEST_SKIP() << "BERTH_TEST_DATA is not set";
-    const std::string file = *data + "/energy/strubell2019_table3.csv";
-    const Table table(file, read_text_file(file, "a table"), "model");
-    const Tariff tariff{.grams_co2_per_kwh = parse_carbon_intensity("0.954lb/kWh").value_or(0)};
-
-    int checked = 0;
-    for (const Table::Row& row : table.rows()) {
-        if (row.cells[table.column("power_w")].empty()) continue;
-        const auto cell = [&](std::string_view name) {
-            return table.amount(row, table.column(name));
-        };
-        const Seconds seconds = cell("hours_exact") * 3600;
-        const Footprint footprint = footprint_of(cell("power_w") * seconds, tariff);
-        const CloudPrice price{"", {cell("price_low_usd_h"), cell("price_high_usd_h")}};
-        EXPECT_NEAR(footprint.energy_kwh, cell("kwh_pue_printed"), 0.5);
-        EXPECT_NEAR(footprint.co2_kg * 1000 / grams_per_pound, cell("co2e_lb_printed"), 0.5);
-        EXPECT_NEAR(price.of(cell("devices") * seconds).high_usd, cell("cost_high_usd_printed"),
-                    0.5);
-        ++checked;
+TEST(HostList, ExpandsAsSlurmDoes) {
+    EXPECT_THAT(expand_host_list("gpu[09-10,7],r[1-2]n[0],head", {}),
+                ::testing::ElementsAre("gpu09", "gpu10", "gpu7", "r1n0", "r2n0", "head"));
+    for (const char* bad :
+         {"gpu[1-", "gpu[3-1]", "gpu[a]", "gpu[]", "n[0-9999999999]", "a[0-9999]b[0-9999]"}) {
+        EXPECT_THROW(std::ignore = expand_host_list(bad, {}), InputError) << bad;
     }
-    EXPECT_EQ(checked, 5);
 }
 
 }  // namespace

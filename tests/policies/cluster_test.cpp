@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "policies/cluster/layout.hpp"
-#include "policies/cluster/profile.hpp"
+#include "policies/cluster/survey.hpp"
 #include "tests/support/clusters.hpp"
 
 namespace berth::testing {
@@ -55,6 +55,44 @@ TEST(Layout, AGpuIsOneSlotHoweverManyWorkersSeeItAndGetsTheCoresNearIt) {
         EXPECT_THAT(cluster.slots[SlotId{0}].cpus, ElementsAre(2, 3, 6, 7));
         EXPECT_EQ(cluster.slots[SlotId{1}].worker, WorkerId{workers > 1 ? 1U : 0U});
     }
+}
+
+TEST(Layout, AnIslandIsWhatNvlinkJoinsOrElseANumaDomain) {
+    Inventory node = four_cores("a", {gpu(1, {0}), gpu(2, {0}), gpu(3, {0}), gpu(4, {2})});
+    node.numa_domains = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+    node.gpus[0].nvlink_peers = {"GPU-2"};
+    node.gpus[1].nvlink_peers = {"GPU-1"};
+
+    std::vector<int> islands;
+    for (const Slot& slot : lay_out({node}).slots) islands.push_back(slot.island);
+
+    EXPECT_THAT(islands, ElementsAre(0, 0, 1, 2));
+}
+
+TEST(Survey, MeasuresEachLevelOnPairsThatShareNoNode) {
+    const Cluster cluster = cluster_of({2, 2, 1});
+    const Links links(cluster);
+
+    EXPECT_THAT(pairs_at(island_level, cluster, links), ElementsAre(slots({0, 1}), slots({2, 3})));
+    EXPECT_THAT(pairs_at(network_level, cluster, links), ElementsAre(slots({0, 2})));
+    EXPECT_EQ(
+        link_costs_of({{island_level, {}, 90}, {island_level, {}, 110}, {network_level, {}, 20}}),
+        (LinkCosts{{network_level, 5}}));
+}
+
+TEST(Survey, AnOutlierIsSlowForItsOwnDeviceAndBeyondItsNoise) {
+    Profile profile{{"compute"}};
+    const auto add = [&](const char* device, double score, double noise) {
+        profile.rows.push_back({.scores = {score}, .noise = {noise}, .device = device});
+    };
+    for (const double score : {1.0, 1.01, 0.99, 1.4}) add("fast", score, 0.01);
+    add("fast", 1.3, 0.5);
+    for (const double score : {3.0, 3.1}) add("old", score, 0.01);
+
+    const std::vector<Outlier> outliers = find_outliers(profile);
+
+    ASSERT_EQ(outliers.size(), 1);
+    EXPECT_EQ(outliers[0].slot, SlotId{3});
 }
 
 TEST(Scores, AreTimesOverTheMedianAndAFailedProbeGetsTheWorst) {

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "policies/placement/packed.hpp"
-#include "policies/scheduling/rehearsal.hpp"
+#include "policies/simulation/rehearsal.hpp"
 #include "tests/support/clusters.hpp"
 
 namespace berth::testing {
@@ -12,13 +12,17 @@ namespace {
 
 using ::testing::HasSubstr;
 
+constexpr Nature nature{sensitive, 1.5};
+
 JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = Shape::any) {
     return {.demand = {ranks, shape}, .job_class = job_class};
 }
 
-std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs) {
+std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs,
+                                PlacementPolicy policy = PlacementPolicy::joint) {
     std::vector<StartAttempt> by_job(jobs.size());
-    for (const RehearsedStart& rehearsed : rehearse(model, jobs)) {
+    for (const RehearsedStart& rehearsed : rehearse(
+             model, jobs, {.placement = policy, .locality_penalty = nature.locality_penalty})) {
         by_job[index_of(rehearsed.start.job)] = rehearsed.start;
     }
     return by_job;
@@ -40,14 +44,14 @@ std::vector<Slots> every_set(const Cluster& cluster, const Slots& among, const D
 
 double least_slowdown(const SpeedModel& model, const std::vector<Slots>& sets) {
     double least = never;
-    for (const Slots& set : sets) least = std::min(least, model.slowdown(sensitive, set));
+    for (const Slots& set : sets) least = std::min(least, model.slowdown(nature, set));
     return least;
 }
 
 class TwoNodes : public ::testing::Test {
 protected:
     Cluster cluster = cluster_of({4, 4});
-    SpeedModel model{cluster, scores_of({0.9, 0.9, 1.2, 2.5, 0.9, 1.0, 1.0, 1.2}), 1.5};
+    SpeedModel model{cluster, scores_of({0.9, 0.9, 1.2, 2.5, 0.9, 1.0, 1.0, 1.2})};
 };
 
 TEST_F(TwoNodes, AJobTakesTheFastestSlotsOfOneNode) {
@@ -81,6 +85,53 @@ TEST_F(TwoNodes, AnInsensitiveJobLeavesFastSlotsToLaterJobs) {
     EXPECT_EQ(place(model, {job(1, insensitive), later})[0].slots, slots({3}));
 }
 
+TEST_F(TwoNodes, PalsPlacersChooseAsInItsWorkedExample) {
+    model.scores[sensitive].bins = model.scores[sensitive].of;
+    const auto chosen = [&](std::size_t ranks, PlacementPolicy policy) {
+        return place(model, {job(ranks)}, policy)[0].slots;
+    };
+
+    EXPECT_EQ(chosen(3, PlacementPolicy::packed), slots({0, 1, 2}));
+    EXPECT_EQ(chosen(3, PlacementPolicy::pm_first), slots({0, 1, 4}));
+    EXPECT_EQ(chosen(3, PlacementPolicy::pal), slots({4, 5, 6}));
+    EXPECT_EQ(chosen(4, PlacementPolicy::pm_first), slots({0, 1, 4, 5}));
+    EXPECT_EQ(chosen(4, PlacementPolicy::pal), slots({4, 5, 6, 7}));
+}
+
+TEST(Binning, GivesAnOutlierABinOfItsOwn) {
+    std::vector<double> scores(6, 0.95);
+    scores.insert(scores.end(), {1, 1, 1, 1, 1, 1, 1.2, 1.2, 1.2, 3});
+
+    const std::vector<double> two = bin_scores(scores, BinCount::two);
+
+    EXPECT_NEAR(two[0], 0.975, 1e-12);
+    EXPECT_NEAR(two[6], 0.975, 1e-12);
+    EXPECT_NEAR(two[12], 1.2, 1e-12);
+    EXPECT_NEAR(two[15], 3, 1e-12);
+    EXPECT_EQ(bin_scores(scores, BinCount::silhouette), scores);
+}
+
+TEST(Links, AJobStaysUnderOneSwitchAndInOneIslandIfThatCostsLittle) {
+    Cluster cluster = cluster_of({4, 4, 4});
+    for (Slot& slot : cluster.slots) slot.island = slot.number / 2;
+    for (const NodeId node : cluster.nodes.ids()) {
+        cluster.nodes[node].switches = {node == NodeId{0} ? "s0" : "s1", "top"};
+    }
+    const SpeedModel model{cluster, scores_of({0.99, 1, 0.99, 1, 1, 1, 1, 1, 1, 1, 1, 1}),
+                           Links(cluster, {{node_level, 3}})};
+
+    EXPECT_EQ(model.links.level_of(place(model, {job(2)})[0].slots), island_level);
+    EXPECT_EQ(place(model, {job(8)})[0].slots.front(), SlotId{4});
+}
+
+TEST(Links, AJobsPenaltyFollowsFromItsShareOfTimeInCollectives) {
+    const Links links(cluster_of({2, 2}), {{network_level, 5}});
+
+    EXPECT_DOUBLE_EQ(links.penalty_from_share(0.25, island_level), 2);
+    EXPECT_DOUBLE_EQ(links.penalty_from_share(0.625, network_level), 2);
+    EXPECT_DOUBLE_EQ(links.penalty_from_share(0, island_level), 1);
+}
+
 TEST(Shape, EvenMeansTheSameNumberOfRanksOnEachNode) {
     const Cluster cluster = cluster_of({3, 1});
     const FreeSlots free(cluster);
@@ -93,8 +144,9 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
     for (unsigned seed = 0; seed < 500; ++seed) {
         SCOPED_TRACE(seed);
         Dice dice(seed);
-        const Cluster cluster = dice.cluster(3, 4);
-        const SpeedModel model{cluster, dice.scores(cluster), dice.real(1, 2)};
+        const Cluster cluster = dice.with_topology(dice.cluster(3, 4));
+        const SpeedModel model{cluster, dice.scores(cluster),
+                               Links(cluster, {{node_level, 3}, {network_level + 1, 20}})};
         FreeSlots free(cluster);
         Slots left;
         for (const SlotId slot : cluster.slots.ids()) {
@@ -124,8 +176,8 @@ double best_for_pair(const SpeedModel& model, const std::vector<Slots>& firsts,
     for (const Slots& first : firsts) {
         for (const Slots& second : seconds) {
             if (std::ranges::find_first_of(first, second) != first.end()) continue;
-            best = std::max(best, first_alone / model.slowdown(sensitive, first) +
-                                      second_alone / model.slowdown(sensitive, second));
+            best = std::max(best, first_alone / model.slowdown(nature, first) +
+                                      second_alone / model.slowdown(nature, second));
         }
     }
     return best;

@@ -1,6 +1,7 @@
-// Drives the state machine with random jobs and random events, and watches what it does from
+// Drives the state machine with random policies, jobs and events, and watches what it does from
 // outside.
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <gtest/gtest.h>
@@ -22,7 +23,8 @@ Cluster with_a_second_pool(Cluster cluster, Dice& dice) {
 class World {
 public:
     explicit World(unsigned seed)
-        : dice_(seed), cluster_(with_a_second_pool(dice_.cluster(4, 5), dice_)) {}
+        : dice_(seed),
+          cluster_(with_a_second_pool(dice_.with_topology(dice_.cluster(4, 5)), dice_)) {}
 
     void run(bool may_interrupt) {
         constexpr int most_steps = 100'000;
@@ -30,7 +32,8 @@ public:
         for (int steps = 0; !scheduler_.is_idle() && !::testing::Test::HasFailure(); ++steps) {
             ASSERT_LT(steps, most_steps);
             now_ += dice_.real(0, 1);
-            std::vector<Event> events = exits();
+            std::vector<Event> events = paces();
+            for (Event& exit : exits()) events.push_back(std::move(exit));
             if (jobs_.size() < 40 && dice_.one_in(20)) events.emplace_back(submission());
             if (may_interrupt && dice_.one_in(30)) {
                 events.emplace_back(Interrupted{});
@@ -46,6 +49,8 @@ private:
     struct Job {
         JobRequest request;
         int attempts = 0;
+        int failures = 0;
+        std::size_t ranks_alive = 0;
         std::optional<JobState> end;
     };
     struct Rank {
@@ -58,7 +63,11 @@ private:
     JobRequest request() {
         JobRequest request{.job_class = dice_.one_in(2) ? sensitive : insensitive,
                            .priority = dice_.between(0, 2),
-                           .retries = dice_.between(0, 2)};
+                           .retries = dice_.between(0, 2),
+                           .checkpoints = dice_.one_in(2),
+                           .class_is_guess = dice_.one_in(2),
+                           .kind = id_at<KindId>(dice_.below(3))};
+        if (dice_.one_in(2)) request.estimate = dice_.real(0.5, 5);
         do {
             request.demand = {1 + dice_.below(dice_.one_in(2) ? 2 : cluster_.slots.size()),
                               dice_.one_in(2) ? Shape::even : Shape::any,
@@ -80,11 +89,23 @@ private:
         return event;
     }
 
+    std::vector<Event> paces() {
+        std::vector<Event> events;
+        for (const JobId id : jobs_.ids()) {
+            if (jobs_[id].ranks_alive < jobs_[id].request.demand.ranks || dice_.one_in(2)) continue;
+            Paced paced{id, std::vector<Seconds>(jobs_[id].ranks_alive), dice_.real(0, 0.9)};
+            for (Seconds& seconds : paced.compute_seconds) seconds = dice_.real(1, 3);
+            events.emplace_back(std::move(paced));
+        }
+        return events;
+    }
+
     std::vector<Event> exits() {
         std::vector<Event> events;
         for (auto& [slot, rank] : holders_) {
             if (!rank.is_alive || !dice_.one_in(3)) continue;
             rank.is_alive = false;
+            --jobs_[rank.job].ranks_alive;
             // A rank may end by itself while the order to stop is on its way.
             const RankExit exit{rank.rank, dice_.one_in(12) ? 1 : 0, now_,
                                 rank.was_stopped && !dice_.one_in(4)};
@@ -112,7 +133,9 @@ private:
         Job& job = jobs_[start.job];
         EXPECT_TRUE(!is_interrupted_ && !job.end && may_start(job));
         EXPECT_EQ(start.attempt, job.attempts++);
-        EXPECT_LE(start.attempt, job.request.retries);
+        EXPECT_LE(job.failures, job.request.retries);
+        EXPECT_EQ(std::exchange(job.ranks_alive, start.slots.size()), 0)
+            << "a job runs twice at once";
         EXPECT_EQ(start.slots.size(), job.request.demand.ranks) << "a gang did not start whole";
         EXPECT_FALSE(start.reason.empty());
         for (const Slots& local : cluster_.by_node(start.slots)) {
@@ -127,6 +150,9 @@ private:
     }
 
     void see(const StopAttempt& stop) {
+        const bool displaces = stop.cause == StopCause::preempted || stop.cause == StopCause::moved;
+        EXPECT_TRUE(!displaces || jobs_[stop.job].request.checkpoints)
+            << "a job would lose its work";
         for (const SlotId slot : stop.slots) {
             EXPECT_EQ(holders_.at(slot).job, stop.job);
             holders_.at(slot).was_stopped = true;
@@ -134,6 +160,9 @@ private:
     }
 
     void see(const AttemptEnded& ended) {
+        if (ended.cause == StopCause::rank_failed || ended.cause == StopCause::timed_out) {
+            ++jobs_[ended.job].failures;
+        }
         std::erase_if(holders_, [&](const auto& entry) {
             EXPECT_FALSE(entry.second.job == ended.job && entry.second.is_alive)
                 << "a live rank lost its slot";
@@ -146,16 +175,23 @@ private:
         EXPECT_FALSE(job.end) << "a job ended twice";
         EXPECT_EQ(ended.state == JobState::skipped, job.attempts == 0);
         EXPECT_EQ(ended.state == JobState::skipped, !may_start(job));
-        EXPECT_TRUE(ended.state != JobState::failed || job.attempts == job.request.retries + 1);
+        EXPECT_TRUE(ended.state != JobState::failed || job.failures == job.request.retries + 1);
         job.end = ended.state;
     }
 
     void see(const WakeAt& wake) const { EXPECT_GT(wake.time, now_); }
 
+    static void see(const Rescored& change) { EXPECT_TRUE(std::isnormal(change.score)); }
+    void see(const Classified& /*news*/) const {}
+
     Dice dice_;
     Cluster cluster_;
     SpeedModel model_{cluster_, dice_.scores(cluster_)};
-    Scheduler scheduler_{model_};
+    Scheduler scheduler_{
+        model_,
+        {.placement = static_cast<PlacementPolicy>(dice_.one_in(2) ? 0 : dice_.below(7)),
+         .order = static_cast<QueueOrder>(dice_.below(7)),
+         .restart_cost = dice_.one_in(2) ? 0 : 0.3}};
     IdVector<JobId, Job> jobs_;
     std::map<SlotId, Rank> holders_;
     Time now_ = 0;

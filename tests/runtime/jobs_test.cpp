@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "runtime/coordinator/pace_watch.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 #include "runtime/jobs/contract.hpp"
 #include "runtime/jobs/report_line.hpp"
@@ -58,6 +59,33 @@ TEST(Scrubbed, HidesTheLaunchersWorldFromAJob) {
         {"OMPI_COMM_WORLD_RANK", "3"}, {"PMIX_RANK", "3"}, {"SLURM_JOB_ID", "7"}, {"HOME", "/h"}};
 
     EXPECT_THAT(scrubbed(inherited), ElementsAre(Key("BERTH_ALLOCATION_ID"), Key("HOME")));
+}
+
+Reported steps(Time time, Seconds seconds, std::optional<Seconds> collective_seconds) {
+    return {.time = time,
+            .lines = std::vector(
+                4, ReportLine{.seconds = seconds, .collective_seconds = collective_seconds})};
+}
+
+TEST(PaceWatch, GivesComputeTimesAndTheShareOfTheRankThatWaitedLeast) {
+    PaceWatch watch(JobId{}, 2, 100);
+    EXPECT_FALSE(watch.add(0, steps(107, 1, 0.75)));
+
+    const Paced paced = watch.add(1, steps(107, 1, 0.25)).value_or(Paced{});
+
+    EXPECT_THAT(paced.compute_seconds, ElementsAre(0.25, 0.75));
+    EXPECT_EQ(paced.collective_share, 0.25);
+    EXPECT_EQ(paced.start_up, 3);
+}
+
+TEST(PaceWatch, WholeStepsThatAreAlikeSayNothingOfTheSlots) {
+    PaceWatch watch(JobId{}, 2, 0);
+    EXPECT_FALSE(watch.add(0, steps(4, 1, std::nullopt)));
+
+    EXPECT_THAT(watch.add(1, steps(4, 1, std::nullopt))
+                    .value_or(Paced{.compute_seconds = {1}})
+                    .compute_seconds,
+                IsEmpty());
 }
 
 std::vector<std::string> visible(std::string_view list) {

@@ -52,6 +52,12 @@ public:
         return cluster_of(sizes);
     }
 
+    Cluster with_topology(Cluster cluster) {
+        for (Slot& slot : cluster.slots) slot.island = between(0, 1);
+        for (Node& node : cluster.nodes) node.switches = {one_in(2) ? "left" : "right", "top"};
+        return cluster;
+    }
+
     /// Mostly near 1, with the odd straggler.
     Scores scores(const Cluster& cluster) {
         std::vector<double> scores(cluster.slots.size());

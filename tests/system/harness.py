@@ -51,6 +51,7 @@ class Berth:
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "BERTH_NVML_LIBRARY": str(build / "tests" / "libfake_nvml.so"),
             "BERTH_SYSFS_ROOT": str(folder / "sys"),
+            "XDG_CACHE_HOME": str(folder / "cache"),
         }
         for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS"):
             self.env.pop(name, None)
@@ -61,6 +62,9 @@ class Berth:
         command = [self.program, "run", "jobs.toml", "--out", self.out, *options]
         if profile:
             command += ["--profile", profile]
+        return self.launch(command, n, nodes)
+
+    def launch(self, command, n=2, nodes=None):
         if nodes:
             parts = [
                 [":", "-n", str(count), "env", f"BERTH_NODE_NAME={name}", *command]

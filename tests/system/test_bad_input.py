@@ -77,6 +77,6 @@ def test_bad_usage_exits_2(berth, arguments, message):
     assert message in berth(*arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["report"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["profile"], ["simulate"], ["report"]])
 def test_help_ends_with_an_example(berth, command):
     assert berth(*command, "--help").stdout.splitlines()[-2] == "Example:"
