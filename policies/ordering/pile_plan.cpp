@@ -12,6 +12,9 @@ namespace {
 /// Estimates are not so exact that more would be worth the time.
 constexpr double close_enough = 1.001;
 
+/// Urgencies are only ever multiplied, and must stay finite.
+constexpr double most_urgency = 1e100;
+
 struct Trial {
     std::vector<double> urgencies;
     std::vector<Seconds> ends;  ///< Of each job's chain.
@@ -99,12 +102,16 @@ std::vector<double> nudged(const Trial& trial, Seconds bound, Random& random) {
 std::vector<double> plan_pile(const Pile& pile, std::size_t effort, Random& random) {
     const Seconds bound = lower_bound_of(pile);
     Trial best = play(pile, favouring_width(pile, 0));
+    Trial latest = best;  // it wanders among equals, which the answer should not
     const std::size_t trials = effort / (pile.waiting.size() + pile.running.size());
     const std::array powers{0.5, 1.0, 2.0, 8.0};
     for (std::size_t i = 0; i < trials && best.makespan > close_enough * bound; ++i) {
         Trial trial = play(pile, i < powers.size() ? favouring_width(pile, powers.at(i))
-                                                   : nudged(best, bound, random));
-        if (trial.makespan < best.makespan) best = std::move(trial);
+                                                   : nudged(latest, bound, random));
+        if (trial.makespan < best.makespan) best = trial;
+        if (trial.makespan <= latest.makespan && std::ranges::max(trial.urgencies) < most_urgency) {
+            latest = std::move(trial);
+        }
     }
     return std::move(best.urgencies);
 }

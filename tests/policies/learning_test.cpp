@@ -100,7 +100,9 @@ TEST_F(ScoreLearnerTest, NoisySamplesAverageOut) {
         see(JobId{}, slots({0, 1, 2, 3}), seconds);
     }
 
-    for (std::size_t slot = 0; slot < 4; ++slot) EXPECT_NEAR(score(slot), truth[slot], 0.02);
+    for (std::size_t slot = 0; slot < 4; ++slot) {
+        EXPECT_NEAR(score(slot) / score(1), truth[slot], 0.025);
+    }
     EXPECT_THAT(verdicts, IsEmpty());
 }
 

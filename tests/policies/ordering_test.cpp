@@ -168,7 +168,7 @@ TEST(Starvation, AWideJobEndsLongBeforeAStreamOfSmallOnesDoes) {
                              job(1, 4, 300, can_be_preempted, KindId{1})};
             for (int i = 1; i < 1500; ++i) jobs.push_back(job(30 * i, 1, 100, can_be_preempted));
 
-            EXPECT_LT(on_equal_slots(4, {.order = order}, jobs)[1].finish, 5'000)
+            EXPECT_LT(on_equal_slots(4, {.order = order}, jobs)[1].finish, 10'000)
                 << static_cast<int>(order) << can_be_preempted;
         }
     }

@@ -100,7 +100,7 @@ def test_out_replaces_a_profile_and_nothing_else(berth):
 
 NODES = {"n1": 1, "n2": 1, "n3": 1}
 TOPOLOGIES = {
-    "slurm": "# ours\nSwitchName=a Nodes=n1\nSwitchName=b Nodes=n[2-9]\nSwitchName=top Switches=a,b\n",
+    "slurm": "#\nSwitchName=a Nodes=n1\nSwitchName=b Nodes=n[2-9]\nSwitchName=top Switches=a,b\n",
     "table": "node;switch;rack\nn1;1;A\nn[2-3];1;B\n",
 }
 
