@@ -18,7 +18,7 @@ PAL_FIFO = "--placement pal --order fifo"
 
 
 def simulate(trace: Path, profile: Path, options: str) -> Result:
-    command = [BERTH, "simulate", "jobs", "--trace", trace, "--profile", profile]
+    command: list[str | Path] = [BERTH, "simulate", "jobs", "--trace", trace, "--profile", profile]
     start = time.monotonic()
     printed = subprocess.check_output([*command, "--format", "json", *options.split()])
     return {**json.loads(printed), "wall_s": time.monotonic() - start}

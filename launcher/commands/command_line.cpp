@@ -88,20 +88,25 @@ std::optional<Seconds> CommandLine::duration(const std::string& option, Seconds 
     const auto typed = text(option);
     if (!typed) return std::nullopt;
     const auto seconds = parse_duration(*typed);
-    if (!seconds || *seconds < least) {
-        reject(fmt::format("--{} is {}, but must be a duration of {} s or more, such as 90 or 6m",
-                           option, in_quotes(*typed), least));
+    if (!seconds || *seconds < least || *seconds > longest_time) {
+        reject(
+            fmt::format("--{} is {}, but must be a duration from {} to {:.0f} s, such as 90 or 6m",
+                        option, in_quotes(*typed), least, longest_time));
     }
     return seconds;
 }
 
-std::optional<double> CommandLine::number(const std::string& option, double least) const {
+std::optional<double> CommandLine::number(const std::string& option, double least,
+                                          double most) const {
     const auto typed = text(option);
     if (!typed) return std::nullopt;
     const auto number = to_double(*typed);
     if (!number || !std::isfinite(*number) || *number < least) {
         reject(fmt::format("--{} is {}, but must be a number, {} or more", option,
                            in_quotes(*typed), least));
+    }
+    if (*number > most) {
+        reject(fmt::format("--{} is {}, but must be {} or less", option, in_quotes(*typed), most));
     }
     return number;
 }

@@ -55,7 +55,8 @@ public:
     [[nodiscard]] std::optional<std::string> text(const std::string& option) const;
     [[nodiscard]] std::vector<std::string> every_text(const std::string& option) const;
     [[nodiscard]] std::optional<Seconds> duration(const std::string& option, Seconds least) const;
-    [[nodiscard]] std::optional<double> number(const std::string& option, double least) const;
+    [[nodiscard]] std::optional<double> number(const std::string& option, double least,
+                                               double most = 1e6) const;
     [[nodiscard]] std::optional<int> whole_number(const std::string& option, int least,
                                                   int most) const;
     [[nodiscard]] std::optional<std::string> one_of(const std::string& option,

@@ -25,7 +25,8 @@ Syntax syntax() {
             "outliers.\n"
             "berth run and berth simulate read the result with --profile.",
             {{"out", "FILE", "write the profile there, as CSV; it may replace an earlier profile"},
-             {"rounds", "N", "how often to probe each slot, at about a second a time (default 5)"},
+             {"rounds", "N",
+              "how often to probe each slot, at about a second a time: 2 or more (default 5)"},
              slots_option,
              topology_option,
              format_option},

@@ -27,7 +27,7 @@ inline constexpr Option seed_option{"seed", "N", "decides every random choice (d
 
 /// All but its placement, order and history.
 [[nodiscard]] inline Policy policy_in(const CommandLine& line) {
-    return {.locality_penalty = line.number("locality-penalty", 1),
+    return {.locality_penalty = line.number("locality-penalty", 1, highest_locality_penalty),
             .restart_cost = line.duration("restart-cost", 0),
             .bin_count = line.one_of(bins_option.name, {"two", "silhouette"}) == "silhouette"
                              ? BinCount::silhouette

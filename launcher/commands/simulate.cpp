@@ -1,3 +1,5 @@
+#include <set>
+
 #include <fmt/format.h>
 
 #include "launcher/commands/shared_options.hpp"
@@ -88,6 +90,9 @@ void require_one_source_of_each(const CommandLine& line) {
             line.reject(fmt::format("--{} has no use without --{}", option, needed));
         }
     }
+    if (line.has("save-trace") && line.text("save-trace") == line.text("save-profile")) {
+        line.reject("--save-trace and --save-profile need a file each");
+    }
     for (const char* option : {"save-trace", "save-profile"}) {
         if (const auto path = line.text(option)) require_new_file(*path);
     }
@@ -138,7 +143,17 @@ Scores believed_scores(const CommandLine& line, const SimulatedHardware& hardwar
     Scores given = equal_scores(hardware.cluster);
     if (belief != "none") {
         const Profile profile = read_profile(*belief);
-        given = scores_from_profile(profile, match_profile(profile, hardware.cluster), given);
+        const ProfileMatch match = match_profile(profile, hardware.cluster);
+        const std::set<const ProfileRow*> used(match.begin(), match.end());
+        for (const ProfileRow& row : profile.rows) {
+            if (!used.contains(&row)) {
+                Where{*belief, row.line}.reject(
+                    fmt::format("{}:{} is an unknown node or slot; name one of the cluster's, or "
+                                "remove the row",
+                                row.node, row.slot));
+            }
+        }
+        given = scores_from_profile(profile, match, given);
     }
     Scores scores;
     for (const std::string& name : hardware.classes()) {
@@ -177,7 +192,7 @@ ExitStatus simulate_command(const Arguments& arguments) {
         or_default(line.choices<PlacementPolicy>("placement"));
     const std::vector<QueueOrder> orders = or_default(line.choices<QueueOrder>("order"));
     const std::optional<double> noise = line.has("learn")
-                                            ? line.number("noise", 0).value_or(default_noise)
+                                            ? line.number("noise", 0, 1).value_or(default_noise)
                                             : std::optional<double>();
     Policy policy = policy_in(line);
     policy.round = line.duration("round", 0.001);
@@ -211,6 +226,11 @@ ExitStatus simulate_command(const Arguments& arguments) {
         comparison.setting += fmt::format(" The run itself, under {} and {}, had a makespan of {}.",
                                           replay->run().placement, replay->run().order,
                                           duration(replay->recorded_makespan()));
+        if (replay->had_slow_slots()) {
+            comparison.setting +=
+                " Slots turned slow during it, and are simulated with their last scores "
+                "throughout.";
+        }
     }
     for (const QueueOrder order : orders) {
         for (const PlacementPolicy placement : placements) {

@@ -47,6 +47,7 @@ public:
     }
 
     Profile read() {
+        table_.reject_near_misses({"slot", "device", "island", "switches", "cost_across_nodes"});
         for (const Table::Row& row : table_.rows()) {
             ProfileRow& slot = profile_.rows.emplace_back(identity_in(row));
             for (const std::size_t column : scores_) {
@@ -74,7 +75,7 @@ public:
 
 private:
     ProfileRow identity_in(const Table::Row& row) {
-        ProfileRow slot{.node = on_one_line(row.cells[node_])};
+        ProfileRow slot{.node = on_one_line(row.cells[node_]), .line = row.line};
         const bool is_unknown = std::ranges::count(split("-1 ? - na n/a nan none null unknown"),
                                                    lower_case(slot.node)) > 0;
         if (slot.node.empty() || (is_unknown && use_ == ProfileUse::whole_cluster)) {

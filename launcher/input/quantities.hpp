@@ -9,6 +9,9 @@
 
 namespace berth {
 
+/// Three centuries. Much past this, a double no longer holds a time to the microsecond.
+inline constexpr Seconds longest_time = 1e10;
+
 /// "90" (seconds), "90s", "1.5h", "1h30m", "01:30:00" or Slurm's "1-12:00:00". "10:30" is refused,
 /// since Slurm reads it as minutes and seconds but LSF as hours and minutes.
 [[nodiscard]] std::optional<Seconds> parse_duration(std::string_view text);

@@ -54,6 +54,10 @@ std::string suggest(std::string_view word, const Words& known) {
                        known.size() > most_listed ? ", ..." : "");
 }
 
+bool is_one_slip_from(std::string_view word, std::string_view known) {
+    return edit_distance(word.substr(0, longest_compared), known) == 1;
+}
+
 std::string in_quotes(std::string_view text) {
     return fmt::format("\"{}{}\"", on_one_line(text.substr(0, longest_quoted)),
                        text.size() > longest_quoted ? "..." : "");

@@ -164,6 +164,18 @@ std::size_t Table::column(std::string_view name) const {
     return *found;
 }
 
+void Table::reject_near_misses(const std::vector<std::string_view>& optional_columns) const {
+    for (const std::string_view name : optional_columns) {
+        if (find_column(name)) continue;
+        for (const std::string& heading : header_.cells) {
+            if (!is_one_slip_from(plain_name(heading), name)) continue;
+            where(header_).reject(
+                fmt::format("column {} is not read; did you mean {}? If not, rename it",
+                            in_quotes(heading), in_quotes(name)));
+        }
+    }
+}
+
 double Table::amount(const Row& row, std::size_t column) const {
     const std::string& cell = row.cells[column];
     std::optional<double> number = to_double(cell);
@@ -182,7 +194,7 @@ double Table::amount(const Row& row, std::size_t column) const {
 
 std::size_t Table::whole_number(const Row& row, std::size_t column, std::size_t least) const {
     constexpr double most = 1e9;
-    const double number = amount(row, column);
+    const double number = row.cells[column].empty() ? -1 : amount(row, column);
     if (number != std::floor(number) || number < static_cast<double>(least) || number > most) {
         reject(row, column, fmt::format("but must be a whole number, {} or more", least));
     }

@@ -31,6 +31,10 @@ public:
     [[nodiscard]] std::optional<std::size_t> find_column(std::string_view name) const;
     [[nodiscard]] std::size_t column(std::string_view name) const;
 
+    /// Refuses a heading that looks like a slip for an absent optional column, which would
+    /// otherwise be passed over in silence.
+    void reject_near_misses(const std::vector<std::string_view>& optional_columns) const;
+
     /// A finite number that is not negative.
     [[nodiscard]] double amount(const Row& row, std::size_t column) const;
 

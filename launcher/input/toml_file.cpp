@@ -106,6 +106,9 @@ Seconds Setting::duration() const {
             R"(is {}, which is not a duration; write it as 90 (seconds), "15m", "1h30m" or "1-12:00:00")",
             in_quotes(typed)));
     }
+    if (*seconds > longest_time) {
+        reject(fmt::format("is {}, but must be {:.0f} s or less", in_quotes(typed), longest_time));
+    }
     return *seconds;
 }
 

@@ -92,6 +92,11 @@ void Progress::job_ended(const JobRow& job) {
 }
 
 void Progress::slot_changed(const Rescored& change, std::string_view job_class) {
+    if (change.verdict == SlotVerdict::cleared) {
+        say("cleared", cluster_->label(change.slot) +
+                           " is not slow after all: its job is no faster elsewhere");
+        return;
+    }
     const bool is_slow = change.verdict == SlotVerdict::slow;
     say(is_slow ? "slow slot" : "recovered",
         fmt::format("{} now has a {} score of {:.2f}, from its ranks' step times",

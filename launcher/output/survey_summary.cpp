@@ -89,7 +89,8 @@ std::string survey_as_text(const Survey& survey) {
         "Measured over {}. A score is a slot's time over the median slot's, ± its standard "
         "deviation.\n\n{}{}\n{}",
         counted(survey.rounds, "round"), slot_table(survey), link_table(survey),
-        outliers.empty() ? "No slot or link stands out.\n" : "Outliers:\n" + outliers);
+        outliers.empty() ? "Nothing that could be measured stands out.\n"
+                         : "Outliers:\n" + outliers);
 }
 
 std::string survey_as_json(const Survey& survey) {

@@ -80,6 +80,7 @@ void read_placements(const RecordReader& record, RunSummary& summary) {
 void read_slow_slots(const RecordReader& record, RunSummary& summary) {
     record.for_each<ScoreRow>([&](const ScoreRow& row) {
         std::ignore = referred_to(record, summary.slots, row.slot);
+        if (row.verdict == SlotVerdict::cleared) summary.slow_slots.erase(row.slot);
         if (row.verdict != SlotVerdict::slow) return;
         ScoreRow& worst = summary.slow_slots.try_emplace(row.slot, row).first->second;
         if (row.score > worst.score) worst = row;

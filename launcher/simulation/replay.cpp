@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -51,6 +52,47 @@ SimulatedHardware recorded_hardware(const RecordReader& record, const RunSummary
     return hardware;
 }
 
+/// Every score that the run knew, as it changed.
+class ScoreHistory {
+public:
+    explicit ScoreHistory(const RecordReader& record) {
+        record.for_each<ScoreRow>([&](const ScoreRow& row) {
+            changes_[{row.job_class, row.slot}][row.time] = row.score;
+        });
+    }
+
+    /// That at which a job on those slots would have got as much done in the interval.
+    [[nodiscard]] double steady_score(const std::string& job_class, const Slots& slots,
+                                      const Interval& interval) {
+        std::set<Time> moments{interval.start, interval.end};
+        for (const SlotId slot : slots) {
+            const std::map<Time, double>& changes = changes_[{job_class, slot}];
+            for (auto change = changes.upper_bound(interval.start);
+                 change != changes.end() && change->first < interval.end; ++change) {
+                moments.insert(change->first);
+            }
+        }
+        Seconds work = 0;
+        for (auto from = moments.begin(), to = std::next(from); to != moments.end(); from = to++) {
+            double worst = 0;
+            for (const SlotId slot : slots) {
+                worst = std::max(worst, score_at(job_class, slot, *from));
+            }
+            work += (*to - *from) / worst;
+        }
+        return work > 0 ? interval.length() / work : 1;
+    }
+
+private:
+    double score_at(const std::string& job_class, SlotId slot, Time time) {
+        const std::map<Time, double>& changes = changes_[{job_class, slot}];
+        const auto later = changes.upper_bound(time);
+        return later == changes.begin() ? 1 : std::prev(later)->second;
+    }
+
+    std::map<std::pair<std::string, SlotId>, std::map<Time, double>> changes_;
+};
+
 }  // namespace
 
 Replay::Replay(const std::filesystem::path& path)
@@ -80,6 +122,7 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
     const RunSummary& run = bill_.summary;
     const SpeedModel model{hardware_.cluster, hardware_.scores,
                            Links(hardware_.cluster, hardware_.link_costs)};
+    ScoreHistory scores(record_);
     Workload workload;
     for (const JobId id : ran_) {
         const JobSummary& past = run.jobs[id];
@@ -102,7 +145,10 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             for (const auto& [slot, interval] : past.holdings) {
                 if (interval.start == attempt.start) slots.push_back(slot);
             }
-            return slots.empty() ? 1 : model.slowdown(nature, slots);
+            if (slots.empty()) return 1.0;
+            return scores.steady_score(row.job_class, slots,
+                                       {attempt.start, std::fmin(attempt.end, run.run.end)}) *
+                   model.links.penalty(model.links.level_of(slots), nature.locality_penalty);
         };
         workload.jobs.push_back({request, 0, past.work(run.run.end, slowdown_of)});
         workload.names.push_back(row.name);

@@ -14,10 +14,11 @@ public:
     /// With the last scores that the run knew.
     [[nodiscard]] const SimulatedHardware& hardware() const { return hardware_; }
 
-    /// A job's work is the time that it ran, over the slowdown of the slots that it had. Jobs that
+    /// A job's work is the time that it ran, over the slowdown that its slots had then. Jobs that
     /// never started are left out, and one that failed counts as far as it got.
     [[nodiscard]] Workload workload(std::optional<double> locality_penalty) const;
 
+    [[nodiscard]] bool had_slow_slots() const { return !bill_.summary.slow_slots.empty(); }
     [[nodiscard]] const RunRow& run() const { return bill_.summary.run; }
 
     /// From the first job's start to the last one's end.

@@ -16,9 +16,6 @@ namespace {
 
 constexpr std::string_view width_column = "gpus ranks";
 
-/// Three centuries. Much past this, a double no longer holds a time to the microsecond.
-constexpr Seconds longest_time = 1e10;
-
 class TraceReader {
 public:
     TraceReader(const std::string& file, std::string_view text) : table_(file, text, width_column) {
@@ -32,7 +29,8 @@ public:
                     "the header does not give the jobs' lengths; add duration_s, or iterations and "
                     "iter_time_s");
         }
-        // Or else every job would silently arrive at once.
+        table_.reject_near_misses(
+            split("job submit_s model class device memory shape priority locality_penalty"));
         for (const std::string& heading : table_.header().cells) {
             const std::string name = Table::plain_name(heading);
             if (submit_ || !(name.starts_with("subm") || name.starts_with("arriv"))) continue;
@@ -96,6 +94,9 @@ private:
             entry.reject(
                 fmt::format("already has a row, on line {}; number each job once", first->second));
         }
+        if (const auto column = given(priority_)) {
+            entry.request.priority = static_cast<int>(table_.whole_number(row, *column, 0));
+        }
         if (const auto column = given(device_)) entry.device = row.cells[*column];
         if (const auto column = given(memory_)) {
             const auto bytes = parse_bytes(row.cells[*column]);
@@ -109,8 +110,10 @@ private:
         }
         if (const auto column = given(penalty_)) {
             entry.request.locality_penalty = table_.amount(row, *column);
-            if (entry.request.locality_penalty < 1) {
-                table_.reject(row, *column, "but must be 1 or more");
+            if (entry.request.locality_penalty < 1 ||
+                entry.request.locality_penalty > highest_locality_penalty) {
+                table_.reject(row, *column,
+                              fmt::format("but must be from 1 to {}", highest_locality_penalty));
             }
         }
         return entry;
@@ -125,6 +128,7 @@ private:
     std::optional<std::size_t> iteration_time_ = table_.find_column("iter_time_s");
     std::optional<std::size_t> model_ = table_.find_column("model");
     std::optional<std::size_t> class_ = table_.find_column("class");
+    std::optional<std::size_t> priority_ = table_.find_column("priority");
     std::optional<std::size_t> device_ = table_.find_column("device");
     std::optional<std::size_t> memory_ = table_.find_column("memory");
     std::optional<std::size_t> shape_ = table_.find_column("shape");

@@ -29,10 +29,14 @@ IdVector<SlotId, std::uint32_t> groups_by(const Cluster& cluster, KeyOf key_of) 
 std::vector<double> costs_of(std::size_t levels, const LinkCosts& measured) {
     std::vector<double> costs{1};
     for (std::size_t level = node_level; level < levels; ++level) {
-        const auto known = measured.find(level);
-        const double guess = level == network_level ? usual_network_cost
-                                                    : costs.back() * usual_cost_of_one_more_level;
-        costs.push_back(std::max(costs.back(), known == measured.end() ? guess : known->second));
+        const auto known = measured.lower_bound(level);
+        double cost = level == network_level ? usual_network_cost
+                                             : costs.back() * usual_cost_of_one_more_level;
+        // A guess gives way to what was measured at its level or, if that is less, above it.
+        if (known != measured.end()) {
+            cost = known->first == level ? known->second : std::min(cost, known->second);
+        }
+        costs.push_back(std::max(costs.back(), cost));
         if (level == network_level) costs.back() = std::max(costs.back(), least_network_cost);
     }
     return costs;

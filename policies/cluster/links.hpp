@@ -22,6 +22,7 @@ inline constexpr std::size_t most_levels = 10;
 
 /// PAL's figure for a job that spans nodes (Jain et al., SC24, arXiv 2408.11919).
 inline constexpr double default_locality_penalty = 1.7;
+inline constexpr double highest_locality_penalty = 1000;
 
 /// For the levels that were measured: a collective's time there over its time within an island.
 using LinkCosts = std::map<std::size_t, double>;

@@ -21,6 +21,7 @@ struct ProfileRow {
     std::uint64_t memory_bytes = 0;
     std::optional<int> island;
     std::vector<std::string> switches;  ///< From its node's own upwards.
+    std::size_t line = 0;               ///< In its file.
 };
 
 struct Profile {

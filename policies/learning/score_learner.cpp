@@ -9,6 +9,7 @@ namespace berth {
 namespace {
 
 // As logarithms, which for small values are shares.
+constexpr double most_change = 7;
 constexpr double worth_naming = 0.3;
 constexpr double surprising = 0.2;
 constexpr double agreeing = 0.1;
@@ -21,6 +22,7 @@ constexpr Seconds shortest_half_life = 600;
 constexpr double half_life_per_time_seen = 10;
 constexpr Seconds fading_period = 30;
 
+constexpr std::size_t least_siblings = 3;
 constexpr std::size_t most_siblings = 16;
 
 /// A lone rank's pace follows its small changes this fast, as they are more likely its own.
@@ -58,11 +60,11 @@ std::optional<double> ScoreLearner::siblings_pace(const PaceSample& sample) {
          siblings_[{sample.request.kind, sample.slots.size(), sample.job_class}]) {
         if (sibling.job != sample.job) paces.push_back(others.emplace_back(&sibling)->pace);
     }
-    if (others.size() < 2) return std::nullopt;
+    if (others.size() < least_siblings) return std::nullopt;
     const double middle = low_median(paces);
     std::erase_if(others,
                   [&](const Sibling* other) { return std::abs(other->pace - middle) > agreeing; });
-    if (others.size() < 2 || 3 * others.size() < 2 * paces.size()) return std::nullopt;
+    if (others.size() < least_siblings || 3 * others.size() < 2 * paces.size()) return std::nullopt;
 
     const std::vector<std::uint32_t>& own = sample.request.point;
     for (std::size_t axis = 0; axis < own.size(); ++axis) {
@@ -82,69 +84,92 @@ void ScoreLearner::note_sibling(const PaceSample& sample, double pace) {
     if (siblings.size() > most_siblings) siblings.pop_front();
 }
 
-ScoreLearner::Pace ScoreLearner::pace_of(const PaceSample& sample,
-                                         const std::vector<double>& residuals) {
+std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) {
     const auto past = paces_.find(sample.job);
-    if (residuals.size() == 1) {
-        if (const auto vouched = siblings_pace(sample)) return {*vouched, true};
-        if (past == paces_.end()) return {residuals.front()};
-        const Pace& pace = past->second;
-        const bool drifts =
-            !pace.is_anchored && std::abs(residuals.front() - pace.own) <= surprising;
-        return drifts ? Pace{std::lerp(pace.own, residuals.front(), drift)} : pace;
+    if (past != paces_.end() && past->second.job_class != sample.job_class) paces_.erase(past);
+    std::vector<Rescored> news;
+    if (sample.slots.size() == 1) {
+        observe_alone(now, sample, news);
+    } else {
+        observe_gang(now, sample, news);
     }
+    return news;
+}
+
+void ScoreLearner::observe_gang(Time now, const PaceSample& sample, std::vector<Rescored>& news) {
+    std::vector<double> residuals(sample.slots.size());
+    for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
+        residuals[rank] = std::log(sample.compute_seconds[rank]) -
+                          track(sample.job_class, sample.slots[rank]).level;
+    }
+    const auto past = paces_.find(sample.job);
     std::vector<double> votes = residuals;
     if (votes.size() == 2 && past != paces_.end()) votes.push_back(past->second.own);
     const double middle = low_median(votes);
     const std::vector<double> ordinary = within(residuals, middle, surprising);
-    const double own = ordinary.empty() ? middle : mean(ordinary);
-    note_sibling(sample, own);
+    double pace = ordinary.empty() ? middle : mean(ordinary);
+    note_sibling(sample, pace);
 
     // Against its own ranks alone, a gang could not tell that all of its slots are a little slow.
     std::optional<double> expected = siblings_pace(sample);
     if (!expected && past != paces_.end()) expected = past->second.own;
-    return {
-        expected && std::abs(own - *expected) <= agreeing ? std::lerp(*expected, own, drift) : own,
-        true};
+    if (expected && std::abs(pace - *expected) <= agreeing) {
+        pace = std::lerp(*expected, pace, drift);
+    }
+    paces_[sample.job] = {pace, sample.job_class};
+    for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
+        weigh(now, sample.job_class, sample.slots[rank], residuals[rank] - pace, news);
+    }
 }
 
-std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) {
-    std::vector<double> residuals;
-    for (std::size_t rank = 0; rank < sample.slots.size(); ++rank) {
-        residuals.push_back(std::log(sample.compute_seconds[rank]) -
-                            track(sample.job_class, sample.slots[rank]).level);
-    }
-    if (const auto past = paces_.find(sample.job);
-        past != paces_.end() && past->second.job_class != sample.job_class) {
-        paces_.erase(past);
-    }
-    Pace pace = pace_of(sample, residuals);
-    pace.job_class = sample.job_class;
+/// Starts afresh on a new slot. If the job is as slow there as on the one that it blamed, the
+/// slowness is its own, and that slot is cleared.
+ScoreLearner::Pace& ScoreLearner::lone_pace(Time now, const PaceSample& sample, double residual,
+                                            std::vector<Rescored>& news) {
+    Pace fresh{residual, sample.job_class, sample.slots.front()};
+    Pace& pace = paces_.try_emplace(sample.job, fresh).first->second;
+    if (pace.slot == fresh.slot) return pace;
 
-    std::vector<Rescored> news;
-    for (std::size_t rank = 0; rank < sample.slots.size(); ++rank) {
-        Track& seen = track(sample.job_class, sample.slots[rank]);
-        double surprise = residuals[rank] - pace.own;
-        if (sample.slots.size() == 1 && surprise < -surprising) {
-            // A lone rank that gets faster than its slot was ever thought to be has only warmed up.
-            const double possible = std::min(0.0, std::min(seen.prior, 0.0) - seen.level);
-            if (!pace.is_anchored || possible < -surprising) {
-                surprise = std::max(surprise, possible);
-            }
-            pace.own = residuals[rank] - surprise;
-        }
-        if (!pace.is_anchored && std::abs(surprise) <= surprising) {
-            seen.held_surprise = 0;
-        } else if (weigh(now, sample.job_class, sample.slots[rank], surprise, news)) {
-            pace.is_anchored = true;
-        }
+    fresh.is_unlike_siblings = pace.is_unlike_siblings;
+    if (pace.level_before_blame && residual - pace.own > surprising) {
+        fresh.is_unlike_siblings = true;
+        Track& blamed = track(sample.job_class, pace.slot);
+        blamed.level = *pace.level_before_blame;
+        publish(
+            sample.job_class, pace.slot,
+            std::exchange(blamed.is_named_slow, false) ? SlotVerdict::cleared : SlotVerdict::none,
+            news);
+        share_with_other_classes(now, sample.job_class, pace.slot, news);
     }
-    paces_[sample.job] = pace;
-    if (sample.slots.size() == 1) {
-        note_sibling(sample, std::log(sample.compute_seconds.front()) -
-                                 track(sample.job_class, sample.slots.front()).level);
+    return pace = fresh;
+}
+
+void ScoreLearner::observe_alone(Time now, const PaceSample& sample, std::vector<Rescored>& news) {
+    Track& seen = track(sample.job_class, sample.slots.front());
+    const double time = std::log(sample.compute_seconds.front());
+    const double level = seen.level;
+    const double residual = time - level;
+    Pace& pace = lone_pace(now, sample, residual, news);
+    if (const auto vouched = pace.is_unlike_siblings ? std::nullopt : siblings_pace(sample)) {
+        pace.own = *vouched;
+        pace.is_anchored = true;
     }
-    return news;
+
+    double surprise = residual - pace.own;
+    if (surprise < -surprising) {
+        // A job that gets faster than its slot was ever thought to be has only warmed up.
+        surprise = std::max(surprise, std::min(0.0, std::min(seen.prior, 0.0) - level));
+        pace.own = residual - surprise;
+    }
+    if (!pace.is_anchored && std::abs(surprise) <= surprising) {
+        pace.own += drift * surprise;
+        seen.held_surprise = 0;
+    } else if (weigh(now, sample.job_class, pace.slot, surprise, news)) {
+        pace.is_anchored = true;
+        pace.level_before_blame =
+            surprise > 0 ? std::optional(pace.level_before_blame.value_or(level)) : std::nullopt;
+    }
+    note_sibling(sample, time - seen.level);
 }
 
 /// True if the slot has changed.
@@ -160,10 +185,9 @@ bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surpri
     }
     seen.samples = is_large ? 1 : std::min(seen.samples + 1, most_samples);
     // Of two surprises, only as much as both showed.
-    seen.level +=
-        is_large && held * surprise > 0
-            ? std::min(held, surprise, [](double a, double b) { return std::abs(a) < std::abs(b); })
-            : surprise / seen.samples;
+    if (is_large && held * surprise > 0 && std::abs(held) < std::abs(surprise)) surprise = held;
+    seen.level = std::clamp(seen.level + surprise / seen.samples, seen.prior - most_change,
+                            seen.prior + most_change);
     seen.first_seen = is_large && !is_confirmation ? now : std::min(seen.first_seen, now);
     seen.last_seen = seen.faded_to = now;
     seen.is_borrowed = false;

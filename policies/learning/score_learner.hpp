@@ -3,8 +3,9 @@
 // A rank's time is its job's own pace x its slot's score, so something must say what that pace is:
 // the job's other ranks, or else its siblings, or else its own past. What is left over is evidence
 // about the slot. Small amounts are averaged. A large one that comes twice running is a change,
-// and is believed at once. What is not seen again fades, so that a slot that was shunned gets
-// another chance; the longer it was seen for, the slower it fades.
+// and is believed at once, unless the slowness then follows the job to another slot. What is not
+// seen again fades, so that a slot that was shunned gets another chance; the longer it was seen
+// for, the slower it fades.
 //
 // Paces and scores are logarithms here.
 #pragma once
@@ -57,8 +58,13 @@ private:
     };
     struct Pace {
         double own = 0;
-        bool is_anchored = false;  ///< It was measured against something, and so tells of the slot.
         ClassId job_class{};
+
+        // The rest is for a lone rank.
+        SlotId slot{};
+        bool is_unlike_siblings = false;
+        bool is_anchored = false;  ///< It was measured against something, and so tells of the slot.
+        std::optional<double> level_before_blame;
     };
     struct Sibling {
         JobId job{};
@@ -67,7 +73,10 @@ private:
     };
 
     Track& track(ClassId job_class, SlotId slot);
-    [[nodiscard]] Pace pace_of(const PaceSample& sample, const std::vector<double>& residuals);
+    void observe_gang(Time now, const PaceSample& sample, std::vector<Rescored>& news);
+    void observe_alone(Time now, const PaceSample& sample, std::vector<Rescored>& news);
+    Pace& lone_pace(Time now, const PaceSample& sample, double residual,
+                    std::vector<Rescored>& news);
     [[nodiscard]] std::optional<double> siblings_pace(const PaceSample& sample);
     void note_sibling(const PaceSample& sample, double pace);
     bool weigh(Time now, ClassId job_class, SlotId slot, double surprise,

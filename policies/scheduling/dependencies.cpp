@@ -62,26 +62,46 @@ std::vector<JobId> Dependencies::on_failure(JobId job) {
     return blocked;
 }
 
-std::vector<Seconds> chains_after(std::span<const JobRequest> jobs, std::size_t first) {
-    // Each range is one node between the jobs in it and those that wait for it.
-    struct Range {
-        JobRange members;
-        std::size_t waiters_left = 0;
-        Seconds longest = 0;
-    };
-    std::map<std::pair<std::size_t, std::size_t>, Range> ranges;
-    std::vector<std::size_t> ranges_left(jobs.size());
+namespace {
+
+/// One node between the jobs in a range and those that wait for it.
+struct Awaited {
+    JobRange members;
+    std::size_t waiters_left = 0;
+    Seconds longest = 0;
+};
+using AwaitedRanges = std::map<std::pair<std::size_t, std::size_t>, Awaited>;
+
+/// Without the members below `first`, which came earlier.
+AwaitedRanges ranges_awaited_by(std::span<const JobRequest> jobs, std::size_t first) {
+    AwaitedRanges ranges;
+    for (const JobRequest& job : jobs) {
+        for (const JobRange earlier : job.after) {
+            Awaited& range = ranges[{earlier.first, earlier.last}];
+            range.members = {std::max(earlier.first, first), std::max(earlier.last, first)};
+            ++range.waiters_left;
+        }
+    }
+    return ranges;
+}
+
+Seconds mean_estimate(std::span<const JobRequest> jobs) {
     std::vector<Seconds> estimates;
     for (const JobRequest& job : jobs) {
         if (job.estimate) estimates.push_back(*job.estimate);
-        for (const JobRange earlier : job.after) {
-            Range& range = ranges[{earlier.first, earlier.last}];
-            if (range.waiters_left++ > 0) continue;
-            range.members = {std::max(earlier.first, first), std::max(earlier.last, first)};
-            for (const JobId member : range.members) ++ranges_left[index_of(member) - first];
-        }
     }
-    const Seconds typical = estimates.empty() ? 1 : mean(estimates);
+    return estimates.empty() ? 1 : mean(estimates);
+}
+
+}  // namespace
+
+std::vector<Seconds> chains_after(std::span<const JobRequest> jobs, std::size_t first) {
+    const Seconds typical = mean_estimate(jobs);
+    AwaitedRanges ranges = ranges_awaited_by(jobs, first);
+    std::vector<std::size_t> ranges_left(jobs.size());
+    for (const auto& [bounds, range] : ranges) {
+        for (const JobId member : range.members) ++ranges_left[index_of(member) - first];
+    }
 
     std::vector<Seconds> chains(jobs.size());
     std::vector<std::size_t> known;
@@ -91,7 +111,7 @@ std::vector<Seconds> chains_after(std::span<const JobRequest> jobs, std::size_t 
     for (std::size_t next = 0; next < known.size(); ++next) {
         const JobRequest& job = jobs[known[next]];
         for (const JobRange earlier : job.after) {
-            Range& range = ranges[{earlier.first, earlier.last}];
+            Awaited& range = ranges[{earlier.first, earlier.last}];
             range.longest =
                 std::max(range.longest, job.estimate.value_or(typical) + chains[known[next]]);
             for (const JobId id : --range.waiters_left == 0 ? range.members : JobRange{}) {

@@ -89,9 +89,10 @@ struct WakeAt {
     Time time = never;
 };
 
-enum class SlotVerdict : std::uint8_t { none, slow, recovered };
+/// A slot is cleared when the slowness turns out to have been a job's own.
+enum class SlotVerdict : std::uint8_t { none, slow, recovered, cleared };
 constexpr auto names_of(SlotVerdict /*tag*/) {
-    return std::to_array<std::string_view>({"none", "slow", "recovered"});
+    return std::to_array<std::string_view>({"none", "slow", "recovered", "cleared"});
 }
 
 struct Rescored {

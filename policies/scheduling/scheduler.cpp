@@ -152,7 +152,7 @@ void Scheduler::end_attempt(JobId id) {
         ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
     ended.will_retry = was_displaced || (failed && job.failures++ < progress.request.retries);
     actions_.emplace_back(ended);
-    if (!was_displaced || progress.request.demand.ranks == 1) beliefs_.forget(id);
+    if (!was_displaced) beliefs_.forget(id);
     if (ended.cause == StopCause::moved) {
         job.state = Placed{};
         return;

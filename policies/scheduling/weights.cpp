@@ -75,6 +75,7 @@ std::vector<double> count_followers(const Batch& batch, const Situation& at, Ran
         return {};
     }
     std::vector<JobId> holders;
+    holders.reserve(at.roster.holders.size() + batch.placements.size());
     for (const Placement& job : batch.placements) holders.push_back(job.job);
     for (const JobId id : at.roster.holders) {
         if (std::ranges::count(holders, id) == 0) holders.push_back(id);

@@ -13,7 +13,7 @@ namespace {
 constexpr double report_period_per_work = 0.25;
 
 /// A job that ends on a round's boundary must not slip past it by a rounding error.
-constexpr double slack_in_rounds = 1e-9;
+constexpr double slack = 1e-12;
 
 Policy with_priced_restarts(Policy policy) {
     policy.restart_cost = policy.restart_cost.value_or(0);
@@ -66,7 +66,7 @@ private:
 
     [[nodiscard]] Time noticed(Time time) const {
         const auto& round = setup_.policy.round;
-        return round ? std::max(0.0, std::ceil(time / *round - slack_in_rounds)) * *round : time;
+        return round ? std::ceil(time / *round * (1 - slack)) * *round : time;
     }
 
     [[nodiscard]] Time next_moment() const {

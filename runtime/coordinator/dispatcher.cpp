@@ -1,6 +1,7 @@
 #include "runtime/coordinator/dispatcher.hpp"
 
 #include <cmath>
+#include <csignal>
 #include <utility>
 
 #include <fmt/format.h>
@@ -13,6 +14,9 @@ namespace {
 
 /// As the `timeout` command exits.
 constexpr int exit_timed_out = 124;
+
+/// EX_TEMPFAIL, as the built-in training exits when it has saved.
+constexpr int exit_try_again = 75;
 
 }  // namespace
 
@@ -53,12 +57,14 @@ IdVector<JobId, JobState> Dispatcher::run() {
                 std::visit([this](const auto& what) { act(what); }, action);
             }
             recorder_->flush();
-            if (scheduler_.is_idle()) return states_;
+            if (scheduler_.is_idle()) break;
         }
         for (const RankNews& news : crew_->listen(wake_at_)) {
             std::visit([this](const auto& what) { hear(what); }, news);
         }
     }
+    for (const JobId job : displaced_) enter_state(job, JobState::interrupted);
+    return states_;
 }
 
 void Dispatcher::hear(const Reported& news) {
@@ -103,6 +109,7 @@ void Dispatcher::act(const StartAttempt& action) {
                          .slowdown = action.slowdown,
                          .locality_penalty = action.nature.locality_penalty,
                          .placement_reason = action.reason};
+    displaced_.erase(action.job);
     attempts_.emplace(action.job,
                       Attempt{row, action.slots, {action.job, action.slots.size(), now_}});
     recorder_->add(row);
@@ -144,8 +151,7 @@ void Dispatcher::act(const AttemptEnded& action) {
         row.failure = fmt::format("it ran past its timeout of {} s", requests_[action.job].timeout);
     } else {
         row.state = JobState::interrupted;
-        if (action.cause == StopCause::preempted) row.failure = "preempted";
-        if (action.cause == StopCause::moved) row.failure = "moved";
+        if (action.will_retry) note_displacement(attempt, action.cause == StopCause::moved);
     }
     recorder_->add(row);
     crew_->read_meters_of(attempt.slots);
@@ -181,6 +187,22 @@ void Dispatcher::act(const Classified& action) {
     const auto first = id_at<JobId>(static_cast<std::size_t>(members.begin() - requests_.begin()));
     observer_->classified(jobs_->jobs[first].recipe->name, model_->scores[action.job_class].name,
                           action.evidence);
+}
+
+void Dispatcher::note_displacement(Attempt& attempt, bool was_moved) {
+    AttemptRow& row = attempt.row;
+    row.failure = was_moved ? "moved" : "preempted";
+    displaced_.insert(row.job);
+    for (const auto& [rank, exit] : attempt.failed_ranks) {
+        if (exit.code == exit_after_signal + SIGTERM || exit.code == exit_try_again) continue;
+        crew_->warn(fmt::format(
+            "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; "
+            "see {}",
+            jobs_->jobs[row.job].name, row.failure, rank, exit.code,
+            folder_.log_stem(jobs_->jobs[row.job].folder(), row.attempt, rank).string() +
+                log_ending::errors));
+        return;
+    }
 }
 
 void Dispatcher::blame(Attempt& attempt, std::size_t rank) const {

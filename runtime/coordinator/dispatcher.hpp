@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "policies/scheduling/scheduler.hpp"
@@ -59,6 +60,7 @@ private:
     void act(const Rescored& action);
     void act(const Classified& action);
 
+    void note_displacement(Attempt& attempt, bool was_moved);
     void blame(Attempt& attempt, std::size_t rank) const;
     [[nodiscard]] JobRow row_of(JobId job) const;
     JobRow enter_state(JobId job, JobState state, std::string note = {});
@@ -75,6 +77,7 @@ private:
     std::vector<Event> events_;
     IdVector<JobId, JobState> states_;
     std::map<JobId, Attempt> attempts_;
+    std::set<JobId> displaced_;  ///< And not yet started again.
     IdVector<SlotId, RankId> tenants_;
     Time now_ = 0;
     Time wake_at_ = never;

@@ -40,6 +40,7 @@ std::string cause_of_failure(const ProcessExit& exit) {
 }
 
 void note_metrics(const Reported& reported, ErrandResult& result) {
+    if (!result.failure.empty()) return;
     for (const ReportLine& line : reported.lines) {
         for (const auto& [name, value] : line.metrics) result.metrics[name] = value;
     }
@@ -57,7 +58,7 @@ std::vector<ErrandResult> run_errands(Crew& crew, const std::vector<Errand>& err
     const auto hear_end = [&](const RankEnded& ended) {
         const std::size_t errand = running.extract(ended.slot).mapped();
         if (ended.exit.code == 0 || !results[errand].failure.empty()) return;
-        results[errand].failure = cause_of_failure(ended.exit);
+        results[errand] = {.failure = cause_of_failure(ended.exit)};
         for (const SlotId slot : errands[errand].slots) crew.stop_rank(slot, 0);
     };
     for (Time deadline = crew.now() + timeout; !running.empty();) {
@@ -70,9 +71,6 @@ std::vector<ErrandResult> run_errands(Crew& crew, const std::vector<Errand>& err
         if (deadline == never || (crew.now() < deadline && !crew.stop_request())) continue;
         for (const auto& [slot, errand] : running) crew.stop_rank(slot, 0);
         deadline = never;
-    }
-    for (ErrandResult& result : results) {
-        if (!result.failure.empty()) result.metrics.clear();
     }
     return results;
 }

@@ -75,11 +75,31 @@ TEST_F(ScoreLearnerTest, ALoneRankIsComparedWithItsPastButMayWarmUp) {
 TEST_F(ScoreLearnerTest, SiblingsCountOnlyAcrossAParameterThatIsShownNotToMatter) {
     see(JobId{0}, slots({0}), {5}, 1, {0, 0});
     see(JobId{1}, slots({1}), {5}, 1, {0, 1});
+    see(JobId{4}, slots({0}), {5}, 1, {0, 3});
 
     see(JobId{2}, slots({2}), {15}, 3, {0, 2});
     see(JobId{3}, slots({3}), {15}, 3, {1, 0});
 
     EXPECT_THAT(verdicts, ElementsAre(std::pair(SlotId{2}, SlotVerdict::slow)));
+}
+
+TEST_F(ScoreLearnerTest, ASlotIsClearedIfTheSlownessFollowsTheJob) {
+    for (const std::uint32_t sibling : {1U, 2U, 3U}) {
+        see(JobId{sibling}, slots({3}), {5}, 1, {sibling});
+    }
+
+    for (const std::size_t slot : {0U, 1U, 2U}) see(JobId{}, slots({slot}), {10}, 4, {0});
+
+    EXPECT_THAT(verdicts, ElementsAre(std::pair(SlotId{0}, SlotVerdict::slow),
+                                      std::pair(SlotId{0}, SlotVerdict::cleared)));
+    EXPECT_DOUBLE_EQ(score(0), 1);
+    EXPECT_DOUBLE_EQ(score(0, insensitive), 1);
+}
+
+TEST_F(ScoreLearnerTest, AbsurdTimesLeaveAScoreFinite) {
+    see(JobId{}, slots({0, 1}), {1e-300, 1e300}, 10);
+
+    EXPECT_LT(score(1), 1e4);
 }
 
 TEST_F(ScoreLearnerTest, WhatIsNotSeenAgainFades) {

@@ -124,6 +124,10 @@ TEST(Links, AJobStaysUnderOneSwitchAndInOneIslandIfThatCostsLittle) {
     EXPECT_EQ(place(model, {job(8)})[0].slots.front(), SlotId{4});
 }
 
+TEST(Links, AGuessedCostNeverRaisesAMeasuredOne) {
+    EXPECT_DOUBLE_EQ(Links(cluster_of({1, 1}), {{network_level, 1.1}}).typical_penalty(), 1.1);
+}
+
 TEST(Links, AJobsPenaltyFollowsFromItsShareOfTimeInCollectives) {
     const Links links(cluster_of({2, 2}), {{network_level, 5}});
 

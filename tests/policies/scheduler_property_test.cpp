@@ -116,7 +116,7 @@ private:
 
     void step(std::vector<Event> events) {
         for (const Action& action : scheduler_.step(now_, std::move(events))) {
-            std::visit([this](const auto& what) { see(what); }, action);
+            std::visit([this](const auto& what) { this->see(what); }, action);
         }
     }
 

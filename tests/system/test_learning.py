@@ -1,5 +1,8 @@
 """What a live run learns. The jobs report made-up step times, so nothing here is timed."""
 
+import json
+import signal
+
 import pytest
 from harness import job
 
@@ -43,6 +46,9 @@ def test_only_a_job_that_checkpoints_is_moved_off_it(berth, checkpoints):
     assert (entry["state"], entry["attempts"]) == ("succeeded", 2 if checkpoints else 1)
     assert slots_of(entry) == [1 if checkpoints else 0]
     assert entry["placement_reason"].startswith("moved from") == checkpoints
+    if checkpoints:
+        replay = json.loads(berth("simulate", "jobs", "--trace", berth.out, "--format=json").stdout)
+        assert replay["makespan_s"] == pytest.approx(replay["recorded_makespan_s"], rel=0.1)
 
 
 def test_a_higher_priority_preempts_a_job_that_checkpoints_without_using_its_retries(berth):
@@ -58,6 +64,23 @@ def test_a_higher_priority_preempts_a_job_that_checkpoints_without_using_its_ret
     assert (jobs["patient"]["state"], jobs["patient"]["attempts"]) == ("succeeded", 2)
     assert jobs["urgent"]["end"] <= jobs["patient"]["end"]
     assert berth.table("attempts")["failure"][0] == b"preempted"
+
+
+def test_a_failed_save_is_warned_of_and_a_stopped_run_leaves_the_job_interrupted(berth):
+    run = berth.start(
+        job(
+            "low", "trap 'exit 1' TERM; touch began; while :; do sleep 0.02; done", checkpoints=True
+        )
+        + job("gate", "until [ -e began ]; do sleep 0.02; done")
+        + job("high", "echo $$ > pid; sleep 600", ranks=2, priority=1, after=["gate"]),
+        "--restart-cost=0",
+    )
+    berth.number_in("pid")
+
+    run.send_signal(signal.SIGUSR1)
+
+    assert 'job "low" may not have saved' in berth.finish(run, status=75).stderr
+    assert berth.jobs()["low"]["state"] == "interrupted"
 
 
 def test_a_job_is_classified_by_its_step_times_and_its_siblings_inherit_that(berth):

@@ -117,6 +117,7 @@ def test_a_finished_run_is_replayed_under_other_policies_with_its_cost(berth):
         (TRACE + "1,0,1,m,A,0,1\n", PROFILE, 't.csv:3: iterations is "0"'),
         (TRACE + "0,0,1,m,A,1,1\n", PROFILE, 't.csv:3: job "0" already has a row, on line 2'),
         (TRACE.replace("submit_s", "arrival"), PROFILE, 't.csv:1: column "arrival" is not read'),
+        (TRACE.replace("class", "clas"), PROFILE, 't.csv:1: column "clas" is not read; did you'),
         ("job,gpus\n0,1\n", PROFILE, "t.csv:1: the header does not give the jobs' lengths"),
         (TRACE, PROFILE + "n2,0,1\n", 'p.csv:6: score_A is "0"'),
         (TRACE, PROFILE + "n2,1,NaN\n", 'p.csv:6: score_B is "NaN"'),
@@ -125,3 +126,17 @@ def test_a_finished_run_is_replayed_under_other_policies_with_its_cost(berth):
 )
 def test_a_malformed_trace_or_profile_gets_its_line_and_cause(berth, trace, profile, message):
     assert message in berth("simulate", "jobs", *files(berth, trace, profile), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--belief", "other.csv"], "other.csv:2: zz:0 is an unknown node"),
+        (["--round", "1e20"], "--round is"),
+        (["--locality-penalty", "1e308"], "must be 1000 or less"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused(berth, options, message):
+    (berth.folder / "other.csv").write_text("node,score_A\nzz,1\n")
+
+    assert message in berth("simulate", "jobs", *files(berth), *options, status=2).stderr
