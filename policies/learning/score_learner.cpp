@@ -103,9 +103,10 @@ void ScoreLearner::observe_gang(Time now, const PaceSample& sample, std::vector<
                           track(sample.job_class, sample.slots[rank]).level;
     }
     const auto past = paces_.find(sample.job);
-    std::vector<double> votes = residuals;
-    if (votes.size() == 2 && past != paces_.end()) votes.push_back(past->second.own);
-    const double middle = low_median(votes);
+    const bool past_settles_a_tie = residuals.size() == 2 && past != paces_.end();
+    const double middle = past_settles_a_tie
+                              ? low_median({residuals[0], residuals[1], past->second.own})
+                              : low_median(residuals);
     const std::vector<double> ordinary = within(residuals, middle, surprising);
     double pace = ordinary.empty() ? middle : mean(ordinary);
     note_sibling(sample, pace);
