@@ -24,5 +24,5 @@ add_library(fake_nvml MODULE fakes/fake_nvml.cpp)
 
 set(BERTH_TEST_PYTHON python3 CACHE STRING "A Python with pytest, h5py and pandas")
 add_test(NAME system
-  COMMAND ${BERTH_TEST_PYTHON} -m pytest -q --build=${PROJECT_BINARY_DIR}
+  COMMAND ${BERTH_TEST_PYTHON} -m pytest tests/system -q --build=${PROJECT_BINARY_DIR}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
