@@ -26,7 +26,7 @@ def competitor(cpus: str, delay: float = 0) -> Iterator[None]:
     spans = [[int(end) for end in span.split("-")] for span in cpus.split(",")]
     numbers = [cpu for span in spans for cpu in range(span[0], span[-1] + 1)]
     spin = [sys.executable, "-c", f"import time\ntime.sleep({delay})\nwhile True: pass"]
-    # In sessions of their own, as ranks are, since Linux shares a core among sessions first.
+    # In sessions of their own, as ranks are, since Linux may share a core among sessions first.
     processes = [subprocess.Popen(spin, start_new_session=True) for _ in numbers]
     try:
         for process, cpu in zip(processes, numbers, strict=True):
