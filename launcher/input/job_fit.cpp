@@ -81,7 +81,7 @@ PoolId JobFitter::pool_of(const std::string& device, std::uint64_t memory_bytes)
 }
 
 JobRequest JobFitter::fit(const JobEntry& entry) {
-    const std::string device = entry.device.value_or(cluster_->has_gpus() ? "gpu" : "cpu");
+    const std::string device = entry.device.value_or(default_device_);
     JobRequest request = entry.request;
     request.job_class = class_of(entry);
     request.demand.pool = pool_of(device, entry.memory_bytes);

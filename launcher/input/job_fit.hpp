@@ -15,7 +15,9 @@ class JobFitter {
 public:
     /// A class's id is its place in `classes`. The pools that jobs need are added to `cluster`.
     JobFitter(std::vector<std::string> classes, Cluster& cluster)
-        : classes_(std::move(classes)), cluster_(&cluster) {}
+        : classes_(std::move(classes)),
+          cluster_(&cluster),
+          default_device_(cluster.has_gpus() ? "gpu" : "cpu") {}
 
     /// The entry's request, with its class and pool. Throws InputError if it could never start.
     [[nodiscard]] JobRequest fit(const JobEntry& entry);
@@ -29,6 +31,7 @@ private:
 
     std::vector<std::string> classes_;
     Cluster* cluster_;
+    std::string default_device_;
     std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
     std::optional<FreeSlots> empty_cluster_;
 };

@@ -69,11 +69,11 @@ void Planner::release(JobId id, bool is_complete) {
     roster_->holders.erase(id);
 }
 
-void Planner::unsettle(std::optional<JobId> concerned) {
+void Planner::unsettle(JobId concerned) {
     // The other policies go by no score, or by the bins that they started with.
     if (policy_->placement != PlacementPolicy::joint) return;
     is_unsettled_ = true;
-    if (concerned) concerned_.insert(*concerned);
+    concerned_.insert(concerned);
 }
 
 bool Planner::waits_for_a_shape() const {
@@ -88,8 +88,9 @@ Decision Planner::decide(Time now) {
     if (!is_strict(policy_->order)) {
         queue_.favour_overdue(now, beliefs_->model().cluster.slots.size());
     }
-    Admission admission = admit(
-        {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_}, free_);
+    const Situation situation{now,       policy_->order, lowest_priority_, *roster_,
+                              *beliefs_, queue_,         ranking_};
+    Admission admission = admit(situation, free_);
 
     for (const JobId id : admission.preempted) {
         roster_->jobs[id].slots.clear();
@@ -111,7 +112,7 @@ Decision Planner::decide(Time now) {
                          !roster_->holders.empty();
     if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
         !decision.preempted.empty()) {
-        place(now, decision);
+        place(situation, decision);
     }
     const bool depends_on_time = policy_->placement == PlacementPolicy::random ||
                                  (is_strict(policy_->order) && preempts(policy_->order)) ||
@@ -162,16 +163,15 @@ std::vector<JobId> Planner::choose_movable(Time now) {
     return {chosen.begin(), chosen.end()};
 }
 
-void Planner::place(Time now, Decision& decision) {
+void Planner::place(const Situation& situation, Decision& decision) {
+    const Time now = situation.now;
     std::vector<Placement>& placements = batch_.placements;
     for (const JobId id : choose_movable(now)) {
         placements.push_back(placement_of(id, roster_->jobs[id].slots, now));
     }
     if (placements.empty()) return;
     if (policy_->placement == PlacementPolicy::joint) {
-        weigh(batch_,
-              {now, policy_->order, lowest_priority_, *roster_, *beliefs_, queue_, ranking_},
-              random_);
+        weigh(batch_, situation, random_);
     } else if (!is_sticky(policy_->placement)) {
         std::map<JobId, QueueKey> keys;
         for (const Placement& placement : placements) {

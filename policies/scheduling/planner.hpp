@@ -34,8 +34,8 @@ public:
     /// The job runs no more. It gives up the slots that it was promised, if it has any.
     void release(JobId id, bool is_complete);
 
-    /// Scores or classes have changed. If one job is concerned, it is looked at without fail.
-    void unsettle(std::optional<JobId> concerned = std::nullopt);
+    /// The job's scores or class have changed, so its placement is looked at without fail.
+    void unsettle(JobId concerned);
 
     /// Whether some job has enough free slots, but not in the shape that it needs.
     [[nodiscard]] bool waits_for_a_shape() const;
@@ -45,7 +45,7 @@ public:
 private:
     [[nodiscard]] Placement placement_of(JobId id, Slots slots, Time now) const;
     [[nodiscard]] std::vector<JobId> choose_movable(Time now);
-    void place(Time now, Decision& decision);
+    void place(const Situation& situation, Decision& decision);
     [[nodiscard]] std::vector<std::string> reasons_for(const Batch& granted);
     void count_as_later(JobId id, bool is_later);
 

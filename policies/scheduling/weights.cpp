@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <iterator>
 #include <queue>
 
 #include "policies/core/statistics.hpp"
@@ -27,22 +27,28 @@ struct Piece {
     Seconds time = 0;
 };
 
-/// The first of the queue, in order. Empty if one of them has no estimate.
-std::vector<Piece> next_in_queue(const Situation& at) {
+/// Empty if one of the jobs has no estimate.
+std::vector<Piece> pieces_of(const std::vector<JobId>& jobs, const Situation& at) {
+    std::vector<Piece> pieces;
+    for (const JobId id : jobs) {
+        const std::optional<Seconds> time = at.ranking.time_left(id, at.now);
+        if (!time) return {};
+        pieces.push_back({at.roster.jobs[id].request.demand.ranks, *time});
+    }
+    return pieces;
+}
+
+/// The first of the queue, in order.
+std::vector<JobId> next_in_queue(const Situation& at) {
     std::vector<QueueKey> keys;
     for (const auto& [demand, lane] : at.queue.lanes()) {
         std::copy_n(lane.begin(), std::min(lane.size(), most_jobs_played),
                     std::back_inserter(keys));
     }
     std::ranges::sort(keys, std::less{});
-    keys.resize(std::min(keys.size(), most_jobs_played));
-    std::vector<Piece> pieces;
-    for (const QueueKey& key : keys) {
-        const std::optional<Seconds> time = at.ranking.time_left(key.job, at.now);
-        if (!time) return {};
-        pieces.push_back({at.roster.jobs[key.job].request.demand.ranks, *time});
-    }
-    return pieces;
+    std::vector<JobId> jobs(std::min(keys.size(), most_jobs_played));
+    for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i] = keys[i].job;
+    return jobs;
 }
 
 /// Starts the waiting jobs strictly in order. Each waits for one end, which traces back to one of
@@ -80,22 +86,15 @@ std::vector<double> count_followers(const Batch& batch, const Situation& at, Ran
     for (const JobId id : at.roster.holders) {
         if (std::ranges::count(holders, id) == 0) holders.push_back(id);
     }
-    const std::vector<Piece> waiting = next_in_queue(at);
-    if (waiting.empty() ||
-        std::ranges::any_of(holders, [&](JobId id) { return !at.ranking.time_left(id, at.now); })) {
-        return {};
-    }
+    const std::vector<Piece> waiting = pieces_of(next_in_queue(at), at);
+    const std::vector<Piece> running = pieces_of(holders, at);
+    if (waiting.empty() || running.empty()) return {};
 
     std::vector<double> followers(holders.size());
     for (int i = 0; i < plays; ++i) {
-        std::vector<Piece> running;
-        running.reserve(holders.size());
-        for (const JobId id : holders) {
-            running.push_back(
-                {at.roster.jobs[id].request.demand.ranks,
-                 at.ranking.time_left(id, at.now).value_or(0) * random.log_normal(shake)});
-        }
-        play(running, waiting, at, followers);
+        std::vector<Piece> shaken = running;
+        for (Piece& piece : shaken) piece.time *= random.log_normal(shake);
+        play(shaken, waiting, at, followers);
     }
     for (double& count : followers) count /= plays;
     return followers;
