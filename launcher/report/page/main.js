@@ -1,0 +1,35 @@
+// berth joins this folder's scripts into one module. Nothing runs until the document is ready, so
+// their order does not matter.
+
+function main() {
+    const report = readReport();
+    document.querySelector("main").hidden = false;  // charts need its width
+
+    const paces = pacesOf(report);
+    const nameOf = (job) => (report.runs.length > 1 ? `${job.run}: ${job.name}` : job.name);
+    const steps = new StepSection(paces, nameOf);
+    const jobs = new JobSection(report, steps);
+    const run = new RunSection(report, (job) => jobs.show(job));
+    showSummary(report);
+    showFindings(report, paces, { steps, jobs });
+    showRuns(report, (chosen) => run.show(chosen));
+    showSweeps(report);
+    showParagraph(report);
+    showAssumptions(report);
+
+    // Charts are drawn at their real width and not stretched, so that their text keeps its size.
+    let drawnWidth = null;
+    const drawCharts = () => {
+        const width = byId("run").clientWidth;
+        if (width === drawnWidth) return;
+        drawnWidth = width;
+        run.draw();
+        steps.draw();
+    };
+    drawCharts();
+    addEventListener("resize", drawCharts);
+    matchMedia("print").addEventListener("change", drawCharts);
+    addEventListener("scroll", hideTooltip);
+}
+
+addEventListener("DOMContentLoaded", main);

@@ -1,0 +1,176 @@
+// The top of the page: the totals, how far to trust them, and what went wrong.
+
+const MOST_SLOW_SLOTS_NAMED = 3;
+
+/** @param {Report} report */
+function showHeader({ runs, jobs, charts }) {
+    const [first] = runs;
+    const title = runs.length === 1 ? first.run : counted(runs.length, "run");
+    byId("title").textContent = title;
+    document.title = `${title} – berth report`;
+
+    const states = countStates(jobs).map(([state, count]) => `${whole(count)} ${state}`);
+    const work = [counted(jobs.length, "job"), states.join(", ")].filter(Boolean).join(": ");
+    const slots = charts.flatMap((each) => each.slots);
+    const count = (names, noun) => counted(new Set(names).size, noun);
+    const nodes = count(slots.map(({ node }) => node), "node");
+    const start = Math.min(...runs.map((run) => run.start));
+    byId("subtitle").textContent = [
+        work,
+        `${count(slots.map(slotName), "slot")} on ${nodes}`,
+        `from ${moment(start)}`,
+        ...(runs.length === 1 ? [`${first.placement} placement, ${first.order} order`] : []),
+    ].join(" · ");
+}
+
+/** @param {Report} report */
+function showTotals({ total, runs, sci }) {
+    const across = (field) => {
+        const values = runs.map((run) => run[field]).filter(isKnown).sort((a, b) => a - b);
+        return [...new Set([rounded(values[0]), rounded(values.at(-1))])].join("–");
+    };
+    const embodied = isKnown(total.embodied_co2_kg) && `, and ${mass(total.embodied_co2_kg)} embodied`;
+    const tiles = [
+        [
+            "Time",
+            duration(total.seconds),
+            countStates(runs)
+                .map(([state, count]) => (runs.length > 1 ? `${whole(count)} ${state}` : state))
+                .join(", "),
+        ],
+        ["Energy", bounded(total, energy(total.energy_kwh)), `with a PUE of ${across("pue")}`],
+        [
+            "Carbon (CO₂e)",
+            bounded(total, mass(total.co2_kg)),
+            `at ${across("carbon_g_per_kwh")} g/kWh${embodied || ""}`,
+        ],
+        ["Electricity", bounded(total, dollars(total.electricity_usd)), "on your own machines"],
+        ["or cloud", cloudRange(total), "pre-emptible to on-demand"],
+    ];
+    if (sci) {
+        const kilograms = isKnown(sci.grams) ? sci.grams / 1000 : null;
+        tiles.push(["SCI score", bounded(total, mass(kilograms)), `CO₂e per ${sci.per}`]);
+    }
+    const tile = ([name, figure, remark]) => [
+        html("dt", {}, name),
+        html("dd", { class: "figure" }, figure),
+        html("dd", { class: "note" }, remark),
+    ];
+    fill(byId("totals"), tiles.map((each) => html("div", {}, ...tile(each))));
+}
+
+/** @param {Child[]} name @param {string} figure */
+function figureLine(name, figure) {
+    return html("li", {}, ...name, html("span", {}, figure));
+}
+
+/**
+ * A bar divided among parts, over a list of them.
+ * @param {HTMLElement} host
+ * @param {Array<[name: string, tone: string, kwh: Figure]>} parts
+ * @param {Child[]} moreLines
+ */
+function showShares(host, parts, moreLines = []) {
+    const sum = parts.reduce((total, [, , kwh]) => total + (kwh ?? 0), 0);
+    const shareOf = (kwh) => (isKnown(kwh) && sum > 0 ? kwh / sum : null);
+    const segments = parts.map(([, tone, kwh]) =>
+        html("span", { class: tone, style: `width: ${100 * (shareOf(kwh) ?? 0)}%` }),
+    );
+    const lines = parts.map(([name, tone, kwh]) => {
+        const share = isKnown(shareOf(kwh)) ? ` · ${percent(shareOf(kwh))}` : "";
+        return figureLine([swatch(tone), name], energy(kwh) + share);
+    });
+    fill(host, [
+        html("div", { class: "shares" }, ...segments),
+        html("ul", { class: "figures" }, ...lines, ...moreLines),
+    ]);
+}
+
+/** @param {Report} report */
+function showUses({ total, idle, wasted }) {
+    const rest = total.energy_kwh - (idle.energy_kwh ?? 0) - (wasted.energy_kwh ?? 0);
+    // What the subtraction leaves of nothing is rounding error.
+    const useful = rest > total.energy_kwh * 1e-9 ? rest : 0;
+    showShares(byId("uses"), [
+        ["Useful work", "blue", isKnown(total.energy_kwh) ? useful : null],
+        [`Wasted, in ${counted(wasted.attempts, "attempt")}`, "vermilion", wasted.energy_kwh],
+        ["Idle", "grey", idle.energy_kwh],
+    ]);
+}
+
+/** @param {Report} report */
+function showSources({ total, runs }) {
+    // Each run has its own PUE, and these parts should add up to the energy shown above them.
+    const kwh = (field) =>
+        runs.reduce((sum, run) => sum + (run.total[field] * run.pue) / JOULES_PER_KWH, 0);
+    const gaps = total.missing_seconds === 0 ? "none" : `${duration(total.missing_seconds)} of readings`;
+    const parts = [
+        ["Measured", "green", kwh("measured_joules")],
+        ["Estimated", "orange", kwh("estimated_joules")],
+    ];
+    showShares(byId("sources"), parts, [figureLine([swatch("grey", "□"), "Missing"], gaps)]);
+}
+
+/** @param {Report} report */
+function showComparisons({ comparisons, total }) {
+    const times = (ratio) => {
+        if (ratio > 0 && ratio < 0.001) return `1/${rounded(1 / ratio)}`;
+        return isKnown(ratio) ? `${rounded(ratio)}×` : UNKNOWN;
+    };
+    const lines = comparisons.map(({ name, co2_kg, ratio }) =>
+        figureLine([`${name} (${mass(co2_kg)})`], bounded(total, times(ratio))),
+    );
+    fill(byId("comparisons"), lines).parentElement.hidden = lines.length === 0;
+}
+
+/**
+ * @param {Report} report
+ * @param {Pace[]} paces
+ * @param {{steps: StepSection, jobs: JobSection}} sections  where the findings lead
+ */
+function showFindings({ jobs, runs, wasted }, paces, sections) {
+    const findings = [];
+    const uneven = paces.filter(({ straggler }) => straggler);
+    if (uneven.length > 0) {
+        const [{ job, straggler, ratio }] = uneven;
+        findings.push([
+            link(job.name, () => sections.steps.show(job)),
+            ` has a straggler: ${rankName(straggler)} takes ${ratio.toFixed(2)} times as long as ` +
+                "the median rank.",
+            uneven.length > 1 && ` There is one in ${counted(uneven.length - 1, "other job")} too.`,
+        ]);
+    }
+
+    const slow = runs.flatMap((run) => run.slow_slots).sort((a, b) => b.score - a.score);
+    for (const found of slow.slice(0, MOST_SLOW_SLOTS_NAMED)) {
+        findings.push([
+            `Slot ${slotName(found)} turned slow at ${moment(found.time)}, ` +
+                `with a ${found.class} score of ${rounded(found.score)}.`,
+        ]);
+    }
+    if (slow.length > MOST_SLOW_SLOTS_NAMED) {
+        findings.at(-1).push(` So did ${whole(slow.length - MOST_SLOW_SLOTS_NAMED)} more.`);
+    }
+
+    if (wasted.attempts > 0) {
+        const failed = jobs.filter(({ state }) => state === "failed").length;
+        const toFailed = () => sections.jobs.showState("failed");
+        findings.push([
+            ...(failed > 0 ? [link(`${counted(failed, "job")} failed`, toFailed), ". "] : []),
+            `Failed and cancelled work took ${bounded(wasted, energy(wasted.energy_kwh))} and ` +
+                `${bounded(wasted, mass(wasted.co2_kg))} of CO₂e, and cost ` +
+                `${bounded(wasted, dollars(wasted.electricity_usd))} in electricity or ` +
+                `${cloudRange(wasted)} in the cloud.`,
+        ]);
+    }
+    fill(byId("findings"), findings.map((words) => html("li", {}, ...words)));
+}
+
+/** @param {Report} report */
+function showSummary(report) {
+    showHeader(report);
+    showTotals(report);
+    showUses(report);
+    showSources(report);
+    showComparisons(report);
+}
