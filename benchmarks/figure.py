@@ -4,7 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-BERTH = Path(__file__).resolve().parent.parent / "build" / "bin" / "berth"
+BUILD = Path(__file__).resolve().parent.parent / "build"
+BERTH = BUILD / "bin" / "berth"
 
 
 class NoDataError(Exception):
