@@ -4,7 +4,11 @@ const CARBON_TITLE = "CO₂e";
 const MOST_RANKS_LISTED = 64;
 
 /** @type {Column} */
-const STATE_COLUMN = { title: "State", key: (row) => row.state, cell: (row) => stateLabel(row.state) };
+const STATE_COLUMN = {
+    title: "State",
+    key: (row) => row.state,
+    cell: (row) => stateLabel(row.state),
+};
 
 /** @type {Column} */
 const RUN_COLUMN = {
@@ -61,16 +65,20 @@ function showSweeps({ sweeps, runs }) {
         { title: "Jobs", key: ({ jobs }) => jobs, cell: ({ jobs }) => whole(jobs), isNumber: true },
         ...costColumns(),
     ];
-    new Table(byId("sweep-table"), columns, { noun: "sweep", sortBy: CARBON_TITLE }).setRows(sweeps);
+    new Table(byId("sweep-table"), columns, { noun: "sweep", sortBy: CARBON_TITLE }).setRows(
+        sweeps,
+    );
 }
 
 /** @param {Job} job @returns {Facts} */
 function jobFacts(job) {
     const pairs = (values, words) =>
-        Object.entries(values).map(([name, value]) => `${name} = ${words(value)}`).join(", ");
-    const ranks = job.ranks.slice(0, MOST_RANKS_LISTED).map(
-        (rank) => `${slotName(rank)} (${quantity(rank.device_joules, UNITS.joules)})`,
-    );
+        Object.entries(values)
+            .map(([name, value]) => `${name} = ${words(value)}`)
+            .join(", ");
+    const ranks = job.ranks
+        .slice(0, MOST_RANKS_LISTED)
+        .map((rank) => `${slotName(rank)} (${quantity(rank.device_joules, UNITS.joules)})`);
     if (job.ranks.length > ranks.length) ranks.push(`and ${job.ranks.length - ranks.length} more`);
     const exit = isKnown(job.exit_code) ? `; the last exited with ${job.exit_code}` : "";
     const hasRun = job.attempts > 0;
@@ -81,7 +89,8 @@ function jobFacts(job) {
         ["Failure", job.failure],
         ["Ran", hasRun && `${moment(job.start)} to ${moment(job.end)} (${duration(job.seconds)})`],
         ["Ranks, before PUE", ranks.join(", ")],
-        ["Steps", job.steps > 0 && `${whole(job.steps)}, with a median of ${duration(job.step_seconds)}`],
+        ["Steps", job.steps > 0 && whole(job.steps)],
+        ["Median step", job.steps > 0 && duration(job.step_seconds)],
         ["Last reported", pairs(job.metrics, rounded)],
         ["Energy", hasRun && `${bounded(job, energy(job.energy_kwh))}, ${job.energy_source}`],
         ["Cloud", hasRun && cloudRange(job)],
@@ -89,7 +98,10 @@ function jobFacts(job) {
     ];
 }
 
-/** What the filter looks in. @param {Job} job */
+/**
+ * What the filter looks in.
+ * @param {Job} job
+ */
 function searchTextOf(job) {
     const words = [job.name, job.run, job.command, job.failure, ...job.ranks.map(slotName)];
     return words.join("\n").toLowerCase();
@@ -103,7 +115,9 @@ class JobSection {
         this.state = withAttributes(byId("job-state"), { change: () => this.filter() });
         fill(this.state, [
             new Option("every state", ""),
-            ...countStates(jobs).map(([state, count]) => new Option(`${state} (${whole(count)})`, state)),
+            ...countStates(jobs).map(
+                ([state, count]) => new Option(`${state} (${whole(count)})`, state),
+            ),
         ]);
 
         const columns = [
@@ -129,7 +143,8 @@ class JobSection {
         const state = this.state.value;
         if (words.length > 0) this.texts ??= this.jobs.map(searchTextOf);
         const matches = (job, index) =>
-            (!state || job.state === state) && words.every((word) => this.texts[index].includes(word));
+            (!state || job.state === state) &&
+            words.every((word) => this.texts[index].includes(word));
         this.table.setRows(this.jobs.filter(matches));
     }
 

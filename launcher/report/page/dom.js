@@ -7,7 +7,11 @@ function byId(id) {
     return document.getElementById(id);
 }
 
-/** Replaces a node's children. @param {Element} node @param {Child[]} children */
+/**
+ * Replaces a node's children.
+ * @param {Element} node
+ * @param {Child[]} children
+ */
 function fill(node, children) {
     node.replaceChildren();
     for (const child of children) {
@@ -28,12 +32,20 @@ function withAttributes(node, attributes) {
     return node;
 }
 
-/** @param {string} tag @param {object} attributes @param {...Child} children */
+/**
+ * @param {string} tag
+ * @param {object} attributes
+ * @param {...Child} children
+ */
 function html(tag, attributes = {}, ...children) {
     return fill(withAttributes(document.createElement(tag), attributes), children);
 }
 
-/** @param {string} tag @param {object} attributes @param {...Child} children */
+/**
+ * @param {string} tag
+ * @param {object} attributes
+ * @param {...Child} children
+ */
 function svg(tag, attributes = {}, ...children) {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
     return fill(withAttributes(node, attributes), children);
@@ -44,7 +56,10 @@ function link(text, click) {
     return html("button", { class: "plain link", click }, text);
 }
 
-/** @param {string} tone  a colour's class in page.css @param {string} symbol */
+/**
+ * @param {string} tone  a colour's class in page.css
+ * @param {string} symbol
+ */
 function swatch(tone, symbol = "■") {
     return html("span", { class: `swatch ${tone}`, "aria-hidden": "true" }, symbol);
 }

@@ -4,16 +4,43 @@ const UNKNOWN = "?";
 const JOULES_PER_KWH = 3.6e6;
 
 const THREE_DIGITS = new Intl.NumberFormat("en-GB", { maximumSignificantDigits: 3 });
+const MONEY = new Intl.NumberFormat("en-GB", {
+    minimumSignificantDigits: 3,
+    maximumSignificantDigits: 3,
+});
 const WHOLE = new Intl.NumberFormat("en-GB", { maximumFractionDigits: 0 });
 
 /** @typedef {Array<[size: number, name: string]>} Units  from the smallest */
 
 /** @type {Record<string, Units>} */
 const UNITS = {
-    seconds: [[1e-6, "µs"], [1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"], [86400, "d"]],
-    joules: [[1, "J"], [3.6e3, "Wh"], [3.6e6, "kWh"], [3.6e9, "MWh"], [3.6e12, "GWh"]],
-    kilograms: [[1e-9, "µg"], [1e-6, "mg"], [1e-3, "g"], [1, "kg"], [1e3, "t"]],
-    watts: [[1, "W"], [1e3, "kW"], [1e6, "MW"]],
+    seconds: [
+        [1e-6, "µs"],
+        [1e-3, "ms"],
+        [1, "s"],
+        [60, "min"],
+        [3600, "h"],
+        [86400, "d"],
+    ],
+    joules: [
+        [1, "J"],
+        [3.6e3, "Wh"],
+        [3.6e6, "kWh"],
+        [3.6e9, "MWh"],
+        [3.6e12, "GWh"],
+    ],
+    kilograms: [
+        [1e-9, "µg"],
+        [1e-6, "mg"],
+        [1e-3, "g"],
+        [1, "kg"],
+        [1e3, "t"],
+    ],
+    watts: [
+        [1, "W"],
+        [1e3, "kW"],
+        [1e6, "MW"],
+    ],
 };
 
 /** @param {Figure} figure */
@@ -33,7 +60,11 @@ function counted(count, noun) {
     return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The largest unit that the figure fills once rounded. @param {number} figure @param {Units} units */
+/**
+ * The largest unit that the figure fills once rounded.
+ * @param {number} figure
+ * @param {Units} units
+ */
 function unitFor(figure, units) {
     const fits = ([size]) => (figure || 1) >= size * 0.9995;
     return units.findLast(fits) ?? units[0];
@@ -64,8 +95,9 @@ function mass(kilograms) {
 /** @param {Figure} usd */
 function dollars(usd) {
     if (!isKnown(usd)) return UNKNOWN;
-    // $1.5 would look like a slip, so a figure that ends in tens of cents keeps its last zero.
-    return `$${rounded(usd).replace(/\.\d$/, "$&0")}`;
+    if (usd < 1e-6) return `$${rounded(usd)}`;
+    // $12.5 would look like a slip, so tens of cents get their last zero.
+    return `$${MONEY.format(usd).replace(/\.\d$/, "$&0")}`;
 }
 
 /** @param {Cost} cost */
@@ -80,12 +112,19 @@ function percent(fraction) {
     return fraction > 0 && fraction < 0.001 ? "<0.1%" : `${Number((fraction * 100).toFixed(1))}%`;
 }
 
-/** Marks a figure that rests on energy as a lower bound. @param {Cost} cost @param {string} text */
+/**
+ * Marks a figure that rests on energy as a lower bound.
+ * @param {Cost} cost
+ * @param {string} text
+ */
 function bounded(cost, text) {
     return cost.energy_source === "missing" && text !== UNKNOWN ? `≥\u00a0${text}` : text;
 }
 
-/** As 2025-03-01 14:05:09.250, in UTC. @param {number} time */
+/**
+ * As 2025-03-01 14:05:09.250, in UTC.
+ * @param {number} time
+ */
 function stamp(time) {
     return new Date(Math.round(time * 1000)).toISOString().slice(0, -1).replace("T", " ");
 }
@@ -100,7 +139,11 @@ function slotName({ node, slot }) {
     return `${node}:${slot}`;
 }
 
-/** Drops the middle, since names differ most at their ends. @param {string} text @param {number} most */
+/**
+ * Drops the middle, since names differ most at their ends.
+ * @param {string} text
+ * @param {number} most
+ */
 function shortened(text, most) {
     const letters = [...text];
     if (letters.length <= most) return text;

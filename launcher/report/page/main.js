@@ -3,7 +3,7 @@
 
 function main() {
     const report = readReport();
-    document.querySelector("main").hidden = false;  // charts need its width
+    document.querySelector("main").hidden = false; // charts need its width
 
     const paces = pacesOf(report);
     const nameOf = (job) => (report.runs.length > 1 ? `${job.run}: ${job.name}` : job.name);

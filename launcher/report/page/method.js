@@ -10,12 +10,15 @@ function showParagraph({ paragraph }) {
             await navigator.clipboard.writeText(paragraph);
             button.textContent = "Copied";
         } catch {
-            button.textContent = "Selected: copy it by hand";  // the browser withheld its clipboard
+            button.textContent = "Selected: copy it by hand"; // the browser withheld its clipboard
         }
     });
 }
 
-/** Each is given once, and names its runs unless it holds for all. @param {Report} report */
+/**
+ * Each is given once, and names its runs unless it holds for all.
+ * @param {Report} report
+ */
 function showAssumptions({ runs }) {
     /** @type {Map<string, Map<string, Set<Run>>>} by subject, and then by text */
     const subjects = new Map();
@@ -32,6 +35,9 @@ function showAssumptions({ runs }) {
     };
     fill(
         byId("assumptions"),
-        [...subjects].flatMap(([subject, texts]) => [html("dt", {}, subject), ...[...texts].map(entry)]),
+        [...subjects].flatMap(([subject, texts]) => [
+            html("dt", {}, subject),
+            ...[...texts].map(entry),
+        ]),
     );
 }

@@ -2,7 +2,7 @@
 
 /** @typedef {[x: number, y: number]} Point */
 
-const LETTER_WIDTH = 6.5;  // of a tick's label, near enough
+const LETTER_WIDTH = 6.5; // of a tick's label, near enough
 const LEAST_DRAG = 6;
 
 class Plot {
@@ -33,22 +33,36 @@ class Plot {
         return linearScale(values, [this.bottom, this.top]);
     }
 
-    /** How many labels fit side by side. @param {number} letters  in each */
+    /**
+     * How many labels fit side by side.
+     * @param {number} letters  in each
+     */
     roomFor(letters) {
         return Math.max(1, (this.right - this.left) / (letters * LETTER_WIDTH + 14));
     }
 
-    /** @param {string} outline  SVG's path data @param {string} classes */
+    /**
+     * @param {string} outline  SVG's path data
+     * @param {string} classes
+     */
     path(outline, classes) {
         return this.svg.appendChild(svg("path", { d: outline, class: classes }));
     }
 
-    /** @param {string} text @param {Point} point @param {object} attributes */
+    /**
+     * @param {string} text
+     * @param {Point} point
+     * @param {object} attributes
+     */
     text(text, [x, y], attributes = {}) {
         this.svg.append(svg("text", { x, y, "text-anchor": "middle", ...attributes }, text));
     }
 
-    /** Centres a label as nearly as the edges allow. @param {string} text @param {Point} point */
+    /**
+     * Centres a label as nearly as the edges allow.
+     * @param {string} text
+     * @param {Point} point
+     */
     callout(text, [x, y]) {
         const half = (text.length * LETTER_WIDTH) / 2 + 8;
         this.text(text, [clamp(x, this.left + half, this.right - half), y], { class: "callout" });
@@ -74,7 +88,12 @@ class Plot {
         return x;
     }
 
-    /** @param {"left" | "right"} side @param {Scale} y @param {Ticks} ticks @param {string} title */
+    /**
+     * @param {"left" | "right"} side
+     * @param {Scale} y
+     * @param {Ticks} ticks
+     * @param {string} title
+     */
     sideAxis(side, y, ticks, title) {
         const [labelAt, anchor, titleAt] =
             side === "left" ? [this.left - 6, "end", 7] : [this.right + 6, "start", this.width - 7];
@@ -85,7 +104,11 @@ class Plot {
         this.text(title, [titleAt, middle], { transform: `rotate(-90 ${titleAt} ${middle})` });
     }
 
-    /** A left axis with its grid. @param {{range: Range, ticks: Ticks}} axis @param {string} title */
+    /**
+     * A left axis with its grid.
+     * @param {{range: Range, ticks: Ticks}} axis
+     * @param {string} title
+     */
     valueAxis({ range, ticks }, title) {
         const y = this.upwards(range);
         this.path(ticks.map(([value]) => this.level(y(value))).join(""), "grid");
@@ -93,22 +116,32 @@ class Plot {
         return y;
     }
 
-    /** The outline of a line from side to side. @param {number} y */
+    /**
+     * The outline of a line from side to side.
+     * @param {number} y
+     */
     level(y) {
         return `M${this.left},${y}H${this.right}`;
     }
 
     /** A canvas under the marks, in their coordinates, for more shapes than SVG can bear. */
     canvas() {
-        const density = Math.max(devicePixelRatio, 2);  // sharp on paper too
-        const canvas = html("canvas", { width: this.width * density, height: this.height * density });
+        const density = Math.max(devicePixelRatio, 2); // sharp on paper too
+        const canvas = html("canvas", {
+            width: this.width * density,
+            height: this.height * density,
+        });
         this.node.prepend(canvas);
         const context = canvas.getContext("2d");
         context.scale(density, density);
         return context;
     }
 
-    /** The nearest point of the area. @param {PointerEvent} event @returns {Point} */
+    /**
+     * The nearest point of the area.
+     * @param {PointerEvent} event
+     * @returns {Point}
+     */
     pointOf({ clientX, clientY }) {
         const box = this.svg.getBoundingClientRect();
         const zoom = this.width / box.width;

@@ -2,7 +2,11 @@
 
 /** @typedef {{times: Range, jobs: Figure, idle: Figure, total: Figure, grams: Figure}} Bin */
 
-/** @param {Power} power @param {Range} times @returns {Bin[]} cut to those times */
+/**
+ * @param {Power} power
+ * @param {Range} times
+ * @returns {Bin[]} cut to those times
+ */
 function binsWithin(power, times) {
     const edge = (index) => clamp(power.start + index * power.step_seconds, ...times);
     const bins = power.jobs_watts.map((jobs, index) => {
@@ -55,7 +59,10 @@ function drawPower(figure, { power, margins }, view, { zoom }) {
         return fill(figure, [note("No meter gave a reading in this time.")]);
     }
 
-    const plot = new Plot(figure, "Power and grid intensity over time", { height: 150, ...margins });
+    const plot = new Plot(figure, "Power and grid intensity over time", {
+        height: 150,
+        ...margins,
+    });
     const watts = axisFromZero(largest(bins.map(({ total }) => total)), UNITS.watts);
     const y = plot.valueAxis(watts, `Power (${watts.unit})`);
     const x = plot.across(view.times);

@@ -1,13 +1,17 @@
 // The charts of one run: which run that is, and the zoom that its timeline and power share.
 
-const SHORTEST_VIEW = 0.01;  // seconds; a run may have no length at all
+const SHORTEST_VIEW = 0.01; // seconds; a run may have no length at all
 
 /** @param {Range} times @returns {Range} */
 function widened([start, end]) {
     return [start, Math.max(end, start + SHORTEST_VIEW)];
 }
 
-/** A live run has no end yet, so it reaches as far as its data. @param {Run} run @param {Charts} charts */
+/**
+ * A live run has no end yet, so it reaches as far as its data.
+ * @param {Run} run
+ * @param {Charts} charts
+ */
 function timesOf(run, { holdings, power }) {
     const lastReading = power.start + power.step_seconds * power.jobs_watts.length;
     const held = holdings.map(([, , start, end]) => end ?? start);
@@ -20,7 +24,10 @@ class RunSection {
         this.report = report;
         this.actions = { showJob, zoom: (view) => this.zoom(view) };
         this.choice = byId("run-choice");
-        fill(this.choice, report.runs.map(({ run }, index) => new Option(shortened(run, 60), index)));
+        fill(
+            this.choice,
+            report.runs.map(({ run }, index) => new Option(shortened(run, 60), index)),
+        );
         this.choice.addEventListener("change", () => this.choose(Number(this.choice.value)));
         byId("run-picker").hidden = report.runs.length === 1;
         byId("zoom-out").addEventListener("click", () => this.zoom(this.whole));

@@ -14,7 +14,10 @@ function linearScale([low, high], [first, last]) {
     return Object.assign(scale, { invert: (pixel) => low + (pixel - first) / slope });
 }
 
-/** The smallest of 1, 2 or 5 times a power of ten that is no less. @param {number} least */
+/**
+ * The smallest of 1, 2 or 5 times a power of ten that is no less.
+ * @param {number} least
+ */
 function roundStep(least) {
     const decade = 10 ** Math.floor(Math.log10(least));
     return decade * [1, 2, 5, 10].find((factor) => factor * decade >= least * (1 - 1e-9));
@@ -24,7 +27,7 @@ function roundStep(least) {
 function multiplesWithin([low, high], step) {
     const first = Math.ceil(low / step - 1e-9);
     const length = Math.floor(high / step + 1e-9) - first + 1;
-    return Array.from({ length }, (_, index) => (first + index) * step || 0);  // never -0
+    return Array.from({ length }, (_, index) => (first + index) * step || 0); // never -0
 }
 
 /**
@@ -42,7 +45,11 @@ function axisFromZero(most, units) {
     return { range: [0, top * size], ticks, unit };
 }
 
-/** @param {Range} times @param {number} most  how many ticks there is room for @returns {Ticks} */
+/**
+ * @param {Range} times
+ * @param {number} most  how many ticks there is room for
+ * @returns {Ticks}
+ */
 function clockTicks(times, most) {
     const least = (times[1] - times[0]) / most;
     const step =

@@ -23,11 +23,14 @@ function scoresOf(slots) {
         .sort((a, b) => b.score - a.score);
 }
 
-/** It takes in 1, and is never so narrow that noise looks like news. @param {Score[]} scores */
+/**
+ * It takes in 1, and is never so narrow that noise looks like news.
+ * @param {Score[]} scores
+ */
 function scoreAxis(scores) {
     const low = Math.min(scores.at(-1).score, 0.95);
     const most = Math.max(scores[0].score, 1.1);
-    const high = most + (most - low) * 0.15;  // room for the slowest slot's name
+    const high = most + (most - low) * 0.15; // room for the slowest slot's name
     const step = roundStep((high - low) / 6);
     const range = [Math.floor(low / step) * step, Math.ceil(high / step) * step];
     return { range, ticks: multiplesWithin(range, step).map((value) => [value, rounded(value)]) };
@@ -46,7 +49,11 @@ function scoreVerdict(slots, scores) {
     );
 }
 
-/** @param {HTMLElement} figure @param {HTMLElement} verdict @param {Slot[]} slots */
+/**
+ * @param {HTMLElement} figure
+ * @param {HTMLElement} verdict
+ * @param {Slot[]} slots
+ */
 function drawScores(figure, verdict, slots) {
     const scores = scoresOf(slots);
     verdict.textContent = scoreVerdict(slots, scores);
@@ -58,7 +65,11 @@ function drawScores(figure, verdict, slots) {
     const x = plot.across(rows);
     const names = slots.map((slot) => shortened(slotName(slot), 16));
     const room = plot.roomFor(largest(names.map((name) => name.length)));
-    plot.bottomAxis(x, bandTicks(rows, room, (row) => names[row]), "Slot");
+    plot.bottomAxis(
+        x,
+        bandTicks(rows, room, (row) => names[row]),
+        "Slot",
+    );
     plot.path(plot.level(y(1)), "line thin dashed ink");
 
     const classes = [...new Set(scores.map(({ jobClass }) => jobClass))].sort();

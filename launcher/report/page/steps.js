@@ -3,9 +3,14 @@
 const MOST_JOBS_OFFERED = 200;
 const STEP_PLOT_HEIGHT = 170;
 
-/** @param {Plot} plot @param {Pace} pace @param {number} most  seconds @returns {Scale} */
-function stepAxis(plot, { measure }, most) {
-    const axis = axisFromZero(most * 1.12, UNITS.seconds);  // room for the straggler's name
+/**
+ * @param {Plot} plot
+ * @param {string} measure
+ * @param {number} most  seconds
+ * @returns {Scale}
+ */
+function stepAxis(plot, measure, most) {
+    const axis = axisFromZero(most * 1.12, UNITS.seconds); // room for the straggler's name
     return plot.valueAxis(axis, `${measure[0].toUpperCase()}${measure.slice(1)} (${axis.unit})`);
 }
 
@@ -24,13 +29,17 @@ function describeRank(rank, measure) {
     };
 }
 
-/** A bar for each rank's median, with its spread. @param {HTMLElement} figure @param {Pace} pace */
+/**
+ * A bar for each rank's median, with its spread.
+ * @param {HTMLElement} figure
+ * @param {Pace} pace
+ */
 function drawSpread(figure, pace) {
     const { ranks, straggler, measure } = pace;
     const plot = new Plot(figure, `Each rank's ${measure}`, { height: STEP_PLOT_HEIGHT });
     const waits = measure === "compute time" ? ranks.filter(({ seconds }) => seconds) : [];
     const highs = [...ranks.map(({ times }) => times[4]), ...waits.map((r) => medianOf(r.seconds))];
-    const y = stepAxis(plot, pace, largest(highs));
+    const y = stepAxis(plot, "step time", largest(highs));
     const x = plot.across([0, ranks.length]);
     const half = clamp((x(1) - x(0)) * 0.35, 0.5, 24);
 
@@ -44,7 +53,7 @@ function drawSpread(figure, pace) {
         if (waits.length > 0 && rank.seconds) {
             outlines.wait += rectangle(across, [y(medianOf(rank.seconds)), p50]);
         }
-        if (half < 3) return;  // so many whiskers would bury the bars
+        if (half < 3) return; // so many whiskers would bury the bars
         outlines.whisker += `M${middle},${p5}V${p95}`;
         outlines.quartiles += rectangle([middle - 1.5, middle + 1.5], [p75, p25]);
     });
@@ -73,7 +82,11 @@ function drawSpread(figure, pace) {
     fill(figure, [legend(key.filter(Boolean)), plot.node]);
 }
 
-/** A line for each rank, to show when it was slow. @param {HTMLElement} figure @param {Pace} pace */
+/**
+ * A line for each rank, to show when it was slow.
+ * @param {HTMLElement} figure
+ * @param {Pace} pace
+ */
 function drawTrend(figure, pace) {
     const ranks = pace.ranks.filter(({ trend }) => trend.filter(isKnown).length > 1);
     if (ranks.length === 0) {
@@ -82,11 +95,21 @@ function drawTrend(figure, pace) {
     const plot = new Plot(figure, `Each rank's ${pace.measure} as the job went on`, {
         height: STEP_PLOT_HEIGHT,
     });
-    const y = stepAxis(plot, pace, largest(ranks.flatMap(({ trend }) => trend)));
-    const steps = [0, largest(ranks.map(({ count }) => count), 1)];
+    const y = stepAxis(plot, pace.measure, largest(ranks.flatMap(({ trend }) => trend)));
+    const steps = [
+        0,
+        largest(
+            ranks.map(({ count }) => count),
+            1,
+        ),
+    ];
     const x = plot.across(steps);
     const ticks = multiplesWithin(steps, roundStep(Math.max(1, steps[1] / plot.roomFor(8))));
-    plot.bottomAxis(x, ticks.map((step) => [step, whole(step)]), "Steps done");
+    plot.bottomAxis(
+        x,
+        ticks.map((step) => [step, whole(step)]),
+        "Steps done",
+    );
 
     const lines = ranks.map((rank) => {
         const stride = rank.count / rank.trend.length;
@@ -113,18 +136,28 @@ function drawTrend(figure, pace) {
         return { title: rankName(rank), facts, outline: polyline(points) };
     });
     const key = pace.straggler
-        ? [[rankName(pace.straggler), "vermilion", "━"], ["each other rank", "sky", "─"]]
+        ? [
+              [rankName(pace.straggler), "vermilion", "━"],
+              ["each other rank", "sky", "─"],
+          ]
         : [["each rank", "sky", "─"]];
     fill(figure, [legend(key), plot.node]);
 }
 
 class StepSection {
-    /** Opens on the most uneven job. @param {Pace[]} paces @param {(job: Job) => string} nameOf */
+    /**
+     * Opens on the most uneven job.
+     * @param {Pace[]} paces
+     * @param {(job: Job) => string} nameOf
+     */
     constructor(paces, nameOf) {
         this.paces = paces;
         this.nameOf = nameOf;
         this.choice = byId("step-choice");
-        fill(this.choice, paces.slice(0, MOST_JOBS_OFFERED).map((_, index) => this.option(index)));
+        fill(
+            this.choice,
+            paces.slice(0, MOST_JOBS_OFFERED).map((_, index) => this.option(index)),
+        );
         this.choice.addEventListener("change", () => this.draw());
         byId("step-picker").hidden = paces.length === 0;
     }

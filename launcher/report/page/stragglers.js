@@ -3,7 +3,7 @@
 const STRAGGLER_RATIO = 1.1;
 
 /**
- * @typedef {RankSteps & {place: Slot, times: Percentiles}} Rank  `times` is what ranks are compared by
+ * @typedef {RankSteps & {place: Slot, times: Percentiles}} Rank  compared by its `times`
  *
  * @typedef {object} Pace  how evenly a job's ranks ran
  * @property {Job} job
@@ -20,7 +20,12 @@ function medianOf(percentiles) {
     return percentiles[2];
 }
 
-/** @param {Job} job @param {RankSteps[]} reported @param {Slot[]} slots @returns {Pace | null} */
+/**
+ * @param {Job} job
+ * @param {RankSteps[]} reported
+ * @param {Slot[]} slots
+ * @returns {Pace | null}
+ */
 function paceOf(job, reported, slots) {
     // Ranks that wait for each other all have the same step time, so only compute time tells.
     const hasCompute = reported.some((rank) => rank.compute_seconds);
@@ -44,10 +49,15 @@ function paceOf(job, reported, slots) {
     return { job, ranks, measure, slowest, typical, ratio, straggler };
 }
 
-/** @param {Report} report @returns {Pace[]} of every run's jobs, from the most uneven */
+/**
+ * @param {Report} report
+ * @returns {Pace[]} of every run's jobs, from the most uneven
+ */
 function pacesOf({ charts, jobs }) {
     return charts
-        .flatMap(({ steps, slots }) => steps.map(({ job, ranks }) => paceOf(jobs[job], ranks, slots)))
+        .flatMap(({ steps, slots }) =>
+            steps.map(({ job, ranks }) => paceOf(jobs[job], ranks, slots)),
+        )
         .filter((pace) => pace)
         .sort((a, b) => b.ratio - a.ratio || b.ranks.length - a.ranks.length);
 }
@@ -67,7 +77,7 @@ function paceVerdict({ ranks, measure, slowest, typical, ratio, straggler }) {
             `${ratio.toFixed(2)} times the median rank's ${usual}.`
         );
     }
-    const verdict = `The slowest rank's ${measure} is within ${percent(ratio - 1)} of the median rank's ${usual}.`;
+    const verdict = `The slowest's ${measure} is ${worst}, and the median rank's ${usual}.`;
     return measure === "compute time"
         ? `No rank straggles. ${verdict}`
         : `${verdict} A straggler would be hidden if the ranks wait for each other: ` +

@@ -13,7 +13,10 @@ function showHeader({ runs, jobs, charts }) {
     const work = [counted(jobs.length, "job"), states.join(", ")].filter(Boolean).join(": ");
     const slots = charts.flatMap((each) => each.slots);
     const count = (names, noun) => counted(new Set(names).size, noun);
-    const nodes = count(slots.map(({ node }) => node), "node");
+    const nodes = count(
+        slots.map(({ node }) => node),
+        "node",
+    );
     const start = Math.min(...runs.map((run) => run.start));
     byId("subtitle").textContent = [
         work,
@@ -26,10 +29,14 @@ function showHeader({ runs, jobs, charts }) {
 /** @param {Report} report */
 function showTotals({ total, runs, sci }) {
     const across = (field) => {
-        const values = runs.map((run) => run[field]).filter(isKnown).sort((a, b) => a - b);
+        const values = runs
+            .map((run) => run[field])
+            .filter(isKnown)
+            .sort((a, b) => a - b);
         return [...new Set([rounded(values[0]), rounded(values.at(-1))])].join("–");
     };
-    const embodied = isKnown(total.embodied_co2_kg) && `, and ${mass(total.embodied_co2_kg)} embodied`;
+    const embodied =
+        isKnown(total.embodied_co2_kg) && `, and ${mass(total.embodied_co2_kg)} embodied`;
     const tiles = [
         [
             "Time",
@@ -56,7 +63,10 @@ function showTotals({ total, runs, sci }) {
         html("dd", { class: "figure" }, figure),
         html("dd", { class: "note" }, remark),
     ];
-    fill(byId("totals"), tiles.map((each) => html("div", {}, ...tile(each))));
+    fill(
+        byId("totals"),
+        tiles.map((each) => html("div", {}, ...tile(each))),
+    );
 }
 
 /** @param {Child[]} name @param {string} figure */
@@ -103,7 +113,8 @@ function showSources({ total, runs }) {
     // Each run has its own PUE, and these parts should add up to the energy shown above them.
     const kwh = (field) =>
         runs.reduce((sum, run) => sum + (run.total[field] * run.pue) / JOULES_PER_KWH, 0);
-    const gaps = total.missing_seconds === 0 ? "none" : `${duration(total.missing_seconds)} of readings`;
+    const gaps =
+        total.missing_seconds === 0 ? "none" : `${duration(total.missing_seconds)} of readings`;
     const parts = [
         ["Measured", "green", kwh("measured_joules")],
         ["Estimated", "orange", kwh("estimated_joules")],
@@ -114,7 +125,7 @@ function showSources({ total, runs }) {
 /** @param {Report} report */
 function showComparisons({ comparisons, total }) {
     const times = (ratio) => {
-        if (ratio > 0 && ratio < 0.001) return `1/${rounded(1 / ratio)}`;
+        if (ratio > 0 && ratio < 0.1) return `1/${rounded(1 / ratio)}`;
         return isKnown(ratio) ? `${rounded(ratio)}×` : UNKNOWN;
     };
     const lines = comparisons.map(({ name, co2_kg, ratio }) =>
@@ -163,7 +174,10 @@ function showFindings({ jobs, runs, wasted }, paces, sections) {
                 `${cloudRange(wasted)} in the cloud.`,
         ]);
     }
-    fill(byId("findings"), findings.map((words) => html("li", {}, ...words)));
+    fill(
+        byId("findings"),
+        findings.map((words) => html("li", {}, ...words)),
+    );
 }
 
 /** @param {Report} report */

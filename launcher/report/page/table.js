@@ -13,15 +13,20 @@
 const PAGE_SIZES = [25, 100, 1000];
 const NATURAL_ORDER = new Intl.Collator("en-GB", { numeric: true });
 
-/** Unknown keys come last either way. @param {any} a @param {any} b @param {1 | -1} direction */
+/**
+ * Unknown keys come last either way.
+ * @param {any} a
+ * @param {any} b
+ * @param {1 | -1} direction
+ */
 function compareKeys(a, b, direction) {
     if (a == null || b == null) return (a == null) - (b == null);
     return direction * (typeof a === "string" ? NATURAL_ORDER.compare(a, b) : a - b);
 }
 
 /** @param {Column} column */
-function columnClasses({ isNumber, isMinor }) {
-    return [isNumber && "number", isMinor && "minor"].filter(Boolean).join(" ");
+function columnClasses({ isNumber, isMinor, bar }) {
+    return [isNumber && "number", isMinor && "minor", bar && "barred"].filter(Boolean).join(" ");
 }
 
 class Table {
@@ -64,7 +69,10 @@ class Table {
         this.turnTo(0);
     }
 
-    /** Numbers go from the largest, and asking again reverses the order. @param {Column} column */
+    /**
+     * Numbers go from the largest, and asking again reverses the order.
+     * @param {Column} column
+     */
     sortBy(column) {
         this.direction = column === this.order ? -this.direction : column.isNumber ? -1 : 1;
         this.order = column;
@@ -74,7 +82,10 @@ class Table {
         this.setRows(this.rows);
     }
 
-    /** Turns to a row's page and unfolds it. @param {any} row */
+    /**
+     * Turns to a row's page and unfolds it.
+     * @param {any} row
+     */
     reveal(row) {
         const [index, size] = [this.rows.indexOf(row), Number(this.size.value)];
         this.unfolded = new Set([row]);
@@ -89,7 +100,10 @@ class Table {
         const size = Number(this.size.value);
         const [first, end] = [page * size, Math.min((page + 1) * size, this.rows.length)];
         this.page = page;
-        fill(this.body, this.rows.slice(first, end).flatMap((row) => this.linesOf(row)));
+        fill(
+            this.body,
+            this.rows.slice(first, end).flatMap((row) => this.linesOf(row)),
+        );
 
         const isShort = this.rows.length <= PAGE_SIZES[0];
         const all = counted(this.rows.length, this.noun);
@@ -99,7 +113,10 @@ class Table {
         this.next.disabled = end === this.rows.length;
     }
 
-    /** @param {any} row @returns {Child[]} its line, and its details if they are unfolded */
+    /**
+     * @param {any} row
+     * @returns {Child[]} its line, and its details if they are unfolded
+     */
     linesOf(row) {
         const line = html("tr", {}, ...this.columns.map((_, index) => this.cellOf(row, index)));
         if (!this.details) return [line];

@@ -40,7 +40,13 @@ function overlaps(a, b) {
     return a[0] <= b[1] && b[0] <= a[1];
 }
 
-/** Pixels, with a gap where there is room, and never none. @param {Range} range @param {Scale} scale @param {Range} limits */
+/**
+ * The pixels that a range covers: at least one, less a gap where there is room for it.
+ * @param {Range} range
+ * @param {Scale} scale
+ * @param {Range} limits
+ * @returns {Range}
+ */
 function extent(range, scale, limits) {
     const [from, to] = range.map((value) => scale(clamp(value, ...limits)));
     return [from, Math.max(to - Math.min(1, (to - from) / 5), from + 1)];
@@ -68,7 +74,11 @@ function paintBlocks(context, shapes) {
     const hatch = hatching(context);
     context.font = `11px ${style.fontFamily}`;
     context.textBaseline = "middle";
-    for (const { block, across: [left, right], down: [top, bottom] } of shapes) {
+    for (const {
+        block,
+        across: [left, right],
+        down: [top, bottom],
+    } of shapes) {
         const { tone, isHatched } = lookOf(block.state);
         const colour = (colours[tone] ??= style.getPropertyValue(`--${tone}`));
         for (const paint of isHatched ? [colour, hatch] : [colour]) {
@@ -77,13 +87,18 @@ function paintBlocks(context, shapes) {
         }
         const room = right - left - 8;
         const letters = Math.floor(room / 5.6);
-        if (bottom - top < LABEL_HEIGHT - 1 || letters < Math.min(7, block.job.name.length)) continue;
+        if (bottom - top < LABEL_HEIGHT - 1 || letters < Math.min(7, block.job.name.length))
+            continue;
         context.fillStyle = tone === "blue" || isHatched ? "#fff" : "#000";
         context.fillText(shortened(block.job.name, letters), left + 4, (top + bottom) / 2, room);
     }
 }
 
-/** @param {Block} block @param {Slot} slot  the one pointed at @returns {Tip} */
+/**
+ * @param {Block} block
+ * @param {Slot} slot  the one pointed at
+ * @returns {Tip}
+ */
 function describeBlock({ job, state, times: [start, end] }, slot) {
     return {
         title: job.name,
@@ -129,7 +144,9 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
     const blockAt = ([atX, atY]) =>
         shapes.findLast(
             ({ block: { rows }, across }) =>
-                overlaps(across, [atX - 1, atX + 1]) && rows[0] <= rowAt(atY) && rowAt(atY) < rows[1],
+                overlaps(across, [atX - 1, atX + 1]) &&
+                rows[0] <= rowAt(atY) &&
+                rowAt(atY) < rows[1],
         )?.block;
     plot.onHover((point) => {
         const block = blockAt(point);
@@ -154,9 +171,6 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
         },
     });
 
-    const key = countStates(blocks).map(([state]) => {
-        const { tone, isHatched } = lookOf(state);
-        return [state, tone, isHatched ? "▨" : "■"];
-    });
+    const key = countStates(blocks).map(([state]) => [state, lookOf(state).tone]);
     fill(figure, [legend(key), plot.node]);
 }
