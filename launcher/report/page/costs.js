@@ -65,9 +65,8 @@ function showSweeps({ sweeps, runs }) {
         { title: "Jobs", key: ({ jobs }) => jobs, cell: ({ jobs }) => whole(jobs), isNumber: true },
         ...costColumns(),
     ];
-    new Table(byId("sweep-table"), columns, { noun: "sweep", sortBy: CARBON_TITLE }).setRows(
-        sweeps,
-    );
+    const table = new Table(byId("sweep-table"), columns, { noun: "sweep", sortBy: CARBON_TITLE });
+    table.setRows(sweeps);
 }
 
 /** @param {Job} job @returns {Facts} */
@@ -113,12 +112,8 @@ class JobSection {
         this.jobs = jobs;
         this.search = withAttributes(byId("job-search"), { input: () => this.filter() });
         this.state = withAttributes(byId("job-state"), { change: () => this.filter() });
-        fill(this.state, [
-            new Option("every state", ""),
-            ...countStates(jobs).map(
-                ([state, count]) => new Option(`${state} (${whole(count)})`, state),
-            ),
-        ]);
+        const option = ([state, count]) => new Option(`${state} (${whole(count)})`, state);
+        fill(this.state, [new Option("every state", ""), ...countStates(jobs).map(option)]);
 
         const columns = [
             { title: "Job", key: (job) => job.name },

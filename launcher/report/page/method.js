@@ -33,11 +33,6 @@ function showAssumptions({ runs }) {
         const scope = holders.size < runs.length && html("span", { class: "quiet" }, ` (${names})`);
         return html("dd", {}, text, scope);
     };
-    fill(
-        byId("assumptions"),
-        [...subjects].flatMap(([subject, texts]) => [
-            html("dt", {}, subject),
-            ...[...texts].map(entry),
-        ]),
-    );
+    const group = ([subject, texts]) => [html("dt", {}, subject), ...[...texts].map(entry)];
+    fill(byId("assumptions"), [...subjects].flatMap(group));
 }

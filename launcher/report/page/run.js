@@ -24,10 +24,8 @@ class RunSection {
         this.report = report;
         this.actions = { showJob, zoom: (view) => this.zoom(view) };
         this.choice = byId("run-choice");
-        fill(
-            this.choice,
-            report.runs.map(({ run }, index) => new Option(shortened(run, 60), index)),
-        );
+        const options = report.runs.map(({ run }, index) => new Option(shortened(run, 60), index));
+        fill(this.choice, options);
         this.choice.addEventListener("change", () => this.choose(Number(this.choice.value)));
         byId("run-picker").hidden = report.runs.length === 1;
         byId("zoom-out").addEventListener("click", () => this.zoom(this.whole));

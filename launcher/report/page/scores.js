@@ -65,11 +65,8 @@ function drawScores(figure, verdict, slots) {
     const x = plot.across(rows);
     const names = slots.map((slot) => shortened(slotName(slot), 16));
     const room = plot.roomFor(largest(names.map((name) => name.length)));
-    plot.bottomAxis(
-        x,
-        bandTicks(rows, room, (row) => names[row]),
-        "Slot",
-    );
+    const ticks = bandTicks(rows, room, (row) => names[row]);
+    plot.bottomAxis(x, ticks, "Slot");
     plot.path(plot.level(y(1)), "line thin dashed ink");
 
     const classes = [...new Set(scores.map(({ jobClass }) => jobClass))].sort();

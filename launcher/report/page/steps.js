@@ -96,20 +96,11 @@ function drawTrend(figure, pace) {
         height: STEP_PLOT_HEIGHT,
     });
     const y = stepAxis(plot, pace.measure, largest(ranks.flatMap(({ trend }) => trend)));
-    const steps = [
-        0,
-        largest(
-            ranks.map(({ count }) => count),
-            1,
-        ),
-    ];
+    const steps = [0, largest(ranks.map(({ count }) => count))];
     const x = plot.across(steps);
-    const ticks = multiplesWithin(steps, roundStep(Math.max(1, steps[1] / plot.roomFor(8))));
-    plot.bottomAxis(
-        x,
-        ticks.map((step) => [step, whole(step)]),
-        "Steps done",
-    );
+    const spacing = roundStep(Math.max(1, steps[1] / plot.roomFor(8)));
+    const ticks = multiplesWithin(steps, spacing).map((step) => [step, whole(step)]);
+    plot.bottomAxis(x, ticks, "Steps done");
 
     const lines = ranks.map((rank) => {
         const stride = rank.count / rank.trend.length;
@@ -154,10 +145,8 @@ class StepSection {
         this.paces = paces;
         this.nameOf = nameOf;
         this.choice = byId("step-choice");
-        fill(
-            this.choice,
-            paces.slice(0, MOST_JOBS_OFFERED).map((_, index) => this.option(index)),
-        );
+        const options = paces.slice(0, MOST_JOBS_OFFERED).map((_, index) => this.option(index));
+        fill(this.choice, options);
         this.choice.addEventListener("change", () => this.draw());
         byId("step-picker").hidden = paces.length === 0;
     }

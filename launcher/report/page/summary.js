@@ -12,61 +12,54 @@ function showHeader({ runs, jobs, charts }) {
     const states = countStates(jobs).map(([state, count]) => `${whole(count)} ${state}`);
     const work = [counted(jobs.length, "job"), states.join(", ")].filter(Boolean).join(": ");
     const slots = charts.flatMap((each) => each.slots);
-    const count = (names, noun) => counted(new Set(names).size, noun);
-    const nodes = count(
-        slots.map(({ node }) => node),
-        "node",
-    );
+    const places = new Set(slots.map(slotName));
+    const nodes = new Set(slots.map(({ node }) => node));
     const start = Math.min(...runs.map((run) => run.start));
     byId("subtitle").textContent = [
         work,
-        `${count(slots.map(slotName), "slot")} on ${nodes}`,
+        `${counted(places.size, "slot")} on ${counted(nodes.size, "node")}`,
         `from ${moment(start)}`,
         ...(runs.length === 1 ? [`${first.placement} placement, ${first.order} order`] : []),
     ].join(" · ");
 }
 
+/**
+ * @param {string} name
+ * @param {string} figure
+ * @param {string} remark
+ */
+function tile(name, figure, remark) {
+    const value = html("dd", { class: "figure" }, figure);
+    return html("div", {}, html("dt", {}, name), value, html("dd", { class: "note" }, remark));
+}
+
+/**
+ * The runs' value of a setting, or its range if they differ.
+ * @param {Run[]} runs
+ * @param {string} field
+ */
+function settingOf(runs, field) {
+    const values = runs.map((run) => run[field]).filter(isKnown);
+    return [...new Set([Math.min(...values), Math.max(...values)].map(rounded))].join("–");
+}
+
 /** @param {Report} report */
 function showTotals({ total, runs, sci }) {
-    const across = (field) => {
-        const values = runs
-            .map((run) => run[field])
-            .filter(isKnown)
-            .sort((a, b) => a - b);
-        return [...new Set([rounded(values[0]), rounded(values.at(-1))])].join("–");
-    };
-    const embodied =
-        isKnown(total.embodied_co2_kg) && `, and ${mass(total.embodied_co2_kg)} embodied`;
-    const tiles = [
-        [
-            "Time",
-            duration(total.seconds),
-            countStates(runs)
-                .map(([state, count]) => (runs.length > 1 ? `${whole(count)} ${state}` : state))
-                .join(", "),
-        ],
-        ["Energy", bounded(total, energy(total.energy_kwh)), `with a PUE of ${across("pue")}`],
-        [
-            "Carbon (CO₂e)",
-            bounded(total, mass(total.co2_kg)),
-            `at ${across("carbon_g_per_kwh")} g/kWh${embodied || ""}`,
-        ],
-        ["Electricity", bounded(total, dollars(total.electricity_usd)), "on your own machines"],
-        ["or cloud", cloudRange(total), "pre-emptible to on-demand"],
-    ];
-    if (sci) {
-        const kilograms = isKnown(sci.grams) ? sci.grams / 1000 : null;
-        tiles.push(["SCI score", bounded(total, mass(kilograms)), `CO₂e per ${sci.per}`]);
-    }
-    const tile = ([name, figure, remark]) => [
-        html("dt", {}, name),
-        html("dd", { class: "figure" }, figure),
-        html("dd", { class: "note" }, remark),
-    ];
-    fill(
-        byId("totals"),
-        tiles.map((each) => html("div", {}, ...tile(each))),
+    const metered = (name, figure, remark) => tile(name, bounded(total, figure), remark);
+    const states = countStates(runs).map(([state, count]) =>
+        runs.length > 1 ? `${whole(count)} ${state}` : state,
     );
+    const grid = `at ${settingOf(runs, "carbon_g_per_kwh")} g/kWh`;
+    const embodied = total.embodied_co2_kg ? `; ${mass(total.embodied_co2_kg)} embodied` : "";
+    const sciKilograms = isKnown(sci?.grams) ? sci.grams / 1000 : null;
+    fill(byId("totals"), [
+        tile("Time", duration(total.seconds), states.join(", ")),
+        metered("Energy", energy(total.energy_kwh), `with a PUE of ${settingOf(runs, "pue")}`),
+        metered("Carbon (CO₂e)", mass(total.co2_kg), grid + embodied),
+        metered("Electricity", dollars(total.electricity_usd), "on your own machines"),
+        tile("or cloud", cloudRange(total), "pre-emptible to on-demand"),
+        sci && metered("SCI score", mass(sciKilograms), `CO₂e per ${sci.per}`),
+    ]);
 }
 
 /** @param {Child[]} name @param {string} figure */
@@ -174,10 +167,8 @@ function showFindings({ jobs, runs, wasted }, paces, sections) {
                 `${cloudRange(wasted)} in the cloud.`,
         ]);
     }
-    fill(
-        byId("findings"),
-        findings.map((words) => html("li", {}, ...words)),
-    );
+    const items = findings.map((words) => html("li", {}, ...words));
+    fill(byId("findings"), items);
 }
 
 /** @param {Report} report */

@@ -100,10 +100,8 @@ class Table {
         const size = Number(this.size.value);
         const [first, end] = [page * size, Math.min((page + 1) * size, this.rows.length)];
         this.page = page;
-        fill(
-            this.body,
-            this.rows.slice(first, end).flatMap((row) => this.linesOf(row)),
-        );
+        const lines = this.rows.slice(first, end).flatMap((row) => this.linesOf(row));
+        fill(this.body, lines);
 
         const isShort = this.rows.length <= PAGE_SIZES[0];
         const all = counted(this.rows.length, this.noun);
