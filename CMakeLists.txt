@@ -9,6 +9,7 @@ set(BERTH_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 include(cmake/Rooms.cmake)
 
 add_subdirectory(policies)

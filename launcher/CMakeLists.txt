@@ -46,11 +46,12 @@ target_link_libraries(berth_launcher
   PUBLIC berth_runtime
   PRIVATE Boost::program_options Iconv::Iconv tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json)
 
-foreach(table cloud_gpu_prices country_codes grid_intensity_yearly)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tables/${table}.csv)
-  file(READ tables/${table}.csv csv)
-  configure_file(tables/table.cpp.in tables/${table}.cpp @ONLY)
-  target_sources(berth_launcher PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/tables/${table}.cpp)
+foreach(table cloud_gpu_prices country_codes gpu_tdp grid_intensity_yearly)
+  berth_embed(berth_launcher launcher/tables/tables.hpp berth::built_in::${table} tables/${table}.csv)
+endforeach()
+foreach(ending html css js)
+  file(GLOB files CONFIGURE_DEPENDS report/page/*.${ending})
+  berth_embed(berth_launcher launcher/report/page.hpp berth::page::${ending} ${files})
 endforeach()
 
 add_executable(berth main.cpp)

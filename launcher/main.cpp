@@ -22,6 +22,7 @@ constexpr std::array commands{
     Command{"profile", "measure every slot and link", profile_command, true},
     Command{"simulate", "compare scheduling policies in virtual time", simulate_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},
+    Command{"estimate", "the same for a run that is only described", estimate_command},
 };
 
 std::string overview() {

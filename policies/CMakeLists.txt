@@ -1,8 +1,10 @@
 # Every decision and formula. No MPI, files, clocks or threads.
 add_library(berth_policies STATIC
+  accounting/budget.cpp
   accounting/energy.cpp
   accounting/footprint.cpp
   accounting/ledger.cpp
+  accounting/rate.cpp
   accounting/split.cpp
   cluster/cluster.cpp
   cluster/layout.cpp
@@ -35,8 +37,10 @@ add_library(berth_policies STATIC
   scheduling/dependencies.cpp
   scheduling/planner.cpp
   scheduling/scheduler.cpp
+  scheduling/slot_health.cpp
   scheduling/weights.cpp
   simulation/generate.cpp
+  simulation/holds.cpp
   simulation/metrics.cpp
   simulation/rehearsal.cpp
   simulation/simulator.cpp)

@@ -20,5 +20,6 @@ using Arguments = std::vector<std::string>;
 [[nodiscard]] ExitStatus profile_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus estimate_command(const Arguments& arguments);
 
 }  // namespace berth

@@ -1,11 +1,13 @@
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "launcher/commands/command_line.hpp"
+#include "launcher/commands/site_options.hpp"
 #include "launcher/output/console.hpp"
-#include "launcher/report/json_report.hpp"
-#include "launcher/report/text_report.hpp"
+#include "launcher/output/csv.hpp"
+#include "launcher/report/formats.hpp"
 
 namespace berth {
 namespace {
@@ -16,13 +18,41 @@ Syntax syntax() {
             "Shows the time, energy, cost and carbon of each job of one or more runs, finished or "
             "not.\n"
             "DIR is a run's folder, or its HDF5 file. The options win over the run's own [site].",
-            {format_option,
-             {"pue", "X", "the facility's energy over its computers' (default 1.58)"},
-             {"carbon", "C",
-              "the grid's grams of CO2e per kWh, a number with a unit (0.954lb/kWh), or a "
-              "country's code (default: the world's average)"},
-             {"electricity-usd-per-kwh", "X", "the price of electricity (default 0.12)"}},
-            "berth report exp1 --pue 1.2 --carbon FR"};
+            with_site_options({{"format", "FORMAT",
+                                "text (the default), json, csv, paper (one paragraph) or html"},
+                               {"out", "FILE", "write it to a new file, not to standard output"}}),
+            "berth report exp1 exp2 --pue 1.2 --carbon FR --format html > report.html"};
+}
+
+const ReportFormat& format_in(const CommandLine& line) {
+    Words names;
+    for (const ReportFormat& format : report_formats) names.push_back(format.name);
+    const std::string name = line.one_of("format", names).value_or("text");
+    return *std::ranges::find(report_formats, name, &ReportFormat::name);
+}
+
+Project read_project(const std::vector<std::string>& paths, const Site& overrides) {
+    std::vector<Bill> bills;
+    std::map<std::pair<std::string, Time>, std::size_t> places;
+    std::set<std::string> warnings;
+    for (const std::string& path : paths) {
+        Bill bill = make_bill(RecordReader(path), overrides);
+        if (bill.gap) throw InputError(*bill.gap);
+        warnings.insert(bill.pricing.warnings.begin(), bill.pricing.warnings.end());
+
+        const RunRow& first_leg = *bill.summary.legs.begin();
+        const auto [place, is_new] = places.try_emplace({first_leg.host, first_leg.start}, bills.size());
+        if (is_new) {
+            bills.push_back(std::move(bill));
+            continue;
+        }
+        Bill& copy = bills[place->second];
+        warnings.insert(fmt::format("{} is the same run as {}, and is counted once", path,
+                                    copy.summary.record.string()));
+        if (bill.summary.run.end > copy.summary.run.end) copy = std::move(bill);
+    }
+    for (const std::string& warning : warnings) print_warning(warning);
+    return Project(std::move(bills));
 }
 
 }  // namespace
@@ -30,26 +60,20 @@ Syntax syntax() {
 ExitStatus report_command(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     if (line.operands().empty()) line.reject("name the folder of at least one run");
-    const Format format = line.format();
-    const Site overrides{.pue = line.number("pue", 1),
-                         .carbon = line.text("carbon"),
-                         .electricity_usd_per_kwh = line.number("electricity-usd-per-kwh", 0)};
-    if (overrides.carbon) require_known_carbon(*overrides.carbon);
+    const ReportFormat& format = format_in(line);
+    const std::optional<std::string> out = line.text("out");
+    if (out) require_new_file(*out);
 
-    std::vector<Bill> bills;
-    std::map<std::pair<std::string, Time>, std::string> named_as;
-    for (const std::string& path : line.operands()) {
-        RunSummary summary = summarise(RecordReader(path));
-        const auto [first, is_new] =
-            named_as.try_emplace({summary.run.host, summary.run.start}, path);
-        if (is_new) {
-            bills.push_back(make_bill(std::move(summary), overrides));
-        } else {
-            print_warning(
-                fmt::format("{} is the same run as {}, and is counted once", path, first->second));
-        }
+    const Project project = read_project(line.operands(), site_in(line));
+    if (project.total.units == 0) {
+        print_warning(fmt::format("no job reported a {}, so carbon is not scored by it",
+                                  in_quotes(project.bills.front().pricing.per)));
     }
-    print_result(format == Format::json ? report_as_json(bills) : report_as_text(bills));
+    if (out) {
+        write_file(*out, format.write(project));
+    } else {
+        print_result(format.write(project));
+    }
     return ExitStatus::done;
 }
 

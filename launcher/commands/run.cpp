@@ -3,168 +3,96 @@
 #include <fmt/format.h>
 
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/commands/run_options.hpp"
-#include "launcher/input/history.hpp"
-#include "launcher/input/job_fit.hpp"
-#include "launcher/input/profile_file.hpp"
-#include "launcher/input/topology_file.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/plan.hpp"
-#include "launcher/output/progress.hpp"
 #include "launcher/output/words.hpp"
-#include "launcher/report/json_report.hpp"
-#include "launcher/report/text_report.hpp"
+#include "launcher/report/formats.hpp"
+#include "launcher/run/leg.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/coordinator/describe.hpp"
-#include "runtime/coordinator/scoring.hpp"
-#include "runtime/devices/hardware.hpp"
 #include "runtime/jobs/shell_command.hpp"
+#include "runtime/record/run_watch.hpp"
 
 namespace berth {
 namespace {
 
-constexpr std::size_t most_jobs_in_closing_report = 50;
+/// How far ahead rates are worked out, for budgets and holds.
+constexpr Seconds longest_leg = seconds_per_year;
 
-constexpr double slow_score = 1.25;
-
-/// Input that has been checked, against the hardware too.
-struct Work {
-    JobFile file;
-    Scoring scoring;
-    Policy policy;
-    std::vector<JobRequest> requests;
-};
-
-Scoring read_scoring(const RunOptions& options) {
-    if (!options.profile) return ProbeAll{options.may_use_cache};
-    if (*options.profile == "none") return AssumeEqual{};
-    return read_profile(*options.profile);
+Pricing pricing_from(const Site& site, Time now) {
+    Pricing pricing(site, {now, now + longest_leg});
+    for (const std::string& warning : pricing.warnings) print_warning(warning);
+    if (const auto gap = pricing.describe_gap({now, now + 1})) print_warning(*gap);
+    return pricing;
 }
 
-Work prepare(const RunOptions& options, Crew& crew) {
-    Work work{read_job_file(options.job_file), read_scoring(options), options.policy};
-    const History history(options.history);
-    RunFolder{options.out}.require_unused();
-    crew.muster(options.slots_per_node);
-    Cluster& cluster = crew.cluster();
-    if (const auto* profile = std::get_if<Profile>(&work.scoring)) {
-        adopt_layout(match_profile(*profile, cluster), cluster);
+/// The run's status, if there is no job for it to run or to skip.
+std::optional<ExitStatus> status_if_over(const RunDigest& past, const std::vector<JobRequest>& requests) {
+    if (past.legs.empty() || std::prev(past.legs.end())->state != RunState::finished) return std::nullopt;
+    IdVector<JobId, JobState> states;
+    for (const JobRequest& request : requests) {
+        if (!request.past.outcome) return std::nullopt;
+        states.add(*request.past.outcome);
     }
-    if (options.topology) TopologyFile(*options.topology).apply_to(cluster);
-    work.requests = JobFitter(classes_of(work.scoring, cluster), cluster).fit(work.file);
-    require_workloads(work.file, work.requests, cluster);
-    history.fill_estimates(work.file, work.requests);
-    work.policy.history = history.samples_for(work.file.kind_names());
-    print_status(fmt::format("berth: {} for {} on {}\n", counted(work.requests.size(), "job"),
-                             describe_devices(cluster), counted(cluster.nodes.size(), "node")));
-    return work;
+    return status_of(states);
 }
 
-ScoredSlots score_and_tell(const Work& work, Crew& crew) {
-    const Time start = crew.now();
-    ScoredSlots scored = score_slots(work.scoring, crew);
-    const bool was_cached = std::ranges::count(scored.sources, ScoreSource::cache) > 0;
-    if (!was_cached && std::ranges::count(scored.sources, ScoreSource::probe) == 0) return scored;
-    std::string ranges;
-    for (const auto& [name, of, bins] : scored.scores) {
-        ranges += fmt::format("{} {} {:.2f}-{:.2f}", ranges.empty() ? "" : ",", name,
-                              std::ranges::min(of), std::ranges::max(of));
-    }
-    print_status(fmt::format("berth: {}; scores:{}\n",
-                             was_cached ? "the slots were probed in the last day"
-                                        : "probed the slots in " + duration(crew.now() - start),
-                             ranges));
-    for (const SlotId slot : scored.sources.ids()) {
-        const ClassScores& worst = *std::ranges::max_element(
-            scored.scores, {}, [&](const ClassScores& of_class) { return of_class.of[slot]; });
-        if (worst.of[slot] >= slow_score && scored.sources[slot] != ScoreSource::assumed) {
-            print_status(fmt::format("berth: slow slot {}, with a {} score of {:.2f}\n",
-                                     crew.cluster().label(slot), worst.name, worst.of[slot]));
-        }
-    }
-    return scored;
+void announce(const Leg& leg) {
+    const auto over = static_cast<std::size_t>(std::ranges::count_if(
+        leg.requests, [](const JobRequest& request) { return request.past.outcome.has_value(); }));
+    const Cluster& cluster = leg.crew.cluster();
+    const std::optional<Time>& limit = leg.options.time_limit;
+    print_status(fmt::format(
+        "berth: {} for {} on {}{}{}\n", counted(leg.requests.size() - over, "job"),
+        describe_devices(cluster), counted(cluster.nodes.size(), "node"),
+        limit ? ", within " + duration(std::max(0.0, *limit - leg.crew.now())) : "",
+        over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
 }
 
-ExitStatus show_plan(const RunOptions& options, const Work& work, Crew& crew) {
-    const ScoredSlots scored = score_and_tell(work, crew);
-    crew.dismiss();
-    if (crew.stop_request()) return ExitStatus::stopped_early;
-    const SpeedModel model{crew.cluster(), scored.scores, Links(crew.cluster(), scored.link_costs)};
-    const Plan plan{model, scored.sources, work.file.list,
-                    rehearse(model, work.requests, work.policy)};
-    print_result(options.format == Format::json ? plan_as_json(plan) : plan_as_text(plan));
-    return ExitStatus::done;
-}
-
-ExitStatus status_of(const IdVector<JobId, JobState>& states) {
-    const auto any_is = [&](JobState state) { return std::ranges::count(states, state) > 0; };
-    if (any_is(JobState::queued) || any_is(JobState::interrupted)) return ExitStatus::stopped_early;
-    return any_is(JobState::failed) || any_is(JobState::skipped) ? ExitStatus::failed
-                                                                 : ExitStatus::done;
-}
-
-void record_slots(const Cluster& cluster, Recorder& recorder) {
-    for (const SlotId slot : cluster.slots.ids()) recorder.add(slot_row(cluster, slot));
-    for (const PoolId pool : cluster.pools.ids()) {
-        for (const SlotId slot : cluster.slots.ids()) {
-            if (cluster.pools[pool][slot]) recorder.add(PoolRow{pool, slot});
-        }
-    }
-}
-
-void record_scores(const ScoredSlots& scored, Time now, Recorder& recorder) {
-    for (const auto& [name, of, bins] : scored.scores) {
-        for (const SlotId slot : of.ids()) {
-            recorder.add(ScoreRow{slot, name, of[slot], scored.sources[slot], now});
-        }
-    }
-    for (const auto& [level, cost] : scored.link_costs) {
-        recorder.add(LinkRow{static_cast<std::int32_t>(level), cost});
-    }
-}
-
-ExitStatus run_jobs(const RunOptions& options, Work work, Crew& crew) {
-    const Cluster& cluster = crew.cluster();
-    Recorder recorder(RunFolder{options.out});
-    RunRow run{.start = crew.now(),
-               .job_file = valid_utf8(absolute(options.job_file).lexically_normal().string()),
-               .host = host_name(),
-               .berth_version = BERTH_VERSION,
-               .placement = std::string(name_of(work.policy.placement)),
-               .order = std::string(name_of(work.policy.order))};
-    recorder.add(run);
-    for (const SiteRow& setting : work.file.site.rows()) recorder.add(setting);
-    record_slots(cluster, recorder);
-    crew.start_meters(recorder);
-
-    const ScoredSlots scored = score_and_tell(work, crew);
-    record_scores(scored, crew.now(), recorder);
-    const SpeedModel model{cluster, scored.scores, Links(cluster, scored.link_costs)};
-    Progress progress(cluster, work.requests.size(), options.out);
-    Dispatcher dispatcher(crew, recorder, progress, model, std::move(work.policy), work.file.list,
-                          std::move(work.requests), RunFolder{canonical(options.out)});
-    recorder.start_publishing();
-    const ExitStatus status = status_of(dispatcher.run());
-
-    crew.dismiss();
-    run.state = status == ExitStatus::stopped_early ? RunState::interrupted : RunState::finished;
-    run.end = crew.now();
-    recorder.add(run);
-    recorder.finish();
-    return status;
-}
-
-void show_report(const RunOptions& options) {
+ExitStatus lead(const RunOptions& options, Crew& crew) {
     const RunFolder folder{options.out};
-    const std::array bills{make_bill(summarise(RecordReader(folder.root)), {})};
-    if (options.format == Format::json) {
-        print_result(report_as_json(bills));
-        return;
+    Work work(options);
+    const Pricing pricing = pricing_from(work.site(), crew.now());
+
+    // A new run claims its folder last, so that bad input leaves none behind.
+    const bool goes_on = options.resumes && folder.holds_a_run();
+    RunDigest past;
+    std::optional<Recorder> recorder;
+    if (!goes_on) {
+        folder.require_unused();
+    } else if (options.is_dry_run) {
+        past = RunWatch(folder).digest();
+    } else {
+        recorder.emplace(folder, &past).flush();
     }
-    print_result(
-        fmt::format("\n{}\nRecord (HDF5): {}\nLogs:          {}\nThis report:   berth report {}\n",
-                    report_as_text(bills, most_jobs_in_closing_report), folder.record().string(),
-                    folder.logs().string(), shell_quote(folder.root.string())));
+
+    Leg leg{options, work, crew, pricing, work.prepare(crew, past)};
+    announce(leg);
+    if (options.is_dry_run) return rehearse_leg(std::move(leg));
+    if (const auto status = status_if_over(past, leg.requests); status && recorder) {
+        crew.dismiss();
+        recorder->finish();
+        return *status;
+    }
+    Purse purse(work.budget(), work.site(), pricing, crew.cluster(),
+                past.legs.empty() ? std::nullopt : std::optional(folder.root), crew.now());
+    Recorder& claimed = recorder ? *recorder : recorder.emplace(folder);
+    return run_leg(std::move(leg), claimed, std::move(past), std::move(purse));
+}
+
+void show_report(const RunOptions& options, ExitStatus status) {
+    const RunFolder folder{options.out};
+    std::vector<Bill> bills;
+    bills.push_back(make_bill(RecordReader(folder.root)));
+    const Project project(std::move(bills));
+    if (options.format == Format::json) {
+        print_result(report_as_json(project));
+    } else {
+        print_result(fmt::format(
+            "\n{}\nRecord (HDF5): {}\nLogs:          {}\nThis report:   berth report {}\n",
+            short_report(project), folder.record().string(), folder.logs().string(),
+            shell_quote(folder.root.string())));
+    }
+    if (status != ExitStatus::stopped_early) return;
+    print_status(fmt::format("berth: {} To go on, run it again with --out {} --resume\n",
+                             project.bills.front().summary.run.note, shell_quote(folder.root.string())));
 }
 
 }  // namespace
@@ -172,10 +100,14 @@ void show_report(const RunOptions& options) {
 ExitStatus run_command(const Arguments& arguments) {
     const RunOptions options = parse_run_options(arguments);
     return as_coordinator([&](Crew& crew) {
-        Work work = prepare(options, crew);
-        if (options.is_dry_run) return show_plan(options, work, crew);
-        const ExitStatus status = run_jobs(options, std::move(work), crew);
-        show_report(options);
+        const ExitStatus status = lead(options, crew);
+        if (options.is_dry_run) return status;
+        try {
+            show_report(options, status);
+        } catch (const std::exception& error) {
+            // As on a full disk. How the jobs fared is still the status.
+            print_warning(fmt::format("the report cannot be shown: {}", error.what()));
+        }
         return status;
     });
 }

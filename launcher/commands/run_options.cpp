@@ -6,6 +6,11 @@
 #include <fmt/format.h>
 
 #include "launcher/commands/shared_options.hpp"
+#include "launcher/commands/site_options.hpp"
+#include "launcher/input/quantities.hpp"
+#include "launcher/run/time_limit.hpp"
+#include "runtime/base/clock.hpp"
+#include "runtime/control/launcher.hpp"
 
 namespace berth {
 namespace {
@@ -17,7 +22,11 @@ Syntax syntax() {
         "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
         "shares of\n"
         "its cores. Start it with mpirun or srun, or alone for one machine.",
-        {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
+        with_site_options({{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
+         {"resume", nullptr, "go on with the run in --out, if there is one"},
+         {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
+         {"time-limit", "DURATION", "stop resumably before that much time has passed (default: what Slurm has left)"},
+         {"budget", "AMOUNT", "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of rent or 2kg of CO2e; may be given for each"},
          {"dry-run", nullptr, "show where each job would start and why, and start none"},
          {"profile", "FILE|none",
           "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
@@ -36,7 +45,7 @@ Syntax syntax() {
          history_option,
          bins_option,
          seed_option,
-         format_option},
+         format_option}),
         "mpirun berth run jobs.toml --out exp1"};
 }
 
@@ -54,18 +63,51 @@ std::filesystem::path default_out(const std::filesystem::path& job_file) {
     return unused;
 }
 
+std::vector<Allowance> budget_in(const CommandLine& line) {
+    std::vector<Allowance> budget;
+    for (const std::string& text : line.every_text("budget")) {
+        const auto allowance = parse_allowance(text);
+        if (!allowance) {
+            line.reject(fmt::format(
+                "--budget is {}, but must be an amount above 0 with its unit, such as 5kWh, 20usd, "
+                "300cloud-usd or 2kg",
+                in_quotes(text)));
+        }
+        budget.push_back(*allowance);
+    }
+    return budget;
+}
+
+std::optional<Time> time_limit_in(const CommandLine& line) {
+    const Time now = Clock().now();
+    if (const auto limit = line.duration("time-limit", 1)) return now + *limit;
+    // One question is enough for the batch system.
+    const Environment environment = current_environment();
+    if (launched_rank(environment).value_or(0) != 0) return std::nullopt;
+    return end_of_allocation(environment, now);
+}
+
 }  // namespace
 
 RunOptions parse_run_options(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     if (line.operands().size() != 1) line.reject("name one job file");
     const std::filesystem::path job_file = line.operands().front();
+    const bool resumes = line.has("resume") || line.has("retry-failed");
+    if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
+
+    
     Policy policy = policy_in(line);
     policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
     policy.order = line.choice<QueueOrder>("order").value_or(policy.order);
     return {.job_file = job_file,
             .out = line.text("out").value_or(default_out(job_file)),
             .is_dry_run = line.has("dry-run"),
+            .resumes = resumes,
+            .retries_failed = line.has("retry-failed"),
+            .time_limit = time_limit_in(line),
+            .budget = budget_in(line),
+            .site_options = line,
             .profile = line.text("profile"),
             .slots_per_node = slots_per_node_in(line),
             .may_use_cache = !line.has("no-cache"),

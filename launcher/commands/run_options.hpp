@@ -5,6 +5,7 @@
 #include <string>
 
 #include "launcher/commands/command_line.hpp"
+#include "policies/accounting/budget.hpp"
 #include "policies/scheduling/policy.hpp"
 
 namespace berth {
@@ -13,6 +14,11 @@ struct RunOptions {
     std::filesystem::path job_file;
     std::filesystem::path out;
     bool is_dry_run = false;
+    bool resumes = false;
+    bool retries_failed = false;
+    std::optional<Time> time_limit;
+    std::vector<Allowance> budget;
+    CommandLine site_options;  ///< Not read yet, as they name files that only the coordinator needs.
     std::optional<std::string> profile;
     std::optional<int> slots_per_node;
     bool may_use_cache = true;

@@ -15,7 +15,7 @@ History::History(const std::vector<std::string>& runs) {
             const Seconds work =
                 past.work(run.run.end, [](const AttemptRow& attempt) { return attempt.slowdown; });
             if (!std::isnormal(work)) continue;
-            const auto ranks = static_cast<std::size_t>(past.job.ranks);
+            const auto ranks = static_cast<std::size_t>(past.job.slots);
             const bool finished = past.job.state == JobState::succeeded;
             samples_.emplace_back(past.kind(), SizeSample{{KindId{}, ranks}, work, finished});
             if (!finished) continue;
@@ -37,19 +37,20 @@ std::vector<SizeSample> History::samples_for(const std::vector<std::string>& kin
     return samples;
 }
 
+void History::fill_estimate(const JobSpec& job, JobRequest& request) const {
+    if (request.estimate) return;
+    if (const auto alike = by_kind_.find({job.recipe->name, request.demand.ranks});
+        alike != by_kind_.end()) {
+        request.estimate = alike->second;
+    }
+    if (const auto same = by_name_.find({job.name, request.demand.ranks}); same != by_name_.end()) {
+        request.estimate = same->second;
+    }
+}
+
 void History::fill_estimates(const JobFile& file, std::vector<JobRequest>& requests) const {
     for (const JobId id : file.list.jobs.ids()) {
-        const JobSpec& job = file.list.jobs[id];
-        JobRequest& request = requests[index_of(id)];
-        if (request.estimate) continue;
-        if (const auto alike = by_kind_.find({job.recipe->name, request.demand.ranks});
-            alike != by_kind_.end()) {
-            request.estimate = alike->second;
-        }
-        if (const auto same = by_name_.find({job.name, request.demand.ranks});
-            same != by_name_.end()) {
-            request.estimate = same->second;
-        }
+        fill_estimate(file.list.jobs[id], requests[index_of(id)]);
     }
 }
 

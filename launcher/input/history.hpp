@@ -22,6 +22,7 @@ public:
 
     /// A job with no estimate gets the work of the last one of its name to succeed, or else the
     /// median over its kind.
+    void fill_estimate(const JobSpec& job, JobRequest& request) const;
     void fill_estimates(const JobFile& file, std::vector<JobRequest>& requests) const;
 
 private:

@@ -37,6 +37,25 @@ JobRequest read_request(const JobTable& job) {
     return request;
 }
 
+void read_deadline(const JobTable& job, const std::optional<TimeZone>& zone, JobEntry& entry) {
+    const auto deadline = job.find("deadline");
+    if (!deadline) return;
+    entry.due = deadline->instant(zone);
+    if (!entry.due) entry.request.deadline = positive_duration(*deadline);
+}
+
+std::vector<Allowance> read_budget(const Setting& table) {
+    constexpr std::array<std::string_view, 4> keys{"kwh", "usd", "cloud_usd", "co2_kg"};
+    table.allow_only({keys.begin(), keys.end()}, "[budget]");
+    std::vector<Allowance> budget;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        if (const auto amount = table.find(keys.at(i))) {
+            budget.push_back({static_cast<Currency>(i), amount->number(0)});
+        }
+    }
+    return budget;
+}
+
 void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& entry) {
     entry.is_built_in = recipe.workload.has_value();
     entry.request.demand.shape = entry.is_built_in ? Shape::any : Shape::even;
@@ -72,7 +91,12 @@ std::vector<JobReference> read_after(const JobTable& job) {
 
 class JobFileReader {
 public:
-    explicit JobFileReader(std::filesystem::path base) { file_.list.base = std::move(base); }
+    JobFileReader(JobFile earlier, std::filesystem::path base)
+        : file_(std::move(earlier)), base_(std::move(base)), references_(file_.entries.size()) {
+        if (const Site::Value* name = file_.site.find("time_zone")) {
+            zone_ = name->blamed_for([&] { return TimeZone(name->text); });
+        }
+    }
 
     void add(const JobTable& job) {
         const Sweep sweep(job);
@@ -86,7 +110,9 @@ public:
         JobEntry& entry = file_.entries.emplace_back(
             JobEntry{job.name(), job.where(), members, read_request(job)});
         auto [recipe, folders] =
-            read_recipe(job, sweep.parameters(), entry.request.demand.ranks, file_.list.base);
+            read_recipe(job, sweep.parameters(), entry.request.demand.ranks, base_);
+        recipe.base = base_;
+        read_deadline(job, zone_, entry);
         read_hardware_needs(job, recipe, entry);
         entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
         references_.push_back({read_after(job), std::move(folders)});
@@ -128,9 +154,11 @@ private:
     void claim_name(const std::string& name, JobRange jobs) {
         const auto [holder, is_new] = file_.list.by_name.emplace(name, jobs);
         if (is_new) return;
-        file_.entries.back().where.reject(
-            fmt::format("duplicate job name {}, first used on line {}; rename one of them",
-                        in_quotes(name), file_.entries[entry_of(holder->second)].where.line));
+        const Where& here = file_.entries.back().where;
+        const Where& first = file_.entries[entry_of(holder->second)].where;
+        here.reject(fmt::format("duplicate job name {}, first used on line {}{}; rename one of them",
+                                in_quotes(name), first.line,
+                                first.file == here.file ? "" : " of " + first.file));
     }
 
     [[nodiscard]] std::size_t entry_of(JobRange jobs) const {
@@ -160,6 +188,8 @@ private:
     }
 
     JobFile file_;
+    std::filesystem::path base_;
+    std::optional<TimeZone> zone_;
     std::vector<References> references_;
 };
 
@@ -176,29 +206,36 @@ std::vector<std::string> JobFile::kind_names() const {
     return names;
 }
 
-JobFile read_job_file(const std::filesystem::path& path) {
-    const TomlFile toml(path, "a job file");
+SubmissionRow load_job_file(const std::filesystem::path& path) {
+    std::string text = read_text_file(path, "a job file");
+    // A pipe has no folder of its own.
+    return {path,
+            is_regular_file(path) ? canonical(absolute(path).parent_path())
+                                  : std::filesystem::current_path(),
+            std::move(text)};
+}
+
+JobFile parse_job_file(const SubmissionRow& source, JobFile earlier) {
+    const TomlFile toml(source.file, source.text);
     const Setting root = toml.root();
     const auto jobs = root.find("job");
     if (const auto stray = root.find("command"); stray && !jobs) {
         stray->reject("belongs to a job; put a line with [[job]] above the job's keys");
     }
-    root.allow_only({"job", "defaults", "site"}, "the file's top level");
+    root.allow_only({"job", "defaults", "site", "budget"}, "the file's top level");
     if (!jobs || jobs->items().empty()) {
         root.where().reject("there are no jobs; add a [[job]] table with a name and a command");
     }
     const auto defaults = root.find("defaults");
     if (defaults) require_job_keys(*defaults, "[defaults]");
 
-    // A pipe has no folder of its own.
-    const std::filesystem::path base = is_regular_file(path)
-                                           ? canonical(absolute(path).parent_path())
-                                           : std::filesystem::current_path();
-    JobFileReader reader(base);
+    if (earlier.entries.empty()) {
+        if (const auto site = root.find("site")) earlier.site = Site::read(*site, source.folder);
+        if (const auto budget = root.find("budget")) earlier.budget = read_budget(*budget);
+    }
+    JobFileReader reader(std::move(earlier), source.folder);
     for (const Setting& job : jobs->items()) reader.add(JobTable(job, defaults));
-    JobFile file = reader.finish();
-    if (const auto site = root.find("site")) file.site = Site::read(*site, base);
-    return file;
+    return reader.finish();
 }
 
 }  // namespace berth

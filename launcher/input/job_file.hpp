@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "launcher/input/site.hpp"
+#include "launcher/pricing/site.hpp"
 #include "launcher/input/text_file.hpp"
+#include "policies/accounting/budget.hpp"
 #include "policies/scheduling/job.hpp"
 #include "runtime/jobs/job_list.hpp"
 
@@ -26,6 +27,7 @@ struct JobEntry {
     std::optional<std::string> device;
     std::uint64_t memory_bytes = 0;
     bool is_built_in = false;
+    std::optional<Time> due;  ///< Its deadline, if that is a date and not a duration.
 
     [[noreturn]] void reject(std::string_view problem) const;
 };
@@ -34,12 +36,20 @@ struct JobFile {
     JobList list;
     std::vector<JobEntry> entries;
     Site site;
+    std::vector<Allowance> budget;
 
     /// Each entry is a kind.
     [[nodiscard]] std::vector<std::string> kind_names() const;
 };
 
-/// Throws InputError.
-[[nodiscard]] JobFile read_job_file(const std::filesystem::path& path);
+/// A job file's text, with its name and its folder. Throws InputError, as do the others.
+[[nodiscard]] SubmissionRow load_job_file(const std::filesystem::path& path);
+
+/// With `earlier`, its jobs follow those and may wait for them, and its [site] is passed over.
+[[nodiscard]] JobFile parse_job_file(const SubmissionRow& source, JobFile earlier = {});
+
+[[nodiscard]] inline JobFile read_job_file(const std::filesystem::path& path) {
+    return parse_job_file(load_job_file(path));
+}
 
 }  // namespace berth

@@ -49,7 +49,7 @@ void add_points(const JobFile& file, const JobEntry& entry, std::vector<JobReque
     std::map<std::string_view, std::uint32_t> numbers;
     for (const JobId member : entry.members) {
         for (const std::string& value : file.list.jobs[member].values) {
-            requests[index_of(member)].point.push_back(
+            requests[index_of(member) - entry.members.first].point.push_back(
                 numbers.try_emplace(value, static_cast<std::uint32_t>(numbers.size()))
                     .first->second);
         }
@@ -92,30 +92,32 @@ JobRequest JobFitter::fit(const JobEntry& entry) {
     return request;
 }
 
+std::vector<JobRequest> JobFitter::fit(const JobFile& file, const JobEntry& entry) {
+    std::vector<JobRequest> requests(entry.members.size(), fit(entry));
+    add_points(file, entry, requests);
+    return requests;
+}
+
 std::vector<JobRequest> JobFitter::fit(const JobFile& file) {
     std::vector<JobRequest> requests;
     for (const JobEntry& entry : file.entries) {
-        requests.insert(requests.end(), entry.members.size(), fit(entry));
-        add_points(file, entry, requests);
+        std::ranges::move(fit(file, entry), std::back_inserter(requests));
     }
     return requests;
 }
 
-void require_workloads(const JobFile& file, const std::vector<JobRequest>& requests,
-                       const Cluster& cluster) {
-    for (const JobEntry& entry : file.entries) {
-        if (!entry.is_built_in) continue;
-        const Pool& pool = cluster.pools[requests[entry.members.first].demand.pool];
-        const auto slot =
-            id_at<SlotId>(static_cast<std::size_t>(std::ranges::find(pool, true) - pool.begin()));
-        const bool on_gpu = cluster.slots[slot].gpu.has_value();
-        if (exists(workload_program(on_gpu))) continue;
-        entry.reject(fmt::format("is a built-in workload, but {} is missing; {}",
-                                 workload_program(on_gpu).string(),
-                                 on_gpu ? "build berth with the CUDA toolkit and NCCL, or hide the "
-                                          "GPUs with CUDA_VISIBLE_DEVICES=-1"
-                                        : "keep it in the same folder as berth"));
-    }
+void require_workload(const JobEntry& entry, const JobRequest& request, const Cluster& cluster) {
+    if (!entry.is_built_in) return;
+    const Pool& pool = cluster.pools[request.demand.pool];
+    const auto slot =
+        id_at<SlotId>(static_cast<std::size_t>(std::ranges::find(pool, true) - pool.begin()));
+    const bool on_gpu = cluster.slots[slot].gpu.has_value();
+    if (exists(workload_program(on_gpu))) return;
+    entry.reject(fmt::format("is a built-in workload, but {} is missing; {}",
+                             workload_program(on_gpu).string(),
+                             on_gpu ? "build berth with the CUDA toolkit and NCCL, or hide the "
+                                      "GPUs with CUDA_VISIBLE_DEVICES=-1"
+                                    : "keep it in the same folder as berth"));
 }
 
 }  // namespace berth

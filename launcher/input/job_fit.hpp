@@ -22,7 +22,8 @@ public:
     /// The entry's request, with its class and pool. Throws InputError if it could never start.
     [[nodiscard]] JobRequest fit(const JobEntry& entry);
 
-    /// A request for each job of the file.
+    /// A request for each job of the entry, or of the file.
+    [[nodiscard]] std::vector<JobRequest> fit(const JobFile& file, const JobEntry& entry);
     [[nodiscard]] std::vector<JobRequest> fit(const JobFile& file);
 
 private:
@@ -37,7 +38,7 @@ private:
 };
 
 /// Throws InputError if a built-in job's program for its kind of slot is missing.
-void require_workloads(const JobFile& file, const std::vector<JobRequest>& requests,
+void require_workload(const JobEntry& entry, const JobRequest& request,
                        const Cluster& cluster);
 
 }  // namespace berth

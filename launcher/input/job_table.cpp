@@ -13,13 +13,13 @@ constexpr std::size_t longest_name = 200;
 
 void require_job_keys(const Setting& table, std::string_view place) {
     // Reserved, and so told apart from a slip of the keyboard.
-    for (const std::string_view key : split("setup wrapper launch gpus_per_rank cpus deadline")) {
+    for (const std::string_view key : split("setup wrapper launch gpus_per_rank cpus")) {
         if (const auto reserved = table.find(key)) {
             reserved->reject("is not supported by this version of berth; remove it");
         }
     }
     static const Words keys = split(
-        "name command workload args ranks shape class device memory sweep after estimate priority "
+        "name command workload args ranks shape class device memory sweep after estimate deadline priority "
         "checkpoints retries timeout grace env cwd");
     table.allow_only(keys, place);
 }

@@ -99,6 +99,22 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text) {
     return static_cast<std::uint64_t>(*amount * *size);
 }
 
+std::optional<Allowance> parse_allowance(std::string_view text) {
+    const bool has_sign = text.starts_with('$');
+    text.remove_prefix(has_sign ? 1 : 0);
+    const auto amount = take_amount(text);
+    if (!amount || *amount == 0 || (has_sign && !text.empty())) return std::nullopt;
+    const std::string unit = has_sign ? "usd" : lower_case(text);
+    if (unit == "usd") return Allowance{Currency::electricity_usd, *amount};
+    if (unit == "cloud-usd") return Allowance{Currency::cloud_usd, *amount};
+    if (const auto kwh = size_of(unit, {{"wh", 1e-3}, {"kwh", 1}, {"mwh", 1e3}})) {
+        return Allowance{Currency::kwh, *amount * *kwh};
+    }
+    const auto kg = size_of(trim(std::string_view(unit).substr(0, unit.find("co2"))),
+                            {{"g", 1e-3}, {"kg", 1}, {"t", 1e3}, {"lb", grams_per_pound / 1000}});
+    return kg ? std::optional(Allowance{Currency::co2_kg, *amount * *kg}) : std::nullopt;
+}
+
 std::optional<double> parse_carbon_intensity(std::string_view text) {
     const auto amount = take_amount(text);
     if (!amount || text.empty()) return amount;

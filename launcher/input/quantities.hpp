@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "policies/accounting/budget.hpp"
 #include "policies/core/time.hpp"
 
 namespace berth {
@@ -18,6 +19,9 @@ inline constexpr Seconds longest_time = 1e10;
 
 /// "40GB", "40 GiB" or "512M". There must be a unit; those without an "i" are powers of ten.
 [[nodiscard]] std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
+/// "5kWh", "20usd" or "$20" of electricity, "300cloud-usd" of rent, or "2kg" of CO2e.
+[[nodiscard]] std::optional<Allowance> parse_allowance(std::string_view text);
 
 /// Grams per kWh from "400", "400 gCO2e/kWh", "0.954lb/kWh" or "870 lb/MWh".
 [[nodiscard]] std::optional<double> parse_carbon_intensity(std::string_view text);

@@ -41,7 +41,11 @@ public:
             }
         }
         skip_line();
-        for (std::string& cell : row.cells) cell = std::string(trim(cell));
+        for (std::string& cell : row.cells) {
+            cell = std::string(trim(cell));
+            // As spreadsheets, and berth itself, mark text that is no formula.
+            if (cell.size() > 1 && cell[0] == '\'' && is_among(cell[1], "=+-@")) cell.erase(0, 1);
+        }
         return row;
     }
 
@@ -83,6 +87,36 @@ std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_
     return std::nullopt;
 }
 
+struct Start {
+    Table::Row header;
+    char separator = ',';
+    std::size_t line = 0;
+};
+
+std::optional<Start> find_start(std::string_view text, const Table::CellTest& is_key) {
+    std::optional<Start> headless;
+    for (const char separator : {';', '\t', ','}) {
+        RowScanner scanner(text, separator);
+        std::optional<Table::Row> above;
+        for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
+             row = scanner.next()) {
+            const auto filled = std::ssize(row->cells) - std::ranges::count(row->cells, "");
+            if (filled == 0) continue;
+            if (std::ranges::none_of(row->cells, is_key)) {
+                above = filled > 1 ? row : std::nullopt;
+                continue;
+            }
+            if (above) return Start{std::move(*above), separator, row->line};
+            if (headless || filled == 1) continue;
+            headless = Start{{.line = row->line}, separator, row->line};
+            for (std::size_t i = 1; i <= row->cells.size(); ++i) {
+                headless->header.cells.push_back(fmt::format("column {}", i));
+            }
+        }
+    }
+    return headless;
+}
+
 std::optional<double> with_decimal_comma(std::string cell) {
     if (std::ranges::count(cell, ',') != 1) return std::nullopt;
     std::ranges::replace(cell, ',', '.');
@@ -104,18 +138,41 @@ Table::Table(std::string file, std::string_view text, std::string_view key_colum
         auto header = find_header(scanner, key_columns);
         if (!header) continue;
         header_ = std::move(*header);
-        has_decimal_commas_ = separator == ';';
-        while (auto row = scanner.next()) add(std::move(*row));
-        if (const auto line = scanner.open_quote_line()) {
-            Where{file_, *line}.reject(
-                "a quote is opened and never closed; close it, or remove it");
-        }
-        if (rows_.empty()) where(header_).reject("there are no rows below the header; add some");
+        read_rows(text, separator, header_.line + 1);
         return;
     }
     Where{file_}.reject(fmt::format(
         "no header with a \"{}\" column was found; start with the columns' names, between commas",
         split(key_columns).front()));
+}
+
+Table Table::above_rows_with(std::string file, std::string_view text, const CellTest& is_key) {
+    Table table(std::move(file));
+    std::optional<Start> start = find_start(text, is_key);
+    if (!start) {
+        Where{table.file_}.reject(
+            "no row with a time and a value was found; give those two columns, with times such as "
+            "2024-03-28T14:00Z");
+    }
+    table.header_ = std::move(start->header);
+    table.read_rows(text, start->separator, start->line);
+    return table;
+}
+
+bool Table::has_rows_with(std::string_view text, const CellTest& is_key) {
+    return find_start(text, is_key).has_value();
+}
+
+void Table::read_rows(std::string_view text, char separator, std::size_t first_line) {
+    has_decimal_commas_ = separator == ';';
+    RowScanner scanner(text, separator);
+    while (auto row = scanner.next()) {
+        if (row->line >= first_line) add(std::move(*row));
+    }
+    if (const auto line = scanner.open_quote_line()) {
+        Where{file_, *line}.reject("a quote is opened and never closed; close it, or remove it");
+    }
+    if (rows_.empty()) where(header_).reject("there are no rows below the header; add some");
 }
 
 void Table::add(Row row) {
@@ -176,7 +233,7 @@ void Table::reject_near_misses(const std::vector<std::string_view>& optional_col
     }
 }
 
-double Table::amount(const Row& row, std::size_t column) const {
+std::optional<double> Table::find_number(const Row& row, std::size_t column) const {
     const std::string& cell = row.cells[column];
     std::optional<double> number = to_double(cell);
     if (!number) {
@@ -186,9 +243,18 @@ double Table::amount(const Row& row, std::size_t column) const {
                    "in which the comma could mark decimals or thousands; write it without one");
         }
     }
-    if (!number || !std::isfinite(*number) || *number < 0) {
-        reject(row, column, "but must be a number, 0 or more");
-    }
+    return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+double Table::number(const Row& row, std::size_t column) const {
+    const std::optional<double> number = find_number(row, column);
+    if (!number) reject(row, column, "but must be a number");
+    return *number;
+}
+
+double Table::amount(const Row& row, std::size_t column) const {
+    const std::optional<double> number = find_number(row, column);
+    if (!number || *number < 0) reject(row, column, "but must be a number, 0 or more");
     return *number;
 }
 

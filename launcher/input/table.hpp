@@ -2,6 +2,7 @@
 // quoted cells, decimal commas, a title above the header, blank rows and "#" comments.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,14 @@ public:
     /// The header is the first row that has one of `key_columns`, and another. Throws InputError.
     Table(std::string file, std::string_view text, std::string_view key_columns);
 
+    using CellTest = std::function<bool(std::string_view)>;
+
+    /// For a table whose headings could be anything. Its rows start at the first that has such a
+    /// cell and follows a header; with no header at all, columns are named by their numbers.
+    [[nodiscard]] static Table above_rows_with(std::string file, std::string_view text,
+                                               const CellTest& is_key);
+    [[nodiscard]] static bool has_rows_with(std::string_view text, const CellTest& is_key);
+
     [[nodiscard]] const Row& header() const { return header_; }
     [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
     [[nodiscard]] Where where(const Row& row) const { return {file_, row.line}; }
@@ -35,6 +44,8 @@ public:
     /// otherwise be passed over in silence.
     void reject_near_misses(const std::vector<std::string_view>& optional_columns) const;
 
+    [[nodiscard]] double number(const Row& row, std::size_t column) const;
+
     /// A finite number that is not negative.
     [[nodiscard]] double amount(const Row& row, std::size_t column) const;
 
@@ -44,7 +55,12 @@ public:
     [[noreturn]] void reject(const Row& row, std::size_t column, std::string_view problem) const;
 
 private:
+    explicit Table(std::string file) : file_(std::move(file)) {}
+
+    /// The rest of the text, from that line.
+    void read_rows(std::string_view text, char separator, std::size_t first_line);
     void add(Row row);
+    [[nodiscard]] std::optional<double> find_number(const Row& row, std::size_t column) const;
 
     std::string file_;
     Row header_;

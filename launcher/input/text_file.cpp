@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// Reads piece by piece, since a pipe has no size and a device no end.
-std::string read_bytes(const std::filesystem::path& path, std::string_view kind) {
+std::string read_bytes(const std::filesystem::path& path, std::string_view kind, std::size_t largest) {
     std::error_code unreadable;
     if (is_directory(path, unreadable)) {
         throw InputError(fmt::format("{}: is a folder; name {}", path.string(), kind));
@@ -29,14 +29,14 @@ std::string read_bytes(const std::filesystem::path& path, std::string_view kind)
             fmt::format("{}: cannot be read: {}; name {}", path.string(), errno_text(), kind));
     }
     std::string bytes;
-    while (bytes.size() <= largest_text_file) {
+    while (bytes.size() <= largest) {
         const std::string piece = file.read(std::size_t{1} << 16U);
         if (piece.empty()) return bytes;
         bytes += piece;
     }
     throw InputError(
         fmt::format("{}: is larger than {} MiB, the limit for {}; check that it is the right file",
-                    path.string(), largest_text_file >> 20U, kind));
+                    path.string(), largest >> 20U, kind));
 }
 
 std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
@@ -75,8 +75,8 @@ std::string with_plain_line_ends(std::string_view text) {
 
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path, std::string_view kind) {
-    const std::optional<std::string> decoded = decode(read_bytes(path, kind));
+std::string read_text_file(const std::filesystem::path& path, std::string_view kind, std::size_t largest) {
+    const std::optional<std::string> decoded = decode(read_bytes(path, kind, largest));
     if (!decoded || is_among('\0', *decoded)) {
         throw InputError(fmt::format("{}: is not plain text, as {} must be; save it as UTF-8",
                                      path.string(), kind));

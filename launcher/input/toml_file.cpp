@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <sstream>
 
 #include <fmt/format.h>
 
 #include "launcher/input/quantities.hpp"
+#include "runtime/base/errors.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
@@ -36,8 +38,7 @@ std::string_view remedy_for(std::string_view parse_error) {
 
 }  // namespace
 
-TomlFile::TomlFile(const std::filesystem::path& path, std::string_view kind) : name_(path) {
-    const std::string text = read_text_file(path, kind);
+TomlFile::TomlFile(std::string name, std::string_view text) : name_(std::move(name)) {
     try {
         root_ = toml::parse(text);
     } catch (const toml::parse_error& error) {
@@ -110,6 +111,24 @@ Seconds Setting::duration() const {
         reject(fmt::format("is {}, but must be {:.0f} s or less", in_quotes(typed), longest_time));
     }
     return *seconds;
+}
+
+std::optional<Time> Setting::instant(const std::optional<TimeZone>& zone) const {
+    std::ostringstream typed;
+    if (const auto* moment = node_->as_date_time()) typed << moment->get();
+    if (const auto* day = node_->as_date()) typed << day->get();
+    if (node_->is_string()) typed << text();
+    const auto stamp = to_double(typed.str()) ? std::nullopt : parse_timestamp(typed.str());
+    if (!stamp) return std::nullopt;
+    if (!stamp->offset && !zone) {
+        reject("has no offset from UTC, and so is ambiguous; write it as 2026-01-31T09:00:00+01:00, "
+               "or give [site] a time_zone");
+    }
+    try {
+        return instant_of(typed.str(), zone.value_or(TimeZone()));
+    } catch (const InputError& error) {
+        reject(fmt::format("is {}", error.what()));
+    }
 }
 
 std::uint64_t Setting::bytes() const {

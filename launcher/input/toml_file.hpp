@@ -12,6 +12,7 @@
 
 #include "launcher/input/suggest.hpp"
 #include "launcher/input/text_file.hpp"
+#include "launcher/input/timestamps.hpp"
 #include "policies/core/time.hpp"
 
 namespace berth {
@@ -35,6 +36,9 @@ public:
     [[nodiscard]] double number(double least) const;
     [[nodiscard]] Seconds duration() const;
     [[nodiscard]] std::uint64_t bytes() const;
+
+    /// Nothing unless it is a date, quoted or not. One with no offset is in `zone`.
+    [[nodiscard]] std::optional<Time> instant(const std::optional<TimeZone>& zone) const;
 
     /// Text that is one of `choices`, in any case.
     [[nodiscard]] std::string one_of(const Words& choices) const;
@@ -65,7 +69,7 @@ private:
 
 class TomlFile {
 public:
-    TomlFile(const std::filesystem::path& path, std::string_view kind);
+    TomlFile(std::string name, std::string_view text);
 
     [[nodiscard]] Setting root() const { return {*this, "", root_}; }
 

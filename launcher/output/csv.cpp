@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cmath>
+
 #include <fmt/format.h>
 
 #include "runtime/base/descriptor.hpp"
@@ -13,9 +15,13 @@ namespace berth {
 namespace {
 
 std::string cell_text(const std::string& cell) {
-    const bool is_formula = !cell.empty() && is_among(cell.front(), "=+-@") && !to_double(cell);
-    if (!is_formula && cell.find_first_of(",\"\n#") == std::string::npos) return cell;
-    std::string quoted = is_formula ? "\" " : "\"";
+    const std::string_view content = trim(cell);
+    const auto number = to_double(cell);
+    const bool is_formula = !content.empty() && is_among(content.front(), "=+-@") &&
+                            !(number && std::isfinite(*number));
+    // Semicolons and tabs are what some spreadsheets split at.
+    if (!is_formula && cell.find_first_of(",;\t\"\r\n#") == std::string::npos) return cell;
+    std::string quoted = is_formula ? "\"'" : "\"";
     for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
     return quoted + "\"";
 }

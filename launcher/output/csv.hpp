@@ -10,7 +10,7 @@ namespace berth {
 /// Each with its heading, and all of one length.
 using CsvColumns = std::vector<std::pair<std::string, std::vector<std::string>>>;
 
-/// A cell that a spreadsheet would take for a formula is kept as text by a space before it.
+/// A cell that a spreadsheet would take for a formula is kept as text by an apostrophe before it.
 [[nodiscard]] std::string csv_text(const CsvColumns& columns);
 
 /// Throws InputError unless `path` is new and its folder can be written.

@@ -33,14 +33,11 @@ std::string plan_as_text(const Plan& plan) {
     std::string text = "A score is a slot's time for a class of work over the median slot's.\n\n" +
                        slot_table(plan);
     std::size_t shown_wave = 0;
-    for (const auto& [wave, start] : plan.starts) {
+    for (const auto& [wave, start, time] : plan.starts) {
         if (std::exchange(shown_wave, wave) != wave) {
-            text +=
-                wave == 1
-                    ? "\nWave 1 starts at once:\n"
-                    : fmt::format(
-                          "\nWave {}{}:\n", wave,
-                          wave == 2 ? " (from here on simulated, from the jobs' estimates)" : "");
+            text += time == 0 ? "\nWave 1 starts at once:\n"
+                              : fmt::format("\nWave {}{}:\n", wave,
+                                            wave <= 2 ? " (from here on simulated, from the jobs' estimates)" : "");
         }
         const JobSpec& job = plan.jobs.jobs[start.job];
         text +=
@@ -69,7 +66,7 @@ std::string plan_as_json(const Plan& plan) {
         slot["score_source"] = name_of(plan.score_sources[id]);
     }
     Json jobs = Json::array();
-    for (const auto& [wave, start] : plan.starts) {
+    for (const auto& [wave, start, time] : plan.starts) {
         Json ranks = Json::array();
         for (const SlotId slot : start.slots) ranks.push_back(place_of(slot));
         const JobSpec& job = plan.jobs.jobs[start.job];

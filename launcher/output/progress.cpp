@@ -22,9 +22,9 @@ constexpr std::size_t most_metrics_shown = 4;
 
 }  // namespace
 
-Progress::Progress(const Cluster& cluster, std::size_t job_count, std::filesystem::path out)
+Progress::Progress(const Cluster& cluster,  std::filesystem::path out)
     : cluster_(&cluster),
-      job_count_(job_count),
+      
       out_(std::move(out)),
       started_(monotonic_seconds()) {}
 
@@ -73,8 +73,11 @@ void Progress::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
     const std::string summary =
         fmt::format("{} after {}", job.name, duration(attempt.end - attempt.start));
     if (attempt.state != JobState::failed) {
-        say(attempt.failure.empty() ? name_of(attempt.state) : attempt.failure,
-            summary + ran.latest());
+        // As in "moved", or "lost: " and how.
+        const std::string_view why = attempt.failure;
+        const std::size_t colon = std::min(why.find(':'), why.size());
+        say(why.empty() ? name_of(attempt.state) : why.substr(0, colon),
+            summary + (colon < why.size() ? std::string(why.substr(colon)) : ran.latest()));
         return;
     }
     say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
@@ -85,10 +88,17 @@ void Progress::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
     }
 }
 
-void Progress::job_ended(const JobRow& job) {
-    if (job.state != JobState::skipped) return;
+void Progress::job_waits(const JobRow& job) {
+    say("waiting", fmt::format("{}: {}", job.name, job.note));
+}
+
+void Progress::job_dropped(const JobRow& job) {
     ++ended_;
-    say("skipped", fmt::format("{}: {}", job.name, job.note));
+    say(name_of(job.state), job.name + (job.note.empty() ? "" : ": " + job.note));
+}
+
+void Progress::slots_set_aside(const Slots& slots, std::string_view reason) {
+    say("set aside", fmt::format("{}: {}", slot_ranges(*cluster_, slots), reason));
 }
 
 void Progress::slot_changed(const Rescored& change, std::string_view job_class) {
@@ -111,8 +121,8 @@ void Progress::classified(std::string_view kind, std::string_view job_class,
             evidence == ClassEvidence::utilisation ? "use of the GPU" : "step times across slots"));
 }
 
-void Progress::stopping() {
-    say("stopping", "on a signal; the running jobs are asked to end");
+void Progress::stopping(std::string_view reason) {
+    say("stopping", fmt::format("{}; the running jobs are asked to end", reason));
 }
 
 }  // namespace berth

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "runtime/coordinator/dispatcher.hpp"
+#include "runtime/coordinator/observer.hpp"
 
 namespace berth {
 
@@ -11,16 +11,20 @@ namespace berth {
 /// batch system's log, as mpirun leaves no way to tell them apart.
 class Progress final : public Observer {
 public:
-    Progress(const Cluster& cluster, std::size_t job_count, std::filesystem::path out);
+    Progress(const Cluster& cluster, std::filesystem::path out);
+
+    void jobs_added(std::size_t count) override { job_count_ += count; }
 
     void attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) override;
     void rank_reported(const RankId& rank, const Reported& reported) override;
     void attempt_ended(const JobRow& job, const AttemptRow& attempt) override;
-    void job_ended(const JobRow& job) override;
+    void job_waits(const JobRow& job) override;
+    void job_dropped(const JobRow& job) override;
+    void slots_set_aside(const Slots& slots, std::string_view reason) override;
     void slot_changed(const Rescored& change, std::string_view job_class) override;
     void classified(std::string_view kind, std::string_view job_class,
                     ClassEvidence evidence) override;
-    void stopping() override;
+    void stopping(std::string_view reason) override;
 
 private:
     struct Running {
@@ -36,7 +40,7 @@ private:
     void say(std::string_view what, std::string_view details) const;
 
     const Cluster* cluster_;
-    std::size_t job_count_;
+    std::size_t job_count_ = 0;
     std::filesystem::path out_;
     Seconds started_;
     std::size_t ended_ = 0;

@@ -14,6 +14,7 @@ namespace {
 
 /// `units` are a thousand times one another, and `value` is in the first.
 std::string in_best_unit(double value, std::initializer_list<std::string_view> units) {
+    if (std::isnan(value)) return "?";
     const auto* unit = units.begin();
     for (; value >= 999.5 && unit + 1 != units.end(); ++unit) value /= 1000;
     return fmt::format("{} {}", rounded(value), *unit);
@@ -27,6 +28,7 @@ std::string describe_gpu(const Gpu& gpu) {
 }  // namespace
 
 std::string rounded(double value) {
+    if (std::isnan(value)) return "?";
     if (!std::isnormal(value)) return fmt::to_string(value);
     if (std::abs(value) < 1e-3) return fmt::format("{:.2e}", value);
     // 0.9996 rounds to 1.00, so it counts as the next power of ten.
@@ -52,6 +54,8 @@ std::string mass(double kilograms) {
 }
 
 std::string dollars(double usd) {
+    if (std::isnan(usd)) return "?";
+    if (usd < 0) return "-" + dollars(-usd);
     return usd >= 1 ? fmt::format("${:.2f}", usd) : "$" + rounded(usd);
 }
 

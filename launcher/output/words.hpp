@@ -1,4 +1,5 @@
-// Figures and hardware as people read them. Only what is shown is rounded.
+// Figures and hardware as people read them. Only what is shown is rounded, and what is not a
+// number is shown as "?".
 #pragma once
 
 #include <cstdint>

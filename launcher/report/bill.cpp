@@ -1,149 +1,131 @@
 #include "launcher/report/bill.hpp"
 
-#include <chrono>
 #include <set>
 
-#include <fmt/format.h>
-
+#include "launcher/pricing/devices.hpp"
 #include "launcher/report/meter_notes.hpp"
+#include "launcher/report/step_summary.hpp"
 
 namespace berth {
 namespace {
 
-constexpr std::string_view cpu_price_name = "CPU thread";
-
-int year_of(Time time) {
-    using namespace std::chrono;
-    const sys_seconds moment{seconds{static_cast<std::int64_t>(time)}};
-    return static_cast<int>(year_month_day{floor<days>(moment)}.year());
+std::string_view priced_as(const SlotRow& slot) {
+    return slot.is_gpu() ? std::string_view(slot.device) : cpu_price_name;
 }
 
-template <typename T>
-struct Chosen {
-    T value;
-    std::string origin;
-};
-
-template <typename T>
-Chosen<T> choose(const std::optional<T>& flag, const std::optional<T>& site, T fallback,
-                 const char* about_fallback) {
-    if (flag) return {*flag, "from the command line"};
-    if (site) return {*site, "from [site]"};
-    return {std::move(fallback), about_fallback};
-}
-
-void choose_tariff(const Site& site, const Site& overrides, Bill& bill) {
-    const auto pue =
-        choose(overrides.pue, site.pue, default_pue, "the default, from Strubell et al. 2019");
-    const auto price = choose(overrides.electricity_usd_per_kwh, site.electricity_usd_per_kwh,
-                              default_usd_per_kwh, "the default, from Strubell et al. 2019");
-    const auto carbon =
-        choose(overrides.carbon, site.carbon, std::string(default_carbon), "the default");
-    const GridIntensity grid = grid_intensity(carbon.value, year_of(bill.summary.run.start));
-    bill.tariff = {pue.value, grid.grams_per_kwh, price.value};
-    bill.assumptions = {
-        {"method",
-         "kWh = PUE x device joules / 3,600,000, and CO2e and electricity follow from kWh "
-         "(Strubell et al. 2019)"},
-        {"PUE", fmt::format("{} ({})", pue.value, pue.origin)},
-        {"carbon", fmt::format("{:.6g} g CO2e/kWh ({}{}{})", grid.grams_per_kwh, carbon.origin,
-                               grid.basis.empty() ? "" : ": ", grid.basis)},
-        {"electricity", fmt::format("${} a kWh ({})", price.value, price.origin)}};
-}
-
-/// What an hour of each slot would cost to rent.
-class SlotPrices {
+/// What holding slots costs, beside the energy that they draw.
+class Holdings {
 public:
-    SlotPrices(const IdVector<SlotId, SlotRow>& slots, const std::vector<CloudPrice>& prices) {
-        for (const SlotRow& slot : slots) {
-            const std::string_view device =
-                slot.is_gpu() ? std::string_view(slot.device) : cpu_price_name;
-            const CloudPrice* price = find_price(prices, device);
-            if (price == nullptr) {
-                notes_.insert(fmt::format(
-                    "no price for {}; [site] cloud_prices takes a table that has one", device));
-                rates_.add(std::nullopt);
-                continue;
-            }
-            notes_.insert(fmt::format("{} at ${} to ${} an hour ({})", price->device,
-                                      price->per_hour.low_usd, price->per_hour.high_usd,
-                                      price->basis));
-            rates_.add(Rate{*price, slot.is_gpu() ? slot.board_share : slot.cpu_threads});
+    explicit Holdings(const Bill& bill) : embodied_(bill.pricing.embodied) {
+        for (const SlotRow& slot : bill.summary.slots) {
+            rents_.add({.per_hour = hourly_rent(slot, bill.pricing.cloud_prices)});
         }
     }
 
-    [[nodiscard]] std::optional<CloudCost> of(
-        const std::vector<std::pair<SlotId, Interval>>& holdings) const {
-        CloudCost sum;
-        for (const auto& [slot, interval] : holdings) {
-            const std::optional<Rate>& rate = rates_[slot];
-            if (!rate) return std::nullopt;
-            sum += rate->price.of(rate->devices * interval.length());
-        }
-        return sum;
+    [[nodiscard]] Charge of(SlotId slot, Seconds seconds) const {
+        return {.cloud = rents_[slot].of(seconds),
+                .embodied_kg = embodied_ ? embodied_->kg_for(seconds) : unknown};
     }
 
-    [[nodiscard]] const std::set<std::string>& notes() const { return notes_; }
+    [[nodiscard]] Charge of_nothing() const { return {.embodied_kg = embodied_ ? 0 : unknown}; }
 
 private:
-    struct Rate {
-        CloudPrice price;
-        double devices = 1;
-    };
-
-    IdVector<SlotId, std::optional<Rate>> rates_;
-    std::set<std::string> notes_;
+    std::optional<Embodied> embodied_;
+    IdVector<SlotId, CloudPrice> rents_;
 };
+
+void charge_job(JobId id, const Holdings& holdings, Bill& bill) {
+    const JobSummary& job = bill.summary.jobs[id];
+    for (const AttemptRow& attempt : job.attempts) {
+        Charge charge{std::fmin(attempt.end, bill.summary.run.end) - attempt.start};
+        for (const RankSummary& rank : job.ranks_of(attempt.attempt)) {
+            charge += holdings.of(rank.slot, rank.held.length());
+            charge.energy += bill.energy.ranks[id][static_cast<std::size_t>(&rank - job.ranks.data())];
+        }
+        bill.jobs[id] += charge;
+        if (!job.was_wasted(attempt)) continue;
+        bill.wasted += charge;
+        ++bill.wasted_attempts;
+    }
+}
+
+void add_up(const Holdings& holdings, const IdVector<JobId, double>& units, Bill& bill) {
+    const RunSummary& run = bill.summary;
+    bill.jobs = IdVector<JobId, Charge>(run.jobs.size(), holdings.of_nothing());
+    bill.wasted = holdings.of_nothing();
+    bill.idle.energy = bill.energy.unallocated;
+    bill.idle.energy += bill.energy.other;
+
+    bill.total = {run.seconds(), bill.idle.energy};
+    for (const SlotRow& slot : run.slots) {
+        bill.total += holdings.of(slot.slot, run.legs[slot.leg].end - run.legs[slot.leg].start);
+    }
+    bill.idle.embodied_kg = bill.total.embodied_kg;
+    for (const JobId id : run.jobs.ids()) {
+        charge_job(id, holdings, bill);
+        bill.jobs[id].units = units[id];
+        bill.total.energy += bill.jobs[id].energy;
+        bill.total.units += units[id];
+        bill.idle.embodied_kg -= bill.jobs[id].embodied_kg;
+    }
+    if (bill.pricing.per == "run") bill.total.units = 1;
+}
+
+void note_cloud_prices(Bill& bill) {
+    std::set<std::string> notes;
+    for (const SlotRow& slot : bill.summary.slots) {
+        notes.insert(describe_price(bill.pricing.cloud_prices, priced_as(slot)));
+    }
+    for (const std::string& note : notes) bill.assumptions.push_back({"cloud", note});
+    bill.assumptions.push_back({"cloud",
+                                "pre-emptible to on-demand, instead of electricity; the total "
+                                "rents every slot for the whole run"});
+}
 
 }  // namespace
 
 Charge& Charge::operator+=(const Charge& other) {
     seconds += other.seconds;
     energy += other.energy;
-    footprint += other.footprint;
-    if (cloud && other.cloud) {
-        *cloud += *other.cloud;
-    } else {
-        cloud.reset();
-    }
+    cloud += other.cloud;
+    embodied_kg += other.embodied_kg;
+    units += other.units;
     return *this;
 }
 
-Bill make_bill(RunSummary summary, const Site& overrides) {
-    Bill bill{.summary = std::move(summary)};
-    const RunSummary& run = bill.summary;
-    const Site site = Site::from_rows(run.site);
-    choose_tariff(site, overrides, bill);
-    const SlotPrices prices(run.slots, site.cloud_prices());
-    const auto charge = [&](Seconds seconds, const Account& energy,
-                            std::optional<CloudCost> cloud) {
-        return Charge{seconds, energy, footprint_of(to_joules(energy.total().total()), bill.tariff),
-                      cloud};
-    };
-
-    for (const JobSummary& job : run.jobs) {
-        bill.jobs.add(charge(job.seconds, job.energy, prices.of(job.holdings)));
-    }
-    Account idle = run.unallocated;
-    bill.idle = charge(0, idle += run.other, std::nullopt);
-    std::vector<std::pair<SlotId, Interval>> everything;
-    for (const SlotId slot : run.slots.ids()) {
-        everything.emplace_back(slot, Interval{run.run.start, run.run.end});
-    }
-    bill.total = charge(run.seconds(), run.total, prices.of(everything));
-
-    for (const std::string& note : prices.notes()) bill.assumptions.push_back({"cloud", note});
-    bill.assumptions.push_back({"cloud",
-                                "pre-emptible to on-demand, instead of electricity; the total "
-                                "rents every slot for the whole run"});
-    for (Assumption& note : meter_notes(run)) bill.assumptions.push_back(std::move(note));
-    return bill;
+Footprint Charge::footprint() const {
+    return energy.footprint.times(energy.total().is_unknown() ? unknown : 1);
 }
 
-Charge sum_over(std::span<const Bill> bills, Charge Bill::* part) {
-    Charge sum = bills.front().*part;
-    for (const Bill& bill : bills.subspan(1)) sum += bill.*part;
-    return sum;
+double Charge::device_joules() const {
+    return energy.total().is_unknown() ? unknown : to_joules(energy.total().total());
+}
+
+CloudCost hourly_rent(const SlotRow& slot, const std::vector<CloudPrice>& prices) {
+    const CloudPrice* price = find_price(prices, priced_as(slot));
+    if (price == nullptr) return {unknown, unknown};
+    return price->of(seconds_per_hour * (slot.is_gpu() ? slot.board_share : slot.cpu_threads));
+}
+
+Bill make_bill(const RecordReader& record, const Site& overrides) {
+    RunSummary summary = summarise(record);
+    Pricing pricing(Site::from_rows(summary.site).under(overrides), summary.span());
+    Bill bill{std::move(summary), std::move(pricing)};
+    RunSummary& run = bill.summary;
+    for (const RunRow& leg : run.legs) {
+        if (!bill.gap) bill.gap = bill.pricing.describe_gap({leg.start, leg.end});
+    }
+
+    summarise_steps(record, run.jobs);
+    summarise_metrics(record, run.jobs);
+    bill.energy = charge_energy(record, run, bill.pricing.tariff);
+    add_up(Holdings(bill), count_units(record, run.jobs, bill.pricing.per), bill);
+
+    bill.assumptions = bill.pricing.assumptions(bill.total.energy.footprint);
+    if (bill.gap) bill.assumptions.push_back({"gap", *bill.gap});
+    note_cloud_prices(bill);
+    for (Assumption& note : meter_notes(bill)) bill.assumptions.push_back(std::move(note));
+    return bill;
 }
 
 }  // namespace berth

@@ -2,44 +2,48 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "launcher/input/carbon.hpp"
-#include "launcher/input/site.hpp"
+#include "launcher/pricing/pricing.hpp"
+#include "launcher/report/charge_energy.hpp"
 #include "launcher/report/run_summary.hpp"
-#include "policies/accounting/footprint.hpp"
 
 namespace berth {
 
+/// An amount that is unknown is not a number, and so makes every sum that it is in unknown.
 struct Charge {
     Seconds seconds = 0;
     Account energy;
-    Footprint footprint;
-    std::optional<CloudCost> cloud;  ///< None if some device has no price.
+    CloudCost cloud;
+    double embodied_kg = 0;
+    double units = 0;  ///< Of work done, by which carbon is scored.
 
     Charge& operator+=(const Charge& other);
-};
 
-struct Assumption {
-    std::string subject;
-    std::string text;
+    /// Unknown where no meter gave a reading.
+    [[nodiscard]] Footprint footprint() const;
+    [[nodiscard]] double device_joules() const;
 };
 
 struct Bill {
     RunSummary summary;
-    Tariff tariff;
+    Pricing pricing;
+    RunEnergy energy;
     std::vector<Assumption> assumptions;
+    std::optional<std::string> gap;  ///< The first time that the rates do not cover.
+
     IdVector<JobId, Charge> jobs;
     Charge idle;
-    Charge total;  ///< Its cloud cost is that of every slot for the whole run, busy or not.
+    Charge wasted;  ///< A part of the jobs'.
+    std::size_t wasted_attempts = 0;
+    Charge total;  ///< It rents every slot for the whole run, busy or not.
 };
 
 /// `overrides` are from the command line, and win over the run's own [site].
-[[nodiscard]] Bill make_bill(RunSummary summary, const Site& overrides);
+[[nodiscard]] Bill make_bill(const RecordReader& record, const Site& overrides = {});
 
-/// Requires at least one bill.
-[[nodiscard]] Charge sum_over(std::span<const Bill> bills, Charge Bill::* part);
+/// The rent of a slot for an hour; unknown if the prices do not name its device.
+[[nodiscard]] CloudCost hourly_rent(const SlotRow& slot, const std::vector<CloudPrice>& prices);
 
 }  // namespace berth

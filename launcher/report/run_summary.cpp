@@ -3,17 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "launcher/report/charge_energy.hpp"
-#include "launcher/report/step_summary.hpp"
-#include "runtime/base/clock.hpp"
-#include "runtime/devices/hardware.hpp"
-#include "runtime/record/journal.hpp"
+#include "runtime/record/run_watch.hpp"
 
 namespace berth {
 namespace {
-
-/// A live run records energy every second. This leaves room for a slow file system.
-constexpr Seconds longest_live_silence = 60;
 
 Time last_moment(const RecordReader& record, Time start) {
     Time last = start;
@@ -23,23 +16,35 @@ Time last_moment(const RecordReader& record, Time start) {
     return last;
 }
 
-/// A lock may be invisible from another host, so there a recent sign of life has to do.
-bool is_alive(const RunSummary& summary) {
-    if (journal_is_locked(summary.folder.journal())) return true;
-    return summary.run.host != host_name() &&
-           Clock().now() - summary.run.end < longest_live_silence;
+void read_legs(const RecordReader& record, RunSummary& summary) {
+    constexpr Time year_3000 = 1030 * seconds_per_year;
+    const auto is_a_date = [](Time time) { return time >= 0 && time < year_3000; };
+    summary.legs = IdVector<LegId, RunRow>(record.all<RunRow>());
+    if (summary.legs.empty()) record.reject("it does not say when the run started");
+    RunRow& last = *std::prev(summary.legs.end());
+    const bool is_open = std::isnan(last.end);
+    if (is_open) last.end = last_moment(record, last.start);
+    for (const RunRow& leg : summary.legs) {
+        if (!is_a_date(leg.start) || !is_a_date(leg.end) || leg.end < leg.start) {
+            record.reject("it does not say when the run started and ended");
+        }
+    }
+    summary.run = last;
+    summary.run.start = summary.legs.begin()->start;
+    summary.was_killed = is_open && !is_alive(summary.folder, last, last.end);
+    if (summary.was_killed) summary.run.state = last.state = RunState::interrupted;
+    record.for_each<SiteRow>([&](SiteRow row) {
+        if (row.leg == last.leg) summary.site.push_back(std::move(row));
+    });
 }
 
-void read_run(const RecordReader& record, RunSummary& summary) {
-    const std::vector<RunRow> runs = record.all<RunRow>();
-    if (runs.size() != 1 || !std::isfinite(runs.front().start)) {
-        record.reject("it does not say when the run started");
-    }
-    summary.run = runs.front();
-    if (std::isfinite(summary.run.end)) return;
-    summary.run.end = last_moment(record, summary.run.start);
-    summary.was_killed = !is_alive(summary);
-    if (summary.was_killed) summary.run.state = RunState::interrupted;
+void read_slots(const RecordReader& record, RunSummary& summary) {
+    record.for_each<SlotRow>([&](SlotRow row) {
+        std::ignore = referred_to(record, summary.legs, row.leg);
+        if (index_of(row.slot) != summary.slots.size()) record.reject("its slots are out of order");
+        summary.slots.add(std::move(row));
+        summary.scores.add({});
+    });
 }
 
 void read_jobs(const RecordReader& record, RunSummary& summary) {
@@ -71,15 +76,17 @@ void read_placements(const RecordReader& record, RunSummary& summary) {
         if (attempt == job.attempts.end() || !summary.slots.has(row.slot)) {
             record.reject("a placement has no attempt or no slot");
         }
-        job.holdings.emplace_back(
-            row.slot, Interval{attempt->start, std::fmin(attempt->end, summary.run.end)});
-        if (attempt + 1 == job.attempts.end()) job.ranks.push_back(row.slot);
+        if (!job.ranks.empty() && row.of < job.ranks.back().id) {
+            record.reject("its placements are out of order");
+        }
+        job.ranks.push_back(
+            {row.of, row.slot, {attempt->start, std::fmin(attempt->end, summary.run.end)}});
     });
 }
 
-void read_slow_slots(const RecordReader& record, RunSummary& summary) {
+void read_scores(const RecordReader& record, RunSummary& summary) {
     record.for_each<ScoreRow>([&](const ScoreRow& row) {
-        std::ignore = referred_to(record, summary.slots, row.slot);
+        referred_to(record, summary.scores, row.slot)[row.job_class] = row.score;
         if (row.verdict == SlotVerdict::cleared) summary.slow_slots.erase(row.slot);
         if (row.verdict != SlotVerdict::slow) return;
         ScoreRow& worst = summary.slow_slots.try_emplace(row.slot, row).first->second;
@@ -89,18 +96,19 @@ void read_slow_slots(const RecordReader& record, RunSummary& summary) {
 
 }  // namespace
 
+Seconds RunSummary::seconds() const {
+    Seconds sum = 0;
+    for (const RunRow& leg : legs) sum += leg.end - leg.start;
+    return sum;
+}
+
 RunSummary summarise(const RecordReader& record) {
-    RunSummary summary{.folder = record.folder(),
-                       .record = record.record_path(),
-                       .site = record.all<SiteRow>(),
-                       .slots = IdVector<SlotId, SlotRow>(record.all<SlotRow>())};
-    read_run(record, summary);
-    read_slow_slots(record, summary);
+    RunSummary summary{.folder = record.folder(), .record = record.record_path()};
+    read_legs(record, summary);
+    read_slots(record, summary);
+    read_scores(record, summary);
     read_jobs(record, summary);
     read_placements(record, summary);
-    summarise_steps(record, summary.jobs);
-    summarise_metrics(record, summary.jobs);
-    charge_energy(record, summary);
     return summary;
 }
 

@@ -1,24 +1,39 @@
 // What a run's record says, job by job. These are measurements only; a Bill puts prices on them.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "policies/accounting/ledger.hpp"
 #include "runtime/record/record_reader.hpp"
 
 namespace berth {
+
+/// The 5th, 25th, 50th, 75th and 95th percentiles.
+using Spread = std::array<Seconds, 5>;
+
+/// One rank's time on one slot. A rank with several slots has its steps on the first.
+struct RankSummary {
+    RankId id;
+    SlotId slot{};
+    Interval held;
+
+    std::size_t steps = 0;
+    std::optional<Spread> seconds;  ///< These three are of the last attempt alone.
+    std::optional<Spread> compute_seconds;
+    std::vector<Seconds> trend;  ///< Mean compute times, or else step times, from first to last.
+};
 
 struct JobSummary {
     JobRow job;
     std::map<std::string, std::string> parameters;
     std::vector<AttemptRow> attempts;
-    Slots ranks;                                        ///< Of the last attempt.
-    std::vector<std::pair<SlotId, Interval>> holdings;  ///< Of all attempts.
-    Account energy;
+    std::vector<RankSummary> ranks;  ///< Of all attempts, in order.
 
     std::size_t steps = 0;                ///< Of the last attempt's busiest rank.
     std::optional<Seconds> step_seconds;  ///< Medians over that attempt's ranks and steps.
@@ -31,6 +46,21 @@ struct JobSummary {
 
     [[nodiscard]] const std::string& kind() const {
         return job.sweep.empty() ? job.name : job.sweep;
+    }
+
+    [[nodiscard]] std::span<const RankSummary> ranks_of(std::int32_t attempt) const {
+        return std::ranges::equal_range(ranks, attempt, {},
+                                        [](const RankSummary& rank) { return rank.id.attempt; });
+    }
+    [[nodiscard]] std::span<const RankSummary> last_ranks() const {
+        return ranks_of(attempts.empty() ? no_number : attempts.back().attempt);
+    }
+
+    /// Whether nothing came of it: the job came to nothing, or started afresh after it.
+    [[nodiscard]] bool was_wasted(const AttemptRow& attempt) const {
+        if (job.state == JobState::failed || job.state == JobState::cancelled) return true;
+        return job.checkpoints == 0 && attempt.state != JobState::succeeded &&
+               attempt.state != JobState::running;
     }
 
     /// What it got done, in time at a slowdown of 1. A retry that starts afresh undoes what came
@@ -48,27 +78,29 @@ struct JobSummary {
 struct RunSummary {
     RunFolder folder;
     std::filesystem::path record;
-    RunRow run;  ///< If it has no end of its own, the last moment that the record knows of.
+    /// A leg with no end of its own has the last moment that the record knows of.
+    IdVector<LegId, RunRow> legs;
+    RunRow run;  ///< The last leg, with the start of the first.
     bool was_killed = false;
-    std::vector<SiteRow> site;
+    std::vector<SiteRow> site;  ///< The last leg's, which prices them all.
     IdVector<SlotId, SlotRow> slots;
+    IdVector<SlotId, std::map<std::string, double>> scores;  ///< The latest, by class.
     std::map<SlotId, ScoreRow> slow_slots;  ///< The worst score with which each was named slow.
-    IdVector<MeterId, MeterRow> meters;
     IdVector<JobId, JobSummary> jobs;
-    Account unallocated;
-    Account other;
-    Account total;
 
-    [[nodiscard]] Seconds seconds() const { return run.end - run.start; }
+    [[nodiscard]] Interval span() const { return {run.start, run.end}; }
+
+    /// Without the pauses between legs.
+    [[nodiscard]] Seconds seconds() const;
 };
 
-/// Throws InputError for a record whose tables contradict each other.
+/// All but steps and metrics. Throws InputError for a record whose tables contradict each other.
 [[nodiscard]] RunSummary summarise(const RecordReader& record);
 
 /// Requires that a row's id is one of `table`'s.
-template <typename Id, typename T>
-[[nodiscard]] T& referred_to(const RecordReader& record, IdVector<Id, T>& table, Id id) {
-    if (!table.has(id)) record.reject("a row refers to a job, slot or meter that is not there");
+template <typename Table, typename Id>
+[[nodiscard]] decltype(auto) referred_to(const RecordReader& record, Table& table, Id id) {
+    if (!table.has(id)) record.reject("a row refers to a job, slot, meter or leg that is not there");
     return table[id];
 }
 

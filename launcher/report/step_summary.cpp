@@ -2,60 +2,159 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "policies/core/random.hpp"
 #include "policies/core/statistics.hpp"
 
 namespace berth {
 namespace {
 
-class Samples {
-public:
-    void add(double value) {
-        if (!std::isnan(value)) values_.push_back(value);
-    }
+constexpr std::size_t most_steps_kept = 2'000'000;
+constexpr std::size_t trend_points = 40;
 
-    [[nodiscard]] std::optional<double> take_median() {
-        if (values_.empty()) return std::nullopt;
-        return median(std::move(values_));
-    }
+RankSummary& rank_of(const RecordReader& record, JobSummary& job, const RankId& id) {
+    const auto rank = std::ranges::lower_bound(job.ranks, id, {}, &RankSummary::id);
+    if (rank == job.ranks.end() || rank->id != id) record.reject("a step has no placement");
+    return *rank;
+}
 
-private:
-    std::vector<double> values_;
+/// The most steps that any one rank may keep.
+std::size_t fair_share(const IdVector<JobId, JobSummary>& jobs) {
+    std::vector<std::size_t> counts;
+    for (const JobSummary& job : jobs) {
+        for (const RankSummary& rank : job.last_ranks()) counts.push_back(rank.steps);
+    }
+    std::ranges::sort(counts);
+    std::size_t room = most_steps_kept;
+    for (std::size_t i = 0; i < counts.size(); room -= counts[i++]) {
+        if (const std::size_t share = room / (counts.size() - i); counts[i] > share) {
+            return std::max<std::size_t>(share, 1);
+        }
+    }
+    return most_steps_kept;
+}
+
+/// A rank's times of one sort, in the order of its steps.
+using Times = std::vector<Seconds>;
+
+struct Kept {
+    std::size_t seen = 0;
+    std::size_t count = 0;
+    Times whole;
+    Times compute;
+    Times collective;
+
+    /// Selection sampling, which keeps exactly `room` of `total`, in order.
+    void offer(const StepRow& step, std::size_t total, std::size_t room, Random& random) {
+        if (total > room && random.below(total - seen++) + count >= room) return;
+        ++count;
+        const auto keep = [&](Times& times, Seconds time) {
+            if (!std::isfinite(time)) return;
+            times.reserve(std::min(total, room));
+            times.push_back(time);
+        };
+        keep(whole, step.seconds);
+        keep(compute, step.compute_seconds);
+        keep(collective, step.collective_seconds);
+    }
 };
 
-struct Steps {
-    std::map<std::int32_t, std::size_t> of_rank;
-    Samples whole;
-    Samples compute;
-    Samples collective;
-};
+std::optional<Spread> spread_of(Times times) {
+    if (times.empty()) return std::nullopt;
+    Spread spread{0.05, 0.25, 0.5, 0.75, 0.95};
+    for (double& point : spread) {
+        const auto nth = times.begin() + std::lround(point * static_cast<double>(times.size() - 1));
+        std::ranges::nth_element(times, nth);
+        point = *nth;
+    }
+    return spread;
+}
+
+Times trend_of(const Times& times) {
+    const std::ptrdiff_t points = std::min<std::ptrdiff_t>(trend_points, std::ssize(times));
+    Times trend(static_cast<std::size_t>(points));
+    for (std::ptrdiff_t i = 0; i < points; ++i) {
+        trend[static_cast<std::size_t>(i)] =
+            mean({times.begin() + i * std::ssize(times) / points,
+                  times.begin() + (i + 1) * std::ssize(times) / points});
+    }
+    return trend;
+}
+
+std::optional<Seconds> median_over(const std::vector<Kept>& ranks, Times Kept::* sort) {
+    Times all;
+    for (const Kept& rank : ranks) all.insert(all.end(), (rank.*sort).begin(), (rank.*sort).end());
+    if (all.empty()) return std::nullopt;
+    return median(std::move(all));
+}
+
+void summarise_job(const std::vector<Kept>& kept, JobSummary& job) {
+    for (std::size_t i = 0; i < kept.size(); ++i) {
+        RankSummary& rank = job.ranks[i];
+        rank.seconds = spread_of(kept[i].whole);
+        rank.compute_seconds = spread_of(kept[i].compute);
+        rank.trend = trend_of(rank.compute_seconds ? kept[i].compute : kept[i].whole);
+    }
+    for (const RankSummary& rank : job.last_ranks()) job.steps = std::max(job.steps, rank.steps);
+    job.step_seconds = median_over(kept, &Kept::whole);
+    job.compute_seconds = median_over(kept, &Kept::compute);
+    job.collective_seconds = median_over(kept, &Kept::collective);
+}
+
+std::set<std::int32_t> useful_attempts(const JobSummary& job) {
+    std::set<std::int32_t> useful;
+    for (const AttemptRow& attempt : job.attempts) {
+        if (!job.was_wasted(attempt)) useful.insert(attempt.attempt);
+    }
+    return useful;
+}
+
+IdVector<JobId, double> sum_metric(const RecordReader& record,
+                                   const IdVector<JobId, JobSummary>& jobs,
+                                   const std::string& name) {
+    std::set<std::int32_t> metrics;
+    record.for_each<MetricNameRow>([&](const MetricNameRow& row) {
+        if (row.name == name || row.name == name + "s") metrics.insert(row.metric);
+    });
+    IdVector<JobId, std::set<std::int32_t>> useful;
+    for (const JobSummary& job : jobs) useful.add(useful_attempts(job));
+    IdVector<JobId, double> sums(jobs.size());
+    record.for_each<MetricRow>([&](const MetricRow& row) {
+        if (metrics.contains(row.metric) && std::isfinite(row.value) &&
+            referred_to(record, useful, row.of.job).contains(row.of.attempt)) {
+            sums[row.of.job] += row.value;
+        }
+    });
+    return sums;
+}
 
 }  // namespace
 
 void summarise_steps(const RecordReader& record, IdVector<JobId, JobSummary>& jobs) {
-    std::map<JobId, Steps> by_job;
     record.for_each<StepRow>([&](const StepRow& row) {
-        const JobSummary& job = referred_to(record, jobs, row.of.job);
-        if (job.attempts.empty() || job.attempts.back().attempt != row.of.attempt) return;
-        Steps& steps = by_job[row.of.job];
-        ++steps.of_rank[row.of.rank];
-        steps.whole.add(row.seconds);
-        steps.compute.add(row.compute_seconds);
-        steps.collective.add(row.collective_seconds);
+        ++rank_of(record, referred_to(record, jobs, row.of.job), row.of).steps;
     });
-    for (auto& [id, steps] : by_job) {
-        JobSummary& job = jobs[id];
-        for (const auto& [rank, count] : steps.of_rank) job.steps = std::max(job.steps, count);
-        job.step_seconds = steps.whole.take_median();
-        job.compute_seconds = steps.compute.take_median();
-        job.collective_seconds = steps.collective.take_median();
-    }
+
+    const std::size_t room = fair_share(jobs);
+    Random random(0);
+    IdVector<JobId, std::vector<Kept>> kept(jobs.size());
+    record.for_each<StepRow>([&](const StepRow& row) {
+        JobSummary& job = jobs[row.of.job];
+        const RankSummary& rank = rank_of(record, job, row.of);
+        if (row.of.attempt != job.attempts.back().attempt) return;
+        kept[row.of.job].resize(job.ranks.size());
+        kept[row.of.job][static_cast<std::size_t>(&rank - job.ranks.data())].offer(row, rank.steps,
+                                                                                   room, random);
+    });
+    for (const JobId id : jobs.ids()) summarise_job(std::exchange(kept[id], {}), jobs[id]);
 }
 
 void summarise_metrics(const RecordReader& record, IdVector<JobId, JobSummary>& jobs) {
-    std::map<std::pair<JobId, std::int32_t>, MetricRow> latest;
+    IdVector<JobId, std::map<std::int32_t, MetricRow>> latest(jobs.size());
     record.for_each<MetricRow>([&](const MetricRow& row) {
-        MetricRow& kept = latest.try_emplace({row.of.job, row.metric}, row).first->second;
+        MetricRow& kept =
+            referred_to(record, latest, row.of.job).try_emplace(row.metric, row).first->second;
         if (std::pair(row.of.attempt, kept.of.rank) >= std::pair(kept.of.attempt, row.of.rank)) {
             kept = row;
         }
@@ -63,9 +162,27 @@ void summarise_metrics(const RecordReader& record, IdVector<JobId, JobSummary>& 
     std::map<std::int32_t, std::string> names;
     record.for_each<MetricNameRow>(
         [&](MetricNameRow row) { names[row.metric] = std::move(row.name); });
-    for (const auto& [key, row] : latest) {
-        referred_to(record, jobs, row.of.job).metrics[names[row.metric]] = row.value;
+    for (const JobId id : jobs.ids()) {
+        for (const auto& [metric, row] : latest[id]) jobs[id].metrics[names[metric]] = row.value;
     }
+}
+
+IdVector<JobId, double> count_units(const RecordReader& record,
+                                    const IdVector<JobId, JobSummary>& jobs,
+                                    const std::string& unit) {
+    if (unit == "run") return IdVector<JobId, double>(jobs.size(), 1);
+    if (unit != "step") return sum_metric(record, jobs, unit);
+    IdVector<JobId, double> steps(jobs.size());
+    for (const JobId id : jobs.ids()) {
+        for (const std::int32_t attempt : useful_attempts(jobs[id])) {
+            std::size_t most = 0;
+            for (const RankSummary& rank : jobs[id].ranks_of(attempt)) {
+                most = std::max(most, rank.steps);
+            }
+            steps[id] += static_cast<double>(most);
+        }
+    }
+    return steps;
 }
 
 }  // namespace berth

@@ -1,5 +1,3 @@
-#include "launcher/report/text_report.hpp"
-
 #include <set>
 
 #include <fmt/format.h>
@@ -7,6 +5,8 @@
 
 #include "launcher/output/text_table.hpp"
 #include "launcher/output/words.hpp"
+#include "launcher/report/formats.hpp"
+#include "launcher/report/text_parts.hpp"
 #include "policies/core/named.hpp"
 #include "runtime/base/text.hpp"
 
@@ -14,6 +14,7 @@ namespace berth {
 namespace {
 
 constexpr std::size_t most_metrics_shown = 4;
+constexpr std::size_t most_jobs_in_short_report = 50;
 
 TextTable cost_table(std::string first_heading) {
     return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
@@ -22,20 +23,17 @@ TextTable cost_table(std::string first_heading) {
 
 std::vector<std::string> cost_cells(std::string name, std::string_view state,
                                     const Charge& charge) {
-    const Energy energy = charge.energy.total();
-    const auto if_known = [&](std::string text) {
-        return energy.is_unknown() ? "?" : std::move(text);
-    };
+    const Footprint footprint = charge.footprint();
     return {std::move(name),
             std::string(state),
             duration(charge.seconds),
-            if_known(joules(to_joules(energy.total()))),
-            std::string(name_of(energy.source())),
-            if_known(rounded(charge.footprint.energy_kwh)),
-            if_known(mass(charge.footprint.co2_kg)),
-            if_known(dollars(charge.footprint.electricity_usd)),
-            charge.cloud ? dollars(charge.cloud->low_usd) : "?",
-            charge.cloud ? dollars(charge.cloud->high_usd) : "?"};
+            joules(charge.device_joules()),
+            std::string(name_of(charge.energy.total().source())),
+            rounded(footprint.energy_kwh),
+            mass(footprint.co2_kg),
+            dollars(footprint.electricity_usd),
+            dollars(charge.cloud.low_usd),
+            dollars(charge.cloud.high_usd)};
 }
 
 std::string headline(const RunSummary& run) {
@@ -47,11 +45,18 @@ std::string headline(const RunSummary& run) {
         counts.push_back(fmt::format("{} {}", count, name_of(state)));
     }
     std::set<std::string> nodes;
-    for (const SlotRow& slot : run.slots) nodes.insert(slot.node);
-    return fmt::format("{}: {} after {} on {} of {}. {}: {}.\n", on_one_line(run.record.string()),
-                       run.was_killed ? "killed" : name_of(run.run.state), duration(run.seconds()),
-                       counted(run.slots.size(), "slot"), counted(nodes.size(), "node"),
-                       counted(run.jobs.size(), "job"), fmt::join(counts, ", "));
+    std::size_t slots = 0;
+    for (const SlotRow& slot : run.slots) {
+        if (slot.leg != run.run.leg) continue;
+        nodes.insert(slot.node);
+        ++slots;
+    }
+    return fmt::format(
+        "{}: {} after {}{} on {} of {}. {}: {}.\n{}", on_one_line(run.record.string()),
+        run.was_killed ? "killed" : name_of(run.run.state), duration(run.seconds()),
+        run.legs.size() > 1 ? fmt::format(" in {} legs, the last", run.legs.size()) : "",
+        counted(slots, "slot"), counted(nodes.size(), "node"), counted(run.jobs.size(), "job"),
+        fmt::join(counts, ", "), indented(run.run.note, ""));
 }
 
 std::string costs(const Bill& bill, JobRange shown) {
@@ -63,7 +68,7 @@ std::string costs(const Bill& bill, JobRange shown) {
                                        : cost_cells(job.job.name, state, bill.jobs[id]));
     }
     if (const JobRange rest{shown.last, bill.jobs.size()}; rest.size() > 0) {
-        Charge sum{.cloud = CloudCost{}};
+        Charge sum;
         for (const JobId id : rest) sum += bill.jobs[id];
         table.add(cost_cells(fmt::format("({} more)", rest.size()), "", sum));
     }
@@ -122,7 +127,7 @@ std::string failures(const RunSummary& run, std::size_t most_shown) {
     return text.empty() ? "" : "\n" + text;
 }
 
-std::string slow_slots(const RunSummary& run) {
+std::string slot_troubles(const RunSummary& run) {
     std::string text;
     for (const auto& [id, found] : run.slow_slots) {
         text += indented(
@@ -131,41 +136,60 @@ std::string slow_slots(const RunSummary& run) {
                         duration(found.time - run.run.start), found.job_class, found.score),
             "");
     }
+    for (const SlotRow& slot : run.slots) {
+        if (slot.fault.empty()) continue;
+        text += indented(fmt::format("Slot {}:{} was set aside: {}", slot.node, slot.number, slot.fault), "");
+    }
     return text.empty() ? "" : "\n" + text;
 }
 
-std::string assumptions(const Bill& bill) {
-    TextTable table({"Assumptions", ""});
-    std::string_view previous;
-    for (const auto& [subject, text] : bill.assumptions) {
-        table.add({std::exchange(previous, subject) == subject ? "" : "  " + subject, text});
+std::string parts_of_the_whole(const Project& project, std::size_t most_sweeps_shown) {
+    const bool has_many_runs = project.bills.size() > 1;
+    if (!has_many_runs && project.sweeps.empty() && project.wasted_attempts == 0) return "";
+    TextTable table = cost_table(has_many_runs ? "project" : "of which");
+    if (has_many_runs) {
+        for (const Bill& bill : project.bills) {
+            table.add(cost_cells(bill.summary.record.string(), name_of(bill.summary.run.state),
+                                 bill.total));
+        }
+        table.add(cost_cells("total", "", project.total));
     }
-    return table.render();
+    const std::string_view lead = has_many_runs ? "of which " : "";
+    for (std::size_t i = 0; i < std::min(most_sweeps_shown, project.sweeps.size()); ++i) {
+        const SweepTotal& sweep = project.sweeps[i];
+        table.add(cost_cells(fmt::format("{}sweep {}", lead, sweep.name), counted(sweep.jobs, "job"),
+                             sweep.charge));
+    }
+    if (project.wasted_attempts > 0) {
+        table.add(cost_cells(fmt::format("{}wasted", lead),
+                             counted(project.wasted_attempts, "attempt"), project.wasted));
+    }
+    return table.render() + "\n";
 }
 
-std::string all_runs(std::span<const Bill> bills) {
-    TextTable table = cost_table("run");
-    for (const Bill& bill : bills) {
-        table.add(
-            cost_cells(bill.summary.record.string(), name_of(bill.summary.run.state), bill.total));
+std::string text_with(const Project& project, std::size_t most_jobs_shown) {
+    const bool has_many_runs = project.bills.size() > 1;
+    std::string text;
+    for (const Bill& bill : project.bills) {
+        const RunSummary& run = bill.summary;
+        const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
+        text += fmt::format("{}\n{}{}{}\n", headline(run), costs(bill, shown), results(run, shown),
+                            failures(run, most_jobs_shown) + slot_troubles(run));
+        if (has_many_runs) text += assumptions_table(bill.assumptions) + "\n";
     }
-    table.add(cost_cells("total", "", sum_over(bills, &Bill::total)));
-    return table.render();
+    text += parts_of_the_whole(project, most_jobs_shown) +
+            carbon_in_context(project.total.footprint().co2_kg, score_of(project));
+    return has_many_runs ? text : text + "\n" + assumptions_table(project.bills.front().assumptions);
 }
 
 }  // namespace
 
-std::string report_as_text(std::span<const Bill> bills, std::size_t most_jobs_shown) {
-    std::vector<std::string> parts;
-    for (const Bill& bill : bills) {
-        const RunSummary& run = bill.summary;
-        const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
-        parts.push_back(
-            fmt::format("{}\n{}{}{}\n{}", headline(run), costs(bill, shown), results(run, shown),
-                        failures(run, most_jobs_shown) + slow_slots(run), assumptions(bill)));
-    }
-    if (bills.size() > 1) parts.push_back(all_runs(bills));
-    return fmt::to_string(fmt::join(parts, "\n"));
+std::string report_as_text(const Project& project) {
+    return text_with(project, SIZE_MAX);
+}
+
+std::string short_report(const Project& project) {
+    return text_with(project, most_jobs_in_short_report);
 }
 
 }  // namespace berth

@@ -16,11 +16,12 @@ std::string costs_as_text(const Comparison& comparison) {
         {"placement", "order", ">kWh", ">CO2e", ">electricity", ">cloud low", ">cloud high"});
     for (const PolicyResult& result : comparison.results) {
         if (!result.cost) return "";
-        const auto& [seconds, energy, footprint, cloud] = *result.cost;
+        const Footprint footprint = result.cost->footprint();
+        const CloudCost& cloud = result.cost->cloud;
         table.add({std::string(name_of(result.placement)), std::string(name_of(result.order)),
                    rounded(footprint.energy_kwh), mass(footprint.co2_kg),
-                   dollars(footprint.electricity_usd), cloud ? dollars(cloud->low_usd) : "?",
-                   cloud ? dollars(cloud->high_usd) : "?"});
+                   dollars(footprint.electricity_usd), dollars(cloud.low_usd),
+                   dollars(cloud.high_usd)});
     }
     return "\nEstimated cost of the whole run, with each job at the mean power that it drew:\n\n" +
            table.render();
@@ -38,12 +39,13 @@ Json result_fields(const Workload& workload, const PolicyResult& result) {
                 {"utilisation", metrics.utilisation},
                 {"restarts", metrics.restarts}};
     if (result.cost) {
-        const auto& [seconds, energy, footprint, cloud] = *result.cost;
+        const Footprint footprint = result.cost->footprint();
+        const CloudCost& cloud = result.cost->cloud;
         fields.update({{"energy_kwh", footprint.energy_kwh},
                        {"co2_kg", footprint.co2_kg},
                        {"electricity_usd", footprint.electricity_usd},
-                       {"cloud_usd_low", cloud ? Json(cloud->low_usd) : Json()},
-                       {"cloud_usd_high", cloud ? Json(cloud->high_usd) : Json()}});
+                       {"cloud_usd_low", cloud.low_usd},
+                       {"cloud_usd_high", cloud.high_usd}});
     }
     Json& jobs = fields["jobs"] = Json::array();
     for (std::size_t i = 0; i < workload.jobs.size(); ++i) {

@@ -13,6 +13,11 @@ namespace berth {
 namespace {
 
 Cluster recorded_cluster(const RecordReader& record, const RunSummary& run) {
+    if (run.legs.size() > 1) {
+        throw InputError(fmt::format(
+            "{}: was resumed, so no one set of slots ran it; simulate its job file with --history",
+            run.record.string()));
+    }
     Cluster cluster;
     NodeId node{};
     for (const SlotRow& row : run.slots) {
@@ -97,14 +102,14 @@ private:
 
 Replay::Replay(const std::filesystem::path& path)
     : record_(path),
-      bill_(make_bill(summarise(record_), {})),
+      bill_(make_bill(record_)),
       hardware_(recorded_hardware(record_, bill_.summary)) {
     const FreeSlots empty(hardware_.cluster);
     for (const JobId id : bill_.summary.jobs.ids()) {
         const JobSummary& past = bill_.summary.jobs[id];
         if (past.seconds <= 0) continue;
         ran_.push_back(id);
-        const Demand demand{static_cast<std::size_t>(past.job.ranks), past.job.shape,
+        const Demand demand{static_cast<std::size_t>(past.job.slots), past.job.shape,
                             past.job.pool};
         if (!hardware_.cluster.pools.has(demand.pool) || !pack(empty, demand) ||
             !find_class(hardware_.scores, past.job.job_class)) {
@@ -133,7 +138,7 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
         const Nature nature{find_class(model.scores, row.job_class).value_or(ClassId{}),
                             locality_penalty.value_or(past.attempts.back().locality_penalty)};
         const JobRequest request{
-            .demand = {static_cast<std::size_t>(row.ranks), row.shape, row.pool},
+            .demand = {static_cast<std::size_t>(row.slots), row.shape, row.pool},
             .job_class = nature.job_class,
             .priority = row.priority,
             .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
@@ -142,9 +147,7 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             .kind = id_at<KindId>(workload.kind_names.size() - 1)};
         const auto slowdown_of = [&](const AttemptRow& attempt) {
             Slots slots;
-            for (const auto& [slot, interval] : past.holdings) {
-                if (interval.start == attempt.start) slots.push_back(slot);
-            }
+            for (const RankSummary& rank : past.ranks_of(attempt.attempt)) slots.push_back(rank.slot);
             if (slots.empty()) return 1.0;
             return scores.steady_score(row.job_class, slots,
                                        {attempt.start, std::fmin(attempt.end, run.run.end)}) *
@@ -167,8 +170,8 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
 Seconds Replay::recorded_makespan() const {
     Interval span{never, -never};
     for (const JobId id : ran_) {
-        for (const auto& [slot, held] : bill_.summary.jobs[id].holdings) {
-            span = {std::min(span.start, held.start), std::max(span.end, held.end)};
+        for (const RankSummary& rank : bill_.summary.jobs[id].ranks) {
+            span = {std::min(span.start, rank.held.start), std::max(span.end, rank.held.end)};
         }
     }
     return span.length();
@@ -180,23 +183,21 @@ Charge Replay::cost_of(const std::vector<JobOutcome>& outcomes, Seconds makespan
     const Seconds seconds = run.seconds() - recorded_makespan() + makespan;
     Seconds unheld_then = slot_count * run.seconds();
     Seconds unheld_now = slot_count * seconds;
-    double joules = to_joules(run.other.total().total()) * seconds / run.seconds();
+    double joules = to_joules(bill_.energy.other.total().total()) * seconds / run.seconds();
     for (std::size_t i = 0; i < ran_.size(); ++i) {
         const JobSummary& past = run.jobs[ran_[i]];
-        joules += to_joules(past.energy.total().total()) * outcomes[i].held / past.seconds;
-        unheld_then -= past.seconds * past.job.ranks;
-        unheld_now -= outcomes[i].held * past.job.ranks;
+        joules += to_joules(bill_.jobs[ran_[i]].energy.total().total()) * outcomes[i].held / past.seconds;
+        unheld_then -= past.seconds * past.job.slots;
+        unheld_now -= outcomes[i].held * past.job.slots;
     }
     if (unheld_then > 0) {
-        joules += to_joules(run.unallocated.total().total()) * unheld_now / unheld_then;
+        joules += to_joules(bill_.energy.unallocated.total().total()) * unheld_now / unheld_then;
     }
 
-    Charge cost{.seconds = seconds, .footprint = footprint_of(joules, bill_.tariff)};
-    if (const auto& cloud = bill_.total.cloud) {
-        cost.cloud = {cloud->low_usd * seconds / run.seconds(),
-                      cloud->high_usd * seconds / run.seconds()};
-    }
-    return cost;
+    const CloudCost& cloud = bill_.total.cloud;
+    return {seconds,
+            {.footprint = bill_.total.footprint().times(joules / bill_.total.device_joules())},
+            {cloud.low_usd * seconds / run.seconds(), cloud.high_usd * seconds / run.seconds()}};
 }
 
 }  // namespace berth

@@ -7,6 +7,7 @@ namespace berth::built_in {
 
 [[nodiscard]] std::string_view cloud_gpu_prices();
 [[nodiscard]] std::string_view country_codes();
+[[nodiscard]] std::string_view gpu_tdp();
 [[nodiscard]] std::string_view grid_intensity_yearly();
 
 }  // namespace berth::built_in

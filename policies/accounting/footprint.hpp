@@ -5,37 +5,45 @@
 // A cloud price already pays for the power, so the two costs are alternatives and are never added.
 #pragma once
 
-#include <optional>
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include "policies/core/time.hpp"
+#include "policies/accounting/rate.hpp"
 
 namespace berth {
 
 inline constexpr double joules_per_kwh = 3.6e6;
 inline constexpr double grams_per_pound = 453.59237;
 
-/// The paper's own values.
-inline constexpr double default_pue = 1.58;
-inline constexpr double default_usd_per_kwh = 0.12;
-
-struct Tariff {
-    double pue = default_pue;
-    double grams_co2_per_kwh = 0;
-    double usd_per_kwh = default_usd_per_kwh;
-};
-
+/// Carbon and money are not numbers if some of the energy fell in a gap of their rate.
 struct Footprint {
     double energy_kwh = 0;
     double co2_kg = 0;
     double electricity_usd = 0;
+    double forecast_kwh = 0;  ///< Whose intensity was a forecast, for want of an actual one.
+    double fallback_kwh = 0;  ///< Whose intensity was the fallback.
 
     Footprint& operator+=(const Footprint& other);
+    [[nodiscard]] Footprint times(double factor) const;
 };
 
-[[nodiscard]] Footprint footprint_of(double device_joules, const Tariff& tariff);
+struct Tariff {
+    double pue = 1;
+    Rate grams_co2_per_kwh;
+    Rate usd_per_kwh;
+
+    /// A time in which neither rate changes.
+    struct Period {
+        Interval interval;
+        Footprint per_joule;
+    };
+    [[nodiscard]] Period period_at(Time time) const;
+
+    /// Of energy that the devices drew evenly over the interval.
+    [[nodiscard]] Footprint footprint_of(double device_joules, const Interval& interval) const;
+};
 
 struct CloudCost {
     double low_usd = 0;
@@ -55,5 +63,31 @@ struct CloudPrice {
 /// The price whose name says most about the device; null if none names it.
 [[nodiscard]] const CloudPrice* find_price(std::span<const CloudPrice> prices,
                                            std::string_view device);
+
+/// The carbon of making the hardware, spread over its life as in the Software Carbon Intensity
+/// specification (ISO/IEC 21031:2024).
+struct Embodied {
+    double kg_per_slot = 0;
+    Seconds life = 0;
+    double use_factor = 1;  ///< The share of that life for which it is in use.
+
+    [[nodiscard]] double kg_for(Seconds slot_seconds) const {
+        return kg_per_slot * slot_seconds / (life * use_factor);
+    }
+};
+
+struct Yardstick {
+    std::string_view name;
+    double co2_kg = 0;
+};
+
+/// Strubell's Table 1, from the smallest.
+inline constexpr std::array yardsticks{
+    Yardstick{"a passenger's flight from New York to San Francisco and back",
+               1984 * grams_per_pound / 1000},
+    Yardstick{"a person's year", 11023 * grams_per_pound / 1000},
+    Yardstick{"an American's year", 36156 * grams_per_pound / 1000},
+    Yardstick{"a car's life, with its fuel", 126000 * grams_per_pound / 1000},
+};
 
 }  // namespace berth

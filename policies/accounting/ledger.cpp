@@ -1,29 +1,23 @@
 #include "policies/accounting/ledger.hpp"
 
 #include <algorithm>
-#include <span>
+#include <cmath>
 
 namespace berth {
 namespace {
 
-/// The entries that overlap `interval`, out of some that follow one another in time.
-template <typename Entry>
-std::span<const Entry> overlapping(const std::vector<Entry>& entries, const Interval& interval) {
-    const auto first = std::partition_point(
-        entries.begin(), entries.end(),
-        [&](const Entry& entry) { return entry.interval.end <= interval.start; });
-    const auto last = std::partition_point(first, entries.end(), [&](const Entry& entry) {
-        return entry.interval.start < interval.end;
-    });
-    return {first, last};
+/// Visits the entries that overlap `interval`, out of some that follow one another in time.
+void for_overlapping(const auto& entries, const Interval& interval, const auto& visit) {
+    auto entry = std::ranges::partition_point(
+        entries, [&](const auto& earlier) { return earlier.interval.end <= interval.start; });
+    for (; entry != entries.end() && entry->interval.start < interval.end; ++entry) {
+        if (const Interval both = entry->interval.within(interval); both.length() > 0) {
+            visit(*entry, both);
+        }
+    }
 }
 
 }  // namespace
-
-Interval Interval::within(const Interval& other) const {
-    const Time from = std::max(start, other.start);
-    return {from, std::max(from, std::min(end, other.end))};
-}
 
 Energy Account::total() const {
     Energy sum = gpu;
@@ -33,70 +27,132 @@ Energy Account::total() const {
 Account& Account::operator+=(const Account& other) {
     gpu += other.gpu;
     host += other.host;
+    footprint += other.footprint;
     return *this;
 }
 
 Seconds Ledger::SlotHistory::cpu_seconds_in(const Interval& interval) const {
     Seconds sum = 0;
-    for (const CpuUse& use : overlapping(cpu_use, interval)) {
-        sum += use.cpu_seconds * use.interval.within(interval).length() / use.interval.length();
-    }
+    for_overlapping(cpu_use, interval, [&](const CpuUse& use, const Interval& both) {
+        sum += use.cpu_seconds * both.length() / use.interval.length();
+    });
     return sum;
 }
 
-Ledger::Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count, std::size_t job_count)
-    : meters_(std::move(meters)), slots_(slot_count), jobs_(job_count) {}
-
-void Ledger::add_holding(JobId job, SlotId slot, Interval interval) {
-    slots_[slot].holdings.push_back({interval, job});
+Ledger::Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
+               const std::vector<Holding>& holdings, const Tariff& tariff)
+    : meters_(std::move(meters)),
+      charged_to_(meters_.size(), -never),
+      slots_(slot_count),
+      tariff_(&tariff),
+      accounts_(holdings.size()) {
+    for (std::size_t i = 0; i < holdings.size(); ++i) {
+        if (holdings[i].interval.length() <= 0) continue;
+        slots_[holdings[i].slot].tenancies.push_back({holdings[i].interval, i});
+    }
+    for (SlotHistory& slot : slots_) {
+        std::ranges::sort(slot.tenancies, {}, [](const Tenancy& one) { return one.interval.start; });
+    }
+    for (const MeterId meter : meters_.ids()) {
+        if (!meters_[meter].follows_cpu_time) continue;
+        for (const auto& [slot, share] : meters_[meter].shares) {
+            slots_[slot].cpu_meters.push_back(meter);
+        }
+    }
 }
 
 void Ledger::add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds) {
-    if (interval.length() > 0) slots_[slot].cpu_use.push_back({interval, cpu_seconds});
+    SlotHistory& history = slots_[slot];
+    Time wanted_from = never;
+    for (const MeterId meter : history.cpu_meters) {
+        wanted_from = std::min(wanted_from, charged_to_[meter]);
+    }
+    while (!history.cpu_use.empty() && history.cpu_use.front().interval.end <= wanted_from) {
+        history.cpu_use.pop_front();
+    }
+    history.cpu_use.push_back({interval, cpu_seconds});
 }
 
-void Ledger::charge(const MeterReading& reading) {
-    const MeterScope& meter = meters_[reading.meter];
-    const Seconds length = reading.interval.length();
-
-    std::vector<Claim> claims;
-    std::vector<JobId> claimants;
-    std::vector<Seconds> held_seconds;
-    for (const auto& [slot, share] : meter.shares) {
-        for (const Holding& holding : overlapping(slots_[slot].holdings, reading.interval)) {
-            const Interval held = holding.interval.within(reading.interval);
-            if (held.length() <= 0) continue;
-            claims.push_back({share * held.length() / length, slots_[slot].cpu_seconds_in(held)});
-            claimants.push_back(holding.job);
-            held_seconds.push_back(held.length());
-        }
-    }
-
-    const auto part = meter.is_gpu ? &Account::gpu : &Account::host;
+Microjoules Ledger::charge(const MeterReading& reading) {
+    charged_to_[reading.meter] = reading.interval.end;
     if (reading.source == ReadingSource::missing) {
-        for (std::size_t i = 0; i < claims.size(); ++i) {
-            (jobs_[claimants[i]].*part).missing_seconds += held_seconds[i];
+        note_missing(reading);
+        return 0;
+    }
+    // The reading is cut, in proportion to time, wherever a rate changes.
+    Microjoules held = 0;
+    for (MeterReading rest = reading;;) {
+        const Time start = rest.interval.start;
+        if (start < period_.interval.start || start >= period_.interval.end) {
+            period_ = tariff_->period_at(start);
         }
-        (unallocated_.*part).missing_seconds += length;
-        return;
-    }
+        if (rest.interval.end <= period_.interval.end) return held + charge_in_period(rest);
 
-    const Microjoules baseline = from_watts(meter.idle_watts.value_or(0), length);
-    const Split split =
-        meter.is_gpu ? split_by_reservation(reading.energy, claims)
-                     : split_by_activity(reading.energy, baseline, reading.busy_seconds, claims);
-
-    // Nothing measures what one slice of a GPU drew.
-    const bool sliced = meter.is_gpu && std::ranges::any_of(meter.shares, [](const auto& slot) {
-                            return slot.second < 1;
-                        });
-    const auto kind = reading.source == ReadingSource::estimated || sliced ? &Energy::estimated
-                                                                           : &Energy::measured;
-    for (std::size_t i = 0; i < claims.size(); ++i) {
-        (jobs_[claimants[i]].*part).*kind += split.claims[i];
+        MeterReading piece = rest;
+        piece.interval.end = period_.interval.end;
+        const double share = piece.interval.length() / rest.interval.length();
+        piece.energy = static_cast<Microjoules>(static_cast<double>(rest.energy) * share);
+        piece.busy_seconds *= share;
+        held += charge_in_period(piece);
+        rest.interval.start = piece.interval.end;
+        rest.energy -= piece.energy;
+        rest.busy_seconds -= piece.busy_seconds;
     }
-    (unallocated_.*part).*kind += split.unallocated;
-    (other_.*part).*kind += split.other;
+}
+
+void Ledger::find_claims(const MeterScope& meter, const Interval& interval) {
+    claims_.clear();
+    claimants_.clear();
+    for (const auto& [id, share] : meter.shares) {
+        const SlotHistory& slot = slots_[id];
+        const double per_second = share / interval.length();
+        for_overlapping(slot.tenancies, interval, [&](const Tenancy& tenancy, const Interval& held) {
+            claims_.push_back({per_second * held.length(),
+                               meter.follows_cpu_time ? slot.cpu_seconds_in(held) : 0});
+            claimants_.push_back(&accounts_[tenancy.account]);
+        });
+    }
+}
+
+void Ledger::note_missing(const MeterReading& reading) {
+    constexpr double rounding = 1e-9;
+    const MeterScope& meter = meters_[reading.meter];
+    const auto part = meter.is_gpu ? &Account::gpu : &Account::host;
+    find_claims(meter, reading.interval);
+    double unreserved = 1;
+    for (std::size_t i = 0; i < claims_.size(); ++i) {
+        (claimants_[i]->*part).missing_seconds += claims_[i].reserved * reading.interval.length();
+        unreserved -= claims_[i].reserved;
+    }
+    if (unreserved > rounding) {
+        (unallocated_.*part).missing_seconds += unreserved * reading.interval.length();
+    }
+}
+
+Microjoules Ledger::charge_in_period(const MeterReading& reading) {
+    const MeterScope& meter = meters_[reading.meter];
+    find_claims(meter, reading.interval);
+    const Split& split =
+        meter.follows_cpu_time
+            ? splitter_.by_activity(
+                  reading.energy, from_watts(meter.idle_watts.value_or(0), reading.interval.length()),
+                  reading.busy_seconds, claims_)
+            : splitter_.by_reservation(reading.energy, claims_);
+
+    // Nothing measures what one user of a shared GPU drew.
+    const bool is_shared = meter.is_gpu && !meter.shares.empty() && meter.shares.front().second < 1;
+    const auto part = meter.is_gpu ? &Account::gpu : &Account::host;
+    const auto kind = reading.source == ReadingSource::estimated || is_shared ? &Energy::estimated
+                                                                              : &Energy::measured;
+    const auto add = [&](Account& account, Microjoules energy) {
+        if (energy == 0) return;
+        (account.*part).*kind += energy;
+        account.footprint += period_.per_joule.times(to_joules(energy));
+    };
+    for (std::size_t i = 0; i < claims_.size(); ++i) add(*claimants_[i], split.claims[i]);
+    add(unallocated_, split.unallocated);
+    add(other_, split.other);
+    return reading.energy - split.unallocated - split.other;
 }
 
 }  // namespace berth

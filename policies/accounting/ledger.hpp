@@ -1,27 +1,21 @@
-// Charges a run's meter readings to the jobs that held the hardware at the time.
-// Jobs plus idle equal the readings, to the microjoule.
+// Charges a run's meter readings to the ranks that held the hardware at the time, and prices them
+// at that time's rates. Ranks plus idle equal the readings, to the microjoule.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
-#include "policies/accounting/energy.hpp"
+#include "policies/accounting/footprint.hpp"
 #include "policies/accounting/split.hpp"
 #include "policies/core/ids.hpp"
 
 namespace berth {
 
-struct Interval {
-    Time start = 0;
-    Time end = 0;
-
-    [[nodiscard]] Seconds length() const { return end - start; }
-    [[nodiscard]] Interval within(const Interval& other) const;
-};
-
 /// Which slots draw power through a meter, and what share of its hardware each one is.
 struct MeterScope {
     bool is_gpu = false;
+    bool follows_cpu_time = false;  ///< Above its idle power. Otherwise all follows reservation.
     std::optional<double> idle_watts;
     std::vector<std::pair<SlotId, double>> shares;
 };
@@ -34,49 +28,73 @@ struct MeterReading {
     Seconds busy_seconds = 0;  ///< CPU time that all processes used under the meter.
 };
 
+/// One rank's time on one slot.
+struct Holding {
+    SlotId slot{};
+    Interval interval;
+};
+
 struct Account {
     Energy gpu;
-    Energy host;  ///< Processors and memory.
+    Energy host;  ///< Processors, memory and the rest of the node.
+    Footprint footprint;
 
     [[nodiscard]] Energy total() const;
     Account& operator+=(const Account& other);
 };
 
-/// Give it all holdings and CPU use first, each slot's in order of time; readings may then stream
-/// through in any order, and are not kept.
+/// Readings stream through it, each meter's in order of time, so its memory does not grow with
+/// the length of the run.
 class Ledger {
 public:
-    Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count, std::size_t job_count);
+    /// A slot's holdings must not overlap. The tariff must outlive the ledger.
+    Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
+           const std::vector<Holding>& holdings, const Tariff& tariff);
 
-    void add_holding(JobId job, SlotId slot, Interval interval);
+    /// Each slot's in order of time, and before the readings that it overlaps.
     void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds);
-    void charge(const MeterReading& reading);
 
-    [[nodiscard]] const Account& of(JobId job) const { return jobs_[job]; }
+    /// Returns how much of it went to holdings.
+    Microjoules charge(const MeterReading& reading);
+
+    /// In the order in which the holdings were given.
+    [[nodiscard]] const std::vector<Account>& accounts() const { return accounts_; }
     [[nodiscard]] const Account& unallocated() const { return unallocated_; }
     [[nodiscard]] const Account& other() const { return other_; }
 
 private:
-    struct Holding {
+    struct Tenancy {
         Interval interval;
-        JobId job;
+        std::size_t account = 0;
     };
     struct CpuUse {
         Interval interval;
-        Seconds cpu_seconds;
+        Seconds cpu_seconds = 0;
     };
     struct SlotHistory {
-        std::vector<Holding> holdings;
-        std::vector<CpuUse> cpu_use;
+        std::vector<Tenancy> tenancies;
+        std::deque<CpuUse> cpu_use;
+        std::vector<MeterId> cpu_meters;
 
         [[nodiscard]] Seconds cpu_seconds_in(const Interval& interval) const;
     };
 
+    void find_claims(const MeterScope& meter, const Interval& interval);
+    void note_missing(const MeterReading& reading);
+    Microjoules charge_in_period(const MeterReading& reading);
+
     IdVector<MeterId, MeterScope> meters_;
+    IdVector<MeterId, Time> charged_to_;
     IdVector<SlotId, SlotHistory> slots_;
-    IdVector<JobId, Account> jobs_;
+    const Tariff* tariff_;
+    Tariff::Period period_;
+    std::vector<Account> accounts_;
     Account unallocated_;
     Account other_;
+
+    Splitter splitter_;
+    std::vector<Claim> claims_;
+    std::vector<Account*> claimants_;
 };
 
 }  // namespace berth

@@ -3,16 +3,12 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "policies/accounting/energy.hpp"
 
 namespace berth {
-
-/// `total` in proportion to `weights`, of which one must be positive. The microjoules left by
-/// rounding down go to the largest fractions, the first of them on a tie.
-[[nodiscard]] std::vector<Microjoules> apportion(Microjoules total,
-                                                 std::span<const double> weights);
 
 /// One rank's part in a reading.
 struct Claim {
@@ -26,12 +22,23 @@ struct Split {
     Microjoules other = 0;        ///< Drawn by processes that are no job's, berth's own included.
 };
 
-/// For a GPU, whose energy is all its holder's.
-[[nodiscard]] Split split_by_reservation(Microjoules energy, std::span<const Claim> claims);
+/// The microjoules that rounding down leaves go to the largest fractions, the first of them on a
+/// tie. It is an object only to keep its buffers, so a result lasts until the next call.
+class Splitter {
+public:
+    [[nodiscard]] const Split& by_reservation(Microjoules energy, std::span<const Claim> claims);
 
-/// For processors and memory: the idle `baseline` follows reservation, and the rest follows CPU
-/// time, out of the `busy_seconds` that all processes used.
-[[nodiscard]] Split split_by_activity(Microjoules energy, Microjoules baseline,
-                                      Seconds busy_seconds, std::span<const Claim> claims);
+    /// For processors and memory: the idle `baseline` follows reservation, and the rest follows
+    /// CPU time, out of the `busy_seconds` that all processes used.
+    [[nodiscard]] const Split& by_activity(Microjoules energy, Microjoules baseline,
+                                           Seconds busy_seconds, std::span<const Claim> claims);
+
+private:
+    void share_out(Microjoules energy, std::span<const Claim> claims, double Claim::* weight,
+                   double whole, Microjoules& unclaimed);
+
+    Split split_;
+    std::vector<std::pair<double, std::size_t>> shortfalls_;
+};
 
 }  // namespace berth

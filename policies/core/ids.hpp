@@ -17,6 +17,7 @@ enum class ClassId : std::uint32_t {};
 enum class PoolId : std::uint32_t {};
 enum class KindId : std::uint32_t {};
 enum class MeterId : std::uint32_t {};
+enum class LegId : std::uint32_t {};
 
 template <typename Id>
 [[nodiscard]] constexpr std::size_t index_of(Id id) {

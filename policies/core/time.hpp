@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 
 namespace berth {
@@ -10,5 +11,23 @@ using Seconds = double;
 using Time = double;
 
 inline constexpr Time never = std::numeric_limits<Time>::infinity();
+
+inline constexpr Seconds seconds_per_hour = 3600;
+inline constexpr Seconds seconds_per_day = 24 * seconds_per_hour;
+inline constexpr Seconds seconds_per_year = 365 * seconds_per_day;
+
+/// It holds its start, but not its end.
+struct Interval {
+    Time start = 0;
+    Time end = 0;
+
+    [[nodiscard]] Seconds length() const { return end - start; }
+
+    /// Of no length if they do not overlap.
+    [[nodiscard]] Interval within(const Interval& other) const {
+        const Time from = std::max(start, other.start);
+        return {from, std::max(from, std::min(end, other.end))};
+    }
+};
 
 }  // namespace berth

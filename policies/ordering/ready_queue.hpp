@@ -29,6 +29,8 @@ public:
     /// The job has been given slots.
     void serve(JobId id, Time now);
 
+    void erase(JobId id);
+
     /// Brings the keys up to date, if that is due.
     void refresh(Time now);
 
@@ -42,7 +44,7 @@ private:
     };
 
     void insert(JobId id, Time now);
-    void erase(JobId id);
+    
 
     Roster* roster_;
     Ranking* ranking_;

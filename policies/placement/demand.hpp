@@ -22,6 +22,7 @@ struct Demand {
     std::size_t ranks = 1;
     Shape shape = Shape::even;
     PoolId pool{};
+    std::size_t slots_per_rank = 1;
 
     friend auto operator<=>(const Demand&, const Demand&) = default;
 };

@@ -6,10 +6,19 @@
 namespace berth {
 
 FreeSlots::FreeSlots(const Cluster& cluster)
-    : cluster_(&cluster),
-      is_free_(cluster.slots.size(), false),
-      pools_(cluster.pools.size(), {IdVector<NodeId, Slots>(cluster.nodes.size())}) {
-    for (const SlotId slot : cluster.slots.ids()) release({slot});
+    : cluster_(&cluster), is_free_(cluster.slots.size(), true), count_(cluster.slots.size()) {
+    index_new_pools();
+}
+
+void FreeSlots::index_new_pools() {
+    while (pools_.size() < cluster_->pools.size()) {
+        const PoolId pool = pools_.add({IdVector<NodeId, Slots>(cluster_->nodes.size())});
+        for (const SlotId slot : cluster_->slots.ids()) {
+            if (is_free_[slot] && cluster_->pools[pool][slot]) {
+                pools_[pool].change(cluster_->slots[slot].node, slot, true);
+            }
+        }
+    }
 }
 
 void FreeSlots::PoolIndex::change(NodeId node, SlotId slot, bool is_free) {

@@ -14,8 +14,11 @@ public:
     /// A pool's nodes that have free slots, by how many and then by id.
     using NodesByRoom = std::set<std::pair<std::size_t, NodeId>>;
 
-    /// Starts with every slot free. The cluster must outlive this, and keep the pools that it has.
+    /// Starts with every slot free. The cluster must outlive this.
     explicit FreeSlots(const Cluster& cluster);
+
+    /// Takes in the pools that the cluster has gained.
+    void index_new_pools();
 
     void take(const Slots& slots) { change(slots, false); }
     void release(const Slots& slots) { change(slots, true); }

@@ -48,9 +48,36 @@ struct Utilised {
     Utilisation use;
 };
 
-using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised>;
+/// The job is not to run, or to run no more. Those that wait for it are skipped.
+struct Cancelled {
+    JobId job{};
+};
 
-enum class StopCause : std::uint8_t { rank_failed, timed_out, interrupted, preempted, moved };
+/// The running job has shown no progress for as long as it may.
+struct Stalled {
+    JobId job{};
+};
+
+/// The slots are of no more use. What runs on them starts again elsewhere, and uses no retry.
+struct SlotsLost {
+    Slots slots;
+};
+
+using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised, Cancelled, Stalled,
+                           SlotsLost>;
+
+enum class StopCause : std::uint8_t { rank_failed, timed_out, stalled, interrupted, out_of_time, cancelled, lost, preempted, moved, };
+
+[[nodiscard]] constexpr bool is_failure(std::optional<StopCause> cause) {
+    return cause == StopCause::rank_failed || cause == StopCause::timed_out ||
+           cause == StopCause::stalled;
+}
+
+[[nodiscard]] constexpr JobState outcome_of(std::optional<StopCause> cause) {
+    if (!cause) return JobState::succeeded;
+    if (cause == StopCause::cancelled) return JobState::cancelled;
+    return is_failure(cause) ? JobState::failed : JobState::interrupted;
+}
 
 /// Start all of a job's ranks, rank i on slots[i].
 struct StartAttempt {
@@ -84,6 +111,23 @@ struct JobEnded {
     std::optional<JobId> blocked_by;  ///< With `skipped`: the job that did not succeed.
 };
 
+enum class Obstacle : std::uint8_t {
+    held,         ///< Until its hold is over.
+    out_of_time,  ///< It could neither finish nor checkpoint before the time limit.
+    no_slots,     ///< Too few of the slots that it needs are left.
+};
+
+/// The job waits for something other than its turn. Only a hold ends within this run.
+struct JobWaits {
+    JobId job{};
+    Obstacle obstacle{};
+};
+
+/// Jobs that failed on the slot have succeeded elsewhere, so it gets no more.
+struct SlotSetAside {
+    SlotId slot{};
+};
+
 /// Step the scheduler again at this time, if nothing happens sooner.
 struct WakeAt {
     Time time = never;
@@ -112,6 +156,6 @@ struct Classified {
 };
 
 using Action =
-    std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, WakeAt, Rescored, Classified>;
+    std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, JobWaits, SlotSetAside, WakeAt, Rescored, Classified>;
 
 }  // namespace berth

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policies/placement/explain.hpp"
+#include "policies/placement/packed.hpp"
 #include "policies/scheduling/weights.hpp"
 
 namespace berth {
@@ -28,6 +29,7 @@ Planner::Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs)
       roster_(&roster),
       beliefs_(&beliefs),
       free_(beliefs.model().cluster),
+      unretired_(free_),
       ranking_(policy, roster, beliefs),
       queue_(roster, ranking_),
       placer_(policy.placement, beliefs.model().scores, policy.bin_count, policy.seed),
@@ -35,6 +37,8 @@ Planner::Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs)
       batch_{.later_ranks = IdVector<ClassId, std::size_t>(beliefs.model().scores.size())} {}
 
 void Planner::note_submitted(JobId id) {
+    free_.index_new_pools();
+    unretired_.index_new_pools();
     ranking_.note_submitted(id);
     lowest_priority_ = std::min(lowest_priority_, roster_->jobs[id].request.priority);
     count_as_later(id, true);
@@ -59,14 +63,52 @@ void Planner::enqueue(JobId id, Time now, bool returns) {
     queue_.push(id, now);
 }
 
+void Planner::dequeue(JobId id) {
+    queue_.erase(id);
+    roster_->jobs[id].favoured_until = -never;
+}
+
 void Planner::release(JobId id, bool is_complete) {
     JobProgress& job = roster_->jobs[id];
     ranking_.note_end(id, is_complete);
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
     slots_freed_ += job.slots.size();
+    std::erase_if(job.slots, [&](SlotId slot) { return withdrawn_.contains(slot); });
     free_.release(std::exchange(job.slots, {}));
     roster_->holders.erase(id);
+}
+
+void Planner::withdraw(SlotId slot) {
+    if (withdrawn_.insert(slot).second && free_.has(slot)) free_.take({slot});
+}
+
+void Planner::restore(SlotId slot) {
+    if (unretired_.has(slot) && withdrawn_.erase(slot) > 0 && !holder_of(slot)) {
+        free_.release({slot});
+    }
+}
+
+std::vector<JobId> Planner::retire(SlotId slot) {
+    withdraw(slot);
+    if (unretired_.has(slot)) unretired_.take({slot});
+    std::vector<JobId> misfits;
+    for (const auto& [demand, lane] : queue_.lanes()) {
+        if (could_fit(demand)) continue;
+        for (const QueueKey& key : lane) misfits.push_back(key.job);
+    }
+    return misfits;
+}
+
+bool Planner::could_fit(const Demand& demand) const {
+    return withdrawn_.empty() || pack(unretired_, demand).has_value();
+}
+
+std::optional<JobId> Planner::holder_of(SlotId slot) const {
+    const auto holder = std::ranges::find_if(roster_->holders, [&](JobId id) {
+        return std::ranges::binary_search(roster_->jobs[id].slots, slot);
+    });
+    return holder == roster_->holders.end() ? std::nullopt : std::optional(*holder);
 }
 
 void Planner::unsettle(JobId concerned) {

@@ -31,8 +31,19 @@ public:
     /// The job waits for slots. Unless this is its first wait, `returns`.
     void enqueue(JobId id, Time now, bool returns);
 
+    void dequeue(JobId id);
+
     /// The job runs no more. It gives up the slots that it was promised, if it has any.
     void release(JobId id, bool is_complete);
+
+    /// Nothing is placed on the slot until it is restored; a job that has it keeps it meanwhile.
+    void withdraw(SlotId slot);
+    void restore(SlotId slot);
+
+    /// Withdraws it for good. Returns the waiting jobs that no longer fit the cluster.
+    [[nodiscard]] std::vector<JobId> retire(SlotId slot);
+    [[nodiscard]] bool could_fit(const Demand& demand) const;
+    [[nodiscard]] std::optional<JobId> holder_of(SlotId slot) const;
 
     /// The job's scores or class have changed, so its placement is looked at without fail.
     void unsettle(JobId concerned);
@@ -53,6 +64,8 @@ private:
     Roster* roster_;
     const Beliefs* beliefs_;
     FreeSlots free_;
+    FreeSlots unretired_;
+    std::set<SlotId> withdrawn_;
     Ranking ranking_;
     ReadyQueue queue_;
     Placer placer_;

@@ -39,10 +39,16 @@ struct Policy {
     /// Whoever drives the scheduler steps it only this often.
     std::optional<Seconds> round;
 
+    /// Every job is gone by then. Each is asked to stop its grace before, or `longest_drain`.
+    Time ends_at = never;
+    Seconds longest_drain = never;
+
     std::vector<SizeSample> history;
     BinCount bin_count = BinCount::two;
     std::uint64_t seed = 0;
     bool gives_reasons = true;
+
+    [[nodiscard]] Time cutoff_for(Seconds grace) const { return ends_at - std::min(grace, longest_drain); }
 };
 
 }  // namespace berth

@@ -12,23 +12,33 @@ namespace {
 /// the longer it turns out to be, the more a move is worth.
 constexpr double notable_slowdown = 1.2;
 
+/// A job that takes its keeper with it every time must not start for ever.
+constexpr int most_losses = 3;
+
 }  // namespace
 
 Scheduler::Scheduler(const SpeedModel& model, Policy policy)
     : policy_(std::move(policy)),
       beliefs_(model, policy_),
       planner_(policy_, roster_, beliefs_),
+      health_(model.cluster.slots.size()),
       is_occupied_(model.cluster.slots.size(), false) {}
 
 std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     now_ = now;
     beliefs_.fade(now, actions_);
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
-    stop_overdue();
-    if (!interrupted_ && (must_decide_ || now >= review_at_)) decide();
+    while (!alarms_.empty() && alarms_.begin()->first <= now) ring(alarms_.begin()->second);
+    wake_slots(now);
+    if (must_decide_ || now >= review_at_) decide();
+    // No slot rests once the job that it rested for has started, or while nothing else would run.
+    wake_slots(gang_count_ == 0 && promises_.empty() ? never : now);
+    if (must_decide_) decide();
     start_placed();
-    const Time wake_at = std::min(interrupted_ ? never : review_at_,
-                                  deadlines_.empty() ? never : deadlines_.begin()->first);
+
+    const Time wake_at =
+        std::min({interrupted_ ? never : review_at_, health_.next_waking(),
+                  alarms_.empty() ? never : alarms_.begin()->first});
     if (wake_at != never) actions_.emplace_back(WakeAt{wake_at});
     return std::exchange(actions_, {});
 }
@@ -36,19 +46,28 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
 void Scheduler::on(Submitted& event) {
     const JobRange added{jobs_.size(), jobs_.size() + event.jobs.size()};
     dependencies_.grow(added.last);
+    for (const JobRequest& request : event.jobs) {
+        jobs_.add({.attempts = request.past.attempts,
+                   .failures = request.past.failures,
+                   .estimate = request.estimate.value_or(0)});
+    }
     if (policy_.order == QueueOrder::gittins) {
         for (JobRequest& request : event.jobs) request.estimate.reset();
     }
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
     for (std::size_t i = 0; i < event.jobs.size(); ++i) {
-        jobs_.add({});
+        
         planner_.note_submitted(roster_.jobs.add(
             {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
     }
     for (const JobId id : added) {
+        if (const auto outcome = roster_.jobs[id].request.past.outcome) finish(id, *outcome);
+    }
+    for (const JobId id : added) {
+        if (!std::holds_alternative<Waiting>(jobs_[id].state)) continue;
         const auto [ready, blocked_by] = dependencies_.add(id, roster_.jobs[id].request.after);
         if (blocked_by) finish(id, JobState::skipped, blocked_by);
-        if (ready) make_ready(id, false);
+        if (ready) release_or_hold(id);
     }
     must_decide_ = true;
 }
@@ -56,7 +75,7 @@ void Scheduler::on(Submitted& event) {
 void Scheduler::on(const RankExited& event) {
     auto& state = jobs_[event.job].state;
     const RankExit& exit = event.exit;
-    const bool failed = exit.code != 0 && !exit.was_stopped;
+    const bool failed = exit.code != 0 && !exit.was_stopped && !exit.was_lost;
 
     auto* running = std::get_if<Running>(&state);
     Gang& gang = running != nullptr ? running->gang : std::get<Stopping>(state).gang;
@@ -65,9 +84,16 @@ void Scheduler::on(const RankExited& event) {
     const bool was_last = --gang.alive_count == 0;
     roster_.checkpointers.erase(event.job);  // a job that is finishing has nothing to restart from
 
-    if (running != nullptr && failed) stop(event.job, StopCause::rank_failed);
+    if (running != nullptr && (failed || exit.was_lost)) {
+        stop(event.job, failed ? StopCause::rank_failed : StopCause::lost);
+    }
     if (auto* stopping = std::get_if<Stopping>(&state)) {
-        stopping->cut_short |= exit.was_stopped || failed;
+        stopping->cut_short |= exit.was_stopped || exit.was_lost || failed;
+        // Ranks fail when they lose a peer, and that news can come first.
+        if (exit.was_lost && stopping->cause == StopCause::rank_failed) {
+            stopping->cause = StopCause::lost;
+            stopping->first_failure.reset();
+        }
         // News of an echo can arrive before news of its cause, so the earliest exit is blamed.
         auto& first = stopping->first_failure;
         if (failed && stopping->cause == StopCause::rank_failed &&
@@ -106,23 +132,125 @@ void Scheduler::on(const Utilised& event) {
     }
 }
 
+void Scheduler::on(const Cancelled& event) {
+    const JobId id = event.job;
+    auto& state = jobs_[id].state;
+    if (auto* stopping = std::get_if<Stopping>(&state)) stopping->cause = StopCause::cancelled;
+    if (std::holds_alternative<Running>(state)) stop(id, StopCause::cancelled);
+    if (std::holds_alternative<Stopping>(state)) return;
+
+    if (std::holds_alternative<Held>(state)) --held_count_;
+    if (std::holds_alternative<Ready>(state)) planner_.dequeue(id);
+    if (std::holds_alternative<Placed>(state)) revoke_slots(id, false);
+    set_alarm(id, never);
+    finish(id, JobState::cancelled);
+    must_decide_ = true;
+}
+
+void Scheduler::on(const Stalled& event) {
+    if (roster_.jobs[event.job].is_running()) stop(event.job, StopCause::stalled);
+}
+
+void Scheduler::on(const SlotsLost& event) {
+    for (const SlotId slot : event.slots) retire(slot);
+}
+
+void Scheduler::retire(SlotId slot) {
+    must_decide_ = true;
+    for (const JobId misfit : planner_.retire(slot)) {
+        planner_.dequeue(misfit);
+        park(misfit, Obstacle::no_slots);
+    }
+    const std::optional<JobId> holder = planner_.holder_of(slot);
+    if (!holder) return;
+    if (auto* stopping = std::get_if<Stopping>(&jobs_[*holder].state)) {
+        if (stopping->cause == StopCause::moved) stopping->cause = StopCause::preempted;
+    } else if (roster_.jobs[*holder].is_running()) {
+        stop(*holder, StopCause::lost);
+    } else {
+        revoke_slots(*holder, false);
+        make_ready(*holder, true);
+    }
+}
+
+void Scheduler::wake_slots(Time by) {
+    for (const SlotId slot : health_.wake(by)) {
+        planner_.restore(slot);
+        must_decide_ = true;
+    }
+}
+
+void Scheduler::set_alarm(JobId id, Time time) {
+    alarms_.erase({std::exchange(jobs_[id].alarm, time), id});
+    if (time != never) alarms_.emplace(time, id);
+}
+
+void Scheduler::ring(JobId id) {
+    set_alarm(id, never);
+    if (roster_.jobs[id].is_running()) {
+        const bool is_out_of_time = now_ >= policy_.cutoff_for(roster_.jobs[id].request.grace);
+        stop(id, is_out_of_time ? StopCause::out_of_time : StopCause::timed_out);
+        return;
+    }
+    must_decide_ = true;
+    if (std::holds_alternative<Held>(jobs_[id].state)) {
+        --held_count_;
+        make_ready(id, false);
+    } else {
+        planner_.dequeue(id);
+        park(id, Obstacle::out_of_time);
+    }
+}
+
+void Scheduler::release_or_hold(JobId id) {
+    const JobProgress& job = roster_.jobs[id];
+    const Time release = job.submitted + job.request.hold;
+    if (release <= now_) {
+        make_ready(id, false);
+        return;
+    }
+    jobs_[id].state = Held{};
+    ++held_count_;
+    set_alarm(id, release);
+    actions_.emplace_back(JobWaits{id, Obstacle::held});
+}
+
 void Scheduler::make_ready(JobId id, bool returns) {
+    const JobRequest& request = roster_.jobs[id].request;
     jobs_[id].state = Ready{};
     planner_.enqueue(id, now_, returns);
+    if (!planner_.could_fit(request.demand)) {
+        planner_.dequeue(id);
+        park(id, Obstacle::no_slots);
+    } else if (policy_.ends_at != never) {
+        set_alarm(id, policy_.cutoff_for(request.grace) - (request.checkpoints ? beliefs_.restart_cost_of(request)
+                                                                : jobs_[id].estimate));
+    }
+}
+
+void Scheduler::park(JobId id, Obstacle obstacle) {
+    set_alarm(id, never);
+    jobs_[id].state = Parked{};
+    actions_.emplace_back(JobWaits{id, obstacle});
+}
+
+void Scheduler::revoke_slots(JobId id, bool is_complete) {
+    std::erase_if(promises_, [&](const Decision::Grant& promise) { return promise.job == id; });
+    planner_.release(id, is_complete);
 }
 
 /// A job that is already stopping keeps its first cause.
 void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
     Job& job = jobs_[id];
     if (auto* running = std::get_if<Running>(&job.state)) {
-        deadlines_.erase({running->deadline, id});
+        set_alarm(id, never);
         job.state = Stopping{.gang = std::move(running->gang), .cause = cause};
         roster_.jobs[id].pause(now_);
         roster_.checkpointers.erase(id);
     }
     const auto& stopping = std::get<Stopping>(job.state);
     StopAttempt action{
-        id, {}, std::min(roster_.jobs[id].request.grace, longest_grace), stopping.cause};
+        id, {}, std::min({roster_.jobs[id].request.grace, longest_grace, std::max(0.0, policy_.ends_at - now_)}), stopping.cause};
     for (std::size_t rank = 0; rank < stopping.gang.slots.size(); ++rank) {
         if (stopping.gang.alive[rank]) action.slots.push_back(stopping.gang.slots[rank]);
     }
@@ -135,22 +263,21 @@ void Scheduler::end_attempt(JobId id) {
     AttemptEnded ended{.job = id};
     const auto* running = std::get_if<Running>(&job.state);
     const auto* stopping = std::get_if<Stopping>(&job.state);
-    if (running != nullptr) deadlines_.erase({running->deadline, id});
+    set_alarm(id, never);
     // A stop that arrived after every rank had finished its work takes nothing from the job.
     if (stopping != nullptr && stopping->cut_short) {
         ended = {id, stopping->cause, stopping->first_failure};
     }
-    for (const SlotId slot : (running != nullptr ? running->gang : stopping->gang).slots) {
-        is_occupied_[slot] = false;
-    }
+    const Slots slots = (running != nullptr ? running->gang : stopping->gang).slots;
+    for (const SlotId slot : slots) is_occupied_[slot] = false;
     --gang_count_;
     progress.pause(now_);
 
-    const bool failed =
-        ended.cause == StopCause::rank_failed || ended.cause == StopCause::timed_out;
+    const bool failed = is_failure(ended.cause);
     const bool was_displaced =
         ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
-    ended.will_retry = was_displaced || (failed && job.failures++ < progress.request.retries);
+    if (interrupted_ && (was_displaced || ended.cause == StopCause::lost)) ended.cause = StopCause::interrupted;
+    ended.will_retry = (was_displaced && !interrupted_) || tries_again(id, ended.cause);
     actions_.emplace_back(ended);
     if (!was_displaced) beliefs_.forget(id);
     if (ended.cause == StopCause::moved) {
@@ -159,17 +286,38 @@ void Scheduler::end_attempt(JobId id) {
     }
     // The decision that preempted a job has already given it its turn.
     must_decide_ = must_decide_ || !was_displaced || now_ != decided_at_;
-    std::erase_if(promises_, [&](const Decision::Grant& promise) { return promise.job == id; });
-    planner_.release(id, !ended.cause);
+    revoke_slots(id, !ended.cause);
+    judge_slots(ended, slots);
     if (failed) job.attained_at_failure = progress.attained;
-    if (failed && !progress.request.checkpoints) progress.work = 0;
-
+    if (ended.cause && !progress.request.checkpoints) progress.work = 0;
     if (ended.will_retry) {
         make_ready(id, true);
-    } else if (failed) {
-        finish(id, JobState::failed);
     } else {
-        finish(id, ended.cause ? JobState::interrupted : JobState::succeeded);
+        finish(id, outcome_of(ended.cause));
+    }
+}
+
+bool Scheduler::tries_again(JobId id, std::optional<StopCause> cause) {
+    Job& job = jobs_[id];
+    if (cause == StopCause::lost) return ++job.losses <= most_losses;
+    // A hang is seldom the program's doing, so it earns one retry even where none was asked for.
+    const int retries =
+        std::max(roster_.jobs[id].request.retries, cause == StopCause::stalled ? 1 : 0);
+    return is_failure(cause) && job.failures++ < retries;
+}
+
+void Scheduler::judge_slots(const AttemptEnded& ended, const Slots& slots) {
+    if (!ended.cause) {
+        for (const SlotId faulty : health_.note_success(ended.job, slots)) {
+            actions_.emplace_back(SlotSetAside{faulty});
+            retire(faulty);
+        }
+    } else if (ended.first_failure || (ended.cause == StopCause::stalled && slots.size() == 1)) {
+        const SlotId blamed = slots[ended.first_failure ? ended.first_failure->rank : 0];
+        if (!planner_.holder_of(blamed) &&
+            health_.note_failure(blamed, ended.job, ended.will_retry, now_)) {
+            planner_.withdraw(blamed);
+        }
     }
 }
 
@@ -180,13 +328,16 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
         const JobEnded ended = endings.front();
         Job& job = jobs_[ended.job];
         if (std::holds_alternative<Finished>(job.state)) continue;
-        if (std::holds_alternative<Waiting>(job.state)) planner_.note_skipped(ended.job);
+        const bool had_slots = std::holds_alternative<Placed>(job.state) ||
+                               std::holds_alternative<Running>(job.state) ||
+                               std::holds_alternative<Stopping>(job.state);
+        if (!had_slots) planner_.note_skipped(ended.job);
         job.state = Finished{};
         actions_.emplace_back(ended);
 
         if (ended.state == JobState::succeeded) {
             for (const JobId waiter : dependencies_.on_success(ended.job)) {
-                make_ready(waiter, false);
+                if (std::holds_alternative<Waiting>(jobs_[waiter].state)) release_or_hold(waiter);
             }
         } else if (ended.state != JobState::interrupted) {
             for (const JobId waiter : dependencies_.on_failure(ended.job)) {
@@ -196,14 +347,9 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
     }
 }
 
-void Scheduler::stop_overdue() {
-    while (!deadlines_.empty() && deadlines_.begin()->first <= now_) {
-        stop(deadlines_.begin()->second, StopCause::timed_out);
-    }
-}
-
 void Scheduler::decide() {
     must_decide_ = false;
+    if (interrupted_) return;
     decided_at_ = now_;
     review_at_ = never;
     // Placing a batch can leave room of a shape that admission did not see, so it looks again.
@@ -218,6 +364,8 @@ void Scheduler::decide() {
                 stop(grant.job, StopCause::moved);
             } else {
                 jobs_[grant.job].state = Placed{};
+ set_alarm(grant.job, never);
+ health_.note_start(grant.job, now_);
             }
             promises_.push_back(std::move(grant));
         }
@@ -253,10 +401,10 @@ void Scheduler::start(JobId id, std::string reason) {
     const Time deadline =
         now_ + request.timeout -
         std::min(progress.attained - job.attained_at_failure, 0.999 * request.timeout);
-    if (deadline != never) deadlines_.emplace(deadline, id);
+    set_alarm(id, std::min(deadline, policy_.cutoff_for(request.grace)));
     for (const SlotId slot : slots) is_occupied_[slot] = true;
     ++gang_count_;
-    job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}, deadline};
+    job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
     actions_.emplace_back(
         StartAttempt{id, job.attempts++, slots, progress.slowdown, std::move(reason), nature});
 }

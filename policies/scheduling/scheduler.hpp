@@ -8,6 +8,8 @@
 //      └──────────── a job it needs did not succeed ───────────┘
 //
 // A job is Placed from when the planner promises it slots until the ranks that were there are gone.
+// On its way to Ready it may be Held for a time. One that is Ready is Parked, for the rest of the
+// run, if the time or the slots that it needs are gone. A cancelled job finishes from anywhere.
 #pragma once
 
 #include <set>
@@ -18,6 +20,7 @@
 #include "policies/scheduling/dependencies.hpp"
 #include "policies/scheduling/events.hpp"
 #include "policies/scheduling/planner.hpp"
+#include "policies/scheduling/slot_health.hpp"
 
 namespace berth {
 
@@ -34,7 +37,7 @@ public:
     [[nodiscard]] std::vector<Action> step(Time now, std::vector<Event> events);
 
     /// Nothing runs, and nothing will until more is submitted.
-    [[nodiscard]] bool is_idle() const { return gang_count_ == 0; }
+    [[nodiscard]] bool is_idle() const { return gang_count_ == 0 && (held_count_ == 0 || interrupted_); }
 
 private:
     /// An attempt holds all its slots until its last rank is gone.
@@ -44,11 +47,12 @@ private:
         std::size_t alive_count = 0;
     };
     struct Waiting {};
+    struct Held {};
     struct Ready {};
+    struct Parked {};
     struct Placed {};
     struct Running {
         Gang gang;
-        Time deadline = never;
     };
     struct Stopping {
         Gang gang;
@@ -59,9 +63,12 @@ private:
     struct Finished {};
 
     struct Job {
-        std::variant<Waiting, Ready, Placed, Running, Stopping, Finished> state;
+        std::variant<Waiting, Held, Ready, Parked, Placed, Running, Stopping, Finished> state;
         int attempts = 0;
         int failures = 0;
+        int losses = 0;
+        Seconds estimate = 0;  ///< For the time limit, which needs it even if the order must not.
+        Time alarm = never;  ///< When its hold ends, it is too late to start, or it must stop.
         Seconds attained_at_failure = 0;  ///< A timeout counts from there, through any preemptions.
     };
 
@@ -71,11 +78,26 @@ private:
     void on(const Paced& event);
     void on(const Utilised& event);
 
+    void on(const Cancelled& event);
+    void on(const Stalled& event);
+    void on(const SlotsLost& event);
+
+    void set_alarm(JobId id, Time time);
+    void ring(JobId id);
+    
+
+    void release_or_hold(JobId id);
     void make_ready(JobId id, bool returns);
+    void park(JobId id, Obstacle obstacle);
+    void revoke_slots(JobId id, bool is_complete);
+    void retire(SlotId slot);
+    [[nodiscard]] bool tries_again(JobId id, std::optional<StopCause> cause);
+    void judge_slots(const AttemptEnded& ended, const Slots& slots);
+    void wake_slots(Time by);
     void stop(JobId id, StopCause cause, Seconds longest_grace = never);
     void end_attempt(JobId id);
     void finish(JobId id, JobState state, std::optional<JobId> blocked_by = std::nullopt);
-    void stop_overdue();
+    
     void decide();
     void start_placed();
     void start(JobId id, std::string reason);
@@ -86,10 +108,12 @@ private:
     Planner planner_;
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;
+    SlotHealth health_;
     IdVector<SlotId, bool> is_occupied_;
     std::size_t gang_count_ = 0;
+    std::size_t held_count_ = 0;
     std::vector<Decision::Grant> promises_;  ///< To jobs that are Placed, or are stopping to move.
-    std::set<std::pair<Time, JobId>> deadlines_;
+    std::set<std::pair<Time, JobId>> alarms_;
     Time now_ = 0;
     Time decided_at_ = never;
     Time review_at_ = never;

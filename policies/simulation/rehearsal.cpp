@@ -24,7 +24,7 @@ std::vector<RehearsedStart> rehearse(const SpeedModel& model,
     Time wave_time = never;
     const auto note = [&](Time now, const StartAttempt& start) {
         if (std::exchange(wave_time, now) != now) ++wave;
-        starts.push_back({wave, start});
+        starts.push_back({wave, start, now});
     };
     std::ignore = simulate({model, model, policy, std::nullopt, note}, jobs);
     return starts;

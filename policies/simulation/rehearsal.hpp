@@ -9,6 +9,7 @@ namespace berth {
 struct RehearsedStart {
     std::size_t wave = 0;  ///< Jobs that start at the same moment share one; from 1.
     StartAttempt start;
+    Time time = 0;
 };
 
 /// Simulates a pile as if every job succeeded, undisturbed, after its estimate times its slowdown.

@@ -71,7 +71,8 @@ private:
 
     [[nodiscard]] Time next_moment() const {
         Time next = arrived_ < jobs_.size() ? noticed(jobs_[arrived_].submit) : never;
-        if (ends_.empty()) return next;
+        if (scheduler_.is_idle()) return next;
+        if (ends_.empty()) return std::min(next, noticed(wake_at_));
         const Time later = setup_.policy.round ? noticed(now_ + *setup_.policy.round) : now_;
         next = std::min({next, ends_.begin()->first, std::max(later, noticed(wake_at_))});
         return setup_.report_noise ? std::min(next, noticed(reported_at_ + report_period_)) : next;
@@ -131,7 +132,13 @@ private:
     }
 
     void act(const StopAttempt& stop) { leave(stop.job, true); }
-    void act(const JobEnded& ended) { outcomes_[index_of(ended.job)].finish = now_; }
+    void act(const JobEnded& ended) {
+        outcomes_[index_of(ended.job)].finish = now_;
+        outcomes_[index_of(ended.job)].was_left = ended.state == JobState::interrupted;
+    }
+    void act(const JobWaits& waits) {
+        outcomes_[index_of(waits.job)].was_left = waits.obstacle != Obstacle::held;
+    }
     void act(const WakeAt& wake) { wake_at_ = wake.time; }
     void act(const auto& /*of no consequence here*/) {}
 

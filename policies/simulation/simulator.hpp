@@ -35,6 +35,7 @@ struct JobOutcome {
     Time finish = never;
     Seconds held = 0;  ///< The time for which it had its slots.
     int restarts = 0;
+    bool was_left = false;  ///< Unfinished, at the policy's time limit.
 };
 
 /// The jobs must be in order of submission, and each must fit the cluster. All succeed, and

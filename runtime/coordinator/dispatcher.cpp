@@ -1,9 +1,11 @@
 #include "runtime/coordinator/dispatcher.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <utility>
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "policies/core/named.hpp"
@@ -12,72 +14,89 @@
 namespace berth {
 namespace {
 
-/// As the `timeout` command exits.
-constexpr int exit_timed_out = 124;
+constexpr Seconds attendance_period = 0.1;
 
-/// EX_TEMPFAIL, as the built-in training exits when it has saved.
-constexpr int exit_try_again = 75;
+constexpr const char* out_of_time = "the time limit was near";
+
+bool is_unfinished(JobState state) {
+    return state == JobState::queued || state == JobState::running;
+}
 
 }  // namespace
 
 Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-                       Policy policy, const JobList& jobs, std::vector<JobRequest> requests,
-                       RunFolder folder)
+                       Policy policy, const JobList& jobs, RunSetting setting)
     : crew_(&crew),
       recorder_(&recorder),
       observer_(&observer),
       model_(&model),
       jobs_(&jobs),
-      requests_(requests),
-      folder_(std::move(folder)),
+      setting_(std::move(setting)),
       scheduler_(model, std::move(policy)),
+      log_(recorder, jobs, model.scores),
       steps_(recorder, model.cluster.slots.size()),
-      states_(jobs.jobs.size()),
-      tenants_(model.cluster.slots.size()) {
+      tenants_(model.cluster.slots.size()) {}
+
+void Dispatcher::submit(std::vector<JobRequest> requests) {
+    observer_->jobs_added(log_.add(requests, crew_->now()));
     events_.emplace_back(Submitted{std::move(requests)});
-    for (const JobId id : jobs.jobs.ids()) {
-        enter_state(id, JobState::queued);
-        for (const JobRange earlier : requests_[id].after) {
-            recorder.add(DependencyRow{id, *earlier.begin(), id_at<JobId>(earlier.last - 1)});
-        }
-        const JobSpec& job = jobs.jobs[id];
-        for (std::size_t i = 0; i < job.values.size(); ++i) {
-            recorder.add(ParameterRow{id, job.recipe->parameters[i], job.values[i]});
-        }
-    }
 }
 
-IdVector<JobId, JobState> Dispatcher::run() {
+bool Dispatcher::cancel(JobId job) {
+    if (!is_unfinished(states()[job])) return false;
+    events_.emplace_back(Cancelled{job});
+    return true;
+}
+
+void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
+    if (!std::exchange(is_stopping_, true)) {
+        stop_reason_ = reason;
+        observer_->stopping(reason);
+    }
+    events_.emplace_back(Interrupted{longest_grace});
+}
+
+void Dispatcher::run(const std::function<void()>& attend) {
     if (const auto grace = crew_->stop_request()) hear(Signalled{*grace});
-    while (true) {
-        now_ = crew_->now();
-        if (!events_.empty() || now_ >= wake_at_) {
-            wake_at_ = never;
-            for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
-                std::visit([this](const auto& what) { act(what); }, action);
-            }
-            recorder_->flush();
-            if (scheduler_.is_idle()) break;
+    for (Time attend_at = 0;;) {
+        if (crew_->now() >= attend_at) {
+            attend();
+            attend_at = crew_->now() + attendance_period;
         }
-        for (const RankNews& news : crew_->listen(wake_at_)) {
+        if (const auto& fault = recorder_->fault(); fault && !is_stopping_) stop(*fault);
+        while (!events_.empty() || crew_->now() >= wake_at_) step();
+        if (scheduler_.is_idle()) break;
+        for (const RankNews& news : crew_->listen(std::min(wake_at_, attend_at))) {
             std::visit([this](const auto& what) { hear(what); }, news);
         }
     }
-    for (const JobId job : displaced_) enter_state(job, JobState::interrupted);
-    return states_;
+}
+
+void Dispatcher::step() {
+    now_ = crew_->now();
+    wake_at_ = never;
+    for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
+        std::visit([this](const auto& what) { act(what); }, action);
+    }
+    recorder_->flush();
 }
 
 void Dispatcher::hear(const Reported& news) {
-    const RankId& rank = tenants_[news.slot];
-    if (!steps_.add(rank, news)) {
+    const std::optional<RankId>& rank = tenants_[news.slot];
+    if (!rank) return;
+    if (!steps_.add(*rank, news)) {
         crew_->warn(fmt::format(
             "job \"{}\" reports new metrics past the run's limit of {} names, and they are dropped",
-            jobs_->jobs[rank.job].name, StepLog::most_metric_names));
+            jobs_->jobs[rank->job].name, StepLog::most_metric_names));
     }
-    if (auto paced = attempts_.at(rank.job).paces.add(static_cast<std::size_t>(rank.rank), news)) {
-        events_.emplace_back(std::move(*paced));
+    // A process that holds several slots says nothing of the speed of any one.
+    Attempt& attempt = attempts_.at(rank->job);
+    if (attempt.rank_at.back() + 1 == std::ssize(attempt.slots)) {
+        if (auto paced = attempt.paces.add(static_cast<std::size_t>(rank->rank), news)) {
+            events_.emplace_back(std::move(*paced));
+        }
     }
-    observer_->rank_reported(rank, news);
+    observer_->rank_reported(*rank, news);
 }
 
 void Dispatcher::hear(const GpuUsed& news) {
@@ -85,88 +104,178 @@ void Dispatcher::hear(const GpuUsed& news) {
     recorder_->add(row);
     const Utilisation use{row.busy, row.memory,
                           std::isnan(row.compute) ? std::nullopt : std::optional(row.compute)};
-    events_.emplace_back(Utilised{tenants_[row.slot].job, use});
+    if (const auto& rank = tenants_[row.slot]) events_.emplace_back(Utilised{rank->job, use});
 }
 
 void Dispatcher::hear(const RankEnded& news) {
-    const RankId& rank = tenants_[news.slot];
-    const RankExit exit{static_cast<std::size_t>(rank.rank), news.exit.code, news.exit.time,
-                        news.exit.was_stopped};
-    recorder_->add(PlacementRow{rank, news.slot, exit.time, exit.code});
-    if (exit.code != 0) attempts_.at(rank.job).failed_ranks[exit.rank] = news.exit;
-    events_.emplace_back(RankExited{rank.job, exit});
+    const std::optional<RankId> rank = std::exchange(tenants_[news.slot], std::nullopt);
+    if (!rank) return;
+    Attempt& attempt = attempts_.at(rank->job);
+    RankExit exit{0, news.exit.code, news.exit.time, news.exit.was_stopped, news.exit.was_lost};
+    if (exit.was_lost) attempt.loss = news.exit.last_errors;
+    if (exit.code != 0) attempt.unhappy_exits[rank->rank] = news.exit;
+    if (exit.code != 0 && !exit.was_stopped && !exit.was_lost) {
+        recorder_->check_room();
+        if (const auto& fault = recorder_->fault()) {
+            exit.was_lost = true;
+            attempt.loss = *fault;
+        }
+    }
+    const auto places = std::ranges::equal_range(attempt.rank_at, rank->rank);
+    for (auto place = places.begin(); place != places.end(); ++place) {
+        exit.rank = static_cast<std::size_t>(place - attempt.rank_at.begin());
+        recorder_->add(PlacementRow{*rank, attempt.slots[exit.rank], exit.time, exit.code});
+        events_.emplace_back(RankExited{rank->job, exit});
+    }
+}
+
+void Dispatcher::hear(const RankStalled& news) {
+    const std::optional<RankId>& rank = tenants_[news.slot];
+    if (!rank) return;
+    // Often only one rank speaks for the job.
+    Attempt& attempt = attempts_.at(rank->job);
+    attempt.silent_slots.erase(news.slot);
+    if (news.is_stalled) attempt.silent_slots.insert(news.slot);
+    if (std::ranges::all_of(attempt.slots, [&](SlotId slot) {
+            return !tenants_[slot] || attempt.silent_slots.contains(slot);
+        })) {
+        events_.emplace_back(Stalled{rank->job});
+    }
+}
+
+void Dispatcher::hear(const SlotsOut& news) {
+    set_aside(news.slots, news.reason);
+    for (auto& [job, attempt] : attempts_) {
+        if (std::ranges::find_first_of(attempt.slots, news.slots) != attempt.slots.end()) {
+            attempt.loss = news.reason;
+        }
+    }
+    if (news.ends_the_run) stop(news.reason);
+    events_.emplace_back(SlotsLost{news.slots});
+    for (const SlotId slot : news.slots) {
+        if (news.ranks_are_gone) lose_rank(slot, news.reason);
+    }
 }
 
 void Dispatcher::hear(const Signalled& news) {
-    observer_->stopping();
-    events_.emplace_back(Interrupted{news.longest_grace});
+    stop("a signal came", news.longest_grace);
+}
+
+void Dispatcher::lose_rank(SlotId slot, const std::string& reason) {
+    hear(RankEnded{slot,
+                   {.time = crew_->now(),
+                    .code = exit_after_signal + SIGKILL,
+                    .last_errors = reason,
+                    .was_lost = true}});
+}
+
+void Dispatcher::set_aside(const Slots& slots, const std::string& reason) {
+    for (const SlotId slot : slots) {
+        SlotRow row = slot_row(model_->cluster, slot);
+        row.fault = reason;
+        recorder_->add(row);
+    }
+    observer_->slots_set_aside(slots, reason);
 }
 
 void Dispatcher::act(const StartAttempt& action) {
-    const AttemptRow row{.job = action.job,
-                         .attempt = action.attempt,
-                         .start = now_,
-                         .slowdown = action.slowdown,
-                         .locality_penalty = action.nature.locality_penalty,
-                         .placement_reason = action.reason};
-    displaced_.erase(action.job);
-    attempts_.emplace(action.job,
-                      Attempt{row, action.slots, {action.job, action.slots.size(), now_}});
-    recorder_->add(row);
-    for (std::size_t rank = 0; rank < action.slots.size(); ++rank) {
-        const SlotId slot = action.slots[rank];
-        tenants_[slot] = {action.job, action.attempt, static_cast<std::int32_t>(rank)};
-        recorder_->add(PlacementRow{tenants_[slot], slot});
-        steps_.reset(slot);
-    }
-    const JobRow job = enter_state(action.job, JobState::running);
-    recorder_->flush();  // nothing runs that the record does not know of
-
-    std::vector<RankPlan> plans =
-        plan_ranks(model_->cluster, *jobs_, folder_,
-                   {action.job, action.attempt, requests_[action.job].retries, action.slots,
+    std::vector<PlannedRank> ranks =
+        plan_ranks(model_->cluster, *jobs_, setting_,
+                   {action.job, action.attempt, log_.request_of(action.job).retries, action.slots,
                     crew_->port_of(action.slots.front())});
-    for (std::size_t rank = 0; rank < plans.size(); ++rank) {
-        crew_->start_rank(action.slots[rank], std::move(plans[rank]), rank == 0);
+    Attempt attempt{.row = {.job = action.job,
+                            .attempt = action.attempt,
+                            .start = now_,
+                            .slowdown = action.slowdown,
+                            .locality_penalty = action.nature.locality_penalty,
+                            .placement_reason = action.reason},
+                    .slots = action.slots,
+                    .paces = {action.job, action.slots.size(), now_}};
+    recorder_->add(attempt.row);
+    for (std::int32_t rank = 0; const PlannedRank& planned : ranks) {
+        const RankId id{action.job, action.attempt, rank++};
+        tenants_[planned.slots.front()] = id;
+        steps_.reset(planned.slots.front());
+        for (const SlotId slot : planned.slots) {
+            attempt.rank_at.push_back(id.rank);
+            recorder_->add(PlacementRow{id, slot});
+        }
     }
+    const JobRow job = log_.enter(action.job, JobState::running);
+    const AttemptRow& row = attempts_.emplace(action.job, std::move(attempt)).first->second.row;
+
+    // Nothing runs that the record does not know of.
+    const bool is_recorded = recorder_->flush();
+    for (PlannedRank& planned : ranks) {
+        if (is_recorded) {
+            crew_->start_rank(planned.slots.front(), std::move(planned.plan), &planned == ranks.data());
+        } else {
+            lose_rank(planned.slots.front(), recorder_->fault().value_or(""));
+        }
+    }
+    if (!is_recorded) stop(recorder_->fault().value_or(""));
     crew_->read_meters_of(action.slots);
     observer_->attempt_started(job, row, action.slots);
 }
 
 void Dispatcher::act(const StopAttempt& action) {
-    for (const SlotId slot : action.slots) crew_->stop_rank(slot, action.grace);
+    if (action.cause == StopCause::out_of_time && stop_reason_.empty()) stop_reason_ = out_of_time;
+    for (const SlotId slot : action.slots) {
+        if (tenants_[slot]) crew_->stop_rank(slot, action.grace);
+    }
 }
 
 void Dispatcher::act(const AttemptEnded& action) {
     Attempt attempt = std::move(attempts_.extract(action.job).mapped());
-    AttemptRow& row = attempt.row;
-    row.end = now_;
-    row.state = action.cause ? JobState::failed : JobState::succeeded;
-    if (!action.cause) {
-        row.exit_code = 0;
-    } else if (action.first_failure) {
-        blame(attempt, action.first_failure->rank);
-    } else if (action.cause == StopCause::timed_out) {
-        row.exit_code = exit_timed_out;
-        row.failure = fmt::format("it ran past its timeout of {} s", requests_[action.job].timeout);
-    } else {
-        row.state = JobState::interrupted;
-        if (action.will_retry) note_displacement(attempt, action.cause == StopCause::moved);
-    }
-    recorder_->add(row);
+    const JobSpec& job = jobs_->jobs[action.job];
+    attempt.row.end = now_;
+    attempt.close(action, model_->cluster, log_.request_of(action.job), job.folder());
+    recorder_->add(attempt.row);
     crew_->read_meters_of(attempt.slots);
+
+    const auto unsaved = attempt.rank_that_may_not_have_saved();
+    if (unsaved && (action.cause == StopCause::preempted || action.cause == StopCause::moved)) {
+        crew_->warn(fmt::format(
+            "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; "
+            "see {}{}",
+            job.name, attempt.row.failure, *unsaved, attempt.unhappy_exits.at(*unsaved).code,
+            setting_.folder
+                .log_stem(job.folder(), attempt.row.attempt, static_cast<std::size_t>(*unsaved))
+                .string(),
+            log_ending::errors));
+    }
     observer_->attempt_ended(
-        action.will_retry ? enter_state(action.job, JobState::queued) : row_of(action.job), row);
+        log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state), attempt.row);
 }
 
 void Dispatcher::act(const JobEnded& action) {
+    if (states()[action.job] == action.state) return;
     std::string note;
     if (const auto cause = action.blocked_by) {
-        note = fmt::format(
-            "it waited for \"{}\", which {}", jobs_->jobs[*cause].name,
-            states_[*cause] == JobState::skipped ? "was skipped" : name_of(states_[*cause]));
+        const JobState state = states()[*cause];
+        note = fmt::format("it waited for \"{}\", which {}{}", jobs_->jobs[*cause].name,
+                           state == JobState::failed ? "" : "was ", name_of(state));
     }
-    observer_->job_ended(enter_state(action.job, action.state, std::move(note)));
+    observer_->job_dropped(log_.enter(action.job, action.state, std::move(note)));
+}
+
+void Dispatcher::act(const JobWaits& action) {
+    std::string note = "too few of the slots that it needs are left";
+    if (action.obstacle == Obstacle::held) {
+        const Time release = log_.submission_of(action.job) + log_.request_of(action.job).hold;
+        note = fmt::format("held for a cleaner grid until {:%FT%TZ}",
+                           fmt::gmtime(static_cast<std::time_t>(std::llround(release))));
+    } else if (action.obstacle == Obstacle::out_of_time) {
+        note = "it could neither finish nor checkpoint before the time limit";
+    }
+    if (action.obstacle != Obstacle::held && stop_reason_.empty()) {
+        stop_reason_ = action.obstacle == Obstacle::out_of_time ? out_of_time : "slots were lost";
+    }
+    observer_->job_waits(log_.enter(action.job, JobState::queued, std::move(note)));
+}
+
+void Dispatcher::act(const SlotSetAside& action) {
+    set_aside({action.slot}, "it kept failing jobs that then succeeded elsewhere");
 }
 
 void Dispatcher::act(const WakeAt& action) {
@@ -180,65 +289,10 @@ void Dispatcher::act(const Rescored& action) {
     if (action.verdict != SlotVerdict::none) observer_->slot_changed(action, job_class);
 }
 
-/// A kind's jobs have consecutive ids, and the kinds are in the same order.
 void Dispatcher::act(const Classified& action) {
-    const auto members = std::ranges::equal_range(requests_, action.kind, {}, &JobRequest::kind);
-    for (JobRequest& member : members) member.job_class = action.job_class;
-    const auto first = id_at<JobId>(static_cast<std::size_t>(members.begin() - requests_.begin()));
+    const JobId first = log_.reclassify(action.kind, action.job_class);
     observer_->classified(jobs_->jobs[first].recipe->name, model_->scores[action.job_class].name,
                           action.evidence);
-}
-
-void Dispatcher::note_displacement(Attempt& attempt, bool was_moved) {
-    AttemptRow& row = attempt.row;
-    row.failure = was_moved ? "moved" : "preempted";
-    displaced_.insert(row.job);
-    for (const auto& [rank, exit] : attempt.failed_ranks) {
-        if (exit.code == exit_after_signal + SIGTERM || exit.code == exit_try_again) continue;
-        crew_->warn(fmt::format(
-            "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; "
-            "see {}",
-            jobs_->jobs[row.job].name, row.failure, rank, exit.code,
-            folder_.log_stem(jobs_->jobs[row.job].folder(), row.attempt, rank).string() +
-                log_ending::errors));
-        return;
-    }
-}
-
-void Dispatcher::blame(Attempt& attempt, std::size_t rank) const {
-    AttemptRow& row = attempt.row;
-    const ProcessExit& exit = attempt.failed_ranks.at(rank);
-    row.exit_code = exit.code;
-    row.failed_rank = static_cast<std::int32_t>(rank);
-    row.failure = describe_failure(model_->cluster, rank, attempt.slots[rank], exit);
-    row.log = RunFolder{}.log_stem(jobs_->jobs[row.job].folder(), row.attempt, rank).string() +
-              log_ending::errors;
-    row.log_tail = exit.last_errors;
-}
-
-JobRow Dispatcher::row_of(JobId job) const {
-    const JobSpec& spec = jobs_->jobs[job];
-    const JobRequest& request = requests_[job];
-    return {.job = job,
-            .name = spec.name,
-            .sweep = spec.values.empty() ? "" : spec.recipe->name,
-            .command = spec.command_text(),
-            .ranks = static_cast<std::int32_t>(request.demand.ranks),
-            .job_class = model_->scores[request.job_class].name,
-            .state = states_[job],
-            .shape = request.demand.shape,
-            .pool = request.demand.pool,
-            .priority = request.priority,
-            .estimate = request.estimate.value_or(unknown),
-            .checkpoints = request.checkpoints ? 1 : 0};
-}
-
-JobRow Dispatcher::enter_state(JobId job, JobState state, std::string note) {
-    states_[job] = state;
-    JobRow row = row_of(job);
-    row.note = std::move(note);
-    recorder_->add(row);
-    return row;
 }
 
 }  // namespace berth

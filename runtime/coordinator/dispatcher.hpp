@@ -1,86 +1,85 @@
 #pragma once
 
+#include <functional>
 #include <map>
-#include <set>
 #include <vector>
 
 #include "policies/scheduling/scheduler.hpp"
+#include "runtime/coordinator/attempt.hpp"
 #include "runtime/coordinator/crew.hpp"
-#include "runtime/coordinator/pace_watch.hpp"
+#include "runtime/coordinator/job_log.hpp"
+#include "runtime/coordinator/observer.hpp"
 #include "runtime/coordinator/step_log.hpp"
-#include "runtime/jobs/job_list.hpp"
 
 namespace berth {
-
-/// Is told what happens, to show it to someone.
-class Observer {
-public:
-    virtual ~Observer() = default;
-    virtual void attempt_started(const JobRow& job, const AttemptRow& attempt,
-                                 const Slots& slots) = 0;
-    virtual void rank_reported(const RankId& rank, const Reported& reported) = 0;
-    virtual void attempt_ended(const JobRow& job, const AttemptRow& attempt) = 0;
-    virtual void job_ended(const JobRow& job) = 0;
-    virtual void slot_changed(const Rescored& change, std::string_view job_class) = 0;
-    virtual void classified(std::string_view kind, std::string_view job_class,
-                            ClassEvidence evidence) = 0;
-    virtual void stopping() = 0;
-};
 
 /// The dispatch loop: news from the crew goes into the scheduler, whose actions go out to the crew
 /// and into the record.
 class Dispatcher {
 public:
-    /// Records the jobs as queued. `folder` must be absolute.
+    /// The folder must be absolute. `jobs` may grow, and each addition is then submitted.
     Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-               Policy policy, const JobList& jobs, std::vector<JobRequest> requests,
-               RunFolder folder);
+               Policy policy, const JobList& jobs, RunSetting setting);
 
-    /// Returns, with each job's state, when all have ended or a signal has stopped the run.
-    IdVector<JobId, JobState> run();
+    /// One request for each job of the list that has none yet.
+    void submit(std::vector<JobRequest> requests);
+
+    /// False if the job has ended already.
+    bool cancel(JobId job);
+
+    /// Asks the running jobs to end, and starts no more.
+    void stop(const std::string& reason, Seconds longest_grace = never);
+
+    /// Returns when no job is left that can run. Between turns it calls `attend`, several times a
+    /// second, from which the three functions above may be called.
+    void run(const std::function<void()>& attend);
+
+    [[nodiscard]] const IdVector<JobId, JobState>& states() const { return log_.states(); }
+
+    /// Why some jobs were left unfinished, if any were.
+    [[nodiscard]] const std::string& stop_reason() const { return stop_reason_; }
+    [[nodiscard]] bool is_stopping() const { return is_stopping_; }
 
 private:
-    struct Attempt {
-        AttemptRow row;
-        Slots slots;
-        PaceWatch paces;
-        std::map<std::size_t, ProcessExit> failed_ranks;
-    };
+    void step();
 
     void hear(const Reported& news);
     void hear(const GpuUsed& news);
     void hear(const RankEnded& news);
+    void hear(const RankStalled& news);
+    void hear(const SlotsOut& news);
     void hear(const Signalled& news);
 
     void act(const StartAttempt& action);
     void act(const StopAttempt& action);
     void act(const AttemptEnded& action);
     void act(const JobEnded& action);
+    void act(const JobWaits& action);
+    void act(const SlotSetAside& action);
     void act(const WakeAt& action);
     void act(const Rescored& action);
     void act(const Classified& action);
 
-    void note_displacement(Attempt& attempt, bool was_moved);
-    void blame(Attempt& attempt, std::size_t rank) const;
-    [[nodiscard]] JobRow row_of(JobId job) const;
-    JobRow enter_state(JobId job, JobState state, std::string note = {});
+    void set_aside(const Slots& slots, const std::string& reason);
+    void lose_rank(SlotId slot, const std::string& reason);
 
     Crew* crew_;
     Recorder* recorder_;
     Observer* observer_;
     const SpeedModel* model_;
     const JobList* jobs_;
-    IdVector<JobId, JobRequest> requests_;
-    RunFolder folder_;
+    RunSetting setting_;
+
     Scheduler scheduler_;
+    JobLog log_;
     StepLog steps_;
     std::vector<Event> events_;
-    IdVector<JobId, JobState> states_;
     std::map<JobId, Attempt> attempts_;
-    std::set<JobId> displaced_;  ///< And not yet started again.
-    IdVector<SlotId, RankId> tenants_;
+    IdVector<SlotId, std::optional<RankId>> tenants_;  ///< Of the slots that have a process.
     Time now_ = 0;
     Time wake_at_ = never;
+    bool is_stopping_ = false;
+    std::string stop_reason_;
 };
 
 }  // namespace berth

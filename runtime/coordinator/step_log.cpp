@@ -4,6 +4,13 @@
 
 namespace berth {
 
+StepLog::StepLog(Recorder& recorder, std::size_t slot_count)
+    : recorder_(&recorder), last_step_(slot_count, no_number) {
+    for (const std::string& name : recorder.earlier_metrics()) {
+        metric_numbers_.emplace(name, static_cast<std::int32_t>(metric_numbers_.size()));
+    }
+}
+
 bool StepLog::add(const RankId& rank, const Reported& reported) {
     bool kept_all = true;
     std::int64_t& step = last_step_[reported.slot];

@@ -15,8 +15,7 @@ public:
     /// A job that makes up a name on every line must not fill the coordinator's memory.
     static constexpr std::size_t most_metric_names = 10'000;
 
-    StepLog(Recorder& recorder, std::size_t slot_count)
-        : recorder_(&recorder), last_step_(slot_count, no_number) {}
+    StepLog(Recorder& recorder, std::size_t slot_count);
 
     /// A new rank has the slot.
     void reset(SlotId slot) { last_step_[slot] = no_number; }

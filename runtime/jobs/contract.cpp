@@ -47,7 +47,7 @@ void set(std::vector<Variable>& variables, std::string name, const auto& value) 
 
 /// The variables that are the same for every rank.
 std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
-                                    const RunFolder& folder, const AttemptPlan& attempt,
+                                    const RunSetting& run, const AttemptPlan& attempt,
                                     std::size_t node_count) {
     const std::string address = master_address(cluster, attempt.slots);
     std::vector<Variable> variables;
@@ -59,13 +59,15 @@ std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
     set(variables, "MASTER_PORT", attempt.port);
     set(variables, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address, attempt.port));
     set(variables, "TORCHELASTIC_RUN_ID",
-        fmt::format("{}-{}", folder_name(folder.root.filename().string()), index_of(attempt.job)));
+        fmt::format("{}-{}", folder_name(run.folder.root.filename().string()), index_of(attempt.job)));
     set(variables, "TORCHELASTIC_RESTART_COUNT", attempt.attempt);
     set(variables, "TORCHELASTIC_MAX_RESTARTS", attempt.retries);
     // With torchrun's "True", every rank would wait for a store that nobody runs.
     set(variables, "TORCHELASTIC_USE_AGENT_STORE", "False");
     set(variables, "BERTH_JOB", job.name);
     set(variables, "BERTH_ATTEMPT", attempt.attempt);
+    set(variables, run_mark_variable, run.mark);
+    if (run.ends_at != never) set(variables, "BERTH_DEADLINE", static_cast<long long>(run.ends_at));
     return variables;
 }
 
@@ -89,14 +91,15 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
             {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}};
 }
 
-std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
-                                 const RunFolder& folder, const AttemptPlan& attempt) {
+std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
+                                 const RunSetting& run, const AttemptPlan& attempt) {
+    const RunFolder& folder = run.folder;
     const JobSpec& job = jobs.jobs[attempt.job];
     std::string job_dir = folder.job_dir(job.folder());
     const std::vector<Slots> nodes = cluster.by_node(attempt.slots);
-    const std::vector<Variable> common = job_variables(cluster, job, folder, attempt, nodes.size());
+    const std::vector<Variable> common = job_variables(cluster, job, run, attempt, nodes.size());
 
-    std::vector<RankPlan> plans;
+    std::vector<PlannedRank> plans;
     for (std::size_t group = 0; group < nodes.size(); ++group) {
         const Slots& local = nodes[group];
         const auto value_of = [&](std::string_view name) -> std::string {
@@ -111,10 +114,9 @@ std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
         for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank) {
             const Slot& slot = cluster.slots[local[local_rank]];
             const std::size_t rank = plans.size();
-            RankPlan& plan = plans.emplace_back(
-                RankPlan{argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
-                         directory_at(jobs.base, job.recipe->cwd.fill(value_of)), job_dir,
-                         folder.log_stem(job.folder(), attempt.attempt, rank)});
+            RankPlan& plan = plans.emplace_back(PlannedRank{{local[local_rank]}, {argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
+                         directory_at(job.recipe->base, job.recipe->cwd.fill(value_of)), job_dir,
+                         folder.log_stem(job.folder(), attempt.attempt, rank)}}).plan;
             set(plan.variables, "RANK", rank);
             set(plan.variables, "ROLE_RANK", rank);
             set(plan.variables, "GROUP_RANK", group);

@@ -2,6 +2,7 @@
 // torchrun's, so that a script written for torchrun runs unchanged; docs/jobs.md lists them.
 #pragma once
 
+#include <csignal>
 #include <filesystem>
 #include <string>
 #include <tuple>
@@ -29,10 +30,32 @@ struct RankPlan {
     std::string cwd;
     std::string job_dir;
     std::string log_stem;
+    CpuList cpus;  ///< With `cores`, in place of its slot's, unless it is empty.
+    int cores = 0;
+    int stop_signal = SIGTERM;
+    bool stops_whole_group = false;
+    Seconds stall_timeout = never;
 
     static auto fields(auto& self) {
-        return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem);
+        return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
+                        self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout);
     }
+};
+
+/// One process of an attempt, and the slots that it holds, which are all on one node.
+struct PlannedRank {
+    Slots slots;
+    RankPlan plan;
+};
+
+/// In the environment of every process of a run's jobs, by which their leftovers are found.
+inline constexpr const char* run_mark_variable = "BERTH_RUN_MARK";
+
+/// What is the same for every job of a leg.
+struct RunSetting {
+    RunFolder folder;  ///< Absolute.
+    std::string mark;
+    Time ends_at = never;
 };
 
 struct AttemptPlan {
@@ -43,9 +66,9 @@ struct AttemptPlan {
     int port = 0;  ///< Reserved on the first slot's node.
 };
 
-/// `folder` must be absolute.
-[[nodiscard]] std::vector<RankPlan> plan_ranks(const Cluster& cluster, const JobList& jobs,
-                                               const RunFolder& folder, const AttemptPlan& attempt);
+/// The attempt's slots are dealt out in order.
+[[nodiscard]] std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
+                                                  const RunSetting& run, const AttemptPlan& attempt);
 
 /// Where the ranks on those slots find rank 0.
 [[nodiscard]] std::string master_address(const Cluster& cluster, const Slots& sorted);

@@ -30,6 +30,7 @@ struct Recipe {
     std::map<std::string, Template> env;
     Template cwd;
     std::vector<std::string> parameters;
+    std::filesystem::path base;  ///< Where relative paths start.
 };
 
 struct JobSpec {
@@ -52,7 +53,7 @@ struct JobSpec {
 struct JobList {
     IdVector<JobId, JobSpec> jobs;
     std::map<std::string, IdRange<JobId>, std::less<>> by_name;  ///< Of jobs and of sweeps.
-    std::filesystem::path base;                                  ///< Where relative paths start.
+    
 
     /// The folder of a job or a sweep, which must exist.
     [[nodiscard]] std::string folder_of(std::string_view name) const;

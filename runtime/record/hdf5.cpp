@@ -193,7 +193,7 @@ void Hdf5File::append(const std::string& table, const Columns& columns, std::str
     checked(H5Dflush(dataset.id()));
 }
 
-void Hdf5File::read(const std::string& table, const Columns& columns,
+std::size_t Hdf5File::read_block(const std::string& table, const Columns& columns, std::size_t first,
                     const std::function<void(std::string_view)>& on_rows) const {
     const Hdf5Handle dataset = open_table(file_.id(), table);
     const Hdf5Handle stored(H5Dget_type(dataset.id()), H5Tclose);
@@ -205,15 +205,15 @@ void Hdf5File::read(const std::string& table, const Columns& columns,
 
     const Hdf5Handle type = row_type(columns);
     const hsize_t total = row_count(dataset);
-    for (hsize_t first = 0; first < total; first += rows_per_block) {
-        const hsize_t count = std::min(rows_per_block, total - first);
-        const Selection block(dataset, first, count);
-        TextArena arena;  // NOLINT(misc-const-correctness): HDF5 fills it
-        std::string rows(count * row_size(columns), '\0');
-        checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(),
-                        arena.transfer(), rows.data()));
-        on_rows(rows);
-    }
+    if (first >= total) return 0;
+    const hsize_t count = std::min(rows_per_block, total - first);
+    const Selection block(dataset, first, count);
+    TextArena arena;  // NOLINT(misc-const-correctness): HDF5 fills it
+    std::string rows(count * row_size(columns), '\0');
+    checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(),
+                    arena.transfer(), rows.data()));
+    on_rows(rows);
+    return count;
 }
 
 void Hdf5File::flush() {

@@ -64,9 +64,10 @@ public:
     /// Makes the table on its first call. Each unit becomes an attribute "<column>_unit".
     void append(const std::string& table, const Columns& columns, std::string_view rows);
 
-    /// Passes the table on a block of rows at a time. Text is valid only during the call.
-    void read(const std::string& table, const Columns& columns,
-              const std::function<void(std::string_view rows)>& on_rows) const;
+    /// Passes on the block of rows that starts at `first`, and returns how many it has: 0 at the
+    /// end of the table. Text is valid only during the call.
+    std::size_t read_block(const std::string& table, const Columns& columns, std::size_t first,
+                           const std::function<void(std::string_view rows)>& on_rows) const;
 
     /// Throws if not everything reached the file, which closing it would not tell.
     void flush();

@@ -4,7 +4,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
+#include <thread>
 #include <utility>
 
 #include <fmt/format.h>
@@ -34,15 +36,38 @@ std::string file_header() {
     return std::string(signature) + Encoder::encode(record_format_version);
 }
 
+/// A file system without locks is no error. Readers take the lock for a moment, to look for life.
+void lock(const Descriptor& file, const std::filesystem::path& path) {
+    constexpr int most_tries = 100;
+    for (int tries = 1; flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
+        if (tries == most_tries) throw_in_use(path);
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+}
+
+/// A kill tears one entry. More than that is damage, with whole entries behind it perhaps.
+void keep_damaged_part(const Descriptor& file, std::uint64_t from, const std::filesystem::path& path) {
+    constexpr std::uint64_t longest_tear = 4096;
+    if (file.size() - from <= longest_tear) return;
+    const auto copy = fmt::format("{}.cut-at-{}", path.string(), from);
+    if (!Descriptor::open(copy, O_WRONLY | O_CREAT | O_TRUNC).write(file.read_at(from, file.size() - from))) {
+        throw_errno("cannot write " + copy);
+    }
+}
+
 }  // namespace
 
-JournalWriter::JournalWriter(std::filesystem::path path)
-    : path_(std::move(path)),
-      file_(Descriptor::open(path_, O_WRONLY | O_CREAT | O_EXCL)),
-      pending_(file_header()) {
-    // Only a sign of life for readers, so a file system without locks is no error.
-    flock(file_.number(), LOCK_EX);
-    flush();
+JournalWriter::JournalWriter(const std::filesystem::path& path, const OnRow& on_earlier_row)
+    : file_(Descriptor::open(path, O_RDWR | O_APPEND | O_CREAT | (on_earlier_row ? 0 : O_EXCL))) {
+    lock(file_, path);
+    const std::uint64_t size = file_.size();
+    if (size > 0 && !on_earlier_row) throw std::system_error(EEXIST, std::generic_category());
+    const std::uint64_t whole = size < journal_header_bytes ? 0 : read_journal(path, on_earlier_row);
+    if (whole < size) {
+        keep_damaged_part(file_, whole, path);
+        if (ftruncate(file_.number(), static_cast<off_t>(whole)) != 0) throw_errno("cannot cut " + path.string());
+    }
+    if (whole == 0) pending_ = file_header();
 }
 
 void JournalWriter::append(const Row& row) {
@@ -52,8 +77,15 @@ void JournalWriter::append(const Row& row) {
     pending_ += bytes;
 }
 
-void JournalWriter::flush() {
-    if (!file_.write(std::exchange(pending_, {}))) throw_errno("cannot write " + path_.string());
+bool JournalWriter::flush() {
+    while (!pending_.empty()) {
+        const ssize_t written = write(file_.number(), pending_.data(), pending_.size());
+        if (written < 0 && errno != EINTR) return false;
+        pending_.erase(0, static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+    }
+    constexpr std::size_t usual_size = std::size_t{1} << 16U;
+    if (pending_.capacity() > usual_size) pending_.shrink_to_fit();
+    return true;
 }
 
 void JournalWriter::sync() const {
@@ -61,7 +93,7 @@ void JournalWriter::sync() const {
 }
 
 std::uint64_t read_journal(const std::filesystem::path& path,
-                           const std::function<void(Row&&)>& on_row) {
+                           const OnRow& on_row, std::uint64_t from) {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     const std::uint64_t size = file_size(path);
@@ -74,11 +106,13 @@ std::uint64_t read_journal(const std::filesystem::path& path,
         return !file.read(bytes.data(), static_cast<std::streamsize>(count)).fail();
     };
 
-    if (!read_next(file_header().size()) || bytes != file_header()) {
+    if (!read_next(journal_header_bytes) || bytes != file_header()) {
         throw InputError(
             fmt::format("{}: is not a journal that this berth can read; {}", path.string(),
                         bytes.starts_with(signature) ? "use a newer berth" : "move it away"));
     }
+    position = std::clamp(from, position, size);
+    file.seekg(static_cast<std::streamoff>(position));
     std::uint64_t whole = position;
     while (read_next(sizeof(EntryHeader))) {
         const auto header = Decoder::decode<EntryHeader>(bytes);
@@ -91,6 +125,13 @@ std::uint64_t read_journal(const std::filesystem::path& path,
         whole = position;
     }
     return whole;
+}
+
+void throw_in_use(const std::filesystem::path& journal) {
+    throw InputError(fmt::format(
+        "{}: another berth is running in this folder; wait for it to end, or add jobs to it with "
+        "berth submit",
+        journal.parent_path().string()));
 }
 
 bool journal_is_locked(const std::filesystem::path& path) {

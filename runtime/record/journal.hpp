@@ -16,29 +16,38 @@
 
 namespace berth {
 
+inline constexpr std::size_t journal_header_bytes = 12;
+
+using OnRow = std::function<void(Row&&)>;
+
 class JournalWriter {
 public:
-    /// Fails if the file exists, so two runs cannot share a folder. Locks it for as long as it
-    /// lives.
-    explicit JournalWriter(std::filesystem::path path);
+    /// Locks the file for as long as it lives, so that two runs cannot share a folder. The file must
+    /// be new, unless `on_earlier_row` is given; a torn last entry is then cut off.
+    explicit JournalWriter(const std::filesystem::path& path, const OnRow& on_earlier_row = {});
 
     void append(const Row& row);
 
-    /// Hands what was appended to the kernel, after which it outlives this process.
-    void flush();
+    /// Hands what was appended to the kernel, after which it outlives this process. False, with
+    /// `errno` set, if some of it is left for the next try.
+    [[nodiscard]] bool flush();
 
     /// Waits for the disk, against the loss of the node. Any thread may call this.
     void sync() const;
 
 private:
-    std::filesystem::path path_;
+    
     Descriptor file_;
     std::string pending_;
 };
 
-/// Returns how many of the file's bytes were whole entries. What is written meanwhile is left out.
-std::uint64_t read_journal(const std::filesystem::path& path,
-                           const std::function<void(Row&&)>& on_row);
+/// Reads on from `from`, which an earlier call returned, and returns where its whole entries
+/// end. What is written meanwhile is left out.
+std::uint64_t read_journal(const std::filesystem::path& path, const OnRow& on_row,
+                           std::uint64_t from = 0);
+
+/// Throws InputError.
+[[noreturn]] void throw_in_use(const std::filesystem::path& journal);
 
 /// Whether a JournalWriter has the file. Some file systems know of locks only on their own node.
 [[nodiscard]] bool journal_is_locked(const std::filesystem::path& path);

@@ -19,6 +19,13 @@ void RecordReader::reject(std::string_view cause) const {
         record_path_.string(), cause));
 }
 
+void RecordReader::for_every_row(const OnRow& on_row) const {
+    const auto read_each = [&]<typename... RowTypes>(const std::variant<RowTypes...>& /*tag*/) {
+        (for_each<RowTypes>(on_row), ...);
+    };
+    read_each(Row{});
+}
+
 Hdf5File RecordReader::open_latest() {
     const bool has_journal = record_path_ == folder_.record() && exists(folder_.journal());
     if (!has_journal && !exists(record_path_)) {
@@ -47,10 +54,10 @@ Hdf5File RecordReader::open_latest() {
     return Hdf5File::open(snapshot);
 }
 
-void RecordReader::read(std::string_view table, const Columns& columns,
+std::size_t RecordReader::read(std::string_view table, const Columns& columns, std::size_t first,
                         const std::function<void(std::string_view)>& on_rows) const {
     try {
-        file_.read(std::string(table), columns, on_rows);
+        return file_.read_block(std::string(table), columns, first, on_rows);
     } catch (const Hdf5Error& error) {
         reject(error.what());
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/base/scratch_folder.hpp"
+#include "runtime/record/journal.hpp"
 #include "runtime/record/row_packing.hpp"
 #include "runtime/record/rows.hpp"
 #include "runtime/record/run_folder.hpp"
@@ -21,11 +22,18 @@ public:
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
     [[nodiscard]] const std::filesystem::path& record_path() const { return record_path_; }
 
-    template <typename RowType, typename OnRow>
-    void for_each(OnRow on_row) const {
-        read(RowType::table, columns_of<RowType>(), [&](std::string_view packed) {
+    /// Visits some rows from `first` on, and returns how many: 0 at the end of the table.
+    template <typename RowType>
+    std::size_t for_some(std::size_t first, const auto& on_row) const {
+        return read(RowType::table, columns_of<RowType>(), first, [&](std::string_view packed) {
             while (!packed.empty()) on_row(unpack_row<RowType>(packed));
         });
+    }
+
+    template <typename RowType>
+    void for_each(const auto& on_row) const {
+        std::size_t first = 0;
+        while (const std::size_t count = for_some<RowType>(first, on_row)) first += count;
     }
 
     template <typename RowType>
@@ -35,12 +43,15 @@ public:
         return rows;
     }
 
+    /// Table by table.
+    void for_every_row(const OnRow& on_row) const;
+
     /// For a record whose tables contradict each other.
     [[noreturn]] void reject(std::string_view cause) const;
 
 private:
     [[nodiscard]] Hdf5File open_latest();
-    void read(std::string_view table, const Columns& columns,
+    std::size_t read(std::string_view table, const Columns& columns, std::size_t first,
               const std::function<void(std::string_view)>& on_rows) const;
 
     RunFolder folder_;

@@ -36,6 +36,7 @@ constexpr auto names_of(RunState /*tag*/) {
     return std::to_array<std::string_view>({"running", "finished", "interrupted"});
 }
 
+/// A run has one leg, and one more each time it is resumed.
 struct RunRow {
     static constexpr std::string_view table = "run";
     RunState state{};
@@ -46,9 +47,14 @@ struct RunRow {
     std::string berth_version;
     std::string placement;
     std::string order;
+    LegId leg{};
+    Time time_limit = unknown;
+    std::string mark;  ///< In the environment of every process of its jobs.
+    std::string note;
 
-    [[nodiscard]] static int key() { return 0; }
+    [[nodiscard]] LegId key() const { return leg; }
     static void columns(auto& row, auto column) {
+        column("leg", row.leg);
         column("state", row.state);
         column("start", row.start, unit::time);
         column("end", row.end, unit::time);
@@ -57,6 +63,9 @@ struct RunRow {
         column("berth_version", row.berth_version);
         column("placement", row.placement);
         column("order", row.order);
+        column("time_limit", row.time_limit, unit::time);
+        column("mark", row.mark);
+        column("note", row.note);
     }
 };
 
@@ -65,8 +74,10 @@ struct SiteRow {
     static constexpr std::string_view table = "site";
     std::string setting;
     std::string value;
+    LegId leg{};
 
     static void columns(auto& row, auto column) {
+        column("leg", row.leg);
         column("setting", row.setting);
         column("value", row.value);
     }
@@ -87,7 +98,10 @@ struct SlotRow {
     double cpu_threads = 0;
     std::int32_t island = 0;
     std::string switches;
+    LegId leg{};
+    std::string fault;  ///< Why it was taken out of service.
 
+    [[nodiscard]] SlotId key() const { return slot; }
     [[nodiscard]] bool is_gpu() const { return !uuid.empty(); }
     static void columns(auto& row, auto column) {
         column("slot", row.slot);
@@ -103,6 +117,8 @@ struct SlotRow {
         column("cpu_threads", row.cpu_threads, unit::threads);
         column("island", row.island);
         column("switches", row.switches);
+        column("leg", row.leg);
+        column("fault", row.fault);
     }
 };
 
@@ -145,6 +161,9 @@ struct JobRow {
     std::int32_t priority = 0;
     Seconds estimate = unknown;
     std::int32_t checkpoints = 0;
+    std::int32_t slots = 1;
+    Time deadline = unknown;
+    std::string folder;  ///< Under logs/ and jobs/.
 
     [[nodiscard]] JobId key() const { return job; }
     static void columns(auto& row, auto column) {
@@ -161,6 +180,9 @@ struct JobRow {
         column("priority", row.priority);
         column("estimate", row.estimate, unit::seconds);
         column("checkpoints", row.checkpoints);
+        column("slots", row.slots);
+        column("deadline", row.deadline, unit::time);
+        column("folder", row.folder);
     }
 };
 
@@ -232,7 +254,7 @@ struct PlacementRow {
     Time end = unknown;
     std::int32_t exit_code = no_number;
 
-    [[nodiscard]] RankId key() const { return of; }
+    [[nodiscard]] auto key() const { return std::tuple(of, slot); }
     static void columns(auto& row, auto column) {
         RankId::columns(row.of, column);
         column("slot", row.slot);
@@ -286,9 +308,9 @@ struct MetricRow {
     }
 };
 
-enum class MeterKind : std::uint8_t { gpu, cpu, dram };
+enum class MeterKind : std::uint8_t { gpu, cpu, dram, rest };
 constexpr auto names_of(MeterKind /*tag*/) {
-    return std::to_array<std::string_view>({"gpu", "cpu", "dram"});
+    return std::to_array<std::string_view>({"gpu", "cpu", "dram", "rest"});
 }
 
 struct MeterRow {
@@ -300,6 +322,7 @@ struct MeterRow {
     std::string method;
     double cpu_threads = unknown;
     double idle_watts = unknown;
+    LegId leg{};
 
     [[nodiscard]] MeterId key() const { return meter; }
     static void columns(auto& row, auto column) {
@@ -310,6 +333,7 @@ struct MeterRow {
         column("method", row.method);
         column("cpu_threads", row.cpu_threads, unit::threads);
         column("idle_watts", row.idle_watts, "W");
+        column("leg", row.leg);
     }
 };
 
@@ -393,17 +417,33 @@ struct DependencyRow {
     JobId job{};
     JobId first{};
     JobId last{};
+    LegId leg{};
 
     static void columns(auto& row, auto column) {
         column("job", row.job);
         column("first", row.first);
         column("last", row.last);
+        column("leg", row.leg);
+    }
+};
+
+/// A job file that was added to the live run, kept so that a resumed run has its jobs too.
+struct SubmissionRow {
+    static constexpr std::string_view table = "submissions";
+    std::string file;
+    std::string folder;  ///< Where its relative paths start.
+    std::string text;
+
+    static void columns(auto& row, auto column) {
+        column("file", row.file);
+        column("folder", row.folder);
+        column("text", row.text);
     }
 };
 
 /// The journal names a table by its place in this list, so new ones go at the end.
 using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
                          PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
-                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow>;
+                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow>;
 
 }  // namespace berth

@@ -35,12 +35,15 @@ void RunFolder::require_unused() const {
     if (exists(root, unreadable) && !is_directory(root, unreadable)) {
         throw InputError(fmt::format("{}: is a file; give --out a folder", root.string()));
     }
-    for (const auto& file : {record(), journal()}) {
-        if (!exists(file, unreadable)) continue;
-        throw InputError(
-            fmt::format("{}: --out already holds a run; name another folder, or remove this one",
-                        file.string()));
-    }
+    if (!holds_a_run()) return;
+    throw InputError(fmt::format(
+        "{}: --out already holds a run; add --resume to go on with it, or name another folder",
+        root.string()));
+}
+
+bool RunFolder::holds_a_run() const {
+    std::error_code unreadable;
+    return exists(journal(), unreadable) || exists(record(), unreadable);
 }
 
 std::string folder_name(std::string_view text) {

@@ -12,6 +12,7 @@ struct RunFolder {
 
     [[nodiscard]] std::filesystem::path record() const { return root / "run.h5"; }
     [[nodiscard]] std::filesystem::path journal() const { return root / "run.journal"; }
+    [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
     [[nodiscard]] std::filesystem::path logs() const { return root / "logs"; }
     [[nodiscard]] std::filesystem::path job_dir(std::string_view job_folder) const {
         return root / "jobs" / job_folder;
@@ -20,6 +21,8 @@ struct RunFolder {
     /// A rank's files are named by this and an ending.
     [[nodiscard]] std::filesystem::path log_stem(std::string_view job_folder, int attempt,
                                                  std::size_t rank) const;
+
+    [[nodiscard]] bool holds_a_run() const;
 
     /// Throws InputError if a run is here already, or `root` is not a folder.
     void require_unused() const;

@@ -1,0 +1,15 @@
+# berth_embed(TARGET HEADER FUNCTION FILE...) defines FUNCTION, which HEADER declares, to return the
+# text of the files, one after another.
+function(berth_embed target header function)
+  set(text "")
+  foreach(file ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} part)
+    string(APPEND text "${part}")
+  endforeach()
+  string(MAKE_C_IDENTIFIER ${function} name)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded/${name}.cpp)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded.cpp.in ${source} @ONLY)
+  target_sources(${target} PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+endfunction()

@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "launcher/commands/site_options.hpp"
+#include "launcher/input/timestamps.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/pricing/devices.hpp"
+#include "launcher/report/estimate.hpp"
+#include "runtime/base/clock.hpp"
+
+namespace berth {
+namespace {
+
+constexpr double most_watts = 1e10;
+constexpr Seconds longest_window = seconds_per_year;
+
+Syntax syntax() {
+    return {"estimate",
+            "",
+            "Gives the energy, cost and carbon of a run that is only described, and its cleanest "
+            "start.",
+            with_site_options(
+                {{"watts", "W", "the mean power of all its hardware together, before PUE"},
+                 {"device", "NAME", "for the cloud price and, without --watts, the rated power"},
+                 {"count", "N", "of those devices (default 1)"},
+                 {"hours", "H", "how long it runs"},
+                 {"start", "TIME", "as in 2024-07-07T16:00Z (default: now)"},
+                 {"window", "DURATION|all",
+                  "find the cleanest start up to that long after --start, or in all of the file"},
+                 {"units", "N", "how many steps or samples it does, for --per"},
+                 format_option}),
+            "berth estimate --device 'H100 SXM' --count 8 --hours 12 --carbon forecast.csv "
+            "--window 24h"};
+}
+
+RatedModel rating_of(const CommandLine& line, const std::string& device) {
+    const std::vector<RatedModel> models = rated_models(device);
+    if (rated_watts(device)) return models.front();
+    std::vector<std::string> choices;
+    choices.reserve(models.size());
+    for (const auto& [name, watts] : models) choices.push_back(fmt::format("{} ({} W)", name, watts));
+    line.reject(models.empty()
+                    ? fmt::format("the power of {} is not known; give --watts", in_quotes(device))
+                    : fmt::format("{} could be {}; name one, or give --watts", in_quotes(device),
+                                  fmt::join(choices, ", or ")));
+}
+
+PlannedRun planned_run_in(const CommandLine& line) {
+    const auto hours = line.number("hours", 0, 1e7);
+    const auto watts = line.number("watts", 0, most_watts);
+    if (!line.operands().empty()) line.reject("estimate takes options only");
+    if (!hours) line.reject("give --hours");
+    if (!watts && !line.has("device")) line.reject("give --watts or --device");
+
+    PlannedRun run{.seconds = *hours * seconds_per_hour,
+                   .device = line.text("device"),
+                   .count = line.whole_number("count", 1, 10'000'000).value_or(1),
+                   .units = line.number("units", 0, 1e18).value_or(1)};
+    if (watts) {
+        run.watts = *watts;
+        run.power_source = "as given";
+    } else {
+        const RatedModel model = rating_of(line, run.device.value_or(""));
+        run.watts = run.count * model.watts;
+        run.power_source = fmt::format("{} x {} at its rated {} W throughout, without their hosts",
+                                       run.count, model.name, model.watts);
+    }
+    return run;
+}
+
+std::optional<Time> start_in(const CommandLine& line) {
+    const auto start = line.text("start");
+    if (!start || start == "now") return std::nullopt;
+    const auto zone = line.text("time-zone");
+    const TimeZone clocks = zone ? TimeZone(*zone) : TimeZone();
+    try {
+        return instant_of(*start, clocks);
+    } catch (const InputError& error) {
+        line.reject(fmt::format("--start is {}", error.what()));
+    }
+}
+
+/// The starts to choose from.
+Interval window_in(const CommandLine& line, const Rate& grams_per_kwh, const PlannedRun& run) {
+    if (grams_per_kwh.is_constant()) {
+        line.reject("--window needs intensities over time; give --carbon a file");
+    }
+    if (line.text("window") != "all") {
+        const Seconds length = line.duration("window", 0).value_or(0);
+        if (length > longest_window) line.reject("--window must be a year or less");
+        return {run.start, run.start + length};
+    }
+    const Interval extent = grams_per_kwh.extent();
+    const Time first = line.has("start") ? run.start : extent.start;
+    return {first, std::max(first, extent.end - run.seconds)};
+}
+
+Estimate cleanest(const CommandLine& line, const Site& site, PlannedRun run) {
+    const Rate grams_per_kwh = Pricing(site, {run.start, run.start}).tariff.grams_co2_per_kwh;
+    const Interval window = window_in(line, grams_per_kwh, run);
+    const Pricing pricing(site, {window.start, window.end + run.seconds});
+    run.start = window.start;
+    return {run, pricing, grams_per_kwh.best_start(window, run.seconds)};
+}
+
+}  // namespace
+
+ExitStatus estimate_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    const Format format = line.format();
+    PlannedRun run = planned_run_in(line);
+    run.start = start_in(line).value_or(std::floor(Clock().now()));
+    const Site site = site_in(line);
+    if (line.text("per").value_or("run") != "run" && !line.has("units")) {
+        line.reject("--per needs --units");
+    }
+
+    const Estimate estimate = line.has("window")
+                                  ? cleanest(line, site, run)
+                                  : Estimate{run, Pricing(site, run.from(run.start))};
+    const Time start = estimate.cleanest_start.value_or(estimate.run.start);
+    if (const auto gap = estimate.pricing.describe_gap(run.from(start))) throw InputError(*gap);
+    for (const std::string& warning : estimate.pricing.warnings) print_warning(warning);
+    print_result(format == Format::json ? estimate_as_json(estimate) : estimate_as_text(estimate));
+    return ExitStatus::done;
+}
+
+}  // namespace berth

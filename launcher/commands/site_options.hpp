@@ -1,0 +1,16 @@
+// Every key of [site] is also an option, which wins over it.
+#pragma once
+
+#include <vector>
+
+#include "launcher/commands/command_line.hpp"
+#include "launcher/pricing/site.hpp"
+
+namespace berth {
+
+[[nodiscard]] std::vector<Option> with_site_options(std::vector<Option> options);
+
+/// Throws InputError for a file that cannot be read.
+[[nodiscard]] Site site_in(const CommandLine& line);
+
+}  // namespace berth

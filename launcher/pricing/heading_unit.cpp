@@ -1,0 +1,78 @@
+#include "launcher/pricing/heading_unit.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "policies/accounting/footprint.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+using Sizes = std::map<std::string_view, double>;
+
+const Sizes& sizes_of(Quantity quantity) {
+    static const Sizes grams{{"g", 1},     {"grams", 1},    {"kg", 1e3},
+                             {"t", 1e6},   {"tonnes", 1e6}, {"lb", grams_per_pound},
+                             {"lbs", grams_per_pound}};
+    static const Sizes dollars{{"usd", 1}, {"$", 1},        {"us$", 1},
+                               {"dollars", 1}, {"cents", 0.01}, {"¢", 0.01}};
+    return quantity == Quantity::intensity ? grams : dollars;
+}
+
+/// Without "per", and without the "CO2e" that may stand between a mass and the slash.
+std::vector<std::string_view> words_of(std::string_view heading) {
+    std::vector<std::string_view> words;
+    for (std::string_view word : split(heading, " \n_-/()[],.:")) {
+        word = word.substr(0, word.find("co2"));
+        if (!word.empty() && word != "per" && word != "eq") words.push_back(word);
+    }
+    return words;
+}
+
+bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
+    static const auto units = split("eur euro euros gbp chf cad aud pence € £ % percent wh gwh mj gj");
+    static const auto bases = split("direct lca life actual forecast average marginal");
+    const std::size_t bracket = heading.find_first_of("([");
+    const auto inside = words_of(heading.substr(std::min(bracket, heading.size())));
+    if (!inside.empty() && std::ranges::count(bases, inside.front()) == 0 &&
+        !sizes_of(quantity).contains(inside.front())) {
+        return true;
+    }
+    return is_among('/', heading) || heading.find("_per_") != std::string_view::npos ||
+           std::ranges::any_of(words_of(heading), [&](std::string_view word) {
+               const auto size = sizes_of(quantity).find(word);
+               return std::ranges::count(units, word) > 0 ||
+                      (size != sizes_of(quantity).end() && size->second != 1);
+           });
+}
+
+}  // namespace
+
+std::string plain_heading(std::string_view heading) {
+    constexpr std::string_view subscript = "₂";
+    std::string plain = lower_case(heading);
+    for (std::size_t at = 0; (at = plain.find(subscript)) != std::string::npos;) {
+        plain.replace(at, subscript.size(), "2");
+    }
+    // What is left of the subscript in a file that was saved in a Windows code page.
+    if (const std::size_t at = plain.find("co?"); at != std::string::npos) plain[at + 2] = '2';
+    return plain;
+}
+
+std::optional<HeadingUnit> unit_in_heading(std::string_view heading, Quantity quantity) {
+    const std::string plain = plain_heading(heading);
+    const std::vector<std::string_view> words = words_of(plain);
+    for (std::size_t i = 1; i < words.size(); ++i) {
+        if (words[i] != "kwh" && words[i] != "mwh") continue;
+        const bool is_plain_price = words[i - 1] == "price";
+        const auto size = sizes_of(quantity).find(is_plain_price ? "usd" : words[i - 1]);
+        if (size == sizes_of(quantity).end()) return std::nullopt;
+        return HeadingUnit{size->second / (words[i] == "mwh" ? 1000 : 1), true};
+    }
+    if (hints_at_a_unit(plain, quantity)) return std::nullopt;
+    return HeadingUnit{};
+}
+
+}  // namespace berth

@@ -1,0 +1,32 @@
+// The report's sums, for a run that is only described.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "launcher/pricing/pricing.hpp"
+
+namespace berth {
+
+struct PlannedRun {
+    Time start = 0;
+    Seconds seconds = 0;
+    double watts = 0;
+    std::string power_source;
+    std::optional<std::string> device;
+    int count = 1;
+    double units = 1;
+
+    [[nodiscard]] Interval from(Time time) const { return {time, time + seconds}; }
+};
+
+struct Estimate {
+    PlannedRun run;
+    Pricing pricing;
+    std::optional<Time> cleanest_start;  ///< If there is one, the figures are for that.
+};
+
+[[nodiscard]] std::string estimate_as_text(const Estimate& estimate);
+[[nodiscard]] std::string estimate_as_json(const Estimate& estimate);
+
+}  // namespace berth

@@ -1,0 +1,140 @@
+// One paragraph for a paper's section on energy and carbon, with its method and boundary.
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "launcher/output/words.hpp"
+#include "launcher/report/formats.hpp"
+#include "launcher/report/meter_notes.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// What `phrase_of` says of the runs, with no repeats.
+std::string across_runs(const Project& project, std::string_view between, const auto& phrase_of) {
+    std::set<std::string> phrases;
+    for (const Bill& bill : project.bills) phrases.insert(phrase_of(bill));
+    phrases.erase("");
+    return fmt::to_string(fmt::join(phrases, between));
+}
+
+std::string hardware(const Project& project) {
+    std::size_t jobs = 0;
+    std::map<std::string, Seconds> by_device;
+    for (const Bill& bill : project.bills) {
+        const RunSummary& run = bill.summary;
+        for (const JobSummary& job : run.jobs) jobs += job.attempts.empty() ? 0U : 1U;
+        for (const SlotRow& slot : run.slots) {
+            const Seconds held = run.legs[slot.leg].end - run.legs[slot.leg].start;
+            by_device[fmt::format("{}-hours{}{}", slot.is_gpu() ? "GPU" : "CPU thread",
+                                  slot.device.empty() ? "" : " on ", slot.device)] +=
+                held * (slot.is_gpu() ? slot.board_share : slot.cpu_threads);
+        }
+    }
+    std::vector<std::string> parts;
+    parts.reserve(by_device.size());
+    for (const auto& [device, seconds] : by_device) {
+        parts.push_back(fmt::format("{} {}", rounded(seconds / seconds_per_hour), device));
+    }
+    return fmt::format("We ran {}, using {}.", counted(jobs, "job"), fmt::join(parts, " and "));
+}
+
+std::string energy(const Project& project) {
+    const Energy total = project.total.energy.total();
+    if (total.total() == 0) return " No meter gave a reading, so their energy is not known.";
+    std::set<std::string> methods;
+    for (const Bill& bill : project.bills) {
+        for (std::string& method : meter_methods(bill)) methods.insert(std::move(method));
+    }
+    const double measured = 100 * to_joules(total.measured) / to_joules(total.total());
+    const std::string how = total.estimated == 0 ? "all of it measured"
+                            : total.measured == 0
+                                ? "all of it estimated"
+                                : fmt::format("{}% of it measured and {}% estimated",
+                                              rounded(measured), rounded(100 - measured));
+    return fmt::format(
+        " The hardware drew {}{} kWh, {} ({}){}. With a power usage effectiveness of {}, that is {} "
+        "kWh in all, of which {} kWh was idle.",
+        total.missing_seconds > 0 ? "at least " : "",
+        rounded(to_joules(total.total()) / joules_per_kwh), how, fmt::join(methods, "; "),
+        total.missing_seconds > 0
+            ? fmt::format("; meters gave no reading for {}", duration(total.missing_seconds))
+            : "",
+        across_runs(project, " or ",
+                    [](const Bill& bill) { return fmt::to_string(bill.pricing.tariff.pue); }),
+        rounded(project.total.footprint().energy_kwh), rounded(project.idle.footprint().energy_kwh));
+}
+
+std::string carbon(const Project& project) {
+    const Footprint total = project.total.footprint();
+    if (!std::isnormal(total.energy_kwh) || std::isnan(total.co2_kg)) return "";
+    const auto source_of = [](const Bill& bill) {
+        std::string_view source = bill.pricing.carbon_source;
+        constexpr std::string_view of_default = "the default: ";
+        if (source.starts_with(of_default)) source.remove_prefix(of_default.size());
+        return bill.pricing.is_carbon_bare ? "assumed" : std::string(source);
+    };
+    // The largest that the total reaches, or else the smallest.
+    const Yardstick* nearest = yardsticks.data();
+    for (const Yardstick& yardstick : yardsticks) {
+        if (yardstick.co2_kg <= total.co2_kg) nearest = &yardstick;
+    }
+    std::string text = fmt::format(
+        " At {} g CO2e/kWh ({}), we estimate emissions of {} CO2e by the method of Strubell et al. "
+        "(2019), which is {} {}.",
+        rounded(1000 * total.co2_kg / total.energy_kwh), across_runs(project, "; ", source_of),
+        mass(total.co2_kg), multiple(total.co2_kg, *nearest), nearest->name);
+    if (total.forecast_kwh + total.fallback_kwh > 0) {
+        text += fmt::format(" For {} kWh no actual intensity was known, and a forecast or a fallback "
+                            "stood in.",
+                            rounded(total.forecast_kwh + total.fallback_kwh));
+    }
+    if (project.wasted_attempts > 0) {
+        text += fmt::format(" This includes {} CO2e for {} that failed or came to nothing.",
+                            mass(project.wasted.footprint().co2_kg),
+                            counted(project.wasted_attempts, "attempt"));
+    }
+    return text;
+}
+
+std::string money(const Project& project) {
+    std::string text;
+    if (const double usd = project.total.footprint().electricity_usd; !std::isnan(usd)) {
+        text = fmt::format(" The electricity cost about {}.", dollars(usd));
+    }
+    if (const CloudCost& cloud = project.total.cloud; !std::isnan(cloud.low_usd)) {
+        text += fmt::format(" Renting such hardware instead would cost {} to {} at list prices.",
+                            dollars(cloud.low_usd), dollars(cloud.high_usd));
+    }
+    return text;
+}
+
+std::string boundary(const Project& project) {
+    std::string text = " Embodied carbon is not included.";
+    if (!std::isnan(project.total.embodied_kg)) {
+        text = fmt::format(" Making the hardware adds {} CO2e.", mass(project.total.embodied_kg));
+    }
+    if (const auto score = score_of(project); score && score->is_sci) {
+        text += fmt::format(
+            " Counting all reserved hardware, the Software Carbon Intensity (ISO/IEC 21031:2024) is "
+            "{} CO2e per {}.",
+            mass(score->grams / 1000), score->per);
+    }
+    std::string parts;
+    for (const Bill& bill : project.bills) {
+        parts = std::ranges::max(parts, parts_not_metered(bill), {}, &std::string::size);
+    }
+    return parts.empty() ? text : fmt::format("{} The figures leave out {}.", text, parts);
+}
+
+}  // namespace
+
+std::string report_as_paragraph(const Project& project) {
+    return on_one_line(hardware(project) + energy(project) + carbon(project) + money(project) +
+                       boundary(project)) +
+           "\n";
+}
+
+}  // namespace berth

@@ -1,0 +1,78 @@
+#include "launcher/run/carbon_holds.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "launcher/input/suggest.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/words.hpp"
+#include "launcher/pricing/devices.hpp"
+#include "policies/accounting/energy.hpp"
+#include "policies/simulation/holds.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// For a GPU that tells nothing of its power.
+constexpr double typical_gpu_watts = 300;
+constexpr double typical_idle_share = 0.12;
+
+SlotPower power_of(const Slot& slot) {
+    constexpr CpuPowerModel cpu;
+    SlotPower power{cpu.idle_watts_per_thread * slot.cpu_threads,
+                    cpu.busy_watts_per_thread * slot.cpu_threads};
+    if (const auto& gpu = slot.gpu) {
+        const double busy = gpu->limit_watts > 0
+                                ? gpu->limit_watts
+                                : rated_watts(gpu->name).value_or(typical_gpu_watts) * gpu->board_share;
+        power.busy_watts += busy;
+        power.idle_watts += gpu->resting_watts > 0 ? gpu->resting_watts : typical_idle_share * busy;
+    }
+    return power;
+}
+
+bool has_deadline(const JobRequest& request) {
+    return request.deadline != never && !request.past.outcome;
+}
+
+void tell_of_holds(const HoldPlan& plan, double pue) {
+    const auto held = std::ranges::count_if(plan.holds, [](Seconds hold) { return hold > 0; });
+    if (held == 0) {
+        print_status("berth: no job is held, as waiting would save no carbon or risk a deadline\n");
+        return;
+    }
+    print_status(fmt::format(
+        "berth: holding {} for a cleaner grid: {} CO2e instead of {}, with idle slots (simulated)\n",
+        counted(static_cast<std::size_t>(held), "job"), mass(pue * plan.grams / 1000),
+        mass(pue * plan.grams_if_none / 1000)));
+}
+
+}  // namespace
+
+void hold_for_clean_hours(std::vector<JobRequest>& requests, const JobList& jobs,
+                          const SpeedModel& model, const Policy& policy, const Pricing& pricing,
+                          Time now) {
+    if (std::ranges::none_of(requests, has_deadline)) return;
+    const Rate& grid = pricing.tariff.grams_co2_per_kwh;
+    IdVector<SlotId, SlotPower> power;
+    for (const Slot& slot : model.cluster.slots) power.add(power_of(slot));
+    const HoldPlan plan = plan_holds({model, policy, power, grid, now}, requests);
+    for (std::size_t i = 0; i < requests.size(); ++i) requests[i].hold = plan.holds[i];
+
+    if (!plan.late.empty()) {
+        print_warning(fmt::format(
+            "by the estimates, {} will miss the deadline, such as {}; give it a priority or more slots",
+            counted(plan.late.size(), "job"), in_quotes(jobs.jobs[plan.late.front()].name)));
+    }
+    if (grid.is_constant()) return;
+    if (std::ranges::any_of(requests, [](const JobRequest& request) {
+            return has_deadline(request) && !request.estimate;
+        })) {
+        print_warning("a job with a deadline is held for a cleaner grid only if it has an estimate");
+    }
+    tell_of_holds(plan, pricing.tariff.pue);
+}
+
+}  // namespace berth

@@ -1,0 +1,176 @@
+#include "launcher/run/leg.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+
+#include "launcher/output/console.hpp"
+#include "launcher/output/plan.hpp"
+#include "launcher/output/progress.hpp"
+#include "launcher/output/words.hpp"
+#include "launcher/run/carbon_holds.hpp"
+#include "launcher/run/steering.hpp"
+#include "launcher/run/time_limit.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/coordinator/describe.hpp"
+#include "runtime/devices/hardware.hpp"
+
+namespace berth {
+namespace {
+
+constexpr double slow_score = 1.25;
+
+ScoredSlots score_and_tell(const Work& work, Crew& crew) {
+    const Time start = crew.now();
+    ScoredSlots scored = score_slots(work.scoring(), crew);
+    const bool was_cached = std::ranges::count(scored.sources, ScoreSource::cache) > 0;
+    if (!was_cached && std::ranges::count(scored.sources, ScoreSource::probe) == 0) return scored;
+    std::string ranges;
+    for (const auto& [name, of, bins] : scored.scores) {
+        ranges += fmt::format("{} {} {:.2f}-{:.2f}", ranges.empty() ? "" : ",", name,
+                              std::ranges::min(of), std::ranges::max(of));
+    }
+    print_status(fmt::format("berth: {}; scores:{}\n",
+                             was_cached ? "the slots were probed in the last day"
+                                        : "probed the slots in " + duration(crew.now() - start),
+                             ranges));
+    for (const SlotId slot : scored.sources.ids()) {
+        const ClassScores& worst = *std::ranges::max_element(
+            scored.scores, {}, [&](const ClassScores& of_class) { return of_class.of[slot]; });
+        if (worst.of[slot] >= slow_score && scored.sources[slot] != ScoreSource::assumed) {
+            print_status(fmt::format("berth: slow slot {}, with a {} score of {:.2f}\n",
+                                     crew.cluster().label(slot), worst.name, worst.of[slot]));
+        }
+    }
+    return scored;
+}
+
+void record_scores(const ScoredSlots& scored, Time now, Recorder& recorder) {
+    for (const auto& [name, of, bins] : scored.scores) {
+        for (const SlotId slot : of.ids()) {
+            recorder.add(ScoreRow{slot, name, of[slot], scored.sources[slot], now});
+        }
+    }
+    for (const auto& [level, cost] : scored.link_costs) {
+        recorder.add(LinkRow{static_cast<std::int32_t>(level), cost});
+    }
+}
+
+std::string new_mark() {
+    std::random_device entropy;
+    return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
+}
+
+RunRow begin_record(const Leg& leg, Recorder& recorder) {
+    const RunOptions& options = leg.options;
+    const RunRow run{.start = leg.crew.now(),
+                     .job_file = valid_utf8(absolute(options.job_file).lexically_normal().string()),
+                     .host = host_name(),
+                     .berth_version = BERTH_VERSION,
+                     .placement = std::string(name_of(options.policy.placement)),
+                     .order = std::string(name_of(options.policy.order)),
+                     .time_limit = options.time_limit.value_or(unknown),
+                     .mark = new_mark()};
+    recorder.add(run);
+    for (const SiteRow& setting : leg.work.site().rows()) recorder.add(setting);
+    const Cluster& cluster = leg.crew.cluster();
+    for (const SlotId slot : cluster.slots.ids()) recorder.add(slot_row(cluster, slot));
+    recorder.flush();
+    return run;
+}
+
+void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& recorder) {
+    for (const JobDigest& job : past.jobs) {
+        JobRow row = job.row;
+        if (row.state != JobState::queued && row.state != JobState::interrupted) continue;
+        const auto named = jobs.by_name.find(row.name);
+        if (named != jobs.by_name.end() && jobs.jobs[*named->second.begin()].name == row.name) continue;
+        row.state = JobState::skipped;
+        row.note = "it is no longer in the job file";
+        recorder.amend(row);
+    }
+}
+
+/// With the time limit in it, on a clock that starts at `zero`.
+Policy policy_of(const Leg& leg, Time zero) {
+    Policy policy = leg.work.policy();
+    if (const auto limit = leg.options.time_limit) {
+        fit_into_time(policy, leg.crew.now() - zero, *limit - zero);
+    }
+    return policy;
+}
+
+void plan_holds_for(Leg& leg, const SpeedModel& model) {
+    const Time now = leg.crew.now();
+    for (JobRequest& request : leg.requests) request.deadline -= now - leg.work.prepared_at();
+    hold_for_clean_hours(leg.requests, leg.work.file().list, model, policy_of(leg, now), leg.pricing, now);
+}
+
+}  // namespace
+
+ExitStatus status_of(const IdVector<JobId, JobState>& states) {
+    const auto any_is = [&](JobState state) { return std::ranges::count(states, state) > 0; };
+    if (any_is(JobState::queued) || any_is(JobState::interrupted)) return ExitStatus::stopped_early;
+    return any_is(JobState::failed) ? ExitStatus::failed : ExitStatus::done;
+}
+
+ExitStatus rehearse_leg(Leg leg) {
+    Crew& crew = leg.crew;
+    const ScoredSlots scored = score_and_tell(leg.work, crew);
+    crew.dismiss();
+    if (crew.stop_request()) return ExitStatus::stopped_early;
+
+    const SpeedModel model{crew.cluster(), scored.scores, Links(crew.cluster(), scored.link_costs)};
+    plan_holds_for(leg, model);
+    const Plan plan{model, scored.sources, leg.work.file().list,
+                    rehearse(model, leg.requests, policy_of(leg, crew.now()))};
+    print_result(leg.options.format == Format::json ? plan_as_json(plan) : plan_as_text(plan));
+    return ExitStatus::done;
+}
+
+ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
+    Crew& crew = leg.crew;
+    const JobList& jobs = leg.work.file().list;
+    const RunFolder folder{canonical(leg.options.out)};
+    recorder.watch([&](const Row& row) { purse.add(row); });
+    RunRow run = begin_record(leg, recorder);
+    skip_jobs_taken_out(jobs, past, recorder);
+    past = {};
+    crew.start_meters(recorder);
+
+    const ScoredSlots scored = score_and_tell(leg.work, crew);
+    record_scores(scored, crew.now(), recorder);
+    const SpeedModel model{crew.cluster(), scored.scores, Links(crew.cluster(), scored.link_costs)};
+    plan_holds_for(leg, model);
+
+    const Policy policy = policy_of(leg, 0);
+    Progress progress(crew.cluster(), leg.options.out);
+    std::optional<Dispatcher> running;
+    Dispatcher& dispatcher = running.emplace(crew, recorder, progress, model, policy, jobs,
+                                             RunSetting{folder, run.mark, policy.ends_at});
+    {
+        Steering steering(leg.work, crew, recorder, dispatcher, folder);
+        steering.submit(std::move(leg.requests));
+        recorder.start_publishing();
+        dispatcher.run([&] {
+            steering.attend();
+            const auto reason = purse.reason_to_stop(crew.now());
+            if (reason && !dispatcher.is_stopping()) dispatcher.stop(*reason);
+        });
+    }
+    const ExitStatus status = status_of(dispatcher.states());
+    run.state = status == ExitStatus::stopped_early ? RunState::interrupted : RunState::finished;
+    if (status == ExitStatus::stopped_early) {
+        run.note = valid_utf8(fmt::format("It stopped because {}.", dispatcher.stop_reason()));
+    }
+    running.reset();  // the last snapshot can use its memory
+
+    crew.dismiss();
+    run.end = crew.now();
+    recorder.add(run);
+    recorder.finish();
+    return status;
+}
+
+}  // namespace berth

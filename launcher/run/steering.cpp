@@ -1,0 +1,82 @@
+#include "launcher/run/steering.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "launcher/input/suggest.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+JobRange jobs_named(const JobFile& file, const std::string& name) {
+    const auto named = file.list.by_name.find(name);
+    if (named != file.list.by_name.end()) return named->second;
+    Words names;
+    for (const JobEntry& entry : file.entries) names.push_back(entry.name);
+    throw InputError(fmt::format("no job is named {}; {}", in_quotes(name), suggest(name, names)));
+}
+
+}  // namespace
+
+void Steering::submit(std::vector<JobRequest> requests) {
+    const Cluster& cluster = crew_->cluster();
+    for (; pools_recorded_ < cluster.pools.size(); ++pools_recorded_) {
+        const auto pool = id_at<PoolId>(pools_recorded_);
+        for (const SlotId slot : cluster.slots.ids()) {
+            if (cluster.pools[pool][slot]) recorder_->add(PoolRow{pool, slot});
+        }
+    }
+    dispatcher_->submit(std::move(requests));
+}
+
+void Steering::attend() {
+    mailbox_.serve([&](const Request& request) {
+        try {
+            return std::visit([&](const auto& what) { return answer(what); }, request);
+        } catch (const InputError& error) {
+            return Answer{false, error.what()};
+        }
+    });
+}
+
+Answer Steering::answer(const SubmissionRow& source) {
+    if (dispatcher_->is_stopping()) {
+        throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
+    }
+    const JobList& list = work_->file().list;
+    const std::size_t first = list.jobs.size();
+    std::vector<JobRequest> requests = work_->add(source, crew_->now());
+    recorder_->add(source);
+    submit(std::move(requests));
+    recorder_->flush();
+
+    Answer answer{true, fmt::format("queued {}", counted(list.jobs.size() - first, "job"))};
+    for (const JobId id : JobRange{first, list.jobs.size()}) answer.jobs.push_back(list.jobs[id].name);
+    return answer;
+}
+
+Answer Steering::answer(const CancelRequest& request) {
+    const JobFile& file = work_->file();
+    std::vector<JobRange> ranges;
+    ranges.reserve(request.names.size() + 1);
+    for (const std::string& name : request.names) ranges.push_back(jobs_named(file, name));
+    if (ranges.empty()) ranges.push_back(file.list.jobs.ids());
+
+    std::set<JobId> asked;
+    Answer answer{true};
+    for (const JobRange range : ranges) {
+        for (const JobId id : range) {
+            if (asked.insert(id).second && dispatcher_->cancel(id)) {
+                answer.jobs.push_back(file.list.jobs[id].name);
+            }
+        }
+    }
+    const std::size_t ended = asked.size() - answer.jobs.size();
+    answer.text = fmt::format("cancelled {}{}", counted(answer.jobs.size(), "job"),
+                              ended > 0 ? fmt::format("; {} had ended already", ended) : "");
+    return answer;
+}
+
+}  // namespace berth

@@ -1,0 +1,133 @@
+#include "launcher/run/work.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "launcher/commands/site_options.hpp"
+#include "launcher/input/profile_file.hpp"
+#include "launcher/input/suggest.hpp"
+#include "launcher/input/topology_file.hpp"
+#include "launcher/output/console.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+Scoring read_scoring(const RunOptions& options) {
+    if (!options.profile) return ProbeAll{options.may_use_cache};
+    if (*options.profile == "none") return AssumeEqual{};
+    return read_profile(*options.profile);
+}
+
+std::vector<Allowance> budget_of(const RunOptions& options, const JobFile& file) {
+    std::vector<Allowance> budget = options.budget;
+    for (const Allowance& allowance : file.budget) {
+        if (std::ranges::count(options.budget, allowance.currency, &Allowance::currency) == 0) {
+            budget.push_back(allowance);
+        }
+    }
+    return budget;
+}
+
+/// A skipped job is looked at afresh, since what it waited for may now be run.
+JobPast past_of(const JobDigest& job, bool retries_failed) {
+    const JobState state = job.row.state;
+    const bool came_to_nothing = state == JobState::failed || state == JobState::cancelled;
+    const bool is_over = state == JobState::succeeded || (came_to_nothing && !retries_failed);
+    return {job.last_attempt ? job.last_attempt->attempt + 1 : 0,
+            came_to_nothing ? 0 : job.failures, is_over ? std::optional(state) : std::nullopt};
+}
+
+void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past) {
+    std::vector<std::string_view> edited;
+    for (const JobDigest& job : past.jobs) {
+        const auto named = list.by_name.find(job.row.name);
+        if (job.row.state == JobState::succeeded && named != list.by_name.end() &&
+            list.jobs[*named->second.begin()].command_text() != job.row.command) {
+            edited.push_back(job.row.name);
+        }
+    }
+    if (edited.empty()) return;
+    print_warning(fmt::format(
+        "the command has changed for {} that succeeded, such as {}; it is not run again unless it "
+        "is renamed",
+        counted(edited.size(), "job"), in_quotes(edited.front())));
+}
+
+}  // namespace
+
+Work::Work(const RunOptions& options)
+    : options_(&options),
+      file_(parse_job_file(load_job_file(options.job_file))),
+      site_(file_.site.under(site_in(options.site_options))),
+      budget_(budget_of(options, file_)),
+      scoring_(read_scoring(options)),
+      history_(options.history) {}
+
+std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
+    for (const SubmissionRow& source : past.submissions) {
+        file_ = parse_job_file(source, std::move(file_));
+    }
+    for (const JobDigest& job : past.jobs) {
+        pasts_[job.row.name] = past_of(job, options_->retries_failed);
+        if (std::isfinite(job.row.deadline)) deadlines_[job.row.name] = job.row.deadline;
+    }
+    warn_of_edits_that_come_too_late(file_.list, past);
+
+    crew.muster(options_->slots_per_node);
+    Cluster& cluster = crew.cluster();
+    if (const auto* profile = std::get_if<Profile>(&scoring_)) {
+        adopt_layout(match_profile(*profile, cluster), cluster);
+    }
+    if (options_->topology) TopologyFile(*options_->topology).apply_to(cluster);
+    cluster_ = &cluster;
+    fitter_.emplace(classes_of(scoring_, cluster), cluster);
+    prepared_at_ = crew.now();
+    return requests_from(file_, 0, prepared_at_);
+}
+
+std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now) {
+    JobFile grown = parse_job_file(source, file_);
+    std::vector<JobRequest> requests = requests_from(grown, file_.entries.size(), now);
+    file_ = std::move(grown);
+    return requests;
+}
+
+std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t first_entry, Time now) {
+    const auto past_of_job = [&](JobId id) {
+        const auto past = pasts_.find(file.list.jobs[id].name);
+        return past == pasts_.end() ? JobPast{} : past->second;
+    };
+    std::vector<JobRequest> requests;
+    for (const JobEntry& entry : std::span(file.entries).subspan(first_entry)) {
+        // What is over need not fit the slots that the run has now.
+        bool is_over = true;
+        for (const JobId id : entry.members) is_over = is_over && past_of_job(id).outcome;
+        std::vector<JobRequest> members = is_over || !fitter_
+                                              ? std::vector(entry.members.size(), entry.request)
+                                              : fitter_->fit(file, entry);
+        if (!is_over) require_workload(entry, members.front(), *cluster_);
+
+        for (const JobId id : entry.members) {
+            JobRequest& request = requests.emplace_back(std::move(members[index_of(id) - entry.members.first]));
+            request.past = past_of_job(id);
+            history_.fill_estimate(file.list.jobs[id], request);
+            const auto fixed = deadlines_.find(file.list.jobs[id].name);
+            if (request.deadline != never && fixed != deadlines_.end()) {
+                request.deadline = fixed->second - now;
+            }
+            if (entry.due) request.deadline = *entry.due - now;
+        }
+    }
+    return requests;
+}
+
+Policy Work::policy() const {
+    Policy policy = options_->policy;
+    policy.history = history_.samples_for(file_.kind_names());
+    return policy;
+}
+
+}  // namespace berth

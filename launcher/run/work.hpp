@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "launcher/commands/run_options.hpp"
+#include "launcher/input/history.hpp"
+#include "launcher/input/job_fit.hpp"
+#include "runtime/coordinator/crew.hpp"
+#include "runtime/coordinator/scoring.hpp"
+#include "runtime/record/digest.hpp"
+
+namespace berth {
+
+/// What a run is to do: input that has been checked, against the hardware too. Whatever here finds
+/// fault with it throws InputError.
+class Work {
+public:
+    /// Reads the files. The options must outlive it.
+    explicit Work(const RunOptions& options);
+
+    /// Musters the crew and fits the jobs to its slots, with those that were submitted to the
+    /// run's earlier legs. Returns their requests.
+    [[nodiscard]] std::vector<JobRequest> prepare(Crew& crew, const RunDigest& past);
+
+    /// Adds the jobs of another file, or on a fault none of them. Returns their requests.
+    [[nodiscard]] std::vector<JobRequest> add(const SubmissionRow& source, Time now);
+
+    [[nodiscard]] const JobFile& file() const { return file_; }
+    [[nodiscard]] const Site& site() const { return site_; }
+    [[nodiscard]] const std::vector<Allowance>& budget() const { return budget_; }
+    [[nodiscard]] const Scoring& scoring() const { return scoring_; }
+    [[nodiscard]] Policy policy() const;
+
+    /// From when the deadlines of the prepared requests count.
+    [[nodiscard]] Time prepared_at() const { return prepared_at_; }
+
+private:
+    [[nodiscard]] std::vector<JobRequest> requests_from(const JobFile& file, std::size_t first_entry,
+                                                        Time now);
+
+    const RunOptions* options_;
+    JobFile file_;
+    Site site_;
+    std::vector<Allowance> budget_;
+    Scoring scoring_;
+    History history_;
+    Time prepared_at_ = 0;
+    const Cluster* cluster_ = nullptr;
+    std::optional<JobFitter> fitter_;
+    std::map<std::string, JobPast, std::less<>> pasts_;
+    std::map<std::string, Time, std::less<>> deadlines_;  ///< As an earlier leg fixed them.
+};
+
+}  // namespace berth

@@ -1,0 +1,48 @@
+// What a live run may spend, and how much it has.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "policies/accounting/footprint.hpp"
+
+namespace berth {
+
+enum class Currency : std::uint8_t { kwh, electricity_usd, cloud_usd, co2_kg };
+
+struct Allowance {
+    Currency currency{};
+    double amount = 0;
+};
+
+struct Spending {
+    Footprint footprint;
+    double cloud_usd = 0;  ///< On demand.
+
+    [[nodiscard]] double in(Currency currency) const;
+};
+
+class Budget {
+public:
+    /// The slots are rented from `start`, and `earlier` is what the run had spent by then.
+    Budget(std::vector<Allowance> allowances, Tariff tariff, double cloud_usd_per_hour, Time start,
+           Spending earlier = {});
+
+    void add(double device_joules, const Interval& interval) {
+        spent_.footprint += tariff_.footprint_of(device_joules, interval);
+    }
+
+    [[nodiscard]] Spending spent_by(Time now) const;
+
+    /// The first allowance that is used up, or whose use is no longer known.
+    [[nodiscard]] std::optional<Allowance> exhausted(Time now) const;
+
+private:
+    std::vector<Allowance> allowances_;
+    Tariff tariff_;
+    double cloud_usd_per_hour_;
+    Time start_;
+    Spending spent_;
+};
+
+}  // namespace berth

@@ -1,0 +1,58 @@
+// A figure per kWh, such as grams of CO2e or dollars, as a step function of time. It is never
+// interpolated, and where its source has a gap it is not a number, so nothing is priced at zero.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+class Rate {
+public:
+    enum class Basis : std::uint8_t { given, forecast, fallback, gap };
+
+    struct Step {
+        Interval interval;
+        double value = 0;
+        Basis basis = Basis::given;
+    };
+
+    explicit Rate(double constant = 0) : steps_{{{-never, never}, constant}} {}
+
+    /// The steps are in order and do not overlap. `fallback` holds between and around them.
+    Rate(const std::vector<Step>& steps, std::optional<double> fallback);
+
+    [[nodiscard]] bool is_constant() const { return steps_.size() == 1; }
+
+    /// From its first step to its last. Requires that it is not constant.
+    [[nodiscard]] Interval extent() const {
+        return {steps_.front().interval.end, steps_.back().interval.start};
+    }
+
+    [[nodiscard]] const Step& at(Time time) const { return during({time, time}).front(); }
+
+    /// At least one step.
+    [[nodiscard]] std::span<const Step> during(const Interval& interval) const;
+
+    /// Value times seconds.
+    [[nodiscard]] double integral(const Interval& interval) const;
+
+    [[nodiscard]] std::optional<Interval> first_gap(const Interval& interval) const;
+
+    /// The starts in `window` at which the integral over `length` can be least, in order. It is
+    /// linear between them, as it bends only where a start or an end meets a step's edge.
+    [[nodiscard]] std::vector<Time> turning_starts(const Interval& window, Seconds length) const;
+
+    /// The earliest start in `window`, ends included, with the least integral over `length`.
+    /// Nothing if every one runs into a gap.
+    [[nodiscard]] std::optional<Time> best_start(const Interval& window, Seconds length) const;
+
+private:
+    std::vector<Step> steps_;  ///< They cover all time.
+};
+
+}  // namespace berth

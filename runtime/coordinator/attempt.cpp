@@ -1,0 +1,68 @@
+#include "runtime/coordinator/attempt.hpp"
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "runtime/coordinator/describe.hpp"
+#include "runtime/record/run_folder.hpp"
+
+namespace berth {
+namespace {
+
+/// As the `timeout` command exits.
+constexpr int exit_timed_out = 124;
+
+/// EX_TEMPFAIL, as the built-in training exits when it has saved.
+constexpr int exit_try_again = 75;
+
+void blame(Attempt& attempt, std::size_t place, const Cluster& cluster,
+           const std::string& job_folder) {
+    AttemptRow& row = attempt.row;
+    row.failed_rank = attempt.rank_at[place];
+    const auto rank = static_cast<std::size_t>(row.failed_rank);
+    const ProcessExit& exit = attempt.unhappy_exits.at(row.failed_rank);
+    row.exit_code = exit.code;
+    row.failure = describe_failure(cluster, rank, attempt.slots[place], exit);
+    row.log = RunFolder{}.log_stem(job_folder, row.attempt, rank).string() + log_ending::errors;
+    row.log_tail = exit.last_errors;
+}
+
+}  // namespace
+
+void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const JobRequest& request,
+                    const std::string& job_folder) {
+    row.state = outcome_of(ended.cause);
+    if (!ended.cause) {
+        row.exit_code = 0;
+        return;
+    }
+    switch (*ended.cause) {
+        case StopCause::rank_failed:
+            blame(*this, ended.first_failure.value_or(RankExit{}).rank, cluster, job_folder);
+            break;
+        case StopCause::timed_out:
+            row.exit_code = exit_timed_out;
+            row.failure = fmt::format("it ran past its timeout of {} s", request.timeout);
+            break;
+        case StopCause::stalled:
+            row.exit_code = exit_timed_out;
+            row.failure = "it hung, with no output and no report for its stall_timeout";
+            break;
+        case StopCause::out_of_time: row.failure = "out of time"; break;
+        case StopCause::lost: row.failure = "lost: " + loss; break;
+        case StopCause::preempted: row.failure = "preempted"; break;
+        case StopCause::moved: row.failure = "moved"; break;
+        case StopCause::interrupted:
+        case StopCause::cancelled: break;
+    }
+}
+
+std::optional<std::int32_t> Attempt::rank_that_may_not_have_saved() const {
+    for (const auto& [rank, exit] : unhappy_exits) {
+        if (exit.code != exit_after_signal + SIGTERM && exit.code != exit_try_again) return rank;
+    }
+    return std::nullopt;
+}
+
+}  // namespace berth

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "runtime/coordinator/pace_watch.hpp"
+#include "runtime/record/rows.hpp"
+
+namespace berth {
+
+/// One try at a job, while it runs. The scheduler knows a place in the gang for each slot, but a
+/// process may hold several, and lives on the first of its own.
+struct Attempt {
+    AttemptRow row;
+    Slots slots;
+    std::vector<std::int32_t> rank_at;  ///< For each of the slots; it never falls.
+    PaceWatch paces;
+    std::map<std::int32_t, ProcessExit> unhappy_exits;
+    std::set<SlotId> silent_slots;
+    std::string loss;  ///< What took a slot or a process from it.
+
+    /// Fills in how it ended. `job_folder` is the job's part of a path.
+    void close(const AttemptEnded& ended, const Cluster& cluster, const JobRequest& request,
+               const std::string& job_folder);
+
+    /// A rank that ended as one that has saved its work does not, if there is one.
+    [[nodiscard]] std::optional<std::int32_t> rank_that_may_not_have_saved() const;
+};
+
+}  // namespace berth

@@ -1,0 +1,99 @@
+#include "runtime/record/digest.hpp"
+
+#include <cmath>
+
+#include "runtime/base/overloaded.hpp"
+
+namespace berth {
+namespace {
+
+/// The entry that a revision replaces, or a new one if the id is the next. Otherwise null.
+template <typename Id, typename T>
+T* entry_for(IdVector<Id, T>& table, Id id) {
+    if (index_of(id) == table.size()) table.add({});
+    return table.has(id) ? &table[id] : nullptr;
+}
+
+void add_leg(RunDigest& run, const RunRow& row) {
+    if (!run.legs.has(row.leg)) {
+        run.last_readings.clear();
+        for (JobDigest& job : run.jobs) job.after.clear();
+    }
+    if (RunRow* leg = entry_for(run.legs, row.leg)) *leg = row;
+    run.last_moment = std::fmax(run.last_moment, std::fmax(row.start, row.end));
+}
+
+void add_job(RunDigest& run, const JobRow& row) {
+    JobDigest* job = entry_for(run.jobs, row.job);
+    if (job == nullptr) return;
+    // Only --retry-failed brings a job back from there.
+    if (job->row.state == JobState::failed && row.state == JobState::queued) job->failures = 0;
+    job->row = row;
+}
+
+void add_attempt(RunDigest& run, const AttemptRow& row) {
+    if (!run.jobs.has(row.job)) return;
+    JobDigest& job = run.jobs[row.job];
+    if (!job.last_attempt || job.last_attempt->attempt != row.attempt) {
+        job.slots.clear();
+        job.step.reset();
+    }
+    job.last_attempt = row;
+    if (row.state != JobState::running) std::string().swap(job.last_attempt->placement_reason);
+    job.failures += row.state == JobState::failed ? 1 : 0;
+    run.last_moment = std::fmax(run.last_moment, std::fmax(row.start, row.end));
+}
+
+/// Null unless it is a rank of its job's last attempt.
+JobDigest* job_of(RunDigest& run, const RankId& rank) {
+    if (!run.jobs.has(rank.job)) return nullptr;
+    JobDigest& job = run.jobs[rank.job];
+    return job.last_attempt && job.last_attempt->attempt == rank.attempt ? &job : nullptr;
+}
+
+void add_placement(RunDigest& run, const PlacementRow& row) {
+    JobDigest* job = job_of(run, row.of);
+    if (job != nullptr && run.slots.has(row.slot) &&
+        (job->slots.empty() || job->slots.back() < row.slot)) {
+        job->slots.push_back(row.slot);
+    }
+}
+
+void add_dependency(RunDigest& run, const DependencyRow& row) {
+    if (run.jobs.has(row.job) && run.jobs.has(row.last) && index_of(row.leg) + 1 == run.legs.size()) {
+        run.jobs[row.job].after.push_back({index_of(row.first), index_of(row.last) + 1});
+    }
+}
+
+}  // namespace
+
+void RunDigest::add(const Row& row) {
+    std::visit(
+        Overloaded{
+            [&](const RunRow& leg) { add_leg(*this, leg); },
+            [&](const JobRow& job) { add_job(*this, job); },
+            [&](const AttemptRow& attempt) { add_attempt(*this, attempt); },
+            [&](const PlacementRow& placement) { add_placement(*this, placement); },
+            [&](const DependencyRow& dependency) { add_dependency(*this, dependency); },
+            [&](const SlotRow& slot) {
+                if (SlotRow* entry = entry_for(slots, slot.slot)) *entry = slot;
+            },
+            [&](const StepRow& step) {
+                if (JobDigest* job = job_of(*this, step.of)) job->step = step.step;
+            },
+            [&](const EnergyRow& reading) {
+                last_readings[reading.meter] = reading;
+                last_moment = std::fmax(last_moment, reading.end);
+            },
+            [&](const SubmissionRow& submission) { submissions.push_back(submission); },
+            [&](const MetricNameRow& metric) { metric_names.push_back(metric.name); },
+            [&](const MeterRow& meter) {
+                meter_count = std::max(meter_count, index_of(meter.meter) + 1);
+            },
+            [&](const PoolRow& pool) { pool_count = std::max(pool_count, index_of(pool.pool) + 1); },
+            [](const auto& /*says nothing of where the run stands*/) {},
+        },
+        row);
+}
+
+}  // namespace berth

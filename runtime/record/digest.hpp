@@ -1,0 +1,38 @@
+// Where a run stands, folded from its rows as they come. It keeps no samples, so it is small
+// however long the run, and can follow a live one.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/record/rows.hpp"
+
+namespace berth {
+
+struct JobDigest {
+    JobRow row;
+    std::optional<AttemptRow> last_attempt;
+    Slots slots;  ///< Of that attempt.
+    std::optional<std::int64_t> step;
+    int failures = 0;             ///< That count against its retries.
+    std::vector<JobRange> after;  ///< As the last leg has it.
+};
+
+struct RunDigest {
+    IdVector<LegId, RunRow> legs;
+    IdVector<SlotId, SlotRow> slots;
+    IdVector<JobId, JobDigest> jobs;
+    std::vector<SubmissionRow> submissions;
+    std::vector<std::string> metric_names;
+    std::size_t meter_count = 0;
+    std::size_t pool_count = 0;
+    std::map<MeterId, EnergyRow> last_readings;  ///< Of the last leg's meters.
+    Time last_moment = 0;
+
+    /// In the journal's order, or table by table. A row that refers to nothing is passed over.
+    void add(const Row& row);
+};
+
+}  // namespace berth

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "runtime/record/digest.hpp"
+#include "runtime/record/run_folder.hpp"
+
+namespace berth {
+
+/// Follows a run from outside, live or not. It only reads, and of a live run only what is new.
+class RunWatch {
+public:
+    /// Throws InputError if the folder holds no run.
+    explicit RunWatch(RunFolder folder);
+
+    void refresh();
+
+    [[nodiscard]] const RunFolder& folder() const { return folder_; }
+    [[nodiscard]] const RunDigest& digest() const { return digest_; }
+
+    /// If not, and its last leg has no end, it was killed.
+    [[nodiscard]] bool is_live() const;
+
+private:
+    RunFolder folder_;
+    RunDigest digest_;
+    std::uint64_t position_ = 0;
+};
+
+/// Whether the leg, which has no end, still runs. A lock may be invisible from another host, so
+/// there a recent sign of life has to do.
+[[nodiscard]] bool is_alive(const RunFolder& folder, const RunRow& leg, Time last_moment);
+
+}  // namespace berth
