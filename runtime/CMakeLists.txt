@@ -16,9 +16,11 @@ add_library(berth_runtime STATIC
   coordinator/profile_cache.cpp
   coordinator/scoring.cpp
   coordinator/step_log.cpp
+  devices/amd_gpus.cpp
   devices/gpu_activity.cpp
   devices/hardware.cpp
   devices/nvml.cpp
+  devices/sysfs.cpp
   devices/topology.cpp
   devices/visible_gpus.cpp
   jobs/contract.cpp
@@ -27,9 +29,16 @@ add_library(berth_runtime STATIC
   jobs/report_line.cpp
   jobs/shell_command.cpp
   jobs/shell_script.cpp
+  meters/amd.cpp
   meters/busy_time.cpp
   meters/choose_meters.cpp
+  meters/counter_meter.cpp
+  meters/cpu_estimate.cpp
+  meters/cray.cpp
   meters/gpu_meter.cpp
+  meters/grace.cpp
+  meters/nvidia.cpp
+  meters/power_integral.cpp
   meters/rapl.cpp
   meters/sampler.cpp
   process/keeper.cpp

@@ -26,10 +26,13 @@ struct Gpu {
     double board_share = 1;
     CpuList near_cpus;
     std::vector<std::string> nvlink_peers;  ///< By UUID.
+    double limit_watts = 0;                 ///< 0 if unknown. A MIG device has its share of both.
+    double resting_watts = 0;               ///< Its power when the run began; 0 if unknown.
 
     static auto fields(auto& self) {
         return std::tie(self.uuid, self.name, self.memory_bytes, self.pci_address, self.cuda_name,
-                        self.board_uuid, self.board_share, self.near_cpus, self.nvlink_peers);
+                        self.board_uuid, self.board_share, self.near_cpus, self.nvlink_peers,
+                        self.limit_watts, self.resting_watts);
     }
 };
 

@@ -20,6 +20,7 @@
 #include "policies/cluster/layout.hpp"
 #include "runtime/jobs/contract.hpp"
 #include "runtime/jobs/report_line.hpp"
+#include "runtime/meters/duty.hpp"
 #include "runtime/process/launch.hpp"
 #include "runtime/record/rows.hpp"
 
@@ -36,14 +37,12 @@ struct AssignedSlot {
 
 struct Assign {
     std::vector<AssignedSlot> slots;
-    std::vector<std::string> metered_gpus;
-    CpuList metered_cpus;  ///< All that the run holds on the node, for its lead worker alone.
+    MeterDuty meters;
     Time hello_received = 0;
     Time sent = 0;
 
     static auto fields(auto& self) {
-        return std::tie(self.slots, self.metered_gpus, self.metered_cpus, self.hello_received,
-                        self.sent);
+        return std::tie(self.slots, self.meters, self.hello_received, self.sent);
     }
 };
 
@@ -77,8 +76,12 @@ using Order = std::variant<Assign, StartMeters, ReadMeters, StartRank, StopRank,
 
 struct Hello {
     Inventory inventory;
+    std::vector<std::string> nvml_uuids;  ///< The GPUs that it can meter.
+    std::vector<std::string> amd_gpus;    ///< Those that it may use, by PCI address.
 
-    static auto fields(auto& self) { return std::tie(self.inventory); }
+    static auto fields(auto& self) {
+        return std::tie(self.inventory, self.nvml_uuids, self.amd_gpus);
+    }
 };
 
 struct Ready {
@@ -117,6 +120,13 @@ struct GpuUsed {
     static auto fields(auto& self) { return std::tie(self.row); }
 };
 
+/// A GPU has fallen off the bus or needs a reset. Sent once, by the worker that meters it.
+struct GpuLost {
+    std::string board_uuid;
+
+    static auto fields(auto& self) { return std::tie(self.board_uuid); }
+};
+
 /// Follows the last of the rank's reports.
 struct RankEnded {
     SlotId slot{};
@@ -140,8 +150,8 @@ struct Signalled {
 
 struct Goodbye {};
 
-using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, GpuUsed, RankEnded,
-                          Warning, Signalled, Goodbye>;
+using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, GpuUsed, GpuLost,
+                          RankEnded, Warning, Signalled, Goodbye>;
 
 struct Envelope {
     WorkerId from{};

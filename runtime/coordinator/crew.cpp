@@ -7,10 +7,21 @@
 #include "runtime/base/overloaded.hpp"
 
 namespace berth {
+namespace {
 
-Crew::Crew(Station& station, Warn warn)
+template <typename T>
+void add_missing(std::vector<T>& list, const std::vector<T>& more) {
+    for (const T& item : more) {
+        if (std::ranges::count(list, item) == 0) list.push_back(item);
+    }
+}
+
+}  // namespace
+
+Crew::Crew(Station& station, Warn warn, RatedWatts rated_watts)
     : station_(&station),
       warn_(std::move(warn)),
+      rated_watts_(std::move(rated_watts)),
       inventories_(station.worker_count()),
       members_(station.worker_count()) {}
 
@@ -29,6 +40,7 @@ void Crew::muster(std::optional<int> cpu_slots_per_node) {
     warn_of_odd_layouts(was_asked);
 
     IdVector<WorkerId, Assign> orders = assignments();
+    deal_out_meters(orders);
     for (const WorkerId worker : orders.ids()) {
         orders[worker].hello_received = members_[worker].hello_received;
         orders[worker].sent = now();
@@ -39,20 +51,35 @@ void Crew::muster(std::optional<int> cpu_slots_per_node) {
 
 IdVector<WorkerId, Assign> Crew::assignments() const {
     IdVector<WorkerId, Assign> orders(members_.size());
-    std::set<std::pair<NodeId, std::string>> metered;
     for (const SlotId id : cluster_.slots.ids()) {
         const Slot& slot = cluster_.slots[id];
         orders[slot.worker].slots.push_back(
             {id, slot.cpus, slot.cores, slot.gpu ? slot.gpu->uuid : ""});
-        if (slot.gpu && metered.emplace(slot.node, slot.gpu->board_uuid).second) {
-            orders[slot.worker].metered_gpus.push_back(slot.gpu->board_uuid);
-        }
-        CpuList& held = orders[cluster_.nodes[slot.node].lead].metered_cpus;
-        for (const int cpu : slot.cpus) {
-            if (std::ranges::count(held, cpu) == 0) held.push_back(cpu);
-        }
     }
     return orders;
+}
+
+void Crew::deal_out_meters(IdVector<WorkerId, Assign>& orders) {
+    for (const Slot& slot : cluster_.slots) {
+        const WorkerId lead = cluster_.nodes[slot.node].lead;
+        add_missing(orders[lead].meters.held_cpus, slot.cpus);
+        if (!slot.gpu) continue;
+        const std::string& board = slot.gpu->board_uuid;
+        const WorkerId reader =
+            std::ranges::count(members_[lead].nvml_uuids, board) > 0 ? lead : slot.worker;
+        if (!gpu_readers_.try_emplace({slot.node, board}, reader).second) continue;
+        orders[reader].meters.nvidia_gpus.push_back(
+            {board, rated_watts_ ? rated_watts_(slot.gpu->name) : std::nullopt});
+        orders[lead].meters.others_read_gpus |= reader != lead;
+    }
+
+    // Any worker can read an AMD GPU's sensors, so the lead has those of all the node's workers.
+    std::map<std::string, WorkerId> leads;
+    for (const Node& node : cluster_.nodes) leads[node.name] = node.lead;
+    for (const WorkerId worker : members_.ids()) {
+        const WorkerId lead = leads.at(inventories_[worker].node);
+        add_missing(orders[lead].meters.amd_gpus, members_[worker].amd_gpus);
+    }
 }
 
 void Crew::warn_of_odd_layouts(bool cpu_slots_were_asked) {
@@ -87,7 +114,7 @@ void Crew::read_meters_of(const Slots& slots) {
     for (const SlotId id : slots) {
         const Slot& slot = cluster_.slots[id];
         readers.insert(cluster_.nodes[slot.node].lead);
-        if (slot.gpu) readers.insert(slot.worker);
+        if (slot.gpu) readers.insert(gpu_readers_.at({slot.node, slot.gpu->board_uuid}));
     }
     for (const WorkerId worker : readers) station_->send(worker, ReadMeters{});
 }
@@ -107,6 +134,8 @@ std::vector<RankNews> Crew::listen(Time until) {
         std::visit(Overloaded{
                        [&](Hello& hello) {
                            inventories_[envelope.from] = std::move(hello.inventory);
+                           sender.nvml_uuids = std::move(hello.nvml_uuids);
+                           sender.amd_gpus = std::move(hello.amd_gpus);
                            sender.hello_received = now();
                            ++greeted_;
                        },

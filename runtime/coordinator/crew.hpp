@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -13,14 +15,16 @@
 namespace berth {
 
 /// What the coordinator has to think about. The crew deals with the rest of the news itself.
-using RankNews = std::variant<Reported, GpuUsed, RankEnded, Signalled>;
+using RankNews = std::variant<Reported, GpuUsed, GpuLost, RankEnded, Signalled>;
 
 /// The workers as the coordinator sees them: one cluster, addressed by slot.
 class Crew {
 public:
     using Warn = std::function<void(const std::string&)>;
+    using RatedWatts = std::function<std::optional<double>(std::string_view gpu_name)>;
 
-    Crew(Station& station, Warn warn);
+    /// `rated_watts` is the last resort for a GPU that tells nothing of its power.
+    Crew(Station& station, Warn warn, RatedWatts rated_watts = {});
 
     /// Waits for every worker, and deals out the slots. With no `cpu_slots_per_node`, a node
     /// without GPUs has a slot for each worker or, if there is no launcher, for each core.
@@ -55,14 +59,18 @@ private:
     struct Member {
         Time hello_received = 0;
         std::uint32_t meter_count = 0;
+        std::vector<std::string> nvml_uuids;
+        std::vector<std::string> amd_gpus;
     };
 
     void await_all(const std::size_t& count);
     [[nodiscard]] IdVector<WorkerId, Assign> assignments() const;
+    void deal_out_meters(IdVector<WorkerId, Assign>& orders);
     void warn_of_odd_layouts(bool cpu_slots_were_asked);
 
     Station* station_;
     Warn warn_;
+    RatedWatts rated_watts_;
     Recorder* recorder_ = nullptr;
     IdVector<WorkerId, Inventory> inventories_;
     IdVector<WorkerId, Member> members_;
@@ -71,6 +79,7 @@ private:
     std::size_t gone_ = 0;
     Cluster cluster_;
     IdVector<SlotId, int> ports_;
+    std::map<std::pair<NodeId, std::string>, WorkerId> gpu_readers_;  ///< By node and board.
     std::optional<Seconds> stop_request_;
     std::set<std::string> warnings_;
 };

@@ -49,6 +49,7 @@ private:
 
     void hear(const Reported& news);
     void hear(const GpuUsed& news);
+    void hear(const GpuLost& /*news*/) {}
     void hear(const RankEnded& news);
     void hear(const Signalled& news);
 

@@ -26,9 +26,8 @@ bool is_bound_by_default(const Environment& environment) {
                                 [&](const char* name) { return environment.contains(name); });
 }
 
-std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment,
-                              std::vector<std::string>& warnings) {
-    std::vector<Gpu> all = nvml.gpus();
+std::vector<Gpu> allowed_gpus(const Nvml& nvml, const std::vector<Gpu>& all,
+                              const Environment& environment, std::vector<std::string>& warnings) {
     const auto list = lookup(environment, "CUDA_VISIBLE_DEVICES");
     if (!list) return all;
 
@@ -41,6 +40,32 @@ std::vector<Gpu> allowed_gpus(const Nvml& nvml, const Environment& environment,
             "nvidia-smi counts; set CUDA_DEVICE_ORDER=PCI_BUS_ID to confirm that, or list UUIDs");
     }
     return visible_gpus(*list, all, [&](const std::string& uuid) { return nvml.mig_device(uuid); });
+}
+
+/// A GPU in MIG mode runs nothing as a whole, so its MIG devices take its place.
+std::vector<Gpu> with_mig_devices(const Nvml& nvml, const std::vector<Gpu>& gpus,
+                                  std::vector<std::string>& warnings) {
+    std::vector<Gpu> devices;
+    bool any_is_cut = false;
+    for (const Gpu& gpu : gpus) {
+        const std::optional<std::vector<Gpu>> slices = nvml.mig_devices_of(gpu.uuid);
+        any_is_cut |= slices.has_value();
+        if (slices && slices->empty()) {
+            warnings.push_back(fmt::format(
+                "{} is in MIG mode but has no MIG device, so it is not used; an administrator can "
+                "create some with nvidia-smi mig",
+                gpu.uuid));
+        }
+        for (const Gpu& device : slices.value_or(std::vector{gpu})) {
+            if (std::ranges::count(devices, device.uuid, &Gpu::uuid) == 0)
+                devices.push_back(device);
+        }
+    }
+    // Beside a GPU in MIG mode, CUDA's indices no longer follow NVML's.
+    if (any_is_cut) {
+        for (Gpu& device : devices) device.cuda_name = device.uuid;
+    }
+    return devices;
 }
 
 /// Slurm gives "top.leaf.node". mpirun may have copied another node's, which is then not used.
@@ -78,7 +103,14 @@ Hardware find_hardware(const Environment& environment) {
         found.warnings.push_back(
             fmt::format("{}, so no GPU is used; check nvidia-smi", error.what()));
     }
-    if (found.nvml) inventory.gpus = allowed_gpus(*found.nvml, environment, found.warnings);
+    if (found.nvml) {
+        const std::vector<Gpu> all = found.nvml->gpus();
+        for (const Gpu& gpu : all) found.nvml_uuids.push_back(gpu.uuid);
+        const std::vector<Gpu> allowed =
+            allowed_gpus(*found.nvml, all, environment, found.warnings);
+        inventory.gpus = with_mig_devices(*found.nvml, allowed, found.warnings);
+    }
+    found.amd_gpus = find_amd_gpus(found.sysfs_root, environment);
 
     const Topology topology(!inventory.gpus.empty());
     if (is_bound_by_default(environment)) topology.adopt_parents_binding();

@@ -16,9 +16,11 @@ constexpr int success = 0;
 constexpr int not_supported = 3;
 constexpr int no_permission = 4;
 constexpr int driver_not_loaded = 9;
-
+constexpr int gpu_is_lost = 15;
+constexpr int reset_required = 16;
 constexpr int no_gpu_found = 28;
 constexpr int over_nvlink = 2;
+constexpr unsigned mig_is_on = 1;
 
 struct PciInfo {
     std::array<char, 16> legacy_id;
@@ -32,19 +34,32 @@ struct MemoryInfo {
 };
 static_assert(sizeof(MemoryInfo) == 24);
 
+double watts_or_zero(const Answer& microwatts) {
+    return static_cast<double>(microwatts.value.value_or(0)) / 1e6;
+}
+
 }  // namespace
 
 void* Nvml::function(const char* symbol) const {
     return dlsym(library_, symbol);
 }
 
+std::string Nvml::failure(const char* symbol, int status) const {
+    const auto words = reinterpret_cast<const char* (*)(int)>(function("nvmlErrorString"));
+    return fmt::format("{} failed with code {}: {}", symbol, status,
+                       words != nullptr ? words(status) : "unknown");
+}
+
 template <typename Number>
-Nvml::Answer Nvml::ask(const char* symbol, Device device) const {
+Answer Nvml::ask(const char* symbol, Device device) const {
     Number value = 0;
-    const int status = call(symbol, device, &value);
-    if (status == success) return {.value = value};
-    return {.unsupported =
-                status == not_supported || status == no_permission || status == function_not_found};
+    const int status = device != nullptr ? call(symbol, device, &value) : gpu_is_lost;
+    if (status == success) return {.value = static_cast<std::int64_t>(value * 1000ULL)};
+    if (status == not_supported || status == no_permission || status == function_not_found) {
+        return {};
+    }
+    return {.failure = failure(symbol, status),
+            .is_lost = status == gpu_is_lost || status == reset_required};
 }
 
 std::unique_ptr<Nvml> Nvml::open(const std::string& library) {
@@ -55,9 +70,7 @@ std::unique_ptr<Nvml> Nvml::open(const std::string& library) {
     const int status = nvml->call("nvmlInit_v2");
     if (status == success) return nvml;
     if (status == driver_not_loaded || status == no_gpu_found) return nullptr;
-    const auto words = reinterpret_cast<const char* (*)(int)>(dlsym(handle, "nvmlErrorString"));
-    throw std::runtime_error(fmt::format("nvmlInit_v2 failed with code {} ({})", status,
-                                         words != nullptr ? words(status) : "unknown"));
+    throw std::runtime_error(nvml->failure("nvmlInit_v2", status));
 }
 
 Nvml::~Nvml() {
@@ -94,7 +107,9 @@ Gpu Nvml::describe(Device device) const {
             .name = text("nvmlDeviceGetName", device),
             .memory_bytes = memory.total,
             .pci_address = (std::uint64_t{pci.domain} << 16U) | (pci.bus << 8U) | pci.device,
-            .board_uuid = uuid};
+            .board_uuid = uuid,
+            .limit_watts = watts_or_zero(limit_microwatts(device)),
+            .resting_watts = watts_or_zero(microwatts(device))};
 }
 
 std::vector<Gpu> Nvml::gpus() const {
@@ -134,7 +149,28 @@ std::optional<Gpu> Nvml::mig_device(const std::string& uuid) const {
         gpu.board_share =
             static_cast<double>(gpu.memory_bytes) / static_cast<double>(board.memory_bytes);
     }
+    gpu.limit_watts = board.limit_watts * gpu.board_share;
+    gpu.resting_watts = board.resting_watts * gpu.board_share;
     return gpu;
+}
+
+std::optional<std::vector<Gpu>> Nvml::mig_devices_of(const std::string& uuid) const {
+    Device board = find(uuid);
+    unsigned mode = 0;
+    unsigned pending_mode = 0;
+    if (board == nullptr || !succeeds("nvmlDeviceGetMigMode", board, &mode, &pending_mode) ||
+        mode != mig_is_on) {
+        return std::nullopt;
+    }
+    unsigned most = 0;
+    call("nvmlDeviceGetMaxMigDeviceCount", board, &most);
+    std::vector<Gpu> slices;
+    for (unsigned index = 0; index < most; ++index) {
+        Device slice = nullptr;
+        if (!succeeds("nvmlDeviceGetMigDeviceHandleByIndex", board, index, &slice)) continue;
+        if (auto gpu = mig_device(text("nvmlDeviceGetUUID", slice))) slices.push_back(*gpu);
+    }
+    return slices;
 }
 
 Nvml::Device Nvml::find(const std::string& uuid) const {
@@ -144,18 +180,27 @@ Nvml::Device Nvml::find(const std::string& uuid) const {
     return nullptr;
 }
 
-Nvml::Answer Nvml::energy_millijoules(Device device) const {
+Answer Nvml::microjoules(Device device) const {
     return ask<unsigned long long>("nvmlDeviceGetTotalEnergyConsumption", device);
 }
 
-Nvml::Answer Nvml::power_milliwatts(Device device) const {
+Answer Nvml::microwatts(Device device) const {
     return ask<unsigned>("nvmlDeviceGetPowerUsage", device);
 }
 
-Nvml::Answer Nvml::power_limit_milliwatts(Device device) const {
-    const Answer enforced = ask<unsigned>("nvmlDeviceGetEnforcedPowerLimit", device);
-    return enforced.value ? enforced
-                          : ask<unsigned>("nvmlDeviceGetPowerManagementDefaultLimit", device);
+Answer Nvml::limit_microwatts(Device device) const {
+    Answer enforced = ask<unsigned>("nvmlDeviceGetEnforcedPowerLimit", device);
+    if (enforced.value) return enforced;
+    return ask<unsigned>("nvmlDeviceGetPowerManagementDefaultLimit", device);
+}
+
+Answer Nvml::busy_percent(Device device) const {
+    std::array<unsigned, 2> gpu_and_memory{};
+    if (device == nullptr ||
+        !succeeds("nvmlDeviceGetUtilizationRates", device, gpu_and_memory.data())) {
+        return {};
+    }
+    return {.value = gpu_and_memory.front()};
 }
 
 }  // namespace berth

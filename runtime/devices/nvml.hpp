@@ -8,17 +8,13 @@
 #include <vector>
 
 #include "policies/cluster/cluster.hpp"
+#include "runtime/devices/answer.hpp"
 
 namespace berth {
 
 class Nvml {
 public:
     using Device = struct OpaqueDevice*;
-
-    struct Answer {
-        std::optional<std::uint64_t> value;
-        bool unsupported = false;  ///< Asking again will not help.
-    };
 
     /// Null where there is no NVIDIA driver or GPU. Throws if there is one that does not work.
     [[nodiscard]] static std::unique_ptr<Nvml> open(const std::string& library);
@@ -33,12 +29,17 @@ public:
 
     [[nodiscard]] std::optional<Gpu> mig_device(const std::string& uuid) const;
 
+    /// The MIG devices of a GPU that this process may use; nothing if the GPU is whole.
+    [[nodiscard]] std::optional<std::vector<Gpu>> mig_devices_of(const std::string& uuid) const;
+
     /// Null if no GPU has this UUID.
     [[nodiscard]] Device find(const std::string& uuid) const;
 
-    [[nodiscard]] Answer energy_millijoules(Device device) const;
-    [[nodiscard]] Answer power_milliwatts(Device device) const;
-    [[nodiscard]] Answer power_limit_milliwatts(Device device) const;
+    /// A null device is taken to be lost.
+    [[nodiscard]] Answer microjoules(Device device) const;
+    [[nodiscard]] Answer microwatts(Device device) const;
+    [[nodiscard]] Answer limit_microwatts(Device device) const;
+    [[nodiscard]] Answer busy_percent(Device device) const;
 
     /// Calls any function by name. The arguments must be of exactly the types that it takes.
     template <typename... Arguments>
@@ -59,9 +60,11 @@ private:
         return found != nullptr ? found(arguments...) : function_not_found;
     }
 
+    /// NVML answers in thousandths, and this in millionths.
     template <typename Number>
     Answer ask(const char* symbol, Device device) const;
 
+    [[nodiscard]] std::string failure(const char* symbol, int status) const;
     [[nodiscard]] std::string text(const char* symbol, Device device) const;
     [[nodiscard]] std::vector<Device> devices() const;
     [[nodiscard]] Gpu describe(Device device) const;

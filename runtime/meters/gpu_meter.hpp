@@ -1,30 +1,66 @@
 #pragma once
 
-#include "runtime/devices/nvml.hpp"
+#include <functional>
+#include <set>
+
+#include "runtime/devices/answer.hpp"
 #include "runtime/meters/meter.hpp"
+#include "runtime/meters/power_integral.hpp"
 
 namespace berth {
 
-/// One physical GPU: its energy counter; failing that its power, integrated by trapezoids; and
-/// failing that its power limit, as an estimate.
+/// What can be asked of one physical GPU. Whatever is left out is unsupported.
+struct GpuSensors {
+    using Ask = std::function<Answer()>;
+    static Answer unsupported() { return {}; }
+
+    std::string driver;
+    Ask microjoules = unsupported;
+    Ask microwatts = unsupported;
+    Ask limit_microwatts = unsupported;
+    Ask busy_percent = unsupported;
+    std::optional<double> rated_watts;
+
+    /// Leaves nothing to estimate from.
+    void forbid_estimates() {
+        limit_microwatts = unsupported;
+        rated_watts.reset();
+    }
+};
+
+/// A GPU's energy counter; failing that its power, integrated; and failing that an estimate from
+/// its power limit or its rated power.
 class GpuMeter final : public Meter {
 public:
-    GpuMeter(const Nvml& nvml, Nvml::Device device) : nvml_(&nvml), device_(device) {}
+    explicit GpuMeter(GpuSensors sensors) : sensors_(std::move(sensors)) {}
 
     void restart(Time now) override;
     std::optional<Reading> read(const Window& window) override;
+    [[nodiscard]] std::string method() const override;
+    [[nodiscard]] bool needs_polls() const override;
+    void poll(Time now) override;
+    [[nodiscard]] bool is_lost() const override { return is_lost_; }
 
 private:
-    Nvml::Answer integrate_power(Time now);
-    std::optional<Reading> without_counter(const Window& window, const Nvml::Answer& power);
+    enum class Counter : std::uint8_t { works, stuck, absent };
+    enum class Basis : std::uint8_t { counter, power, limit, rating };
 
-    const Nvml* nvml_;
-    Nvml::Device device_;
-    bool counter_works_ = true;
-    std::optional<std::uint64_t> counted_millijoules_;
-    Time integrated_to_ = 0;
-    std::optional<double> last_watts_;
-    Microjoules integral_ = 0;
+    Answer ask(const GpuSensors::Ask& sensor);
+    std::optional<Microjoules> count();
+    std::optional<double> estimate_watts();
+    std::optional<Reading> from_power(const Window& window);
+    void forget_power(Time now);
+
+    GpuSensors sensors_;
+    Counter counter_ = Counter::works;
+    std::optional<Microjoules> counted_;
+    PowerIntegral integral_;
+    Time power_heard_ = -never;
+    bool has_power_ = true;  ///< Or an estimate of it, or the hope of either.
+    bool is_lost_ = false;
+    bool knows_use_ = false;
+    Basis basis_ = Basis::power;  ///< The weakest in `integral_`.
+    std::set<Basis> bases_used_;
 };
 
 }  // namespace berth

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "policies/accounting/energy.hpp"
 
@@ -10,8 +12,9 @@ namespace berth {
 struct Window {
     Time start = 0;
     Time end = 0;
-    Seconds busy_seconds = 0;  ///< CPU time used under the meter.
-    bool must_close = false;   ///< No later reading may cover this time.
+    Seconds busy_seconds = 0;   ///< CPU time used under the meter.
+    bool must_close = false;    ///< No later reading may cover this time.
+    bool ends_at_edge = false;  ///< A job has just started or ended.
 
     [[nodiscard]] Seconds length() const { return end - start; }
 };
@@ -35,6 +38,28 @@ public:
 
     /// Nothing if it cannot tell yet; the next window then starts where this one did.
     [[nodiscard]] virtual std::optional<Reading> read(const Window& window) = 0;
+
+    /// Where its figures have come from, to follow "GPUs from" or "processors from".
+    [[nodiscard]] virtual std::string method() const = 0;
+
+    /// A meter that knows only power is polled ten times a second between readings.
+    [[nodiscard]] virtual bool needs_polls() const { return false; }
+    virtual void poll(Time /*now*/) {}
+
+    /// How stale its figure can be.
+    [[nodiscard]] virtual Seconds resolution() const { return 0; }
+
+    /// Whether the device itself has gone, and not only its meter.
+    [[nodiscard]] virtual bool is_lost() const { return false; }
+
+    /// The cause of its latest failure; empty if it has had none.
+    [[nodiscard]] const std::string& fault() const { return fault_; }
+
+protected:
+    void fail(std::string cause) { fault_ = std::move(cause); }
+
+private:
+    std::string fault_;
 };
 
 }  // namespace berth

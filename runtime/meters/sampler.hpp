@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,25 +12,41 @@
 
 namespace berth {
 
+/// What the meters have to tell. Each warning and each loss is told once.
+struct Sample {
+    std::vector<Row> rows;
+    std::vector<std::string> warnings;
+    std::vector<std::string> lost;  ///< The identities of meters whose devices have gone.
+};
+
 /// Reads one worker's meters and turns the readings into rows of the record. Each meter's rows
-/// cover the run without gap or overlap.
+/// cover the run without gap or overlap, and no energy is in the rows of two meters.
 class Sampler {
 public:
     /// `cpus` are the threads that draw power through the meter; none for a GPU's.
     void add(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus = {});
 
-    [[nodiscard]] std::size_t meter_count() const { return channels_.size(); }
+    /// A meter that contains all the others, or all but the GPUs'. What it counts beyond them is
+    /// recorded.
+    void add_whole_node(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus,
+                        bool contains_gpus);
 
-    /// Numbers the meters from `first`, and returns their descriptions.
-    [[nodiscard]] std::vector<Row> start(MeterId first, Time now, const BusyTime& busy);
+    [[nodiscard]] std::size_t meter_count() const { return parts_.size() + (whole_ ? 1 : 0); }
 
-    /// The next reading is due at once, or as soon after the last as the hardware can resolve.
-    void hurry();
+    /// Numbers the meters from `first`, and describes them.
+    [[nodiscard]] Sample start(MeterId first, Time now, const BusyTime& busy);
 
-    [[nodiscard]] Time due() const { return due_; }
+    /// A job starts or ends, so a sample is due at once; but jobs cause at most ten a second.
+    void hurry(Time now);
+
+    [[nodiscard]] Time sample_due() const { return sample_due_; }
+    [[nodiscard]] Time poll_due() const { return poll_due_; }
 
     /// `is_last` closes every meter's open window, as missing if need be.
-    [[nodiscard]] std::vector<Row> sample(Time now, const BusyTime& busy, bool is_last);
+    [[nodiscard]] Sample sample(Time now, const BusyTime& busy, bool is_last);
+
+    /// Lets the meters that integrate power look at it.
+    void poll(Time now);
 
 private:
     struct Channel {
@@ -38,14 +55,38 @@ private:
         CpuList cpus;
         Time covered_to = 0;
         Seconds busy_seconds = 0;
+        bool has_warned = false;
+        bool was_lost = false;
 
-        void sample(Time now, Seconds busy_now, bool is_last, std::vector<Row>& rows);
+        Channel(std::unique_ptr<Meter> its_meter, MeterRow its_row, CpuList its_cpus);
+
+        void start(MeterId id, Time now, const BusyTime& busy, Sample& sample);
+        [[nodiscard]] Window window_to(Time now, const BusyTime& busy, bool is_last) const;
+        [[nodiscard]] std::optional<Reading> read(const Window& window, Sample& sample);
+        void record(const Window& window, const Reading& reading, Sample& sample);
+        void tell_of_faults(Sample& sample);
         bool learn_idle_power(const Window& window, const Reading& reading);
     };
 
-    std::vector<Channel> channels_;
-    Time sampled_ = never;
-    Time due_ = never;
+    struct WholeNode {
+        Channel channel;
+        bool contains_gpus = true;
+        Microjoules in_parts = 0;  ///< Recorded for the others since this one's last row.
+        Microjoules deficit = 0;   ///< By which the others have run ahead of this one.
+
+        void record_rest(const Window& window, Sample& sample);
+    };
+
+    enum class Haste : std::uint8_t { none, prompt, delayed };
+
+    void plan_poll(Time now);
+
+    std::vector<Channel> parts_;
+    std::optional<WholeNode> whole_;
+    Time sample_due_ = never;
+    Time poll_due_ = never;
+    Time last_hurried_ = -never;
+    Haste haste_ = Haste::none;
 };
 
 }  // namespace berth

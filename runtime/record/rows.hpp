@@ -286,9 +286,10 @@ struct MetricRow {
     }
 };
 
-enum class MeterKind : std::uint8_t { gpu, cpu, dram };
+/// No meter contains another: `rest` is what a whole-node meter counted beyond all the others.
+enum class MeterKind : std::uint8_t { gpu, cpu, dram, rest };
 constexpr auto names_of(MeterKind /*tag*/) {
-    return std::to_array<std::string_view>({"gpu", "cpu", "dram"});
+    return std::to_array<std::string_view>({"gpu", "cpu", "dram", "rest"});
 }
 
 struct MeterRow {

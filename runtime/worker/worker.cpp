@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/meters/choose_meters.hpp"
+
 namespace berth {
 namespace {
 
@@ -19,6 +20,14 @@ void allow_many_descriptors() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+Hello hello_from(const Hardware& hardware) {
+    Hello hello{hardware.inventory, hardware.nvml_uuids};
+    for (const AmdGpu& gpu : hardware.amd_gpus) {
+        if (gpu.is_visible) hello.amd_gpus.push_back(gpu.pci_address);
+    }
+    return hello;
+}
+
 }  // namespace
 
 Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendNews send)
@@ -29,7 +38,7 @@ Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& cloc
       hardware_(find_hardware(inherited)),
       hello_sent_(clock.now()) {
     allow_many_descriptors();
-    send_(Hello{hardware_.inventory});
+    send_(hello_from(hardware_));
 }
 
 void Worker::obey(const Order& order) {
@@ -38,7 +47,7 @@ void Worker::obey(const Order& order) {
 
 void Worker::serve(Seconds patience) {
     std::vector<pollfd> keepers;
-    Time due = sampler_.due();
+    Time due = std::min(sampler_.sample_due(), sampler_.poll_due());
     for (const auto& [slot, rank] : ranks_) {
         keepers.push_back(rank.to_poll());
         due = std::min(due, rank.due());
@@ -52,7 +61,8 @@ void Worker::serve(Seconds patience) {
         const bool is_over = rank.due() <= clock_->now() && rank.pass_on_reports();
         entry = is_over ? ranks_.erase(entry) : std::next(entry);
     }
-    if (sampler_.due() <= clock_->now()) read_meters(false);
+    if (sampler_.sample_due() <= clock_->now()) read_meters(false);
+    if (sampler_.poll_due() <= clock_->now()) sampler_.poll(clock_->now());
     if (activity_due_ <= clock_->now()) read_gpu_activity();
 }
 
@@ -66,13 +76,10 @@ void Worker::on(const Assign& order) {
             activity_.try_emplace(slot.id, *hardware_.nvml, gpu);
         }
     }
-    add_gpu_meters(sampler_, hardware_, order.metered_gpus);
-    if (!order.metered_cpus.empty()) {
-        if (auto warning = add_host_meters(sampler_, hardware_, order.metered_cpus)) {
-            hardware_.warnings.push_back(std::move(*warning));
-        }
-    }
     for (const std::string& warning : hardware_.warnings) send_(Warning{warning});
+    for (std::string& warning : choose_meters(sampler_, hardware_, order.meters)) {
+        send_(Warning{std::move(warning)});
+    }
     send_(Ready{static_cast<std::uint32_t>(sampler_.meter_count())});
 }
 
@@ -85,11 +92,12 @@ void Worker::agree_on_time(const Assign& order) {
 }
 
 void Worker::on(const StartMeters& order) {
-    send_(Measured{sampler_.start(order.first, clock_->now(), BusyTime::now())});
+    const BusyTime busy = BusyTime::now();
+    pass_on(sampler_.start(order.first, clock_->now(), busy));
 }
 
 void Worker::on(const ReadMeters& /*order*/) {
-    sampler_.hurry();
+    sampler_.hurry(clock_->now());
 }
 
 void Worker::on(const StartRank& order) {
@@ -111,7 +119,7 @@ void Worker::on(const StopRank& order) {
 
 void Worker::on(const Dismiss& /*order*/) {
     ranks_.clear();
-    if (sampler_.due() != never) read_meters(true);
+    if (sampler_.sample_due() != never) read_meters(true);
     sampler_ = {};
     send_(Goodbye{});
     is_dismissed_ = true;
@@ -129,7 +137,15 @@ void Worker::read_gpu_activity() {
 }
 
 void Worker::read_meters(bool is_last) {
-    send_(Measured{sampler_.sample(clock_->now(), BusyTime::now(), is_last)});
+    // /proc/stat is slow on a large node, so it is not read between the clock and the meters.
+    const BusyTime busy = BusyTime::now();
+    pass_on(sampler_.sample(clock_->now(), busy, is_last));
+}
+
+void Worker::pass_on(Sample sample) {
+    send_(Measured{std::move(sample.rows)});
+    for (std::string& warning : sample.warnings) send_(Warning{std::move(warning)});
+    for (std::string& uuid : sample.lost) send_(GpuLost{std::move(uuid)});
 }
 
 }  // namespace berth

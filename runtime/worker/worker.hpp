@@ -41,6 +41,7 @@ private:
 
     void agree_on_time(const Assign& order);
     void read_meters(bool is_last);
+    void pass_on(Sample sample);
     void read_gpu_activity();
 
     Environment environment_;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/devices/answer.hpp"
+#include "runtime/meters/meter.hpp"
+
+namespace berth {
+
+/// A meter that is a count of energy and nothing else. A read that fails costs no energy, since
+/// the next one covers its time.
+class CounterMeter : public Meter {
+public:
+    void restart(Time now) final;
+    std::optional<Reading> read(const Window& window) final;
+
+protected:
+    /// In microjoules.
+    [[nodiscard]] virtual Answer count(Time now) = 0;
+
+    /// The energy between two counts; nothing, after `fail`, if they do not tell it.
+    [[nodiscard]] virtual std::optional<Microjoules> between(Microjoules before, Microjoules after,
+                                                             Seconds apart) = 0;
+
+private:
+    std::optional<Microjoules> try_count(Time now);
+
+    std::optional<Microjoules> last_;
+};
+
+}  // namespace berth
