@@ -53,7 +53,11 @@ struct StartMeters {
 };
 
 /// A job is starting or has ended under this worker's meters.
-struct ReadMeters {};
+struct ReadMeters {
+    std::vector<std::string> board_uuids;  ///< Those of the job's GPUs that this worker meters.
+
+    static auto fields(auto& self) { return std::tie(self.board_uuids); }
+};
 
 struct StartRank {
     SlotId slot{};

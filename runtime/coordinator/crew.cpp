@@ -110,13 +110,15 @@ void Crew::start_meters(Recorder& recorder) {
 }
 
 void Crew::read_meters_of(const Slots& slots) {
-    std::set<WorkerId> readers;
+    std::map<WorkerId, ReadMeters> orders;
     for (const SlotId id : slots) {
         const Slot& slot = cluster_.slots[id];
-        readers.insert(cluster_.nodes[slot.node].lead);
-        if (slot.gpu) readers.insert(gpu_readers_.at({slot.node, slot.gpu->board_uuid}));
+        orders.try_emplace(cluster_.nodes[slot.node].lead);
+        if (!slot.gpu) continue;
+        const std::string& board = slot.gpu->board_uuid;
+        orders[gpu_readers_.at({slot.node, board})].board_uuids.push_back(board);
     }
-    for (const WorkerId worker : readers) station_->send(worker, ReadMeters{});
+    for (const auto& [worker, order] : orders) station_->send(worker, order);
 }
 
 void Crew::start_rank(SlotId slot, RankPlan plan, bool uses_port) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -57,8 +58,9 @@ std::vector<Gpu> with_mig_devices(const Nvml& nvml, const std::vector<Gpu>& gpus
                 gpu.uuid));
         }
         for (const Gpu& device : slices.value_or(std::vector{gpu})) {
-            if (std::ranges::count(devices, device.uuid, &Gpu::uuid) == 0)
+            if (std::ranges::count(devices, device.uuid, &Gpu::uuid) == 0) {
                 devices.push_back(device);
+            }
         }
     }
     // Beside a GPU in MIG mode, CUDA's indices no longer follow NVML's.
@@ -66,6 +68,18 @@ std::vector<Gpu> with_mig_devices(const Nvml& nvml, const std::vector<Gpu>& gpus
         for (Gpu& device : devices) device.cuda_name = device.uuid;
     }
     return devices;
+}
+
+/// Shares go by memory, and MIG devices that are cut from one instance each report all of its.
+void fit_shares_to_boards(std::vector<Gpu>& devices) {
+    std::map<std::string, double> sums;
+    for (const Gpu& device : devices) sums[device.board_uuid] += device.board_share;
+    for (Gpu& device : devices) {
+        const double excess = std::max(1.0, sums[device.board_uuid]);
+        device.board_share /= excess;
+        device.limit_watts /= excess;
+        device.resting_watts /= excess;
+    }
 }
 
 /// Slurm gives "top.leaf.node". mpirun may have copied another node's, which is then not used.
@@ -109,6 +123,7 @@ Hardware find_hardware(const Environment& environment) {
         const std::vector<Gpu> allowed =
             allowed_gpus(*found.nvml, all, environment, found.warnings);
         inventory.gpus = with_mig_devices(*found.nvml, allowed, found.warnings);
+        fit_shares_to_boards(inventory.gpus);
     }
     found.amd_gpus = find_amd_gpus(found.sysfs_root, environment);
 

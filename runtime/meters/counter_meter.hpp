@@ -14,7 +14,7 @@ public:
     void restart(Time now) final;
     std::optional<Reading> read(const Window& window) final;
 
-protected:
+private:
     /// In microjoules.
     [[nodiscard]] virtual Answer count(Time now) = 0;
 
@@ -22,7 +22,6 @@ protected:
     [[nodiscard]] virtual std::optional<Microjoules> between(Microjoules before, Microjoules after,
                                                              Seconds apart) = 0;
 
-private:
     std::optional<Microjoules> try_count(Time now);
 
     std::optional<Microjoules> last_;

@@ -61,6 +61,7 @@ void GpuMeter::poll(Time now) {
         counter_ == Counter::works ? sensors_.microwatts() : ask(sensors_.microwatts);
     if (power.value) {
         integral_.add(now, to_watts(*power.value));
+        last_basis_ = Basis::power;
         power_heard_ = now;
         has_power_ = true;
     } else if (power.is_unsupported() || now - power_heard_ >= longest_silence) {
@@ -75,7 +76,7 @@ std::optional<double> GpuMeter::estimate_watts() {
     const std::int64_t limit = sensors_.limit_microwatts().value.value_or(0);
     const std::optional<double> full = limit > 0 ? to_watts(limit) : sensors_.rated_watts;
     if (!full) return std::nullopt;
-    basis_ = limit > 0 ? Basis::limit : Basis::rating;
+    basis_ = last_basis_ = limit > 0 ? Basis::limit : Basis::rating;
     const std::optional<std::int64_t> percent = sensors_.busy_percent().value;
     knows_use_ |= percent.has_value();
     const double use = std::clamp(static_cast<double>(percent.value_or(100)) / 100, 0.0, 1.0);
@@ -98,7 +99,7 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
         const Microjoules energy = *after - *counted_;
         counted_ = after;
         if (!integral_.take(window.end)) forget_power(window.end);
-        basis_ = Basis::power;
+        basis_ = last_basis_;
         bases_used_.insert(Basis::counter);
         return Reading{energy, ReadingSource::counter};
     }
@@ -123,7 +124,7 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
 
 std::optional<Reading> GpuMeter::from_power(const Window& window) {
     if (const std::optional<Microjoules> energy = integral_.take(window.end)) {
-        const Basis basis = std::exchange(basis_, Basis::power);
+        const Basis basis = std::exchange(basis_, last_basis_);
         bases_used_.insert(basis);
         return Reading{*energy,
                        basis == Basis::power ? ReadingSource::sampled : ReadingSource::estimated};

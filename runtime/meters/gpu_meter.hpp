@@ -39,6 +39,7 @@ public:
     [[nodiscard]] std::string method() const override;
     [[nodiscard]] bool needs_polls() const override;
     void poll(Time now) override;
+    void note_edge(Time now) override { integral_.hold_to_edge(now); }
     [[nodiscard]] bool is_lost() const override { return is_lost_; }
 
 private:
@@ -59,7 +60,8 @@ private:
     bool has_power_ = true;  ///< Or an estimate of it, or the hope of either.
     bool is_lost_ = false;
     bool knows_use_ = false;
-    Basis basis_ = Basis::power;  ///< The weakest in `integral_`.
+    Basis basis_ = Basis::power;       ///< The weakest in `integral_`.
+    Basis last_basis_ = Basis::power;  ///< Of the last sample, which reaches into the next window.
     std::set<Basis> bases_used_;
 };
 

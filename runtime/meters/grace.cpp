@@ -41,6 +41,8 @@ public:
         }
     }
 
+    void note_edge(Time now) override { integral_.hold_to_edge(now); }
+
     std::optional<Reading> read(const Window& window) override {
         if (!window.ends_at_edge || !integral_.hold_to_edge(window.end)) poll(window.end);
         const std::optional<Microjoules> energy = integral_.take(window.end);

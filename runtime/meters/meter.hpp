@@ -14,7 +14,7 @@ struct Window {
     Time end = 0;
     Seconds busy_seconds = 0;   ///< CPU time used under the meter.
     bool must_close = false;    ///< No later reading may cover this time.
-    bool ends_at_edge = false;  ///< A job has just started or ended.
+    bool ends_at_edge = false;  ///< A job under the meter has just started or ended.
 
     [[nodiscard]] Seconds length() const { return end - start; }
 };
@@ -45,6 +45,9 @@ public:
     /// A meter that knows only power is polled ten times a second between readings.
     [[nodiscard]] virtual bool needs_polls() const { return false; }
     virtual void poll(Time /*now*/) {}
+
+    /// A job under the meter starts or ends, too soon after the last reading for another.
+    virtual void note_edge(Time /*now*/) {}
 
     /// How stale its figure can be.
     [[nodiscard]] virtual Seconds resolution() const { return 0; }

@@ -17,7 +17,7 @@ public:
     /// Power can jump where a job starts or ends, and a trapezoid across the jump would give part
     /// of the job's energy to its neighbour. So the last sample is held up to the edge, and the
     /// next one back to it. False, and nothing is done, if there is no recent sample to hold.
-    [[nodiscard]] bool hold_to_edge(Time edge);
+    bool hold_to_edge(Time edge);
 
     /// The energy since the last that was taken; nothing unless it is known right up to `end`.
     [[nodiscard]] std::optional<Microjoules> take(Time end);

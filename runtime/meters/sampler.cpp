@@ -1,6 +1,7 @@
 #include "runtime/meters/sampler.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
@@ -45,20 +46,30 @@ Sample Sampler::start(MeterId first, Time now, const BusyTime& busy) {
     return sample;
 }
 
-void Sampler::hurry(Time now) {
+void Sampler::hurry(Time now, const std::vector<std::string>& board_uuids) {
     if (sample_due_ == never) return;
     const Time allowed = last_hurried_ + shortest_period;
-    haste_ = now >= allowed ? Haste::prompt : Haste::delayed;
+    is_hurried_ = true;
     sample_due_ = std::min(sample_due_, std::max(now, allowed));
+    for (Channel& part : parts_) {
+        // A meter with threads is shared by all the node's jobs.
+        const bool is_shared = !std::isnan(part.row.cpu_threads);
+        if (!is_shared && std::ranges::count(board_uuids, part.row.identity) == 0) continue;
+        if (now >= allowed) {
+            part.is_at_edge = true;
+        } else {
+            part.meter->note_edge(now);
+        }
+    }
 }
 
 Sample Sampler::sample(Time now, const BusyTime& busy, bool is_last) {
-    const Haste haste = std::exchange(haste_, Haste::none);
+    const bool is_hurried = std::exchange(is_hurried_, false);
     Sample sample;
     bool all_answered = true;
     for (Channel& part : parts_) {
         Window window = part.window_to(now, busy, is_last);
-        window.ends_at_edge = haste == Haste::prompt;
+        window.ends_at_edge = std::exchange(part.is_at_edge, false);
         const std::optional<Reading> reading = part.read(window, sample);
         all_answered &= reading.has_value();
         if (!reading) continue;
@@ -73,9 +84,9 @@ Sample Sampler::sample(Time now, const BusyTime& busy, bool is_last) {
         if (all_answered || window.must_close) whole_->record_rest(window, sample);
     }
 
-    if (haste != Haste::none) last_hurried_ = now;
+    if (is_hurried) last_hurried_ = now;
     // A counter that has yet to take its next step would blur a job's edge over a whole period.
-    sample_due_ = now + (haste != Haste::none && !all_answered ? shortest_period : period);
+    sample_due_ = now + (is_hurried && !all_answered ? shortest_period : period);
     plan_poll(now);
     return sample;
 }

@@ -36,8 +36,9 @@ public:
     /// Numbers the meters from `first`, and describes them.
     [[nodiscard]] Sample start(MeterId first, Time now, const BusyTime& busy);
 
-    /// A job starts or ends, so a sample is due at once; but jobs cause at most ten a second.
-    void hurry(Time now);
+    /// A job on these GPUs starts or ends, so a sample is due at once; but jobs cause at most ten
+    /// a second.
+    void hurry(Time now, const std::vector<std::string>& board_uuids);
 
     [[nodiscard]] Time sample_due() const { return sample_due_; }
     [[nodiscard]] Time poll_due() const { return poll_due_; }
@@ -55,6 +56,7 @@ private:
         CpuList cpus;
         Time covered_to = 0;
         Seconds busy_seconds = 0;
+        bool is_at_edge = false;
         bool has_warned = false;
         bool was_lost = false;
 
@@ -77,8 +79,6 @@ private:
         void record_rest(const Window& window, Sample& sample);
     };
 
-    enum class Haste : std::uint8_t { none, prompt, delayed };
-
     void plan_poll(Time now);
 
     std::vector<Channel> parts_;
@@ -86,7 +86,7 @@ private:
     Time sample_due_ = never;
     Time poll_due_ = never;
     Time last_hurried_ = -never;
-    Haste haste_ = Haste::none;
+    bool is_hurried_ = false;
 };
 
 }  // namespace berth

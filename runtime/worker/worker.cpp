@@ -96,8 +96,8 @@ void Worker::on(const StartMeters& order) {
     pass_on(sampler_.start(order.first, clock_->now(), busy));
 }
 
-void Worker::on(const ReadMeters& /*order*/) {
-    sampler_.hurry(clock_->now());
+void Worker::on(const ReadMeters& order) {
+    sampler_.hurry(clock_->now(), order.board_uuids);
 }
 
 void Worker::on(const StartRank& order) {

@@ -15,7 +15,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
-#include <list>
+#include <memory>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -36,7 +36,7 @@ struct FakeGpu {
     std::string uuid;
     bool is_in_mig_mode = false;
     const FakeGpu* parent = nullptr;
-    std::list<FakeGpu> slices;
+    std::vector<std::shared_ptr<FakeGpu>> slices;
 };
 
 std::vector<FakeGpu>& gpus() {
@@ -65,12 +65,12 @@ void cut_into_slices(FakeGpu& gpu) {
         if (numbers.at(0) != gpu.bus) continue;
         gpu.is_in_mig_mode = true;
         for (std::size_t i = 1; i < numbers.size(); ++i) {
-            gpu.slices.push_back(
-                {.name = gpu.name + " MIG " + std::to_string(numbers[i]) + "gb",
-                 .gigabytes = numbers[i],
-                 .reports = "nothing",
-                 .uuid = "MIG-bus" + std::to_string(gpu.bus) + "-" + std::to_string(i - 1),
-                 .parent = &gpu});
+            gpu.slices.push_back(std::make_shared<FakeGpu>(
+                FakeGpu{.name = gpu.name + " MIG " + std::to_string(numbers[i]) + "gb",
+                        .gigabytes = numbers[i],
+                        .reports = "nothing",
+                        .uuid = "MIG-bus" + std::to_string(gpu.bus) + "-" + std::to_string(i - 1),
+                        .parent = &gpu}));
         }
     }
 }
@@ -175,7 +175,7 @@ int nvmlDeviceGetMaxMigDeviceCount(const FakeGpu* /*gpu*/, unsigned* count) {
 
 int nvmlDeviceGetMigDeviceHandleByIndex(const FakeGpu* gpu, unsigned index, const FakeGpu** slice) {
     if (index >= gpu->slices.size()) return not_found;
-    *slice = &*std::next(gpu->slices.begin(), index);
+    *slice = gpu->slices[index].get();
     return success;
 }
 
@@ -183,8 +183,8 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, const FakeGpu** found) {
     *found = nullptr;
     for (const FakeGpu& gpu : gpus()) {
         if (gpu.uuid == uuid) *found = &gpu;
-        for (const FakeGpu& slice : gpu.slices) {
-            if (slice.uuid == uuid) *found = &slice;
+        for (const auto& slice : gpu.slices) {
+            if (slice->uuid == uuid) *found = slice.get();
         }
     }
     return *found != nullptr ? success : not_found;

@@ -1,5 +1,6 @@
 // The meters, on made-up sysfs trees and GPUs, with the test as their clock.
 #include <cmath>
+#include <cstdlib>
 #include <map>
 
 #include <fmt/format.h>
@@ -123,8 +124,8 @@ public:
         keep(sampler.sample(now, idle_, is_last));
     }
 
-    void note_job_edge() {
-        sampler.hurry(now);
+    void note_job_edge(const std::string& on_gpu = "GPU-a") {
+        sampler.hurry(now, {on_gpu});
         run_until(now);
     }
 
@@ -560,7 +561,7 @@ TEST_F(OneGpu, PowerIsSampledTenTimesForEachRow) {
 
 TEST(AJobOfThreeSeconds, IsWithinTwoPercentWheneverItStartsAndHoweverItsGpuIsRead) {
     Random random(1);
-    for (int trial = 0; trial < 200; ++trial) {
+    for (int trial = 0; trial < 400; ++trial) {
         Node node;
         node.gpu = {.watts = 20, .has_counter = trial % 2 == 0};
         node.add_gpu(node.gpu.sensors());
@@ -568,10 +569,17 @@ TEST(AJobOfThreeSeconds, IsWithinTwoPercentWheneverItStartsAndHoweverItsGpuIsRea
         const Time start = 1 + random.fraction();
         const Time end = start + 3 + random.fraction() / 10;
 
-        node.run_until(start);
+        // In half of the trials, jobs on another GPU start and end just before this one does.
+        const auto run_until = [&](Time edge) {
+            node.run_until(edge - random.fraction() / 10);
+            if (trial % 4 >= 2) node.note_job_edge("GPU-b");
+            node.run_until(edge);
+        };
+
+        run_until(start);
         node.note_job_edge();
         node.gpu.watts = 400;
-        node.run_until(end);
+        run_until(end);
         node.gpu.watts = 20;
         node.note_job_edge();
         node.run_until(end + 2);
@@ -643,10 +651,11 @@ TEST_F(OneGpu, ItsRatedPowerIsTheLastResort) {
     add_gpu({.rated_watts = 250});
     start();
 
-    run_until(2);
+    run_until(1.04);
+    note_job_edge();
 
     EXPECT_THAT(sources("GPU-a"), ElementsAre(estimated, estimated));
-    EXPECT_EQ(joules()["GPU-a"], 500);
+    EXPECT_EQ(joules()["GPU-a"], 260);
     EXPECT_EQ(meters["GPU-a"].method, "their rated power");
 }
 
@@ -660,6 +669,21 @@ TEST_F(OneGpu, AnEstimateRisesFromIdleToTheLimitWithUtilisation) {
 
     EXPECT_NEAR(joules()["GPU-a"], 24 + (200 - 24) * 0.5, 1e-3);
     EXPECT_EQ(meters["GPU-a"].method, "their power limit and utilisation");
+}
+
+TEST(Inventory, HasEachGpusPowerLimitAndRestingPowerAndAMigDevicesShareOfThem) {
+    const auto tests = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    setenv("FAKE_GPUS", "Cut,1,40,400,counter;Overlapping,2,40,400,counter;Mute,3,8,9,nothing", 1);
+    setenv("FAKE_MIG", "1 10;2 40 40", 1);
+
+    const Hardware found = find_hardware({{"BERTH_NVML_LIBRARY", tests / "libfake_nvml.so"}});
+
+    std::vector<std::pair<double, double>> watts;
+    watts.reserve(found.inventory.gpus.size());
+    for (const Gpu& gpu : found.inventory.gpus) {
+        watts.emplace_back(gpu.limit_watts, gpu.resting_watts);
+    }
+    EXPECT_THAT(watts, ElementsAre(Pair(100, 50), Pair(200, 100), Pair(200, 100), Pair(0, 0)));
 }
 
 /// A Cray node with RAPL and a GPU, whose power wanders and whose meters fail for a few seconds at
