@@ -18,6 +18,10 @@ add_subdirectory(launcher)
 add_subdirectory(workloads)
 add_subdirectory(benchmarks)
 
+# The benchmarks use it too.
+add_library(fake_nvml MODULE tests/fakes/fake_nvml.cpp)
+set_target_properties(fake_nvml PROPERTIES LIBRARY_OUTPUT_DIRECTORY tests)
+
 if(BERTH_TESTS)
   enable_testing()
   add_subdirectory(tests)

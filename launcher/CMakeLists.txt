@@ -1,12 +1,13 @@
 # The command line, users' files and reports.
 add_library(berth_launcher STATIC
   commands/command_line.cpp
+  commands/estimate.cpp
   commands/profile.cpp
   commands/report.cpp
   commands/run.cpp
   commands/run_options.cpp
   commands/simulate.cpp
-  input/carbon.cpp
+  commands/site_options.cpp
   input/history.cpp
   input/host_list.cpp
   input/job_file.cpp
@@ -15,11 +16,11 @@ add_library(berth_launcher STATIC
   input/profile_file.cpp
   input/quantities.cpp
   input/recipe.cpp
-  input/site.cpp
   input/suggest.cpp
   input/sweep.cpp
   input/table.cpp
   input/text_file.cpp
+  input/timestamps.cpp
   input/toml_file.cpp
   input/topology_file.cpp
   output/console.cpp
@@ -29,13 +30,34 @@ add_library(berth_launcher STATIC
   output/survey_summary.cpp
   output/text_table.cpp
   output/words.cpp
+  pricing/countries.cpp
+  pricing/daily_prices.cpp
+  pricing/devices.cpp
+  pricing/heading_unit.cpp
+  pricing/pricing.cpp
+  pricing/series.cpp
+  pricing/series_json.cpp
+  pricing/series_table.cpp
+  pricing/site.cpp
   report/bill.cpp
   report/charge_energy.cpp
-  report/json_report.cpp
+  report/csv_report.cpp
+  report/estimate.cpp
+  report/fields.cpp
+  report/html_report.cpp
   report/meter_notes.cpp
+  report/paper_report.cpp
+  report/project.cpp
   report/run_summary.cpp
   report/step_summary.cpp
+  report/text_parts.cpp
   report/text_report.cpp
+  run/carbon_holds.cpp
+  run/leg.cpp
+  run/purse.cpp
+  run/steering.cpp
+  run/time_limit.cpp
+  run/work.cpp
   simulation/comparison.cpp
   simulation/replay.cpp
   simulation/scenario.cpp

@@ -7,18 +7,22 @@ add_library(berth_runtime STATIC
   control/link.cpp
   control/signals.cpp
   control/station.cpp
+  coordinator/attempt.cpp
   coordinator/crew.cpp
   coordinator/describe.cpp
   coordinator/dispatcher.cpp
   coordinator/errands.cpp
+  coordinator/job_log.cpp
   coordinator/pace_watch.cpp
   coordinator/probing.cpp
   coordinator/profile_cache.cpp
   coordinator/scoring.cpp
   coordinator/step_log.cpp
+  devices/amd_gpus.cpp
   devices/gpu_activity.cpp
   devices/hardware.cpp
   devices/nvml.cpp
+  devices/sysfs.cpp
   devices/topology.cpp
   devices/visible_gpus.cpp
   jobs/contract.cpp
@@ -27,20 +31,31 @@ add_library(berth_runtime STATIC
   jobs/report_line.cpp
   jobs/shell_command.cpp
   jobs/shell_script.cpp
+  meters/amd.cpp
   meters/busy_time.cpp
   meters/choose_meters.cpp
+  meters/counter_meter.cpp
+  meters/cpu_estimate.cpp
+  meters/cray.cpp
   meters/gpu_meter.cpp
+  meters/grace.cpp
+  meters/nvidia.cpp
+  meters/power_integral.cpp
   meters/rapl.cpp
   meters/sampler.cpp
   process/keeper.cpp
   process/process_tree.cpp
   process/spawner.cpp
   process/start_rank.cpp
+  record/digest.cpp
   record/hdf5.cpp
   record/journal.cpp
+  record/mailbox.cpp
   record/record_reader.cpp
   record/recorder.cpp
+  record/renumbering.cpp
   record/run_folder.cpp
+  record/run_watch.cpp
   record/snapshot.cpp
   worker/rank.cpp
   worker/report_tail.cpp

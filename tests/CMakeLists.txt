@@ -20,7 +20,7 @@ berth_unit_tests(runtime)
 berth_unit_tests(launcher)
 berth_unit_tests(workloads berth_cpu_device)
 
-add_library(fake_nvml MODULE fakes/fake_nvml.cpp)
+add_dependencies(runtime_tests fake_nvml)
 
 set(BERTH_TEST_PYTHON python3 CACHE STRING "A Python with pytest, h5py and pandas")
 add_test(NAME system

@@ -2,6 +2,7 @@
 
 #include "launcher/commands/command.hpp"
 #include "launcher/output/console.hpp"
+#include "launcher/pricing/devices.hpp"
 #include "runtime/base/errors.hpp"
 #include "runtime/coordinator/crew.hpp"
 
@@ -14,7 +15,7 @@ namespace berth {
         station.work_until_dismissed();
         return ExitStatus::done;
     }
-    Crew crew(station, print_warning);
+    Crew crew(station, print_warning, rated_watts);
     try {
         return lead(crew);
     } catch (const InputError&) {

@@ -36,12 +36,12 @@ void Steering::attend() {
         try {
             return std::visit([&](const auto& what) { return answer(what); }, request);
         } catch (const InputError& error) {
-            return Answer{false, error.what()};
+            return Reply{false, error.what()};
         }
     });
 }
 
-Answer Steering::answer(const SubmissionRow& source) {
+Reply Steering::answer(const SubmissionRow& source) {
     if (dispatcher_->is_stopping()) {
         throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
     }
@@ -52,12 +52,14 @@ Answer Steering::answer(const SubmissionRow& source) {
     submit(std::move(requests));
     recorder_->flush();
 
-    Answer answer{true, fmt::format("queued {}", counted(list.jobs.size() - first, "job"))};
-    for (const JobId id : JobRange{first, list.jobs.size()}) answer.jobs.push_back(list.jobs[id].name);
+    Reply answer{true, fmt::format("queued {}", counted(list.jobs.size() - first, "job"))};
+    for (const JobId id : JobRange{first, list.jobs.size()}) {
+        answer.jobs.push_back(list.jobs[id].name);
+    }
     return answer;
 }
 
-Answer Steering::answer(const CancelRequest& request) {
+Reply Steering::answer(const CancelRequest& request) {
     const JobFile& file = work_->file();
     std::vector<JobRange> ranges;
     ranges.reserve(request.names.size() + 1);
@@ -65,7 +67,7 @@ Answer Steering::answer(const CancelRequest& request) {
     if (ranges.empty()) ranges.push_back(file.list.jobs.ids());
 
     std::set<JobId> asked;
-    Answer answer{true};
+    Reply answer{true};
     for (const JobRange range : ranges) {
         for (const JobId id : range) {
             if (asked.insert(id).second && dispatcher_->cancel(id)) {

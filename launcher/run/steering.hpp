@@ -12,7 +12,11 @@ public:
     /// All must outlive it.
     Steering(Work& work, Crew& crew, Recorder& recorder, Dispatcher& dispatcher,
              const RunFolder& folder)
-        : work_(&work), crew_(&crew), recorder_(&recorder), dispatcher_(&dispatcher), mailbox_(folder) {}
+        : work_(&work),
+          crew_(&crew),
+          recorder_(&recorder),
+          dispatcher_(&dispatcher),
+          mailbox_(folder) {}
 
     void submit(std::vector<JobRequest> requests);
 
@@ -20,8 +24,8 @@ public:
     void attend();
 
 private:
-    Answer answer(const SubmissionRow& source);
-    Answer answer(const CancelRequest& request);
+    Reply answer(const SubmissionRow& source);
+    Reply answer(const CancelRequest& request);
 
     Work* work_;
     Crew* crew_;

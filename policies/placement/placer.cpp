@@ -85,7 +85,7 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
 }
 
 Slots Placer::choose(const FreeSlots& free, const Placement& job) {
-    const auto& [ranks, shape, pool] = job.demand;
+    const auto& [ranks, shape, pool, slots_per_rank] = job.demand;
     if (free.count_in(pool) < ranks) return {};
     switch (policy_) {
         case PlacementPolicy::pal:

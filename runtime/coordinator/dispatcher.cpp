@@ -58,6 +58,7 @@ void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
 
 void Dispatcher::run(const std::function<void()>& attend) {
     if (const auto grace = crew_->stop_request()) hear(Signalled{*grace});
+    for (const SlotsOut& outage : crew_->outages()) hear(outage);
     for (Time attend_at = 0;;) {
         if (crew_->now() >= attend_at) {
             attend();
@@ -208,7 +209,8 @@ void Dispatcher::act(const StartAttempt& action) {
     const bool is_recorded = recorder_->flush();
     for (PlannedRank& planned : ranks) {
         if (is_recorded) {
-            crew_->start_rank(planned.slots.front(), std::move(planned.plan), &planned == ranks.data());
+            crew_->start_rank(planned.slots.front(), std::move(planned.plan),
+                              &planned == ranks.data());
         } else {
             lose_rank(planned.slots.front(), recorder_->fault().value_or(""));
         }
@@ -245,7 +247,8 @@ void Dispatcher::act(const AttemptEnded& action) {
             log_ending::errors));
     }
     observer_->attempt_ended(
-        log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state), attempt.row);
+        log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state),
+        attempt.row);
 }
 
 void Dispatcher::act(const JobEnded& action) {

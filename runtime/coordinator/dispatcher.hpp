@@ -45,6 +45,7 @@ private:
 
     void hear(const Reported& news);
     void hear(const GpuUsed& news);
+
     void hear(const RankEnded& news);
     void hear(const RankStalled& news);
     void hear(const SlotsOut& news);

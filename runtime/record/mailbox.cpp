@@ -68,7 +68,7 @@ Mailbox::~Mailbox() {
     rmdir(folder_.c_str());  // unless an answer is still to be fetched
 }
 
-void Mailbox::serve(const std::function<Answer(const Request&)>& answer) const {
+void Mailbox::serve(const std::function<Reply(const Request&)>& answer) const {
     for (fs::path& path : requests_in(folder_)) {
         if (const auto request = take<Request>(path)) {
             post(path.replace_extension(".answer"), Encoder::encode(answer(*request)));
@@ -76,8 +76,9 @@ void Mailbox::serve(const std::function<Answer(const Request&)>& answer) const {
     }
 }
 
-Answer ask(const RunFolder& folder, const Request& request, const std::function<bool()>& is_live) {
-    const fs::path sent = folder.requests() / fmt::format("{:.6f}-{}.request", Clock().now(), getpid());
+Reply ask(const RunFolder& folder, const Request& request, const std::function<bool()>& is_live) {
+    const fs::path sent =
+        folder.requests() / fmt::format("{:.6f}-{}.request", Clock().now(), getpid());
     const fs::path reply = fs::path(sent).replace_extension(".answer");
     const std::string bytes = Encoder::encode(request);
     const Seconds give_up_at = monotonic_seconds() + longest_wait;
@@ -92,16 +93,19 @@ Answer ask(const RunFolder& folder, const Request& request, const std::function<
             throw InputError(fmt::format("{}: cannot be written: {}; ask the run's owner",
                                          folder.requests().string(), errno_text()));
         }
-        if (!should_wait()) throw InputError(folder.root.string() + ": the run takes no more requests");
+        if (!should_wait()) {
+            throw InputError(folder.root.string() + ": the run takes no more requests");
+        }
     }
     for (bool waits = true; waits;) {
         waits = should_wait();
-        if (auto answer = take<Answer>(reply)) return std::move(*answer);
+        if (auto answer = take<Reply>(reply)) return std::move(*answer);
     }
-    throw InputError(fmt::format(unlink(sent.c_str()) == 0
-                                     ? fmt::runtime("{}: the run did not answer, and nothing was done")
-                                     : fmt::runtime("{}: the run took the request but did not answer; see berth status"),
-                                 folder.root.string()));
+    throw InputError(fmt::format(
+        unlink(sent.c_str()) == 0
+            ? fmt::runtime("{}: the run did not answer, and nothing was done")
+            : fmt::runtime("{}: the run took the request but did not answer; see berth status"),
+        folder.root.string()));
 }
 
 }  // namespace berth

@@ -25,7 +25,7 @@ struct CancelRequest {
 
 using Request = std::variant<SubmissionRow, CancelRequest>;
 
-struct Answer {
+struct Reply {
     bool is_done = false;
     std::string text;
     std::vector<std::string> jobs;
@@ -42,14 +42,14 @@ public:
     ~Mailbox();
 
     /// The oldest first.
-    void serve(const std::function<Answer(const Request&)>& answer) const;
+    void serve(const std::function<Reply(const Request&)>& answer) const;
 
 private:
     std::filesystem::path folder_;
 };
 
 /// Waits for the answer while `is_live`. Throws InputError if the request was not taken.
-[[nodiscard]] Answer ask(const RunFolder& folder, const Request& request,
-                         const std::function<bool()>& is_live);
+[[nodiscard]] Reply ask(const RunFolder& folder, const Request& request,
+                        const std::function<bool()>& is_live);
 
 }  // namespace berth

@@ -308,6 +308,7 @@ struct MetricRow {
     }
 };
 
+/// No meter overlaps another: `rest` is what a whole node drew beyond its other meters.
 enum class MeterKind : std::uint8_t { gpu, cpu, dram, rest };
 constexpr auto names_of(MeterKind /*tag*/) {
     return std::to_array<std::string_view>({"gpu", "cpu", "dram", "rest"});

@@ -28,7 +28,8 @@ Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environme
       keeper_(spawner.new_keeper()),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
-    keeper_.send(launch_for(plan, slot.cpus, slot.cores, environment));
+    keeper_.send(plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
+                                   : launch_for(plan, plan.cpus, plan.cores, environment));
 }
 
 void Rank::hear_keeper() {
