@@ -1,3 +1,5 @@
+#include "launcher/report/estimate.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -5,7 +7,6 @@
 #include "launcher/input/timestamps.hpp"
 #include "launcher/output/console.hpp"
 #include "launcher/pricing/devices.hpp"
-#include "launcher/report/estimate.hpp"
 #include "runtime/base/clock.hpp"
 
 namespace berth {
@@ -15,8 +16,7 @@ constexpr double most_watts = 1e10;
 constexpr Seconds longest_window = seconds_per_year;
 
 Syntax syntax() {
-    return {"estimate",
-            "",
+    return {"estimate", "",
             "Gives the energy, cost and carbon of a run that is only described, and its cleanest "
             "start.",
             with_site_options(
@@ -38,7 +38,9 @@ RatedModel rating_of(const CommandLine& line, const std::string& device) {
     if (rated_watts(device)) return models.front();
     std::vector<std::string> choices;
     choices.reserve(models.size());
-    for (const auto& [name, watts] : models) choices.push_back(fmt::format("{} ({} W)", name, watts));
+    for (const auto& [name, watts] : models) {
+        choices.push_back(fmt::format("{} ({} W)", name, watts));
+    }
     line.reject(models.empty()
                     ? fmt::format("the power of {} is not known; give --watts", in_quotes(device))
                     : fmt::format("{} could be {}; name one, or give --watts", in_quotes(device),

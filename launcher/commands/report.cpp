@@ -13,8 +13,7 @@ namespace berth {
 namespace {
 
 Syntax syntax() {
-    return {"report",
-            "DIR...",
+    return {"report", "DIR...",
             "Shows the time, energy, cost and carbon of each job of one or more runs, finished or "
             "not.\n"
             "DIR is a run's folder, or its HDF5 file. The options win over the run's own [site].",
@@ -41,7 +40,8 @@ Project read_project(const std::vector<std::string>& paths, const Site& override
         warnings.insert(bill.pricing.warnings.begin(), bill.pricing.warnings.end());
 
         const RunRow& first_leg = *bill.summary.legs.begin();
-        const auto [place, is_new] = places.try_emplace({first_leg.host, first_leg.start}, bills.size());
+        const auto [place, is_new] =
+            places.try_emplace({first_leg.host, first_leg.start}, bills.size());
         if (is_new) {
             bills.push_back(std::move(bill));
             continue;

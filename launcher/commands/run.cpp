@@ -24,8 +24,11 @@ Pricing pricing_from(const Site& site, Time now) {
 }
 
 /// The run's status, if there is no job for it to run or to skip.
-std::optional<ExitStatus> status_if_over(const RunDigest& past, const std::vector<JobRequest>& requests) {
-    if (past.legs.empty() || std::prev(past.legs.end())->state != RunState::finished) return std::nullopt;
+std::optional<ExitStatus> status_if_over(const RunDigest& past,
+                                         const std::vector<JobRequest>& requests) {
+    if (past.legs.empty() || std::prev(past.legs.end())->state != RunState::finished) {
+        return std::nullopt;
+    }
     IdVector<JobId, JobState> states;
     for (const JobRequest& request : requests) {
         if (!request.past.outcome) return std::nullopt;
@@ -39,11 +42,11 @@ void announce(const Leg& leg) {
         leg.requests, [](const JobRequest& request) { return request.past.outcome.has_value(); }));
     const Cluster& cluster = leg.crew.cluster();
     const std::optional<Time>& limit = leg.options.time_limit;
-    print_status(fmt::format(
-        "berth: {} for {} on {}{}{}\n", counted(leg.requests.size() - over, "job"),
-        describe_devices(cluster), counted(cluster.nodes.size(), "node"),
-        limit ? ", within " + duration(std::max(0.0, *limit - leg.crew.now())) : "",
-        over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
+    print_status(
+        fmt::format("berth: {} for {} on {}{}{}\n", counted(leg.requests.size() - over, "job"),
+                    describe_devices(cluster), counted(cluster.nodes.size(), "node"),
+                    limit ? ", within " + duration(std::max(0.0, *limit - leg.crew.now())) : "",
+                    over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
 }
 
 ExitStatus lead(const RunOptions& options, Crew& crew) {
@@ -92,7 +95,8 @@ void show_report(const RunOptions& options, ExitStatus status) {
     }
     if (status != ExitStatus::stopped_early) return;
     print_status(fmt::format("berth: {} To go on, run it again with --out {} --resume\n",
-                             project.bills.front().summary.run.note, shell_quote(folder.root.string())));
+                             project.bills.front().summary.run.note,
+                             shell_quote(folder.root.string())));
 }
 
 }  // namespace

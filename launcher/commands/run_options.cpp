@@ -17,35 +17,41 @@ namespace {
 
 Syntax syntax() {
     return {
-        "run",
-        "FILE",
+        "run", "FILE",
         "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
         "shares of\n"
         "its cores. Start it with mpirun or srun, or alone for one machine.",
-        with_site_options({{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
-         {"resume", nullptr, "go on with the run in --out, if there is one"},
-         {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
-         {"time-limit", "DURATION", "stop resumably before that much time has passed (default: what Slurm has left)"},
-         {"budget", "AMOUNT", "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of rent or 2kg of CO2e; may be given for each"},
-         {"dry-run", nullptr, "show where each job would start and why, and start none"},
-         {"profile", "FILE|none",
-          "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
-         {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
-         {"placement", "P",
-          "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
-         {"order", "O", "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
-         {"locality-penalty", "L",
-          "how many times longer a job takes if it spans nodes (default: measured for each job, "
-          "and 1.7 until then)"},
-         {"restart-cost", "SECONDS",
-          "what a job that checkpoints loses by being moved or preempted (default: measured for "
-          "each job)"},
-         slots_option,
-         topology_option,
-         history_option,
-         bins_option,
-         seed_option,
-         format_option}),
+        with_site_options(
+            {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
+             {"resume", nullptr, "go on with the run in --out, if there is one"},
+             {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
+             {"time-limit", "DURATION",
+              "stop resumably before that much time has passed (default: what Slurm has left)"},
+             {"budget", "AMOUNT",
+              "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of "
+              "rent or 2kg of CO2e; may be given for each"},
+             {"dry-run", nullptr, "show where each job would start and why, and start none"},
+             {"profile", "FILE|none",
+              "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
+             {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
+             {"placement", "P",
+              "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
+             {"order", "O",
+              "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
+             {"locality-penalty", "L",
+              "how many times longer a job takes if it spans nodes (default: measured for each "
+              "job, "
+              "and 1.7 until then)"},
+             {"restart-cost", "SECONDS",
+              "what a job that checkpoints loses by being moved or preempted (default: measured "
+              "for "
+              "each job)"},
+             slots_option,
+             topology_option,
+             history_option,
+             bins_option,
+             seed_option,
+             format_option}),
         "mpirun berth run jobs.toml --out exp1"};
 }
 
@@ -96,7 +102,6 @@ RunOptions parse_run_options(const Arguments& arguments) {
     const bool resumes = line.has("resume") || line.has("retry-failed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
-    
     Policy policy = policy_in(line);
     policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
     policy.order = line.choice<QueueOrder>("order").value_or(policy.order);

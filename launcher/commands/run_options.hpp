@@ -18,7 +18,8 @@ struct RunOptions {
     bool retries_failed = false;
     std::optional<Time> time_limit;
     std::vector<Allowance> budget;
-    CommandLine site_options;  ///< Not read yet, as they name files that only the coordinator needs.
+    CommandLine
+        site_options;  ///< Not read yet, as they name files that only the coordinator needs.
     std::optional<std::string> profile;
     std::optional<int> slots_per_node;
     bool may_use_cache = true;

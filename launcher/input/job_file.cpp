@@ -156,9 +156,9 @@ private:
         if (is_new) return;
         const Where& here = file_.entries.back().where;
         const Where& first = file_.entries[entry_of(holder->second)].where;
-        here.reject(fmt::format("duplicate job name {}, first used on line {}{}; rename one of them",
-                                in_quotes(name), first.line,
-                                first.file == here.file ? "" : " of " + first.file));
+        here.reject(fmt::format(
+            "duplicate job name {}, first used on line {}{}; rename one of them", in_quotes(name),
+            first.line, first.file == here.file ? "" : " of " + first.file));
     }
 
     [[nodiscard]] std::size_t entry_of(JobRange jobs) const {

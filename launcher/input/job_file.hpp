@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "launcher/pricing/site.hpp"
 #include "launcher/input/text_file.hpp"
+#include "launcher/pricing/site.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/scheduling/job.hpp"
 #include "runtime/jobs/job_list.hpp"

@@ -38,7 +38,6 @@ private:
 };
 
 /// Throws InputError if a built-in job's program for its kind of slot is missing.
-void require_workload(const JobEntry& entry, const JobRequest& request,
-                       const Cluster& cluster);
+void require_workload(const JobEntry& entry, const JobRequest& request, const Cluster& cluster);
 
 }  // namespace berth

@@ -19,7 +19,8 @@ void require_job_keys(const Setting& table, std::string_view place) {
         }
     }
     static const Words keys = split(
-        "name command workload args ranks shape class device memory sweep after estimate deadline priority "
+        "name command workload args ranks shape class device memory sweep after estimate deadline "
+        "priority "
         "checkpoints retries timeout grace env cwd");
     table.allow_only(keys, place);
 }

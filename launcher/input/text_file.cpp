@@ -18,7 +18,8 @@ namespace {
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 /// Reads piece by piece, since a pipe has no size and a device no end.
-std::string read_bytes(const std::filesystem::path& path, std::string_view kind, std::size_t largest) {
+std::string read_bytes(const std::filesystem::path& path, std::string_view kind,
+                       std::size_t largest) {
     std::error_code unreadable;
     if (is_directory(path, unreadable)) {
         throw InputError(fmt::format("{}: is a folder; name {}", path.string(), kind));
@@ -75,7 +76,8 @@ std::string with_plain_line_ends(std::string_view text) {
 
 }  // namespace
 
-std::string read_text_file(const std::filesystem::path& path, std::string_view kind, std::size_t largest) {
+std::string read_text_file(const std::filesystem::path& path, std::string_view kind,
+                           std::size_t largest) {
     const std::optional<std::string> decoded = decode(read_bytes(path, kind, largest));
     if (!decoded || is_among('\0', *decoded)) {
         throw InputError(fmt::format("{}: is not plain text, as {} must be; save it as UTF-8",

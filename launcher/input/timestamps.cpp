@@ -31,7 +31,8 @@ bool take(std::string_view& text, std::string_view any_of) {
 }
 
 std::optional<int> take_digits(std::string_view& text, std::size_t least, std::size_t most) {
-    const std::string_view digits = text.substr(0, std::min(most, text.find_first_not_of("0123456789")));
+    const std::string_view digits =
+        text.substr(0, std::min(most, text.find_first_not_of("0123456789")));
     if (digits.size() < least) return std::nullopt;
     text.remove_prefix(digits.size());
     return static_cast<int>(to_integer(digits).value_or(0));
@@ -126,7 +127,8 @@ std::optional<Seconds> parse_time_of_day(std::string_view text) {
 std::string utc_text(Time time) {
     const Time whole = std::round(time);
     const chrono::year_month_day date = date_of(whole);
-    const auto seconds = std::llround(whole - std::floor(whole / seconds_per_day) * seconds_per_day);
+    const auto seconds =
+        std::llround(whole - std::floor(whole / seconds_per_day) * seconds_per_day);
     return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
                        static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                        seconds / 3600, seconds / 60 % 60, seconds % 60);
@@ -195,9 +197,9 @@ Time instant_of(std::string_view text, const TimeZone& zone) {
     if (stamp->offset) return stamp->clock - *stamp->offset;
     const std::vector<Time> instants = zone.instants_of(stamp->clock);
     if (instants.size() == 1) return instants.front();
-    throw InputError(fmt::format("{}, which {} when the clocks changed; add its offset from UTC",
-                                 in_quotes(text),
-                                 instants.empty() ? "was skipped" : "is ambiguous, as it came twice"));
+    throw InputError(fmt::format(
+        "{}, which {} when the clocks changed; add its offset from UTC", in_quotes(text),
+        instants.empty() ? "was skipped" : "is ambiguous, as it came twice"));
 }
 
 }  // namespace berth

@@ -121,8 +121,9 @@ std::optional<Time> Setting::instant(const std::optional<TimeZone>& zone) const 
     const auto stamp = to_double(typed.str()) ? std::nullopt : parse_timestamp(typed.str());
     if (!stamp) return std::nullopt;
     if (!stamp->offset && !zone) {
-        reject("has no offset from UTC, and so is ambiguous; write it as 2026-01-31T09:00:00+01:00, "
-               "or give [site] a time_zone");
+        reject(
+            "has no offset from UTC, and so is ambiguous; write it as 2026-01-31T09:00:00+01:00, "
+            "or give [site] a time_zone");
     }
     try {
         return instant_of(typed.str(), zone.value_or(TimeZone()));

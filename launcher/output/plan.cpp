@@ -35,9 +35,12 @@ std::string plan_as_text(const Plan& plan) {
     std::size_t shown_wave = 0;
     for (const auto& [wave, start, time] : plan.starts) {
         if (std::exchange(shown_wave, wave) != wave) {
-            text += time == 0 ? "\nWave 1 starts at once:\n"
-                              : fmt::format("\nWave {}{}:\n", wave,
-                                            wave <= 2 ? " (from here on simulated, from the jobs' estimates)" : "");
+            text +=
+                time == 0
+                    ? "\nWave 1 starts at once:\n"
+                    : fmt::format(
+                          "\nWave {}{}:\n", wave,
+                          wave <= 2 ? " (from here on simulated, from the jobs' estimates)" : "");
         }
         const JobSpec& job = plan.jobs.jobs[start.job];
         text +=

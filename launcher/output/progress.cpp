@@ -22,9 +22,9 @@ constexpr std::size_t most_metrics_shown = 4;
 
 }  // namespace
 
-Progress::Progress(const Cluster& cluster,  std::filesystem::path out)
+Progress::Progress(const Cluster& cluster, std::filesystem::path out)
     : cluster_(&cluster),
-      
+
       out_(std::move(out)),
       started_(monotonic_seconds()) {}
 

@@ -29,8 +29,10 @@ void require_no_gap(const Table& table, std::size_t ends, const DailyPrices& pri
         const auto start = parse_time_of_day(*std::ranges::find_if(row.cells, is_time_of_day));
         const auto next = prices.upper_bound(std::fmod(start.value_or(0), seconds_per_day));
         const Seconds expected = (next == prices.end() ? prices.begin() : next)->first;
-        if (std::fmod(parse_time_of_day(row.cells[ends]).value_or(-1), seconds_per_day) != expected) {
-            table.reject(row, ends, "which leaves a gap or an overlap; end it where the next starts");
+        if (std::fmod(parse_time_of_day(row.cells[ends]).value_or(-1), seconds_per_day) !=
+            expected) {
+            table.reject(row, ends,
+                         "which leaves a gap or an overlap; end it where the next starts");
         }
     }
 }
@@ -69,8 +71,9 @@ std::optional<DailyPrices> daily_prices_in_table(const std::string& file, std::s
                           : std::nullopt;
     if (times.empty() || !unit) {
         table.where(table.header())
-            .reject("the prices' column or unit is unknown; give a column of times, such as 07:00 or "
-                    "2024-03-28T07:00Z, and one headed usd_per_kwh");
+            .reject(
+                "the prices' column or unit is unknown; give a column of times, such as 07:00 or "
+                "2024-03-28T07:00Z, and one headed usd_per_kwh");
     }
 
     DailyPrices prices;

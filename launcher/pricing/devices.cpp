@@ -59,7 +59,8 @@ std::vector<RatedModel> rated_models(std::string_view device) {
             (!spelt_out || model.name.size() > spelt_out->name.size())) {
             spelt_out = model;
         }
-        if (names_device(device, fmt::format("{} {}", row.cells[table.column("vendor")], model.name))) {
+        if (names_device(device,
+                         fmt::format("{} {}", row.cells[table.column("vendor")], model.name))) {
             candidates.push_back(model);
         }
     }
@@ -68,8 +69,8 @@ std::vector<RatedModel> rated_models(std::string_view device) {
 
 std::optional<double> rated_watts(std::string_view device) {
     const std::vector<RatedModel> models = rated_models(device);
-    if (models.empty() ||
-        std::ranges::count(models, models.front().watts, &RatedModel::watts) != std::ssize(models)) {
+    if (models.empty() || std::ranges::count(models, models.front().watts, &RatedModel::watts) !=
+                              std::ssize(models)) {
         return std::nullopt;
     }
     return models.front().watts;

@@ -18,7 +18,8 @@ inline constexpr std::string_view cpu_price_name = "CPU thread";
                                                          std::string_view text);
 
 /// The price that applies, with its source, or that there is none.
-[[nodiscard]] std::string describe_price(const std::vector<CloudPrice>& prices, std::string_view device);
+[[nodiscard]] std::string describe_price(const std::vector<CloudPrice>& prices,
+                                         std::string_view device);
 
 struct RatedModel {
     std::string_view name;

@@ -13,10 +13,14 @@ namespace {
 using Sizes = std::map<std::string_view, double>;
 
 const Sizes& sizes_of(Quantity quantity) {
-    static const Sizes grams{{"g", 1},     {"grams", 1},    {"kg", 1e3},
-                             {"t", 1e6},   {"tonnes", 1e6}, {"lb", grams_per_pound},
+    static const Sizes grams{{"g", 1},
+                             {"grams", 1},
+                             {"kg", 1e3},
+                             {"t", 1e6},
+                             {"tonnes", 1e6},
+                             {"lb", grams_per_pound},
                              {"lbs", grams_per_pound}};
-    static const Sizes dollars{{"usd", 1}, {"$", 1},        {"us$", 1},
+    static const Sizes dollars{{"usd", 1},     {"$", 1},        {"us$", 1},
                                {"dollars", 1}, {"cents", 0.01}, {"¢", 0.01}};
     return quantity == Quantity::intensity ? grams : dollars;
 }
@@ -32,7 +36,8 @@ std::vector<std::string_view> words_of(std::string_view heading) {
 }
 
 bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
-    static const auto units = split("eur euro euros gbp chf cad aud pence € £ % percent wh gwh mj gj");
+    static const auto units =
+        split("eur euro euros gbp chf cad aud pence € £ % percent wh gwh mj gj");
     static const auto bases = split("direct lca life actual forecast average marginal");
     const std::size_t bracket = heading.find_first_of("([");
     const auto inside = words_of(heading.substr(std::min(bracket, heading.size())));

@@ -87,7 +87,8 @@ void choose_carbon(const Site& site, const Interval& span, Pricing& pricing) {
     const auto [grams, source] = constant_intensity(carbon, span.start);
     pricing.tariff.grams_co2_per_kwh = Rate(grams);
     pricing.carbon_source = (site.find("carbon") == nullptr ? "the default: " : "") + source;
-    pricing.is_carbon_bare = source == carbon.origin && carbon.label != value_or(site, "preset", "").label;
+    pricing.is_carbon_bare =
+        source == carbon.origin && carbon.label != value_or(site, "preset", "").label;
     pricing.counts_purchases =
         text_of(site, "preset") == "strubell-2020-cloud" && carbon.text == "0.477lb/kWh";
     if (pricing.counts_purchases) {
@@ -182,8 +183,9 @@ std::vector<Assumption> Pricing::assumptions(const Footprint& footprint) const {
                                         "{:.6g} g CO2e/kWh"),
                                carbon_source)}};
     if (footprint.forecast_kwh > 0) {
-        notes.push_back({"carbon", fmt::format("{} kWh at a forecast, where no actual figure was given",
-                                               rounded(footprint.forecast_kwh))});
+        notes.push_back(
+            {"carbon", fmt::format("{} kWh at a forecast, where no actual figure was given",
+                                   rounded(footprint.forecast_kwh))});
     }
     if (footprint.fallback_kwh > 0) {
         notes.push_back({"carbon", fmt::format("{} kWh in the file's gaps, at the fallback of {}",
@@ -191,13 +193,14 @@ std::vector<Assumption> Pricing::assumptions(const Footprint& footprint) const {
     }
     notes.push_back(
         {"embodied", embodied ? fmt::format("{} kg a slot, over {:g} years at a use factor of {}",
-                                            embodied->kg_per_slot, embodied->life / seconds_per_year,
-                                            embodied->use_factor)
+                                            embodied->kg_per_slot,
+                                            embodied->life / seconds_per_year, embodied->use_factor)
                               : "not included"});
-    notes.push_back({"electricity", fmt::format("{} ({})",
-                                                weighted(tariff.usd_per_kwh, effective_price(footprint),
-                                                         "${:.6g} a kWh"),
-                                                price_source)});
+    notes.push_back(
+        {"electricity",
+         fmt::format("{} ({})",
+                     weighted(tariff.usd_per_kwh, effective_price(footprint), "${:.6g} a kWh"),
+                     price_source)});
     for (const std::string& warning : warnings) notes.push_back({"warning", warning});
     return notes;
 }

@@ -75,7 +75,8 @@ Interval interval_of(const Samples& samples, std::size_t i, Seconds step) {
 Series read_series(const SeriesFile& file) {
     const bool is_json = trim(file.text).starts_with('{') || trim(file.text).starts_with('[');
     Samples samples = is_json ? samples_in_json(file) : samples_in_table(file);
-    if (std::ranges::none_of(samples.rows, [](const Sample& row) { return row.value.has_value(); })) {
+    if (std::ranges::none_of(samples.rows,
+                             [](const Sample& row) { return row.value.has_value(); })) {
         throw InputError(fmt::format("{}: holds no values; download it again", file.name));
     }
     sort_and_drop_repeats(file, samples);
@@ -90,9 +91,9 @@ Series read_series(const SeriesFile& file) {
     }
     const Sample highest = std::ranges::max(samples.rows, {}, &Sample::value);
     if (file.quantity == Quantity::intensity && highest.value > implausible_grams_per_kwh) {
-        series.warnings.push_back(fmt::format("{}: {:.0f} g/kWh is more than any grid emits; check its unit",
-                                              place_of(file, samples, highest),
-                                              highest.value.value_or(0)));
+        series.warnings.push_back(
+            fmt::format("{}: {:.0f} g/kWh is more than any grid emits; check its unit",
+                        place_of(file, samples, highest), highest.value.value_or(0)));
     }
     return series;
 }

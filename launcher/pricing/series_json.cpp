@@ -59,16 +59,17 @@ Sample electricity_maps_sample(const Json& entry) {
 
 Samples describe_watttime(const SeriesFile& file, const Json& meta) {
     if (member(meta, "units") != "lbs_co2_per_mwh") {
-        throw InputError(fmt::format(
-            "{}: its unit is {}, which is unknown; download co2_moer or co2_aoer, in lbs_co2_per_mwh",
-            file.name, in_quotes(text_of(member(meta, "units")))));
+        throw InputError(
+            fmt::format("{}: its unit is {}, which is unknown; download co2_moer or co2_aoer, in "
+                        "lbs_co2_per_mwh",
+                        file.name, in_quotes(text_of(member(meta, "units")))));
     }
     const Json& period = member(meta, "data_point_period_seconds");
-    return {.source = fmt::format("WattTime, direct, {}", member(meta, "signal_type") == "co2_aoer"
-                                                              ? "average"
-                                                              : "marginal"),
-            .step = period.is_number() && period > 0 ? std::optional(period.get<double>())
-                                                     : std::nullopt};
+    return {
+        .source = fmt::format("WattTime, direct, {}",
+                              member(meta, "signal_type") == "co2_aoer" ? "average" : "marginal"),
+        .step =
+            period.is_number() && period > 0 ? std::optional(period.get<double>()) : std::nullopt};
 }
 
 Json parse(const SeriesFile& file) {
@@ -116,10 +117,11 @@ Samples samples_in_json(const SeriesFile& file) {
         samples.source =
             fmt::format("Electricity Maps, {}, average", is_direct ? "direct" : "life-cycle");
     } else {
-        throw InputError(fmt::format(
-            "{}: is not a series of intensities from NESO, WattTime or Electricity Maps; give a CSV "
-            "file with a column of times and one of values",
-            file.name));
+        throw InputError(
+            fmt::format("{}: is not a series of intensities from NESO, WattTime or Electricity "
+                        "Maps; give a CSV "
+                        "file with a column of times and one of values",
+                        file.name));
     }
 
     samples.places_are_lines = false;

@@ -133,8 +133,9 @@ private:
         const std::string part = plain_heading(words);
         const auto column = find(part == "life-cycle" || part == "lca" ? "lca|life" : part);
         if (!column) {
-            reject_header(fmt::format("no heading has {} in it; change the carbon column to a part of one",
-                                      in_quotes(words)));
+            reject_header(
+                fmt::format("no heading has {} in it; change the carbon column to a part of one",
+                            in_quotes(words)));
         }
         return *column;
     }
@@ -145,9 +146,9 @@ private:
         forecast_ = find(publisher.forecast);
         unit_ = publisher.unit;
         zone_ = TimeZone();
-        samples_.source = fmt::format("{}, {}", publisher.name,
-                                      mentions(heading(value_), "(direct)") ? "direct, average"
-                                                                            : publisher.basis);
+        samples_.source = fmt::format(
+            "{}, {}", publisher.name,
+            mentions(heading(value_), "(direct)") ? "direct, average" : publisher.basis);
         samples_.step = publisher.step;
         samples_.times_are_ends = publisher.times_are_ends;
         if (&publisher == publishers.data()) {
@@ -194,9 +195,9 @@ private:
             });
         }
         if (!file_.column && candidates_.size() != 1) {
-            reject_header(fmt::format("which column holds the values is not clear; {}",
-                                      is_price ? "keep one, headed usd_per_kwh"
-                                               : "name it with --carbon-column"));
+            reject_header(fmt::format(
+                "which column holds the values is not clear; {}",
+                is_price ? "keep one, headed usd_per_kwh" : "name it with --carbon-column"));
         }
         value_ = file_.column ? asked_column(*file_.column) : candidates_.front();
 
@@ -212,10 +213,10 @@ private:
     [[nodiscard]] HeadingUnit unit_of(const std::string& text, const Table::Row& row) const {
         const auto unit = unit_in_heading(text, file_.quantity);
         if (unit && (unit->is_stated || &row == &table_.header())) return *unit;
-        table_.where(row).reject(fmt::format(
-            "the unit in {} is unknown; use {}", in_quotes(text),
-            file_.quantity == Quantity::price ? "USD or cents, per kWh or MWh"
-                                              : "g, kg, t or lb, per kWh or MWh"));
+        table_.where(row).reject(fmt::format("the unit in {} is unknown; use {}", in_quotes(text),
+                                             file_.quantity == Quantity::price
+                                                 ? "USD or cents, per kWh or MWh"
+                                                 : "g, kg, t or lb, per kWh or MWh"));
     }
 
     [[nodiscard]] std::string chosen_zone(std::size_t column) const {
@@ -240,7 +241,8 @@ private:
         try {
             return zone_ ? instant_of(cell, *zone_) : instant_of(cell, {});
         } catch (const InputError& error) {
-            table_.where(row).reject(fmt::format("{} is {}", printable(heading(column)), error.what()));
+            table_.where(row).reject(
+                fmt::format("{} is {}", printable(heading(column)), error.what()));
         }
     }
 
@@ -255,7 +257,9 @@ private:
     void add(const Table::Row& row) {
         Sample sample{time_in(row, time_), value_in(row, value_), row.line};
         if (end_) sample.end = time_in(row, *end_);
-        if (end_ && sample.end <= sample.time) table_.reject(row, *end_, "but must be after the start");
+        if (end_ && sample.end <= sample.time) {
+            table_.reject(row, *end_, "but must be after the start");
+        }
         if (forecast_ && sample.value.value_or(0) == 0) {
             sample.value = value_in(row, *forecast_);
             sample.is_forecast = true;

@@ -19,9 +19,12 @@ constexpr std::size_t largest_series_file = std::size_t{256} << 20U;
 /// Every snapshot of the record copies it. Of a larger file only the path is kept.
 constexpr std::size_t largest_file_kept = std::size_t{4} << 20U;
 
-bool names_a_file(std::string_view key, const std::string& text, const std::filesystem::path& path) {
+bool names_a_file(std::string_view key, const std::string& text,
+                  const std::filesystem::path& path) {
     if (key == "cloud_prices") return true;
-    if (key == "carbon" && (parse_carbon_intensity(text) || country_intensity(text, 0))) return false;
+    if (key == "carbon" && (parse_carbon_intensity(text) || country_intensity(text, 0))) {
+        return false;
+    }
     if (key != "carbon" && (key != "electricity_usd_per_kwh" || to_double(text))) return false;
     std::error_code absent;
     const std::string ending = lower_case(path.extension().string());
@@ -92,8 +95,9 @@ void Site::apply_preset(const Value& preset) {
                                                            {"strubell-2020-cloud", "0.477lb/kWh"}};
     const auto chosen = carbon.find(preset.text);
     if (chosen == carbon.end()) {
-        preset.reject(fmt::format("cannot be {}; {}", in_quotes(preset.text),
-                                  suggest(preset.text, {carbon.begin()->first, carbon.rbegin()->first})));
+        preset.reject(
+            fmt::format("cannot be {}; {}", in_quotes(preset.text),
+                        suggest(preset.text, {carbon.begin()->first, carbon.rbegin()->first})));
     }
     const std::string origin = "the preset " + preset.text;
     values_.try_emplace("pue", Value{"1.58", preset.label, origin});

@@ -40,7 +40,8 @@ void charge_job(JobId id, const Holdings& holdings, Bill& bill) {
         Charge charge{std::fmin(attempt.end, bill.summary.run.end) - attempt.start};
         for (const RankSummary& rank : job.ranks_of(attempt.attempt)) {
             charge += holdings.of(rank.slot, rank.held.length());
-            charge.energy += bill.energy.ranks[id][static_cast<std::size_t>(&rank - job.ranks.data())];
+            charge.energy +=
+                bill.energy.ranks[id][static_cast<std::size_t>(&rank - job.ranks.data())];
         }
         bill.jobs[id] += charge;
         if (!job.was_wasted(attempt)) continue;

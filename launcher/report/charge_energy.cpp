@@ -13,14 +13,16 @@ constexpr Seconds lookahead = 60;
 
 MeterScope scope_of(const MeterRow& meter, const Slots& on_its_node,
                     const IdVector<SlotId, SlotRow>& slots) {
-    MeterScope scope{.is_gpu = meter.kind == MeterKind::gpu,
-                     .follows_cpu_time = meter.kind == MeterKind::cpu || meter.kind == MeterKind::dram};
+    MeterScope scope{
+        .is_gpu = meter.kind == MeterKind::gpu,
+        .follows_cpu_time = meter.kind == MeterKind::cpu || meter.kind == MeterKind::dram};
     if (std::isfinite(meter.idle_watts)) scope.idle_watts = meter.idle_watts;
     for (const SlotId id : on_its_node) {
         const SlotRow& slot = slots[id];
         // A GPU that is no slot's has threads, as the node's own meters do.
-        const double share = slot.board_uuid == meter.identity ? slot.board_share
-                                                               : slot.cpu_threads / meter.cpu_threads;
+        const double share = slot.board_uuid == meter.identity
+                                 ? slot.board_share
+                                 : slot.cpu_threads / meter.cpu_threads;
         if (std::isfinite(share) && share > 0) scope.shares.emplace_back(id, share);
     }
     return scope;
@@ -102,7 +104,10 @@ RunEnergy charge_energy(const RecordReader& record, const RunSummary& run, const
             cpu_rows_read += count;
             if (count == 0) cpu_use_known_to = never;
         }
-        const MeterReading reading{row.meter, {row.start, row.end}, row.microjoules, row.source,
+        const MeterReading reading{row.meter,
+                                   {row.start, row.end},
+                                   row.microjoules,
+                                   row.source,
                                    std::isfinite(row.busy_seconds) ? row.busy_seconds : 0};
         const Microjoules held = ledger.charge(reading);
         if (row.source == ReadingSource::missing) return;

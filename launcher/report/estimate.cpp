@@ -26,7 +26,8 @@ Charge charge_from(const Estimate& estimate, Time start) {
     const Seconds device_seconds = run.count * run.seconds;
     const CloudPrice* price = price_of(estimate);
     return {.seconds = run.seconds,
-            .energy = {.footprint = pricing.tariff.footprint_of(run.watts * run.seconds, run.from(start))},
+            .energy = {.footprint =
+                           pricing.tariff.footprint_of(run.watts * run.seconds, run.from(start))},
             .cloud = price != nullptr ? price->of(device_seconds) : CloudCost{unknown, unknown},
             .embodied_kg = pricing.embodied ? pricing.embodied->kg_for(device_seconds) : unknown,
             .units = run.units};
@@ -34,10 +35,11 @@ Charge charge_from(const Estimate& estimate, Time start) {
 
 std::vector<Assumption> assumptions_of(const Estimate& estimate, const Charge& charge) {
     std::vector<Assumption> notes = estimate.pricing.assumptions(charge.footprint());
-    notes.insert(notes.begin() + 1,
-                 {"power", fmt::format("{} W ({})", estimate.run.watts, estimate.run.power_source)});
+    notes.insert(notes.begin() + 1, {"power", fmt::format("{} W ({})", estimate.run.watts,
+                                                          estimate.run.power_source)});
     if (estimate.run.device) {
-        notes.push_back({"cloud", describe_price(estimate.pricing.cloud_prices, *estimate.run.device)});
+        notes.push_back(
+            {"cloud", describe_price(estimate.pricing.cloud_prices, *estimate.run.device)});
     }
     return notes;
 }
@@ -50,9 +52,11 @@ std::string estimate_as_text(const Estimate& estimate) {
     TextTable table({"Estimated", fmt::format("for {} from {}", duration(charge.seconds),
                                               utc_text(start_of(estimate)))});
     if (estimate.cleanest_start) {
-        table.add({"  start", fmt::format("the cleanest in the window; from {} it would be {} CO2e",
-                                          utc_text(estimate.run.start),
-                                          mass(charge_from(estimate, estimate.run.start).footprint().co2_kg))});
+        table.add(
+            {"  start",
+             fmt::format("the cleanest in the window; from {} it would be {} CO2e",
+                         utc_text(estimate.run.start),
+                         mass(charge_from(estimate, estimate.run.start).footprint().co2_kg))});
     }
     table.add({"  energy", fmt::format("{} kWh, with PUE", rounded(footprint.energy_kwh))});
     table.add({"  CO2e", fmt::format("{} ({} lb)", mass(footprint.co2_kg),
@@ -82,7 +86,8 @@ std::string estimate_as_json(const Estimate& estimate) {
                    {"pue", estimate.pricing.tariff.pue},
                    {"carbon_g_per_kwh", estimate.pricing.effective_intensity(charge.footprint())}});
     if (estimate.cleanest_start) {
-        fields["co2_kg_without_waiting"] = charge_from(estimate, estimate.run.start).footprint().co2_kg;
+        fields["co2_kg_without_waiting"] =
+            charge_from(estimate, estimate.run.start).footprint().co2_kg;
     }
     fields.update(score_fields(score_of(charge, estimate.pricing)));
     fields["comparisons"] = comparison_fields(charge.footprint().co2_kg);

@@ -24,10 +24,8 @@ struct ReportFormat {
 };
 
 inline constexpr std::array report_formats{
-    ReportFormat{"text", report_as_text},
-    ReportFormat{"json", report_as_json},
-    ReportFormat{"csv", report_as_csv},
-    ReportFormat{"paper", report_as_paragraph},
+    ReportFormat{"text", report_as_text}, ReportFormat{"json", report_as_json},
+    ReportFormat{"csv", report_as_csv},   ReportFormat{"paper", report_as_paragraph},
     ReportFormat{"html", report_as_html},
 };
 

@@ -30,7 +30,9 @@ Json power_chart(const Bill& bill) {
     for (std::size_t i = 0; i < curve.bins.size(); ++i) {
         const Interval bin = curve.interval_of(i);
         Seconds running = 0;
-        for (const RunRow& leg : bill.summary.legs) running += bin.within({leg.start, leg.end}).length();
+        for (const RunRow& leg : bill.summary.legs) {
+            running += bin.within({leg.start, leg.end}).length();
+        }
         const auto [jobs, idle] = curve.bins[i];
         if (jobs + idle == 0) running = unknown;
         chart["jobs_watts"].push_back(trimmed(jobs / running));
@@ -70,13 +72,13 @@ Json step_charts(const RunSummary& run, std::size_t first_job) {
         for (const RankSummary& rank : run.jobs[id].last_ranks()) {
             if (rank.steps == 0) continue;
             ++trends;
-            ranks.push_back(
-                {{"rank", rank.id.rank},
-                 {"slot", index_of(rank.slot)},
-                 {"count", rank.steps},
-                 {"seconds", rank.seconds ? trimmed_all(*rank.seconds) : Json()},
-                 {"compute_seconds", rank.compute_seconds ? trimmed_all(*rank.compute_seconds) : Json()},
-                 {"trend", has_trend ? trimmed_all(rank.trend) : Json::array()}});
+            ranks.push_back({{"rank", rank.id.rank},
+                             {"slot", index_of(rank.slot)},
+                             {"count", rank.steps},
+                             {"seconds", rank.seconds ? trimmed_all(*rank.seconds) : Json()},
+                             {"compute_seconds",
+                              rank.compute_seconds ? trimmed_all(*rank.compute_seconds) : Json()},
+                             {"trend", has_trend ? trimmed_all(rank.trend) : Json::array()}});
         }
         charts.push_back({{"job", first_job + index_of(id)}, {"ranks", std::move(ranks)}});
     }
@@ -118,11 +120,13 @@ std::string escaped(std::string_view text, const std::array<std::string_view, 3>
 }
 
 /// In one pass, so that a marker in a job's name stays text.
-std::string filled(std::string_view page, const std::map<std::string_view, std::string_view>& parts) {
+std::string filled(std::string_view page,
+                   const std::map<std::string_view, std::string_view>& parts) {
     std::string whole;
     for (std::size_t open = 0; (open = page.find("{{")) != std::string_view::npos;) {
         const std::size_t close = page.find("}}", open);
-        whole.append(page.substr(0, open)).append(parts.at(page.substr(open + 2, close - open - 2)));
+        whole.append(page.substr(0, open))
+            .append(parts.at(page.substr(open + 2, close - open - 2)));
         page.remove_prefix(close + 2);
     }
     return whole.append(page);
@@ -144,10 +148,8 @@ std::string report_as_html(const Project& project) {
     const std::string json = escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace),
                                      {"\\u003c", "\\u003e", "\\u0026"});
     const std::string text = escaped(short_report(project), {"&lt;", "&gt;", "&amp;"});
-    return filled(page::html(), {{"style", page::css()},
-                                 {"script", page::js()},
-                                 {"data", json},
-                                 {"text", text}});
+    return filled(page::html(),
+                  {{"style", page::css()}, {"script", page::js()}, {"data", json}, {"text", text}});
 }
 
 }  // namespace berth

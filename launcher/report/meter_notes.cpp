@@ -36,8 +36,9 @@ std::string amounts_in(const Energy& total) {
         fmt::format("{} measured and {} estimated", joules(to_joules(total.measured)),
                     joules(to_joules(total.estimated)));
     if (total.missing_seconds == 0) return known + "; none missing";
-    return fmt::format("{}; meters gave no reading for {}, so figures marked \"missing\" are too low",
-                       known, duration(total.missing_seconds));
+    return fmt::format(
+        "{}; meters gave no reading for {}, so figures marked \"missing\" are too low", known,
+        duration(total.missing_seconds));
 }
 
 }  // namespace
@@ -68,8 +69,9 @@ std::vector<Assumption> meter_notes(const Bill& bill) {
         return job.seconds < shortest_resolved && job.energy.gpu.total() > 0;
     });
     if (coarse > 0) {
-        notes.push_back({"energy", fmt::format("low resolution for {} that held a GPU for under 1 s",
-                                               counted(static_cast<std::size_t>(coarse), "job"))});
+        notes.push_back(
+            {"energy", fmt::format("low resolution for {} that held a GPU for under 1 s",
+                                   counted(static_cast<std::size_t>(coarse), "job"))});
     }
 
     notes.push_back(

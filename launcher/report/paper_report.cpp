@@ -55,7 +55,8 @@ std::string energy(const Project& project) {
                                 : fmt::format("{}% of it measured and {}% estimated",
                                               rounded(measured), rounded(100 - measured));
     return fmt::format(
-        " The hardware drew {}{} kWh, {} ({}){}. With a power usage effectiveness of {}, that is {} "
+        " The hardware drew {}{} kWh, {} ({}){}. With a power usage effectiveness of {}, that is "
+        "{} "
         "kWh in all, of which {} kWh was idle.",
         total.missing_seconds > 0 ? "at least " : "",
         rounded(to_joules(total.total()) / joules_per_kwh), how, fmt::join(methods, "; "),
@@ -64,7 +65,8 @@ std::string energy(const Project& project) {
             : "",
         across_runs(project, " or ",
                     [](const Bill& bill) { return fmt::to_string(bill.pricing.tariff.pue); }),
-        rounded(project.total.footprint().energy_kwh), rounded(project.idle.footprint().energy_kwh));
+        rounded(project.total.footprint().energy_kwh),
+        rounded(project.idle.footprint().energy_kwh));
 }
 
 std::string carbon(const Project& project) {
@@ -87,9 +89,10 @@ std::string carbon(const Project& project) {
         rounded(1000 * total.co2_kg / total.energy_kwh), across_runs(project, "; ", source_of),
         mass(total.co2_kg), multiple(total.co2_kg, *nearest), nearest->name);
     if (total.forecast_kwh + total.fallback_kwh > 0) {
-        text += fmt::format(" For {} kWh no actual intensity was known, and a forecast or a fallback "
-                            "stood in.",
-                            rounded(total.forecast_kwh + total.fallback_kwh));
+        text += fmt::format(
+            " For {} kWh no actual intensity was known, and a forecast or a fallback "
+            "stood in.",
+            rounded(total.forecast_kwh + total.fallback_kwh));
     }
     if (project.wasted_attempts > 0) {
         text += fmt::format(" This includes {} CO2e for {} that failed or came to nothing.",
@@ -118,7 +121,8 @@ std::string boundary(const Project& project) {
     }
     if (const auto score = score_of(project); score && score->is_sci) {
         text += fmt::format(
-            " Counting all reserved hardware, the Software Carbon Intensity (ISO/IEC 21031:2024) is "
+            " Counting all reserved hardware, the Software Carbon Intensity (ISO/IEC 21031:2024) "
+            "is "
             "{} CO2e per {}.",
             mass(score->grams / 1000), score->per);
     }

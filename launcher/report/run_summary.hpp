@@ -100,7 +100,9 @@ struct RunSummary {
 /// Requires that a row's id is one of `table`'s.
 template <typename Table, typename Id>
 [[nodiscard]] decltype(auto) referred_to(const RecordReader& record, Table& table, Id id) {
-    if (!table.has(id)) record.reject("a row refers to a job, slot, meter or leg that is not there");
+    if (!table.has(id)) {
+        record.reject("a row refers to a job, slot, meter or leg that is not there");
+    }
     return table[id];
 }
 

@@ -138,7 +138,8 @@ std::string slot_troubles(const RunSummary& run) {
     }
     for (const SlotRow& slot : run.slots) {
         if (slot.fault.empty()) continue;
-        text += indented(fmt::format("Slot {}:{} was set aside: {}", slot.node, slot.number, slot.fault), "");
+        text += indented(
+            fmt::format("Slot {}:{} was set aside: {}", slot.node, slot.number, slot.fault), "");
     }
     return text.empty() ? "" : "\n" + text;
 }
@@ -157,8 +158,8 @@ std::string parts_of_the_whole(const Project& project, std::size_t most_sweeps_s
     const std::string_view lead = has_many_runs ? "of which " : "";
     for (std::size_t i = 0; i < std::min(most_sweeps_shown, project.sweeps.size()); ++i) {
         const SweepTotal& sweep = project.sweeps[i];
-        table.add(cost_cells(fmt::format("{}sweep {}", lead, sweep.name), counted(sweep.jobs, "job"),
-                             sweep.charge));
+        table.add(cost_cells(fmt::format("{}sweep {}", lead, sweep.name),
+                             counted(sweep.jobs, "job"), sweep.charge));
     }
     if (project.wasted_attempts > 0) {
         table.add(cost_cells(fmt::format("{}wasted", lead),
@@ -179,7 +180,8 @@ std::string text_with(const Project& project, std::size_t most_jobs_shown) {
     }
     text += parts_of_the_whole(project, most_jobs_shown) +
             carbon_in_context(project.total.footprint().co2_kg, score_of(project));
-    return has_many_runs ? text : text + "\n" + assumptions_table(project.bills.front().assumptions);
+    return has_many_runs ? text
+                         : text + "\n" + assumptions_table(project.bills.front().assumptions);
 }
 
 }  // namespace

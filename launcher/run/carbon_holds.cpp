@@ -24,9 +24,10 @@ SlotPower power_of(const Slot& slot) {
     SlotPower power{cpu.idle_watts_per_thread * slot.cpu_threads,
                     cpu.busy_watts_per_thread * slot.cpu_threads};
     if (const auto& gpu = slot.gpu) {
-        const double busy = gpu->limit_watts > 0
-                                ? gpu->limit_watts
-                                : rated_watts(gpu->name).value_or(typical_gpu_watts) * gpu->board_share;
+        const double busy =
+            gpu->limit_watts > 0
+                ? gpu->limit_watts
+                : rated_watts(gpu->name).value_or(typical_gpu_watts) * gpu->board_share;
         power.busy_watts += busy;
         power.idle_watts += gpu->resting_watts > 0 ? gpu->resting_watts : typical_idle_share * busy;
     }
@@ -43,10 +44,11 @@ void tell_of_holds(const HoldPlan& plan, double pue) {
         print_status("berth: no job is held, as waiting would save no carbon or risk a deadline\n");
         return;
     }
-    print_status(fmt::format(
-        "berth: holding {} for a cleaner grid: {} CO2e instead of {}, with idle slots (simulated)\n",
-        counted(static_cast<std::size_t>(held), "job"), mass(pue * plan.grams / 1000),
-        mass(pue * plan.grams_if_none / 1000)));
+    print_status(
+        fmt::format("berth: holding {} for a cleaner grid: {} CO2e instead of {}, with idle slots "
+                    "(simulated)\n",
+                    counted(static_cast<std::size_t>(held), "job"), mass(pue * plan.grams / 1000),
+                    mass(pue * plan.grams_if_none / 1000)));
 }
 
 }  // namespace
@@ -63,14 +65,16 @@ void hold_for_clean_hours(std::vector<JobRequest>& requests, const JobList& jobs
 
     if (!plan.late.empty()) {
         print_warning(fmt::format(
-            "by the estimates, {} will miss the deadline, such as {}; give it a priority or more slots",
+            "by the estimates, {} will miss the deadline, such as {}; give it a priority or more "
+            "slots",
             counted(plan.late.size(), "job"), in_quotes(jobs.jobs[plan.late.front()].name)));
     }
     if (grid.is_constant()) return;
     if (std::ranges::any_of(requests, [](const JobRequest& request) {
             return has_deadline(request) && !request.estimate;
         })) {
-        print_warning("a job with a deadline is held for a cleaner grid only if it has an estimate");
+        print_warning(
+            "a job with a deadline is held for a cleaner grid only if it has an estimate");
     }
     tell_of_holds(plan, pricing.tariff.pue);
 }

@@ -85,7 +85,9 @@ void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& r
         JobRow row = job.row;
         if (row.state != JobState::queued && row.state != JobState::interrupted) continue;
         const auto named = jobs.by_name.find(row.name);
-        if (named != jobs.by_name.end() && jobs.jobs[*named->second.begin()].name == row.name) continue;
+        if (named != jobs.by_name.end() && jobs.jobs[*named->second.begin()].name == row.name) {
+            continue;
+        }
         row.state = JobState::skipped;
         row.note = "it is no longer in the job file";
         recorder.amend(row);
@@ -104,7 +106,8 @@ Policy policy_of(const Leg& leg, Time zero) {
 void plan_holds_for(Leg& leg, const SpeedModel& model) {
     const Time now = leg.crew.now();
     for (JobRequest& request : leg.requests) request.deadline -= now - leg.work.prepared_at();
-    hold_for_clean_hours(leg.requests, leg.work.file().list, model, policy_of(leg, now), leg.pricing, now);
+    hold_for_clean_hours(leg.requests, leg.work.file().list, model, policy_of(leg, now),
+                         leg.pricing, now);
 }
 
 }  // namespace

@@ -45,11 +45,12 @@ Purse::Purse(const std::vector<Allowance>& allowances, const Site& site, const P
     spent.footprint += pricing.tariff.footprint_of(0, {now, now});
     for (const Allowance& allowance : allowances) {
         if (!std::isnan(spent.in(allowance.currency))) continue;
-        throw InputError(fmt::format(
-            "the budget of {} cannot be kept, as {}", describe(allowance),
-            allowance.currency == Currency::cloud_usd
-                ? "a device has no price; give --cloud-prices a table that has one"
-                : "the file of rates does not cover the run; give one that does, or --carbon-fallback"));
+        throw InputError(
+            fmt::format("the budget of {} cannot be kept, as {}", describe(allowance),
+                        allowance.currency == Currency::cloud_usd
+                            ? "a device has no price; give --cloud-prices a table that has one"
+                            : "the file of rates does not cover the run; give one that does, or "
+                              "--carbon-fallback"));
     }
 }
 
@@ -63,8 +64,9 @@ std::optional<std::string> Purse::reason_to_stop(Time now) const {
     const std::optional<Allowance> allowance = budget_.exhausted(now);
     if (!allowance) return std::nullopt;
     const bool is_known = !std::isnan(budget_.spent_by(now).in(allowance->currency));
-    return fmt::format("the budget of {} {}", describe(*allowance),
-                       is_known ? "was spent" : "could not be kept past the end of the file of rates");
+    return fmt::format(
+        "the budget of {} {}", describe(*allowance),
+        is_known ? "was spent" : "could not be kept past the end of the file of rates");
 }
 
 }  // namespace berth

@@ -22,10 +22,13 @@ constexpr double most_share_to_drain = 0.2;
 /// Slurm before 23.02 has no variable for it. Its answer is "[days-][hours:]minutes:seconds".
 std::optional<Seconds> ask_slurm_for_time_left(long long job) {
     const std::string command = fmt::format("timeout 20 squeue -h -j {} -o %L 2> /dev/null", job);
-    std::FILE* output = popen(command.c_str(), "r");  // NOLINT(cert-env33-c,bugprone-command-processor): only a number varies
+    std::FILE* output =
+        popen(command.c_str(),
+              "r");  // NOLINT(cert-env33-c,bugprone-command-processor): only a number varies
     if (output == nullptr) return std::nullopt;
     std::array<char, 64> line{};
-    const std::string left(trim(std::fgets(line.data(), line.size(), output) != nullptr ? line.data() : ""));
+    const std::string left(
+        trim(std::fgets(line.data(), line.size(), output) != nullptr ? line.data() : ""));
     pclose(output);
     const auto colons = std::ranges::count(left, ':');
     return colons == 0 ? std::nullopt : parse_duration(colons == 1 ? "0:" + left : left);
@@ -37,7 +40,8 @@ std::optional<Time> end_of_allocation(const Environment& environment, Time now) 
     // Slurm gives a job with no limit a year.
     constexpr Seconds no_limit = 300 * seconds_per_day;
     std::optional<Time> end = to_double(lookup(environment, "SLURM_JOB_END_TIME").value_or(""));
-    if (const auto job = to_integer(lookup(environment, "SLURM_JOB_ID").value_or("")); job && !end) {
+    if (const auto job = to_integer(lookup(environment, "SLURM_JOB_ID").value_or(""));
+        job && !end) {
         if (const auto left = ask_slurm_for_time_left(*job)) end = now + *left;
     }
     return end && *end > 0 && *end < now + no_limit ? end : std::nullopt;

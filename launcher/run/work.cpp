@@ -95,7 +95,8 @@ std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now) {
     return requests;
 }
 
-std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t first_entry, Time now) {
+std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t first_entry,
+                                            Time now) {
     const auto past_of_job = [&](JobId id) {
         const auto past = pasts_.find(file.list.jobs[id].name);
         return past == pasts_.end() ? JobPast{} : past->second;
@@ -111,7 +112,8 @@ std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t fir
         if (!is_over) require_workload(entry, members.front(), *cluster_);
 
         for (const JobId id : entry.members) {
-            JobRequest& request = requests.emplace_back(std::move(members[index_of(id) - entry.members.first]));
+            JobRequest& request =
+                requests.emplace_back(std::move(members[index_of(id) - entry.members.first]));
             request.past = past_of_job(id);
             history_.fill_estimate(file.list.jobs[id], request);
             const auto fixed = deadlines_.find(file.list.jobs[id].name);

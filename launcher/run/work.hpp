@@ -35,8 +35,8 @@ public:
     [[nodiscard]] Time prepared_at() const { return prepared_at_; }
 
 private:
-    [[nodiscard]] std::vector<JobRequest> requests_from(const JobFile& file, std::size_t first_entry,
-                                                        Time now);
+    [[nodiscard]] std::vector<JobRequest> requests_from(const JobFile& file,
+                                                        std::size_t first_entry, Time now);
 
     const RunOptions* options_;
     JobFile file_;

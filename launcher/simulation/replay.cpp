@@ -147,7 +147,9 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             .kind = id_at<KindId>(workload.kind_names.size() - 1)};
         const auto slowdown_of = [&](const AttemptRow& attempt) {
             Slots slots;
-            for (const RankSummary& rank : past.ranks_of(attempt.attempt)) slots.push_back(rank.slot);
+            for (const RankSummary& rank : past.ranks_of(attempt.attempt)) {
+                slots.push_back(rank.slot);
+            }
             if (slots.empty()) return 1.0;
             return scores.steady_score(row.job_class, slots,
                                        {attempt.start, std::fmin(attempt.end, run.run.end)}) *
@@ -186,7 +188,8 @@ Charge Replay::cost_of(const std::vector<JobOutcome>& outcomes, Seconds makespan
     double joules = to_joules(bill_.energy.other.total().total()) * seconds / run.seconds();
     for (std::size_t i = 0; i < ran_.size(); ++i) {
         const JobSummary& past = run.jobs[ran_[i]];
-        joules += to_joules(bill_.jobs[ran_[i]].energy.total().total()) * outcomes[i].held / past.seconds;
+        joules +=
+            to_joules(bill_.jobs[ran_[i]].energy.total().total()) * outcomes[i].held / past.seconds;
         unheld_then -= past.seconds * past.job.slots;
         unheld_now -= outcomes[i].held * past.job.slots;
     }

@@ -84,7 +84,7 @@ struct Yardstick {
 /// Strubell's Table 1, from the smallest.
 inline constexpr std::array yardsticks{
     Yardstick{"a passenger's flight from New York to San Francisco and back",
-               1984 * grams_per_pound / 1000},
+              1984 * grams_per_pound / 1000},
     Yardstick{"a person's year", 11023 * grams_per_pound / 1000},
     Yardstick{"an American's year", 36156 * grams_per_pound / 1000},
     Yardstick{"a car's life, with its fuel", 126000 * grams_per_pound / 1000},

@@ -51,7 +51,8 @@ Ledger::Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
         slots_[holdings[i].slot].tenancies.push_back({holdings[i].interval, i});
     }
     for (SlotHistory& slot : slots_) {
-        std::ranges::sort(slot.tenancies, {}, [](const Tenancy& one) { return one.interval.start; });
+        std::ranges::sort(slot.tenancies, {},
+                          [](const Tenancy& one) { return one.interval.start; });
     }
     for (const MeterId meter : meters_.ids()) {
         if (!meters_[meter].follows_cpu_time) continue;
@@ -106,11 +107,12 @@ void Ledger::find_claims(const MeterScope& meter, const Interval& interval) {
     for (const auto& [id, share] : meter.shares) {
         const SlotHistory& slot = slots_[id];
         const double per_second = share / interval.length();
-        for_overlapping(slot.tenancies, interval, [&](const Tenancy& tenancy, const Interval& held) {
-            claims_.push_back({per_second * held.length(),
-                               meter.follows_cpu_time ? slot.cpu_seconds_in(held) : 0});
-            claimants_.push_back(&accounts_[tenancy.account]);
-        });
+        for_overlapping(
+            slot.tenancies, interval, [&](const Tenancy& tenancy, const Interval& held) {
+                claims_.push_back({per_second * held.length(),
+                                   meter.follows_cpu_time ? slot.cpu_seconds_in(held) : 0});
+                claimants_.push_back(&accounts_[tenancy.account]);
+            });
     }
 }
 
@@ -132,12 +134,12 @@ void Ledger::note_missing(const MeterReading& reading) {
 Microjoules Ledger::charge_in_period(const MeterReading& reading) {
     const MeterScope& meter = meters_[reading.meter];
     find_claims(meter, reading.interval);
-    const Split& split =
-        meter.follows_cpu_time
-            ? splitter_.by_activity(
-                  reading.energy, from_watts(meter.idle_watts.value_or(0), reading.interval.length()),
-                  reading.busy_seconds, claims_)
-            : splitter_.by_reservation(reading.energy, claims_);
+    const Split& split = meter.follows_cpu_time
+                             ? splitter_.by_activity(reading.energy,
+                                                     from_watts(meter.idle_watts.value_or(0),
+                                                                reading.interval.length()),
+                                                     reading.busy_seconds, claims_)
+                             : splitter_.by_reservation(reading.energy, claims_);
 
     // Nothing measures what one user of a shared GPU drew.
     const bool is_shared = meter.is_gpu && !meter.shares.empty() && meter.shares.front().second < 1;

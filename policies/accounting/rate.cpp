@@ -26,9 +26,9 @@ Rate::Rate(const std::vector<Step>& steps, std::optional<double> fallback) {
 }
 
 std::span<const Rate::Step> Rate::during(const Interval& interval) const {
-    const auto first = std::partition_point(steps_.begin(), steps_.end() - 1, [&](const Step& step) {
-        return step.interval.end <= interval.start;
-    });
+    const auto first =
+        std::partition_point(steps_.begin(), steps_.end() - 1,
+                             [&](const Step& step) { return step.interval.end <= interval.start; });
     return {first, std::partition_point(first + 1, steps_.end(), [&](const Step& step) {
                 return step.interval.start < interval.end;
             })};

@@ -44,7 +44,6 @@ private:
     };
 
     void insert(JobId id, Time now);
-    
 
     Roster* roster_;
     Ranking* ranking_;

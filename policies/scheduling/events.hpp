@@ -66,7 +66,17 @@ struct SlotsLost {
 using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised, Cancelled, Stalled,
                            SlotsLost>;
 
-enum class StopCause : std::uint8_t { rank_failed, timed_out, stalled, interrupted, out_of_time, cancelled, lost, preempted, moved, };
+enum class StopCause : std::uint8_t {
+    rank_failed,
+    timed_out,
+    stalled,
+    interrupted,
+    out_of_time,
+    cancelled,
+    lost,
+    preempted,
+    moved,
+};
 
 [[nodiscard]] constexpr bool is_failure(std::optional<StopCause> cause) {
     return cause == StopCause::rank_failed || cause == StopCause::timed_out ||
@@ -155,7 +165,7 @@ struct Classified {
     ClassEvidence evidence{};
 };
 
-using Action =
-    std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, JobWaits, SlotSetAside, WakeAt, Rescored, Classified>;
+using Action = std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, JobWaits,
+                            SlotSetAside, WakeAt, Rescored, Classified>;
 
 }  // namespace berth

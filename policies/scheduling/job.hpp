@@ -46,8 +46,8 @@ struct JobRequest {
     int priority = 0;
     int retries = 0;
     std::optional<Seconds> estimate;
-    Seconds deadline = never;  ///< From its submission.
-    Seconds hold = 0;  ///< The same; it does not start before.
+    Seconds deadline = never;       ///< From its submission.
+    Seconds hold = 0;               ///< The same; it does not start before.
     Seconds timeout = never;        ///< For each attempt.
     Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
 
@@ -67,7 +67,7 @@ struct RankExit {
     int code = 0;  ///< The shell's: 128 + n after signal n.
     Time time = 0;
     bool was_stopped = false;  ///< It had been told to stop, so its code says nothing about it.
-    bool was_lost = false;  ///< It went with its keeper or its worker, by no fault of its own.
+    bool was_lost = false;     ///< It went with its keeper or its worker, by no fault of its own.
 };
 
 }  // namespace berth

@@ -48,7 +48,9 @@ struct Policy {
     std::uint64_t seed = 0;
     bool gives_reasons = true;
 
-    [[nodiscard]] Time cutoff_for(Seconds grace) const { return ends_at - std::min(grace, longest_drain); }
+    [[nodiscard]] Time cutoff_for(Seconds grace) const {
+        return ends_at - std::min(grace, longest_drain);
+    }
 };
 
 }  // namespace berth

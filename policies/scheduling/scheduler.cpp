@@ -36,9 +36,8 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     if (must_decide_) decide();
     start_placed();
 
-    const Time wake_at =
-        std::min({interrupted_ ? never : review_at_, health_.next_waking(),
-                  alarms_.empty() ? never : alarms_.begin()->first});
+    const Time wake_at = std::min({interrupted_ ? never : review_at_, health_.next_waking(),
+                                   alarms_.empty() ? never : alarms_.begin()->first});
     if (wake_at != never) actions_.emplace_back(WakeAt{wake_at});
     return std::exchange(actions_, {});
 }
@@ -56,7 +55,6 @@ void Scheduler::on(Submitted& event) {
     }
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
     for (std::size_t i = 0; i < event.jobs.size(); ++i) {
-        
         planner_.note_submitted(roster_.jobs.add(
             {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
     }
@@ -223,8 +221,9 @@ void Scheduler::make_ready(JobId id, bool returns) {
         planner_.dequeue(id);
         park(id, Obstacle::no_slots);
     } else if (policy_.ends_at != never) {
-        set_alarm(id, policy_.cutoff_for(request.grace) - (request.checkpoints ? beliefs_.restart_cost_of(request)
-                                                                : jobs_[id].estimate));
+        set_alarm(
+            id, policy_.cutoff_for(request.grace) -
+                    (request.checkpoints ? beliefs_.restart_cost_of(request) : jobs_[id].estimate));
     }
 }
 
@@ -249,8 +248,11 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
         roster_.checkpointers.erase(id);
     }
     const auto& stopping = std::get<Stopping>(job.state);
-    StopAttempt action{
-        id, {}, std::min({roster_.jobs[id].request.grace, longest_grace, std::max(0.0, policy_.ends_at - now_)}), stopping.cause};
+    StopAttempt action{id,
+                       {},
+                       std::min({roster_.jobs[id].request.grace, longest_grace,
+                                 std::max(0.0, policy_.ends_at - now_)}),
+                       stopping.cause};
     for (std::size_t rank = 0; rank < stopping.gang.slots.size(); ++rank) {
         if (stopping.gang.alive[rank]) action.slots.push_back(stopping.gang.slots[rank]);
     }
@@ -276,7 +278,9 @@ void Scheduler::end_attempt(JobId id) {
     const bool failed = is_failure(ended.cause);
     const bool was_displaced =
         ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
-    if (interrupted_ && (was_displaced || ended.cause == StopCause::lost)) ended.cause = StopCause::interrupted;
+    if (interrupted_ && (was_displaced || ended.cause == StopCause::lost)) {
+        ended.cause = StopCause::interrupted;
+    }
     ended.will_retry = (was_displaced && !interrupted_) || tries_again(id, ended.cause);
     actions_.emplace_back(ended);
     if (!was_displaced) beliefs_.forget(id);
@@ -364,8 +368,8 @@ void Scheduler::decide() {
                 stop(grant.job, StopCause::moved);
             } else {
                 jobs_[grant.job].state = Placed{};
- set_alarm(grant.job, never);
- health_.note_start(grant.job, now_);
+                set_alarm(grant.job, never);
+                health_.note_start(grant.job, now_);
             }
             promises_.push_back(std::move(grant));
         }

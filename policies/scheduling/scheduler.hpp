@@ -37,7 +37,9 @@ public:
     [[nodiscard]] std::vector<Action> step(Time now, std::vector<Event> events);
 
     /// Nothing runs, and nothing will until more is submitted.
-    [[nodiscard]] bool is_idle() const { return gang_count_ == 0 && (held_count_ == 0 || interrupted_); }
+    [[nodiscard]] bool is_idle() const {
+        return gang_count_ == 0 && (held_count_ == 0 || interrupted_);
+    }
 
 private:
     /// An attempt holds all its slots until its last rank is gone.
@@ -68,7 +70,7 @@ private:
         int failures = 0;
         int losses = 0;
         Seconds estimate = 0;  ///< For the time limit, which needs it even if the order must not.
-        Time alarm = never;  ///< When its hold ends, it is too late to start, or it must stop.
+        Time alarm = never;    ///< When its hold ends, it is too late to start, or it must stop.
         Seconds attained_at_failure = 0;  ///< A timeout counts from there, through any preemptions.
     };
 
@@ -84,7 +86,6 @@ private:
 
     void set_alarm(JobId id, Time time);
     void ring(JobId id);
-    
 
     void release_or_hold(JobId id);
     void make_ready(JobId id, bool returns);
@@ -97,7 +98,7 @@ private:
     void stop(JobId id, StopCause cause, Seconds longest_grace = never);
     void end_attempt(JobId id);
     void finish(JobId id, JobState state, std::optional<JobId> blocked_by = std::nullopt);
-    
+
     void decide();
     void start_placed();
     void start(JobId id, std::string reason);

@@ -26,7 +26,7 @@ using Block = std::vector<std::size_t>;
 struct Schedule {
     std::vector<Interval> runs;
     std::vector<double> added_watts;  ///< Above the idle power of the job's slots.
-    std::size_t left_out = 0;  ///< By the time limit.
+    std::size_t left_out = 0;         ///< By the time limit.
 };
 
 class HoldSearch {
@@ -37,7 +37,9 @@ public:
         for (const SlotPower& slot : ground.power) idle_watts_ += slot.idle_watts;
         for (JobRequest& request : requests_) {
             request.checkpoints = false;
-            if (request.deadline != never) last_deadline_ = std::max(last_deadline_, request.deadline);
+            if (request.deadline != never) {
+                last_deadline_ = std::max(last_deadline_, request.deadline);
+            }
         }
         schedule_ = simulated(0);
         unheld_at_worst_ = simulated(last_deadline_);
@@ -78,7 +80,8 @@ private:
         for (const JobOutcome& outcome :
              simulate({ground_.model, ground_.model, policy_, std::nullopt, note}, jobs)) {
             // One that ended in an earlier leg, or is left for a later one, does not run.
-            schedule.runs.push_back(outcome.start == never ? Interval{} : Interval{outcome.start, outcome.finish});
+            schedule.runs.push_back(
+                outcome.start == never ? Interval{} : Interval{outcome.start, outcome.finish});
             schedule.left_out += outcome.was_left ? 1 : 0;
         }
         return schedule;
@@ -89,7 +92,8 @@ private:
                joules_per_kwh;
     }
 
-    [[nodiscard]] double grams_of(const Schedule& schedule, const Block& jobs, Seconds shift) const {
+    [[nodiscard]] double grams_of(const Schedule& schedule, const Block& jobs,
+                                  Seconds shift) const {
         double grams = 0;
         for (const std::size_t job : jobs) {
             const Interval& run = schedule.runs[job];
@@ -99,7 +103,8 @@ private:
     }
 
     [[nodiscard]] double grams_of(const Schedule& schedule) const {
-        double grams = grams_of(idle_watts_, 0, std::ranges::max(schedule.runs, {}, &Interval::end).end);
+        double grams =
+            grams_of(idle_watts_, 0, std::ranges::max(schedule.runs, {}, &Interval::end).end);
         for (std::size_t job = 0; job < requests_.size(); ++job) {
             grams += grams_of(schedule.added_watts[job], schedule.runs[job].start,
                               schedule.runs[job].end);
@@ -111,7 +116,10 @@ private:
         Block all;
         std::map<Seconds, Block> by_deadline;
         for (std::size_t job = 0; job < requests_.size(); ++job) {
-            if (!requests_[job].estimate || requests_[job].deadline == never || requests_[job].past.outcome) continue;
+            if (!requests_[job].estimate || requests_[job].deadline == never ||
+                requests_[job].past.outcome) {
+                continue;
+            }
             all.push_back(job);
             by_deadline[requests_[job].deadline].push_back(job);
         }
@@ -134,9 +142,10 @@ private:
         }
         Time latest = never;
         for (const std::size_t job : block) {
-            const Time due = std::min(requests_[job].deadline, policy_.cutoff_for(requests_[job].grace));
-            latest = std::min(latest, due -
-                                          (1 + safety_margin) * (schedule_.runs[job].end - span.start));
+            const Time due =
+                std::min(requests_[job].deadline, policy_.cutoff_for(requests_[job].grace));
+            latest = std::min(latest,
+                              due - (1 + safety_margin) * (schedule_.runs[job].end - span.start));
         }
         if (latest <= 0) return {};
         Time others_end = 0;

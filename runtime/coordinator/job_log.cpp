@@ -49,21 +49,22 @@ JobId JobLog::reclassify(KindId kind, ClassId job_class) {
 JobRow JobLog::row_of(JobId job) const {
     const JobSpec& spec = jobs_->jobs[job];
     const JobRequest& request = requests_[job];
-    return {.job = job,
-            .name = spec.name,
-            .sweep = spec.values.empty() ? "" : spec.recipe->name,
-            .command = spec.command_text(),
-            .ranks = static_cast<std::int32_t>(request.demand.ranks / request.demand.slots_per_rank),
-            .job_class = (*scores_)[request.job_class].name,
-            .state = states_[job],
-            .shape = request.demand.shape,
-            .pool = request.demand.pool,
-            .priority = request.priority,
-            .estimate = request.estimate.value_or(unknown),
-            .checkpoints = request.checkpoints ? 1 : 0,
-            .slots = static_cast<std::int32_t>(request.demand.ranks),
-            .deadline = request.deadline == never ? unknown : submitted_[job] + request.deadline,
-            .folder = spec.folder()};
+    return {
+        .job = job,
+        .name = spec.name,
+        .sweep = spec.values.empty() ? "" : spec.recipe->name,
+        .command = spec.command_text(),
+        .ranks = static_cast<std::int32_t>(request.demand.ranks / request.demand.slots_per_rank),
+        .job_class = (*scores_)[request.job_class].name,
+        .state = states_[job],
+        .shape = request.demand.shape,
+        .pool = request.demand.pool,
+        .priority = request.priority,
+        .estimate = request.estimate.value_or(unknown),
+        .checkpoints = request.checkpoints ? 1 : 0,
+        .slots = static_cast<std::int32_t>(request.demand.ranks),
+        .deadline = request.deadline == never ? unknown : submitted_[job] + request.deadline,
+        .folder = spec.folder()};
 }
 
 }  // namespace berth

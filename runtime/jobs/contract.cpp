@@ -59,7 +59,8 @@ std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
     set(variables, "MASTER_PORT", attempt.port);
     set(variables, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address, attempt.port));
     set(variables, "TORCHELASTIC_RUN_ID",
-        fmt::format("{}-{}", folder_name(run.folder.root.filename().string()), index_of(attempt.job)));
+        fmt::format("{}-{}", folder_name(run.folder.root.filename().string()),
+                    index_of(attempt.job)));
     set(variables, "TORCHELASTIC_RESTART_COUNT", attempt.attempt);
     set(variables, "TORCHELASTIC_MAX_RESTARTS", attempt.retries);
     // With torchrun's "True", every rank would wait for a store that nobody runs.
@@ -92,7 +93,7 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
 }
 
 std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
-                                 const RunSetting& run, const AttemptPlan& attempt) {
+                                    const RunSetting& run, const AttemptPlan& attempt) {
     const RunFolder& folder = run.folder;
     const JobSpec& job = jobs.jobs[attempt.job];
     std::string job_dir = folder.job_dir(job.folder());
@@ -114,9 +115,14 @@ std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
         for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank) {
             const Slot& slot = cluster.slots[local[local_rank]];
             const std::size_t rank = plans.size();
-            RankPlan& plan = plans.emplace_back(PlannedRank{{local[local_rank]}, {argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
+            RankPlan& plan =
+                plans
+                    .emplace_back(PlannedRank{
+                        {local[local_rank]},
+                        {argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
                          directory_at(job.recipe->base, job.recipe->cwd.fill(value_of)), job_dir,
-                         folder.log_stem(job.folder(), attempt.attempt, rank)}}).plan;
+                         folder.log_stem(job.folder(), attempt.attempt, rank)}})
+                    .plan;
             set(plan.variables, "RANK", rank);
             set(plan.variables, "ROLE_RANK", rank);
             set(plan.variables, "GROUP_RANK", group);

@@ -68,7 +68,8 @@ struct AttemptPlan {
 
 /// The attempt's slots are dealt out in order.
 [[nodiscard]] std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
-                                                  const RunSetting& run, const AttemptPlan& attempt);
+                                                  const RunSetting& run,
+                                                  const AttemptPlan& attempt);
 
 /// Where the ranks on those slots find rank 0.
 [[nodiscard]] std::string master_address(const Cluster& cluster, const Slots& sorted);

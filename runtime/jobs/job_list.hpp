@@ -53,7 +53,6 @@ struct JobSpec {
 struct JobList {
     IdVector<JobId, JobSpec> jobs;
     std::map<std::string, IdRange<JobId>, std::less<>> by_name;  ///< Of jobs and of sweeps.
-    
 
     /// The folder of a job or a sweep, which must exist.
     [[nodiscard]] std::string folder_of(std::string_view name) const;

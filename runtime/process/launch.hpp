@@ -53,10 +53,11 @@ struct ProcessExit {
     int signal = 0;  ///< That ended it, if one did.
     bool was_stopped = false;
     std::string last_errors;  ///< The end of its standard error, if it failed.
-    bool was_lost = false;  ///< By no fault of its own; `last_errors` then says how.
+    bool was_lost = false;    ///< By no fault of its own; `last_errors` then says how.
 
     static auto fields(auto& self) {
-        return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors, self.was_lost);
+        return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors,
+                        self.was_lost);
     }
 };
 

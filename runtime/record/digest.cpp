@@ -60,7 +60,8 @@ void add_placement(RunDigest& run, const PlacementRow& row) {
 }
 
 void add_dependency(RunDigest& run, const DependencyRow& row) {
-    if (run.jobs.has(row.job) && run.jobs.has(row.last) && index_of(row.leg) + 1 == run.legs.size()) {
+    if (run.jobs.has(row.job) && run.jobs.has(row.last) &&
+        index_of(row.leg) + 1 == run.legs.size()) {
         run.jobs[row.job].after.push_back({index_of(row.first), index_of(row.last) + 1});
     }
 }
@@ -68,32 +69,33 @@ void add_dependency(RunDigest& run, const DependencyRow& row) {
 }  // namespace
 
 void RunDigest::add(const Row& row) {
-    std::visit(
-        Overloaded{
-            [&](const RunRow& leg) { add_leg(*this, leg); },
-            [&](const JobRow& job) { add_job(*this, job); },
-            [&](const AttemptRow& attempt) { add_attempt(*this, attempt); },
-            [&](const PlacementRow& placement) { add_placement(*this, placement); },
-            [&](const DependencyRow& dependency) { add_dependency(*this, dependency); },
-            [&](const SlotRow& slot) {
-                if (SlotRow* entry = entry_for(slots, slot.slot)) *entry = slot;
-            },
-            [&](const StepRow& step) {
-                if (JobDigest* job = job_of(*this, step.of)) job->step = step.step;
-            },
-            [&](const EnergyRow& reading) {
-                last_readings[reading.meter] = reading;
-                last_moment = std::fmax(last_moment, reading.end);
-            },
-            [&](const SubmissionRow& submission) { submissions.push_back(submission); },
-            [&](const MetricNameRow& metric) { metric_names.push_back(metric.name); },
-            [&](const MeterRow& meter) {
-                meter_count = std::max(meter_count, index_of(meter.meter) + 1);
-            },
-            [&](const PoolRow& pool) { pool_count = std::max(pool_count, index_of(pool.pool) + 1); },
-            [](const auto& /*says nothing of where the run stands*/) {},
-        },
-        row);
+    std::visit(Overloaded{
+                   [&](const RunRow& leg) { add_leg(*this, leg); },
+                   [&](const JobRow& job) { add_job(*this, job); },
+                   [&](const AttemptRow& attempt) { add_attempt(*this, attempt); },
+                   [&](const PlacementRow& placement) { add_placement(*this, placement); },
+                   [&](const DependencyRow& dependency) { add_dependency(*this, dependency); },
+                   [&](const SlotRow& slot) {
+                       if (SlotRow* entry = entry_for(slots, slot.slot)) *entry = slot;
+                   },
+                   [&](const StepRow& step) {
+                       if (JobDigest* job = job_of(*this, step.of)) job->step = step.step;
+                   },
+                   [&](const EnergyRow& reading) {
+                       last_readings[reading.meter] = reading;
+                       last_moment = std::fmax(last_moment, reading.end);
+                   },
+                   [&](const SubmissionRow& submission) { submissions.push_back(submission); },
+                   [&](const MetricNameRow& metric) { metric_names.push_back(metric.name); },
+                   [&](const MeterRow& meter) {
+                       meter_count = std::max(meter_count, index_of(meter.meter) + 1);
+                   },
+                   [&](const PoolRow& pool) {
+                       pool_count = std::max(pool_count, index_of(pool.pool) + 1);
+                   },
+                   [](const auto& /*says nothing of where the run stands*/) {},
+               },
+               row);
 }
 
 }  // namespace berth

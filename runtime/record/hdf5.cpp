@@ -193,8 +193,9 @@ void Hdf5File::append(const std::string& table, const Columns& columns, std::str
     checked(H5Dflush(dataset.id()));
 }
 
-std::size_t Hdf5File::read_block(const std::string& table, const Columns& columns, std::size_t first,
-                    const std::function<void(std::string_view)>& on_rows) const {
+std::size_t Hdf5File::read_block(const std::string& table, const Columns& columns,
+                                 std::size_t first,
+                                 const std::function<void(std::string_view)>& on_rows) const {
     const Hdf5Handle dataset = open_table(file_.id(), table);
     const Hdf5Handle stored(H5Dget_type(dataset.id()), H5Tclose);
     for (const Column& column : columns) {

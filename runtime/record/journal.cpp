@@ -39,18 +39,21 @@ std::string file_header() {
 /// A file system without locks is no error. Readers take the lock for a moment, to look for life.
 void lock(const Descriptor& file, const std::filesystem::path& path) {
     constexpr int most_tries = 100;
-    for (int tries = 1; flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
+    for (int tries = 1; flock(file.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         ++tries) {
         if (tries == most_tries) throw_in_use(path);
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
 }
 
 /// A kill tears one entry. More than that is damage, with whole entries behind it perhaps.
-void keep_damaged_part(const Descriptor& file, std::uint64_t from, const std::filesystem::path& path) {
+void keep_damaged_part(const Descriptor& file, std::uint64_t from,
+                       const std::filesystem::path& path) {
     constexpr std::uint64_t longest_tear = 4096;
     if (file.size() - from <= longest_tear) return;
     const auto copy = fmt::format("{}.cut-at-{}", path.string(), from);
-    if (!Descriptor::open(copy, O_WRONLY | O_CREAT | O_TRUNC).write(file.read_at(from, file.size() - from))) {
+    if (!Descriptor::open(copy, O_WRONLY | O_CREAT | O_TRUNC)
+             .write(file.read_at(from, file.size() - from))) {
         throw_errno("cannot write " + copy);
     }
 }
@@ -62,10 +65,13 @@ JournalWriter::JournalWriter(const std::filesystem::path& path, const OnRow& on_
     lock(file_, path);
     const std::uint64_t size = file_.size();
     if (size > 0 && !on_earlier_row) throw std::system_error(EEXIST, std::generic_category());
-    const std::uint64_t whole = size < journal_header_bytes ? 0 : read_journal(path, on_earlier_row);
+    const std::uint64_t whole =
+        size < journal_header_bytes ? 0 : read_journal(path, on_earlier_row);
     if (whole < size) {
         keep_damaged_part(file_, whole, path);
-        if (ftruncate(file_.number(), static_cast<off_t>(whole)) != 0) throw_errno("cannot cut " + path.string());
+        if (ftruncate(file_.number(), static_cast<off_t>(whole)) != 0) {
+            throw_errno("cannot cut " + path.string());
+        }
     }
     if (whole == 0) pending_ = file_header();
 }
@@ -92,8 +98,8 @@ void JournalWriter::sync() const {
     fdatasync(file_.number());
 }
 
-std::uint64_t read_journal(const std::filesystem::path& path,
-                           const OnRow& on_row, std::uint64_t from) {
+std::uint64_t read_journal(const std::filesystem::path& path, const OnRow& on_row,
+                           std::uint64_t from) {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     const std::uint64_t size = file_size(path);

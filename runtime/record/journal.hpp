@@ -22,8 +22,8 @@ using OnRow = std::function<void(Row&&)>;
 
 class JournalWriter {
 public:
-    /// Locks the file for as long as it lives, so that two runs cannot share a folder. The file must
-    /// be new, unless `on_earlier_row` is given; a torn last entry is then cut off.
+    /// Locks the file for as long as it lives, so that two runs cannot share a folder. The file
+    /// must be new, unless `on_earlier_row` is given; a torn last entry is then cut off.
     explicit JournalWriter(const std::filesystem::path& path, const OnRow& on_earlier_row = {});
 
     void append(const Row& row);
@@ -36,7 +36,6 @@ public:
     void sync() const;
 
 private:
-    
     Descriptor file_;
     std::string pending_;
 };

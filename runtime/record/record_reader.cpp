@@ -55,7 +55,7 @@ Hdf5File RecordReader::open_latest() {
 }
 
 std::size_t RecordReader::read(std::string_view table, const Columns& columns, std::size_t first,
-                        const std::function<void(std::string_view)>& on_rows) const {
+                               const std::function<void(std::string_view)>& on_rows) const {
     try {
         return file_.read_block(std::string(table), columns, first, on_rows);
     } catch (const Hdf5Error& error) {

@@ -52,7 +52,7 @@ public:
 private:
     [[nodiscard]] Hdf5File open_latest();
     std::size_t read(std::string_view table, const Columns& columns, std::size_t first,
-              const std::function<void(std::string_view)>& on_rows) const;
+                     const std::function<void(std::string_view)>& on_rows) const;
 
     RunFolder folder_;
     std::filesystem::path record_path_;

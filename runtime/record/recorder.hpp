@@ -14,11 +14,14 @@ namespace berth {
 class Recorder {
 public:
     /// Claims the folder. If `past` is given, a run that is there is read into it, has what it left
-    /// open closed, and is carried on. Throws InputError if the folder is taken or cannot be written.
+    /// open closed, and is carried on. Throws InputError if the folder is taken or cannot be
+    /// written.
     explicit Recorder(const RunFolder& folder, RunDigest* past = nullptr);
 
     [[nodiscard]] Renumbering& numbering() { return numbering_; }
-    [[nodiscard]] const std::vector<std::string>& earlier_metrics() const { return earlier_metrics_; }
+    [[nodiscard]] const std::vector<std::string>& earlier_metrics() const {
+        return earlier_metrics_;
+    }
 
     /// With the leg's own ids.
     void add(Row row);
@@ -32,7 +35,8 @@ public:
     /// Whether what was added now survives a kill. If not, it is kept for the next try.
     bool flush();
 
-    /// Tries a small write, for a disk that is full may still have room in the journal's last block.
+    /// Tries a small write, for a disk that is full may still have room in the journal's last
+    /// block.
     void check_room();
 
     /// Why the folder could not be written, if that has ever been so.

@@ -27,7 +27,8 @@ void RunWatch::refresh() {
     std::error_code absent;
     if (file_size(folder_.journal(), absent) < journal_header_bytes || absent) return;
     if (position_ == 0) digest_ = {};
-    position_ = read_journal(folder_.journal(), [&](const Row& row) { digest_.add(row); }, position_);
+    position_ =
+        read_journal(folder_.journal(), [&](const Row& row) { digest_.add(row); }, position_);
 }
 
 bool RunWatch::is_live() const {
