@@ -84,6 +84,7 @@ function jobFacts(job) {
     return [
         ["Command", job.command && html("code", {}, job.command)],
         ["Parameters", pairs(job.parameters, String)],
+        ["Placed", job.placement_reason],
         ["Attempts", whole(job.attempts) + exit],
         ["Failure", job.failure],
         ["Ran", hasRun && `${moment(job.start)} to ${moment(job.end)} (${duration(job.seconds)})`],

@@ -52,11 +52,14 @@
  * @property {Power} power
  * @property {Array<{job: number, ranks: RankSteps[]}>} steps
  *
+ * @typedef {{grams: Figure, per: string, units: number}} CarbonScore
+ *
  * @typedef {object} Report
  * @property {Cost} total
  * @property {Cost} idle
  * @property {Cost & {attempts: number}} wasted
- * @property {null | {grams: Figure, per: string, units: number}} sci
+ * @property {CarbonScore | null} sci
+ * @property {CarbonScore | null} operational_score  given instead, without embodied carbon
  * @property {Array<{name: string, co2_kg: number, ratio: Figure}>} comparisons
  * @property {Array<Cost & {name: string, run: string, jobs: number}>} sweeps
  * @property {string} paragraph

@@ -18,6 +18,23 @@ function timesOf(run, { holdings, power }) {
     return widened([run.start, largest([run.end ?? lastReading, ...held], run.start)]);
 }
 
+/**
+ * A resumed run lists its slots again for each leg. This gives each one row, with its last scores.
+ * @param {Charts} charts
+ * @returns {Pick<Charts, "slots" | "holdings" | "power">}
+ */
+function withLegsJoined({ slots, holdings, power }) {
+    const latest = new Map(slots.map((slot) => [slotName(slot), slot]));
+    const rowOfName = new Map([...latest.keys()].map((name, row) => [name, row]));
+    const rows = slots.map((slot) => rowOfName.get(slotName(slot)));
+    return {
+        slots: [...latest.values()],
+        holdings: holdings.map(([job, slot, ...rest]) => [job, rows[slot], ...rest]),
+        // A run of no length has no bins.
+        power: { jobs_watts: [], ...power },
+    };
+}
+
 class RunSection {
     /** @param {Report} report @param {(job: Job) => void} showJob */
     constructor(report, showJob) {
@@ -34,7 +51,7 @@ class RunSection {
 
     /** @param {number} index  into the runs */
     load(index) {
-        this.charts = this.report.charts[index];
+        this.charts = withLegsJoined(this.report.charts[index]);
         const times = timesOf(this.report.runs[index], this.charts);
         this.blocks = blocksOf(this.charts.holdings, this.report.jobs, times[1]);
         this.whole = { times, rows: [0, this.charts.slots.length] };

@@ -44,21 +44,29 @@ function settingOf(runs, field) {
 }
 
 /** @param {Report} report */
-function showTotals({ total, runs, sci }) {
+function showTotals({ total, runs, sci, operational_score }) {
     const metered = (name, figure, remark) => tile(name, bounded(total, figure), remark);
     const states = countStates(runs).map(([state, count]) =>
         runs.length > 1 ? `${whole(count)} ${state}` : state,
     );
     const grid = `at ${settingOf(runs, "carbon_g_per_kwh")} g/kWh`;
     const embodied = total.embodied_co2_kg ? `; ${mass(total.embodied_co2_kg)} embodied` : "";
-    const sciKilograms = isKnown(sci?.grams) ? sci.grams / 1000 : null;
+    const scoreTile = (name, score) =>
+        score &&
+        metered(
+            name,
+            mass(isKnown(score.grams) ? score.grams / 1000 : null),
+            `CO₂e per ${score.per}`,
+        );
     fill(byId("totals"), [
         tile("Time", duration(total.seconds), states.join(", ")),
         metered("Energy", energy(total.energy_kwh), `with a PUE of ${settingOf(runs, "pue")}`),
         metered("Carbon (CO₂e)", mass(total.co2_kg), grid + embodied),
         metered("Electricity", dollars(total.electricity_usd), "on your own machines"),
         tile("or cloud", cloudRange(total), "pre-emptible to on-demand"),
-        sci && metered("SCI score", mass(sciKilograms), `CO₂e per ${sci.per}`),
+        scoreTile("SCI score", sci),
+        // For one run, an operational score would only repeat the carbon.
+        operational_score?.units !== 1 && scoreTile("Operational score", operational_score),
     ]);
 }
 
