@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "launcher/input/carbon.hpp"
 #include "launcher/input/host_list.hpp"
 #include "launcher/output/words.hpp"
 #include "runtime/base/errors.hpp"
@@ -39,11 +38,18 @@ TEST(CarbonIntensity, ConvertsToGramsPerKwh) {
     EXPECT_EQ(parse_carbon_intensity("400 g"), std::nullopt);
 }
 
-TEST(GridIntensity, IsTheCountrysForThatYearOrTheLatestBefore) {
-    for (const char* usa : {"USA", "us", "United States"}) {
-        EXPECT_EQ(grid_intensity(usa, 2023).grams_per_kwh, 392.89);
+TEST(Allowance, NeedsAUnit) {
+    const auto amount_in = [](Currency currency, const char* text) {
+        const Allowance allowance = parse_allowance(text).value_or(Allowance{});
+        return allowance.currency == currency ? allowance.amount : 0;
+    };
+    EXPECT_EQ(amount_in(Currency::kwh, "2 MWh"), 2000);
+    EXPECT_EQ(amount_in(Currency::electricity_usd, "$20"), 20);
+    EXPECT_EQ(amount_in(Currency::cloud_usd, "300cloud-usd"), 300);
+    EXPECT_EQ(amount_in(Currency::co2_kg, "500 g CO2e"), 0.5);
+    for (const char* bad : {"5", "0kWh", "-1kg", "5 kW", "$5kg"}) {
+        EXPECT_FALSE(parse_allowance(bad)) << bad;
     }
-    EXPECT_THAT(grid_intensity(default_carbon, 2040).basis, HasSubstr("World, 2025"));
 }
 
 TEST(Words, RoundOnlyForShow) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include <gtest/gtest.h>
 
@@ -22,8 +23,9 @@ Cluster with_a_second_pool(Cluster cluster, Dice& dice) {
 
 class World {
 public:
-    explicit World(unsigned seed)
-        : dice_(seed),
+    explicit World(unsigned seed, bool has_faults = false)
+        : has_faults_(has_faults),
+          dice_(seed),
           cluster_(with_a_second_pool(dice_.with_topology(dice_.cluster(4, 5)), dice_)) {}
 
     void run(bool may_interrupt) {
@@ -35,6 +37,7 @@ public:
             std::vector<Event> events = paces();
             for (Event& exit : exits()) events.push_back(std::move(exit));
             if (jobs_.size() < 40 && dice_.one_in(20)) events.emplace_back(submission());
+            if (has_faults_) add_faults(events);
             if (may_interrupt && dice_.one_in(30)) {
                 events.emplace_back(Interrupted{});
                 is_interrupted_ = true;
@@ -42,7 +45,11 @@ public:
             step(std::move(events));
         }
         EXPECT_TRUE(holders_.empty());
-        for (const Job& job : jobs_) EXPECT_TRUE(job.end || is_interrupted_) << "a job never ended";
+        for (const Job& job : jobs_) {
+            EXPECT_TRUE(job.end || is_interrupted_ || job.is_parked ||
+                        (has_faults_ && !may_start(job)))
+                << "a job never ended";
+        }
     }
 
 private:
@@ -52,6 +59,10 @@ private:
         int failures = 0;
         std::size_t ranks_alive = 0;
         std::optional<JobState> end;
+        Time submitted = 0;
+        bool is_parked = false;
+        bool is_cancelled = false;
+        bool has_stalled = false;
     };
     struct Rank {
         JobId job{};
@@ -73,6 +84,8 @@ private:
                               dice_.one_in(2) ? Shape::even : Shape::any,
                               id_at<PoolId>(dice_.below(2))};
         } while (!pack(FreeSlots(cluster_), request.demand));
+        if (has_faults_ && dice_.one_in(4)) request.hold = dice_.real(0, 10);
+        request.grace = 2;
         if (dice_.one_in(4)) request.timeout = dice_.real(0.5, 4);
         while (!jobs_.empty() && dice_.one_in(3)) {
             const std::size_t from = dice_.below(jobs_.size());
@@ -84,9 +97,24 @@ private:
     Submitted submission() {
         Submitted event;
         for (int left = dice_.between(1, 12); left > 0; --left) {
-            jobs_.add({event.jobs.emplace_back(request())});
+            jobs_.add({.request = event.jobs.emplace_back(request()), .submitted = now_});
         }
         return event;
+    }
+
+    void add_faults(std::vector<Event>& events) {
+        const auto job = id_at<JobId>(dice_.below(jobs_.size()));
+        if (dice_.one_in(6)) {
+            events.emplace_back(Cancelled{job});
+            jobs_[job].is_cancelled = true;
+        } else if (dice_.one_in(3)) {
+            events.emplace_back(Stalled{job});
+        }
+        if (dice_.one_in(15)) {
+            const auto slot = id_at<SlotId>(dice_.below(cluster_.slots.size()));
+            events.emplace_back(SlotsLost{{slot}});
+            out_of_service_.insert(slot);
+        }
     }
 
     std::vector<Event> paces() {
@@ -108,7 +136,8 @@ private:
             --jobs_[rank.job].ranks_alive;
             // A rank may end by itself while the order to stop is on its way.
             const RankExit exit{rank.rank, dice_.one_in(12) ? 1 : 0, now_,
-                                rank.was_stopped && !dice_.one_in(4)};
+                                rank.was_stopped && !dice_.one_in(4),
+                                has_faults_ && dice_.one_in(20)};
             events.emplace_back(RankExited{rank.job, exit});
         }
         return events;
@@ -133,7 +162,11 @@ private:
         Job& job = jobs_[start.job];
         EXPECT_TRUE(!is_interrupted_ && !job.end && may_start(job));
         EXPECT_EQ(start.attempt, job.attempts++);
-        EXPECT_LE(job.failures, job.request.retries);
+        EXPECT_TRUE(!job.is_cancelled && !job.is_parked);
+        EXPECT_GE(now_, job.submitted + job.request.hold);
+        EXPECT_LE(now_ + (job.request.checkpoints ? 0 : job.request.estimate.value_or(0)),
+                  ends_at_);
+        EXPECT_LE(job.failures, std::max(job.request.retries, job.has_stalled ? 1 : 0));
         EXPECT_EQ(std::exchange(job.ranks_alive, start.slots.size()), 0)
             << "a job runs twice at once";
         EXPECT_EQ(start.slots.size(), job.request.demand.ranks) << "a gang did not start whole";
@@ -143,7 +176,8 @@ private:
             EXPECT_TRUE(is_even || job.request.demand.shape == Shape::any);
         }
         for (std::size_t rank = 0; rank < start.slots.size(); ++rank) {
-            EXPECT_TRUE(cluster_.pools[job.request.demand.pool][start.slots[rank]]);
+            EXPECT_TRUE(cluster_.pools[job.request.demand.pool][start.slots[rank]] &&
+                        !out_of_service_.contains(start.slots[rank]));
             EXPECT_TRUE(holders_.emplace(start.slots[rank], Rank{start.job, rank}).second)
                 << "a slot is held twice";
         }
@@ -160,9 +194,8 @@ private:
     }
 
     void see(const AttemptEnded& ended) {
-        if (ended.cause == StopCause::rank_failed || ended.cause == StopCause::timed_out) {
-            ++jobs_[ended.job].failures;
-        }
+        jobs_[ended.job].failures += is_failure(ended.cause) ? 1 : 0;
+        jobs_[ended.job].has_stalled |= ended.cause == StopCause::stalled;
         std::erase_if(holders_, [&](const auto& entry) {
             EXPECT_FALSE(entry.second.job == ended.job && entry.second.is_alive)
                 << "a live rank lost its slot";
@@ -173,25 +206,38 @@ private:
     void see(const JobEnded& ended) {
         Job& job = jobs_[ended.job];
         EXPECT_FALSE(job.end) << "a job ended twice";
+        job.end = ended.state;
+        if (ended.state == JobState::cancelled) {
+            EXPECT_TRUE(job.is_cancelled);
+            return;
+        }
         EXPECT_EQ(ended.state == JobState::skipped, job.attempts == 0);
         EXPECT_EQ(ended.state == JobState::skipped, !may_start(job));
-        EXPECT_TRUE(ended.state != JobState::failed || job.failures == job.request.retries + 1);
-        job.end = ended.state;
+        EXPECT_TRUE(ended.state != JobState::failed || job.failures > job.request.retries);
     }
+
+    void see(const JobWaits& waits) {
+        jobs_[waits.job].is_parked = waits.obstacle != Obstacle::held;
+    }
+    void see(const SlotSetAside& faulty) { out_of_service_.insert(faulty.slot); }
 
     void see(const WakeAt& wake) const { EXPECT_GT(wake.time, now_); }
 
     static void see(const Rescored& change) { EXPECT_TRUE(std::isnormal(change.score)); }
     void see(const Classified& /*news*/) const {}
 
+    bool has_faults_;
     Dice dice_;
     Cluster cluster_;
+    Time ends_at_ = has_faults_ && dice_.one_in(2) ? dice_.real(5, 60) : never;
+    std::set<SlotId> out_of_service_;
     SpeedModel model_{cluster_, dice_.scores(cluster_)};
     Scheduler scheduler_{
         model_,
         {.placement = static_cast<PlacementPolicy>(dice_.one_in(2) ? 0 : dice_.below(7)),
          .order = static_cast<QueueOrder>(dice_.below(7)),
-         .restart_cost = dice_.one_in(2) ? 0 : 0.3}};
+         .restart_cost = dice_.one_in(2) ? 0 : 0.3,
+         .ends_at = ends_at_}};
     IdVector<JobId, Job> jobs_;
     std::map<SlotId, Rank> holders_;
     Time now_ = 0;
@@ -209,6 +255,13 @@ TEST(SchedulerProperty, AnInterruptionFreesEverySlotAndStartsNothingMore) {
     for (unsigned seed = 1000; seed < 1500 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
         World(seed).run(true);
+    }
+}
+
+TEST(SchedulerProperty, HoldsCancellationsLossesAndATimeLimitLeaveNoJobInLimbo) {
+    for (unsigned seed = 1500; seed < 2500 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World(seed, true).run(seed % 4 == 0);
     }
 }
 

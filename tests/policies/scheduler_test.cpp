@@ -53,6 +53,35 @@ TEST_F(SchedulerTest, AGangHoldsItsSlotsUntilItsLastRankIsGone) {
     EXPECT_THAT(started(), ElementsAre(second));
 }
 
+TEST_F(SchedulerTest, ARetryGoesToAnotherSlot) {
+    submit({{.retries = 1}});
+    const Slots before = all<StartAttempt>().at(0).slots;
+
+    exit(first, {.code = 1});
+
+    EXPECT_NE(all<StartAttempt>().at(0).slots, before);
+}
+
+TEST_F(SchedulerTest, ALostRankUsesNoRetryButNotForEver) {
+    submit({{}});
+    int starts = 0;
+    for (; !started().empty(); ++starts) exit(first, {.code = 137, .was_lost = true});
+
+    EXPECT_EQ(starts, 4);
+    EXPECT_EQ(all<JobEnded>().at(0).state, JobState::interrupted);
+}
+
+TEST_F(SchedulerTest, AJobThatEndedInAnEarlierLegFreesOrSkipsThoseThatWaitForIt) {
+    submit({{.after = {{1, 2}}, .past = {.attempts = 2}},
+            {.past = {.outcome = JobState::succeeded}},
+            {.past = {.outcome = JobState::failed}},
+            {.after = {{2, 3}}}});
+
+    EXPECT_THAT(started(), ElementsAre(first));
+    EXPECT_EQ(all<StartAttempt>().at(0).attempt, 2);
+    EXPECT_EQ(all<JobEnded>().back().state, JobState::skipped);
+}
+
 TEST_F(SchedulerTest, AFailedRankStopsItsOwnJobAndNoOther) {
     submit({{.demand = {2}}, {}});
     const Slots gang = all<StartAttempt>().at(0).slots;

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "runtime/base/codec.hpp"
+#include "runtime/devices/hardware.hpp"
 #include "runtime/record/record_reader.hpp"
 #include "runtime/record/recorder.hpp"
+#include "runtime/record/run_watch.hpp"
 #include "tests/support/files.hpp"
 
 namespace berth::testing {
@@ -18,6 +20,7 @@ protected:
 
 TEST_F(RecordTest, ARevisionReplacesTheRowWithItsKey) {
     Recorder recorder(folder);
+    recorder.numbering().add_job("naïve");
     recorder.add(JobRow{.name = "naïve", .state = JobState::queued});
     recorder.add(JobRow{.name = "naïve", .state = JobState::failed});
     recorder.finish();
@@ -33,7 +36,7 @@ TEST_F(RecordTest, ARevisionReplacesTheRowWithItsKey) {
 TEST_F(RecordTest, AReaderSeesRowsThatAreNotYetPublished) {
     Recorder recorder(folder);
     recorder.finish();
-    for (std::int64_t step = 0; step < 40'000; ++step) recorder.add(StepRow{.step = step});
+    for (std::int64_t step = 0; step < 40'000; ++step) recorder.amend(StepRow{.step = step});
     recorder.flush();
 
     const std::vector<StepRow> steps = RecordReader(folder.root).all<StepRow>();
@@ -59,6 +62,36 @@ TEST_F(RecordTest, AJournalTornAtAnyByteGivesTheWholeRowsBeforeIt) {
         read_journal(folder.journal(), [&](const Row& /*row*/) { ++rows; });
         EXPECT_EQ(rows, std::ranges::upper_bound(ends, size) - ends.begin() - 1)
             << size << " bytes";
+    }
+}
+
+TEST_F(RecordTest, ARunKilledAtAnyByteIsCarriedOnWithItsJobsUnderTheirOwnIds) {
+    {
+        Recorder first(folder);
+        first.add(RunRow{.start = 1, .host = host_name()});
+        first.add(SlotRow{});
+        first.numbering().add_job("old");
+        first.add(JobRow{.name = "old", .state = JobState::running});
+        first.add(AttemptRow{.start = 2});
+        first.add(AttemptRow{.state = JobState::succeeded, .start = 2, .end = 3});
+        first.flush();
+    }
+    const std::string whole = read_system_file(folder.journal()).value_or("");
+    for (std::size_t size = 0; size <= whole.size(); ++size) {
+        write_file(folder.journal(), whole.substr(0, size));
+        RunDigest past;
+        Recorder second(folder, &past);
+        second.add(RunRow{.start = 10});
+        second.add(SlotRow{});
+        for (const char* name : {"new", "old"}) second.numbering().add_job(name);
+        second.add(JobRow{.name = "new"});
+        second.flush();
+
+        const RunDigest now = RunWatch(folder).digest();
+        ASSERT_EQ(now.legs.size(), past.legs.size() + 1) << size;
+        ASSERT_EQ(now.slots.size(), past.slots.size() + 1) << size;
+        ASSERT_EQ(std::prev(now.jobs.end())->row.name, "new") << size;
+        ASSERT_EQ(now.jobs.begin()->row.state == JobState::succeeded, size == whole.size());
     }
 }
 
