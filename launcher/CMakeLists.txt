@@ -13,11 +13,13 @@ add_library(berth_launcher STATIC
   input/job_file.cpp
   input/job_fit.cpp
   input/job_table.cpp
+  input/launch_keys.cpp
   input/profile_file.cpp
   input/quantities.cpp
   input/recipe.cpp
   input/suggest.cpp
   input/sweep.cpp
+  input/sweep_axis.cpp
   input/table.cpp
   input/text_file.cpp
   input/timestamps.cpp

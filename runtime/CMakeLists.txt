@@ -26,9 +26,12 @@ add_library(berth_runtime STATIC
   devices/topology.cpp
   devices/visible_gpus.cpp
   jobs/contract.cpp
+  jobs/job_argv.cpp
   jobs/job_list.cpp
   jobs/placeholders.cpp
+  jobs/relay.cpp
   jobs/report_line.cpp
+  jobs/scrub.cpp
   jobs/shell_command.cpp
   jobs/shell_script.cpp
   meters/amd.cpp
@@ -65,3 +68,8 @@ berth_room(berth_runtime runtime)
 target_link_libraries(berth_runtime
   PUBLIC berth_policies fmt::fmt Threads::Threads
   PRIVATE MPI::MPI_CXX HDF5::HDF5 hwloc::hwloc ZLIB::ZLIB ${CMAKE_DL_LIBS})
+
+# It may be run in a job's container, so it loads none of the libraries that it does not use.
+add_executable(berth-relay relay_main.cpp)
+target_link_options(berth-relay PRIVATE LINKER:--as-needed)
+target_link_libraries(berth-relay PRIVATE berth_runtime)

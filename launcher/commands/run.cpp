@@ -47,6 +47,9 @@ void announce(const Leg& leg) {
                     describe_devices(cluster), counted(cluster.nodes.size(), "node"),
                     limit ? ", within " + duration(std::max(0.0, *limit - leg.crew.now())) : "",
                     over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
+    if (leg.options.command && over == 0 && !leg.options.is_dry_run) {
+        print_status(where_output_goes(leg.options, leg.requests.front().past.attempts));
+    }
 }
 
 ExitStatus lead(const RunOptions& options, Crew& crew) {

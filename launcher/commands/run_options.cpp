@@ -1,5 +1,6 @@
 #include "launcher/commands/run_options.hpp"
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -10,17 +11,38 @@
 #include "launcher/input/quantities.hpp"
 #include "launcher/run/time_limit.hpp"
 #include "runtime/base/clock.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/control/launcher.hpp"
+#include "runtime/jobs/shell_command.hpp"
+#include "runtime/record/run_folder.hpp"
 
 namespace berth {
 namespace {
 
+/// Each stands for the job key of the same name, for a command that has no job file.
+constexpr std::array job_options{
+    Option{"name", "NAME", "for -- COMMAND: the job's name (default: its program's)"},
+    Option{"ranks", "N", "for -- COMMAND: how many ranks it has (default: 1)"},
+    Option{"gpus-per-rank", "N", "for -- COMMAND: how many GPUs each has (default: 1)"},
+    Option{"cpus", "N", "for -- COMMAND: how many cores each has (default: its slots')"},
+    Option{"launch", "HOW", "for -- COMMAND: per-rank (the default), per-node or once"},
+    Option{"device", "KIND", "for -- COMMAND: cpu, gpu, or words of a GPU's name"},
+    Option{"setup", "LINES", "for -- COMMAND: shell lines that run first"},
+    Option{"wrapper", "PREFIX", "for -- COMMAND: a program to run it under"},
+    Option{"retries", "N", "for -- COMMAND: further attempts after a failure"},
+    Option{"timeout", "DURATION", "for -- COMMAND: the longest that an attempt may take"},
+    Option{"grace", "DURATION", "for -- COMMAND: how long it has to stop (default: 30s)"},
+    Option{"checkpoints", nullptr, "for -- COMMAND: it saves when stopped, and can carry on"},
+};
+
 Syntax syntax() {
-    return {
+    Syntax syntax{
         "run", "FILE",
         "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
         "shares of\n"
-        "its cores. Start it with mpirun or srun, or alone for one machine.",
+        "its cores. Start it with mpirun or srun, or alone for one machine.\n\n"
+        "With no job file, berth run [options] -- COMMAND runs one command, with its arguments as\n"
+        "they are.",
         with_site_options(
             {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
              {"resume", nullptr, "go on with the run in --out, if there is one"},
@@ -53,14 +75,55 @@ Syntax syntax() {
              seed_option,
              format_option}),
         "mpirun berth run jobs.toml --out exp1"};
+    syntax.options.insert(syntax.options.end(), job_options.begin(), job_options.end());
+    return syntax;
 }
 
-std::filesystem::path default_out(const std::filesystem::path& job_file) {
+std::string value_in_toml(const CommandLine& line, const Option& option) {
+    if (option.value == nullptr) return "true";
+    if (std::string_view(option.value) != "N") {
+        return toml_string(line.text(option.name).value_or(""));
+    }
+    constexpr int most = 1'000'000;
+    return std::to_string(line.whole_number(option.name, 0, most).value_or(0));
+}
+
+OneCommand command_in(const CommandLine& line, Arguments argv) {
+    if (!line.operands().empty()) {
+        line.reject("name a job file or give a command after --, but not both");
+    }
+    if (argv.empty() || trim(argv.front()).empty()) line.reject("give a command after --");
+    const std::string program =
+        on_one_line(std::filesystem::path(argv.front()).filename().string());
+    OneCommand command{line.text("name").value_or(program.empty() ? "command" : program),
+                       std::move(argv)};
+    for (const Option& option : job_options) {
+        std::string key = option.name;
+        if (key == "name" || !line.has(key)) continue;
+        std::ranges::replace(key, '-', '_');
+        command.keys += fmt::format("{} = {}\n", key, value_in_toml(line, option));
+    }
+    return command;
+}
+
+std::filesystem::path job_file_in(const CommandLine& line) {
+    if (line.operands().size() != 1) line.reject("name one job file, or give a command after --");
+    for (const Option& option : job_options) {
+        if (line.has(option.name)) {
+            line.reject(
+                fmt::format("--{} is for a command given after --; with a job file, set it there",
+                            option.name));
+        }
+    }
+    return line.operands().front();
+}
+
+std::filesystem::path default_out(const std::string& stem) {
     const std::time_t now = std::time(nullptr);
     std::tm local{};
     std::array<char, 32> stamp{};
     std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    const std::string name = fmt::format("runs/{}-{}", job_file.stem().string(), stamp.data());
+    const std::string name = fmt::format("runs/{}-{}", stem, stamp.data());
     std::string unused = name;
     std::error_code unreadable;
     for (int copy = 2; std::filesystem::exists(unused, unreadable); ++copy) {
@@ -96,9 +159,12 @@ std::optional<Time> time_limit_in(const CommandLine& line) {
 }  // namespace
 
 RunOptions parse_run_options(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
-    if (line.operands().size() != 1) line.reject("name one job file");
-    const std::filesystem::path job_file = line.operands().front();
+    const auto dashes = std::ranges::find(arguments, "--");
+    const CommandLine line(syntax(), {arguments.begin(), dashes});
+    std::optional<OneCommand> command;
+    if (dashes != arguments.end()) command = command_in(line, {dashes + 1, arguments.end()});
+    const std::filesystem::path job_file = command ? "" : job_file_in(line);
+    const std::string stem = command ? folder_name(command->name) : job_file.stem().string();
     const bool resumes = line.has("resume") || line.has("retry-failed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
@@ -106,7 +172,8 @@ RunOptions parse_run_options(const Arguments& arguments) {
     policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
     policy.order = line.choice<QueueOrder>("order").value_or(policy.order);
     return {.job_file = job_file,
-            .out = line.text("out").value_or(default_out(job_file)),
+            .command = std::move(command),
+            .out = line.text("out").value_or(default_out(stem)),
             .is_dry_run = line.has("dry-run"),
             .resumes = resumes,
             .retries_failed = line.has("retry-failed"),
@@ -120,6 +187,13 @@ RunOptions parse_run_options(const Arguments& arguments) {
             .history = line.every_text(history_option.name),
             .policy = std::move(policy),
             .format = line.format()};
+}
+
+std::string where_output_goes(const RunOptions& options, int attempt) {
+    const std::string folder = options.command ? folder_name(options.command->name) : "";
+    const std::string stem = RunFolder{options.out}.log_stem(folder, attempt, 0);
+    return fmt::format("berth: rank 0 writes to {}, and its errors to the {} file beside that\n",
+                       on_one_line(shell_quote(stem + log_ending::output)), log_ending::errors);
 }
 
 }  // namespace berth

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "launcher/commands/command_line.hpp"
+#include "launcher/input/job_file.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/scheduling/policy.hpp"
 
@@ -12,6 +13,7 @@ namespace berth {
 
 struct RunOptions {
     std::filesystem::path job_file;
+    std::optional<OneCommand> command;  ///< In place of a job file.
     std::filesystem::path out;
     bool is_dry_run = false;
     bool resumes = false;
@@ -30,5 +32,8 @@ struct RunOptions {
 };
 
 [[nodiscard]] RunOptions parse_run_options(const Arguments& arguments);
+
+/// A line for one who ran a single command, and may be waiting for it to print.
+[[nodiscard]] std::string where_output_goes(const RunOptions& options, int attempt);
 
 }  // namespace berth

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "launcher/input/launch_keys.hpp"
 #include "launcher/input/recipe.hpp"
 #include "launcher/input/sweep.hpp"
 #include "policies/cluster/scores.hpp"
@@ -15,23 +16,16 @@
 namespace berth {
 namespace {
 
-Seconds positive_duration(const Setting& setting) {
-    const Seconds duration = setting.duration();
-    if (duration == 0) setting.reject("must be more than 0; leave it out for none");
-    return duration;
-}
-
 JobRequest read_request(const JobTable& job) {
     JobRequest request;
-    if (const auto ranks = job.find("ranks")) {
-        request.demand.ranks = static_cast<std::size_t>(ranks->whole_number(1));
-    }
     if (const auto priority = job.find("priority")) {
         request.priority = priority->whole_number(std::numeric_limits<int>::min());
     }
     if (const auto retries = job.find("retries")) request.retries = retries->whole_number(0);
-    if (const auto estimate = job.find("estimate")) request.estimate = positive_duration(*estimate);
-    if (const auto timeout = job.find("timeout")) request.timeout = positive_duration(*timeout);
+    if (const auto estimate = job.find("estimate")) {
+        request.estimate = estimate->positive_duration();
+    }
+    if (const auto timeout = job.find("timeout")) request.timeout = timeout->positive_duration();
     if (const auto grace = job.find("grace")) request.grace = grace->duration();
     if (const auto checkpoints = job.find("checkpoints")) request.checkpoints = checkpoints->flag();
     return request;
@@ -41,7 +35,7 @@ void read_deadline(const JobTable& job, const std::optional<TimeZone>& zone, Job
     const auto deadline = job.find("deadline");
     if (!deadline) return;
     entry.due = deadline->instant(zone);
-    if (!entry.due) entry.request.deadline = positive_duration(*deadline);
+    if (!entry.due) entry.request.deadline = deadline->positive_duration();
 }
 
 std::vector<Allowance> read_budget(const Setting& table) {
@@ -57,6 +51,10 @@ std::vector<Allowance> read_budget(const Setting& table) {
 }
 
 void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& entry) {
+    entry.request.demand.slots_per_rank = std::max<std::size_t>(recipe.gpus_per_rank, 1);
+    entry.request.demand.ranks = recipe.ranks * entry.request.demand.slots_per_rank;
+    entry.cores_per_rank = recipe.cores_per_rank;
+    entry.needs_one_node = needs_one_node(recipe);
     entry.is_built_in = recipe.workload.has_value();
     entry.request.demand.shape = entry.is_built_in ? Shape::any : Shape::even;
     if (const auto shape = job.find("shape")) {
@@ -73,7 +71,10 @@ void read_hardware_needs(const JobTable& job, const Recipe& recipe, JobEntry& en
         entry.class_where = job_class->where();
     }
     entry.request.class_is_guess = !job.find("class") && !entry.is_built_in;
-    if (const auto device = job.find("device")) entry.device = device->text();
+    if (const auto device = job.find("device"); device && !names_device(device->text(), "cpu")) {
+        entry.device = device->text();
+    }
+    if (recipe.gpus_per_rank == 0) entry.device = "cpu";
     if (const auto memory = job.find("memory")) entry.memory_bytes = memory->bytes();
 }
 
@@ -98,20 +99,16 @@ public:
         }
     }
 
-    void add(const JobTable& job) {
-        const Sweep sweep(job);
+    void add(const JobTable& job, const std::vector<std::string>& verbatim_command = {}) {
         const std::size_t first = file_.list.jobs.size();
-        if (sweep.size() > static_cast<double>(most_jobs - first)) {
-            job.reject(job.where(), fmt::format("takes the file past the limit of {} jobs; sweep "
-                                                "fewer values, or split the file",
-                                                most_jobs));
-        }
-        const JobRange members{first, first + static_cast<std::size_t>(sweep.size())};
+        const Sweep sweep(
+            job, placeholders_in(job), base_,
+            {static_cast<double>(most_jobs - first), most_sweep_bytes - file_.sweep_bytes});
+        file_.sweep_bytes += sweep.size().bytes;
+        const JobRange members{first, first + static_cast<std::size_t>(sweep.size().points)};
         JobEntry& entry = file_.entries.emplace_back(
             JobEntry{job.name(), job.where(), members, read_request(job)});
-        auto [recipe, folders] =
-            read_recipe(job, sweep.parameters(), entry.request.demand.ranks, base_);
-        recipe.base = base_;
+        auto [recipe, folders] = read_recipe(job, sweep.parameters(), base_, verbatim_command);
         read_deadline(job, zone_, entry);
         read_hardware_needs(job, recipe, entry);
         entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
@@ -235,6 +232,13 @@ JobFile parse_job_file(const SubmissionRow& source, JobFile earlier) {
     }
     JobFileReader reader(std::move(earlier), source.folder);
     for (const Setting& job : jobs->items()) reader.add(JobTable(job, defaults));
+    return reader.finish();
+}
+
+JobFile job_file_for(const OneCommand& command) {
+    const TomlFile toml("", fmt::format("name = {}\n{}", toml_string(command.name), command.keys));
+    JobFileReader reader({}, std::filesystem::current_path());
+    reader.add(JobTable(toml.root(), std::nullopt), command.argv);
     return reader.finish();
 }
 

@@ -15,6 +15,7 @@
 namespace berth {
 
 inline constexpr std::size_t most_jobs = 1'000'000;
+inline constexpr std::size_t most_sweep_bytes = std::size_t{256} << 20U;
 
 /// What the jobs of one [[job]] table need.
 struct JobEntry {
@@ -27,6 +28,8 @@ struct JobEntry {
     std::optional<std::string> device;
     std::uint64_t memory_bytes = 0;
     bool is_built_in = false;
+    std::optional<int> cores_per_rank;  ///< For which a rank may need more slots than it asks for.
+    bool needs_one_node = false;
     std::optional<Time> due;  ///< Its deadline, if that is a date and not a duration.
 
     [[noreturn]] void reject(std::string_view problem) const;
@@ -37,6 +40,7 @@ struct JobFile {
     std::vector<JobEntry> entries;
     Site site;
     std::vector<Allowance> budget;
+    double sweep_bytes = 0;
 
     /// Each entry is a kind.
     [[nodiscard]] std::vector<std::string> kind_names() const;
@@ -47,6 +51,15 @@ struct JobFile {
 
 /// With `earlier`, its jobs follow those and may wait for them, and its [site] is passed over.
 [[nodiscard]] JobFile parse_job_file(const SubmissionRow& source, JobFile earlier = {});
+
+/// A job that was given on the command line.
+struct OneCommand {
+    std::string name;
+    std::vector<std::string> argv;
+    std::string keys;  ///< Any others, as lines of TOML.
+};
+
+[[nodiscard]] JobFile job_file_for(const OneCommand& command);
 
 [[nodiscard]] inline JobFile read_job_file(const std::filesystem::path& path) {
     return parse_job_file(load_job_file(path));

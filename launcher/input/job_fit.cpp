@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "launcher/input/suggest.hpp"
+#include "launcher/output/console.hpp"
 #include "launcher/output/words.hpp"
 #include "policies/placement/packed.hpp"
 #include "runtime/base/text.hpp"
@@ -23,25 +24,60 @@ namespace {
         in_pool += on_node.emplace_back(slots.size());
     }
 
+    const bool is_gpu = !names_device(device, "cpu");
     if (in_pool == 0) {
         const std::string memory =
             entry.memory_bytes > 0 ? " with " + gigabytes(entry.memory_bytes) : "";
         entry.reject(
-            fmt::format("needs device {}{}, but the slots are {}; change its device or memory, or "
-                        "run it elsewhere",
-                        in_quotes(device), memory, describe_devices(cluster)));
+            fmt::format("needs device {}{}, but the slots are {}; {}", in_quotes(device), memory,
+                        describe_devices(cluster),
+                        is_gpu ? "change its device or memory, or run it elsewhere"
+                               : "a run sets cores aside only if its own job file has such a job"));
     }
-    if (in_pool < demand.ranks) {
-        const bool is_gpu = !names_device(device, "cpu");
+    const std::size_t together = demand.slots_per_rank;
+    if (const std::size_t largest = std::ranges::max(on_node); together > largest) {
         entry.reject(fmt::format(
-            "needs {}, but there are {} that it can use; lower its ranks, or {}",
-            counted(demand.ranks, "slot"), in_pool,
-            is_gpu ? "ask for more GPUs" : "make more slots with mpirun -n or --slots-per-node"));
+            "needs {} on one node, but the largest has {} that it can use ({}); {}",
+            counted(together, "slot"), largest, describe_devices(cluster),
+            entry.needs_one_node ? "deepspeed would need ssh for more, so give its script alone"
+                                 : "lower its gpus_per_rank or its cpus"));
     }
-    entry.reject(
-        fmt::format("needs {} spread evenly over nodes, but the nodes have {}; change ranks, or "
-                    "set shape = \"any\"",
-                    counted(demand.ranks, "slot"), fmt::join(on_node, ", ")));
+    const std::string needs = counted(demand.ranks, "slot") +
+                              (together > 1 ? fmt::format(" ({} for each rank)", together) : "");
+    if (in_pool < demand.ranks) {
+        const char* const for_cpus = cluster.has_gpus()
+                                         ? "ask for more cores"
+                                         : "make more slots with mpirun -n or --slots-per-node";
+        entry.reject(
+            fmt::format("needs {}, but there are {} that it can use; lower its ranks, or {}", needs,
+                        in_pool, is_gpu ? "ask for more GPUs" : for_cpus));
+    }
+    const bool is_even = demand.shape == Shape::even;
+    entry.reject(fmt::format("needs {}{}, but the nodes have {}; change ranks{}", needs,
+                             is_even ? " spread evenly over nodes" : "", fmt::join(on_node, ", "),
+                             is_even ? ", or set shape = \"any\"" : ""));
+}
+
+/// A rank takes as many slots as give it the cores that it asks for.
+void widen_for_cores(const JobEntry& entry, const Cluster& cluster, Demand& demand) {
+    if (!entry.cores_per_rank) return;
+    int fewest = *entry.cores_per_rank;
+    bool are_gpus = false;
+    for (const SlotId slot : cluster.slots.ids()) {
+        if (!cluster.pools[demand.pool][slot]) continue;
+        fewest = std::min(fewest, cluster.slots[slot].cores);
+        are_gpus = cluster.slots[slot].gpu.has_value();
+    }
+    const auto needed = static_cast<std::size_t>((*entry.cores_per_rank - 1) / fewest) + 1;
+    if (needed <= demand.slots_per_rank) return;
+    if (are_gpus) {
+        print_warning(fmt::format(
+            "job {} has cpus = {}, and a GPU comes with {}, so each rank holds {} GPUs and uses {}",
+            in_quotes(entry.name), *entry.cores_per_rank,
+            counted(static_cast<std::size_t>(fewest), "core"), needed, demand.slots_per_rank));
+    }
+    demand.ranks = demand.ranks / demand.slots_per_rank * needed;
+    demand.slots_per_rank = needed;
 }
 
 /// Numbers each member's values, parameter by parameter.
@@ -85,6 +121,8 @@ JobRequest JobFitter::fit(const JobEntry& entry) {
     JobRequest request = entry.request;
     request.job_class = class_of(entry);
     request.demand.pool = pool_of(device, entry.memory_bytes);
+    widen_for_cores(entry, *cluster_, request.demand);
+    if (entry.needs_one_node) request.demand.slots_per_rank = request.demand.ranks;
     if (!pack(empty_cluster_ ? *empty_cluster_ : empty_cluster_.emplace(*cluster_),
               request.demand)) {
         reject_misfit(entry, device, request.demand, *cluster_);
@@ -104,6 +142,16 @@ std::vector<JobRequest> JobFitter::fit(const JobFile& file) {
         std::ranges::move(fit(file, entry), std::back_inserter(requests));
     }
     return requests;
+}
+
+std::vector<CpuJobs> cpu_jobs_in(const JobFile& file) {
+    std::vector<CpuJobs> jobs;
+    for (const JobEntry& entry : file.entries) {
+        if (entry.device != "cpu") continue;
+        jobs.push_back({entry.members.size(), entry.request.demand.ranks,
+                        static_cast<std::size_t>(entry.cores_per_rank.value_or(1))});
+    }
+    return jobs;
 }
 
 void require_workload(const JobEntry& entry, const JobRequest& request, const Cluster& cluster) {

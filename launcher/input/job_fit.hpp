@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "launcher/input/job_file.hpp"
+#include "policies/cluster/layout.hpp"
 #include "policies/placement/free_slots.hpp"
 
 namespace berth {
@@ -36,6 +37,9 @@ private:
     std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
     std::optional<FreeSlots> empty_cluster_;
 };
+
+/// What the file's jobs with device = "cpu" would want of nodes that have GPUs.
+[[nodiscard]] std::vector<CpuJobs> cpu_jobs_in(const JobFile& file);
 
 /// Throws InputError if a built-in job's program for its kind of slot is missing.
 void require_workload(const JobEntry& entry, const JobRequest& request, const Cluster& cluster);

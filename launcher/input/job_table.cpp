@@ -12,16 +12,10 @@ constexpr std::size_t longest_name = 200;
 }  // namespace
 
 void require_job_keys(const Setting& table, std::string_view place) {
-    // Reserved, and so told apart from a slip of the keyboard.
-    for (const std::string_view key : split("setup wrapper launch gpus_per_rank cpus")) {
-        if (const auto reserved = table.find(key)) {
-            reserved->reject("is not supported by this version of berth; remove it");
-        }
-    }
     static const Words keys = split(
-        "name command workload args ranks shape class device memory sweep after estimate deadline "
-        "priority "
-        "checkpoints retries timeout grace env cwd");
+        "name command workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
+        "device memory sweep after estimate deadline priority checkpoints retries timeout "
+        "stall_timeout grace stop_signal stop_group env keep_env cwd");
     table.allow_only(keys, place);
 }
 

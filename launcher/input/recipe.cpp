@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "launcher/input/launch_keys.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
@@ -14,7 +15,7 @@ public:
     RecipeReader(const JobTable& job, const std::vector<std::string>& parameters)
         : job_(&job), read_{{.name = job.name(), .parameters = parameters}} {}
 
-    void read_program(std::size_t ranks) {
+    void read_program() {
         const auto command = job_->find("command");
         const auto workload = job_->find("workload");
         if (!command && !workload) {
@@ -24,11 +25,30 @@ public:
             job_->reject(workload->where(), "has both a command and a workload; remove one");
         }
         if (command && !job_->sets("workload")) {
-            read_command(*command, ranks);
+            read_command(*command);
         } else if (workload) {
             read_.recipe.workload = workload->one_of({"train", "infer", "collectives"});
             const auto args = job_->find("args");
             read_.recipe.command = args ? words_or_script(*args) : std::vector<Template>{};
+        }
+    }
+
+    void take_command(const std::vector<std::string>& words) {
+        auto& command = read_.recipe.command.emplace<std::vector<Template>>();
+        for (const std::string& word : words) command.push_back({word});
+    }
+
+    void read_setup_and_wrapper() {
+        if (const auto wrapper = job_->find("wrapper")) {
+            read_.recipe.wrapper = words_or_script(*wrapper);
+        }
+        const auto lines = job_->find("setup");
+        if (!lines) return;
+        Template& setup = read_.recipe.setup;
+        for (const Setting& item : lines->items()) {
+            const Template line = text_with_placeholders(item);
+            setup.text += line.text + "\n";
+            setup.names.insert(setup.names.end(), line.names.begin(), line.names.end());
         }
     }
 
@@ -45,6 +65,7 @@ public:
     }
 
     void read_directory(const std::filesystem::path& base) {
+        read_.recipe.base = base;
         const auto cwd = job_->find("cwd");
         if (!cwd) return;
         read_.recipe.cwd = text_with_placeholders(*cwd);
@@ -61,7 +82,7 @@ public:
     [[nodiscard]] ReadRecipe take() { return std::move(read_); }
 
 private:
-    void read_command(const Setting& command, std::size_t ranks) {
+    void read_command(const Setting& command) {
         if (const auto args = job_->find("args"); args && job_->sets("args")) {
             job_->reject(args->where(),
                          "has args, which are for a workload; put them in its command");
@@ -70,19 +91,6 @@ private:
             command.reject("is empty; name a program");
         }
         read_.recipe.command = words_or_script(command);
-
-        // Each rank would start a whole job of its own on the same devices.
-        const std::string first = command.items().front().word();
-        const std::string program = std::filesystem::path(split(first).front()).filename();
-        if (ranks > 1 &&
-            std::ranges::count(split("torchrun deepspeed mpirun mpiexec srun"), program) > 0) {
-            job_->reject(
-                command.where(),
-                fmt::format(
-                    "would run {} once for each of its {} ranks; berth starts the ranks itself, "
-                    "so give the program alone, as in \"python train.py\"",
-                    program, ranks));
-        }
     }
 
     CommandTemplate words_or_script(const Setting& setting) {
@@ -95,7 +103,7 @@ private:
     Template text_with_placeholders(const Setting& setting) {
         Words known(read_.recipe.parameters.begin(), read_.recipe.parameters.end());
         known.insert(known.end(), standard_placeholders.begin(), standard_placeholders.end());
-        Template parsed = Template::parse(setting.word());
+        Template parsed = Template::parse(setting.as_typed());
         for (const std::string& name : parsed.names) {
             if (name.starts_with(dir_prefix)) {
                 read_.folders.push_back({name.substr(dir_prefix.size()), setting.where()});
@@ -116,12 +124,33 @@ private:
 }  // namespace
 
 ReadRecipe read_recipe(const JobTable& job, const std::vector<std::string>& parameters,
-                       std::size_t ranks, const std::filesystem::path& base) {
+                       const std::filesystem::path& base,
+                       const std::vector<std::string>& verbatim) {
     RecipeReader reader(job, parameters);
-    reader.read_program(ranks);
+    if (verbatim.empty()) {
+        reader.read_program();
+    } else {
+        reader.take_command(verbatim);
+    }
+    reader.read_setup_and_wrapper();
     reader.read_environment();
     reader.read_directory(base);
-    return reader.take();
+    ReadRecipe read = reader.take();
+    read_launch_keys(job, read.recipe);
+    return read;
+}
+
+std::vector<std::string> placeholders_in(const JobTable& job) {
+    std::vector<std::string> names;
+    for (const std::string_view key : split("command args setup wrapper env cwd")) {
+        for (const Setting& setting : job.find_both(key)) {
+            for (const Setting& text : setting.is_table() ? setting.entries() : setting.items()) {
+                if (!text.is_text()) continue;
+                std::ranges::move(Template::parse(text.text()).names, std::back_inserter(names));
+            }
+        }
+    }
+    return names;
 }
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-// The keys that say what a job runs: command, workload, args, env and cwd.
+// The keys that say what a job runs: command, workload, args, setup, wrapper, env and cwd.
 #pragma once
 
 #include <vector>
@@ -19,8 +19,13 @@ struct ReadRecipe {
     std::vector<JobReference> folders;  ///< From {dir:NAME}.
 };
 
+/// With `verbatim`, the job's command is those words, in which nothing is a placeholder.
 [[nodiscard]] ReadRecipe read_recipe(const JobTable& job,
-                                     const std::vector<std::string>& parameters, std::size_t ranks,
-                                     const std::filesystem::path& base);
+                                     const std::vector<std::string>& parameters,
+                                     const std::filesystem::path& base,
+                                     const std::vector<std::string>& verbatim = {});
+
+/// The names that stand in braces in those keys.
+[[nodiscard]] std::vector<std::string> placeholders_in(const JobTable& job);
 
 }  // namespace berth

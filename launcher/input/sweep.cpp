@@ -1,55 +1,136 @@
 #include "launcher/input/sweep.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "runtime/jobs/job_list.hpp"
+#include "launcher/input/job_file.hpp"
 
 namespace berth {
+namespace {
 
-Sweep::Sweep(const JobTable& job) {
-    const auto table = job.find("sweep");
-    if (!table) return;
-    for (const Setting& axis : table->entries()) {
-        if (!is_identifier(axis.key())) {
-            axis.reject(
-                "cannot name a sweep's values; use letters, digits and _, and start with a letter");
-        }
-        if (std::ranges::count(standard_placeholders, axis.key()) > 0) {
-            axis.reject("is a placeholder that berth fills in; give the sweep another name");
-        }
+class SweepReader {
+public:
+    SweepReader(const JobTable& job, const std::vector<std::string>& placeholders,
+                const std::filesystem::path& base, SweepSize room)
+        : job_(&job), placeholders_(&placeholders), base_(&base), room_(room) {}
 
-        parameters_.push_back(axis.key());
-        std::vector<std::string>& values = values_.emplace_back();
-        std::set<std::string> seen;
-        for (const Setting& item : axis.items()) {
-            if (!seen.insert(values.emplace_back(item.word())).second) {
-                item.reject(
-                    fmt::format("lists {} twice; remove one, or sweep a seed to repeat a job",
-                                in_quotes(values.back())));
+    [[nodiscard]] Axis read() const {
+        const auto sweep = job_->find("sweep");
+        if (!sweep) return crossed({});
+        if (!sweep->is_table()) return crossed({read_points(*sweep)});
+        std::vector<Axis> axes;
+        for (const Setting& entry : sweep->entries()) {
+            axes.push_back(entry.key() == "points" && holds_points(entry) ? read_points(entry)
+                                                                          : read_values(entry));
+        }
+        return crossed(std::move(axes));
+    }
+
+private:
+    /// A list of plain values is a parameter's, even if that is named "points".
+    static bool holds_points(const Setting& setting) {
+        return setting.is_text() ||
+               (setting.is_list() && std::ranges::any_of(setting.items(), &Setting::is_table));
+    }
+
+    /// A file's rows, or a list of tables, each of which is crossed by itself.
+    [[nodiscard]] Axis read_points(const Setting& setting) const {
+        if (setting.is_text()) return read_rows(setting, *base_, *placeholders_);
+        const std::vector<Setting> tables = setting.items();
+        if (tables.empty() || !std::ranges::all_of(tables, &Setting::is_table)) {
+            setting.reject(
+                "must name its values; write { lr = [0.1, 0.01] }, [{ lr = 0.1 }, { lr = 0.01 }] "
+                "or "
+                "\"points.csv\"");
+        }
+        std::vector<Axis> grids;
+        SweepSize total;
+        for (const Setting& table : tables) {
+            std::vector<Axis> axes;
+            for (const Setting& entry : table.entries()) axes.push_back(read_values(entry));
+            const Axis& grid = grids.emplace_back(crossed(std::move(axes)));
+            if (grid.parameters != grids.front().parameters) {
+                table.where().reject(fmt::format(
+                    "this point has {{{}}}, but the first has {{{}}}; give every point the same "
+                    "keys",
+                    fmt::join(grid.parameters, ", "), fmt::join(grids.front().parameters, ", ")));
             }
+            total = {total.points + grid.size.points, total.bytes + grid.size.bytes};
         }
-        if (values.empty()) {
-            axis.reject("has no values, so the sweep would have no jobs; list some");
+        require_room(total);
+
+        std::vector<Point> points;
+        std::vector<Where> places;
+        for (std::size_t i = 0; i < grids.size(); ++i) {
+            const auto count = static_cast<std::size_t>(grids[i].size.points);
+            for (std::size_t index = 0; index < count; ++index) {
+                points.push_back(grids[i].point(index));
+            }
+            places.resize(points.size(), tables[i].where());
+        }
+        return axis_of(grids.front().parameters, std::move(points), places);
+    }
+
+    [[nodiscard]] Axis crossed(std::vector<Axis> axes) const {
+        Axis all{.size = {.points = 1}};
+        for (const Axis& axis : axes) {
+            all.parameters.insert(all.parameters.end(), axis.parameters.begin(),
+                                  axis.parameters.end());
+            all.size = {all.size.points * axis.size.points,
+                        all.size.bytes * axis.size.points + axis.size.bytes * all.size.points};
+        }
+        require_room(all.size);
+        std::ranges::sort(all.parameters);
+        if (const auto twin = std::ranges::adjacent_find(all.parameters);
+            twin != all.parameters.end()) {
+            job_->reject(job_->where(),
+                         fmt::format("has {} twice in its sweep; remove one", *twin));
+        }
+
+        all.point = [parts = std::move(axes), sorted = all.parameters](std::size_t index) {
+            Point point(sorted.size());
+            for (auto axis = parts.rbegin(); axis != parts.rend(); ++axis) {
+                const auto count = static_cast<std::size_t>(axis->size.points);
+                Point part = axis->point(index % count);
+                index /= count;
+                for (std::size_t i = 0; i < part.size(); ++i) {
+                    const auto place = std::ranges::lower_bound(sorted, axis->parameters[i]);
+                    point[static_cast<std::size_t>(place - sorted.begin())] = std::move(part[i]);
+                }
+            }
+            return point;
+        };
+        return all;
+    }
+
+    void require_room(SweepSize size) const {
+        if (size.points > room_.points) {
+            job_->reject(
+                job_->where(),
+                fmt::format("has {:.10g} members, which takes the file past the limit of {} "
+                            "jobs; sweep fewer values, or split the file",
+                            size.points, most_jobs));
+        }
+        if (size.bytes > room_.bytes) {
+            job_->reject(job_->where(),
+                         fmt::format("takes the file past the limit of {} MiB for its members' "
+                                     "values; put long values in files, and sweep their names",
+                                     most_sweep_bytes >> 20U));
         }
     }
-}
 
-double Sweep::size() const {
-    double product = 1;
-    for (const auto& values : values_) product *= static_cast<double>(values.size());
-    return product;
-}
+    const JobTable* job_;
+    const std::vector<std::string>* placeholders_;
+    const std::filesystem::path* base_;
+    SweepSize room_;
+};
 
-std::vector<std::string> Sweep::point(std::size_t index) const {
-    std::vector<std::string> point(values_.size());
-    for (std::size_t axis = values_.size(); axis-- > 0;) {
-        point[axis] = values_[axis][index % values_[axis].size()];
-        index /= values_[axis].size();
-    }
-    return point;
-}
+}  // namespace
+
+Sweep::Sweep(const JobTable& job, const std::vector<std::string>& placeholders,
+             const std::filesystem::path& base, SweepSize room)
+    : all_(SweepReader(job, placeholders, base, room).read()) {}
 
 }  // namespace berth

@@ -1,28 +1,31 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "launcher/input/job_table.hpp"
+#include "launcher/input/sweep_axis.hpp"
 
 namespace berth {
 
-/// A table of lists, crossed. A job without one has a single point with no values.
+/// Axes, crossed. A job without a sweep has a single point with no values.
 class Sweep {
 public:
-    explicit Sweep(const JobTable& job);
+    /// Refuses one that is larger than `room` before it is expanded. A table's headings are matched
+    /// to the job's `placeholders`, and its path starts at `base`.
+    Sweep(const JobTable& job, const std::vector<std::string>& placeholders,
+          const std::filesystem::path& base, SweepSize room);
 
-    [[nodiscard]] const std::vector<std::string>& parameters() const { return parameters_; }
+    /// In alphabetical order, so that a member's name does not depend on the order of the keys.
+    [[nodiscard]] const std::vector<std::string>& parameters() const { return all_.parameters; }
+    [[nodiscard]] SweepSize size() const { return all_.size; }
 
-    /// As a double, since lists of modest length cross to more than an integer holds.
-    [[nodiscard]] double size() const;
-
-    /// The last parameter changes fastest.
-    [[nodiscard]] std::vector<std::string> point(std::size_t index) const;
+    /// The last axis in the file changes fastest.
+    [[nodiscard]] Point point(std::size_t index) const { return all_.point(index); }
 
 private:
-    std::vector<std::string> parameters_;
-    std::vector<std::vector<std::string>> values_;
+    Axis all_;
 };
 
 }  // namespace berth

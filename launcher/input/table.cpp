@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -16,13 +18,17 @@ constexpr std::size_t most_lines_above_header = 100;
 /// Cuts text into rows, with RFC 4180's quotes.
 class RowScanner {
 public:
-    RowScanner(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+    /// If it is `exact`, a comment needs a space after its "#", and quoted cells are not tidied.
+    RowScanner(std::string_view text, char separator, bool is_exact = false)
+        : rest_(text), separator_(separator), is_exact_(is_exact) {}
 
     /// Nothing at the end of the text, or if a quote is left open.
     std::optional<Table::Row> next() {
-        while (rest_.starts_with('#')) skip_line();
+        while (rest_.starts_with(is_exact_ ? "# " : "#")) skip_line();
+        starts_with_hash_ = rest_.starts_with('#');
         if (rest_.empty()) return std::nullopt;
         Table::Row row{.line = line_, .cells = {{}}};
+        std::map<std::size_t, std::string> quoted_cells;
         for (bool is_quoted = false; is_quoted || (!rest_.empty() && rest_.front() != '\n');) {
             if (rest_.empty()) {
                 open_quote_line_ = row.line;
@@ -34,6 +40,8 @@ public:
                 cell += take();
             } else if (letter == '"' && (is_quoted || trim(cell).empty())) {
                 is_quoted = !is_quoted;
+                if (is_quoted) cell.clear();
+                if (!is_quoted && is_exact_) quoted_cells[row.cells.size() - 1] = cell;
             } else if (letter == separator_ && !is_quoted) {
                 row.cells.emplace_back();
             } else {
@@ -41,17 +49,28 @@ public:
             }
         }
         skip_line();
-        for (std::string& cell : row.cells) {
-            cell = std::string(trim(cell));
-            // As spreadsheets, and berth itself, mark text that is no formula.
-            if (cell.size() > 1 && cell[0] == '\'' && is_among(cell[1], "=+-@")) cell.erase(0, 1);
-        }
+        tidy(row.cells, quoted_cells);
         return row;
     }
+
+    /// Of the last row.
+    [[nodiscard]] bool starts_with_hash() const { return starts_with_hash_; }
 
     [[nodiscard]] std::optional<std::size_t> open_quote_line() const { return open_quote_line_; }
 
 private:
+    void tidy(std::vector<std::string>& cells, std::map<std::size_t, std::string>& quoted) const {
+        for (std::size_t i = 0; i < cells.size(); ++i) {
+            std::string& cell = cells[i];
+            const bool is_all_quoted = quoted.contains(i) && trim(quoted[i]) == trim(cell);
+            cell = is_all_quoted ? std::move(quoted[i]) : std::string(trim(cell));
+            // As spreadsheets, and berth itself, mark text that is no formula.
+            if (!is_exact_ && cell.size() > 1 && cell[0] == '\'' && is_among(cell[1], "=+-@")) {
+                cell.erase(0, 1);
+            }
+        }
+    }
+
     char take() {
         const char letter = rest_.front();
         rest_.remove_prefix(1);
@@ -65,6 +84,8 @@ private:
 
     std::string_view rest_;
     char separator_;
+    bool is_exact_;
+    bool starts_with_hash_ = false;
     std::size_t line_ = 1;
     std::optional<std::size_t> open_quote_line_;
 };
@@ -117,6 +138,35 @@ std::optional<Start> find_start(std::string_view text, const Table::CellTest& is
     return headless;
 }
 
+std::size_t filled_cells(const Table::Row& row) {
+    return row.cells.size() - static_cast<std::size_t>(std::ranges::count(row.cells, ""));
+}
+
+/// The first row with the most of `likely_columns`, by the separator that cuts it into most cells.
+Start find_likeliest_header(std::string_view text, const std::vector<std::string>& likely_columns) {
+    std::set<std::string> likely;
+    for (const std::string& name : likely_columns) likely.insert(Table::plain_name(name));
+    Start best;
+    std::tuple<std::ptrdiff_t, std::size_t, std::size_t> best_merit;
+    for (const char separator : {',', ';', '\t'}) {
+        RowScanner scanner(text, separator);
+        for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
+             row = scanner.next()) {
+            const std::tuple merit(std::ranges::count_if(likely,
+                                                         [&](const std::string& name) {
+                                                             return std::ranges::count(
+                                                                        row->cells, name,
+                                                                        Table::plain_name) > 0;
+                                                         }),
+                                   most_lines_above_header - row->line, filled_cells(*row));
+            if (filled_cells(*row) == 0 || merit <= best_merit) continue;
+            best_merit = merit;
+            best = {*row, separator, row->line + 1};
+        }
+    }
+    return best;
+}
+
 std::optional<double> with_decimal_comma(std::string cell) {
     if (std::ranges::count(cell, ',') != 1) return std::nullopt;
     std::ranges::replace(cell, ',', '.');
@@ -159,6 +209,35 @@ Table Table::above_rows_with(std::string file, std::string_view text, const Cell
     return table;
 }
 
+Table Table::as_typed(std::string file, std::string_view text,
+                      const std::vector<std::string>& likely_columns) {
+    Table table(std::move(file));
+    Start start = find_likeliest_header(text, likely_columns);
+    table.header_ = std::move(start.header);
+    const std::vector<std::string>& headings = table.header_.cells;
+    const auto needed = static_cast<std::size_t>(
+        headings.rend() -
+        std::find_if_not(headings.rbegin(), headings.rend(), std::mem_fn(&std::string::empty)));
+
+    RowScanner scanner(text, start.separator, true);
+    while (auto row = scanner.next()) {
+        if (row->line < start.line || filled_cells(*row) == 0) continue;
+        if (scanner.starts_with_hash()) {
+            table.where(*row).reject(
+                "the row starts with #; put a space after that for a comment, or quotes around the "
+                "cell for a value");
+        }
+        if (row->cells.size() < needed) {
+            table.where(*row).reject(fmt::format(
+                "the row has {}, but the header has {}; fill it in, or start a remark with \"# \"",
+                counted(row->cells.size(), "cell"), needed));
+        }
+        table.add(std::move(*row));
+    }
+    table.require_rows(scanner.open_quote_line());
+    return table;
+}
+
 bool Table::has_rows_with(std::string_view text, const CellTest& is_key) {
     return find_start(text, is_key).has_value();
 }
@@ -169,8 +248,13 @@ void Table::read_rows(std::string_view text, char separator, std::size_t first_l
     while (auto row = scanner.next()) {
         if (row->line >= first_line) add(std::move(*row));
     }
-    if (const auto line = scanner.open_quote_line()) {
-        Where{file_, *line}.reject("a quote is opened and never closed; close it, or remove it");
+    require_rows(scanner.open_quote_line());
+}
+
+void Table::require_rows(std::optional<std::size_t> open_quote_line) const {
+    if (open_quote_line) {
+        Where{file_, *open_quote_line}.reject(
+            "a quote is opened and never closed; close it, or remove it");
     }
     if (rows_.empty()) where(header_).reject("there are no rows below the header; add some");
 }

@@ -30,6 +30,12 @@ public:
                                                const CellTest& is_key);
     [[nodiscard]] static bool has_rows_with(std::string_view text, const CellTest& is_key);
 
+    /// For cells that are handed on as text, so a quoted one is left just as it is, and whatever
+    /// could be either a row or a remark is refused. The header is the first row that has one of
+    /// `likely_columns`, or else the first of all, and may have a single column.
+    [[nodiscard]] static Table as_typed(std::string file, std::string_view text,
+                                        const std::vector<std::string>& likely_columns);
+
     [[nodiscard]] const Row& header() const { return header_; }
     [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
     [[nodiscard]] Where where(const Row& row) const { return {file_, row.line}; }
@@ -60,6 +66,7 @@ private:
     /// The rest of the text, from that line.
     void read_rows(std::string_view text, char separator, std::size_t first_line);
     void add(Row row);
+    void require_rows(std::optional<std::size_t> open_quote_line) const;
     [[nodiscard]] std::optional<double> find_number(const Row& row, std::size_t column) const;
 
     std::string file_;

@@ -89,6 +89,7 @@ std::string read_text_file(const std::filesystem::path& path, std::string_view k
 }
 
 void Where::reject(std::string_view message) const {
+    if (file.empty()) throw InputError(std::string(message));  // it was on the command line
     throw InputError(fmt::format("{}:{}: {}", file, std::max<std::size_t>(line, 1), message));
 }
 

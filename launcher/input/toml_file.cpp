@@ -49,12 +49,20 @@ TomlFile::TomlFile(std::string name, std::string_view text) : name_(std::move(na
     lines_ = lines_by_character(text);
 }
 
-std::string TomlFile::number_at(toml::source_position start) const {
+std::string TomlFile::unquoted_at(toml::source_position start) const {
     const std::string_view rest =
         std::string_view(lines_.at(start.line - 1)).substr(start.column - 1);
-    std::string number(rest.substr(0, rest.find_first_of(" \t,]}#")));
-    std::erase(number, '_');
-    return number;
+    return std::string(trim(rest.substr(0, rest.find_first_of(",]}#"))));
+}
+
+std::string toml_string(std::string_view text) {
+    std::string quoted = "\"";
+    for (const char letter : valid_utf8(text)) {
+        const auto byte = static_cast<unsigned char>(letter);
+        const bool is_plain = byte >= ' ' && !is_among(letter, "\"\\\x7F");
+        quoted += is_plain ? std::string(1, letter) : fmt::format("\\u{:04X}", byte);
+    }
+    return quoted + '"';
 }
 
 Where Setting::where() const {
@@ -113,6 +121,12 @@ Seconds Setting::duration() const {
     return *seconds;
 }
 
+Seconds Setting::positive_duration() const {
+    const Seconds seconds = duration();
+    if (seconds == 0) reject("must be more than 0; leave it out for none");
+    return seconds;
+}
+
 std::optional<Time> Setting::instant(const std::optional<TimeZone>& zone) const {
     std::ostringstream typed;
     if (const auto* moment = node_->as_date_time()) typed << moment->get();
@@ -151,11 +165,18 @@ std::string Setting::one_of(const Words& choices) const {
 }
 
 std::string Setting::word() const {
-    if (node_->is_string()) return text();
-    if (node_->is_boolean()) return flag() ? "true" : "false";
     if (const auto* whole = node_->as_integer()) return std::to_string(whole->get());
-    if (node_->is_floating_point()) return file_->number_at(node_->source().begin);
-    reject("must hold text, a number, true or false; put any other value in quotes");
+    std::string typed = as_typed();
+    if (node_->is_floating_point()) std::erase(typed, '_');
+    return typed;
+}
+
+std::string Setting::as_typed() const {
+    if (is_text()) return text();
+    if (is_list() || is_table()) {
+        reject("must hold text, a number, true or false; put any other value in quotes");
+    }
+    return file_->unquoted_at(node_->source().begin);
 }
 
 std::vector<Setting> Setting::items() const {

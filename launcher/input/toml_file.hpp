@@ -28,6 +28,7 @@ public:
     [[nodiscard]] const std::string& key() const { return key_; }
     [[nodiscard]] Where where() const;
     [[nodiscard]] bool is_list() const { return node_->is_array(); }
+    [[nodiscard]] bool is_text() const { return node_->is_string(); }
     [[nodiscard]] bool is_table() const { return node_->is_table(); }
 
     [[nodiscard]] std::string text() const;
@@ -35,6 +36,7 @@ public:
     [[nodiscard]] int whole_number(int least) const;
     [[nodiscard]] double number(double least) const;
     [[nodiscard]] Seconds duration() const;
+    [[nodiscard]] Seconds positive_duration() const;
     [[nodiscard]] std::uint64_t bytes() const;
 
     /// Nothing unless it is a date, quoted or not. One with no offset is in `zone`.
@@ -45,6 +47,9 @@ public:
 
     /// Text, or a number or boolean as it was typed: 1e-3 and 3.10 stay so.
     [[nodiscard]] std::string word() const;
+
+    /// The same, for a program's eyes: 0x10, 1_000 and dates stay so too.
+    [[nodiscard]] std::string as_typed() const;
 
     /// The items of a list. Anything else counts as a list of itself.
     [[nodiscard]] std::vector<Setting> items() const;
@@ -69,6 +74,7 @@ private:
 
 class TomlFile {
 public:
+    /// Text that stands for a command line has no name, and complaints then give no place.
     TomlFile(std::string name, std::string_view text);
 
     [[nodiscard]] Setting root() const { return {*this, "", root_}; }
@@ -76,12 +82,15 @@ public:
 private:
     friend Setting;
 
-    /// The number that starts here.
-    [[nodiscard]] std::string number_at(toml::source_position start) const;
+    /// The number or date that starts here.
+    [[nodiscard]] std::string unquoted_at(toml::source_position start) const;
 
     std::string name_;
     toml::table root_;
     std::vector<std::string> lines_;  ///< With one byte a character, as toml++ counts columns.
 };
+
+/// In quotes, as TOML reads it back.
+[[nodiscard]] std::string toml_string(std::string_view text);
 
 }  // namespace berth

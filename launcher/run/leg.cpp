@@ -64,14 +64,17 @@ std::string new_mark() {
 
 RunRow begin_record(const Leg& leg, Recorder& recorder) {
     const RunOptions& options = leg.options;
-    const RunRow run{.start = leg.crew.now(),
-                     .job_file = valid_utf8(absolute(options.job_file).lexically_normal().string()),
-                     .host = host_name(),
-                     .berth_version = BERTH_VERSION,
-                     .placement = std::string(name_of(options.policy.placement)),
-                     .order = std::string(name_of(options.policy.order)),
-                     .time_limit = options.time_limit.value_or(unknown),
-                     .mark = new_mark()};
+    const RunRow run{
+        .start = leg.crew.now(),
+        .job_file = options.command
+                        ? ""
+                        : valid_utf8(absolute(options.job_file).lexically_normal().string()),
+        .host = host_name(),
+        .berth_version = BERTH_VERSION,
+        .placement = std::string(name_of(options.policy.placement)),
+        .order = std::string(name_of(options.policy.order)),
+        .time_limit = options.time_limit.value_or(unknown),
+        .mark = new_mark()};
     recorder.add(run);
     for (const SiteRow& setting : leg.work.site().rows()) recorder.add(setting);
     const Cluster& cluster = leg.crew.cluster();

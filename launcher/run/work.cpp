@@ -60,7 +60,7 @@ void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past
 
 Work::Work(const RunOptions& options)
     : options_(&options),
-      file_(parse_job_file(load_job_file(options.job_file))),
+      file_(options.command ? job_file_for(*options.command) : read_job_file(options.job_file)),
       site_(file_.site.under(site_in(options.site_options))),
       budget_(budget_of(options, file_)),
       scoring_(read_scoring(options)),
@@ -76,7 +76,7 @@ std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
     }
     warn_of_edits_that_come_too_late(file_.list, past);
 
-    crew.muster(options_->slots_per_node);
+    crew.muster(options_->slots_per_node, cpu_jobs_in(file_));
     Cluster& cluster = crew.cluster();
     if (const auto* profile = std::get_if<Profile>(&scoring_)) {
         adopt_layout(match_profile(*profile, cluster), cluster);

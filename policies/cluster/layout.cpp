@@ -129,10 +129,42 @@ std::vector<Slot> cpu_slots(const NodeView& node, std::optional<int> wanted) {
     return slots;
 }
 
+std::size_t cores_to_spare(const std::vector<CpuJobs>& jobs, std::size_t nodes, std::size_t cores) {
+    std::size_t for_widest = 0;
+    std::size_t for_all = 0;
+    for (const auto& [count, ranks, cores_per_rank] : jobs) {
+        std::size_t spread = std::min(nodes, ranks);
+        while (ranks % spread != 0) --spread;
+        const std::size_t on_a_node = std::min(cores, ranks / spread * cores_per_rank);
+        for_widest = std::max(for_widest, on_a_node);
+        for_all += count * spread * on_a_node;
+    }
+    return std::max(for_widest, std::min((for_all + nodes - 1) / nodes, cores / 4));
+}
+
+/// Each core comes from the GPU that has most left.
+void add_spare_slots(const NodeView& node, std::size_t count, std::vector<Slot>& slots) {
+    Cores left = node.cores;
+    std::map<CpuList, WorkerId> spare;
+    while (spare.size() < count) {
+        Slot& richest = *std::ranges::max_element(slots, {}, &Slot::cores);
+        const auto core = std::find_if(left.rbegin(), left.rend(), [&](const CpuList& threads) {
+            return richest.cores == 1 || std::ranges::binary_search(richest.cpus, threads.front());
+        });
+        if (richest.cores > 1) {
+            --richest.cores;
+            for (const int cpu : *core) std::erase(richest.cpus, cpu);
+        }
+        spare.emplace(*core, richest.worker);
+        left.erase(std::next(core).base());
+    }
+    for (const auto& [cpus, worker] : spare) slots.push_back({.worker = worker, .cpus = cpus});
+}
+
 }  // namespace
 
 Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
-                      std::optional<int> cpu_slots_per_node) {
+                      std::optional<int> cpu_slots_per_node, const std::vector<CpuJobs>& cpu_jobs) {
     Cluster cluster;
     IdVector<NodeId, NodeView> views;
     std::map<std::string, NodeId> node_ids;
@@ -146,11 +178,16 @@ Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
         views[node_ids[inventory.node]].add(worker, inventory);
     }
 
+    const bool all_have_gpus = std::ranges::none_of(
+        views, [](const NodeView& view) { return view.sightings_by_uuid.empty(); });
     for (const NodeId node : views.ids()) {
         const NodeView& view = views[node];
         std::vector<Slot> slots =
             view.sightings_by_uuid.empty() ? cpu_slots(view, cpu_slots_per_node) : gpu_slots(view);
         assign_cores(view.cores, slots);
+        if (all_have_gpus) {
+            add_spare_slots(view, cores_to_spare(cpu_jobs, views.size(), view.cores.size()), slots);
+        }
         count_thread_shares(slots);
         number_islands(workers[view.workers.front()].numa_domains, slots);
         int number = 0;

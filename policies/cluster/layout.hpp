@@ -25,10 +25,22 @@ struct Inventory {
     }
 };
 
+/// Some alike jobs that ask for cores and no GPU.
+struct CpuJobs {
+    std::size_t count = 1;
+    std::size_t ranks = 1;
+    std::size_t cores_per_rank = 1;
+};
+
 /// A node with GPUs has a slot for each, however many workers see it, with a share of the cores
 /// near it. A node without has `cpu_slots_per_node` slots (by default one a worker) that split
 /// its cores.
+///
+/// If every node has GPUs, each sets cores aside for `cpu_jobs`, a slot a core: as many as they can
+/// use, up to a quarter of the node's, but enough for the widest of them. A GPU's last core is only
+/// shared.
 [[nodiscard]] Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
-                                    std::optional<int> cpu_slots_per_node);
+                                    std::optional<int> cpu_slots_per_node,
+                                    const std::vector<CpuJobs>& cpu_jobs = {});
 
 }  // namespace berth

@@ -121,13 +121,18 @@ double Board::cost(std::size_t job, const Cells& cells) const {
     return pace * links.penalty(level, jobs_[job].placement->nature.locality_penalty);
 }
 
-bool Board::is_even(const Cells& cells) const {
+bool Board::has_shape(const Cells& cells, const Demand& demand) const {
+    const bool may_be_uneven = demand.shape == Shape::any;
+    if (demand.slots_per_rank == 1 && (may_be_uneven || cells.size() <= 2)) return true;
     for (const Cell cell : cells) ++ranks_on_node_[node_of(cell)];
-    const std::size_t per_node = ranks_on_node_[node_of(cells.front())];
-    const bool even = std::ranges::all_of(
-        cells, [&](Cell cell) { return ranks_on_node_[node_of(cell)] == per_node; });
+    const std::size_t on_first = ranks_on_node_[node_of(cells.front())];
+    const bool fits =
+        on_first % demand.slots_per_rank == 0 && std::ranges::all_of(cells, [&](Cell cell) {
+            const std::size_t here = ranks_on_node_[node_of(cell)];
+            return here == on_first || (may_be_uneven && here % demand.slots_per_rank == 0);
+        });
     for (const Cell cell : cells) ranks_on_node_[node_of(cell)] = 0;
-    return even;
+    return fits;
 }
 
 double Board::value(std::size_t job) const {
@@ -139,9 +144,7 @@ double Board::value(std::size_t job) const {
         if (!pool[slot_at(cell)]) return value_of_a_misfit;
         is_home = is_home && cells_[cell].home_of == job;
     }
-    if (placement.demand.shape == Shape::even && cells.size() > 2 && !is_even(cells)) {
-        return value_of_a_misfit;
-    }
+    if (!has_shape(cells, placement.demand)) return value_of_a_misfit;
     return placement.weight * (is_home ? 1 : 1 - placement.move_loss) * jobs_[job].best_cost /
            cost(job, cells);
 }

@@ -78,7 +78,7 @@ private:
     void price_slots(const Batch& batch);
     void swap_holders(std::span<const Exchange> exchanges);
     [[nodiscard]] double value(std::size_t job) const;
-    [[nodiscard]] bool is_even(const Cells& cells) const;
+    [[nodiscard]] bool has_shape(const Cells& cells, const Demand& demand) const;
 
     const SpeedModel* model_;
     Slots offered_;

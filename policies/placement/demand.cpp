@@ -8,10 +8,13 @@ bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand)
     const Pool& pool = cluster.pools[demand.pool];
     if (slots.size() != demand.ranks) return false;
     if (!std::ranges::all_of(slots, [&](SlotId slot) { return pool[slot]; })) return false;
-    if (demand.shape == Shape::any || slots.size() <= 2) return true;
+    const bool may_be_uneven = demand.shape == Shape::any;
+    if (demand.slots_per_rank == 1 && (may_be_uneven || slots.size() <= 2)) return true;
     const std::vector<Slots> nodes = cluster.by_node(slots);
-    return std::ranges::all_of(nodes,
-                               [&](const Slots& node) { return node.size() == nodes[0].size(); });
+    return std::ranges::all_of(nodes, [&](const Slots& node) {
+        return node.size() % demand.slots_per_rank == 0 &&
+               (may_be_uneven || node.size() == nodes[0].size());
+    });
 }
 
 }  // namespace berth

@@ -164,7 +164,7 @@ private:
             some_of(board_.nodes().size(), [&](std::size_t other) {
                 if (other == part.first || board_.holder_of(part.second.front()) != job) return;
                 if (!swap_nodes(job, part.first, other) && parts.size() > 1 &&
-                    wanted.demand.shape == Shape::even) {
+                    (wanted.demand.shape == Shape::even || wanted.demand.slots_per_rank > 1)) {
                     move_to_node(job, part.second, other);
                 }
             });

@@ -14,7 +14,8 @@ std::optional<Slots> fill(const FreeSlots& free, const Demand& demand, std::size
     for (auto end = nodes.end(); end != nodes.begin() && std::prev(end)->first >= least;) {
         const auto equally_empty = nodes.lower_bound({std::prev(end)->first, NodeId{}});
         for (auto node = equally_empty; node != end; ++node) {
-            const std::size_t taken = std::min({most, node->first, demand.ranks - slots.size()});
+            const std::size_t room = node->first - node->first % demand.slots_per_rank;
+            const std::size_t taken = std::min({most, room, demand.ranks - slots.size()});
             std::copy_n(free.on(node->second, demand.pool).begin(), taken,
                         std::back_inserter(slots));
             if (slots.size() < demand.ranks) continue;
@@ -37,9 +38,9 @@ std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
         slots.resize(demand.ranks);
         return slots;
     }
-    if (demand.shape == Shape::any) return fill(free, demand, 1, demand.ranks);
+    if (demand.shape == Shape::any) return fill(free, demand, demand.slots_per_rank, demand.ranks);
     for (std::size_t per_node = nodes.rbegin()->first; per_node > 0; --per_node) {
-        if (demand.ranks % per_node != 0) continue;
+        if (demand.ranks % per_node != 0 || per_node % demand.slots_per_rank != 0) continue;
         if (auto slots = fill(free, demand, per_node, per_node)) return slots;
     }
     return std::nullopt;

@@ -29,15 +29,22 @@ Slots spread_evenly(const SlotScores& score, const std::vector<Slots>& fastest_f
 
 /// Only the slowest slot sets the pace, so among those that are no slower than it has to be,
 /// this takes the ones on the fewest nodes. Empty if there are too few slots.
-Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, std::size_t ranks) {
-    std::vector<double> all;
+Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Demand& demand) {
+    const std::size_t ranks = demand.ranks;
+    const std::size_t step = demand.slots_per_rank;
+    std::vector<double> paces;  // of each rank that a node could hold
     for (const Slots& node : nodes) {
-        for (const SlotId slot : node) all.push_back(score[slot]);
+        for (std::size_t end = step; end <= node.size(); end += step) {
+            paces.push_back(score[node[end - 1]]);
+        }
     }
-    if (all.size() < ranks) return {};
-    const auto pace = all.begin() + static_cast<std::ptrdiff_t>(ranks - 1);
-    std::nth_element(all.begin(), pace, all.end());
-    for (Slots& node : nodes) std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
+    if (paces.size() < ranks / step) return {};
+    const auto pace = paces.begin() + static_cast<std::ptrdiff_t>(ranks / step - 1);
+    std::nth_element(paces.begin(), pace, paces.end());
+    for (Slots& node : nodes) {
+        std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
+        node.resize(node.size() - node.size() % step);
+    }
     std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
     Slots slots;
     for (const Slots& node : nodes) {
@@ -62,11 +69,11 @@ void add_sets_on(const Links& links, const Slots& node, std::size_t ranks,
 void add_sets_across(const SlotScores& score, std::vector<Slots> nodes, const Demand& demand,
                      std::vector<Slots>& sets) {
     if (demand.shape == Shape::any) {
-        sets.push_back(spread_anyhow(score, std::move(nodes), demand.ranks));
+        sets.push_back(spread_anyhow(score, std::move(nodes), demand));
         return;
     }
     for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
-        if (demand.ranks % spread == 0) {
+        if (demand.ranks % (spread * demand.slots_per_rank) == 0) {
             sets.push_back(spread_evenly(score, nodes, spread, demand.ranks / spread));
         }
     }

@@ -29,13 +29,13 @@ void Crew::await_all(const std::size_t& count) {
     while (count < members_.size()) std::ignore = listen(never);
 }
 
-void Crew::muster(std::optional<int> cpu_slots_per_node) {
+void Crew::muster(std::optional<int> cpu_slots_per_node, const std::vector<CpuJobs>& cpu_jobs) {
     await_all(greeted_);
     const bool was_asked = cpu_slots_per_node.has_value();
     if (!was_asked && !station_->has_launcher()) {
         cpu_slots_per_node = static_cast<int>(inventories_[coordinator_id].cores.size());
     }
-    cluster_ = lay_out_slots(inventories_, cpu_slots_per_node);
+    cluster_ = lay_out_slots(inventories_, cpu_slots_per_node, cpu_jobs);
     ports_ = IdVector<SlotId, int>(cluster_.slots.size());
     warn_of_odd_layouts(was_asked);
 

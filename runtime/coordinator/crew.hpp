@@ -36,7 +36,7 @@ public:
 
     /// Waits for every worker, and deals out the slots. With no `cpu_slots_per_node`, a node
     /// without GPUs has a slot for each worker or, if there is no launcher, for each core.
-    void muster(std::optional<int> cpu_slots_per_node);
+    void muster(std::optional<int> cpu_slots_per_node, const std::vector<CpuJobs>& cpu_jobs = {});
 
     [[nodiscard]] Cluster& cluster() { return cluster_; }
     [[nodiscard]] Time now() const { return station_->now(); }

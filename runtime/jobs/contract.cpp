@@ -1,75 +1,254 @@
 #include "runtime/jobs/contract.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "runtime/base/text.hpp"
-#include "runtime/jobs/shell_command.hpp"
+#include "runtime/base/descriptor.hpp"
+#include "runtime/jobs/job_argv.hpp"
+#include "runtime/jobs/relay.hpp"
+#include "runtime/jobs/scrub.hpp"
 
 namespace berth {
 namespace {
 
-bool belongs_to_a_launcher(const std::string& name) {
-    static const auto prefixes = split(
-        "OMPI_ PMIX_ PMI_ PRTE_ HYDI_ PALS_ SLURM_ SLURMD_ JSM_ MV2_COMM_WORLD_ MPI_LOCAL PET_ "
-        "TORCHELASTIC_ BERTH_");
-    static const auto kept = split(
-        "OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM SLURM_CONF SLURM_SUBMIT_DIR "
-        "SLURM_CLUSTER_NAME SLURM_TMPDIR");
-    const bool prefixed = std::ranges::any_of(
-        prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
-    return name == "NODE_RANK" || (prefixed && std::ranges::count(kept, name) == 0);
+std::filesystem::path beside_berth(std::string_view program) {
+    static const std::filesystem::path folder =
+        std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return folder / program;
 }
 
-std::vector<std::string> argv_of(const Recipe& recipe, bool on_gpu,
-                                 const PlaceholderValues& value_of) {
-    std::vector<std::string> argv;
-    if (recipe.workload) argv = {workload_program(on_gpu), *recipe.workload};
-    if (const auto* words = std::get_if<std::vector<Template>>(&recipe.command)) {
-        for (const Template& word : *words) argv.push_back(word.fill(value_of));
-        return argv;
+void set(RankPlan& plan, std::string name, const auto& value) {
+    plan.variables.push_back({std::move(name), fmt::to_string(value)});
+}
+
+Slots part_of(const Slots& slots, std::size_t first, std::size_t count) {
+    const auto start = slots.begin() + static_cast<std::ptrdiff_t>(first);
+    return {start, start + static_cast<std::ptrdiff_t>(count)};
+}
+
+class AttemptPlanner {
+public:
+    AttemptPlanner(const Cluster& cluster, const JobList& jobs, const RunSetting& run,
+                   const AttemptPlan& attempt)
+        : cluster_(cluster), jobs_(jobs), run_(run), attempt_(attempt) {}
+
+    std::vector<PlannedRank> run() {
+        for (std::size_t node = 0; node < nodes_.size(); ++node) {
+            if (recipe_.launch != LaunchMode::per_rank) {
+                add_process(node, nodes_[node], 0);
+                continue;
+            }
+            for (std::size_t rank = 0; rank < ranks_on(node); ++rank) {
+                add_process(node, part_of(nodes_[node], rank * slots_per_rank_, slots_per_rank_),
+                            rank);
+            }
+        }
+        return std::move(planned_);
     }
-    Template script = std::get<Template>(recipe.command);
-    if (recipe.workload) {
-        script.text.insert(0, fmt::format("{} {} ", shell_quote(argv[0]), argv[1]));
+
+private:
+    void add_process(std::size_t node, Slots slots, std::size_t local_rank) {
+        const PlaceholderValues values = [&](std::string_view name) {
+            return value_of(name, node);
+        };
+        const Slot& first = cluster_.slots[slots.front()];
+        const std::string cwd = recipe_.cwd.fill(values);
+        RankPlan plan{
+            .argv = command_argv(recipe_, workload_program(first.gpu.has_value()), values),
+            .variables = gpu_variables(cluster_, slots_shown_on(node)),
+            .cwd = cwd.empty() ? recipe_.base : recipe_.base / cwd,
+            .job_dir = job_dir_,
+            .log_stem = run_.folder.log_stem(folder_, attempt_.attempt, planned_.size()),
+            .stop_signal = recipe_.stop_signal,
+            .stops_whole_group = recipe_.stops_whole_group,
+            .stall_timeout = recipe_.stall_timeout,
+            .keep_env = recipe_.keep_env};
+        give_cores(plan, slots);
+        tell_of_the_job(plan, first);
+        switch (recipe_.launch) {
+            case LaunchMode::per_rank: stand_in_for_torchrun(plan, node, local_rank); break;
+            case LaunchMode::per_node: instruct_torchrun(plan, node); break;
+            case LaunchMode::once: instruct_mpirun(plan, node); break;
+        }
+        for (const auto& [name, value] : recipe_.env) set(plan, name, value.fill(values));
+        plan.argv = with_setup_and_wrapper(recipe_, std::move(plan.argv), values);
+        planned_.push_back({std::move(slots), std::move(plan)});
     }
-    return shell_argv(script, value_of);
-}
 
-std::string directory_at(const std::filesystem::path& base, const std::string& cwd) {
-    return cwd.empty() ? base : base / cwd;
-}
+    [[nodiscard]] std::size_t ranks_on(std::size_t node) const {
+        return nodes_[node].size() / slots_per_rank_;
+    }
 
-void set(std::vector<Variable>& variables, std::string name, const auto& value) {
-    variables.push_back({std::move(name), fmt::to_string(value)});
-}
+    /// Without any that a rank holds only for their cores.
+    [[nodiscard]] Slots slots_shown_on(std::size_t node) const {
+        Slots shown;
+        for (std::size_t i = 0; i < nodes_[node].size(); ++i) {
+            if (i % slots_per_rank_ < recipe_.gpus_per_rank) shown.push_back(nodes_[node][i]);
+        }
+        return shown;
+    }
 
-/// The variables that are the same for every rank.
-std::vector<Variable> job_variables(const Cluster& cluster, const JobSpec& job,
-                                    const RunSetting& run, const AttemptPlan& attempt,
-                                    std::size_t node_count) {
-    const std::string address = master_address(cluster, attempt.slots);
-    std::vector<Variable> variables;
-    set(variables, "WORLD_SIZE", attempt.slots.size());
-    set(variables, "ROLE_WORLD_SIZE", attempt.slots.size());
-    set(variables, "GROUP_WORLD_SIZE", node_count);
-    set(variables, "ROLE_NAME", "default");
-    set(variables, "MASTER_ADDR", address);
-    set(variables, "MASTER_PORT", attempt.port);
-    set(variables, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address, attempt.port));
-    set(variables, "TORCHELASTIC_RUN_ID",
-        fmt::format("{}-{}", folder_name(run.folder.root.filename().string()),
-                    index_of(attempt.job)));
-    set(variables, "TORCHELASTIC_RESTART_COUNT", attempt.attempt);
-    set(variables, "TORCHELASTIC_MAX_RESTARTS", attempt.retries);
-    // With torchrun's "True", every rank would wait for a store that nobody runs.
-    set(variables, "TORCHELASTIC_USE_AGENT_STORE", "False");
-    set(variables, "BERTH_JOB", job.name);
-    set(variables, "BERTH_ATTEMPT", attempt.attempt);
-    set(variables, run_mark_variable, run.mark);
-    if (run.ends_at != never) set(variables, "BERTH_DEADLINE", static_cast<long long>(run.ends_at));
-    return variables;
+    [[nodiscard]] std::vector<std::string> node_names() const {
+        if (nodes_.size() == 1) return {"localhost"};
+        std::vector<std::string> names;
+        names.reserve(nodes_.size());
+        for (const Slots& slots : nodes_) {
+            names.push_back(cluster_.nodes[cluster_.slots[slots.front()].node].name);
+        }
+        return names;
+    }
+
+    /// As mpirun's --host takes them: "node1:4,node2:4".
+    [[nodiscard]] std::string hosts() const {
+        std::vector<std::string> hosts = node_names();
+        for (std::size_t node = 0; node < hosts.size(); ++node) {
+            hosts[node] += fmt::format(":{}", ranks_on(node));
+        }
+        return fmt::to_string(fmt::join(hosts, ","));
+    }
+
+    [[nodiscard]] std::string value_of(std::string_view name, std::size_t node) const {
+        if (name == "job_dir") return job_dir_;
+        if (name == "ranks") return std::to_string(recipe_.ranks);
+        if (name == "nodes") return std::to_string(nodes_.size());
+        if (name == "ranks_per_node") return std::to_string(ranks_on(node));
+        if (name == "node_rank") return std::to_string(node);
+        if (name == "master_addr") return address_;
+        if (name == "master_port") return std::to_string(attempt_.port);
+        if (name == "hosts") return hosts();
+        if (name.starts_with(dir_prefix)) {
+            return run_.folder.job_dir(jobs_.folder_of(name.substr(dir_prefix.size())));
+        }
+        return job_.value_of(name).value_or("");
+    }
+
+    void give_cores(RankPlan& plan, const Slots& slots) const {
+        if (slots.size() == 1 && !recipe_.cores_per_rank) return;
+        std::set<int> cpus;
+        int cores = 0;
+        for (const SlotId id : slots) {
+            const Slot& slot = cluster_.slots[id];
+            const bool is_shared = cpus.contains(slot.cpus.front());
+            cores += is_shared ? 0 : slot.cores;
+            cpus.insert(slot.cpus.begin(), slot.cpus.end());
+        }
+        const auto ranks = static_cast<int>(slots.size() / slots_per_rank_);
+        plan.cpus.assign(cpus.begin(), cpus.end());
+        plan.cores = std::max(1, cores / ranks);
+        if (const auto asked = recipe_.cores_per_rank) {
+            plan.most_cores = *asked * ranks;
+            set(plan, "OMP_NUM_THREADS", *asked);
+        }
+    }
+
+    void tell_of_the_job(RankPlan& plan, const Slot& slot) const {
+        set(plan, "MASTER_ADDR", address_);
+        set(plan, "MASTER_PORT", attempt_.port);
+        set(plan, "BERTH_JOB", job_.name);
+        set(plan, "BERTH_ATTEMPT", attempt_.attempt);
+        set(plan, "BERTH_NODE", cluster_.nodes[slot.node].name);
+        set(plan, "BERTH_SLOT", slot.number);
+        set(plan, run_mark_variable, run_.mark);
+        if (run_.ends_at != never) {
+            set(plan, "BERTH_DEADLINE", static_cast<long long>(run_.ends_at));
+        }
+    }
+
+    [[nodiscard]] std::string run_id() const {
+        return fmt::format("{}-{}", folder_name(run_.folder.root.filename().string()),
+                           index_of(attempt_.job));
+    }
+
+    void stand_in_for_torchrun(RankPlan& plan, std::size_t node, std::size_t local_rank) const {
+        set(plan, "RANK", planned_.size());
+        set(plan, "WORLD_SIZE", recipe_.ranks);
+        set(plan, "ROLE_NAME", "default");
+        set(plan, "ROLE_RANK", planned_.size());
+        set(plan, "ROLE_WORLD_SIZE", recipe_.ranks);
+        set(plan, "GROUP_RANK", node);
+        set(plan, "GROUP_WORLD_SIZE", nodes_.size());
+        set(plan, "LOCAL_RANK", local_rank);
+        set(plan, "LOCAL_WORLD_SIZE", ranks_on(node));
+        set(plan, "TORCHELASTIC_RUN_ID", run_id());
+        set(plan, "TORCHELASTIC_RESTART_COUNT", attempt_.attempt);
+        set(plan, "TORCHELASTIC_MAX_RESTARTS", attempt_.retries);
+        // With torchrun's "True", every rank would wait for a store that nobody runs.
+        set(plan, "TORCHELASTIC_USE_AGENT_STORE", "False");
+
+        std::vector<std::size_t> devices(recipe_.gpus_per_rank);
+        std::iota(devices.begin(), devices.end(), local_rank * devices.size());
+        set(plan, "JAX_LOCAL_DEVICE_IDS", fmt::join(devices, ","));
+        set(plan, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address_, attempt_.port));
+    }
+
+    /// torchrun takes each PET_ variable as the default of the option of that name.
+    void instruct_torchrun(RankPlan& plan, std::size_t node) const {
+        set(plan, "PET_NNODES", nodes_.size());
+        set(plan, "PET_NODE_RANK", node);
+        set(plan, "PET_NPROC_PER_NODE", ranks_on(node));
+        set(plan, "PET_MASTER_ADDR", address_);
+        set(plan, "PET_MASTER_PORT", attempt_.port);
+        set(plan, "PET_RDZV_ID", run_id());
+        set(plan, "NODE_RANK", node);  // for Lightning, when it starts its own ranks
+    }
+
+    /// Open MPI 4 reads the OMPI_ names, and 5 the PRTE_ ones. Left alone, it would take the whole
+    /// allocation from the batch system, and bind its ranks from the node's first core.
+    void instruct_mpirun(RankPlan& plan, std::size_t node) const {
+        set(plan, "OMPI_MCA_orte_default_dash_host", hosts());
+        set(plan, "PRTE_MCA_prte_default_dash_host", hosts());
+        set(plan, "OMPI_MCA_ras", "^slurm,tm,lsf,gridengine,alps");
+        set(plan, "PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine");
+        set(plan, "OMPI_MCA_hwloc_base_binding_policy", "none");
+        set(plan, "PRTE_MCA_hwloc_default_binding_policy", "none");
+        if (nodes_.size() == 1) return;
+
+        const std::string relay = beside_berth(relay::program);
+        set(plan, "OMPI_MCA_plm_rsh_agent", relay);
+        set(plan, "PRTE_MCA_plm_ssh_agent", relay);
+        set(plan, relay::nodes_variable, fmt::join(node_names(), ","));
+        set(plan, relay::folder_variable,
+            (run_.folder.logs() / folder_ / fmt::format(".relay-{}", attempt_.attempt)).string());
+        if (node > 0) {
+            plan.argv = {relay, relay::serve};
+            plan.stops_whole_group = false;  // mpirun stops its own ranks
+        } else {
+            plan.argv.insert(plan.argv.begin(),
+                             {relay, plan.stops_whole_group ? relay::lead_group : relay::lead});
+        }
+    }
+
+    const Cluster& cluster_;
+    const JobList& jobs_;
+    const RunSetting& run_;
+    const AttemptPlan& attempt_;
+    const JobSpec& job_ = jobs_.jobs[attempt_.job];
+    const Recipe& recipe_ = *job_.recipe;
+    std::string folder_ = job_.folder();
+    std::string job_dir_ = run_.folder.job_dir(folder_);
+    std::string address_ = master_address(cluster_, attempt_.slots);
+    std::vector<Slots> nodes_ = cluster_.by_node(attempt_.slots);
+    std::size_t slots_per_rank_ = attempt_.slots.size() / recipe_.ranks;
+    std::vector<PlannedRank> planned_;
+};
+
+/// The threads, among `cpus`, of their first `count` cores on this machine.
+CpuList first_cores(const CpuList& cpus, int count) {
+    std::set<std::string> cores;
+    CpuList threads;
+    for (const int cpu : cpus) {
+        const std::string core =
+            read_system_file(
+                fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu))
+                .value_or(std::to_string(cpu));
+        if (std::ssize(cores) < count) cores.insert(core);
+        if (cores.contains(core)) threads.push_back(cpu);
+    }
+    return threads;
 }
 
 }  // namespace
@@ -94,71 +273,16 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
 
 std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
                                     const RunSetting& run, const AttemptPlan& attempt) {
-    const RunFolder& folder = run.folder;
-    const JobSpec& job = jobs.jobs[attempt.job];
-    std::string job_dir = folder.job_dir(job.folder());
-    const std::vector<Slots> nodes = cluster.by_node(attempt.slots);
-    const std::vector<Variable> common = job_variables(cluster, job, run, attempt, nodes.size());
-
-    std::vector<PlannedRank> plans;
-    for (std::size_t group = 0; group < nodes.size(); ++group) {
-        const Slots& local = nodes[group];
-        const auto value_of = [&](std::string_view name) -> std::string {
-            if (name == "job_dir") return job_dir;
-            if (name == "nodes") return std::to_string(nodes.size());
-            if (name == "ranks_per_node") return std::to_string(local.size());
-            if (name.starts_with(dir_prefix)) {
-                return folder.job_dir(jobs.folder_of(name.substr(dir_prefix.size())));
-            }
-            return job.value_of(name).value_or("");
-        };
-        for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank) {
-            const Slot& slot = cluster.slots[local[local_rank]];
-            const std::size_t rank = plans.size();
-            RankPlan& plan =
-                plans
-                    .emplace_back(PlannedRank{
-                        {local[local_rank]},
-                        {argv_of(*job.recipe, slot.gpu.has_value(), value_of), common,
-                         directory_at(job.recipe->base, job.recipe->cwd.fill(value_of)), job_dir,
-                         folder.log_stem(job.folder(), attempt.attempt, rank)}})
-                    .plan;
-            set(plan.variables, "RANK", rank);
-            set(plan.variables, "ROLE_RANK", rank);
-            set(plan.variables, "GROUP_RANK", group);
-            set(plan.variables, "LOCAL_RANK", local_rank);
-            set(plan.variables, "LOCAL_WORLD_SIZE", local.size());
-            set(plan.variables, "JAX_LOCAL_DEVICE_IDS", local_rank);
-            set(plan.variables, "BERTH_NODE", cluster.nodes[slot.node].name);
-            set(plan.variables, "BERTH_SLOT", slot.number);
-            for (Variable& variable : gpu_variables(cluster, local)) {
-                plan.variables.push_back(std::move(variable));
-            }
-            for (const auto& [name, value] : job.recipe->env) {
-                set(plan.variables, name, value.fill(value_of));
-            }
-        }
-    }
-    return plans;
+    return AttemptPlanner(cluster, jobs, run, attempt).run();
 }
 
 std::filesystem::path workload_program(bool for_gpu) {
-    static const std::filesystem::path folder =
-        std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    return folder / (for_gpu ? "berth-workload-cuda" : "berth-workload-cpu");
+    return beside_berth(for_gpu ? "berth-workload-cuda" : "berth-workload-cpu");
 }
 
-Environment scrubbed(const Environment& inherited) {
-    Environment environment = inherited;
-    std::erase_if(environment,
-                  [](const auto& entry) { return belongs_to_a_launcher(entry.first); });
-    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID")) {
-        environment["BERTH_ALLOCATION_ID"] = *allocation;
-    }
-    return environment;
-}
-
-Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environment environment) {
+Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
+                  const Environment& inherited) {
+    Environment environment = scrubbed(inherited, plan.keep_env);
     environment.try_emplace("OMP_NUM_THREADS", std::to_string(cores));
     environment.try_emplace("PYTHONUNBUFFERED", "1");
     environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
@@ -170,7 +294,7 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores, Environm
 
     Launch launch{.argv = plan.argv,
                   .cwd = plan.cwd,
-                  .cpus = cpus,
+                  .cpus = plan.most_cores > 0 ? first_cores(cpus, plan.most_cores) : cpus,
                   .job_dir = plan.job_dir,
                   .log_stem = plan.log_stem};
     for (const auto& [name, value] : environment) {

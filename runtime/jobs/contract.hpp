@@ -35,10 +35,13 @@ struct RankPlan {
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
+    int most_cores = 0;  ///< Of `cpus`, that it is bound to; 0 for all.
+    std::vector<std::string> keep_env;
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
-                        self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout);
+                        self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
+                        self.most_cores, self.keep_env);
     }
 };
 
@@ -80,12 +83,9 @@ struct AttemptPlan {
 /// The built-in workloads' program for a kind of slot, which lies beside berth's own.
 [[nodiscard]] std::filesystem::path workload_program(bool for_gpu);
 
-/// Without what mpirun, Slurm, torchrun or an outer berth put there. A job that saw those would
-/// take berth's world for its own, or requeue the whole allocation.
-[[nodiscard]] Environment scrubbed(const Environment& inherited);
-
-/// The scrubbed `environment`, then defaults for those that are unset, then the plan's own.
+/// What the worker inherited, scrubbed, then defaults for those that are unset, then the plan's
+/// own.
 [[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
-                                Environment environment);
+                                const Environment& inherited);
 
 }  // namespace berth

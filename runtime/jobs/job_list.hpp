@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <csignal>
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -11,16 +13,28 @@
 #include <vector>
 
 #include "policies/core/ids.hpp"
+#include "policies/core/time.hpp"
 #include "runtime/jobs/placeholders.hpp"
 
 namespace berth {
 
 /// The placeholders that every job has, beside {dir:JOB} and its sweep's.
 inline constexpr auto standard_placeholders =
-    std::to_array<std::string_view>({"job_dir", "nodes", "ranks_per_node"});
+    std::to_array<std::string_view>({"job_dir", "ranks", "nodes", "ranks_per_node", "node_rank",
+                                     "master_addr", "master_port", "hosts"});
 
 /// A string for the shell, or the words of an argument list.
 using CommandTemplate = std::variant<Template, std::vector<Template>>;
+
+/// How many times a job's command is run.
+enum class LaunchMode : std::uint8_t {
+    per_rank,
+    per_node,  ///< It starts its node's ranks itself, as torchrun does.
+    once,      ///< It starts all its ranks itself, as mpirun does.
+};
+constexpr auto names_of(LaunchMode /*tag*/) {
+    return std::to_array<std::string_view>({"per-rank", "per-node", "once"});
+}
 
 /// What the members of a sweep have in common.
 struct Recipe {
@@ -31,6 +45,19 @@ struct Recipe {
     Template cwd;
     std::vector<std::string> parameters;
     std::filesystem::path base;  ///< Where relative paths start.
+
+    Template setup;
+    CommandTemplate wrapper;
+    std::vector<std::string> keep_env;  ///< Names, or their starts and a "*".
+
+    LaunchMode launch = LaunchMode::per_rank;
+    std::size_t ranks = 1;
+    std::size_t gpus_per_rank = 1;
+    std::optional<int> cores_per_rank;
+
+    int stop_signal = SIGTERM;
+    bool stops_whole_group = false;
+    Seconds stall_timeout = never;
 };
 
 struct JobSpec {

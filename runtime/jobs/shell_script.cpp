@@ -138,7 +138,10 @@ private:
 
     void refer_to_value(Context here) {
         const std::string variable = fmt::format("berth_value_{}", ++values_);
-        assignments_ += fmt::format("{}={}; ", variable, shell_quote(value_of_(*name_++)));
+        std::string value = value_of_(*name_++);
+        // bash reads a variable in a sum as a sum in its turn, and that can run commands.
+        if (here == Context::arithmetic && !to_double(value)) value = "not a number";
+        assignments_ += fmt::format("{}={}; ", variable, shell_quote(value));
         rest_.remove_prefix(1);
         if (here == Context::double_quotes || here == Context::arithmetic) {
             script_ += fmt::format("${{{}}}", variable);

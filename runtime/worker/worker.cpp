@@ -31,7 +31,7 @@ Hello hello_from(const Hardware& hardware) {
 }  // namespace
 
 Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendNews send)
-    : environment_(scrubbed(inherited)),
+    : environment_(inherited),
       spawner_(&spawner),
       clock_(&clock),
       send_(std::move(send)),

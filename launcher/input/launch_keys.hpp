@@ -1,0 +1,16 @@
+// The keys that say how a job's processes are started and stopped.
+#pragma once
+
+#include "launcher/input/job_table.hpp"
+#include "runtime/jobs/job_list.hpp"
+
+namespace berth {
+
+/// ranks, gpus_per_rank, cpus, launch, keep_env, stop_signal, stop_group and stall_timeout. The
+/// recipe has its command already, which is refused if it is a launcher that would misbehave so.
+void read_launch_keys(const JobTable& job, Recipe& recipe);
+
+/// Whether its launcher could not reach a second node without ssh.
+[[nodiscard]] bool needs_one_node(const Recipe& recipe);
+
+}  // namespace berth

@@ -1,0 +1,185 @@
+#include "launcher/input/sweep_axis.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "launcher/input/table.hpp"
+#include "runtime/base/errors.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/jobs/job_list.hpp"
+
+namespace berth {
+namespace {
+
+void require_parameter_name(const std::string& name, const Where& where) {
+    if (!is_identifier(name)) {
+        where.reject(fmt::format(
+            "{} cannot name a sweep's values; use letters, digits and _, and start with a letter",
+            in_quotes(name)));
+    }
+    if (std::ranges::count(standard_placeholders, name) > 0) {
+        where.reject(fmt::format(
+            "{} is a placeholder that berth fills in; give the sweep's values another name", name));
+    }
+}
+
+double bytes_of(std::string_view parameter, std::string_view value) {
+    return static_cast<double>(parameter.size() + value.size() + 2);
+}
+
+struct Range {
+    double start = 0;
+    double end = 0;
+    double step = 1;
+    bool includes_end = false;
+};
+
+/// Slurm's ranges include their end, and Hydra's do not. Each spelling says which it is.
+Range read_range(const Setting& table) {
+    constexpr double any = std::numeric_limits<double>::lowest();
+    table.allow_only({"from", "to", "step", "range"}, "a range");
+    const auto as_python = table.find("range");
+    const std::vector<Setting> numbers = as_python ? as_python->items() : std::vector<Setting>{};
+    if (table.entries().size() == 1 && !numbers.empty() && numbers.size() <= 3) {
+        if (numbers.size() == 1) return {.end = numbers[0].number(any)};
+        return {numbers[0].number(any), numbers[1].number(any),
+                numbers.size() > 2 ? numbers[2].number(any) : 1};
+    }
+    const auto from = table.find("from");
+    const auto to = table.find("to");
+    if (as_python || !from || !to) {
+        table.reject(
+            "is not a range; write { from = 1, to = 9, step = 2 }, which includes its end, or "
+            "Python's { range = [1, 10, 2] }, which does not");
+    }
+    const auto step = table.find("step");
+    return {from->number(any), to->number(any), step ? step->number(any) : 1, true};
+}
+
+/// The fewest decimal places in which all of the range's numbers are exact.
+int decimal_places(const Range& range, const Setting& table) {
+    constexpr int most_digits = 15;
+    for (int places = 0; places <= most_digits; ++places) {
+        const double scale = std::pow(10.0, places);
+        const auto is_exact = [&](double number) {
+            return std::abs(number * scale) < std::pow(10.0, most_digits) &&
+                   std::round(number * scale) / scale == number;
+        };
+        if (is_exact(range.start) && is_exact(range.end) && is_exact(range.step)) return places;
+    }
+    table.reject(fmt::format("has numbers of more than {} digits; list its values", most_digits));
+}
+
+/// It counts in units of the last decimal place, so that three steps of 0.1 make 0.3.
+Axis range_axis(const Setting& table) {
+    const Range range = read_range(table);
+    if (range.step == 0) table.reject("has a step of 0, and so no end; give it another");
+    const int places = decimal_places(range, table);
+    const double scale = std::pow(10.0, places);
+    const long long start = std::llround(range.start * scale);
+    const long long step = std::llround(range.step * scale);
+    const long long reach = (std::llround(range.end * scale) - start) * (step < 0 ? -1 : 1) -
+                            (range.includes_end ? 0 : 1);
+    if (reach < 0) table.reject("is a range with no values; check its ends and its step's sign");
+
+    const auto point = [=](std::size_t index) {
+        const long long units = start + static_cast<long long>(index) * step;
+        std::string text = fmt::format("{:.{}f}", static_cast<double>(units) / scale, places);
+        // A value is spelt the same whatever the step, which may be edited before a resume.
+        if (places > 0) text.erase(text.find_last_not_of('0') + 1);
+        if (text.ends_with('.')) text.pop_back();
+        return Point{text};
+    };
+    const auto last = static_cast<std::size_t>(reach / std::abs(step));
+    const double longest =
+        std::max(bytes_of(table.key(), point(0)[0]), bytes_of(table.key(), point(last)[0]));
+    const auto count = static_cast<double>(last + 1);
+    return {{table.key()}, {count, count * longest}, point};
+}
+
+std::string parameter_for(const std::string& heading,
+                          const std::vector<std::string>& placeholders) {
+    if (std::ranges::count(placeholders, heading) > 0) return heading;
+    const auto used =
+        std::ranges::find(placeholders, Table::plain_name(heading), Table::plain_name);
+    return used != placeholders.end() ? *used : heading;
+}
+
+}  // namespace
+
+Axis axis_of(std::vector<std::string> parameters, std::vector<Point> points,
+             const std::vector<Where>& places) {
+    std::vector<std::size_t> order(points.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto point_at = [&](std::size_t index) -> const Point& { return points[index]; };
+    std::ranges::stable_sort(order, {}, point_at);
+    if (const auto twin = std::ranges::adjacent_find(order, {}, point_at); twin != order.end()) {
+        places[*std::next(twin)].reject(fmt::format(
+            "{} lists {} twice; remove one, or sweep a seed to repeat a job",
+            fmt::join(parameters, ","), in_quotes(fmt::to_string(fmt::join(points[*twin], ",")))));
+    }
+
+    SweepSize size{static_cast<double>(points.size())};
+    for (const Point& point : points) {
+        for (std::size_t i = 0; i < point.size(); ++i) {
+            size.bytes += bytes_of(parameters[i], point[i]);
+        }
+    }
+    return {std::move(parameters), size,
+            [listed = std::move(points)](std::size_t index) { return listed[index]; }};
+}
+
+Axis read_values(const Setting& setting) {
+    require_parameter_name(setting.key(), setting.where());
+    if (setting.is_table()) return range_axis(setting);
+    std::vector<Point> points;
+    std::vector<Where> places;
+    for (const Setting& item : setting.items()) {
+        points.push_back({item.as_typed()});
+        places.push_back(item.where());
+    }
+    if (points.empty()) setting.reject("has no values, so the sweep would have no jobs; list some");
+    return axis_of({setting.key()}, std::move(points), places);
+}
+
+Axis read_rows(const Setting& path, const std::filesystem::path& base,
+               const std::vector<std::string>& placeholders) {
+    std::string text;
+    try {
+        text = read_text_file(base / path.text(), "a CSV file with a row for each job");
+    } catch (const InputError& error) {
+        path.where().reject(printable(error.what()));
+    }
+    const Table table = Table::as_typed(printable(path.text()), text, placeholders);
+
+    std::vector<std::string> parameters;
+    std::vector<std::size_t> columns;
+    for (std::size_t column = 0; column < table.header().cells.size(); ++column) {
+        std::string name = parameter_for(table.header().cells[column], placeholders);
+        // Such as the row numbers that pandas adds, which no placeholder could name.
+        if (!is_identifier(name)) continue;
+        require_parameter_name(name, table.where(table.header()));
+        parameters.push_back(std::move(name));
+        columns.push_back(column);
+    }
+    if (columns.empty()) {
+        table.where(table.header())
+            .reject("there is no header; start with the parameters' names, between commas");
+    }
+
+    std::vector<Point> points;
+    std::vector<Where> places;
+    for (const Table::Row& row : table.rows()) {
+        Point& point = points.emplace_back();
+        for (const std::size_t column : columns) point.push_back(row.cells[column]);
+        places.push_back(table.where(row));
+    }
+    return axis_of(std::move(parameters), std::move(points), places);
+}
+
+}  // namespace berth

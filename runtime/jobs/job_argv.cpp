@@ -1,0 +1,89 @@
+#include "runtime/jobs/job_argv.hpp"
+
+#include <array>
+
+#include <fmt/format.h>
+
+#include "runtime/base/text.hpp"
+#include "runtime/jobs/shell_command.hpp"
+#include "runtime/jobs/shell_script.hpp"
+
+namespace berth {
+namespace {
+
+struct ShellFunction {
+    std::string_view name;
+    std::string_view definer;
+};
+
+/// What a login shell's start-up files define, and a job's shell may not have inherited.
+constexpr std::array shell_functions{
+    ShellFunction{"module", R"(. "${MODULESHOME:-/usr/share/modules}/init/bash")"},
+    ShellFunction{"conda", R"sh(eval "$("${CONDA_EXE:-conda}" shell.bash hook)")sh"},
+    ShellFunction{"micromamba", R"sh(eval "$("${MAMBA_EXE:-micromamba}" shell hook -s bash)")sh"},
+};
+
+Argv filled(const std::vector<Template>& words, const PlaceholderValues& value_of) {
+    Argv argv;
+    for (const Template& word : words) argv.push_back(word.fill(value_of));
+    return argv;
+}
+
+Argv wrapper_argv(const CommandTemplate& wrapper, const PlaceholderValues& value_of) {
+    if (const auto* words = std::get_if<std::vector<Template>>(&wrapper)) {
+        return filled(*words, value_of);
+    }
+    Template script = std::get<Template>(wrapper);
+    if (const auto words = plain_words(script);
+        words && (words->empty() || !is_among('=', words->front().text))) {
+        return filled(*words, value_of);
+    }
+    script.text = fmt::format(R"(exec env {} "$@")", trim(script.text));
+    return {"/bin/sh", "-c", shell_script(script, value_of), "wrapper"};
+}
+
+/// In bash, since `source` and the tools above need it. The first line that fails ends the rank,
+/// and every variable that is set reaches the command. The preamble shares the first line, so that
+/// bash's line numbers are the user's.
+Argv setup_argv(const Template& setup, const PlaceholderValues& value_of) {
+    // A sourced file would take the command for its own arguments.
+    std::string script = R"(berth_command=("$@"); set --; )";
+    for (const auto& [name, definer] : shell_functions) {
+        if (setup.text.find(name) == std::string::npos) continue;
+        script += fmt::format(
+            R"(declare -F {0} > /dev/null || {0}() {{ unset -f {0}; {1}; {0} "$@"; }}; )", name,
+            definer);
+    }
+    script += fmt::format("set -ae; {}\nexec -- \"${{berth_command[@]}}\"",
+                          shell_script(setup, value_of));
+    return {"/bin/bash", "-c", std::move(script), "setup"};
+}
+
+Argv joined(Argv first, Argv second) {
+    if (first.empty()) return second;
+    std::ranges::move(second, std::back_inserter(first));
+    return first;
+}
+
+}  // namespace
+
+Argv command_argv(const Recipe& recipe, const std::string& built_ins,
+                  const PlaceholderValues& value_of) {
+    if (const auto* words = std::get_if<std::vector<Template>>(&recipe.command)) {
+        return joined(recipe.workload ? Argv{built_ins, *recipe.workload} : Argv{},
+                      filled(*words, value_of));
+    }
+    Template script = std::get<Template>(recipe.command);
+    if (recipe.workload) {
+        script.text.insert(0, fmt::format("{} {} ", shell_quote(built_ins), *recipe.workload));
+    }
+    return shell_argv(script, value_of);
+}
+
+Argv with_setup_and_wrapper(const Recipe& recipe, Argv command, const PlaceholderValues& value_of) {
+    Argv wrapped = joined(wrapper_argv(recipe.wrapper, value_of), std::move(command));
+    if (trim(recipe.setup.text).empty()) return wrapped;
+    return joined(setup_argv(recipe.setup, value_of), std::move(wrapped));
+}
+
+}  // namespace berth

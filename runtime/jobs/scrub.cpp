@@ -1,0 +1,42 @@
+#include "runtime/jobs/scrub.hpp"
+
+#include <algorithm>
+
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+bool matches_any(std::string_view name, const auto& patterns) {
+    return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+        return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                      : name == pattern;
+    });
+}
+
+bool belongs_to_a_launcher(std::string_view name) {
+    static const auto theirs = split(
+        "OMPI_* PMIX_* PMI_* PRTE_* HYDI_* PALS_* SLURM_* SLURMD_* JSM_* MV2_COMM_WORLD_* "
+        "MPI_LOCAL* PET_* TORCHELASTIC_* BERTH_* RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE "
+        "GROUP_RANK GROUP_WORLD_SIZE ROLE_NAME ROLE_RANK ROLE_WORLD_SIZE NODE_RANK");
+    static const auto harmless = split(
+        "OMPI_ALLOW_RUN_AS_ROOT* SLURM_CONF SLURM_SUBMIT_DIR SLURM_CLUSTER_NAME SLURM_TMPDIR");
+    return matches_any(name, theirs) && !matches_any(name, harmless);
+}
+
+}  // namespace
+
+Environment scrubbed(const Environment& inherited, const std::vector<std::string>& kept) {
+    Environment environment;
+    for (const auto& entry : inherited) {
+        if (!belongs_to_a_launcher(entry.first) || matches_any(entry.first, kept)) {
+            environment.insert(environment.end(), entry);
+        }
+    }
+    if (const auto allocation = lookup(inherited, "SLURM_JOB_ID")) {
+        environment["BERTH_ALLOCATION_ID"] = *allocation;
+    }
+    return environment;
+}
+
+}  // namespace berth

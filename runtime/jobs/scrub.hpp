@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/base/environment.hpp"
+
+namespace berth {
+
+/// Without what mpirun, Slurm, torchrun or an outer berth put there. A job that saw those would
+/// take berth's world for its own, or requeue the whole allocation. `kept` has the exceptions:
+/// names, or their starts and a "*".
+[[nodiscard]] Environment scrubbed(const Environment& inherited,
+                                   const std::vector<std::string>& kept = {});
+
+}  // namespace berth
