@@ -9,6 +9,7 @@
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/commands/site_options.hpp"
 #include "launcher/input/quantities.hpp"
+#include "launcher/input/toml_file.hpp"
 #include "launcher/run/time_limit.hpp"
 #include "runtime/base/clock.hpp"
 #include "runtime/base/text.hpp"

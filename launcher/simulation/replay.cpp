@@ -98,6 +98,13 @@ private:
     std::map<std::pair<std::string, SlotId>, std::map<Time, double>> changes_;
 };
 
+Demand demand_of(const JobRow& job) {
+    const bool ranks_are_whole =
+        job.ranks > 0 && job.slots > job.ranks && job.slots % job.ranks == 0;
+    return {static_cast<std::size_t>(job.slots), job.shape, job.pool,
+            static_cast<std::size_t>(ranks_are_whole ? job.slots / job.ranks : 1)};
+}
+
 }  // namespace
 
 Replay::Replay(const std::filesystem::path& path)
@@ -109,8 +116,7 @@ Replay::Replay(const std::filesystem::path& path)
         const JobSummary& past = bill_.summary.jobs[id];
         if (past.seconds <= 0) continue;
         ran_.push_back(id);
-        const Demand demand{static_cast<std::size_t>(past.job.slots), past.job.shape,
-                            past.job.pool};
+        const Demand demand = demand_of(past.job);
         if (!hardware_.cluster.pools.has(demand.pool) || !pack(empty, demand) ||
             !find_class(hardware_.scores, past.job.job_class)) {
             record_.reject("a job does not fit the slots that it ran on");
@@ -138,7 +144,7 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
         const Nature nature{find_class(model.scores, row.job_class).value_or(ClassId{}),
                             locality_penalty.value_or(past.attempts.back().locality_penalty)};
         const JobRequest request{
-            .demand = {static_cast<std::size_t>(row.slots), row.shape, row.pool},
+            .demand = demand_of(row),
             .job_class = nature.job_class,
             .priority = row.priority,
             .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "launcher/input/job_fit.hpp"
+#include "runtime/jobs/contract.hpp"
+#include "tests/support/clusters.hpp"
 #include "tests/support/files.hpp"
 
 namespace berth::testing {
@@ -31,8 +34,95 @@ TEST(JobFile, ASweepIsCrossedInTheFilesOrderWithValuesAsTyped) {
         read(job_with("sweep = { tag = 'é', lr = [1e-3, 0.10], fast = [true, false] }"));
 
     EXPECT_THAT(names_in(file),
-                ElementsAre("a-tag=é,lr=1e-3,fast=true", "a-tag=é,lr=1e-3,fast=false",
-                            "a-tag=é,lr=0.10,fast=true", "a-tag=é,lr=0.10,fast=false"));
+                ElementsAre("a-fast=true,lr=1e-3,tag=é", "a-fast=false,lr=1e-3,tag=é",
+                            "a-fast=true,lr=0.10,tag=é", "a-fast=false,lr=0.10,tag=é"));
+}
+
+std::vector<std::string> values_of(const std::string& axis) {
+    std::vector<std::string> values;
+    const JobFile file = read(job_with("sweep = { i = " + axis + " }"));
+    for (const JobSpec& job : file.list.jobs) values.push_back(job.values.at(0));
+    return values;
+}
+
+TEST(JobFile, UnquotedValuesAreNotRespelt) {
+    EXPECT_THAT(values_of("[+1, 0o17 ,1_000, 1E3, 2024-01-31, 09:30:00]"),
+                ElementsAre("+1", "0o17", "1_000", "1E3", "2024-01-31", "09:30:00"));
+}
+
+TEST(JobFile, ARangeIsExactAndItsSpellingSaysWhetherItHasItsEnd) {
+    EXPECT_THAT(values_of("{ from = 0, to = 0.3, step = 0.1 }"),
+                ElementsAre("0", "0.1", "0.2", "0.3"));
+    EXPECT_THAT(values_of("{ range = [0, 0.3, 0.1] }"), ElementsAre("0", "0.1", "0.2"));
+    EXPECT_THAT(values_of("{ from = 10, to = -15, step = -10 }"), ElementsAre("10", "0", "-10"));
+    EXPECT_THAT(values_of("{ from = 1e-5, to = 2e-5, step = 1e-5 }"),
+                ElementsAre("0.00001", "0.00002"));
+    EXPECT_THAT(values_of("{ range = 2 }"), ElementsAre("0", "1"));
+}
+
+JobFile read_rows(std::string_view table, const std::string& keys = "sweep = 'p.csv'") {
+    const ScratchFolder scratch;
+    write_file(scratch.path() / "p.csv", table);
+    return read_job_file(
+        write_file(scratch.path() / "jobs.toml", job_with("env = { A = '{lr}' }\n" + keys)));
+}
+
+TEST(JobFile, ATablesRowsAreFoundUnderATitleAndCrossed) {
+    EXPECT_THAT(names_in(read_rows("My, runs\n\n;LR;n\n0; 0.10 ;a,b\n# off\n1;2;\" c\"\n")),
+                ElementsAre("a-lr=0.10,n=a,b", "a-lr=2,n= c"));
+    EXPECT_THAT(names_in(read_rows("lr\n1\n2", "sweep = { s = [7, 8], points = 'p.csv' }")),
+                ElementsAre("a-lr=1,s=7", "a-lr=2,s=7", "a-lr=1,s=8", "a-lr=2,s=8"));
+}
+
+TEST(JobFile, ATablesFaultsAreNamedWithItsOwnLines) {
+    const std::vector<std::pair<std::string, std::string>> faults{
+        {"", "p.csv:1: there are no rows"},
+        {"1,2\n3,4\n", "p.csv:1: there is no header"},
+        {"lr,n\n1,2\n3,4\n1,2\n", "p.csv:4: lr,n lists \"1,2\" twice"},
+        {"lr,n\n1,2\nby Ada\n", "p.csv:3: the row has 1 cell"},
+        {"lr,n\n1,2,3\n", "p.csv:2: the row has 3 cells"},
+        {"lr,n\n#1,2\n", "p.csv:2: the row starts with #"},
+        {"lr,lr\n1,2\n", "has lr twice"},
+        {"rl,n\n1,2\n", "uses {lr}, which is not in its sweep"},
+    };
+    for (const auto& fault : faults) {
+        EXPECT_THAT(complaint_of([&] { read_rows(fault.first); }), HasSubstr(fault.second));
+    }
+}
+
+TEST(JobFile, AJobsOwnDeviceOrGpusPerRankWinsOverTheOtherAsADefault) {
+    const JobFile gpus = read("[defaults]\ngpus_per_rank = 2\n" + job_with("ranks = 3") +
+                              job_with("device = 'CPU'", "b"));
+    const JobFile cpus =
+        read("[defaults]\ndevice = 'cpu'\n" + job_with("gpus_per_rank = 1") + job_with("", "b"));
+
+    EXPECT_EQ(gpus.entries[0].request.demand, (Demand{6, Shape::even, {}, 2}));
+    EXPECT_EQ(gpus.entries[1].request.demand.ranks, 1);
+    EXPECT_EQ(gpus.entries[1].device, "cpu");
+    EXPECT_EQ(cpus.entries[0].device, std::nullopt);
+    EXPECT_EQ(cpus.entries[1].device, "cpu");
+}
+
+TEST(JobFile, HowToStopAJobReachesItsRanksPlans) {
+    const JobFile file =
+        read(job_with("stop_signal = 'usr1'\nstop_group = true\nstall_timeout = '2m'"));
+
+    const RankPlan plan =
+        plan_ranks(cluster_of({1}), file.list, {}, {.slots = slots({0})}).at(0).plan;
+
+    EXPECT_EQ(plan.stop_signal, SIGUSR1);
+    EXPECT_TRUE(plan.stops_whole_group);
+    EXPECT_EQ(plan.stall_timeout, 120);
+}
+
+TEST(JobFile, DeepspeedsLauncherIsKeptToOneNode) {
+    const JobFile file = read(
+        "[[job]]\nname = 'a'\nranks = 4\nlaunch = 'per-node'\ncommand = 'deepspeed t.py -i x'");
+    Cluster cluster = cluster_of({2, 2});
+    JobFitter fitter({"mixed"}, cluster);
+
+    EXPECT_THAT(complaint_of([&] { std::ignore = fitter.fit(file); }),
+                HasSubstr("needs 4 slots on one node"));
 }
 
 TEST(JobFile, AJobsKeysWinOverTheDefaultsAndEnvIsMerged) {
@@ -99,6 +189,25 @@ TEST(JobFile, EachFaultIsNamedWithItsLine) {
         {job_with("sweep = { i = [] }"), "jobs.toml:4: i has no values"},
         {job_with("sweep = { i = [1, 1] }"), "jobs.toml:4: i lists \"1\" twice"},
         {job_with(huge_sweep), "past the limit of 1000000 jobs"},
+        {job_with("sweep = { i = { range = 1e6 }, j = '" + std::string(300, 'x') + "' }"),
+         "past the limit of 256 MiB"},
+        {job_with("sweep = { i = { from = 2, to = 1 } }"),
+         "jobs.toml:4: i is a range with no values"},
+        {job_with("sweep = { i = { range = [1, 2, 0] } }"), "jobs.toml:4: i has a step of 0"},
+        {job_with("sweep = { i = { range = 1e300 } }"),
+         "jobs.toml:4: i has numbers of more than 15"},
+        {job_with("sweep = { i = { to = 2 } }"), "jobs.toml:4: i is not a range"},
+        {job_with("sweep = [1, 2]"), "jobs.toml:4: sweep must name its values"},
+        {job_with("sweep = [{ i = 1 },\n{ j = 1 }]"), "jobs.toml:5: this point has {j}"},
+        {job_with("sweep = { nodes = [1] }"), "jobs.toml:4: nodes is a placeholder"},
+        {job_with("stop_signal = 'KILL'"), "jobs.toml:4: stop_signal cannot be"},
+        {job_with("keep_env = 'A B'"), "jobs.toml:4: keep_env has \"A B\""},
+        {job_with("device = 'cpu'\ngpus_per_rank = 1"), "jobs.toml:4: job \"a\" has device"},
+        {"[[job]]\nname = 'a'\nranks = 2\ncommand = ['accelerate', 'launch', 't.py']\n",
+         "set launch = \"per-node\""},
+        {"[[job]]\nname = 'a'\ncommand = 'deepspeed --num_gpus=1 t.py'\n",
+         "gives deepspeed --num_gpus"},
+        {"[[job]]\nname = 'a'\nworkload = 'train'\nlaunch = 'once'\n", "is a built-in workload"},
         {job_with("cwd = 'absent'"), "absent\", which is not a folder"},
         {job_with(R"(env = { X = "a\u0000b" })"), "jobs.toml:4: X holds a zero byte"},
         {"[[job]]\nname = 'a'\nranks = 2\ncommand = 'torchrun t.py'\n",

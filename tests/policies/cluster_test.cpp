@@ -57,6 +57,38 @@ TEST(Layout, AGpuIsOneSlotHoweverManyWorkersSeeItAndGetsTheCoresNearIt) {
     }
 }
 
+Cluster lay_out_for(const std::vector<Inventory>& workers, const std::vector<CpuJobs>& jobs) {
+    return lay_out_slots(IdVector<WorkerId, Inventory>(workers), std::nullopt, jobs);
+}
+
+TEST(Layout, CpuJobsGetAQuarterOfAGpuNodesCoresUnlessANodeHasNoGpus) {
+    const Inventory node = four_cores("a", {gpu(1, {}), gpu(2, {})});
+
+    const Cluster cluster = lay_out_for({node}, {{.count = 100}});
+
+    ASSERT_EQ(cluster.slots.size(), 3);
+    EXPECT_THAT(cluster.slots[SlotId{0}].cpus, ElementsAre(0, 4));
+    EXPECT_THAT(cluster.slots[SlotId{1}].cpus, ElementsAre(2, 3, 6, 7));
+    EXPECT_THAT(cluster.slots[SlotId{2}].cpus, ElementsAre(1, 5));
+    EXPECT_FALSE(cluster.slots[SlotId{2}].gpu);
+    EXPECT_EQ(lay_out_for({node, four_cores("b")}, {{.count = 100}}).label(SlotId{2}), "b:0");
+}
+
+TEST(Layout, AWideCpuJobGetsWhatItNeedsAndNoThreadIsCountedTwice) {
+    const Inventory node = four_cores("a", {gpu(1, {0, 4}), gpu(2, {1, 2, 5, 6})});
+    for (const std::size_t ranks : {1U, 2U, 3U, 4U, 1000U}) {
+        const Cluster cluster = lay_out_for({node}, {{.ranks = ranks}});
+
+        EXPECT_EQ(cluster.slots.size(), 2 + std::min<std::size_t>(ranks, 4));
+        double threads = 0;
+        for (const Slot& slot : cluster.slots) {
+            EXPECT_EQ(std::ssize(slot.cpus), 2 * std::max(1, slot.cores));
+            threads += slot.cpu_threads;
+        }
+        EXPECT_LE(threads, 8);
+    }
+}
+
 TEST(Layout, AnIslandIsWhatNvlinkJoinsOrElseANumaDomain) {
     Inventory node = four_cores("a", {gpu(1, {0}), gpu(2, {0}), gpu(3, {0}), gpu(4, {2})});
     node.numa_domains = {{0, 1, 4, 5}, {2, 3, 6, 7}};

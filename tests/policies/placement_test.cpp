@@ -144,8 +144,40 @@ TEST(Shape, EvenMeansTheSameNumberOfRanksOnEachNode) {
     EXPECT_FALSE(pack(free, {4, Shape::even}));
 }
 
+Demand some_demand(Dice& dice) {
+    const std::size_t slots_per_rank = dice.one_in(2) ? 1 : 2 + dice.below(2);
+    return {slots_per_rank * (1 + dice.below(6 / slots_per_rank)),
+            dice.one_in(2) ? Shape::even : Shape::any,
+            {},
+            slots_per_rank};
+}
+
+TEST(PlacementProperty, EveryPolicyKeepsEachRanksSlotsOnOneNode) {
+    for (unsigned seed = 0; seed < 700; ++seed) {
+        SCOPED_TRACE(seed);
+        Dice dice(seed);
+        const Cluster cluster = dice.cluster(5, 5);
+        const SpeedModel model{cluster, dice.scores(cluster)};
+        std::vector<JobRequest> jobs;
+        while (jobs.size() < 4) {
+            const Demand demand = some_demand(dice);
+            if (pack(FreeSlots(cluster), demand)) jobs.push_back({.demand = demand});
+        }
+        const auto policy = static_cast<PlacementPolicy>(seed % names_of(PlacementPolicy{}).size());
+
+        const std::vector<StartAttempt> starts = place(model, jobs, policy);
+
+        for (std::size_t i = 0; i < jobs.size(); ++i) {
+            ASSERT_EQ(starts[i].slots.size(), jobs[i].demand.ranks);
+            for (const Slots& node : cluster.by_node(starts[i].slots)) {
+                ASSERT_EQ(node.size() % jobs[i].demand.slots_per_rank, 0);
+            }
+        }
+    }
+}
+
 TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
-    for (unsigned seed = 0; seed < 500; ++seed) {
+    for (unsigned seed = 0; seed < 1000; ++seed) {
         SCOPED_TRACE(seed);
         Dice dice(seed);
         const Cluster cluster = dice.with_topology(dice.cluster(3, 4));
@@ -160,7 +192,7 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
                 left.push_back(slot);
             }
         }
-        const Demand demand{1 + dice.below(6), dice.one_in(2) ? Shape::even : Shape::any};
+        const Demand demand = some_demand(dice);
 
         const std::vector<Slots> all = every_set(cluster, left, demand);
 

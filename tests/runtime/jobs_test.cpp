@@ -2,8 +2,8 @@
 
 #include "runtime/coordinator/pace_watch.hpp"
 #include "runtime/devices/visible_gpus.hpp"
-#include "runtime/jobs/contract.hpp"
 #include "runtime/jobs/report_line.hpp"
+#include "runtime/jobs/scrub.hpp"
 #include "runtime/jobs/shell_command.hpp"
 
 namespace berth {

@@ -17,8 +17,10 @@ INNOCENT = job("innocent", "touch started")
         (job("a", "true", ranks=4096), 'jobs.toml:5: job "a" needs 4096 slots'),
         (job("a", "true", device="H100"), 'jobs.toml:5: job "a" needs device "H100"'),
         (job("a", "true", class_="comptue"), 'jobs.toml:7: job "a" has class "comptue"'),
+        (job("a", "true", cpus=4096), 'jobs.toml:5: job "a" needs'),
+        (job("a", "true", sweep="absent.csv"), "absent.csv: cannot be read"),
     ],
-    ids=["key", "name", "cycle", "ranks", "device", "class"],
+    ids=["key", "name", "cycle", "ranks", "device", "class", "cpus", "csv"],
 )
 def test_a_bad_job_file_is_refused_once_and_nothing_starts(berth, fault, message, n):
     result = berth.run(INNOCENT + fault, n=n, status=2)
@@ -66,6 +68,12 @@ def test_a_bad_option_is_named_once_under_mpirun(berth):
         ([], "name a command"),
         (["rnu"], 'did you mean "run"?'),
         (["run"], "name one job file"),
+        (["run", "--"], "give a command after --"),
+        (["run", "a.toml", "--", "true"], "but not both"),
+        (["run", "a.toml", "--ranks", "2"], "with a job file, set it there"),
+        (["run", "--ranks", "4096", "--", "true"], 'berth: job "true" needs 4096 slots'),
+        (["run", "--ranks", "2", "--", "torchrun", "a.py"], 'set launch = "per-node"'),
+        (["run", "--launch", "pernode", "--", "true"], 'did you mean "per-node"?'),
         (["run", "absent.toml"], "absent.toml: cannot be read"),
         (["run", "a.toml", "--slots-per-node", "0"], "must be a whole number from 1"),
         (["report", "."], "holds no run"),

@@ -121,7 +121,7 @@ def test_the_far_ranks_of_a_stopped_job_last_until_its_command_has_saved(berth):
 def test_setup_then_wrapper_then_command_are_one_process(berth):
     (berth.folder / "activate").write_text('ARGUMENTS=$#; [[ -n "$RANK" ]]\n')
     (berth.folder / "sub").mkdir()
-    setup = ["source activate", "cd sub", "FIRST=$$ VALUE={v}"]
+    setup = ["source ./activate", "cd sub", "FIRST=$$ VALUE={v}"]
     show = 'printf "%s\\n" "$VALUE" "$WRAPPED" $ARGUMENTS ${PWD##*/} $((FIRST - $$)) > {job_dir}/seen'
     value = "$(touch pwned) 'x"
 
