@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "launcher/input/table.hpp"
+#include "launcher/output/console.hpp"
 #include "runtime/base/errors.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/jobs/job_list.hpp"
@@ -102,12 +103,45 @@ Axis range_axis(const Setting& table) {
     return {{table.key()}, {count, count * longest}, point};
 }
 
-std::string parameter_for(const std::string& heading,
-                          const std::vector<std::string>& placeholders) {
-    if (std::ranges::count(placeholders, heading) > 0) return heading;
-    const auto used =
-        std::ranges::find(placeholders, Table::plain_name(heading), Table::plain_name);
-    return used != placeholders.end() ? *used : heading;
+struct Column {
+    std::size_t number = 0;
+    std::string parameter;
+};
+
+/// Those that the job uses, so that a column of notes is no part of a member's name; or, if it uses
+/// none, all that it could.
+std::vector<Column> columns_of(const Table& table, const std::vector<std::string>& placeholders) {
+    std::vector<Column> used;
+    std::vector<Column> unused;
+    const std::vector<std::string>& headings = table.header().cells;
+    for (std::size_t number = 0; number < headings.size(); ++number) {
+        const std::string& heading = headings[number];
+        auto name = std::ranges::find(placeholders, heading);
+        if (name == placeholders.end()) {
+            name = std::ranges::find_if(placeholders, [&](const std::string& other) {
+                return Table::plain_name(other) == Table::plain_name(heading) &&
+                       std::ranges::count(headings, other) == 0;
+            });
+        }
+        if (name != placeholders.end()) {
+            used.push_back({number, *name});
+        } else if (is_identifier(heading)) {
+            unused.push_back({number, heading});
+        }
+    }
+    return used.empty() ? unused : used;
+}
+
+/// An empty value may be meant, but is more often part of a row of totals or units.
+void warn_of_empty_cells(const Table& table, const std::vector<Column>& columns) {
+    for (const Table::Row& row : table.rows()) {
+        for (const auto& [number, parameter] : columns) {
+            if (!row.cells[number].empty()) continue;
+            print_warning(fmt::format("{}:{}: {} is empty, and that row's job is given it so",
+                                      table.where(row).file, row.line, parameter));
+            return;
+        }
+    }
 }
 
 }  // namespace
@@ -157,16 +191,13 @@ Axis read_rows(const Setting& path, const std::filesystem::path& base,
     }
     const Table table = Table::as_typed(printable(path.text()), text, placeholders);
 
+    const std::vector<Column> columns = columns_of(table, placeholders);
     std::vector<std::string> parameters;
-    std::vector<std::size_t> columns;
-    for (std::size_t column = 0; column < table.header().cells.size(); ++column) {
-        std::string name = parameter_for(table.header().cells[column], placeholders);
-        // Such as the row numbers that pandas adds, which no placeholder could name.
-        if (!is_identifier(name)) continue;
-        require_parameter_name(name, table.where(table.header()));
-        parameters.push_back(std::move(name));
-        columns.push_back(column);
+    for (const Column& column : columns) {
+        require_parameter_name(parameters.emplace_back(column.parameter),
+                               table.where(table.header()));
     }
+    warn_of_empty_cells(table, columns);
     if (columns.empty()) {
         table.where(table.header())
             .reject("there is no header; start with the parameters' names, between commas");
@@ -176,7 +207,7 @@ Axis read_rows(const Setting& path, const std::filesystem::path& base,
     std::vector<Where> places;
     for (const Table::Row& row : table.rows()) {
         Point& point = points.emplace_back();
-        for (const std::size_t column : columns) point.push_back(row.cells[column]);
+        for (const Column& column : columns) point.push_back(row.cells[column.number]);
         places.push_back(table.where(row));
     }
     return axis_of(std::move(parameters), std::move(points), places);

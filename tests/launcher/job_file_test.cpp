@@ -64,14 +64,15 @@ JobFile read_rows(std::string_view table, const std::string& keys = "sweep = 'p.
     const ScratchFolder scratch;
     write_file(scratch.path() / "p.csv", table);
     return read_job_file(
-        write_file(scratch.path() / "jobs.toml", job_with("env = { A = '{lr}' }\n" + keys)));
+        write_file(scratch.path() / "jobs.toml", job_with("env = { A = '{lr}{n}' }\n" + keys)));
 }
 
 TEST(JobFile, ATablesRowsAreFoundUnderATitleAndCrossed) {
-    EXPECT_THAT(names_in(read_rows("My, runs\n\n;LR;n\n0; 0.10 ;a,b\n# off\n1;2;\" c\"\n")),
-                ElementsAre("a-lr=0.10,n=a,b", "a-lr=2,n= c"));
-    EXPECT_THAT(names_in(read_rows("lr\n1\n2", "sweep = { s = [7, 8], points = 'p.csv' }")),
-                ElementsAre("a-lr=1,s=7", "a-lr=2,s=7", "a-lr=1,s=8", "a-lr=2,s=8"));
+    EXPECT_THAT(
+        names_in(read_rows("My, runs\n\n;LR;n;notes\n0; 0.10 ;a,b;x\n# off\n1;2;\" c\";\n")),
+        ElementsAre("a-lr=0.10,n=a,b", "a-lr=2,n= c"));
+    EXPECT_THAT(names_in(read_rows("lr\n1\n2", "sweep = { n = [7, 8], points = 'p.csv' }")),
+                ElementsAre("a-lr=1,n=7", "a-lr=2,n=7", "a-lr=1,n=8", "a-lr=2,n=8"));
 }
 
 TEST(JobFile, ATablesFaultsAreNamedWithItsOwnLines) {

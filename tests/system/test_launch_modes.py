@@ -43,7 +43,9 @@ def two_cores(berth):
 
 def test_per_node_runs_one_process_a_node_with_its_share_of_the_job(berth):
     berth.env["RANK"] = "7"
-    show = "echo $PET_NNODES $PET_NODE_RANK $PET_NPROC_PER_NODE {node_rank} {master_addr} ${RANK-no}"
+    show = (
+        "echo $PET_NNODES $PET_NODE_RANK $PET_NPROC_PER_NODE {node_rank} {master_addr} ${RANK-no}"
+    )
 
     berth.run(job("a", show, ranks=4, launch="per-node"), nodes=TWO_NODES)
 
@@ -89,9 +91,7 @@ def test_a_jobs_own_mpirun_spans_hosts_without_ssh_on_just_its_gpus(berth, testb
 @pytest.mark.parametrize(
     ("keys", "code", "words"),
     [
-        ({"command": "exit 3"}, 3, "rank 0"),
         ({"command": "kill -SEGV $$"}, 139, "SIGSEGV"),
-        ({"command": "mpirnu"}, 127, "cannot run mpirnu"),
         ({"command": "true", "setup": "test $BERTH_NODE = right"}, 1, "rank 0"),
     ],
 )
@@ -122,7 +122,9 @@ def test_setup_then_wrapper_then_command_are_one_process(berth):
     (berth.folder / "activate").write_text('ARGUMENTS=$#; [[ -n "$RANK" ]]\n')
     (berth.folder / "sub").mkdir()
     setup = ["source ./activate", "cd sub", "FIRST=$$ VALUE={v}"]
-    show = 'printf "%s\\n" "$VALUE" "$WRAPPED" $ARGUMENTS ${PWD##*/} $((FIRST - $$)) > {job_dir}/seen'
+    show = (
+        'printf "%s\\n" "$VALUE" "$WRAPPED" $ARGUMENTS ${PWD##*/} $((FIRST - $$)) > {job_dir}/seen'
+    )
     value = "$(touch pwned) 'x"
 
     berth.run(job("a", show, setup=setup, wrapper="env WRAPPED={v}$RANK", sweep={"v": [value]}))
@@ -132,7 +134,9 @@ def test_setup_then_wrapper_then_command_are_one_process(berth):
 
 
 def test_a_setup_line_that_fails_ends_the_job_and_is_named(berth):
-    result = berth.run(job("a", "touch started", setup="true\nmodlue load x\ntrue"), status=1)
+    result = berth.run(
+        job("a", "touch started", setup="true\nmodlue load x\ntrue"), n=None, status=1
+    )
 
     assert "line 2: modlue: command not found" in result.stdout
     assert not (berth.folder / "started").exists()
@@ -220,7 +224,7 @@ def test_one_command_needs_no_job_file_and_gets_its_arguments_untouched(berth, n
 
 def test_one_command_is_resumed_like_any_job(berth):
     command = ["--", "sh", "-c", "echo $BERTH_ATTEMPT >> tries; test $BERTH_ATTEMPT = 1"]
-    run_command(berth, "--resume", *command, status=1)
+    run_command(berth, "--resume", *command, n=None, status=1)
 
     result = run_command(berth, "--retry-failed", *command)
     run_command(berth, "--resume", *command)

@@ -55,12 +55,15 @@ def test_the_master_is_the_jobs_own_first_node_by_name(berth):
 
 
 def test_neither_mpiruns_world_nor_slurms_reaches_a_job(berth):
-    berth.env |= {"SLURM_JOB_ID": "77", "SLURM_NTASKS": "8", "SLURM_CONF": "/my/slurm.conf"}
+    berth.env |= {"SLURM_JOB_ID": "77", "SLURM_NTASKS": "8", "SLURM_SUBMIT_DIR": "/here"}
     theirs = "env | grep -E '^(SLURM|PMI|OMPI_(COMM|MCA)|BERTH_ALLOC)' | sort"
 
-    berth.run(job("a", theirs) + job("own", "mpirun -n 1 printenv OMPI_COMM_WORLD_SIZE"))
+    berth.run(
+        job("a", theirs) + job("own", "mpirun -n 1 printenv OMPI_COMM_WORLD_SIZE"),
+        "--time-limit=1h",
+    )
 
-    assert berth.log("a") == "BERTH_ALLOCATION_ID=77\nSLURM_CONF=/my/slurm.conf\n"
+    assert berth.log("a") == "BERTH_ALLOCATION_ID=77\nSLURM_SUBMIT_DIR=/here\n"
     assert berth.log("own") == "1\n"
 
 
@@ -142,13 +145,20 @@ def test_a_program_that_one_node_lacks_ends_the_ranks_that_wait_for_it(berth):
 
 
 def test_the_rank_that_died_first_is_blamed_and_not_its_echo(berth):
-    first = "echo $$ > pid; until [ -e ready ]; do sleep 0.02; done; echo out of memory >&2; exit 42"
+    first = (
+        "echo $$ > pid; until [ -e ready ]; do sleep 0.02; done; echo out of memory >&2; exit 42"
+    )
     echo = (
         "trap '' TERM; until [ -s pid ]; do sleep 0.02; done; touch ready; "
         "while kill -0 $(cat pid); do sleep 0.02; done; sleep 0.2; echo reset >&2; exit 1"
     )
 
-    result = berth.run(job("a", f"if [ $RANK = 1 ]; then {first}; fi; {echo}", ranks=2), status=1)
+    result = berth.run(
+        job("a", f"if [ $RANK = 1 ]; then {first}; fi; {echo}", ranks=2),
+        "--slots-per-node=2",
+        n=None,
+        status=1,
+    )
 
     assert (berth.jobs()["a"]["exit_code"], berth.jobs()["a"]["failed_rank"]) == (42, 1)
     assert "reset" in berth.log("a", ending="err")
@@ -160,13 +170,13 @@ def test_a_job_that_saves_and_exits_0_when_stopped_is_resumed(berth):
         "[ -e {job_dir}/saved ] && exec echo finished; trap 'touch {job_dir}/saved; exit 0' TERM; "
         "echo $$ > pid; while :; do sleep 0.05; done"
     )
-    run = berth.start(job("a", script, checkpoints=True))
+    run = berth.start(job("a", script, checkpoints=True), n=None)
     berth.number_in("pid")
     run.send_signal(signal.SIGUSR1)
     berth.finish(run, status=75)
     assert berth.jobs()["a"]["state"] == "interrupted"
 
-    berth.run(job("a", script, checkpoints=True), "--resume")
+    berth.run(job("a", script, checkpoints=True), "--resume", n=None)
 
     assert berth.log("a", attempt=1) == "finished\n"
 
@@ -190,7 +200,11 @@ def test_numbers_and_hydras_braces_reach_argv_as_typed(berth):
 
 
 def test_retries_keep_each_attempts_log_and_come_to_an_end(berth):
-    berth.run(job("a", "echo $BERTH_ATTEMPT; exit 1", retries=2) + job("b", "./absent", retries=2), status=1)
+    berth.run(
+        job("a", "echo $BERTH_ATTEMPT; exit 1", retries=2) + job("b", "./absent", retries=2),
+        n=None,
+        status=1,
+    )
 
     assert [berth.log("a", attempt=attempt) for attempt in range(3)] == ["0\n", "1\n", "2\n"]
     assert (berth.jobs()["b"]["attempts"], berth.jobs()["b"]["exit_code"]) == (3, 127)

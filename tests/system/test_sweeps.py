@@ -47,7 +47,9 @@ def test_a_spreadsheets_rows_arrive_as_typed_and_never_as_shell(berth, separator
 def test_a_value_is_not_run_even_in_one_of_bashs_sums(berth):
     values = ["20", "berth_command[$(touch pwned)]"]
 
-    berth.run(job("a", "printenv SUM", setup="SUM=$(({n} + 1))", sweep={"n": values}), status=1)
+    berth.run(
+        job("a", "printenv SUM", setup="SUM=$(({n} + 1))", sweep={"n": values}), n=None, status=1
+    )
 
     assert berth.log("a/n=20") == "21\n"
     assert not (berth.folder / "pwned").exists()
