@@ -92,23 +92,16 @@ private:
         return shown;
     }
 
-    [[nodiscard]] std::vector<std::string> node_names() const {
-        if (nodes_.size() == 1) return {"localhost"};
-        std::vector<std::string> names;
-        names.reserve(nodes_.size());
-        for (const Slots& slots : nodes_) {
-            names.push_back(cluster_.nodes[cluster_.slots[slots.front()].node].name);
-        }
-        return names;
-    }
-
     /// As mpirun's --host takes them: "node1:4,node2:4".
     [[nodiscard]] std::string hosts() const {
-        std::vector<std::string> hosts = node_names();
-        for (std::size_t node = 0; node < hosts.size(); ++node) {
-            hosts[node] += fmt::format(":{}", ranks_on(node));
+        if (nodes_.size() == 1) return fmt::format("localhost:{}", recipe_.ranks);
+        std::string hosts;
+        for (std::size_t node = 0; node < nodes_.size(); ++node) {
+            const NodeId id = cluster_.slots[nodes_[node].front()].node;
+            hosts += fmt::format("{}{}:{}", node == 0 ? "" : ",", cluster_.nodes[id].name,
+                                 ranks_on(node));
         }
-        return fmt::to_string(fmt::join(hosts, ","));
+        return hosts;
     }
 
     [[nodiscard]] std::string value_of(std::string_view name, std::size_t node) const {
@@ -200,7 +193,7 @@ private:
     /// allocation from the batch system, and bind its ranks from the node's first core.
     void instruct_mpirun(RankPlan& plan, std::size_t node) const {
         set(plan, "OMPI_MCA_orte_default_dash_host", hosts());
-        set(plan, "PRTE_MCA_prte_default_dash_host", hosts());
+        set(plan, "PRTE_MCA_prte_set_default_slots", ranks_on(node));
         set(plan, "OMPI_MCA_ras", "^slurm,tm,lsf,gridengine,alps");
         set(plan, "PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine");
         set(plan, "OMPI_MCA_hwloc_base_binding_policy", "none");
@@ -210,7 +203,7 @@ private:
         const std::string relay = beside_berth(relay::program);
         set(plan, "OMPI_MCA_plm_rsh_agent", relay);
         set(plan, "PRTE_MCA_plm_ssh_agent", relay);
-        set(plan, relay::nodes_variable, fmt::join(node_names(), ","));
+        set(plan, relay::hosts_variable, hosts());
         set(plan, relay::folder_variable,
             (run_.folder.logs() / folder_ / fmt::format(".relay-{}", attempt_.attempt)).string());
         if (node > 0) {

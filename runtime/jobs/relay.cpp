@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <pwd.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <span>
@@ -49,16 +51,17 @@ public:
 
     /// mpirun may have dropped the domain from the host's name.
     [[nodiscard]] static std::string prefix_for(const std::string& host) {
-        const std::string nodes = variable(nodes_variable);
-        for (int number = 0; const std::string_view node : split(nodes, ",")) {
-            if (short_host_name(std::string(node)) == short_host_name(host)) {
+        const std::string hosts = variable(hosts_variable);
+        for (int number = 0; const std::string_view node : split(hosts, ",")) {
+            if (short_host_name(std::string(node.substr(0, node.rfind(':')))) ==
+                short_host_name(host)) {
                 return fmt::format("{}-", number);
             }
             ++number;
         }
         throw InputError(fmt::format(
             "{} is not one of this job's nodes, which are {}; give mpirun no hosts of its own",
-            printable(host), nodes));
+            printable(host), hosts));
     }
 
     /// Listing the folder, unlike asking after a name, sees through an NFS client's cache.
@@ -112,6 +115,22 @@ std::string remote_shell() {
                                                                                 : "/bin/sh";
 }
 
+/// Open MPI 5 takes default hosts only from a file. This one lasts as long as its descriptor, and
+/// has a name that is safe in the commands that mpirun makes up for its daemons.
+Descriptor publish_hostfile() {
+    const std::string hosts = variable(hosts_variable);
+    std::string lines;
+    for (const std::string_view host : split(hosts, ",")) {
+        const std::size_t colon = host.rfind(':');
+        lines += fmt::format("{} slots={}\n", host.substr(0, colon), host.substr(colon + 1));
+    }
+    Descriptor file(memfd_create("hostfile", MFD_CLOEXEC));
+    if (!file.write(lines)) throw_errno("cannot write a hostfile");
+    const std::string path = fmt::format("/proc/{}/fd/{}", getpid(), file.number());
+    setenv("PRTE_MCA_prte_default_hostfile", path.c_str(), 0);
+    return file;
+}
+
 pid_t start(std::vector<std::string> argv) {
     const pid_t child = fork();
     if (child < 0) throw_errno("cannot start a process");
@@ -149,6 +168,7 @@ public:
     }
 
     int lead(std::vector<std::string> command, bool passes_signals) {
+        const Descriptor hostfile = publish_hostfile();
         command_ = start(std::move(command));
         while (!command_status_) {
             if (const int signal = turn(); signal != 0 && passes_signals) kill(command_, signal);

@@ -13,7 +13,7 @@ namespace berth::relay {
 inline constexpr const char* program = "berth-relay";
 
 inline constexpr const char* folder_variable = "BERTH_RELAY_FOLDER";
-inline constexpr const char* nodes_variable = "BERTH_RELAY_NODES";  ///< Between commas.
+inline constexpr const char* hosts_variable = "BERTH_RELAY_HOSTS";  ///< As in "node1:4,node2:4".
 
 /// Runs what is sent to this node, until the lead has ended.
 inline constexpr const char* serve = "--serve";
