@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import job
@@ -53,25 +54,38 @@ def test_per_node_runs_one_process_a_node_with_its_share_of_the_job(berth):
     assert len(list((berth.out / "logs/a").glob("*.out"))) == 2
 
 
-def test_a_jobs_own_mpirun_has_just_its_ranks_and_cores(berth):
-    show = f"echo $OMPI_COMM_WORLD_SIZE $({CORES})"
-    own = job("own", f"{CORES}; mpirun sh -c '{show}'", ranks=3, launch="once")
+@pytest.fixture(params=["the system's", "Open MPI 5"])
+def use_mpi(request, berth):
+    """A line of setup that chooses the job's MPI, which need not be berth's."""
+    if request.param == "the system's":
+        return "true"
+    prefix = Path(os.environ.get("BERTH_TEST_OPENMPI5", berth.build / "openmpi5"))
+    if not (prefix / "bin" / "mpirun").exists():
+        pytest.skip("Open MPI 5 is not installed")
+    return f"PATH={prefix}/bin:$PATH"
 
-    berth.run(own, "--slots-per-node=8", "--placement=random")
 
-    cores, *ranks = berth.log("own").splitlines()
-    assert ranks == [f"3 {cores}"] * 3
+def test_a_jobs_own_mpirun_has_just_its_ranks_and_cores(berth, use_mpi):
+    show = f"{CORES}; mpirun sh -c 'echo $OMPI_COMM_WORLD_SIZE $({CORES})'"
+    pair = job("a", show, ranks=3, launch="once", setup=use_mpi, sweep={"i": [0, 1]})
+
+    berth.run(pair, "--slots-per-node=6", "--placement=packed", n=None)
+
+    for member in ("a/i=0", "a/i=1"):
+        cores, *ranks = berth.log(member).splitlines()
+        assert ranks == [f"3 {cores}"] * 3
 
 
-def test_a_jobs_own_mpirun_spans_hosts_without_ssh_on_just_its_gpus(berth, testbed):
+def test_a_jobs_own_mpirun_spans_hosts_without_ssh_on_just_its_gpus(berth, testbed, use_mpi):
     if not shutil.which("mpicc"):
         pytest.skip("mpicc is not installed")
     (berth.folder / "sum.c").write_text(MPI_PROGRAM)
-    subprocess.run(["mpicc", "sum.c", "-o", "sum"], cwd=berth.folder, check=True)
+    build = f"{use_mpi}; OMPI_CC=cc mpicc sum.c -o sum"
+    subprocess.run(["sh", "-c", build], cwd=berth.folder, check=True)
     (berth.folder / "ssh").write_text("#!/bin/sh\ntouch ssh-was-used; exit 1\n")
     (berth.folder / "ssh").chmod(0o755)
     berth.env |= {"FAKE_GPUS": FOUR_GPUS, "PATH": f"{berth.folder}:{berth.env['PATH']}"}
-    keys = {"launch": "once", "setup": "SET_UP=$(hostname)", "env": {"OMPI_MCA_pml": "ob1"}}
+    keys = {"launch": "once", "setup": [use_mpi, "SET_UP=$(hostname) OMPI_MCA_pml=ob1"]}
 
     testbed.run(
         berth,
