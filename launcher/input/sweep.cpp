@@ -91,12 +91,13 @@ private:
 
         all.point = [parts = std::move(axes), sorted = all.parameters](std::size_t index) {
             Point point(sorted.size());
-            for (auto axis = parts.rbegin(); axis != parts.rend(); ++axis) {
-                const auto count = static_cast<std::size_t>(axis->size.points);
-                Point part = axis->point(index % count);
+            for (std::size_t left = parts.size(); left > 0; --left) {
+                const Axis& axis = parts[left - 1];
+                const auto count = static_cast<std::size_t>(axis.size.points);
+                Point part = axis.point(index % count);
                 index /= count;
                 for (std::size_t i = 0; i < part.size(); ++i) {
-                    const auto place = std::ranges::lower_bound(sorted, axis->parameters[i]);
+                    const auto place = std::ranges::lower_bound(sorted, axis.parameters[i]);
                     point[static_cast<std::size_t>(place - sorted.begin())] = std::move(part[i]);
                 }
             }

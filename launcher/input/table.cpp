@@ -215,9 +215,8 @@ Table Table::as_typed(std::string file, std::string_view text,
     Start start = find_likeliest_header(text, likely_columns);
     table.header_ = std::move(start.header);
     const std::vector<std::string>& headings = table.header_.cells;
-    const auto needed = static_cast<std::size_t>(
-        headings.rend() -
-        std::find_if_not(headings.rbegin(), headings.rend(), std::mem_fn(&std::string::empty)));
+    std::size_t needed = headings.size();
+    while (needed > 0 && headings[needed - 1].empty()) --needed;
 
     RowScanner scanner(text, start.separator, true);
     while (auto row = scanner.next()) {

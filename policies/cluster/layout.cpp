@@ -144,11 +144,11 @@ std::size_t cores_to_spare(const std::vector<CpuJobs>& jobs, std::size_t nodes, 
 
 /// Each core comes from the GPU that has most left.
 void add_spare_slots(const NodeView& node, std::size_t count, std::vector<Slot>& slots) {
-    Cores left = node.cores;
+    Cores left(node.cores.rbegin(), node.cores.rend());
     std::map<CpuList, WorkerId> spare;
     while (spare.size() < count) {
         Slot& richest = *std::ranges::max_element(slots, {}, &Slot::cores);
-        const auto core = std::find_if(left.rbegin(), left.rend(), [&](const CpuList& threads) {
+        const auto core = std::ranges::find_if(left, [&](const CpuList& threads) {
             return richest.cores == 1 || std::ranges::binary_search(richest.cpus, threads.front());
         });
         if (richest.cores > 1) {
@@ -156,7 +156,7 @@ void add_spare_slots(const NodeView& node, std::size_t count, std::vector<Slot>&
             for (const int cpu : *core) std::erase(richest.cpus, cpu);
         }
         spare.emplace(*core, richest.worker);
-        left.erase(std::next(core).base());
+        left.erase(core);
     }
     for (const auto& [cpus, worker] : spare) slots.push_back({.worker = worker, .cpus = cpus});
 }

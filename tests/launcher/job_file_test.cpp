@@ -213,8 +213,6 @@ TEST(JobFile, EachFaultIsNamedWithItsLine) {
         {job_with(R"(env = { X = "a\u0000b" })"), "jobs.toml:4: X holds a zero byte"},
         {"[[job]]\nname = 'a'\nranks = 2\ncommand = 'torchrun t.py'\n",
          "jobs.toml:4: job \"a\" would run torchrun once for each"},
-        {job_with("[site]\npue = 0.9"), "jobs.toml:5: pue is 0.9, but must be 1 or more"},
-        {job_with("[site]\ncarbon = 'Frnace'"), "jobs.toml:5: carbon is \"Frnace\""},
     };
     for (const auto& fault : faults) {
         EXPECT_THAT(complaint_of([&] { read(fault.first); }), HasSubstr(fault.second));

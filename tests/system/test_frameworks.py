@@ -7,15 +7,21 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from harness import PATIENCE, ROOT, job
 
-PROGRAMS = Path(os.environ.get("BERTH_TEST_FRAMEWORKS", Path(sys.executable).parent))
+OWN_PROGRAMS = Path(sys.executable).parent
+FRAMEWORKS = Path(os.environ.get("BERTH_TEST_FRAMEWORKS", OWN_PROGRAMS))
+
+# This Python's own PyTorch is likely an older one, which also starts much faster.
+PLAIN_TORCH = OWN_PROGRAMS if find_spec("torch") else FRAMEWORKS
 
 # On Python 3.11, the torchrun of PyTorch 1.13 cannot read its own defaults for these.
 TORCHRUN_OPTIONS = {"PET_REDIRECTS": "1", "PET_TEE": "1"}
+TORCHRUN_OPTIONS["PET_MONITOR_INTERVAL"] = "0.1"  # and looks at its ranks only every 5 s
 
 # In each script, rank r's gradient is r + 1, so one step of 1 from 0 gives minus their mean.
 PREAMBLE = """
@@ -69,11 +75,11 @@ torch.distributed.destroy_process_group()
 }
 
 
-def require(berth, *modules):
-    berth.env["PATH"] = f"{PROGRAMS}:{berth.env['PATH']}"
+def require(berth, *modules, programs=FRAMEWORKS):
+    berth.env["PATH"] = f"{programs}:{berth.env['PATH']}"
     for module in modules:
         look = f"import importlib.util as util; exit(util.find_spec('{module}') is None)"
-        if subprocess.run([PROGRAMS / "python3", "-c", look]).returncode:
+        if subprocess.run([programs / "python3", "-c", look]).returncode:
             pytest.skip(f"{module} is not installed")
         (berth.folder / f"with_{module}.py").write_text(PREAMBLE + SCRIPTS[module])
 
@@ -105,7 +111,7 @@ def test_three_frameworks_train_at_once_on_one_host_inside_a_slurm_step(berth):
 
 @pytest.mark.parametrize("module", SCRIPTS)
 def test_a_framework_trains_across_hosts(berth, testbed, module):
-    require(berth, module)
+    require(berth, module, programs=PLAIN_TORCH if module == "torch" else FRAMEWORKS)
 
     testbed.run(berth, training(module, 2), hosts={"node1": 1, "node2": 1})
 
@@ -113,7 +119,7 @@ def test_a_framework_trains_across_hosts(berth, testbed, module):
 
 
 def test_torchrun_itself_forms_one_world_across_hosts(berth, testbed):
-    require(berth, "torch")
+    require(berth, "torch", programs=PLAIN_TORCH)
     per_node = training("torch", 4, launcher="torchrun", launch="per-node", env=TORCHRUN_OPTIONS)
 
     testbed.run(berth, per_node, hosts={"node1": 2, "node2": 2})
@@ -152,7 +158,7 @@ def test_a_rank_finds_all_that_real_torchrun_would_have_given_it(berth):
 
 
 def test_the_example_learns(berth):
-    require(berth, "torch")
+    require(berth, "torch", programs=PLAIN_TORCH)
     example = ROOT / "examples" / "pytorch" / "jobs.toml"
 
     command = [berth.program, "run", example, "--out", berth.out, "--profile=none"]
