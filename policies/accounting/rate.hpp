@@ -21,7 +21,8 @@ public:
         Basis basis = Basis::given;
     };
 
-    explicit Rate(double constant = 0) : steps_{{{-never, never}, constant}} {}
+    Rate() : Rate(0) {}
+    explicit Rate(double constant) : steps_{{{-never, never}, constant}} {}
 
     /// The steps are in order and do not overlap. `fallback` holds between and around them.
     Rate(const std::vector<Step>& steps, std::optional<double> fallback);
