@@ -3,7 +3,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import live, metering, overhead, reporting, scale, scheduling
+from benchmarks import kills, live, metering, overhead, reporting, scale, scheduling
 from benchmarks.figure import Figure, NoDataError
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
@@ -11,6 +11,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
     "start": overhead.first_job,
     "probe": overhead.probe,
     "throughput": overhead.short_jobs,
+    "kills": kills.kills,
     "metering": metering.meters,
     "codecarbon": metering.beside_codecarbon,
     "report": reporting.ten_million,

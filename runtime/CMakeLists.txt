@@ -9,10 +9,12 @@ add_library(berth_runtime STATIC
   control/station.cpp
   coordinator/attempt.cpp
   coordinator/crew.cpp
+  coordinator/crew_losses.cpp
   coordinator/describe.cpp
   coordinator/dispatcher.cpp
   coordinator/errands.cpp
   coordinator/job_log.cpp
+  coordinator/lookout.cpp
   coordinator/pace_watch.cpp
   coordinator/probing.cpp
   coordinator/profile_cache.cpp
@@ -44,8 +46,10 @@ add_library(berth_runtime STATIC
   meters/rapl.cpp
   meters/sampler.cpp
   process/keeper.cpp
+  process/leftovers.cpp
   process/process_tree.cpp
   process/spawner.cpp
+  process/stall_watch.cpp
   process/start_rank.cpp
   record/digest.cpp
   record/hdf5.cpp

@@ -8,20 +8,29 @@
 
 namespace berth {
 
-/// Rank 0 calls `lead`, which must dismiss the crew; every other process is only a worker.
+/// Rank 0 calls `lead`; every other process is only a worker.
 [[nodiscard]] ExitStatus as_coordinator(const auto& lead) {
     Station station;
     if (!station.is_coordinator()) {
-        station.work_until_dismissed();
-        return ExitStatus::done;
+        if (station.work_until_dismissed()) return ExitStatus::done;
+        print_status("berth: a worker has lost the coordinator, and ends its jobs\n");
+        return ExitStatus::stopped_early;
     }
     Crew crew(station, print_warning, rated_watts);
+    const auto leave = [&](ExitStatus status) {
+        crew.dismiss();
+        station.leave(static_cast<int>(status));
+        return status;
+    };
     try {
-        return lead(crew);
+        return leave(lead(crew));
     } catch (const InputError&) {
         // Nothing has started, and workers that are let go leave without a word.
-        crew.dismiss();
+        leave(ExitStatus::bad_input);
         throw;
+    } catch (const MusterError& error) {
+        print_status("berth: nothing was started, because " + std::string(error.what()) + "\n");
+        return leave(ExitStatus::stopped_early);
     }
 }
 

@@ -51,6 +51,7 @@ void announce(const Leg& leg) {
 
 ExitStatus lead(const RunOptions& options, Crew& crew) {
     const RunFolder folder{options.out};
+    if (options.heartbeat_timeout) crew.set_heartbeat_timeout(*options.heartbeat_timeout);
     Work work(options);
     const Pricing pricing = pricing_from(work.site(), crew.now());
 

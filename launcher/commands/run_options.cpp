@@ -27,6 +27,8 @@ Syntax syntax() {
              {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
              {"time-limit", "DURATION",
               "stop resumably before that much time has passed (default: what Slurm has left)"},
+             {"heartbeat-timeout", "DURATION",
+              "give a worker up when it has been silent for that long (default 60s)"},
              {"budget", "AMOUNT",
               "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of "
               "rent or 2kg of CO2e; may be given for each"},
@@ -111,6 +113,7 @@ RunOptions parse_run_options(const Arguments& arguments) {
             .resumes = resumes,
             .retries_failed = line.has("retry-failed"),
             .time_limit = time_limit_in(line),
+            .heartbeat_timeout = line.duration("heartbeat-timeout", 1),
             .budget = budget_in(line),
             .site_options = line,
             .profile = line.text("profile"),

@@ -17,6 +17,7 @@ struct RunOptions {
     bool resumes = false;
     bool retries_failed = false;
     std::optional<Time> time_limit;
+    std::optional<Seconds> heartbeat_timeout;
     std::vector<Allowance> budget;
     CommandLine
         site_options;  ///< Not read yet, as they name files that only the coordinator needs.

@@ -94,6 +94,15 @@ void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& r
     }
 }
 
+void end_leftovers(Crew& crew, const RunDigest& past, const RunFolder& folder) {
+    std::vector<std::string> marks;
+    for (const RunRow& earlier : past.legs) marks.push_back(earlier.mark);
+    if (const std::size_t count = crew.end_leftovers(marks, folder.root); count > 0) {
+        print_status(fmt::format("berth: ended {} {} that the run had left behind\n", count,
+                                 count == 1 ? "process" : "processes"));
+    }
+}
+
 /// With the time limit in it, on a clock that starts at `zero`.
 Policy policy_of(const Leg& leg, Time zero) {
     Policy policy = leg.work.policy();
@@ -139,6 +148,7 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
     recorder.watch([&](const Row& row) { purse.add(row); });
     RunRow run = begin_record(leg, recorder);
     skip_jobs_taken_out(jobs, past, recorder);
+    end_leftovers(crew, past, folder);
     past = {};
     crew.start_meters(recorder);
 

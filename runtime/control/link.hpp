@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "policies/core/ids.hpp"
 
@@ -27,8 +28,8 @@ public:
     Link(const Link&) = delete;
     Link& operator=(const Link&) = delete;
 
-    /// Finalises MPI if `close` was called. Otherwise this process is failing, and its exit status
-    /// makes the launcher end the others, for which MPI_Finalize would wait for ever.
+    /// Does not finalise MPI. A process that is failing would wait there for ever, whereas its exit
+    /// status makes the launcher end the others.
     ~Link();
 
     [[nodiscard]] WorkerId self() const { return self_; }
@@ -42,8 +43,23 @@ public:
     /// Whether a message is on its way in or out, so that `receive` should be called again soon.
     [[nodiscard]] bool is_busy() const;
 
-    /// Every worker is leaving in good order.
-    void close() { closed_ = true; }
+    /// Whether MPI and its launcher go on without a process.
+    [[nodiscard]] bool survives_losses() const;
+
+    /// The peers that MPI has found dead or out of reach since the last call.
+    [[nodiscard]] std::vector<WorkerId> take_broken();
+
+    /// From now on nothing of that peer's is received, and nothing sent to it is waited for.
+    void drop(WorkerId peer);
+
+    /// Whether no peer is broken or dropped.
+    [[nodiscard]] bool is_whole() const;
+
+    /// For when every worker is leaving. If one never does, the process exits with that status.
+    void finalise(int exit_status);
+
+    /// In place of that after a loss, before exiting: has the launcher end what may still linger.
+    void abandon(int exit_status);
 
 private:
     struct Transfers;
@@ -52,7 +68,6 @@ private:
     std::size_t size_ = 1;
     std::deque<std::string> to_self_;
     std::unique_ptr<Transfers> mpi_;
-    bool closed_ = false;
 };
 
 }  // namespace berth

@@ -7,8 +7,11 @@
 //     PortReserved..., Ready ───►
 //            ◄─────────────────── StartMeters, then StartRank, StopRank, ReadMeters...
 //     Reported, Measured, RankEnded... ───►
+//     Beat ─────────────────────►
+//            ◄─────────────────── BeatHeard
 //            ◄─────────────────── Dismiss
 //     Goodbye ──────────────────►
+//            ◄─────────────────── Leave, once the record is finished
 #pragma once
 
 #include <cstdint>
@@ -22,6 +25,7 @@
 #include "runtime/jobs/report_line.hpp"
 #include "runtime/meters/duty.hpp"
 #include "runtime/process/launch.hpp"
+#include "runtime/process/leftovers.hpp"
 #include "runtime/record/rows.hpp"
 
 namespace berth {
@@ -40,9 +44,11 @@ struct Assign {
     MeterDuty meters;
     Time hello_received = 0;
     Time sent = 0;
+    Seconds heartbeat_timeout = never;
 
     static auto fields(auto& self) {
-        return std::tie(self.slots, self.meters, self.hello_received, self.sent);
+        return std::tie(self.slots, self.meters, self.hello_received, self.sent,
+                        self.heartbeat_timeout);
     }
 };
 
@@ -74,9 +80,33 @@ struct StopRank {
     static auto fields(auto& self) { return std::tie(self.slot, self.grace); }
 };
 
+struct EndLeftovers {
+    WorkerId owner{};  ///< The lost worker whose they are, or the receiver for an earlier leg's.
+    Trail trail;
+
+    static auto fields(auto& self) { return std::tie(self.owner, self.trail); }
+};
+
+struct BeatHeard {
+    Seconds sent = 0;  ///< The beat's own.
+
+    static auto fields(auto& self) { return std::tie(self.sent); }
+};
+
+/// Asks for a Beat at once.
+struct RollCall {};
+
 struct Dismiss {};
 
-using Order = std::variant<Assign, StartMeters, ReadMeters, StartRank, StopRank, Dismiss>;
+using Order = std::variant<Assign, StartMeters, ReadMeters, StartRank, StopRank, EndLeftovers,
+                           BeatHeard, RollCall, Dismiss>;
+
+/// For the process as a whole, and so not one of its worker's orders.
+struct Leave {
+    bool all_are_present = true;  ///< Without which MPI cannot be finalised.
+
+    static auto fields(auto& self) { return std::tie(self.all_are_present); }
+};
 
 struct Hello {
     Inventory inventory;
@@ -160,10 +190,31 @@ struct Signalled {
     static auto fields(auto& self) { return std::tie(self.longest_grace); }
 };
 
+struct LeftoversEnded {
+    WorkerId owner{};
+    std::uint32_t killed = 0;
+    std::uint32_t stuck = 0;  ///< Of those.
+
+    static auto fields(auto& self) { return std::tie(self.owner, self.killed, self.stuck); }
+};
+
+struct Beat {
+    Seconds sent = 0;  ///< On the worker's monotonic clock.
+
+    static auto fields(auto& self) { return std::tie(self.sent); }
+};
+
+/// The worker can start no more ranks.
+struct SpawnerLost {};
+
+/// MPI can no longer reach the worker. The coordinator's own station says so in its name.
+struct Unreachable {};
+
 struct Goodbye {};
 
 using News = std::variant<Hello, Ready, PortReserved, Reported, Measured, GpuUsed, GpuLost,
-                          RankStalled, RankEnded, Warning, Signalled, Goodbye>;
+                          RankStalled, RankEnded, Warning, Signalled, LeftoversEnded, Beat,
+                          SpawnerLost, Unreachable, Goodbye>;
 
 struct Envelope {
     WorkerId from{};

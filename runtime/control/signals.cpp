@@ -36,6 +36,8 @@ StopSignals::StopSignals(bool under_launcher) : under_launcher_(under_launcher) 
     }
     // Neither a keeper that has just left nor a closed `| head` is a reason to abandon the jobs.
     std::signal(SIGPIPE, SIG_IGN);
+    // A limit on the size of files then shows as a failed write, like a full disk.
+    std::signal(SIGXFSZ, SIG_IGN);
 }
 
 std::optional<Seconds> StopSignals::take() {

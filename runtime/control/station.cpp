@@ -18,10 +18,12 @@ constexpr double sleep_per_quiet_time = 1.0 / 16;
 /// So that a flood of reports cannot keep the loop from its timers.
 constexpr std::size_t most_messages_per_turn = 256;
 
-/// Measurements arrive all the time and call for no answer.
-bool is_routine(const News& news) {
-    return std::holds_alternative<Reported>(news) || std::holds_alternative<Measured>(news) ||
-           std::holds_alternative<GpuUsed>(news);
+/// For the last messages to go out, and for the launcher to see the coordinator's status first.
+constexpr Seconds time_to_leave = 2;
+
+template <typename... Cases>
+bool is_any_of(const auto* message) {
+    return message != nullptr && (std::holds_alternative<Cases>(*message) || ...);
 }
 
 }  // namespace
@@ -33,9 +35,39 @@ Station::Station()
       worker_(environment_, spawner_, clock_,
               [this](News news) { post(coordinator_id, std::move(news)); }) {}
 
-void Station::work_until_dismissed() {
-    while (!worker_.is_dismissed() || link_.is_busy()) std::ignore = turn(never);
-    close();
+bool Station::work_until_dismissed() {
+    while (!leave_) {
+        // The only news that a worker can get is that a peer is unreachable.
+        for (const Envelope& envelope : turn(never)) {
+            if (envelope.from == coordinator_id && !leave_) return false;
+        }
+        if (worker_.is_forsaken()) return false;
+    }
+    if (leave_->all_are_present) {
+        link_.finalise(0);
+    } else if (!link_.survives_losses()) {
+        wait_for({}, time_to_leave);
+    }
+    return true;
+}
+
+void Station::leave(int exit_status) {
+    const Leave notice{link_.is_whole()};
+    for (const WorkerId worker : IdRange<WorkerId>{1, link_.size()}) post(worker, notice);
+    if (notice.all_are_present) {
+        link_.finalise(exit_status);
+        return;
+    }
+    for (const Time latest = now() + time_to_leave; link_.is_busy() && now() < latest;) {
+        std::ignore = turn(latest);
+    }
+    link_.abandon(exit_status);
+}
+
+/// Measurements and heartbeats come all the time, and are no sign that more will follow soon.
+bool Station::is_routine(const Message& message) {
+    return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<News>(&message)) ||
+           is_any_of<BeatHeard>(std::get_if<Order>(&message));
 }
 
 void Station::send(WorkerId to, const Order& order) {
@@ -44,8 +76,7 @@ void Station::send(WorkerId to, const Order& order) {
 
 void Station::post(WorkerId to, const Message& message) {
     link_.send(to, Encoder::encode(message));
-    const auto* news = std::get_if<News>(&message);
-    if (news == nullptr || !is_routine(*news)) last_activity_ = now();
+    if (!is_routine(message)) last_activity_ = now();
 }
 
 Seconds Station::patience() const {
@@ -66,14 +97,16 @@ std::vector<Envelope> Station::turn(Time until) {
         const std::optional<Link::Message> received = link_.receive();
         if (!received) break;
         auto message = Decoder::decode<Message>(received->bytes);
-        auto* news = std::get_if<News>(&message);
-        if (news == nullptr || !is_routine(*news)) last_activity_ = now();
-        if (news != nullptr) {
+        if (!is_routine(message)) last_activity_ = now();
+        if (auto* news = std::get_if<News>(&message)) {
             inbox.push_back({received->from, std::move(*news)});
+        } else if (const auto* order = std::get_if<Order>(&message)) {
+            worker_.obey(*order);
         } else {
-            worker_.obey(std::get<Order>(message));
+            leave_ = std::get<Leave>(message);
         }
     }
+    for (const WorkerId peer : link_.take_broken()) inbox.push_back({peer, Unreachable{}});
     return inbox;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "runtime/base/environment.hpp"
@@ -22,20 +23,27 @@ public:
     [[nodiscard]] std::size_t worker_count() const { return link_.size(); }
     [[nodiscard]] Time now() const { return clock_.now(); }
 
-    /// The whole life of a process that is only a worker.
-    void work_until_dismissed();
+    /// The whole life of a process that is only a worker. False if it lost the coordinator.
+    [[nodiscard]] bool work_until_dismissed();
 
     /// The coordinator's side: it keeps its own worker going by calling `turn`, which waits a
     /// little, at most until `until`, and returns what the workers have said.
     void send(WorkerId to, const Order& order);
     [[nodiscard]] std::vector<Envelope> turn(Time until);
-    void close() { link_.close(); }
+
+    [[nodiscard]] bool survives_losses() const { return link_.survives_losses(); }
+    void drop(WorkerId worker) { link_.drop(worker); }
+
+    /// The coordinator's last act, after the record is finished, as a launcher may end it at any
+    /// moment from here on. The process must then exit with that status.
+    void leave(int exit_status);
 
 private:
-    using Message = std::variant<Order, News>;
+    using Message = std::variant<Order, News, Leave>;
 
     void post(WorkerId to, const Message& message);
     [[nodiscard]] Seconds patience() const;
+    [[nodiscard]] static bool is_routine(const Message& message);
 
     // Made in this order: the environment is copied and the spawner forked before MPI starts.
     Environment environment_ = current_environment();
@@ -45,6 +53,7 @@ private:
     Link link_;
     Clock clock_;
     Time last_activity_ = 0;
+    std::optional<Leave> leave_;
     Worker worker_;
 };
 

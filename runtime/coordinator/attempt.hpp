@@ -20,6 +20,8 @@ struct Attempt {
     PaceWatch paces;
     std::map<std::int32_t, ProcessExit> unhappy_exits;
     std::set<SlotId> silent_slots;
+    Seconds stall_timeout = never;
+    Time last_exit = -never;
     std::string loss;  ///< What took a slot or a process from it.
 
     /// Fills in how it ended. `job_folder` is the job's part of a path.

@@ -1,6 +1,7 @@
 #include "runtime/coordinator/crew.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,13 @@
 
 namespace berth {
 namespace {
+
+/// A worker cannot beat while it finds its hardware, and a GPU's driver may take long to wake.
+constexpr double timeouts_to_start = 5;
+
+/// When mpirun loses a process it sends the rest SIGTERM, and kills them a second later. To finish
+/// the record by then, the coordinator must soon know whom not to wait for.
+constexpr Seconds time_to_answer_roll_call = 0.5;
 
 template <typename T>
 void add_missing(std::vector<T>& list, const std::vector<T>& more) {
@@ -23,20 +31,37 @@ Crew::Crew(Station& station, Warn warn, RatedWatts rated_watts)
       warn_(std::move(warn)),
       rated_watts_(std::move(rated_watts)),
       inventories_(station.worker_count()),
-      members_(station.worker_count()) {}
+      members_(station.worker_count()),
+      lookout_(station.worker_count()) {
+    lookout_.excuse(coordinator_id);
+    set_heartbeat_timeout(default_heartbeat_timeout);
+}
 
-void Crew::await_all(const std::size_t& count) {
-    while (count < members_.size()) std::ignore = listen(never);
+void Crew::set_heartbeat_timeout(Seconds timeout) {
+    heartbeat_timeout_ = timeout;
+    lookout_.allow_silences_of(timeouts_to_start * timeout);
+}
+
+void Crew::send(WorkerId to, const Order& order) {
+    if (members_[to].stage != Stage::lost) station_->send(to, order);
+}
+
+void Crew::await_all(Stage stage) {
+    for (const Member& member : members_) {
+        while (member.stage < stage) std::ignore = listen(never);
+    }
 }
 
 void Crew::muster(std::optional<int> cpu_slots_per_node) {
-    await_all(greeted_);
+    await_all(Stage::greeted);
+    if (!losses_.empty()) throw MusterError(losses_.begin()->second.reason);
     const bool was_asked = cpu_slots_per_node.has_value();
     if (!was_asked && !station_->has_launcher()) {
         cpu_slots_per_node = static_cast<int>(inventories_[coordinator_id].cores.size());
     }
     cluster_ = lay_out_slots(inventories_, cpu_slots_per_node);
     ports_ = IdVector<SlotId, int>(cluster_.slots.size());
+    log_stems_ = IdVector<SlotId, std::optional<std::string>>(cluster_.slots.size());
     warn_of_odd_layouts(was_asked);
 
     IdVector<WorkerId, Assign> orders = assignments();
@@ -44,9 +69,11 @@ void Crew::muster(std::optional<int> cpu_slots_per_node) {
     for (const WorkerId worker : orders.ids()) {
         orders[worker].hello_received = members_[worker].hello_received;
         orders[worker].sent = now();
-        station_->send(worker, orders[worker]);
+        if (members_.size() > 1) orders[worker].heartbeat_timeout = heartbeat_timeout_;
+        send(worker, orders[worker]);
     }
-    await_all(ready_);
+    await_all(Stage::ready);
+    lookout_.allow_silences_of(heartbeat_timeout_);
 }
 
 IdVector<WorkerId, Assign> Crew::assignments() const {
@@ -112,11 +139,24 @@ void Crew::warn_of_odd_layouts(bool cpu_slots_were_asked) {
     }
 }
 
+std::size_t Crew::end_leftovers(const std::vector<std::string>& marks,
+                                const std::filesystem::path& folder) {
+    if (marks.empty()) return 0;
+    for (const Node& node : cluster_.nodes) {
+        members_[node.lead].is_sweeping = true;
+        send(node.lead, EndLeftovers{node.lead, Trail::of_legs(marks, folder)});
+    }
+    for (const Member& member : members_) {
+        while (member.is_sweeping && member.stage != Stage::lost) std::ignore = listen(never);
+    }
+    return leftovers_ended_;
+}
+
 void Crew::start_meters(Recorder& recorder) {
     recorder_ = &recorder;
     std::size_t first = 0;
     for (const WorkerId worker : members_.ids()) {
-        station_->send(worker, StartMeters{id_at<MeterId>(first)});
+        send(worker, StartMeters{id_at<MeterId>(first)});
         first += members_[worker].meter_count;
     }
 }
@@ -130,56 +170,102 @@ void Crew::read_meters_of(const Slots& slots) {
         const std::string& board = slot.gpu->board_uuid;
         orders[gpu_readers_.at({slot.node, board})].board_uuids.push_back(board);
     }
-    for (const auto& [worker, order] : orders) station_->send(worker, order);
+    for (const auto& [worker, order] : orders) send(worker, order);
 }
 
 void Crew::start_rank(SlotId slot, RankPlan plan, bool uses_port) {
-    station_->send(cluster_.slots[slot].worker, StartRank{slot, std::move(plan), uses_port});
+    log_stems_[slot] = plan.log_stem;
+    send(cluster_.slots[slot].worker, StartRank{slot, std::move(plan), uses_port});
 }
 
 void Crew::stop_rank(SlotId slot, Seconds grace) {
-    station_->send(cluster_.slots[slot].worker, StopRank{slot, grace});
+    send(cluster_.slots[slot].worker, StopRank{slot, grace});
 }
 
 std::vector<RankNews> Crew::listen(Time until) {
-    std::vector<RankNews> passed_on;
     for (Envelope& envelope : station_->turn(until)) {
-        Member& sender = members_[envelope.from];
-        std::visit(Overloaded{
-                       [&](Hello& hello) {
-                           inventories_[envelope.from] = std::move(hello.inventory);
-                           sender.nvml_uuids = std::move(hello.nvml_uuids);
-                           sender.amd_gpus = std::move(hello.amd_gpus);
-                           sender.hello_received = now();
-                           ++greeted_;
-                       },
-                       [&](Ready& ready) {
-                           sender.meter_count = ready.meter_count;
-                           ++ready_;
-                       },
-                       [&](PortReserved& reserved) { ports_[reserved.slot] = reserved.port; },
-                       [&](Measured& measured) {
-                           if (recorder_ == nullptr) return;
-                           for (const Row& row : measured.rows) recorder_->add(row);
-                       },
-                       [&](Warning& warning) { warn(warning.text); },
-                       [&](GpuLost& lost) {
-                           passed_on.emplace_back(outages_.emplace_back(
-                               SlotsOut{slots_on(inventories_[envelope.from].node, lost.board_uuid),
-                                        "its GPU was lost"}));
-                       },
-                       [&](Goodbye& /*goodbye*/) { ++gone_; },
-                       [&](Signalled& signalled) {
-                           if (stop_request_ && *stop_request_ <= signalled.longest_grace) return;
-                           stop_request_ = signalled.longest_grace;
-                           passed_on.emplace_back(signalled);
-                       },
-                       [&](auto& about_a_rank) { passed_on.emplace_back(std::move(about_a_rank)); },
-                   },
-                   envelope.news);
+        if (members_[envelope.from].stage != Stage::lost) hear(envelope.from, envelope.news);
     }
+    for (const WorkerId silent : lookout_.overdue()) give_up(silent, "fell silent");
+    attend_to_losses();
     if (recorder_ != nullptr) recorder_->flush();
-    return passed_on;
+    return std::exchange(to_pass_on_, {});
+}
+
+void Crew::hear(WorkerId from, News& news) {
+    Member& sender = members_[from];
+    if (!std::holds_alternative<Unreachable>(news)) sender.last_heard = now();
+    lookout_.note_life(from);
+    std::visit(
+        Overloaded{
+            [&](Hello& hello) {
+                inventories_[from] = std::move(hello.inventory);
+                sender.nvml_uuids = std::move(hello.nvml_uuids);
+                sender.amd_gpus = std::move(hello.amd_gpus);
+                sender.hello_received = now();
+                sender.stage = Stage::greeted;
+            },
+            [&](Ready& ready) {
+                sender.meter_count = ready.meter_count;
+                sender.stage = Stage::ready;
+            },
+            [&](PortReserved& reserved) { ports_[reserved.slot] = reserved.port; },
+            [&](Measured& measured) {
+                if (recorder_ == nullptr) return;
+                for (const Row& row : measured.rows) {
+                    meter_gaps_.note(from, row, sender.last_heard);
+                    recorder_->add(row);
+                }
+            },
+            [&](Beat& beat) { send(from, BeatHeard{beat.sent}); },
+            [&](Warning& warning) { warn(warning.text); },
+            [&](GpuLost& lost) {
+                take_out({slots_on(inventories_[from].node, lost.board_uuid), "its GPU was lost"});
+            },
+            [&](SpawnerLost& /*lost*/) {
+                take_out({slots_of(from), "the spawner of " + name_of(from) + " was killed", true});
+            },
+            [&](Unreachable& /*unreachable*/) { give_up(from, "died or is out of reach"); },
+            [&](Goodbye& /*goodbye*/) {
+                sender.stage = Stage::gone;
+                lookout_.excuse(from);
+            },
+            [&](LeftoversEnded& ended) { hear(from, ended); },
+            [&](Signalled& signalled) { hear(signalled); },
+            [&](RankEnded& ended) {
+                log_stems_[ended.slot].reset();
+                to_pass_on_.emplace_back(std::move(ended));
+            },
+            [&](auto& about_a_rank) { to_pass_on_.emplace_back(std::move(about_a_rank)); },
+        },
+        news);
+}
+
+void Crew::hear(const Signalled& signalled) {
+    if (stop_request_ && *stop_request_ <= signalled.longest_grace) return;
+    stop_request_ = signalled.longest_grace;
+    to_pass_on_.emplace_back(signalled);
+    if (signalled.longest_grace == never || is_dismissed_) return;
+    for (const WorkerId worker : members_.ids()) send(worker, RollCall{});
+    lookout_.expect_all_within(time_to_answer_roll_call);
+}
+
+void Crew::hear(WorkerId from, const LeftoversEnded& ended) {
+    if (ended.stuck > 0) {
+        warn(fmt::format("{}: {} of those left over will not end, and may hold a GPU's memory",
+                         inventories_[from].node, ended.stuck));
+    }
+    if (ended.owner == from) {
+        leftovers_ended_ += ended.killed;
+        members_[from].is_sweeping = false;
+    } else {
+        losses_.at(ended.owner).ranks_gone_at = now();
+    }
+}
+
+void Crew::take_out(SlotsOut outage) {
+    if (outage.ends_the_run && !stop_request_) stop_request_ = never;
+    to_pass_on_.emplace_back(outages_.emplace_back(std::move(outage)));
 }
 
 void Crew::warn(const std::string& text) {
@@ -187,11 +273,12 @@ void Crew::warn(const std::string& text) {
 }
 
 void Crew::dismiss() {
-    if (gone_ > 0) return;
-    for (const WorkerId worker : members_.ids()) station_->send(worker, Dismiss{});
-    await_all(gone_);
+    if (std::exchange(is_dismissed_, true)) return;
+    for (const WorkerId worker : members_.ids()) send(worker, Dismiss{});
+    await_all(Stage::gone);
+    if (recorder_ == nullptr) return;
+    for (const auto& [worker, loss] : losses_) meter_gaps_.fill(worker, now(), 0, *recorder_);
     recorder_ = nullptr;
-    station_->close();
 }
 
 }  // namespace berth

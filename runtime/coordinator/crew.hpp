@@ -4,21 +4,31 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "runtime/control/station.hpp"
+#include "runtime/coordinator/lookout.hpp"
+#include "runtime/coordinator/meter_gaps.hpp"
 #include "runtime/record/recorder.hpp"
 
 namespace berth {
 
-/// The slots can be used no more.
+inline constexpr Seconds default_heartbeat_timeout = 60;
+
+/// A worker was lost before the slots were dealt out.
+class MusterError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// The slots can be used no more. Every rank on them still has its RankEnded to come.
 struct SlotsOut {
     Slots slots;
     std::string reason;
-    bool ranks_are_gone = false;  ///< No news of them will come.
     bool ends_the_run = false;
 };
 
@@ -34,12 +44,20 @@ public:
     /// `rated_watts` is the last resort for a GPU that tells nothing of its power.
     Crew(Station& station, Warn warn, RatedWatts rated_watts = {});
 
+    /// How long a worker may be silent before it is given up. Set it before the muster.
+    void set_heartbeat_timeout(Seconds timeout);
+
     /// Waits for every worker, and deals out the slots. With no `cpu_slots_per_node`, a node
     /// without GPUs has a slot for each worker or, if there is no launcher, for each core.
     void muster(std::optional<int> cpu_slots_per_node);
 
     [[nodiscard]] Cluster& cluster() { return cluster_; }
     [[nodiscard]] Time now() const { return station_->now(); }
+
+    /// Has every node end what is left of the legs with those marks, which ran in that folder, and
+    /// waits until it has gone. Returns how many processes that was.
+    [[nodiscard]] std::size_t end_leftovers(const std::vector<std::string>& marks,
+                                            const std::filesystem::path& folder);
 
     /// Readings go to `recorder` from now until the crew is dismissed.
     void start_meters(Recorder& recorder);
@@ -54,7 +72,7 @@ public:
     /// Returns soon, at the latest at `until`, and often with nothing.
     [[nodiscard]] std::vector<RankNews> listen(Time until);
 
-    /// The shortest grace that a signal has asked for, if there has been one.
+    /// The shortest grace that a signal, or a loss that ends the run, has asked for.
     [[nodiscard]] std::optional<Seconds> stop_request() const { return stop_request_; }
 
     /// All so far, for one who was not listening.
@@ -63,18 +81,43 @@ public:
     /// Passes a warning on, unless the same one was given before.
     void warn(const std::string& text);
 
-    /// Collects the last readings and lets the workers go, unless that has been done.
+    /// Collects the last readings and ends the workers' work, unless that has been done.
     void dismiss();
 
 private:
+    /// A worker goes through these in order, and may skip some.
+    enum class Stage : std::uint8_t { starting, greeted, ready, gone, lost };
+
     struct Member {
+        Stage stage = Stage::starting;
         Time hello_received = 0;
+        Time last_heard = 0;
+        bool is_sweeping = false;
         std::uint32_t meter_count = 0;
         std::vector<std::string> nvml_uuids;
         std::vector<std::string> amd_gpus;
     };
 
-    void await_all(const std::size_t& count);
+    struct Loss {
+        std::string reason;
+        Slots slots;
+        Time ranks_gone_at = never;
+    };
+
+    void send(WorkerId to, const Order& order);
+    void await_all(Stage stage);
+    void hear(WorkerId from, News& news);
+    void hear(const Signalled& signalled);
+    void hear(WorkerId from, const LeftoversEnded& ended);
+    void take_out(SlotsOut outage);
+
+    // In crew_losses.cpp.
+    void give_up(WorkerId worker, std::string_view how);
+    void fence_off(WorkerId worker, Loss& loss);
+    void attend_to_losses();
+    [[nodiscard]] Slots slots_of(WorkerId worker) const;
+    [[nodiscard]] std::string name_of(WorkerId worker) const;
+
     [[nodiscard]] IdVector<WorkerId, Assign> assignments() const;
     void deal_out_meters(IdVector<WorkerId, Assign>& orders);
     [[nodiscard]] Slots slots_on(const std::string& node, const std::string& board_uuid) const;
@@ -86,11 +129,16 @@ private:
     Recorder* recorder_ = nullptr;
     IdVector<WorkerId, Inventory> inventories_;
     IdVector<WorkerId, Member> members_;
-    std::size_t greeted_ = 0;
-    std::size_t ready_ = 0;
-    std::size_t gone_ = 0;
+    Seconds heartbeat_timeout_ = default_heartbeat_timeout;
+    Lookout lookout_;
+    std::map<WorkerId, Loss> losses_;
+    MeterGaps meter_gaps_;
+    std::size_t leftovers_ended_ = 0;
+    bool is_dismissed_ = false;
+    std::vector<RankNews> to_pass_on_;
     Cluster cluster_;
     IdVector<SlotId, int> ports_;
+    IdVector<SlotId, std::optional<std::string>> log_stems_;  ///< Of the slots that have a rank.
     std::map<std::pair<NodeId, std::string>, WorkerId> gpu_readers_;  ///< By node and board.
     std::optional<Seconds> stop_request_;
     std::vector<SlotsOut> outages_;

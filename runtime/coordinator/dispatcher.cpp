@@ -57,11 +57,12 @@ void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
 }
 
 void Dispatcher::run(const std::function<void()>& attend) {
-    if (const auto grace = crew_->stop_request()) hear(Signalled{*grace});
     for (const SlotsOut& outage : crew_->outages()) hear(outage);
+    if (const auto grace = crew_->stop_request()) hear(Signalled{*grace});
     for (Time attend_at = 0;;) {
         if (crew_->now() >= attend_at) {
             attend();
+            look_for_stalls();
             attend_at = crew_->now() + attendance_period;
         }
         if (const auto& fault = recorder_->fault(); fault && !is_stopping_) stop(*fault);
@@ -112,6 +113,7 @@ void Dispatcher::hear(const RankEnded& news) {
     const std::optional<RankId> rank = std::exchange(tenants_[news.slot], std::nullopt);
     if (!rank) return;
     Attempt& attempt = attempts_.at(rank->job);
+    attempt.last_exit = crew_->now();
     RankExit exit{0, news.exit.code, news.exit.time, news.exit.was_stopped, news.exit.was_lost};
     if (exit.was_lost) attempt.loss = news.exit.last_errors;
     if (exit.code != 0) attempt.unhappy_exits[rank->rank] = news.exit;
@@ -133,19 +135,27 @@ void Dispatcher::hear(const RankEnded& news) {
 void Dispatcher::hear(const RankStalled& news) {
     const std::optional<RankId>& rank = tenants_[news.slot];
     if (!rank) return;
-    // Often only one rank speaks for the job.
     Attempt& attempt = attempts_.at(rank->job);
     attempt.silent_slots.erase(news.slot);
     if (news.is_stalled) attempt.silent_slots.insert(news.slot);
-    if (std::ranges::all_of(attempt.slots, [&](SlotId slot) {
-            return !tenants_[slot] || attempt.silent_slots.contains(slot);
-        })) {
-        events_.emplace_back(Stalled{rank->job});
+}
+
+/// Often only one rank speaks for the job, so all must be silent, and a rank's end is progress too.
+void Dispatcher::look_for_stalls() {
+    for (const auto& [job, attempt] : attempts_) {
+        const auto is_silent = [&silent = attempt.silent_slots, this](SlotId slot) {
+            return !tenants_[slot] || silent.contains(slot);
+        };
+        if (!attempt.silent_slots.empty() &&
+            crew_->now() >= attempt.last_exit + attempt.stall_timeout &&
+            std::ranges::all_of(attempt.slots, is_silent)) {
+            events_.emplace_back(Stalled{job});
+        }
     }
 }
 
 void Dispatcher::hear(const SlotsOut& news) {
-    set_aside(news.slots, news.reason);
+    if (!news.slots.empty()) set_aside(news.slots, news.reason);
     for (auto& [job, attempt] : attempts_) {
         if (std::ranges::find_first_of(attempt.slots, news.slots) != attempt.slots.end()) {
             attempt.loss = news.reason;
@@ -153,9 +163,6 @@ void Dispatcher::hear(const SlotsOut& news) {
     }
     if (news.ends_the_run) stop(news.reason);
     events_.emplace_back(SlotsLost{news.slots});
-    for (const SlotId slot : news.slots) {
-        if (news.ranks_are_gone) lose_rank(slot, news.reason);
-    }
 }
 
 void Dispatcher::hear(const Signalled& news) {
@@ -191,7 +198,8 @@ void Dispatcher::act(const StartAttempt& action) {
                             .locality_penalty = action.nature.locality_penalty,
                             .placement_reason = action.reason},
                     .slots = action.slots,
-                    .paces = {action.job, action.slots.size(), now_}};
+                    .paces = {action.job, action.slots.size(), now_},
+                    .stall_timeout = ranks.front().plan.stall_timeout};
     recorder_->add(attempt.row);
     for (std::int32_t rank = 0; const PlannedRank& planned : ranks) {
         const RankId id{action.job, action.attempt, rank++};

@@ -42,6 +42,7 @@ public:
 
 private:
     void step();
+    void look_for_stalls();
 
     void hear(const Reported& news);
     void hear(const GpuUsed& news);

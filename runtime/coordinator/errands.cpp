@@ -32,6 +32,7 @@ void start(Crew& crew, const Errand& errand) {
 }
 
 std::string cause_of_failure(const ProcessExit& exit) {
+    if (exit.was_lost) return exit.last_errors;
     if (exit.was_stopped) return "it was stopped before it finished";
     if (exit.code == exit_not_found) {
         return exit.last_errors + "; on GPUs, berth must be built with the CUDA toolkit and NCCL";
@@ -57,7 +58,8 @@ std::vector<ErrandResult> run_errands(Crew& crew, const std::vector<Errand>& err
     std::vector<ErrandResult> results(errands.size());
     const auto hear_end = [&](const RankEnded& ended) {
         const std::size_t errand = running.extract(ended.slot).mapped();
-        if (ended.exit.code == 0 || !results[errand].failure.empty()) return;
+        const bool went_well = ended.exit.code == 0 && !ended.exit.was_lost;
+        if (went_well || !results[errand].failure.empty()) return;
         results[errand] = {.failure = cause_of_failure(ended.exit)};
         for (const SlotId slot : errands[errand].slots) crew.stop_rank(slot, 0);
     };

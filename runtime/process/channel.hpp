@@ -21,6 +21,14 @@ public:
         std::ignore = socket_.write(Encoder::encode(Encoder::encode(message)));
     }
 
+    /// For a short message that the next of its kind replaces: it is dropped if the other end is so
+    /// far behind, as when it is frozen, that sending might wait.
+    template <typename Message>
+    void offer(const Message& message) const {
+        pollfd room{socket_.number(), POLLOUT, 0};
+        if (poll(&room, 1, 0) > 0) send(message);
+    }
+
     /// Waits for a message. Nothing if the other end has gone.
     template <typename Message>
     [[nodiscard]] std::optional<Message> receive() const {

@@ -10,11 +10,13 @@
 #include <array>
 #include <csignal>
 #include <set>
+#include <utility>
 
 #include "runtime/base/clock.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/process/launch.hpp"
 #include "runtime/process/process_tree.hpp"
+#include "runtime/process/stall_watch.hpp"
 #include "runtime/process/start_rank.hpp"
 #include "runtime/record/run_folder.hpp"
 
@@ -25,6 +27,15 @@ constexpr Seconds cpu_report_period = 1;
 
 /// No signal announces an orphan whose parent was not the keeper's child, so it looks this often.
 constexpr Seconds orphan_check_period = 0.05;
+
+/// A batch system signals processes one by one, and may reach the rank before its keeper. Slurm
+/// warns them all with SIGCONT. Failing that, the keeper waits a moment after a rank that may have
+/// ended because of SIGTERM. Other ranks' ends are reported at once.
+constexpr Seconds term_follows_cont_within = 2;
+constexpr Seconds term_reaches_all_within = 0.2;
+
+/// As long as Slurm waits before it kills. The worker may ask for less.
+constexpr Seconds grace_after_term = 30;
 
 std::string last_lines(const std::string& path) {
     constexpr std::uint64_t most_bytes = 1000;
@@ -40,85 +51,172 @@ std::string last_lines(const std::string& path) {
     return printable(tail);
 }
 
-Descriptor watch_children() {
+Descriptor watch_signals() {
     std::signal(SIGCHLD, SIG_DFL);
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
+    for (const int number : {SIGCHLD, SIGTERM, SIGCONT}) sigaddset(&signals, number);
     return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+/// An order may have lain in wait while the worker was frozen. False if the rank is called off.
+bool await_lease(const Channel& worker, Lease& lease) {
+    while (monotonic_seconds() >= lease.until) {
+        const std::optional<KeeperOrder> order = worker.receive<KeeperOrder>();
+        if (!order || !std::holds_alternative<Lease>(*order)) return false;
+        lease = std::get<Lease>(*order);
+    }
+    return true;
 }
 
 class Keeper {
 public:
     Keeper(const Channel& worker, const Launch& launch)
-        : worker_(worker), main_(start_rank(launch)) {}
+        : worker_(worker),
+          launch_(launch),
+          main_(start_rank(launch)),
+          lease_(launch.lease),
+          stalls_(launch) {}
 
     ProcessExit run() {
         while (reap()) {
+            keep_to_lease();
             if (monotonic_seconds() >= kill_at_ || (main_ended_ && !stopping_)) {
                 for (const pid_t child : children_of(getpid())) kill(child, SIGKILL);
             } else if (main_ended_) {
-                for (const pid_t orphan : children_of(getpid())) ask_to_stop(orphan);
+                for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
             }
             if (monotonic_seconds() >= report_at_) report_cpu();
-            wait();
+            if (monotonic_seconds() >= stall_check_at()) {
+                if (const auto stall = stalls_.look()) worker_.send(KeeperNews{*stall});
+            }
+            wait(next_duty());
         }
         report_cpu();
+        hear_signals();
+        while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
+            wait(term_may_come_until_);
+        }
+        exit_.was_lost = !loss_.empty();
+        exit_.last_errors = loss_;
         return exit_;
     }
 
 private:
     /// Returns whether any child is left.
     bool reap() {
-        int status = 0;
-        pid_t pid = 0;
-        while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-            if (pid != main_ || main_ended_) continue;
-            main_ended_ = true;
-            const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-            exit_ = {monotonic_seconds(),
-                     signal != 0 ? exit_after_signal + signal : WEXITSTATUS(status), signal,
-                     stopping_};
+        for (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+             child = {}) {
+            if (child.si_pid == 0) return true;
+            if (child.si_pid == main_ && !main_ended_) note_exit(child);
+            waitpid(child.si_pid, nullptr, 0);
         }
-        return pid == 0;
+        return false;
     }
 
-    void ask_to_stop(pid_t pid) {
-        if (asked_.insert(pid).second) kill(pid, SIGTERM);
+    /// Before it is reaped, while /proc still tells of its handlers.
+    void note_exit(const siginfo_t& child) {
+        main_ended_ = true;
+        const int signal = child.si_code == CLD_EXITED ? 0 : child.si_status;
+        exit_ = {monotonic_seconds(), signal != 0 ? exit_after_signal + signal : child.si_status,
+                 signal, stopping_};
+        if (exit_.code == exit_after_signal + SIGTERM ||
+            (status_of(main_).caught_signals & (1U << (SIGTERM - 1))) != 0) {
+            expect_term_within(term_reaches_all_within);
+        }
+    }
+
+    void expect_term_within(Seconds time) {
+        term_may_come_until_ = std::max(term_may_come_until_, monotonic_seconds() + time);
+    }
+
+    /// It only pauses the rank at first, since all of berth may be suspended, or the coordinator
+    /// busy, and then the job has been started nowhere else.
+    void keep_to_lease() {
+        const bool has_lapsed = monotonic_seconds() >= lease_.until;
+        if (has_lapsed || is_paused_) {
+            for (const pid_t pid : descendants()) kill(pid, has_lapsed ? SIGSTOP : SIGCONT);
+        }
+        is_paused_ = has_lapsed;
+        if (is_paused_ && access((launch_.log_stem + given_up_ending).c_str(), F_OK) == 0) {
+            loss_ = "its worker was given up";
+            kill_at_ = 0;
+        }
+    }
+
+    void stop(Seconds grace) {
+        kill_at_ = std::min(kill_at_, monotonic_seconds() + grace);
+        reap();  // a rank that has just ended by itself was not stopped
+        if (main_ended_ || std::exchange(stopping_, true)) return;
+        // It has no group of its own for a moment after it is forked.
+        if (!launch_.stops_whole_group || killpg(main_, launch_.stop_signal) != 0) {
+            kill(main_, launch_.stop_signal);
+        }
+    }
+
+    void ask_orphan_to_stop(pid_t orphan) {
+        if (launch_.stops_whole_group && getpgid(orphan) == main_) return;
+        if (asked_.insert(orphan).second) kill(orphan, launch_.stop_signal);
     }
 
     void report_cpu() {
-        worker_.send(KeeperNews{CpuUsed{monotonic_seconds(), descendants_cpu_seconds()}});
+        worker_.offer(KeeperNews{CpuUsed{monotonic_seconds(), descendants_cpu_seconds()}});
         report_at_ = monotonic_seconds() + cpu_report_period;
     }
 
-    void wait() {
-        std::array<pollfd, 2> sources{pollfd{child_exits_.number(), POLLIN, 0}, worker_.to_poll()};
-        const Seconds timeout =
-            main_ended_ || stopping_ ? orphan_check_period : report_at_ - monotonic_seconds();
-        wait_for(std::span(sources).first(worker_gone_ ? 1 : 2), timeout);
-        std::ignore = child_exits_.read(sizeof(signalfd_siginfo));
-        if (sources[1].revents != 0) obey(worker_.receive<StopRequest>());
+    [[nodiscard]] Seconds stall_check_at() const { return is_paused_ ? never : stalls_.due(); }
+
+    [[nodiscard]] Seconds next_duty() const {
+        if (main_ended_ || stopping_ || is_paused_) {
+            return monotonic_seconds() + orphan_check_period;
+        }
+        return std::min({report_at_, stall_check_at(), lease_.until});
     }
 
-    void obey(const std::optional<StopRequest>& request) {
-        worker_gone_ = !request;
-        kill_at_ = std::min(kill_at_, monotonic_seconds() + (request ? request->grace : 0));
-        reap();  // a rank that has just ended by itself was not stopped
-        if (main_ended_) return;
-        stopping_ = true;
-        ask_to_stop(main_);
+    void wait(Seconds until) {
+        std::array<pollfd, 2> sources{pollfd{signals_.number(), POLLIN, 0}, worker_.to_poll()};
+        wait_for(std::span(sources).first(worker_gone_ ? 1 : 2), until - monotonic_seconds());
+        if (sources[0].revents != 0) hear_signals();
+        if (sources[1].revents != 0) obey(worker_.receive<KeeperOrder>());
+    }
+
+    void hear_signals() {
+        signalfd_siginfo signal{};
+        while (read(signals_.number(), &signal, sizeof signal) > 0) {
+            if (signal.ssi_signo == SIGCONT) expect_term_within(term_follows_cont_within);
+            if (signal.ssi_signo != SIGTERM) continue;
+            loss_ = "its keeper got SIGTERM, as when an allocation ends";
+            stop(grace_after_term);
+        }
+    }
+
+    void obey(const std::optional<KeeperOrder>& order) {
+        if (!order) {
+            worker_gone_ = true;
+            term_may_come_until_ = 0;
+            stop(0);
+        } else if (const auto* request = std::get_if<StopRequest>(&*order)) {
+            stop(request->grace);
+        } else {
+            lease_ = std::get<Lease>(*order);
+        }
     }
 
     const Channel& worker_;
-    Descriptor child_exits_ = watch_children();
+    const Launch& launch_;
+    Descriptor signals_ = watch_signals();
     pid_t main_;
+    Lease lease_;
+    StallWatch stalls_;
     ProcessExit exit_;
+    std::string loss_;
     bool main_ended_ = false;
     bool stopping_ = false;
+    bool is_paused_ = false;
     bool worker_gone_ = false;
     std::set<pid_t> asked_;
     Seconds kill_at_ = never;
+    Seconds term_may_come_until_ = 0;
     Seconds report_at_ = monotonic_seconds() + cpu_report_period;
 };
 
@@ -127,13 +225,21 @@ private:
 void keep_rank(const Channel& worker) {
     prctl(PR_SET_NAME, "berth-keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const std::optional<Launch> launch = worker.receive<Launch>();
+    std::optional<Launch> launch = worker.receive<Launch>();
     if (!launch) return;
+    if (!await_lease(worker, launch->lease)) {
+        worker.send(KeeperNews{ProcessExit{.time = monotonic_seconds(),
+                                           .code = exit_after_signal + launch->stop_signal,
+                                           .was_stopped = true}});
+        return;
+    }
 
     ProcessExit exit;
     try {
         exit = Keeper(worker, *launch).run();
-        if (exit.code != 0) exit.last_errors = last_lines(launch->log_stem + log_ending::errors);
+        if (exit.code != 0 && !exit.was_lost) {
+            exit.last_errors = last_lines(launch->log_stem + log_ending::errors);
+        }
     } catch (const std::exception& error) {
         exit = {.time = monotonic_seconds(),
                 .code = exit_cannot_start,

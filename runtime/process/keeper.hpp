@@ -7,7 +7,9 @@
 // save. But a shell dies without passing the signal on, so whatever is orphaned during the grace
 // period is sent the signal in its turn.
 //
-// If the keeper itself gets SIGKILL, the main process dies with it but its descendants may not.
+// SIGTERM to the keeper itself means that the batch system is ending everything, so however the
+// rank ends then is no result of its own. If the keeper gets SIGKILL, the main process dies with it
+// but its descendants may not; leftovers.hpp finds those.
 #pragma once
 
 #include "runtime/process/channel.hpp"

@@ -1,6 +1,7 @@
 // What a worker and a rank's keeper say to each other. Times are on the monotonic clock.
 #pragma once
 
+#include <csignal>
 #include <string>
 #include <tuple>
 #include <variant>
@@ -16,6 +17,18 @@ inline constexpr int exit_cannot_start = 126;
 inline constexpr int exit_not_found = 127;
 inline constexpr int exit_after_signal = 128;
 
+/// The rank may run until then, and is paused for as long after as no new lease comes. This keeps
+/// a job from running twice at once when its worker is frozen or cut off.
+struct Lease {
+    Seconds until = never;
+
+    static auto fields(auto& self) { return std::tie(self.until); }
+};
+
+/// A file of this name beside a rank's logs says that the coordinator has given the rank up, so
+/// that its lease will never be renewed. It needs no help from the worker.
+inline constexpr const char* given_up_ending = ".lost";
+
 /// The first message to a keeper.
 struct Launch {
     std::vector<std::string> argv;
@@ -24,19 +37,26 @@ struct Launch {
     CpuList cpus;
     std::string job_dir;
     std::string log_stem;
+    int stop_signal = SIGTERM;
+    bool stops_whole_group = false;
+    Seconds stall_timeout = never;
+    Lease lease;
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
-                        self.log_stem);
+                        self.log_stem, self.stop_signal, self.stops_whole_group, self.stall_timeout,
+                        self.lease);
     }
 };
 
-/// Any later message to a keeper: send SIGTERM, and SIGKILL after the grace.
+/// Send the stop signal, and SIGKILL after the grace.
 struct StopRequest {
     Seconds grace = 0;
 
     static auto fields(auto& self) { return std::tie(self.grace); }
 };
+
+using KeeperOrder = std::variant<StopRequest, Lease>;
 
 /// The CPU time of the rank and all its descendants so far.
 struct CpuUsed {
@@ -44,6 +64,13 @@ struct CpuUsed {
     Seconds cpu_seconds = 0;
 
     static auto fields(auto& self) { return std::tie(self.time, self.cpu_seconds); }
+};
+
+/// The rank has shown no progress for its `stall_timeout`, or now shows some again.
+struct Stall {
+    bool is_stalled = true;
+
+    static auto fields(auto& self) { return std::tie(self.is_stalled); }
 };
 
 /// The last message from a keeper, sent when no process of the rank is left.
@@ -61,6 +88,6 @@ struct ProcessExit {
     }
 };
 
-using KeeperNews = std::variant<CpuUsed, ProcessExit>;
+using KeeperNews = std::variant<CpuUsed, Stall, ProcessExit>;
 
 }  // namespace berth

@@ -20,6 +20,9 @@ public:
     /// A channel to a new keeper. If none could be started, the channel is found closed.
     [[nodiscard]] Channel new_keeper() const;
 
+    /// Ready if the spawner has been killed. The keepers that it has made go on.
+    [[nodiscard]] pollfd to_poll() const { return {requests_.number(), POLLIN, 0}; }
+
 private:
     Descriptor requests_;
     pid_t pid_ = 0;

@@ -41,7 +41,7 @@ void bind_to(const CpuList& cpus) {
     if (sched_setaffinity(0, size, mask.data()) != 0) complain("cannot bind to the slot's cores");
 }
 
-/// Dispositions first: a stop that is already pending must not find SIGTERM ignored.
+/// Dispositions first: a stop that is already pending must not find its signal ignored.
 void restore_signals() {
     for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
     sigset_t none;
@@ -49,9 +49,10 @@ void restore_signals() {
     sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-[[noreturn]] void become(const Launch& launch) {
+[[noreturn]] void become(const Launch& launch, pid_t keeper) {
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != keeper) _exit(exit_cannot_start);  // it died before that could take effect
     bind_to(launch.cpus);
     restore_signals();
     if (chdir(launch.cwd.c_str()) != 0) {
@@ -78,13 +79,14 @@ pid_t start_rank(const Launch& launch) {
     const Descriptor output = open_log(log_ending::output);
     const Descriptor errors = open_log(log_ending::errors);
 
+    const pid_t keeper = getpid();
     const pid_t pid = fork();
     if (pid < 0) throw_errno("cannot start a process");
     if (pid > 0) return pid;
     dup2(output.number(), STDOUT_FILENO);
     dup2(errors.number(), STDERR_FILENO);
     close_descriptors_from(STDERR_FILENO + 1);
-    become(launch);
+    become(launch, keeper);
 }
 
 void close_descriptors_from(int first) {

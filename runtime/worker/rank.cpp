@@ -19,48 +19,69 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 }  // namespace
 
 Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
-           const Spawner& spawner, const Clock& clock, const SendNews& send)
+           const Spawner& spawner, Lease lease, const Clock& clock, const SendNews& send)
     : slot_(slot.id),
       clock_(&clock),
       send_(&send),
       scratch_(lend_folder(plan)),
+      log_stem_(plan.log_stem),
       reports_(plan.log_stem + log_ending::report),
       keeper_(spawner.new_keeper()),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
-    keeper_.send(plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
-                                   : launch_for(plan, plan.cpus, plan.cores, environment));
+    Launch launch = plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
+                                      : launch_for(plan, plan.cpus, plan.cores, environment);
+    launch.stop_signal = plan.stop_signal;
+    launch.stops_whole_group = plan.stops_whole_group;
+    launch.stall_timeout = plan.stall_timeout;
+    launch.lease = lease;
+    keeper_.send(launch);
 }
 
 void Rank::hear_keeper() {
-    if (exit_) return;
-    const KeeperNews news = keeper_.receive<KeeperNews>().value_or(ProcessExit{
-        .time = monotonic_seconds(),
-        .code = exit_after_signal + SIGKILL,
-        .signal = SIGKILL,
-        .last_errors =
-            "berth: the process that kept this rank was killed, or could not be started"});
-
-    if (const auto* used = std::get_if<CpuUsed>(&news)) {
-        // A process that is reaped while the tree is walked can be missed, so the total may dip.
-        const Seconds added = std::max(0.0, used->cpu_seconds - cpu_used_.cpu_seconds);
-        if (added > 0) {
-            (*send_)(Measured{
-                {CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used->time), added}}});
-        }
-        cpu_used_ = {used->time, cpu_used_.cpu_seconds + added};
+    if (const std::optional<KeeperNews> news = keeper_.receive<KeeperNews>()) {
+        std::visit([this](const auto& what) { hear(what); }, *news);
         return;
     }
-    exit_ = std::get<ProcessExit>(news);
-    exit_->time = clock_->at(exit_->time);
+    sweep_.emplace(Trail::of_ranks({log_stem_}));
+    hear(ProcessExit{.time = monotonic_seconds(),
+                     .code = exit_after_signal + SIGKILL,
+                     .signal = SIGKILL,
+                     .last_errors = "its keeper was killed, or could not be started",
+                     .was_lost = true});
+}
+
+void Rank::hear(const CpuUsed& used) {
+    // A process that is reaped while the tree is walked can be missed, so the total may dip.
+    const Seconds added = std::max(0.0, used.cpu_seconds - cpu_used_.cpu_seconds);
+    if (added > 0) {
+        (*send_)(
+            Measured{{CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used.time), added}}});
+    }
+    cpu_used_ = {used.time, cpu_used_.cpu_seconds + added};
+}
+
+void Rank::hear(const Stall& stall) const {
+    (*send_)(RankStalled{slot_, stall.is_stalled});
+}
+
+void Rank::hear(const ProcessExit& exit) {
+    exit_ = exit;
+    exit_->time = clock_->at(exit.time);
     due_ = clock_->now();
 }
 
 bool Rank::pass_on_reports() {
+    if (sweep_ && !sweep_->advance()) {
+        due_ = clock_->at(sweep_->due());
+        return false;
+    }
+    sweep_.reset();
+
     const Time now = clock_->now();
-    std::vector<ReportLine> lines = reports_.read(exit_.has_value());
+    std::vector<ReportLine> lines = reports_.read(now, exit_.has_value());
     if (!lines.empty()) (*send_)(Reported{slot_, exit_ ? exit_->time : now, std::move(lines)});
-    if (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
+    while (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
 
     due_ = reports_.is_behind() ? now : now + report_period;
     if (!exit_ || reports_.is_behind()) return false;

@@ -7,6 +7,7 @@
 #include "runtime/base/clock.hpp"
 #include "runtime/base/scratch_folder.hpp"
 #include "runtime/control/messages.hpp"
+#include "runtime/process/leftovers.hpp"
 #include "runtime/process/spawner.hpp"
 #include "runtime/worker/report_tail.hpp"
 
@@ -19,11 +20,13 @@ using SendNews = std::function<void(News)>;
 class Rank {
 public:
     Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
-         const Spawner& spawner, const Clock& clock, const SendNews& send);
+         const Spawner& spawner, Lease lease, const Clock& clock, const SendNews& send);
 
-    [[nodiscard]] pollfd to_poll() const { return keeper_.to_poll(); }
+    /// Never ready once the keeper has gone.
+    [[nodiscard]] pollfd to_poll() const { return exit_ ? pollfd{-1, 0, 0} : keeper_.to_poll(); }
 
-    void stop(Seconds grace) const { keeper_.send(StopRequest{grace}); }
+    void stop(Seconds grace) const { keeper_.send(KeeperOrder{StopRequest{grace}}); }
+    void renew(Lease lease) const { keeper_.offer(KeeperOrder{lease}); }
 
     /// Call when the keeper's descriptor is ready.
     void hear_keeper();
@@ -33,14 +36,20 @@ public:
     [[nodiscard]] Time due() const { return due_; }
 
 private:
+    void hear(const CpuUsed& used);
+    void hear(const Stall& stall) const;
+    void hear(const ProcessExit& exit);
+
     SlotId slot_;
     const Clock* clock_;
     const SendNews* send_;
     std::unique_ptr<ScratchFolder> scratch_;
+    std::string log_stem_;
     ReportTail reports_;
     Channel keeper_;
     CpuUsed cpu_used_;
     std::optional<ProcessExit> exit_;
+    std::optional<Sweep> sweep_;  ///< For what a killed keeper has left.
     Time due_;
 };
 

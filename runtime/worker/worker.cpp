@@ -46,15 +46,20 @@ void Worker::obey(const Order& order) {
 }
 
 void Worker::serve(Seconds patience) {
-    std::vector<pollfd> keepers;
+    std::vector<pollfd> sources;
     Time due = std::min(sampler_.sample_due(), sampler_.poll_due());
     for (const auto& [slot, rank] : ranks_) {
-        keepers.push_back(rank.to_poll());
+        sources.push_back(rank.to_poll());
         due = std::min(due, rank.due());
     }
-    wait_for(keepers, std::min(patience, due - clock_->now()));
+    if (watches_spawner_) sources.push_back(spawner_->to_poll());
+    wait_for(sources, std::min(patience, due - clock_->now()));
 
-    auto keeper = keepers.begin();
+    if (watches_spawner_ && sources.back().revents != 0) {
+        watches_spawner_ = false;
+        send_(SpawnerLost{});
+    }
+    auto keeper = sources.begin();
     for (auto entry = ranks_.begin(); entry != ranks_.end(); ++keeper) {
         Rank& rank = entry->second;
         if (keeper->revents != 0) rank.hear_keeper();
@@ -64,10 +69,22 @@ void Worker::serve(Seconds patience) {
     if (sampler_.sample_due() <= clock_->now()) read_meters(false);
     if (sampler_.poll_due() <= clock_->now()) sampler_.poll(clock_->now());
     if (activity_due_ <= clock_->now()) read_gpu_activity();
+    if (const auto beat = heartbeat_.beat_if_due()) send_(*beat);
+    advance_sweeps();
+}
+
+void Worker::advance_sweeps() {
+    for (auto entry = sweeps_.begin(); entry != sweeps_.end();) {
+        auto& [owner, sweep] = *entry;
+        const bool is_done = sweep.due() <= monotonic_seconds() && sweep.advance();
+        if (is_done) send_(LeftoversEnded{owner, sweep.killed(), sweep.stuck()});
+        entry = is_done ? sweeps_.erase(entry) : std::next(entry);
+    }
 }
 
 void Worker::on(const Assign& order) {
     agree_on_time(order);
+    heartbeat_.start(order.heartbeat_timeout);
     for (const AssignedSlot& slot : order.slots) {
         const auto owned = slots_.emplace(slot.id, OwnedSlot{slot}).first;
         send_(PortReserved{slot.id, owned->second.next_port.number()});
@@ -106,8 +123,8 @@ void Worker::on(const StartRank& order) {
         slot.port_in_use = std::exchange(slot.next_port, {});
         send_(PortReserved{order.slot, slot.next_port.number()});
     }
-    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_, *clock_,
-                       send_);
+    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_,
+                       heartbeat_.lease(), *clock_, send_);
 }
 
 void Worker::on(const StopRank& order) {
@@ -117,7 +134,22 @@ void Worker::on(const StopRank& order) {
     }
 }
 
+void Worker::on(const EndLeftovers& order) {
+    sweeps_.try_emplace(order.owner, order.trail);
+}
+
+void Worker::on(const BeatHeard& order) {
+    heartbeat_.note(order);
+    for (const auto& [slot, rank] : ranks_) rank.renew(heartbeat_.lease());
+}
+
+void Worker::on(const RollCall& /*order*/) {
+    send_(Beat{monotonic_seconds()});
+}
+
 void Worker::on(const Dismiss& /*order*/) {
+    heartbeat_.start(never);
+    watches_spawner_ = false;
     ranks_.clear();
     if (sampler_.sample_due() != never) read_meters(true);
     sampler_ = {};

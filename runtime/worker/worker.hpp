@@ -6,6 +6,7 @@
 #include "runtime/devices/gpu_activity.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/sampler.hpp"
+#include "runtime/worker/heartbeat.hpp"
 #include "runtime/worker/rank.hpp"
 #include "runtime/worker/reserved_port.hpp"
 
@@ -25,6 +26,9 @@ public:
 
     [[nodiscard]] bool is_dismissed() const { return is_dismissed_; }
 
+    /// Whether the coordinator has been silent for so long that it must be lost. Ask at each turn.
+    [[nodiscard]] bool is_forsaken() { return heartbeat_.has_lost_hope(); }
+
 private:
     struct OwnedSlot {
         AssignedSlot assigned;
@@ -37,8 +41,12 @@ private:
     void on(const ReadMeters& order);
     void on(const StartRank& order);
     void on(const StopRank& order);
+    void on(const EndLeftovers& order);
+    void on(const BeatHeard& order);
+    void on(const RollCall& order);
     void on(const Dismiss& order);
 
+    void advance_sweeps();
     void agree_on_time(const Assign& order);
     void read_meters(bool is_last);
     void pass_on(Sample sample);
@@ -52,9 +60,12 @@ private:
     Sampler sampler_;
     std::map<SlotId, OwnedSlot> slots_;
     std::map<SlotId, Rank> ranks_;
+    std::map<WorkerId, Sweep> sweeps_;
+    Heartbeat heartbeat_;
     Time hello_sent_ = 0;
     std::map<SlotId, GpuActivity> activity_;
     Time activity_due_ = 0;
+    bool watches_spawner_ = true;
     bool is_dismissed_ = false;
 };
 

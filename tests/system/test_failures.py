@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from harness import is_running, job, wait_until
@@ -84,3 +85,85 @@ def test_jobs_die_with_a_killed_berth(berth):
 
     wait_until(lambda: not is_running(pid))
     assert berth.jobs()["a"]["state"] == "interrupted"
+
+
+def test_a_job_ends_though_a_background_process_holds_its_output_open(berth):
+    berth.run(job("a", "sleep 600 & echo $! > pid; echo done"), n=None)
+
+    assert berth.log("a") == "done\n"
+    assert not is_running(berth.number_in("pid"))
+
+
+def test_a_slot_is_handed_on_only_when_its_last_jobs_orphans_have_gone(berth):
+    leaves_an_orphan = "exec 9>> lock; flock -n 9 || exit 9; (setsid sleep 600 &)"
+    jobs = job("a", leaves_an_orphan, sweep={"i": list(range(20))})
+
+    berth.run(jobs, "--slots-per-node=1", n=None)
+
+
+TRAINER = """import os, signal, subprocess, sys, time
+loader = subprocess.Popen(["sleep", "600"])
+def save(number, frame):
+    time.sleep(0.3)
+    print(signal.Signals(number).name, "loader", "lives" if loader.poll() is None else "died")
+    sys.exit()
+signal.signal(signal.SIGTERM, save)
+signal.signal(signal.SIGUSR1, save)
+print(os.getpid(), file=open("pid", "w"), flush=True)
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "keys", "saved"),
+    [
+        ("{} train.py", {}, "SIGTERM loader lives"),
+        ("{} train.py; echo a shell that swallows the signal", {}, "SIGTERM loader lives"),
+        ("{} train.py; echo the same", {"stop_signal": "USR1"}, "SIGUSR1 loader lives"),
+        ("{} train.py", {"stop_group": True}, "SIGTERM loader died"),
+    ],
+)
+def test_the_stop_signal_reaches_the_trainer_and_spares_its_loaders(berth, command, keys, saved):
+    (berth.folder / "train.py").write_text(TRAINER)
+    run = berth.start(job("a", command.format(sys.executable), **keys), n=None)
+    berth.number_in("pid")
+
+    run.send_signal(signal.SIGINT)
+    berth.finish(run, status=75)
+
+    assert berth.log("a") == saved + "\n"
+
+
+def test_a_job_is_retried_when_all_its_living_ranks_have_hung(berth):
+    chatter = "for i in $(seq 40); do echo >> {}; sleep 0.1; done"
+    jobs = {
+        "hung": "test $BERTH_ATTEMPT = 1 || sleep 600",
+        "left": "[ $BERTH_ATTEMPT = 1 ] || if [ $RANK = 0 ]; then %s; else sleep 600; fi"
+        % chatter.format("/dev/stderr"),
+        # Rank 1 is silent throughout, and outlives rank 0 a little.
+        "healthy": "if [ $RANK = 0 ]; then %s; touch end; else until [ -e end ]; do sleep 0.05; "
+        "done; sleep 0.3; fi" % chatter.format("$BERTH_REPORT"),
+    }
+    berth.run(
+        "".join(job(name, command, ranks=2, stall_timeout="2s") for name, command in jobs.items()),
+        "--slots-per-node=6",
+        n=None,
+    )
+
+    assert [entry["attempts"] for entry in berth.jobs().values()] == [2, 2, 1]
+
+
+def test_floods_and_nonsense_are_cut_short_and_other_jobs_lose_nothing(berth):
+    result = berth.run(
+        job("flood", "(yes loss=1 | head -n 20000000; echo loss=2) >> $BERTH_REPORT")
+        + job("noise", "head -c 100M /dev/urandom >> $BERTH_REPORT; yes | head -c 50M")
+        + job("burst", "seq -f step=%g 100000 >> $BERTH_REPORT"),
+        "--slots-per-node=3",
+    )
+
+    jobs = berth.jobs()
+    assert jobs["flood"]["metrics"] == {"loss": 2}
+    assert jobs["burst"]["steps"] == 100_000
+    assert "flood/attempt-0.rank-0.report: over 10000 lines" in result.stderr
+    assert (berth.out / "run.journal").stat().st_size < 100_000_000
+    assert len(result.stderr) < 10_000

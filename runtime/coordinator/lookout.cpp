@@ -1,0 +1,38 @@
+#include "runtime/coordinator/lookout.hpp"
+
+#include <algorithm>
+
+namespace berth {
+namespace {
+
+constexpr Seconds look_period = 0.05;
+
+}  // namespace
+
+void Lookout::allow_silences_of(Seconds longest) {
+    longest_silence_ = longest;
+    for (const WorkerId worker : deadlines_.ids()) note_life(worker);
+}
+
+void Lookout::expect_all_within(Seconds time) {
+    for (Seconds& deadline : deadlines_) {
+        if (deadline != never) deadline = std::min(deadline, now_ + time);
+    }
+}
+
+void Lookout::note_life(WorkerId worker) {
+    if (deadlines_[worker] != never) deadlines_[worker] = now_ + longest_silence_;
+}
+
+std::vector<WorkerId> Lookout::overdue() {
+    now_ = clock_.read();
+    if (now_ < next_look_) return {};
+    next_look_ = now_ + look_period;
+    std::vector<WorkerId> silent;
+    for (const WorkerId worker : deadlines_.ids()) {
+        if (deadlines_[worker] < now_) silent.push_back(worker);
+    }
+    return silent;
+}
+
+}  // namespace berth

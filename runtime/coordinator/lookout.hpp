@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "policies/core/ids.hpp"
+#include "runtime/base/waking_clock.hpp"
+
+namespace berth {
+
+/// Notices workers that have fallen silent. Only time in which the coordinator listened counts.
+class Lookout {
+public:
+    explicit Lookout(std::size_t worker_count) : deadlines_(worker_count, 0) {}
+
+    /// From now on, each must be heard that often.
+    void allow_silences_of(Seconds longest);
+
+    /// Each must be heard once within that time.
+    void expect_all_within(Seconds time);
+
+    void note_life(WorkerId worker);
+
+    /// Nothing more is expected of it.
+    void excuse(WorkerId worker) { deadlines_[worker] = never; }
+
+    /// Call at every turn.
+    [[nodiscard]] std::vector<WorkerId> overdue();
+
+private:
+    IdVector<WorkerId, Seconds> deadlines_;
+    Seconds longest_silence_ = 0;
+    WakingClock clock_;
+    Seconds now_ = 0;
+    Seconds next_look_ = 0;
+};
+
+}  // namespace berth

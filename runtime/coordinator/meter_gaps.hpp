@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "runtime/record/recorder.hpp"
+
+namespace berth {
+
+/// Keeps the meters of a lost worker in the record: their time goes on, as missing.
+class MeterGaps {
+public:
+    /// `row` is one that the meters' reader has sent.
+    void note(WorkerId reader, const Row& row, Time now) {
+        if (const auto* meter = std::get_if<MeterRow>(&row)) {
+            covered_to_[reader].try_emplace(meter->meter, now);
+        } else if (const auto* reading = std::get_if<EnergyRow>(&row)) {
+            covered_to_[reader][reading->meter] = reading->end;
+        }
+    }
+
+    /// Brings that worker's meters up to `now`, if they are more than `shortest` behind.
+    void fill(WorkerId lost, Time now, Seconds shortest, Recorder& recorder) {
+        for (auto& [meter, covered_to] : covered_to_[lost]) {
+            if (now - covered_to <= shortest) continue;
+            recorder.add(EnergyRow{meter, covered_to, now, no_number, ReadingSource::missing});
+            covered_to = now;
+        }
+    }
+
+private:
+    std::map<WorkerId, std::map<MeterId, Time>> covered_to_;
+};
+
+}  // namespace berth

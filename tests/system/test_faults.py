@@ -1,0 +1,278 @@
+"""Faults of berth's own processes and of the network. Those of jobs are in test_failures.py."""
+
+import os
+import shutil
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import is_running, job, wait_until
+
+from benchmarks.kills import processes_with, torment
+
+QUICK = "--heartbeat-timeout=3s"
+
+# The first attempt leaves a process outside its session, which holds the rank's lock while it
+# lives. A later attempt fails if it cannot have the lock.
+ONCE = """exec 9>> "$BERTH_JOB_DIR/lock$RANK"; flock -n 9 || exit 9
+test $BERTH_ATTEMPT -gt 0 && exit
+setsid sleep 600 & echo $! > stray$BERTH_NODE$BERTH_SLOT; echo $$ > pid$BERTH_NODE$BERTH_SLOT; wait"""
+
+SAVES = "trap 'exit 0' TERM; echo $$ > pid; while :; do sleep 0.05; done"
+
+
+def status_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+
+
+def lineage(pid):
+    """A rank's keeper, spawner and worker."""
+    keeper = int(status_of(pid)[1])
+    spawner = int(status_of(keeper)[1])
+    return {"keeper": keeper, "spawner": spawner, "worker": int(status_of(spawner)[1])}
+
+
+def processes_of(berth):
+    return processes_with(f"BERTH_SYSFS_ROOT={berth.env['BERTH_SYSFS_ROOT']}")
+
+
+def send(number, *pids):
+    for pid in pids:
+        os.kill(pid, number)
+
+
+@contextmanager
+def frozen(*pids):
+    send(signal.SIGSTOP, *pids)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT, *filter(is_running, pids))
+
+
+def failures(berth):
+    return [failure.decode() for failure in berth.table("attempts")["failure"]]
+
+
+@pytest.fixture
+def ulfm(berth):
+    """Puts Open MPI 5, with its fault tolerance on, in place of the MPI that berth was built with."""
+    prefix = Path(os.environ.get("BERTH_TEST_OPENMPI5", berth.build / "openmpi5"))
+    if not (prefix / "bin" / "prterun").exists():
+        pytest.skip("Open MPI 5 is not installed; set BERTH_TEST_OPENMPI5 to its prefix")
+    mpirun = berth.folder / "bin" / "mpirun"
+    mpirun.parent.mkdir()
+    mpirun.write_text(
+        f'#!/bin/sh\nexec "{prefix}/bin/mpirun" --with-ft ulfm --mca pml ob1 '
+        '--mca btl "${OMPI_MCA_btl:-self,sm}" "$@"\n'
+    )
+    mpirun.chmod(0o755)
+    berth.env["PATH"] = f"{mpirun.parent}:{berth.env['PATH']}"
+    berth.program, program = berth.folder / "bin" / "berth-5", berth.program
+    berth.program.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH="{prefix}/lib" exec "{program}" "$@"\n')
+    berth.program.chmod(0o755)
+
+
+def start_a_pair(berth, *options, nodes=None):
+    """Two jobs, on the coordinator's node a and on node b. Returns the run and b's lineage."""
+    nodes = nodes or {"a": 1, "b": 1}
+    waits_for_b = f"test $BERTH_NODE$BERTH_SLOT$BERTH_ATTEMPT = b00 || touch ran; {ONCE}"
+    only_on_b = f"if [ $BERTH_NODE$BERTH_SLOT = b0 -o $BERTH_ATTEMPT = 1 ]; then {waits_for_b}; fi"
+    slots = sum(nodes.values())
+    gate = f"echo >> up; until [ $(wc -l < up) -ge {slots} ]; do sleep 0.02; done; {only_on_b}"
+    jobs = job("j", gate, sweep={"i": list(range(slots))})
+    run = berth.start(jobs, *options, nodes=nodes)
+    return jobs, run, lineage(berth.number_in("pidb0"))
+
+
+def test_a_killed_keepers_processes_are_ended_and_its_job_starts_again_without_a_retry(berth):
+    berth.env["BERTH_NODE_NAME"] = "a"
+    run = berth.start(job("a", ONCE), "--slots-per-node=1", n=None)
+
+    send(signal.SIGKILL, lineage(berth.number_in("pida0"))["keeper"])
+    berth.finish(run)
+
+    assert not is_running(berth.number_in("straya0"))
+    assert failures(berth) == ["lost: its keeper was killed, or could not be started", ""]
+
+
+def test_a_killed_spawner_ends_the_run_resumably(berth):
+    jobs = job("a", SAVES) + job("b", "true", sweep={"i": [1, 2, 3]}, priority=-1)
+    run = berth.start(jobs, "--slots-per-node=1", n=None)
+
+    send(signal.SIGKILL, lineage(berth.number_in("pid"))["spawner"])
+    result = berth.finish(run, status=75)
+
+    assert "It stopped because the spawner of worker 0" in result.stderr
+    assert [entry["state"] for entry in berth.jobs().values()] == ["interrupted"] + ["queued"] * 3
+
+
+@pytest.mark.parametrize("victim", ["mpirun", "coordinator", "worker"])
+def test_a_kill_leaves_no_process_and_the_run_resumes(berth, victim):
+    jobs, run, on_b = start_a_pair(berth)
+    (pid,) = [pid for pid, role in processes_of(berth).items() if role == victim]
+
+    send(signal.SIGKILL, pid)
+    run.communicate()
+    wait_until(lambda: not processes_of(berth))
+
+    assert run.returncode != 0
+    berth.run(jobs, "--resume", n=None)
+
+
+def test_a_resume_ends_its_own_leftovers_and_a_copys_resume_does_not(berth):
+    berth.env["BERTH_NODE_NAME"] = "a"
+    run = berth.start(job("a", ONCE), "--slots-per-node=1", n=None)
+    family = lineage(berth.number_in("pida0")).values()
+    stray = berth.number_in("straya0")
+    send(signal.SIGSTOP, *family)
+    send(signal.SIGKILL, *family)
+    run.communicate()
+    shutil.copytree(berth.out, berth.folder / "copy")
+
+    berth("run", "jobs.toml", "--out=copy", "--resume", "--profile=none")
+    assert is_running(stray)
+
+    # From a shell that the dead run has left, and that has its mark.
+    mark = berth.table("run")["mark"][0].decode()
+    berth.env |= {"BERTH_RUN_MARK": mark, "BERTH_JOB_DIR": str(berth.out / "jobs" / "a")}
+    result = berth.run(job("a", ONCE), "--resume")
+    assert "ended 1 process that" in result.stderr
+    assert not is_running(stray)
+
+
+@pytest.mark.parametrize("ending", ["exit 0", "exit 1"])
+@pytest.mark.parametrize("first", ["rank", "keeper"])
+def test_a_rank_that_ends_when_slurm_signals_every_process_is_interrupted(berth, ending, first):
+    run = berth.start(job("a", SAVES.replace("exit 0", ending)), n=None)
+    rank = berth.number_in("pid")
+    family = lineage(rank)
+
+    send(signal.SIGCONT, rank, *family.values())
+    send(signal.SIGTERM, rank if first == "rank" else family["keeper"])
+    wait_until(lambda: not is_running(rank))
+    send(signal.SIGTERM, *filter(is_running, family.values()))
+    berth.finish(run, status=75)
+
+    assert berth.jobs()["a"]["state"] in ("interrupted", "queued")
+
+
+def test_the_record_is_finished_in_the_second_that_mpirun_leaves(berth):
+    run = berth.start(
+        job("a", "trap '' TERM; echo loss=3 >> $BERTH_REPORT; echo $$ > pid; sleep 600")
+    )
+    berth.number_in("pid")
+    wait_until(lambda: berth.jobs()["a"]["metrics"])
+
+    run.terminate()
+    run.communicate()
+
+    assert (berth.jobs()["a"]["state"], berth.jobs()["a"]["metrics"]) == (
+        "interrupted",
+        {"loss": 3},
+    )
+    assert len(berth.table("jobs")) == 1
+    wait_until(lambda: not processes_of(berth))
+
+
+def test_a_limit_on_file_size_is_a_failed_write(berth):
+    command = berth.command_to_run(job("a", "true", sweep={"i": list(range(3000))}))
+    run = berth.spawn(["prlimit", "--fsize=400000", *command])
+
+    assert "File too large" in berth.finish(run, status=75).stderr
+
+
+def test_a_frozen_worker_ends_the_run_resumably_and_its_meters_show_as_missing(berth):
+    jobs, run, on_b = start_a_pair(berth, QUICK)
+
+    with frozen(on_b["worker"]):
+        result = berth.finish(run, status=75)
+    wait_until(lambda: not processes_of(berth))
+
+    assert "It stopped because worker 1 on b fell silent" in result.stderr
+    meters, energy = berth.table("meters"), berth.table("energy")
+    last = energy[np.isin(energy["meter"], meters["meter"][meters["node"] == b"b"])][-1]
+    assert last["microjoules"] < 0
+    assert last["end"] == pytest.approx(energy["end"].max(), abs=1)
+    berth.run(jobs, "--resume", n=None)
+
+
+@pytest.mark.parametrize("suspended", [("coordinator", "worker"), ("coordinator",)])
+def test_a_suspension_only_pauses_the_jobs(berth, suspended):
+    waits = "echo $$ > pid$RANK; until [ -e go ]; do echo; sleep 0.05; done"
+    run = berth.start(job("a", waits, ranks=2, stall_timeout="3s"), QUICK)
+    ranks = [berth.number_in(f"pid{rank}") for rank in (0, 1)]
+
+    with frozen(*[pid for pid, role in processes_of(berth).items() if role in suspended]):
+        wait_until(lambda: all(status_of(rank)[0] in "TD" for rank in ranks))
+        time.sleep(1.5)
+    (berth.folder / "go").touch()
+
+    assert "silent" not in berth.finish(run).stderr
+    assert berth.jobs()["a"]["attempts"] == 1
+
+
+def test_with_ulfm_a_frozen_workers_job_is_ended_and_moves(berth, ulfm):
+    _, run, on_b = start_a_pair(berth, QUICK)
+
+    with frozen(on_b["worker"]):
+        berth.finish(run)
+
+    assert "lost: worker 1 on b fell silent" in failures(berth)
+    wait_until(lambda: not processes_of(berth))
+
+
+def test_with_ulfm_a_neighbour_ends_what_a_killed_worker_and_keeper_have_left(berth, ulfm):
+    _, run, on_b = start_a_pair(berth, "--heartbeat-timeout=1h", nodes={"a": 1, "b": 2})
+
+    send(signal.SIGSTOP, *on_b.values())
+    send(signal.SIGKILL, *on_b.values())
+    berth.finish(run)
+
+    assert "lost: worker 1 on b died or is out of reach" in failures(berth)
+    wait_until(lambda: not processes_of(berth))
+
+
+def test_with_ulfm_workers_do_not_outlive_the_coordinator(berth, ulfm):
+    _, run, _ = start_a_pair(berth, "--heartbeat-timeout=1h")
+
+    send(signal.SIGKILL, *[p for p, role in processes_of(berth).items() if role == "coordinator"])
+    berth.finish(run, status=75)
+
+    wait_until(lambda: not processes_of(berth))
+
+
+def run_with_a_cut(berth, testbed, status):
+    run = testbed.start(
+        berth,
+        job("a", ONCE.replace("test $B", "test $BERTH_NODE = node1 -o $B"), sweep={"i": [1, 2]}),
+        QUICK,
+        hosts={"node1": 1, "node2": 1},
+    )
+    berth.number_in("pidnode20")
+    with testbed.cut("node2"):
+        result = berth.finish(run, status)
+        wait_until(lambda: "job" not in processes_of(berth).values())
+    return result
+
+
+def test_a_host_that_is_cut_off_ends_its_jobs_and_the_run_resumably(berth, testbed):
+    result = run_with_a_cut(berth, testbed, status=75)
+
+    assert "It stopped because worker 1 on node2 fell silent" in result.stderr
+
+
+def test_with_ulfm_the_job_of_a_host_that_is_cut_off_moves(berth, testbed, ulfm):
+    run_with_a_cut(berth, testbed, status=0)
+
+    assert "lost: worker 1 on node2 fell silent" in failures(berth)
+
+
+def test_kills_at_random_moments_lose_nothing(berth):
+    tally = torment(berth.program, berth.folder, kills=4, seed=1)
+
+    assert not any(tally.faults().values()), tally
+    assert tally.finished_jobs > 0
