@@ -30,9 +30,10 @@ constexpr Seconds orphan_check_period = 0.05;
 
 /// A batch system signals processes one by one, and may reach the rank before its keeper. Slurm
 /// warns them all with SIGCONT. Failing that, the keeper waits a moment after a rank that may have
-/// ended because of SIGTERM. Other ranks' ends are reported at once.
+/// ended because of SIGTERM, though never long beside the rank's own time.
 constexpr Seconds term_follows_cont_within = 2;
 constexpr Seconds term_reaches_all_within = 0.2;
+constexpr double longest_wait_per_run_time = 0.05;
 
 /// As long as Slurm waits before it kills. The worker may ask for less.
 constexpr Seconds grace_after_term = 30;
@@ -122,7 +123,8 @@ private:
                  signal, stopping_};
         if (exit_.code == exit_after_signal + SIGTERM ||
             (status_of(main_).caught_signals & (1U << (SIGTERM - 1))) != 0) {
-            expect_term_within(term_reaches_all_within);
+            expect_term_within(std::min(term_reaches_all_within,
+                                        longest_wait_per_run_time * (exit_.time - started_)));
         }
     }
 
@@ -205,6 +207,7 @@ private:
     const Channel& worker_;
     const Launch& launch_;
     Descriptor signals_ = watch_signals();
+    Seconds started_ = monotonic_seconds();
     pid_t main_;
     Lease lease_;
     StallWatch stalls_;

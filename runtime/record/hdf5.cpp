@@ -12,6 +12,9 @@ static_assert(std::is_same_v<hid_t, std::int64_t>);
 
 constexpr hsize_t rows_per_block = 16384;
 
+/// HDF5's own clean-up at exit crashes on a file that could not be closed for want of room.
+[[maybe_unused]] const herr_t no_clean_up = H5dont_atexit();
+
 /// Throws with the innermost message of HDF5's error stack, which is the cause.
 template <typename Result>
 Result checked(Result result) {

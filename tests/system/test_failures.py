@@ -135,14 +135,12 @@ def test_the_stop_signal_reaches_the_trainer_and_spares_its_loaders(berth, comma
 
 
 def test_a_job_is_retried_when_all_its_living_ranks_have_hung(berth):
-    chatter = "for i in $(seq 40); do echo >> {}; sleep 0.1; done"
+    talks = "for i in $(seq 30); do echo >> $BERTH_REPORT; sleep 0.1; done; touch {job_dir}/end"
+    outlives = "until [ -e {job_dir}/end ]; do sleep 0.05; done; sleep 0.3"
     jobs = {
-        "hung": "test $BERTH_ATTEMPT = 1 || sleep 600",
-        "left": "[ $BERTH_ATTEMPT = 1 ] || if [ $RANK = 0 ]; then %s; else sleep 600; fi"
-        % chatter.format("/dev/stderr"),
-        # Rank 1 is silent throughout, and outlives rank 0 a little.
-        "healthy": "if [ $RANK = 0 ]; then %s; touch end; else until [ -e end ]; do sleep 0.05; "
-        "done; sleep 0.3; fi" % chatter.format("$BERTH_REPORT"),
+        "hung": "[ $BERTH_ATTEMPT = 1 ] || sleep 600",
+        "left": f"[ $BERTH_ATTEMPT = 1 ] || if [ $RANK = 0 ]; then {talks}; else sleep 600; fi",
+        "healthy": f"if [ $RANK = 0 ]; then {talks}; else {outlives}; fi",
     }
     berth.run(
         "".join(job(name, command, ranks=2, stall_timeout="2s") for name, command in jobs.items()),

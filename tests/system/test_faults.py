@@ -19,7 +19,8 @@ QUICK = "--heartbeat-timeout=3s"
 # lives. A later attempt fails if it cannot have the lock.
 ONCE = """exec 9>> "$BERTH_JOB_DIR/lock$RANK"; flock -n 9 || exit 9
 test $BERTH_ATTEMPT -gt 0 && exit
-setsid sleep 600 & echo $! > stray$BERTH_NODE$BERTH_SLOT; echo $$ > pid$BERTH_NODE$BERTH_SLOT; wait"""
+setsid sleep 600 & echo $! > stray$BERTH_NODE$BERTH_SLOT
+echo $$ > pid$BERTH_NODE$BERTH_SLOT; wait"""
 
 SAVES = "trap 'exit 0' TERM; echo $$ > pid; while :; do sleep 0.05; done"
 
@@ -37,6 +38,10 @@ def lineage(pid):
 
 def processes_of(berth):
     return processes_with(f"BERTH_SYSFS_ROOT={berth.env['BERTH_SYSFS_ROOT']}")
+
+
+def playing(role, berth):
+    return [pid for pid, its_role in processes_of(berth).items() if its_role == role]
 
 
 def send(number, *pids):
@@ -59,7 +64,7 @@ def failures(berth):
 
 @pytest.fixture
 def ulfm(berth):
-    """Puts Open MPI 5, with its fault tolerance on, in place of the MPI that berth was built with."""
+    """Puts Open MPI 5, with fault tolerance on, in place of the MPI that berth was built with."""
     prefix = Path(os.environ.get("BERTH_TEST_OPENMPI5", berth.build / "openmpi5"))
     if not (prefix / "bin" / "prterun").exists():
         pytest.skip("Open MPI 5 is not installed; set BERTH_TEST_OPENMPI5 to its prefix")
@@ -76,14 +81,11 @@ def ulfm(berth):
     berth.program.chmod(0o755)
 
 
-def start_a_pair(berth, *options, nodes=None):
-    """Two jobs, on the coordinator's node a and on node b. Returns the run and b's lineage."""
+def start_on_two_nodes(berth, *options, nodes=None):
+    """A job for each slot of the nodes a and b, of which only that on b:0 lasts."""
     nodes = nodes or {"a": 1, "b": 1}
-    waits_for_b = f"test $BERTH_NODE$BERTH_SLOT$BERTH_ATTEMPT = b00 || touch ran; {ONCE}"
-    only_on_b = f"if [ $BERTH_NODE$BERTH_SLOT = b0 -o $BERTH_ATTEMPT = 1 ]; then {waits_for_b}; fi"
-    slots = sum(nodes.values())
-    gate = f"echo >> up; until [ $(wc -l < up) -ge {slots} ]; do sleep 0.02; done; {only_on_b}"
-    jobs = job("j", gate, sweep={"i": list(range(slots))})
+    others_end = "test $BERTH_NODE$BERTH_SLOT = b0 -o $BERTH_ATTEMPT = 1 || exit 0"
+    jobs = job("j", f"{others_end}; {ONCE}", sweep={"i": list(range(sum(nodes.values())))})
     run = berth.start(jobs, *options, nodes=nodes)
     return jobs, run, lineage(berth.number_in("pidb0"))
 
@@ -112,8 +114,8 @@ def test_a_killed_spawner_ends_the_run_resumably(berth):
 
 @pytest.mark.parametrize("victim", ["mpirun", "coordinator", "worker"])
 def test_a_kill_leaves_no_process_and_the_run_resumes(berth, victim):
-    jobs, run, on_b = start_a_pair(berth)
-    (pid,) = [pid for pid, role in processes_of(berth).items() if role == victim]
+    jobs, run, _ = start_on_two_nodes(berth)
+    (pid,) = playing(victim, berth)
 
     send(signal.SIGKILL, pid)
     run.communicate()
@@ -160,7 +162,7 @@ def test_a_rank_that_ends_when_slurm_signals_every_process_is_interrupted(berth,
     assert berth.jobs()["a"]["state"] in ("interrupted", "queued")
 
 
-def test_the_record_is_finished_in_the_second_that_mpirun_leaves(berth):
+def test_nothing_is_left_to_save_in_the_second_between_mpiruns_term_and_kill(berth):
     run = berth.start(
         job("a", "trap '' TERM; echo loss=3 >> $BERTH_REPORT; echo $$ > pid; sleep 600")
     )
@@ -170,10 +172,8 @@ def test_the_record_is_finished_in_the_second_that_mpirun_leaves(berth):
     run.terminate()
     run.communicate()
 
-    assert (berth.jobs()["a"]["state"], berth.jobs()["a"]["metrics"]) == (
-        "interrupted",
-        {"loss": 3},
-    )
+    assert berth.jobs()["a"]["state"] == "interrupted"
+    assert berth.jobs()["a"]["metrics"] == {"loss": 3}
     assert len(berth.table("jobs")) == 1
     wait_until(lambda: not processes_of(berth))
 
@@ -186,7 +186,7 @@ def test_a_limit_on_file_size_is_a_failed_write(berth):
 
 
 def test_a_frozen_worker_ends_the_run_resumably_and_its_meters_show_as_missing(berth):
-    jobs, run, on_b = start_a_pair(berth, QUICK)
+    jobs, run, on_b = start_on_two_nodes(berth, QUICK)
 
     with frozen(on_b["worker"]):
         result = berth.finish(run, status=75)
@@ -200,13 +200,21 @@ def test_a_frozen_worker_ends_the_run_resumably_and_its_meters_show_as_missing(b
     berth.run(jobs, "--resume", n=None)
 
 
+def test_probing_does_not_wait_for_a_frozen_worker(berth):
+    run = berth.start(job("a", "sleep 600"), QUICK, profile=None)
+    wait_until(lambda: "keeper" in processes_of(berth).values())
+
+    with frozen(*playing("worker", berth)):
+        assert "fell silent" in berth.finish(run, status=75).stderr
+
+
 @pytest.mark.parametrize("suspended", [("coordinator", "worker"), ("coordinator",)])
 def test_a_suspension_only_pauses_the_jobs(berth, suspended):
     waits = "echo $$ > pid$RANK; until [ -e go ]; do echo; sleep 0.05; done"
     run = berth.start(job("a", waits, ranks=2, stall_timeout="3s"), QUICK)
     ranks = [berth.number_in(f"pid{rank}") for rank in (0, 1)]
 
-    with frozen(*[pid for pid, role in processes_of(berth).items() if role in suspended]):
+    with frozen(*[pid for role in suspended for pid in playing(role, berth)]):
         wait_until(lambda: all(status_of(rank)[0] in "TD" for rank in ranks))
         time.sleep(1.5)
     (berth.folder / "go").touch()
@@ -216,7 +224,7 @@ def test_a_suspension_only_pauses_the_jobs(berth, suspended):
 
 
 def test_with_ulfm_a_frozen_workers_job_is_ended_and_moves(berth, ulfm):
-    _, run, on_b = start_a_pair(berth, QUICK)
+    _, run, on_b = start_on_two_nodes(berth, QUICK)
 
     with frozen(on_b["worker"]):
         berth.finish(run)
@@ -226,7 +234,7 @@ def test_with_ulfm_a_frozen_workers_job_is_ended_and_moves(berth, ulfm):
 
 
 def test_with_ulfm_a_neighbour_ends_what_a_killed_worker_and_keeper_have_left(berth, ulfm):
-    _, run, on_b = start_a_pair(berth, "--heartbeat-timeout=1h", nodes={"a": 1, "b": 2})
+    _, run, on_b = start_on_two_nodes(berth, "--heartbeat-timeout=1h", nodes={"a": 1, "b": 2})
 
     send(signal.SIGSTOP, *on_b.values())
     send(signal.SIGKILL, *on_b.values())
@@ -237,26 +245,25 @@ def test_with_ulfm_a_neighbour_ends_what_a_killed_worker_and_keeper_have_left(be
 
 
 def test_with_ulfm_workers_do_not_outlive_the_coordinator(berth, ulfm):
-    _, run, _ = start_a_pair(berth, "--heartbeat-timeout=1h")
+    _, run, _ = start_on_two_nodes(berth, "--heartbeat-timeout=1h")
 
-    send(signal.SIGKILL, *[p for p, role in processes_of(berth).items() if role == "coordinator"])
+    send(signal.SIGKILL, *playing("coordinator", berth))
     berth.finish(run, status=75)
 
     wait_until(lambda: not processes_of(berth))
 
 
 def run_with_a_cut(berth, testbed, status):
-    run = testbed.start(
-        berth,
-        job("a", ONCE.replace("test $B", "test $BERTH_NODE = node1 -o $B"), sweep={"i": [1, 2]}),
-        QUICK,
-        hosts={"node1": 1, "node2": 1},
-    )
+    jobs = job("a", f"test $BERTH_NODE$BERTH_ATTEMPT = node10 && exit; {ONCE}", sweep={"i": [1, 2]})
+    run = testbed.start(berth, jobs, QUICK, hosts={"node1": 1, "node2": 1})
     berth.number_in("pidnode20")
+    on_node2 = f"BERTH_JOB_DIR={berth.out}/jobs/a/i=2"
+    assert processes_with(on_node2)
     with testbed.cut("node2"):
-        result = berth.finish(run, status)
-        wait_until(lambda: "job" not in processes_of(berth).values())
-    return result
+        wait_until(lambda: np.isfinite(berth.table("run")["end"][-1]))
+        wait_until(lambda: not processes_with(on_node2))
+    # mpirun itself waits for its daemon on that host.
+    return berth.finish(run, status)
 
 
 def test_a_host_that_is_cut_off_ends_its_jobs_and_the_run_resumably(berth, testbed):
