@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from cluster import testbed  # noqa: F401 (a fixture)
 from harness import Berth
 
 

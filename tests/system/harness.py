@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -56,13 +57,14 @@ class Berth:
         for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS"):
             self.env.pop(name, None)
 
-    def start(self, jobs, *options, n=2, nodes=None, profile="none"):
-        """With n=None there is no launcher. `nodes` maps names of nodes to their workers."""
+    def command_to_run(self, jobs, *options, profile="none"):
         (self.folder / "jobs.toml").write_text(jobs)
         command = [self.program, "run", "jobs.toml", "--out", self.out, *options]
-        if profile:
-            command += ["--profile", profile]
-        return self.launch(command, n, nodes)
+        return [*command, "--profile", profile] if profile else command
+
+    def start(self, jobs, *options, n=2, nodes=None, profile="none"):
+        """With n=None there is no launcher. `nodes` maps names of nodes to their workers."""
+        return self.launch(self.command_to_run(jobs, *options, profile=profile), n, nodes)
 
     def launch(self, command, n=2, nodes=None):
         if nodes:
@@ -75,12 +77,27 @@ class Berth:
             command = ["mpirun", "--oversubscribe", "-n", str(n), *command]
         return self.spawn(command)
 
-    def spawn(self, command):
+    def spawn(self, command, own_group=False):
+        """`own_group` is for a command that passes no signal on to what it starts."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.started.append(
-            subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **pipes)
+            subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=self.env,
+                text=True,
+                start_new_session=own_group,
+                **pipes,
+            )
         )
         return self.started[-1]
+
+    @staticmethod
+    def send(process, number):
+        if os.getpgid(process.pid) == process.pid:
+            os.killpg(process.pid, number)
+        else:
+            process.send_signal(number)
 
     @staticmethod
     def finish(process, status=0):
@@ -116,5 +133,5 @@ class Berth:
     def end_what_was_started(self):
         for process in self.started:
             if process.poll() is None:
-                process.terminate()
+                self.send(process, signal.SIGTERM)
                 process.communicate(timeout=PATIENCE)

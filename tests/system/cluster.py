@@ -1,0 +1,80 @@
+"""Three hosts made of namespaces, by scripts/testbed. They share this machine's files."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import PATIENCE, ROOT
+
+SCRIPT = ROOT / "scripts" / "testbed"
+HOSTS = ("node1", "node2", "node3")
+
+
+class Cluster:
+    """The hosts have their own pids: signal one with `testbed.on(host, "kill", pid)`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.command = ["env", f"TESTBED_DIR={folder}", SCRIPT]
+
+    def __call__(self, *arguments):
+        done = subprocess.run(
+            [*self.command, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def on(self, host, *command):
+        """Runs a command on that host, and returns what it printed."""
+        return self("exec", host, *command)
+
+    def launch(self, berth, command, hosts):
+        """Starts mpirun on node1. `hosts` maps hosts to their ranks; rank 0 is on the first."""
+        # As over ssh, a far host gets only the variables that mpirun is told to take there.
+        taken = [f"-x {name}" for name, value in berth.env.items() if os.getenv(name) != value]
+        places = ",".join(f"{host}:{ranks}" for host, ranks in hosts.items())
+        options = f"--host {places} -n {sum(hosts.values())} --bind-to none {' '.join(taken)}"
+        return berth.spawn([*self.command, "mpirun", *options.split(), *command], own_group=True)
+
+    def start(self, berth, jobs, *options, hosts=None, profile="none"):
+        """Like Berth.start. By default the coordinator is on node1, and each host has a worker."""
+        hosts = hosts or {"node1": 2, "node2": 1, "node3": 1}
+        return self.launch(berth, berth.command_to_run(jobs, *options, profile=profile), hosts)
+
+    def run(self, berth, jobs, *options, status=0, **launch):
+        return berth.finish(self.start(berth, jobs, *options, **launch), status)
+
+    @contextmanager
+    def cut(self, host):
+        """Drops all of the host's traffic, and heals it when the block ends."""
+        self("cut", host)
+        try:
+            yield
+        finally:
+            self("heal", host)
+
+
+@pytest.fixture(scope="session")
+def testbed():
+    if os.geteuid() != 0:
+        pytest.skip("the testbed needs root")
+    for tool in ("ip", "nsenter", "unshare", "pgrep"):
+        if not shutil.which(tool):
+            pytest.skip(f"the testbed needs {tool}")
+    if subprocess.run(
+        ["unshare", "-nuimpf", "--mount-proc", "true"], capture_output=True
+    ).returncode:
+        pytest.skip("the testbed needs namespaces")
+    # Not under pytest's folder, whose path may be too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="berth-") as parent:
+        Path(parent).chmod(0o755)
+        cluster = Cluster(Path(parent) / "testbed")
+        try:
+            cluster("up", len(HOSTS))
+            yield cluster
+        finally:
+            cluster("down")
