@@ -1,13 +1,17 @@
 # The command line, users' files and reports.
 add_library(berth_launcher STATIC
+  commands/cancel.cpp
   commands/command_line.cpp
   commands/estimate.cpp
+  commands/logs.cpp
   commands/profile.cpp
   commands/report.cpp
   commands/run.cpp
   commands/run_options.cpp
   commands/simulate.cpp
   commands/site_options.cpp
+  commands/status.cpp
+  commands/submit.cpp
   input/history.cpp
   input/host_list.cpp
   input/job_file.cpp
@@ -28,6 +32,7 @@ add_library(berth_launcher STATIC
   output/plan.cpp
   output/progress.cpp
   output/survey_summary.cpp
+  output/terminal.cpp
   output/text_table.cpp
   output/words.cpp
   pricing/countries.cpp
@@ -61,7 +66,15 @@ add_library(berth_launcher STATIC
   simulation/comparison.cpp
   simulation/replay.cpp
   simulation/scenario.cpp
-  simulation/trace_file.cpp)
+  simulation/trace_file.cpp
+  status/forecast.cpp
+  status/json_view.cpp
+  status/live_view.cpp
+  status/log_file.cpp
+  status/request.cpp
+  status/requeue.cpp
+  status/standing.cpp
+  status/text_view.cpp)
 berth_room(berth_launcher launcher)
 target_compile_definitions(berth_launcher PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(berth_launcher

@@ -19,6 +19,10 @@ struct Command {
 
 constexpr std::array commands{
     Command{"run", "queue, place and run the jobs of a job file", run_command, true},
+    Command{"status", "show a run's queue, slots, power and time left", status_command},
+    Command{"logs", "print or follow what its jobs write", logs_command},
+    Command{"submit", "add jobs to a live run", submit_command},
+    Command{"cancel", "cancel jobs of a live run", cancel_command},
     Command{"profile", "measure every slot and link", profile_command, true},
     Command{"simulate", "compare scheduling policies in virtual time", simulate_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},

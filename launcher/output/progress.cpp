@@ -22,10 +22,10 @@ constexpr std::size_t most_metrics_shown = 4;
 
 }  // namespace
 
-Progress::Progress(const Cluster& cluster, std::filesystem::path out)
+Progress::Progress(const Cluster& cluster, std::filesystem::path out, bool is_beside_view)
     : cluster_(&cluster),
-
       out_(std::move(out)),
+      is_beside_view_(is_beside_view),
       started_(monotonic_seconds()) {}
 
 void Progress::say(std::string_view what, std::string_view details) const {
@@ -45,6 +45,7 @@ std::string Progress::Running::latest() const {
 void Progress::attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) {
     const Seconds now = monotonic_seconds();
     running_[job.job] = {job.name, now, now};
+    if (is_beside_view_ && attempt.attempt == 0) return;
     say(attempt.attempt == 0 ? "started" : "restarted",
         fmt::format("{} on {}", job.name, slot_ranges(*cluster_, slots)));
 }
@@ -61,6 +62,7 @@ void Progress::rank_reported(const RankId& rank, const Reported& reported) {
         }
     }
     const Seconds now = monotonic_seconds();
+    if (is_beside_view_) return;
     if (now - job.shown < std::max(shortest_silence, silence_per_age * (now - job.started))) return;
     job.shown = now;
     say("running", job.name + job.latest());

@@ -7,11 +7,11 @@
 
 namespace berth {
 
-/// A line on standard error for each thing that happens. It is the same on a terminal and in a
-/// batch system's log, as mpirun leaves no way to tell them apart.
+/// A line on standard error for each thing that happens.
 class Progress final : public Observer {
 public:
-    Progress(const Cluster& cluster, std::filesystem::path out);
+    /// Beside a live view, it leaves out what that shows: first starts, and steps.
+    Progress(const Cluster& cluster, std::filesystem::path out, bool is_beside_view);
 
     void jobs_added(std::size_t count) override { job_count_ += count; }
 
@@ -42,6 +42,7 @@ private:
     const Cluster* cluster_;
     std::size_t job_count_ = 0;
     std::filesystem::path out_;
+    bool is_beside_view_;
     Seconds started_;
     std::size_t ended_ = 0;
     std::map<JobId, Running> running_;

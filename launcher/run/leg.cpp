@@ -12,6 +12,7 @@
 #include "launcher/run/carbon_holds.hpp"
 #include "launcher/run/steering.hpp"
 #include "launcher/run/time_limit.hpp"
+#include "launcher/status/live_view.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/coordinator/describe.hpp"
 #include "runtime/devices/hardware.hpp"
@@ -137,6 +138,7 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
     const JobList& jobs = leg.work.file().list;
     const RunFolder folder{canonical(leg.options.out)};
     recorder.watch([&](const Row& row) { purse.add(row); });
+    OwnView view(recorder, past, leg.options.out);
     RunRow run = begin_record(leg, recorder);
     skip_jobs_taken_out(jobs, past, recorder);
     past = {};
@@ -148,7 +150,7 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
     plan_holds_for(leg, model);
 
     const Policy policy = policy_of(leg, 0);
-    Progress progress(crew.cluster(), leg.options.out);
+    Progress progress(crew.cluster(), leg.options.out, view.is_shown());
     std::optional<Dispatcher> running;
     Dispatcher& dispatcher = running.emplace(crew, recorder, progress, model, policy, jobs,
                                              RunSetting{folder, run.mark, policy.ends_at});
@@ -160,8 +162,16 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
             steering.attend();
             const auto reason = purse.reason_to_stop(crew.now());
             if (reason && !dispatcher.is_stopping()) dispatcher.stop(*reason);
+            if (dispatcher.is_stopping() && run.note.empty()) {
+                run.note =
+                    valid_utf8(fmt::format("It stops because {}.", dispatcher.stop_reason()));
+                recorder.add(run);
+            }
+            view.tick(crew.now());
         });
     }
+    view.close();
+    run.note.clear();
     const ExitStatus status = status_of(dispatcher.states());
     run.state = status == ExitStatus::stopped_early ? RunState::interrupted : RunState::finished;
     if (status == ExitStatus::stopped_early) {

@@ -37,6 +37,9 @@ void Steering::attend() {
             return std::visit([&](const auto& what) { return answer(what); }, request);
         } catch (const InputError& error) {
             return Reply{false, error.what()};
+        } catch (const std::filesystem::filesystem_error& error) {
+            // A path that the sender's file names must not end the run.
+            return Reply{false, error.what()};
         }
     });
 }

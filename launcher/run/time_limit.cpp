@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "launcher/input/quantities.hpp"
+#include "launcher/output/console.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
@@ -19,19 +20,32 @@ constexpr double most_share_to_finish = 0.1;
 /// Of the time, that jobs' grace may take.
 constexpr double most_share_to_drain = 0.2;
 
+std::string output_of(const std::string& command) {
+    // NOLINTNEXTLINE(bugprone-command-processor): only a number in it varies
+    std::FILE* output = popen(command.c_str(), "r");
+    if (output == nullptr) return "";
+    std::string text;
+    std::array<char, 256> line{};
+    while (std::fgets(line.data(), line.size(), output) != nullptr) text += line.data();
+    pclose(output);
+    return text;
+}
+
 /// Slurm before 23.02 has no variable for it. Its answer is "[days-][hours:]minutes:seconds".
 std::optional<Seconds> ask_slurm_for_time_left(long long job) {
-    const std::string command = fmt::format("timeout 20 squeue -h -j {} -o %L 2> /dev/null", job);
-    std::FILE* output =
-        popen(command.c_str(),
-              "r");  // NOLINT(cert-env33-c,bugprone-command-processor): only a number varies
-    if (output == nullptr) return std::nullopt;
-    std::array<char, 64> line{};
-    const std::string left(
-        trim(std::fgets(line.data(), line.size(), output) != nullptr ? line.data() : ""));
-    pclose(output);
-    const auto colons = std::ranges::count(left, ':');
-    return colons == 0 ? std::nullopt : parse_duration(colons == 1 ? "0:" + left : left);
+    // One task of an array has the array's own id, by which squeue lists them all.
+    const std::string answer =
+        output_of(fmt::format("timeout 20 squeue -h -j {} -o '%A %L' 2> /dev/null", job));
+    for (const std::string_view line : split(answer, "\n")) {
+        const auto words = split(line);
+        if (words.size() != 2 || to_integer(words[0]) != job) continue;
+        const std::string left(words[1]);
+        const auto colons = std::ranges::count(left, ':');
+        return colons == 0 ? std::nullopt : parse_duration(colons == 1 ? "0:" + left : left);
+    }
+    print_warning(
+        "squeue did not say when this allocation ends; give --time-limit to stop in time");
+    return std::nullopt;
 }
 
 }  // namespace

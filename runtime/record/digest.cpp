@@ -1,5 +1,6 @@
 #include "runtime/record/digest.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/base/overloaded.hpp"
@@ -17,6 +18,7 @@ T* entry_for(IdVector<Id, T>& table, Id id) {
 void add_leg(RunDigest& run, const RunRow& row) {
     if (!run.legs.has(row.leg)) {
         run.last_readings.clear();
+        run.pools.clear();
         for (JobDigest& job : run.jobs) job.after.clear();
     }
     if (RunRow* leg = entry_for(run.legs, row.leg)) *leg = row;
@@ -37,6 +39,7 @@ void add_attempt(RunDigest& run, const AttemptRow& row) {
     if (!job.last_attempt || job.last_attempt->attempt != row.attempt) {
         job.slots.clear();
         job.step.reset();
+        job.metrics.clear();
     }
     job.last_attempt = row;
     if (row.state != JobState::running) std::string().swap(job.last_attempt->placement_reason);
@@ -56,6 +59,27 @@ void add_placement(RunDigest& run, const PlacementRow& row) {
     if (job != nullptr && run.slots.has(row.slot) &&
         (job->slots.empty() || job->slots.back() < row.slot)) {
         job->slots.push_back(row.slot);
+    }
+}
+
+void add_metric(RunDigest& run, const MetricRow& row) {
+    constexpr std::size_t most_kept = 4;
+    JobDigest* job = job_of(run, row.of);
+    const auto number = static_cast<std::size_t>(row.metric);
+    if (job == nullptr || row.of.rank != 0 || number >= run.metric_names.size()) return;
+    const auto kept =
+        std::ranges::find(job->metrics, number, &std::pair<std::size_t, double>::first);
+    if (kept != job->metrics.end()) {
+        kept->second = row.value;
+    } else if (job->metrics.size() < most_kept) {
+        job->metrics.emplace_back(number, row.value);
+    }
+}
+
+void add_pool(RunDigest& run, const PoolRow& row) {
+    run.pool_count = std::max(run.pool_count, index_of(row.pool) + 1);
+    if (run.slots.has(row.slot) && index_of(run.slots[row.slot].leg) + 1 == run.legs.size()) {
+        run.pools[row.pool].push_back(row.slot);
     }
 }
 
@@ -90,9 +114,8 @@ void RunDigest::add(const Row& row) {
                    [&](const MeterRow& meter) {
                        meter_count = std::max(meter_count, index_of(meter.meter) + 1);
                    },
-                   [&](const PoolRow& pool) {
-                       pool_count = std::max(pool_count, index_of(pool.pool) + 1);
-                   },
+                   [&](const PoolRow& pool) { add_pool(*this, pool); },
+                   [&](const MetricRow& metric) { add_metric(*this, metric); },
                    [](const auto& /*says nothing of where the run stands*/) {},
                },
                row);

@@ -16,8 +16,9 @@ struct JobDigest {
     std::optional<AttemptRow> last_attempt;
     Slots slots;  ///< Of that attempt.
     std::optional<std::int64_t> step;
-    int failures = 0;             ///< That count against its retries.
-    std::vector<JobRange> after;  ///< As the last leg has it.
+    std::vector<std::pair<std::size_t, double>> metrics;  ///< The latest of a few, by number.
+    int failures = 0;                                     ///< That count against its retries.
+    std::vector<JobRange> after;                          ///< As the last leg has it.
 };
 
 struct RunDigest {
@@ -28,6 +29,7 @@ struct RunDigest {
     std::vector<std::string> metric_names;
     std::size_t meter_count = 0;
     std::size_t pool_count = 0;
+    std::map<PoolId, Slots> pools;               ///< Of the last leg.
     std::map<MeterId, EnergyRow> last_readings;  ///< Of the last leg's meters.
     Time last_moment = 0;
 

@@ -29,6 +29,8 @@ constexpr std::uint64_t largest_message = std::uint64_t{256} << 20U;
 bool post(const fs::path& path, const std::string& bytes) {
     const fs::path draft = fs::path(path) += ".part";
     const Descriptor file = Descriptor::try_open(draft, O_WRONLY | O_CREAT | O_EXCL);
+    // Whatever the umask, the other end may be another user. The folder says who may come in.
+    if (file) fchmod(file.number(), S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
     return file && file.write(bytes) && fsync(file.number()) == 0 &&
            ::rename(draft.c_str(), path.c_str()) == 0;
 }
@@ -65,15 +67,23 @@ Mailbox::Mailbox(const RunFolder& folder) : folder_(folder.requests()) {
 }
 
 Mailbox::~Mailbox() {
+    post_answers();
     rmdir(folder_.c_str());  // unless an answer is still to be fetched
 }
 
-void Mailbox::serve(const std::function<Reply(const Request&)>& answer) const {
+void Mailbox::serve(const std::function<Reply(const Request&)>& answer) {
+    post_answers();
     for (fs::path& path : requests_in(folder_)) {
         if (const auto request = take<Request>(path)) {
-            post(path.replace_extension(".answer"), Encoder::encode(answer(*request)));
+            answers_.emplace_back(path.replace_extension(".answer"),
+                                  Encoder::encode(answer(*request)));
         }
     }
+}
+
+void Mailbox::post_answers() {
+    for (const auto& [path, bytes] : answers_) post(path, bytes);
+    answers_.clear();
 }
 
 Reply ask(const RunFolder& folder, const Request& request, const std::function<bool()>& is_live) {

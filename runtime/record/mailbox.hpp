@@ -41,11 +41,15 @@ public:
     Mailbox& operator=(const Mailbox&) = delete;
     ~Mailbox();
 
-    /// The oldest first.
-    void serve(const std::function<Reply(const Request&)>& answer) const;
+    /// The oldest first. The answers go out at the next call, or at the end, by when what was done
+    /// is in the record.
+    void serve(const std::function<Reply(const Request&)>& answer);
 
 private:
+    void post_answers();
+
     std::filesystem::path folder_;
+    std::vector<std::pair<std::filesystem::path, std::string>> answers_;
 };
 
 /// Waits for the answer while `is_live`. Throws InputError if the request was not taken.

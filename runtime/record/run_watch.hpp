@@ -16,13 +16,17 @@ public:
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
     [[nodiscard]] const RunDigest& digest() const { return digest_; }
 
-    /// If not, and its last leg has no end, it was killed.
-    [[nodiscard]] bool is_live() const;
+    /// As of the last refresh. If not, and its last leg has no end, it was killed.
+    [[nodiscard]] bool is_live() const { return is_live_; }
 
 private:
+    void read_on();
+    [[nodiscard]] bool shows_life() const;
+
     RunFolder folder_;
     RunDigest digest_;
     std::uint64_t position_ = 0;
+    bool is_live_ = false;
 };
 
 /// Whether the leg, which has no end, still runs. A lock may be invisible from another host, so

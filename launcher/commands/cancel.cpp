@@ -1,0 +1,25 @@
+#include "launcher/status/request.hpp"
+
+namespace berth {
+
+ExitStatus cancel_command(const Arguments& arguments) {
+    const CommandLine line(
+        {"cancel",
+         "DIR JOB...",
+         "Cancels jobs, or whole sweeps, of the live run in DIR. One that is running gets its "
+         "stop\n"
+         "signal and its grace. Those that come after them are skipped.",
+         {{"all", nullptr, "cancel every job, which ends the run"}, format_option},
+         "berth cancel exp1 resnet"},
+        arguments);
+    const std::vector<std::string>& operands = line.operands();
+    if (operands.empty()) line.reject("name the run's folder");
+    if (line.has("all") == (operands.size() > 1)) {
+        line.reject("either name the jobs to cancel, or give --all");
+    }
+    send_request(operands.front(), CancelRequest{{operands.begin() + 1, operands.end()}},
+                 line.format(), "to keep a job from being resumed, take it out of the job file");
+    return ExitStatus::done;
+}
+
+}  // namespace berth

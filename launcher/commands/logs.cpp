@@ -1,0 +1,231 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <list>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "launcher/commands/command_line.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/json.hpp"
+#include "launcher/status/log_file.hpp"
+#include "launcher/status/standing.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/record/run_watch.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::chrono::milliseconds pause{250};
+
+/// While following, so that a log that floods cannot hide the others.
+constexpr int most_reads_a_turn = 4;
+
+Syntax syntax() {
+    return {
+        "logs",
+        "DIR [JOB]",
+        "Prints what a job, a sweep or all the jobs of the run in DIR wrote, under a heading for\n"
+        "each file.",
+        {{"rank", "R", "only that rank's (default: every rank's)"},
+         {"attempt", "N", "that attempt's, from 0 (default: the last one's)"},
+         {"stream", "S", "out, err or report (default: out and err)"},
+         {"tail", "N", "only the last N lines of each file"},
+         {"follow", nullptr, "go on printing, through retries too, until the jobs end"},
+         format_option},
+        "berth logs exp1 resnet --rank 0 --tail 20 --follow"};
+}
+
+struct Choice {
+    std::optional<std::string> job;
+    std::optional<int> rank;
+    std::optional<int> attempt;
+    std::vector<std::string> streams;
+    std::optional<int> tail;
+    bool follows = false;
+};
+
+struct Log {
+    RankId of;
+    std::string stream;
+    LogFile file;
+};
+
+class Printer {
+public:
+    Printer(Format format, bool has_headings) : format_(format), has_headings_(has_headings) {}
+
+    void print(const std::string& job, const Log& log, const std::string& text) {
+        if (format_ == Format::json) {
+            const Json piece{{"job", job},
+                             {"attempt", log.of.attempt},
+                             {"rank", log.of.rank},
+                             {"stream", log.stream},
+                             {"text", text}};
+            print_result((last_path_.empty() ? "[\n" : ",\n") +
+                         piece.dump(-1, ' ', false, Json::error_handler_t::replace));
+        } else {
+            if (has_headings_ && log.file.path() != last_path_) {
+                print_result(fmt::format("{}==> {}, attempt {}, rank {}, {} <==\n",
+                                         is_in_a_line_ ? "\n" : "", on_one_line(job),
+                                         log.of.attempt, log.of.rank, log.stream));
+            }
+            print_result(is_terminal_ ? fit_for_terminal(text) : text);
+        }
+        last_path_ = log.file.path();
+        is_in_a_line_ = !text.ends_with('\n');
+    }
+
+    void finish() const {
+        if (format_ == Format::json) print_result(last_path_.empty() ? "[]\n" : "\n]\n");
+        if (last_path_.empty()) print_status("berth: nothing has been written there\n");
+    }
+
+private:
+    Format format_;
+    bool has_headings_;
+    bool is_terminal_ = isatty(STDOUT_FILENO) != 0;
+    bool is_in_a_line_ = false;
+    std::filesystem::path last_path_;
+};
+
+class LogReader {
+public:
+    LogReader(const RunWatch& watch, const Choice& choice, Printer& printer)
+        : watch_(&watch), choice_(&choice), printer_(&printer) {}
+
+    /// Prints what is new. Returns whether more may come.
+    bool read(const std::vector<JobId>& jobs) {
+        open_.remove_if([&](Log& log) { return !print_news(log); });
+        bool any_goes_on = false;
+        for (const JobId id : jobs) {
+            const JobDigest& job = watch_->digest().jobs[id];
+            open_new_attempts(job);
+            const bool wants_more = !choice_->attempt || attempts_of(job) <= *choice_->attempt;
+            any_goes_on |= wants_more && (job.row.state == JobState::queued ||
+                                          job.row.state == JobState::running);
+        }
+        is_first_look_ = false;
+        // More jobs may be submitted.
+        any_goes_on |= !choice_->job;
+        return !open_.empty() || (is_following() && any_goes_on);
+    }
+
+    [[nodiscard]] static int attempts_of(const JobDigest& job) {
+        return job.last_attempt ? job.last_attempt->attempt + 1 : 0;
+    }
+
+private:
+    [[nodiscard]] bool is_following() const { return choice_->follows && watch_->is_live(); }
+
+    void open_new_attempts(const JobDigest& job) {
+        const int attempts = attempts_of(job);
+        if (attempts == 0) return;
+        const int first = choice_->attempt.value_or(is_first_look_ ? attempts - 1 : 0);
+        int& next = next_attempts_.try_emplace(job.row.job, first).first->second;
+        for (; next < attempts && next == choice_->attempt.value_or(next); ++next) {
+            for (int rank = 0; rank < job.row.ranks; ++rank) {
+                if (rank == choice_->rank.value_or(rank)) open(job.row, {job.row.job, next, rank});
+            }
+        }
+    }
+
+    void open(const JobRow& job, const RankId& rank) {
+        const std::filesystem::path stem = watch_->folder().log_stem(
+            job.folder, rank.attempt, static_cast<std::size_t>(rank.rank));
+        for (const std::string& stream : choice_->streams) {
+            Log log{rank, stream, LogFile(stem.string() + "." + stream)};
+            if (choice_->tail && is_first_look_) {
+                log.file.skip_to_last(static_cast<std::size_t>(*choice_->tail));
+            }
+            if (print_news(log)) open_.push_back(std::move(log));
+        }
+    }
+
+    /// Returns whether the log may grow.
+    bool print_news(Log& log) {
+        const JobDigest& job = watch_->digest().jobs[log.of.job];
+        const bool may_grow = is_following() && job.last_attempt &&
+                              job.last_attempt->attempt == log.of.attempt &&
+                              job.last_attempt->state == JobState::running;
+        for (int reads = 0; !may_grow || reads < most_reads_a_turn; ++reads) {
+            const std::string text = log.file.next(may_grow);
+            if (text.empty()) break;
+            printer_->print(job.row.name, log, text);
+        }
+        return may_grow;
+    }
+
+    const RunWatch* watch_;
+    const Choice* choice_;
+    Printer* printer_;
+    std::list<Log> open_;
+    std::map<JobId, int> next_attempts_;
+    bool is_first_look_ = true;
+};
+
+Choice choice_in(const CommandLine& line) {
+    if (line.operands().empty() || line.operands().size() > 2) {
+        line.reject("name the folder of one run, and at most one job or sweep");
+    }
+    Choice choice{.rank = line.whole_number("rank", 0, INT32_MAX),
+                  .attempt = line.whole_number("attempt", 0, INT32_MAX),
+                  .streams = {"out", "err"},
+                  .tail = line.whole_number("tail", 0, INT32_MAX),
+                  .follows = line.has("follow")};
+    if (line.operands().size() == 2) choice.job = line.operands().back();
+    if (const auto stream = line.one_of("stream", {"out", "err", "report"})) {
+        choice.streams = {*stream};
+    }
+    return choice;
+}
+
+std::vector<JobId> jobs_of(const RunDigest& run, const Choice& choice) {
+    if (choice.job) return jobs_named(run, *choice.job);
+    std::vector<JobId> all;
+    for (const JobId id : run.jobs.ids()) all.push_back(id);
+    return all;
+}
+
+void require_rank_and_attempt(const JobDigest& job, const Choice& choice) {
+    const auto require = [&](std::optional<int> number, int count, const char* noun) {
+        if (!number || *number < count) return;
+        throw InputError(fmt::format(
+            "job {} has {}, numbered from 0, so there is no {} {}", in_quotes(job.row.name),
+            counted(static_cast<std::size_t>(count), noun), noun, *number));
+    };
+    require(choice.rank, job.row.ranks, "rank");
+    if (!choice.follows) require(choice.attempt, LogReader::attempts_of(job), "attempt");
+}
+
+}  // namespace
+
+ExitStatus logs_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    const Choice choice = choice_in(line);
+    const Format format = line.format();
+    RunWatch watch(RunFolder{line.operands().front()});
+    const auto wait = [&] {
+        std::this_thread::sleep_for(pause);
+        watch.refresh();
+    };
+    while (choice.follows && watch.is_live() && watch.digest().jobs.empty()) wait();
+
+    std::vector<JobId> jobs = jobs_of(watch.digest(), choice);
+    bool is_one_file = false;
+    if (choice.job && jobs.size() == 1) {
+        const JobDigest& job = watch.digest().jobs[jobs.front()];
+        require_rank_and_attempt(job, choice);
+        is_one_file = choice.streams.size() == 1 && (choice.rank || job.row.ranks == 1);
+    }
+    Printer printer(format, !is_one_file);
+    for (LogReader reader(watch, choice, printer); reader.read(jobs);) {
+        wait();
+        if (!choice.job) jobs = jobs_of(watch.digest(), choice);
+    }
+    printer.finish();
+    return ExitStatus::done;
+}
+
+}  // namespace berth

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "launcher/status/standing.hpp"
+
+namespace berth {
+
+/// Whether another allocation would take the run further, for a batch script: "yes: " or "no: ",
+/// and why.
+[[nodiscard]] std::string advice_on_requeueing(const Standing& standing, std::size_t most_legs);
+
+}  // namespace berth

@@ -1,0 +1,139 @@
+#include "launcher/status/standing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "launcher/input/suggest.hpp"
+#include "runtime/base/errors.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// A meter's window is closed after 30 s, whether or not it has answered.
+constexpr Seconds oldest_reading = 45;
+
+Power power_of(const RunDigest& run) {
+    Power power;
+    for (const auto& [meter, reading] : run.last_readings) {
+        if (reading.source == ReadingSource::missing || reading.end <= reading.start ||
+            run.last_moment - reading.end > oldest_reading) {
+            ++power.silent_meters;
+            continue;
+        }
+        if (std::isnan(power.watts)) power.watts = 0;
+        power.watts += to_joules(reading.microjoules) / (reading.end - reading.start);
+        power.is_estimated |= reading.source == ReadingSource::estimated;
+    }
+    return power;
+}
+
+}  // namespace
+
+Phase phase_of(const RunDigest& run, bool is_live) {
+    if (run.legs.empty()) return is_live ? Phase::starting : Phase::killed;
+    const RunRow& leg = *std::prev(run.legs.end());
+    if (leg.state == RunState::finished) return Phase::finished;
+    if (leg.state == RunState::interrupted) return Phase::interrupted;
+    if (!is_live) return Phase::killed;
+    if (!leg.note.empty()) return Phase::stopping;
+    // The pools are recorded with the jobs, once the slots have been probed.
+    return run.pools.empty() ? Phase::starting : Phase::running;
+}
+
+std::string_view Power::source() const {
+    if (std::isnan(watts)) return "missing";
+    return is_estimated ? "estimated" : "measured";
+}
+
+Standing::Standing(const RunDigest& digest, bool is_live, Time time)
+    : run(digest),
+      phase(phase_of(digest, is_live)),
+      leg(digest.legs.empty() ? RunRow{} : *std::prev(digest.legs.end())),
+      now(goes_on() ? std::max(time, digest.last_moment) : digest.last_moment),
+      tenants(digest.slots.size()),
+      power(goes_on() ? power_of(digest) : Power{}),
+      unmet_before_{0} {
+    for (const JobDigest& job : run.jobs) {
+        const JobState state = state_of(job);
+        ++counts_.at(static_cast<std::size_t>(state));
+        unmet_before_.push_back(unmet_before_.back() + (state == JobState::succeeded ? 0 : 1));
+        if (state != JobState::running) continue;
+        for (const SlotId slot : job.slots) tenants[slot] = job.row.job;
+    }
+    for (const SlotRow& slot : run.slots) {
+        if (slot.leg == leg.leg) slots.push_back(slot.slot);
+    }
+    for (const auto& [pool, members] : run.pools) {
+        free_slots_[pool] = static_cast<std::size_t>(std::ranges::count_if(
+            members, [&](SlotId slot) { return !tenants[slot] && run.slots[slot].fault.empty(); }));
+    }
+    work_left = forecast(*this);
+}
+
+JobState Standing::state_of(const JobDigest& job) const {
+    if (job.row.state != JobState::running || goes_on()) return job.row.state;
+    const bool has_succeeded = job.last_attempt && job.last_attempt->state == JobState::succeeded;
+    return has_succeeded ? JobState::succeeded : JobState::interrupted;
+}
+
+bool Standing::waits(const JobDigest& job) const {
+    const JobState state = state_of(job);
+    return state == JobState::queued || state == JobState::interrupted;
+}
+
+std::string Standing::awaited_by(const JobDigest& job) const {
+    std::size_t unmet = 0;
+    std::string first;
+    for (const JobRange range : job.after) {
+        const std::size_t before = unmet_before_[range.first];
+        unmet += unmet_before_[range.last] - before;
+        if (unmet == 0 || !first.empty()) continue;
+        const auto past = std::ranges::upper_bound(unmet_before_, before) - unmet_before_.begin();
+        first = in_quotes(run.jobs[id_at<JobId>(static_cast<std::size_t>(past - 1))].row.name);
+    }
+    return unmet > 1 ? fmt::format("{} and {} more", first, unmet - 1) : first;
+}
+
+std::string Standing::why_it_waits(const JobDigest& job) const {
+    if (phase == Phase::starting) return "the run is starting";
+    if (!job.row.note.empty()) return job.row.note;
+    if (const std::string awaited = awaited_by(job); !awaited.empty()) {
+        return "it comes after " + awaited;
+    }
+    if (phase != Phase::running || job.row.state == JobState::interrupted) {
+        return "it needs the run to be resumed";
+    }
+    const auto pool = free_slots_.find(job.row.pool);
+    const std::size_t free = pool == free_slots_.end() ? 0 : pool->second;
+    const auto needed = static_cast<std::size_t>(job.row.slots);
+    const std::string need = "it needs " + counted(needed, "slot");
+    if (free == 0) return need + ", and none is free";
+    if (free < needed) {
+        return fmt::format("{}, and {} {} free", need, free, free == 1 ? "is" : "are");
+    }
+    return need + (needed == 1
+                       ? "; the free ones are kept for a job ahead, or rest after a failure"
+                       : "; the free ones are kept for a job ahead, or lie in another shape");
+}
+
+std::vector<JobId> jobs_named(const RunDigest& run, const std::string& name) {
+    std::vector<JobId> named;
+    Words names;
+    for (const JobDigest& job : run.jobs) {
+        const JobRow& row = job.row;
+        const std::string& entry = row.sweep.empty() ? row.name : row.sweep;
+        if (row.name == name || entry == name) named.push_back(row.job);
+        if (names.empty() || names.back() != entry) names.push_back(entry);
+    }
+    if (named.empty()) {
+        throw InputError(
+            fmt::format("no job is named {}; {}", in_quotes(name),
+                        names.empty() ? "the run has none yet" : suggest(name, names)));
+    }
+    return named;
+}
+
+}  // namespace berth

@@ -1,0 +1,64 @@
+// Where a run stands at one moment, worked out from its digest.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "launcher/status/forecast.hpp"
+#include "runtime/record/digest.hpp"
+
+namespace berth {
+
+enum class Phase : std::uint8_t { starting, running, stopping, finished, interrupted, killed };
+constexpr auto names_of(Phase /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"starting", "running", "stopping", "finished", "interrupted", "killed"});
+}
+
+[[nodiscard]] Phase phase_of(const RunDigest& run, bool is_live);
+
+struct Power {
+    double watts = unknown;
+    bool is_estimated = false;  ///< Any part of it.
+    std::size_t silent_meters = 0;
+
+    [[nodiscard]] std::string_view source() const;
+};
+
+/// It refers to the digest, which must not change while it lives.
+class Standing {
+public:
+    Standing(const RunDigest& digest, bool is_live, Time time);
+
+    [[nodiscard]] bool goes_on() const { return phase < Phase::finished; }
+    [[nodiscard]] std::size_t count(JobState state) const {
+        return counts_.at(static_cast<std::size_t>(state));
+    }
+
+    /// What was running when the run was killed runs no more.
+    [[nodiscard]] JobState state_of(const JobDigest& job) const;
+    [[nodiscard]] bool waits(const JobDigest& job) const;
+    [[nodiscard]] std::string why_it_waits(const JobDigest& job) const;
+
+    const RunDigest& run;
+    Phase phase;
+    RunRow leg;   ///< The last.
+    Time now;     ///< Or when the run ended.
+    Slots slots;  ///< Of the last leg.
+    IdVector<SlotId, std::optional<JobId>> tenants;
+    Power power;
+    Forecast work_left;
+
+private:
+    [[nodiscard]] std::string awaited_by(const JobDigest& job) const;
+
+    std::array<std::size_t, names_of(JobState{}).size()> counts_{};
+    std::vector<std::size_t> unmet_before_;  ///< At each job id: those that have not succeeded.
+    std::map<PoolId, std::size_t> free_slots_;
+};
+
+/// The job of that name, or the members of that sweep. Throws InputError if there are none.
+[[nodiscard]] std::vector<JobId> jobs_named(const RunDigest& run, const std::string& name);
+
+}  // namespace berth

@@ -1,0 +1,26 @@
+// A run's standing, for people and for programs. `title` is its folder as the user names it.
+#pragma once
+
+#include <string>
+
+#include "launcher/output/terminal.hpp"
+#include "launcher/status/standing.hpp"
+
+namespace berth {
+
+inline constexpr std::size_t usual_table_rows = 10;
+
+[[nodiscard]] std::string status_as_text(const Standing& standing, std::string_view title,
+                                         std::size_t most_table_rows);
+
+/// The same, cut down to fit.
+[[nodiscard]] std::string status_on_screen(const Standing& standing, std::string_view title,
+                                           Screen screen);
+
+/// As in "3 of 8 ended (2 succeeded, 1 failed), 2 running, 3 queued".
+[[nodiscard]] std::string job_counts(const Standing& standing);
+
+[[nodiscard]] std::string status_as_json(const Standing& standing, std::string_view title,
+                                         bool on_one_line);
+
+}  // namespace berth
