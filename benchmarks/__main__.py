@@ -3,14 +3,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import live, metering, overhead, reporting, scale, scheduling
+from benchmarks import dispatch, live, metering, overhead, reporting, scale, scheduling
 from benchmarks.figure import Figure, NoDataError
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
     "idle": overhead.idle_worker,
     "start": overhead.first_job,
     "probe": overhead.probe,
-    "throughput": overhead.short_jobs,
+    "throughput": dispatch.beside_other_launchers,
+    "torchrun": dispatch.beside_torchrun,
+    "queue": dispatch.long_queue,
+    "hosts": dispatch.many_hosts,
+    "messages": dispatch.cost_of_a_message,
     "metering": metering.meters,
     "codecarbon": metering.beside_codecarbon,
     "report": reporting.ten_million,

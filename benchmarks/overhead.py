@@ -90,10 +90,3 @@ def probe(scratch: Path) -> Iterator[Figure]:
 
     added = median_run() - median_run("--profile", "none")
     yield Figure("time that the probe adds to a run", added, "s", at_most=3)
-
-
-def short_jobs(scratch: Path) -> Iterator[Figure]:
-    count = 2000
-    keys = f'command = "true"\nsweep = {{ i = {list(range(count))} }}'
-    seconds = seconds_to_finish(berth_run(scratch, keys, "--profile", "none"))
-    yield Figure(f"{count} empty jobs on 2 slots, with start and report", count / seconds, "jobs/s")
