@@ -64,7 +64,9 @@ ExitStatus report_command(const Arguments& arguments) {
     const std::optional<std::string> out = line.text("out");
     if (out) require_new_file(*out);
 
-    const Project project = read_project(line.operands(), site_in(line));
+    const Site overrides = site_in(line);
+    std::ignore = Pricing(overrides, {});  // a wrong option is named before a long record is read
+    const Project project = read_project(line.operands(), overrides);
     if (project.total.units == 0) {
         print_warning(fmt::format("no job reported a {}, so carbon is not scored by it",
                                   in_quotes(project.bills.front().pricing.per)));

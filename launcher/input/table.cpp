@@ -114,6 +114,18 @@ struct Start {
     std::size_t line = 0;
 };
 
+std::size_t filled_cells(const Table::Row& row) {
+    return row.cells.size() - static_cast<std::size_t>(std::ranges::count(row.cells, ""));
+}
+
+/// As "Exported,2024-11-01": a word, and then nothing but keys.
+bool is_labelled_key(const Table::Row& row, const Table::CellTest& is_key) {
+    const std::string& label = row.cells.front();
+    return !label.empty() && !is_among(label.front(), "0123456789+-.") && filled_cells(row) > 1 &&
+           std::all_of(row.cells.begin() + 1, row.cells.end(),
+                       [&](const std::string& cell) { return cell.empty() || is_key(cell); });
+}
+
 std::optional<Start> find_start(std::string_view text, const Table::CellTest& is_key) {
     std::optional<Start> headless;
     for (const char separator : {';', '\t', ','}) {
@@ -121,8 +133,8 @@ std::optional<Start> find_start(std::string_view text, const Table::CellTest& is
         std::optional<Table::Row> above;
         for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
              row = scanner.next()) {
-            const auto filled = std::ssize(row->cells) - std::ranges::count(row->cells, "");
-            if (filled == 0) continue;
+            const std::size_t filled = filled_cells(*row);
+            if (filled == 0 || is_labelled_key(*row, is_key)) continue;
             if (std::ranges::none_of(row->cells, is_key)) {
                 above = filled > 1 ? row : std::nullopt;
                 continue;
@@ -136,10 +148,6 @@ std::optional<Start> find_start(std::string_view text, const Table::CellTest& is
         }
     }
     return headless;
-}
-
-std::size_t filled_cells(const Table::Row& row) {
-    return row.cells.size() - static_cast<std::size_t>(std::ranges::count(row.cells, ""));
 }
 
 /// The first row with the most of `likely_columns`, by the separator that cuts it into most cells.

@@ -30,11 +30,13 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
     while (!alarms_.empty() && alarms_.begin()->first <= now) ring(alarms_.begin()->second);
     wake_slots(now);
-    if (must_decide_ || now >= review_at_) decide();
-    // No slot rests once the job that it rested for has started, or while nothing else would run.
-    wake_slots(gang_count_ == 0 && promises_.empty() ? never : now);
-    if (must_decide_) decide();
-    start_placed();
+    must_decide_ = must_decide_ || now >= review_at_;
+    do {
+        if (must_decide_) decide();
+        start_placed();
+        // No slot rests once the job that it rested for has started, or while nothing else runs.
+        wake_slots(gang_count_ == 0 && promises_.empty() ? never : now);
+    } while (must_decide_);
 
     const Time wake_at = std::min({interrupted_ ? never : review_at_, health_.next_waking(),
                                    alarms_.empty() ? never : alarms_.begin()->first});
@@ -220,11 +222,16 @@ void Scheduler::make_ready(JobId id, bool returns) {
     if (!planner_.could_fit(request.demand)) {
         planner_.dequeue(id);
         park(id, Obstacle::no_slots);
-    } else if (policy_.ends_at != never) {
-        set_alarm(
-            id, policy_.cutoff_for(request.grace) -
-                    (request.checkpoints ? beliefs_.restart_cost_of(request) : jobs_[id].estimate));
+    } else {
+        set_alarm(id, latest_start(id));
     }
+}
+
+Time Scheduler::latest_start(JobId id) const {
+    if (policy_.ends_at == never) return never;
+    const JobRequest& request = roster_.jobs[id].request;
+    return policy_.cutoff_for(request.grace) -
+           (request.checkpoints ? beliefs_.restart_cost_of(request) : jobs_[id].estimate);
 }
 
 void Scheduler::park(JobId id, Obstacle obstacle) {
@@ -384,6 +391,10 @@ void Scheduler::start_placed() {
                                                    [&](SlotId slot) { return is_occupied_[slot]; });
         if (must_wait) {
             promises_.push_back(std::move(promise));
+        } else if (now_ >= latest_start(promise.job)) {
+            planner_.release(promise.job, false);
+            park(promise.job, Obstacle::out_of_time);
+            must_decide_ = true;
         } else {
             start(promise.job, std::move(promise.reason));
         }

@@ -89,6 +89,7 @@ private:
 
     void release_or_hold(JobId id);
     void make_ready(JobId id, bool returns);
+    [[nodiscard]] Time latest_start(JobId id) const;
     void park(JobId id, Obstacle obstacle);
     void revoke_slots(JobId id, bool is_complete);
     void retire(SlotId slot);

@@ -25,6 +25,12 @@ Result checked(Result result) {
         return 0;
     };
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+    // The system's own words lie among lines of addresses and offsets.
+    constexpr std::string_view lead = "error message = '";
+    if (const std::size_t at = cause.find(lead); at != std::string::npos) {
+        const std::size_t start = at + lead.size();
+        cause = cause.substr(start, cause.find('\'', start) - start);
+    }
     throw Hdf5Error(cause);
 }
 

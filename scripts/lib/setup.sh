@@ -11,7 +11,11 @@ debian_for_build=(
     libopenblas-dev libgloo-dev
 )
 debian_for_demo=(dataset-fashion-mnist)
-debian_for_tests=(libgmock-dev python3-pytest python3-h5py python3-pandas python3-torch)
+debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
+debian_for_tests=(
+    libgmock-dev python3-pytest python3-h5py python3-pandas python3-torch python3-pip tzdata
+    chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
+)
 debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
 
 # conda-forge has no Gloo and no Fashion-MNIST.
@@ -19,7 +23,7 @@ conda_for_build=(
     cxx-compiler c-compiler cmake ninja openmpi hdf5 libhwloc libboost-devel tomlplusplus
     nlohmann_json fmt zlib libiconv openblas
 )
-conda_for_tests=(gtest gmock python pytest h5py pandas)
+conda_for_tests=(gtest gmock python pip pytest h5py pandas)
 conda_prefix=$PWD/build/conda
 
 cmake_options=()
@@ -81,20 +85,25 @@ has_enough_loaded() {
     return "$status"
 }
 
-install_from_conda() {
-    local tool package missing=() verb=create
+# conda_environment PREFIX PACKAGE...; succeeds if every package is there when it returns.
+conda_environment() {
+    local prefix=$1 tool package missing=() verb=create
+    shift
     for package in "$@"; do
-        compgen -G "$conda_prefix/conda-meta/$package-[0-9]*.json" > /dev/null || missing+=("$package")
+        compgen -G "$prefix/conda-meta/${package%%=*}-[0-9]*.json" > /dev/null || missing+=("$package")
     done
-    if ((${#missing[@]} > 0)); then
-        tool=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1)}
-        tool=${tool:-${CONDA_EXE:-}}
-        [[ -n $tool ]] || return
-        [[ -d $conda_prefix/conda-meta ]] && verb=install
-        say "Installing from conda-forge into build/conda: ${missing[*]}"
-        "$tool" "$verb" --yes --quiet --prefix "$conda_prefix" \
-            --override-channels --channel conda-forge "${missing[@]}" > /dev/null || return
-    fi
+    ((${#missing[@]} > 0)) || return 0
+    tool=${MAMBA_EXE:-$(type -P micromamba mamba conda | head -n 1)}
+    tool=${tool:-${CONDA_EXE:-}}
+    [[ -n $tool ]] || return
+    [[ -d $prefix/conda-meta ]] && verb=install
+    say "Installing from conda-forge into ${prefix#"$PWD"/}: ${missing[*]}"
+    MAMBA_COMPILE_PYC=false "$tool" "$verb" --yes --quiet --prefix "$prefix" \
+        --override-channels --channel conda-forge "${missing[@]}" > /dev/null
+}
+
+install_from_conda() {
+    conda_environment "$conda_prefix" "$@" || return
     say "Using the conda-forge prefix in build/conda"
     export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix
     export CC=$conda_prefix/bin/cc CXX=$conda_prefix/bin/c++

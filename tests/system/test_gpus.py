@@ -57,6 +57,16 @@ def test_energy_comes_from_the_best_source_that_the_gpu_has(berth, reports, part
     assert entry["cloud_usd_high"] == pytest.approx(2.48 * entry["seconds"] / 3600)
 
 
+def test_a_known_gpu_that_tells_nothing_is_estimated_at_its_rated_power(berth):
+    berth.env["FAKE_GPUS"] = "Tesla V100-SXM2-16GB,1,16,7,nothing;"
+
+    berth.run(job("a", "sleep 1"))
+
+    entry = berth.jobs()["a"]
+    assert entry["energy_source"] == "estimated"
+    assert watts(entry) == pytest.approx(300, rel=0.1)
+
+
 def test_an_unknown_gpu_with_no_meter_gets_no_invented_figures(berth):
     berth.env["FAKE_GPUS"] = "Mystery 9000,1,16,250,nothing;"
 

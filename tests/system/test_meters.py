@@ -117,6 +117,17 @@ def test_faults_of_gpus_are_told_once_and_fail_no_job(berth):
     assert "GPU-bus5 is lost" not in result.stderr
 
 
+def test_a_lost_gpu_is_given_no_more_jobs(berth):
+    use_gpus(berth, "Fake,1,16,100,counter;Fake,2,16,100,counter")
+    first = job("first", f"{event(1, 'fail 15')}; sleep 1.5", device="Fake")
+    later = job("later", "sleep 0.1", after=["first"], sweep={"i": [1, 2, 3]})
+
+    berth.run(first + later)
+
+    assert [entry["ranks"][0]["slot"] for entry in berth.report()["jobs"][1:]] == [1, 1, 1]
+    assert [bool(fault) for fault in berth.table("slots")["fault"]] == [True, False]
+
+
 @pytest.mark.parametrize("visible", [None, "MIG-bus1-0,MIG-bus1-1"])
 def test_mig_devices_are_slots_that_share_one_meter(berth, visible):
     use_gpus(berth, "NVIDIA A100,1,40,200,counter")

@@ -31,7 +31,7 @@ def test_the_sensitive_job_gets_the_good_node_as_the_dry_run_said(berth):
     ran = berth.jobs()
     assert places(ran["keen"]) == ["a:0", "a:1"]
     for planned in plan["jobs"]:
-        assert planned["ranks"] == ran[planned["name"]]["ranks"]
+        assert places(planned) == places(ran[planned["name"]])
         assert planned["reason"] == ran[planned["name"]]["placement_reason"]
         assert planned["reason"] in text
 
