@@ -31,6 +31,7 @@ add_library(berth_runtime STATIC
   jobs/job_argv.cpp
   jobs/job_list.cpp
   jobs/placeholders.cpp
+  jobs/plugin_steps.cpp
   jobs/relay.cpp
   jobs/report_line.cpp
   jobs/scrub.cpp

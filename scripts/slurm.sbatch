@@ -23,7 +23,8 @@ read -ra launcher <<< "${BERTH_LAUNCHER:-mpirun}"
 "${launcher[@]}" "$berth" run "$job_file" --out "$out" --resume "${options[@]}" &
 launched=$!
 cancelled=
-trap 'kill -USR1 "$launched"' USR1 USR2
+# Not by a signal, which srun may hand to the jobs' processes too, and so kill them unsaved.
+trap '"$berth" cancel "$out" --drain || kill -USR1 "$launched"' USR1 USR2
 trap 'cancelled=yes' TERM INT
 while kill -0 "$launched" 2> /dev/null; do wait "$launched"; done
 wait "$launched"

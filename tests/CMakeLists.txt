@@ -21,6 +21,17 @@ berth_unit_tests(launcher)
 berth_unit_tests(workloads berth_cpu_device)
 
 add_dependencies(runtime_tests fake_nvml)
+target_link_libraries(workloads_tests PRIVATE berth_step_finding)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(nccl_replay fakes/nccl_replay.cpp)
+target_link_libraries(nccl_replay PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(BERTH_HAS_CUDA)
+  add_executable(workload_on_fake_cuda fakes/fake_cuda.cpp fakes/fake_nccl.cpp)
+  target_link_libraries(workload_on_fake_cuda PRIVATE
+    berth_workload_main berth_workloads berth_cuda_device)
+  target_include_directories(workload_on_fake_cuda PRIVATE ${PROJECT_BINARY_DIR}/rooms/tests)
+endif()
 
 set(BERTH_TEST_PYTHON python3 CACHE STRING "A Python with pytest, h5py and pandas")
 add_test(NAME system

@@ -1,6 +1,7 @@
 # Programs that berth starts like any other job. They know it only by the job contract.
 add_library(berth_workloads OBJECT
   client/job.cpp
+  client/patience.cpp
   client/peers.cpp
   client/socket.cpp
   device/gang.cpp
@@ -18,24 +19,47 @@ add_library(berth_workloads OBJECT
 berth_room(berth_workloads workloads)
 target_link_libraries(berth_workloads PUBLIC Boost::program_options fmt::fmt ZLIB::ZLIB Threads::Threads)
 
-add_library(berth_cpu_device OBJECT device/cpu_device.cpp)
-target_link_libraries(berth_cpu_device PUBLIC berth_workloads BLAS::BLAS)
+add_library(berth_workload_main OBJECT main.cpp)
+target_link_libraries(berth_workload_main PUBLIC berth_workloads)
+
+add_library(berth_cpu_device OBJECT
+  cpu/cpu_device.cpp cpu/product.cpp cpu/shared_memory.cpp cpu/shared_memory_communicator.cpp)
+target_link_libraries(berth_cpu_device PUBLIC berth_workloads)
+# The loops over cells need these to be vectorised, and products their fused multiply-adds.
+target_compile_options(berth_cpu_device PRIVATE
+  -fopenmp-simd -fno-trapping-math -ffp-contract=fast $<$<CONFIG:Release>:-O3>)
+if(TARGET OpenMP::OpenMP_CXX)
+  target_link_libraries(berth_cpu_device PUBLIC OpenMP::OpenMP_CXX)
+endif()
 if(BERTH_HAS_GLOO)
-  target_sources(berth_cpu_device PRIVATE device/gloo_communicator.cpp)
+  target_sources(berth_cpu_device PRIVATE cpu/gloo_communicator.cpp)
   target_compile_definitions(berth_cpu_device PRIVATE BERTH_HAS_GLOO)
   target_link_libraries(berth_cpu_device PUBLIC gloo::gloo)
 endif()
 
-# The loops over pixels and cells need these to be vectorised. No result changes.
-set_source_files_properties(device/cpu_device.cpp device/gloo_communicator.cpp model/dataset.cpp
-  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3;-fno-trapping-math>")
-
-add_executable(berth-workload-cpu main.cpp)
-target_link_libraries(berth-workload-cpu PRIVATE berth_workloads berth_cpu_device)
+add_executable(berth-workload-cpu)
+target_link_libraries(berth-workload-cpu PRIVATE berth_workload_main berth_workloads berth_cpu_device)
 
 if(BERTH_HAS_CUDA)
-  add_executable(berth-workload-cuda main.cpp
-    device/cuda_device.cpp device/cuda_kernels.cu device/nccl_communicator.cpp)
+  # Apart from the kernels and the libraries, so that tests can link it to fakes.
+  add_library(berth_cuda_device OBJECT cuda/cuda_device.cpp cuda/nccl_communicator.cpp)
+  target_link_libraries(berth_cuda_device PUBLIC berth_workloads)
+  target_include_directories(berth_cuda_device SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
+
+  add_executable(berth-workload-cuda cuda/cuda_kernels.cu)
   set_target_properties(berth-workload-cuda PROPERTIES CUDA_STANDARD 17)
-  target_link_libraries(berth-workload-cuda PRIVATE berth_workloads CUDA::cublas CUDA::cudart_static nccl::nccl)
+  target_link_libraries(berth-workload-cuda PRIVATE
+    berth_workload_main berth_workloads berth_cuda_device CUDA::cublas CUDA::cudart_static nccl::nccl)
 endif()
+
+add_library(berth_step_finding OBJECT profiler/step_finder.cpp profiler/timeline.cpp)
+berth_room(berth_step_finding workloads)
+set_target_properties(berth_step_finding PROPERTIES CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+
+# It is loaded into users' programs, whose C++ library may be older, and it keeps a thread.
+add_library(berth-nccl-profiler MODULE profiler/plugin.cpp)
+set_target_properties(berth-nccl-profiler PROPERTIES
+  CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_link_libraries(berth-nccl-profiler PRIVATE berth_step_finding Threads::Threads)
+target_link_options(berth-nccl-profiler PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL
+  $<$<NOT:$<BOOL:${BERTH_SANITIZE}>>:-static-libstdc++>)

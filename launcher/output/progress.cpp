@@ -1,6 +1,7 @@
 #include "launcher/output/progress.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -19,6 +20,10 @@ constexpr Seconds shortest_silence = 5;
 constexpr double silence_per_age = 0.2;
 
 constexpr std::size_t most_metrics_shown = 4;
+
+/// One failure or cancellation may drop a hundred thousand.
+constexpr std::size_t most_drops_in_a_burst = 20;
+constexpr Seconds pause_between_bursts = 1;
 
 }  // namespace
 
@@ -96,7 +101,13 @@ void Progress::job_waits(const JobRow& job) {
 
 void Progress::job_dropped(const JobRow& job) {
     ++ended_;
-    say(name_of(job.state), job.name + (job.note.empty() ? "" : ": " + job.note));
+    const Seconds now = monotonic_seconds();
+    if (now - std::exchange(last_drop_, now) > pause_between_bursts) drops_in_burst_ = 0;
+    if (++drops_in_burst_ <= most_drops_in_a_burst) {
+        say(name_of(job.state), job.name + (job.note.empty() ? "" : ": " + job.note));
+    } else if (drops_in_burst_ == most_drops_in_a_burst + 1) {
+        say(name_of(job.state), "more jobs, which berth status --all lists");
+    }
 }
 
 void Progress::slots_set_aside(const Slots& slots, std::string_view reason) {

@@ -44,6 +44,8 @@ private:
     std::filesystem::path out_;
     bool is_beside_view_;
     Seconds started_;
+    Seconds last_drop_ = -never;
+    std::size_t drops_in_burst_ = 0;
     std::size_t ended_ = 0;
     std::map<JobId, Running> running_;
 };

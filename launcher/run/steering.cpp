@@ -62,6 +62,11 @@ Reply Steering::answer(const SubmissionRow& source) {
     return answer;
 }
 
+Reply Steering::answer(const DrainRequest& /*request*/) {
+    dispatcher_->stop("it was asked to drain");
+    return {true, "the run is stopping; --resume will go on with it"};
+}
+
 Reply Steering::answer(const CancelRequest& request) {
     const JobFile& file = work_->file();
     std::vector<JobRange> ranges;

@@ -26,6 +26,7 @@ public:
 private:
     Reply answer(const SubmissionRow& source);
     Reply answer(const CancelRequest& request);
+    Reply answer(const DrainRequest& request);
 
     Work* work_;
     Crew* crew_;

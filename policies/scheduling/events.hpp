@@ -97,6 +97,7 @@ struct StartAttempt {
     double slowdown = 1;  ///< As the placer expects it.
     std::string reason;
     Nature nature;
+    std::vector<double> scores;  ///< Of its slots, for its class, as they are now believed.
 };
 
 /// Ask the ranks on these slots to stop, and kill them after the grace.

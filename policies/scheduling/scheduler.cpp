@@ -420,8 +420,11 @@ void Scheduler::start(JobId id, std::string reason) {
     for (const SlotId slot : slots) is_occupied_[slot] = true;
     ++gang_count_;
     job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
-    actions_.emplace_back(
-        StartAttempt{id, job.attempts++, slots, progress.slowdown, std::move(reason), nature});
+    StartAttempt action{id, job.attempts++, slots, progress.slowdown, std::move(reason), nature};
+    for (const SlotId slot : slots) {
+        action.scores.push_back(beliefs_.model().scores[nature.job_class].of[slot]);
+    }
+    actions_.emplace_back(std::move(action));
 }
 
 }  // namespace berth

@@ -4,7 +4,7 @@ namespace berth {
 namespace {
 
 /// The most that a healthy slot loses to a job's own failure.
-constexpr Seconds longest_rest = 30;
+constexpr Seconds longest_rest = 10;
 
 /// Fewer failures in a row, or fewer jobs cured by moving, happen by chance.
 constexpr std::size_t telling_count = 3;

@@ -3,8 +3,19 @@
 from typing import TYPE_CHECKING
 
 from berth._reporting import report, steps
+from berth._splitting import Share, share_of, speeds
 
-__all__ = ["Record", "RecordError", "StaleRecordWarning", "load", "report", "steps"]
+__all__ = [
+    "Record",
+    "RecordError",
+    "Share",
+    "StaleRecordWarning",
+    "load",
+    "report",
+    "share_of",
+    "speeds",
+    "steps",
+]
 
 if TYPE_CHECKING:
     from berth._record import Record, RecordError, StaleRecordWarning, load

@@ -72,6 +72,7 @@ void Dispatcher::run(const std::function<void()>& attend) {
             std::visit([this](const auto& what) { hear(what); }, news);
         }
     }
+    log_.interrupt_those_between_attempts();
 }
 
 void Dispatcher::step() {
@@ -190,7 +191,7 @@ void Dispatcher::act(const StartAttempt& action) {
     std::vector<PlannedRank> ranks =
         plan_ranks(model_->cluster, *jobs_, setting_,
                    {action.job, action.attempt, log_.request_of(action.job).retries, action.slots,
-                    crew_->port_of(action.slots.front())});
+                    crew_->port_of(action.slots.front()), action.scores});
     Attempt attempt{.row = {.job = action.job,
                             .attempt = action.attempt,
                             .start = now_,

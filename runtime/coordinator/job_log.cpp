@@ -32,11 +32,18 @@ std::size_t JobLog::add(std::span<const JobRequest> requests, Time now) {
 }
 
 JobRow JobLog::enter(JobId job, JobState state, std::string note) {
+    if (state != JobState::queued) between_attempts_.erase(job);
+    if (state == JobState::queued && states_[job] == JobState::running)
+        between_attempts_.insert(job);
     states_[job] = state;
     JobRow row = row_of(job);
     row.note = std::move(note);
     recorder_->add(row);
     return row;
+}
+
+void JobLog::interrupt_those_between_attempts() {
+    while (!between_attempts_.empty()) enter(*between_attempts_.begin(), JobState::interrupted);
 }
 
 /// A kind's jobs have consecutive ids, and the kinds are in the same order.

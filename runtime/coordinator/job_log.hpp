@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "policies/cluster/scores.hpp"
@@ -21,6 +22,10 @@ public:
 
     JobRow enter(JobId job, JobState state, std::string note = {});
 
+    /// For the end of a leg: a job that was preempted, or was to be retried, is no longer just
+    /// queued.
+    void interrupt_those_between_attempts();
+
     /// Returns the kind's first job.
     JobId reclassify(KindId kind, ClassId job_class);
 
@@ -36,6 +41,7 @@ private:
     IdVector<JobId, JobRequest> requests_;
     IdVector<JobId, Time> submitted_;
     IdVector<JobId, JobState> states_;
+    std::set<JobId> between_attempts_;
 };
 
 }  // namespace berth

@@ -1,6 +1,7 @@
 #include "runtime/coordinator/pace_watch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "policies/core/statistics.hpp"
 
@@ -23,6 +24,9 @@ std::optional<Paced> PaceWatch::add(std::size_t rank, const Reported& reported) 
     const bool is_first = !own.is_warm;
     Seconds stepping = 0;
     for (const ReportLine& line : reported.lines) {
+        if (const auto share = line.metric("batch_share"); share > 0 && std::isnormal(*share)) {
+            own.batch_share = *share;
+        }
         if (!line.seconds) continue;
         stepping += *line.seconds;
         const Seconds compute = *line.seconds - line.collective_seconds.value_or(0);
@@ -30,7 +34,7 @@ std::optional<Paced> PaceWatch::add(std::size_t rank, const Reported& reported) 
             own.compute_seconds.size() == most_steps) {
             continue;
         }
-        own.compute_seconds.push_back(compute);
+        own.compute_seconds.push_back(compute / own.batch_share);
         if (line.collective_seconds) {
             own.collective_shares.push_back(*line.collective_seconds / *line.seconds);
         }

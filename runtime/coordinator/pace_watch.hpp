@@ -19,7 +19,8 @@ public:
 
 private:
     struct Rank {
-        bool is_warm = false;  ///< Its first step, which pays for setting things up, is past.
+        double batch_share = 1;  ///< A slow rank that is given less to do is still slow.
+        bool is_warm = false;    ///< Its first step, which pays for setting things up, is past.
         std::vector<Seconds> compute_seconds;
         std::vector<double> collective_shares;
     };

@@ -26,8 +26,10 @@ void warn_of_failures(Crew& crew, const std::map<std::string, Slots>& slots_by_c
 Errand all_reduce_between(const Cluster& cluster, const Slots& pair) {
     // As large as a bucket of gradients, so that bandwidth and not latency decides.
     const char* const bytes = cluster.slots[pair.front()].gpu ? "67108864" : "4194304";
+    // On CPUs, users' programs go through Gloo even on one node.
     return {pair,
-            {"collectives", "--min-bytes", bytes, "--max-bytes", bytes, "--iterations", "20"}};
+            {"collectives", "--min-bytes", bytes, "--max-bytes", bytes, "--iterations", "20",
+             "--transport", "network"}};
 }
 
 }  // namespace

@@ -15,6 +15,12 @@
 namespace berth {
 namespace {
 
+/// Every rank gets the whole list, so it grows with the square of the job.
+constexpr std::size_t most_ranks_told_speeds = 1024;
+
+/// NCCL copies the path into a buffer of this size.
+constexpr std::size_t longest_plugin_path = 254;
+
 std::filesystem::path beside_berth(std::string_view program) {
     static const std::filesystem::path folder =
         std::filesystem::read_symlink("/proc/self/exe").parent_path();
@@ -66,7 +72,10 @@ private:
             .stop_signal = recipe_.stop_signal,
             .stops_whole_group = recipe_.stops_whole_group,
             .stall_timeout = recipe_.stall_timeout,
-            .keep_env = recipe_.keep_env};
+            .keep_env = recipe_.keep_env,
+            // The plugin follows one GPU's clock, and writes to one rank's report.
+            .is_offered_profiler = first.gpu && recipe_.ranks > 1 && recipe_.gpus_per_rank == 1 &&
+                                   recipe_.launch == LaunchMode::per_rank && !recipe_.workload};
         give_cores(plan, slots);
         tell_of_the_job(plan, first);
         switch (recipe_.launch) {
@@ -138,6 +147,19 @@ private:
         }
     }
 
+    /// Each rank goes at the pace of its slowest slot, and the fastest has a speed of 1.
+    [[nodiscard]] std::string rank_speeds() const {
+        if (recipe_.ranks > most_ranks_told_speeds) return "";
+        std::vector<double> scores(recipe_.ranks, attempt_.scores.empty() ? 1 : 0);
+        for (std::size_t i = 0; i < attempt_.scores.size(); ++i) {
+            double& worst = scores[i / slots_per_rank_];
+            worst = std::max(worst, attempt_.scores[i]);
+        }
+        const double best = std::ranges::min(scores);
+        for (double& score : scores) score = best / score;
+        return fmt::format("{:.3g}", fmt::join(scores, ","));
+    }
+
     void tell_of_the_job(RankPlan& plan, const Slot& slot) const {
         set(plan, "MASTER_ADDR", address_);
         set(plan, "MASTER_PORT", attempt_.port);
@@ -145,6 +167,7 @@ private:
         set(plan, "BERTH_ATTEMPT", attempt_.attempt);
         set(plan, "BERTH_NODE", cluster_.nodes[slot.node].name);
         set(plan, "BERTH_SLOT", slot.number);
+        if (!speeds_.empty()) set(plan, "BERTH_RANK_SPEEDS", speeds_);
         set(plan, run_mark_variable, run_.mark);
         if (run_.ends_at != never) {
             set(plan, "BERTH_DEADLINE", static_cast<long long>(run_.ends_at));
@@ -226,6 +249,7 @@ private:
     std::string address_ = master_address(cluster_, attempt_.slots);
     std::vector<Slots> nodes_ = cluster_.by_node(attempt_.slots);
     std::size_t slots_per_rank_ = attempt_.slots.size() / recipe_.ranks;
+    std::string speeds_ = rank_speeds();
     std::vector<PlannedRank> planned_;
 };
 
@@ -279,6 +303,11 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
     environment.try_emplace("OMP_NUM_THREADS", std::to_string(cores));
     environment.try_emplace("PYTHONUNBUFFERED", "1");
     environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    if (plan.is_offered_profiler) {
+        const std::string plugin = beside_berth("libberth-nccl-profiler.so");
+        if (plugin.size() <= longest_plugin_path)
+            environment.try_emplace("NCCL_PROFILER_PLUGIN", plugin);
+    }
     environment["PWD"] = plan.cwd;
     environment["BERTH_JOB_DIR"] = plan.job_dir;
     environment["BERTH_REPORT"] = plan.log_stem + log_ending::report;

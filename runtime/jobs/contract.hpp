@@ -37,11 +37,12 @@ struct RankPlan {
     Seconds stall_timeout = never;
     int most_cores = 0;  ///< Of `cpus`, that it is bound to; 0 for all.
     std::vector<std::string> keep_env;
+    bool is_offered_profiler = false;
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
-                        self.most_cores, self.keep_env);
+                        self.most_cores, self.keep_env, self.is_offered_profiler);
     }
 };
 
@@ -66,7 +67,8 @@ struct AttemptPlan {
     int attempt = 0;
     int retries = 0;
     Slots slots;
-    int port = 0;  ///< Reserved on the first slot's node.
+    int port = 0;                ///< Reserved on the first slot's node.
+    std::vector<double> scores;  ///< Of its slots; none if they are equal.
 };
 
 /// The attempt's slots are dealt out in order.

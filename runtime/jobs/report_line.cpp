@@ -1,5 +1,6 @@
 #include "runtime/jobs/report_line.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/base/text.hpp"
@@ -31,6 +32,11 @@ bool take(ReportLine& line, std::string_view word) {
 }
 
 }  // namespace
+
+std::optional<double> ReportLine::metric(std::string_view name) const {
+    const auto found = std::ranges::find(metrics, name, &Metric::name);
+    return found == metrics.end() ? std::nullopt : std::optional(found->value);
+}
 
 ReportLine parse_report_line(std::string_view text, std::string& refused) {
     ReportLine line;

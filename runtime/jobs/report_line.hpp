@@ -27,6 +27,8 @@ struct ReportLine {
     std::optional<Seconds> collective_seconds;  ///< The part of `seconds` spent in collectives.
     std::vector<Metric> metrics;
 
+    [[nodiscard]] std::optional<double> metric(std::string_view name) const;
+
     static auto fields(auto& self) {
         return std::tie(self.step, self.seconds, self.collective_seconds, self.metrics);
     }

@@ -23,7 +23,12 @@ struct CancelRequest {
     static auto fields(auto& self) { return std::tie(self.names); }
 };
 
-using Request = std::variant<SubmissionRow, CancelRequest>;
+/// Stop as on SIGUSR1.
+struct DrainRequest {
+    static auto fields(auto& /*self*/) { return std::tie(); }
+};
+
+using Request = std::variant<SubmissionRow, CancelRequest, DrainRequest>;
 
 struct Reply {
     bool is_done = false;

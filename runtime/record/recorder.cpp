@@ -144,6 +144,7 @@ void Recorder::amend(const Row& row) {
 }
 
 bool Recorder::flush() {
+    if (has_failed_to_publish_.exchange(false)) check_room();
     if (journal_.flush()) return true;
     note_fault(errno_text());
     return journal_.flush();
@@ -198,6 +199,7 @@ void Recorder::keep_publishing(const std::stop_token& stop) {
             publish_snapshot(folder_.journal(), folder_.record());
         } catch (const std::exception& error) {
             // The journal has everything, so the run goes on and the next turn tries again.
+            has_failed_to_publish_ = true;
             if (!std::exchange(warned, true)) warn_unpublished(folder_, error);
         }
         due =

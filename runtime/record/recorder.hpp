@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <thread>
 
@@ -60,6 +61,7 @@ private:
     std::vector<std::string> earlier_metrics_;
     std::vector<std::function<void(const Row&)>> watchers_;
     std::optional<std::string> fault_;
+    std::atomic<bool> has_failed_to_publish_ = false;
     std::jthread publisher_;
 };
 

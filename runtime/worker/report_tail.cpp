@@ -59,7 +59,8 @@ void ReportTail::end_line(std::vector<ReportLine>& lines) {
             refused_ = fmt::format("(a line of over {} bytes)", longest_report_line);
         }
     } else if (!line_.empty()) {
-        lines.push_back(parse_report_line(line_, refused_));
+        ReportLine line = parse_report_line(line_, refused_);
+        if (plugin_steps_.merge_into(line)) lines.push_back(std::move(line));
     }
     line_.clear();
 }

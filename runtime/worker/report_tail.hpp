@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/base/descriptor.hpp"
-#include "runtime/jobs/report_line.hpp"
+#include "runtime/jobs/plugin_steps.hpp"
 
 namespace berth {
 
@@ -41,6 +41,7 @@ private:
     std::uint64_t offset_ = 0;
     std::string line_;
     std::string refused_;
+    PluginSteps plugin_steps_;
     Seconds credit_ = longest_burst;  ///< Grows with time, and is spent by reading.
     Time credited_at_ = -never;
     bool is_over_limit_ = false;

@@ -8,7 +8,7 @@
 debian_for_build=(
     g++ cmake ninja-build ccache libopenmpi-dev openmpi-bin libhdf5-dev libhwloc-dev
     libboost-program-options-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev zlib1g-dev
-    libopenblas-dev libgloo-dev
+    libgloo-dev
 )
 debian_for_demo=(dataset-fashion-mnist)
 debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
@@ -21,7 +21,7 @@ debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(
     cxx-compiler c-compiler cmake ninja openmpi hdf5 libhwloc libboost-devel tomlplusplus
-    nlohmann_json fmt zlib libiconv openblas
+    nlohmann_json fmt zlib libiconv
 )
 conda_for_tests=(gtest gmock python pip pytest h5py pandas)
 conda_prefix=$PWD/build/conda

@@ -78,7 +78,7 @@ def test_a_bad_option_is_named_once_under_mpirun(berth):
         (["run", "a.toml", "--slots-per-node", "0"], "must be a whole number from 1"),
         (["report", "."], "holds no run"),
         (["report", ".", "--pue", "0.5"], "1 or more"),
-        (["report", ".", "--carbon", "Narnia"], "neither an intensity nor a known country"),
+        (["report", ".", "--carbon", "Narnia"], "neither an intensity in a known unit"),
     ],
 )
 def test_bad_usage_exits_2(berth, arguments, message):

@@ -101,6 +101,7 @@ def test_a_slurm_job_drains_on_a_signal_requeues_itself_and_goes_on(berth, slurm
     assert status_of(berth)["legs"] == 2
     assert (berth.folder / "quick").read_text() == "ran\n"
     assert berth.jobs()["saver"]["state"] == "succeeded"
+    assert (berth.out / "jobs/saver/saved").exists()
     assert "Requeue? yes" in slurm.log()
     assert "\033" not in slurm.log()
 

@@ -67,7 +67,7 @@ def test_an_interruption_uses_no_retry_and_gives_none_back(berth):
 
 
 def test_the_job_file_may_be_edited(berth):
-    jobs = job("s", NOTE, sweep={"i": [1, 3]}) + job("wide", NOTE, ranks=2)
+    jobs = job("s", NOTE, sweep={"i": [1, 3]}) + job("wide", f"test $RANK = 1 || {NOTE}", ranks=2)
     jobs += job("cut", ONLY_ONCE_SLOW, after=["s", "wide"]) + job("dropped", NOTE, after="cut")
     stop_while_waiting(berth, jobs, signal.SIGINT)
 
@@ -111,7 +111,8 @@ def test_two_runs_cannot_share_a_folder(berth):
 def test_a_time_limit_drains_what_checkpoints_and_starts_nothing_that_cannot_finish(berth):
     saves = "trap 'echo saved; exit 0' TERM; test $BERTH_ATTEMPT = 1 || { sleep 100 & wait; }"
     jobs = job("saves", saves, checkpoints=True, estimate="1h") + job("long", NOTE, estimate="1h")
-    result = berth.run(jobs + job("short", NOTE, estimate=0.1), "--time-limit=5", n=None, status=75)
+    options = ["--time-limit=5", "--restart-cost=0"]
+    result = berth.run(jobs + job("short", NOTE, estimate=0.1), *options, n=None, status=75)
 
     assert states(berth) == {"saves": "interrupted", "long": "queued", "short": "succeeded"}
     assert berth.log("saves") == "saved\n"

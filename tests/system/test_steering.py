@@ -197,9 +197,9 @@ def test_logs_are_chosen_by_job_rank_attempt_stream_and_tail(berth):
 
 def test_follow_goes_through_a_retry_and_ends_with_the_job(berth):
     command = f"echo try $BERTH_ATTEMPT; {GATE}; [ $BERTH_ATTEMPT = 1 ] && printf end"
-    run = start(
-        berth, job("a", command, retries=1) + job("gate", "echo 1 > gate.started; sleep 99")
-    )
+    jobs = job("a", command, retries=1) + job("gate", "echo 1 > gate.started; sleep 99")
+    run = berth.start(jobs, "--slots-per-node", "3", n=None)
+    berth.number_in("gate.started")
     follow = berth.spawn([berth.program, "logs", "out", "a", "--stream", "out", "--follow"])
     assert follow.stdout.readline() == "try 0\n"
     open_gate(berth)

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include <gtest/gtest.h>
 
@@ -14,11 +15,12 @@ namespace {
 
 /// The plain reference, in double precision: the batch's mean loss.
 double reference_loss(const Widths& widths, const std::vector<double>& parameters,
-                      const Batch& batch) {
+                      const Dataset& batch) {
     double total = 0;
     for (std::size_t sample = 0; sample < batch.labels.size(); ++sample) {
-        const auto input = std::span(batch.inputs).subspan(sample * widths[0], widths[0]);
+        const auto input = std::span(batch.pixels).subspan(sample * widths[0], widths[0]);
         std::vector<double> signal(input.begin(), input.end());
+        for (double& pixel : signal) pixel /= 255;
         const double* layer = parameters.data();
         for (std::size_t i = 1; i < widths.size(); layer += (widths[i - 1] + 1) * widths[i], ++i) {
             std::vector<double> sums(widths[i]);
@@ -33,7 +35,7 @@ double reference_loss(const Widths& widths, const std::vector<double>& parameter
         }
         double exponentials = 0;
         for (const double logit : signal) exponentials += std::exp(logit);
-        total += std::log(exponentials) - signal[static_cast<std::size_t>(batch.labels[sample])];
+        total += std::log(exponentials) - signal[batch.labels[sample]];
     }
     return total / static_cast<double>(batch.labels.size());
 }
@@ -41,21 +43,28 @@ double reference_loss(const Widths& widths, const std::vector<double>& parameter
 void expect_gradient_matches_finite_differences(const Widths& widths, std::uint32_t seed) {
     constexpr std::size_t samples = 7;
     Random random(seed);
-    Batch batch{std::vector<float>(samples * widths.front()), std::vector<float>(samples)};
+    Dataset batch{widths.front(), std::vector<std::uint8_t>(samples * widths.front()),
+                  std::vector<std::uint8_t>(samples)};
     std::vector<float> parameters(parameter_count(widths));
-    for (float& input : batch.inputs) input = static_cast<float>(random.fraction());
-    for (float& label : batch.labels) label = static_cast<float>(random.below(widths.back()));
+    for (auto& pixel : batch.pixels) pixel = static_cast<std::uint8_t>(random.below(256));
+    for (auto& label : batch.labels) label = static_cast<std::uint8_t>(random.below(widths.back()));
     for (float& parameter : parameters) parameter = static_cast<float>(2 * random.fraction() - 1);
-    const auto device = open_device({});
+    const auto device = open_device({}, Precision::fp32);
     Network network(*device, widths, parameters, samples + 3);
-    const Buffer buffer = device->allocate(parameters.size() + 1);
+    Feeder feeder(*device, network.layout());
+    const Buffer buffer = device->allocate(parameters.size());
 
-    network.forward(batch, 1.0F / samples);
-    network.backward(buffer.get());
+    feeder.gather(batch, std::to_array<std::size_t>({0, 1, 2, 3, 4, 5, 6}));
+    network.load(feeder.with({.sample_weight = 1.0F / samples}));
+    network.forward(samples);
+    for (std::size_t layer = network.depth(); layer-- > 0;)
+        network.backward(layer, samples, buffer.get(), Keep{});
 
-    const std::vector<float> gradient = device->copy_of(buffer.get(), parameters.size() + 1);
+    const std::vector<float> gradient = device->copy_of(buffer.get(), parameters.size());
+    const std::vector<float> losses = device->copy_of(network.results(), samples);
     std::vector<double> nudged(parameters.begin(), parameters.end());
-    EXPECT_NEAR(gradient.back() / samples, reference_loss(widths, nudged, batch), 1e-5);
+    EXPECT_NEAR(std::accumulate(losses.begin(), losses.end(), 0.0) / samples,
+                reference_loss(widths, nudged, batch), 1e-5);
     for (std::size_t i = 0; i < nudged.size(); ++i) {
         constexpr double step = 1e-6;
         nudged[i] += step;
@@ -77,24 +86,25 @@ TEST(Network, ItsGradientMatchesFiniteDifferences) {
 
 TEST(SoftmaxLoss, StaysFiniteForHugeLogits) {
     const std::array logits{1000.0F, -1000.0F};
-    const float label = 1;
+    const std::uint8_t label = 1;
+    const Dials dials;
     std::array<float, 2> gradient{};
     float loss = 0;
     float prediction = -1;
 
-    SoftmaxLoss{logits.data(), &label, gradient.data(), &loss, &prediction, 1, 2, 1}(0, 0);
+    SoftmaxLoss{logits.data(), &label, &dials, gradient.data(), &loss, &prediction, 2, 2, 1}(0, 0);
 
     EXPECT_EQ(loss, 2000);
     EXPECT_EQ(prediction, 0);
     EXPECT_EQ(gradient, (std::array{1.0F, -1.0F}));
 }
 
-TEST(MomentumStep, IsPyTorchsRule) {
+TEST(Descend, IsPyTorchsRule) {
     float weight = 1;
     float velocity = 2;
-    const float gradient = 3;
+    const Dials dials{.rate = 0.1F};
 
-    MomentumStep{&weight, &velocity, &gradient, 0.1F, 0.5F, 1}(0, 0);
+    Descend{&weight, &velocity, &dials, 0.5F}(nullptr, 0, 3);
 
     EXPECT_FLOAT_EQ(velocity, 4);
     EXPECT_FLOAT_EQ(weight, 0.6F);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace berth::workloads {
 
@@ -20,17 +21,25 @@ struct Job {
     std::string master_port;
     std::optional<std::filesystem::path> folder;
 
+    std::vector<double> speeds;  ///< Of each rank; none if they are to be taken as equal.
+    bool may_share_memory = true;
+
     [[nodiscard]] static Job from_environment();
 
-    /// This rank's part of `count` things: from `first` up to, but not including, `last`.
+    /// From `first` up to, but not including, `last`.
     struct Share {
         std::size_t first;
         std::size_t last;
+
+        [[nodiscard]] std::size_t size() const { return last - first; }
     };
-    [[nodiscard]] Share share_of(std::size_t count) const {
-        return {count * rank / size, count * (rank + 1) / size};
-    }
+
+    /// This rank's part of `count` things, in proportion to its speed.
+    [[nodiscard]] Share share_of(std::size_t count) const;
 };
+
+/// How long a rank waits for another, which may be loading data from a slow file system.
+[[nodiscard]] double peer_timeout_seconds();
 
 [[nodiscard]] std::optional<std::string> environment_value(const char* name);
 
@@ -39,10 +48,19 @@ class Reporter {
 public:
     Reporter();
 
-    /// `metrics` is as in "loss=0.42 accuracy=0.9".
-    void step(std::size_t number, double seconds, double collective_seconds,
-              std::string_view metrics = "");
+    struct Step {
+        std::size_t number = 0;
+        double seconds = 0;
+        double collective_seconds = 0;
+    };
+
+    /// `metrics` is as in "loss=0.42 accuracy=0.9". Neither allocates for a line of usual length.
+    void step(const Step& step, std::string_view metrics = "");
     void metrics(std::string_view metrics);
+
+    /// If the batch is split unevenly, tells berth how to compare this rank's times with the
+    /// others'.
+    void share_of_batch(const Job& job, std::size_t batch);
 
 private:
     std::ofstream file_;

@@ -73,6 +73,13 @@ std::string Peers::from_first(const std::string& own) const {
     return own;
 }
 
+std::optional<std::size_t> Peers::departed() const {
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+        if (links_[i].has_hung_up()) return job_.rank == 0 ? i + 1 : 0;
+    }
+    return std::nullopt;
+}
+
 void Peers::barrier() const {
     std::ignore = all_gather(std::string());
 }

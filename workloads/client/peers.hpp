@@ -26,6 +26,9 @@ public:
     [[nodiscard]] std::string from_first(const std::string& own) const;
     void barrier() const;
 
+    /// A rank whose process has gone. Rank 0 sees any; the others see rank 0 leave after it.
+    [[nodiscard]] std::optional<std::size_t> departed() const;
+
 private:
     void admit_the_others();
 

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -40,7 +41,7 @@ void set_option(int socket, int level, int name, const auto& value) {
 [[noreturn]] void lose_peer(ssize_t result) {
     if (result == 0) throw PeerLost("another rank closed its connection");
     if (errno == EAGAIN) {
-        throw PeerLost(fmt::format("another rank was silent for {} s", peer_timeout_seconds));
+        throw PeerLost(fmt::format("another rank was silent for {} s", peer_timeout_seconds()));
     }
     throw PeerLost("the connection to another rank failed: " + last_system_error());
 }
@@ -49,7 +50,7 @@ void set_option(int socket, int level, int name, const auto& value) {
 
 Socket::Socket(int number) : number_(number) {
     if (number < 0) lose_peer(number);
-    const timeval timeout{.tv_sec = static_cast<time_t>(peer_timeout_seconds)};
+    const timeval timeout{.tv_sec = static_cast<time_t>(peer_timeout_seconds())};
     set_option(number, SOL_SOCKET, SO_RCVTIMEO, timeout);
     set_option(number, SOL_SOCKET, SO_SNDTIMEO, timeout);
     set_option(number, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -75,7 +76,7 @@ Socket Socket::listen(const std::string& address, const std::string& port) {
 
 Socket Socket::connect(const std::string& address, const std::string& port) {
     const Addresses first = resolve(address.c_str(), port);
-    for (const Stopwatch waited; waited.seconds() < peer_timeout_seconds;) {
+    for (const Stopwatch waited; waited.seconds() < peer_timeout_seconds();) {
         Socket connection(socket(first->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
         if (::connect(connection.number_, first->ai_addr, first->ai_addrlen) == 0) {
             return connection;
@@ -83,11 +84,16 @@ Socket Socket::connect(const std::string& address, const std::string& port) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     throw PeerLost(fmt::format("rank 0 did not answer at {}:{} within {} s", address, port,
-                               peer_timeout_seconds));
+                               peer_timeout_seconds()));
 }
 
 Socket Socket::accept() const {
     return Socket(accept4(number_, nullptr, nullptr, SOCK_CLOEXEC));
+}
+
+bool Socket::has_hung_up() const {
+    pollfd watched{.fd = number_, .events = POLLRDHUP};
+    return poll(&watched, 1, 0) > 0;
 }
 
 std::string Socket::own_address() const {

@@ -6,9 +6,6 @@
 
 namespace berth::workloads {
 
-/// How long a rank waits for another, which may be loading data from a slow file system.
-inline constexpr double peer_timeout_seconds = 600;
-
 /// A TCP connection that carries whole messages, or a listener. Failures throw PeerLost.
 class Socket {
 public:
@@ -29,6 +26,9 @@ public:
 
     [[nodiscard]] Socket accept() const;
     [[nodiscard]] bool is_open() const { return number_ >= 0; }
+
+    /// Whether the other end has closed, as it does when its process dies. It does not wait.
+    [[nodiscard]] bool has_hung_up() const;
 
     /// This end's numeric address, which is one that the other end can reach.
     [[nodiscard]] std::string own_address() const;

@@ -5,16 +5,24 @@ namespace {
 
 class Alone final : public Communicator {
 public:
-    void all_reduce(float* /*cells*/, std::size_t /*count*/) override {}
-    void all_gather(float* /*cells*/, std::size_t /*count*/) override {}
-    void broadcast(float* /*cells*/, std::size_t /*count*/) override {}
+    explicit Alone(Device& device) : device_(&device) {}
+
+    float* allocate(std::size_t count) override {
+        return buffers_.emplace_back(device_->allocate(count)).get();
+    }
+    void start(Collective /*collective*/, float* /*cells*/, std::size_t /*count*/) override {}
+    double finish() override { return 0; }
+
+private:
+    Device* device_;
+    std::vector<Buffer> buffers_;
 };
 
 }  // namespace
 
-Gang::Gang(const Job& job)
-    : device_(open_device(job)),
+Gang::Gang(const Job& job, Precision precision)
+    : device_(open_device(job, precision)),
       peers_(job),
-      collectives_(job.size == 1 ? std::make_unique<Alone>() : device_->connect(peers_)) {}
+      collectives_(job.size == 1 ? std::make_unique<Alone>(*device_) : device_->connect(peers_)) {}
 
 }  // namespace berth::workloads

@@ -9,7 +9,7 @@ namespace berth::workloads {
 /// This rank's device, joined to those of the job's other ranks.
 class Gang {
 public:
-    explicit Gang(const Job& job);
+    Gang(const Job& job, Precision precision);
 
     [[nodiscard]] const Job& job() const { return peers_.job(); }
     [[nodiscard]] const Peers& peers() const { return peers_; }

@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <variant>
 
 #ifdef __CUDACC__
@@ -22,6 +23,68 @@ BERTH_ON_ANY_DEVICE inline float flushed(float value) {
     return fabsf(value) < 1e-20F ? 0.0F : value;
 }
 
+/// What changes from step to step. It lies in the device's memory, so that recorded work can be
+/// replayed as it is.
+struct Dials {
+    float rate = 0;
+    float sample_weight = 1;
+    float must_stop = 0;
+};
+
+// A finish says what becomes of each sum of a matrix product. `at` is its place among the
+// product's cells, and the finish's own arrays are laid out like those.
+
+struct Keep {
+    BERTH_ON_ANY_DEVICE void operator()(float* cells, std::size_t at, float sum) const {
+        cells[at] = sum;
+    }
+};
+
+struct Rectify {
+    BERTH_ON_ANY_DEVICE void operator()(float* cells, std::size_t at, float sum) const {
+        cells[at] = sum < 0 ? 0.0F : sum;  // NaN stays NaN
+    }
+};
+
+/// A ReLU passes the gradient back only where it passed the signal on.
+struct Gate {
+    const float* activations;
+
+    BERTH_ON_ANY_DEVICE void operator()(float* cells, std::size_t at, float sum) const {
+        cells[at] = activations[at] > 0 ? sum : 0.0F;
+    }
+};
+
+/// As PyTorch's SGD: v = momentum x v + gradient;  w = w - rate x v. The gradient is not kept.
+struct Descend {
+    float* weights;
+    float* velocity;
+    const Dials* dials;
+    float momentum;
+
+    BERTH_ON_ANY_DEVICE void operator()(float* /*cells*/, std::size_t at, float gradient) const {
+        const float speed = flushed(momentum * velocity[at] + gradient);
+        velocity[at] = speed;
+        weights[at] -= dials->rate * speed;
+    }
+};
+
+using Finish = std::variant<Keep, Rectify, Gate, Descend>;
+
+/// Finishes sums that are already stored.
+template <typename AnyFinish>
+struct Finishing {
+    AnyFinish finish;
+    float* cells;
+    std::size_t rows;
+    std::size_t columns = 1;
+    std::size_t stride = 0;
+
+    BERTH_ON_ANY_DEVICE void operator()(std::size_t row, std::size_t column) const {
+        finish(cells, column * stride + row, cells[column * stride + row]);
+    }
+};
+
 struct Fill {
     float* cells;
     float value;
@@ -33,80 +96,92 @@ struct Fill {
     }
 };
 
-/// z = max(z + bias, floor): a ReLU with a floor of 0, and plain bias with one of -infinity.
-struct AddBias {
-    float* sums;
-    const float* bias;
-    float floor;
-    std::size_t rows;
-    std::size_t columns;
-
-    BERTH_ON_ANY_DEVICE void operator()(std::size_t row, std::size_t column) const {
-        const float sum = sums[column * rows + row] + bias[row];
-        sums[column * rows + row] = sum < floor ? floor : sum;  // NaN stays NaN
-    }
-};
-
-/// A ReLU passes the gradient back only where it passed the signal on.
-struct ReluGradient {
-    float* gradient;
-    const float* activations;
+/// Values from -1 to 1 with no pattern in their bits. A GPU multiplies equal numbers with less
+/// power, and so at a higher clock, than it does real ones.
+struct Scramble {
+    float* cells;
     std::size_t rows;
     std::size_t columns = 1;
 
     BERTH_ON_ANY_DEVICE void operator()(std::size_t row, std::size_t /*column*/) const {
-        const float passed = gradient[row];
-        gradient[row] = activations[row] > 0 ? passed : 0.0F;
+        std::uint32_t bits = static_cast<std::uint32_t>(row) * 0x9E3779B1U;
+        bits = (bits ^ (bits >> 15U)) * 0x85EBCA6BU;
+        cells[row] = static_cast<float>(static_cast<std::int32_t>(bits)) * 0x1p-31F;
+    }
+};
+
+/// Pixels travel as bytes, and become inputs from 0 to 1.
+struct Unpack {
+    const std::uint8_t* pixels;
+    float* inputs;
+    std::size_t rows;
+    std::size_t columns;
+    std::size_t stride;
+
+    BERTH_ON_ANY_DEVICE void operator()(std::size_t row, std::size_t column) const {
+        inputs[column * stride + row] =
+            static_cast<float>(pixels[column * rows + row]) * (1.0F / 255);
     }
 };
 
 /// For each sample, with p = softmax(logits): loss = -log p[label], the likeliest class, and
-/// d loss / d logits = p - onehot(label), times `weight`.
+/// d loss / d logits = p - onehot(label), times the sample's weight.
 struct SoftmaxLoss {
     const float* logits;
-    const float* labels;
+    const std::uint8_t* labels;
+    const Dials* dials;
     float* gradient;
     float* losses;
     float* predictions;
-    float weight;
     std::size_t classes;
-    std::size_t columns;
-    std::size_t rows = 1;
+    std::size_t stride;
+    std::size_t rows;  ///< Samples.
+    std::size_t columns = 1;
 
-    BERTH_ON_ANY_DEVICE void operator()(std::size_t /*row*/, std::size_t column) const {
-        const float* const own = logits + column * classes;
-        const auto label = static_cast<std::size_t>(labels[column]);
+    BERTH_ON_ANY_DEVICE void operator()(std::size_t sample, std::size_t /*column*/) const {
+        const float* const own = logits + sample * stride;
+        float* const errors = gradient + sample * stride;
+        const std::size_t label = labels[sample];
         std::size_t best = 0;
         for (std::size_t i = 1; i < classes; ++i) best = own[i] > own[best] ? i : best;
         float sum = 0;
-        for (std::size_t i = 0; i < classes; ++i) sum += expf(own[i] - own[best]);
         for (std::size_t i = 0; i < classes; ++i) {
-            const float probability = expf(own[i] - own[best]) / sum;
-            gradient[column * classes + i] =
-                flushed(weight * (probability - (i == label ? 1.0F : 0.0F)));
+            errors[i] = expf(own[i] - own[best]);
+            sum += errors[i];
         }
-        losses[column] = logf(sum) + own[best] - own[label];
-        predictions[column] = static_cast<float>(best);
+        for (std::size_t i = 0; i < classes; ++i) {
+            errors[i] =
+                flushed(dials->sample_weight * (errors[i] / sum - (i == label ? 1.0F : 0.0F)));
+        }
+        losses[sample] = logf(sum) + own[best] - own[label];
+        predictions[sample] = static_cast<float>(best);
     }
 };
 
-/// As PyTorch's SGD: v = momentum x v + gradient;  w = w - rate x v.
-struct MomentumStep {
-    float* weights;
-    float* velocity;
-    const float* gradient;
-    float rate;
-    float momentum;
-    std::size_t rows;
+/// What ranks tell each other beside the gradient: first whether to stop, and then partial sums of
+/// the losses, as many as suit a GPU's threads.
+struct Tally {
+    static constexpr std::size_t size = 32;
+
+    const float* losses;
+    std::size_t samples;
+    const Dials* dials;
+    float* tally;
+    std::size_t rows = size;
     std::size_t columns = 1;
 
     BERTH_ON_ANY_DEVICE void operator()(std::size_t row, std::size_t /*column*/) const {
-        const float speed = flushed(momentum * velocity[row] + gradient[row]);
-        velocity[row] = speed;
-        weights[row] -= rate * speed;
+        if (row == 0) {
+            tally[0] = dials->must_stop;
+            return;
+        }
+        float sum = 0;
+        for (std::size_t i = row - 1; i < samples; i += size - 1) sum += losses[i];
+        tally[row] = sum;
     }
 };
 
-using Kernel = std::variant<Fill, AddBias, ReluGradient, SoftmaxLoss, MomentumStep>;
+using Kernel = std::variant<Fill, Scramble, Unpack, SoftmaxLoss, Tally, Finishing<Rectify>,
+                            Finishing<Gate>, Finishing<Descend>>;
 
 }  // namespace berth::workloads

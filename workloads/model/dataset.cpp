@@ -1,6 +1,7 @@
 #include "workloads/model/dataset.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "workloads/model/random.hpp"
 
@@ -8,19 +9,6 @@ namespace berth::workloads {
 
 std::size_t Dataset::classes() const {
     return std::size_t{std::ranges::max(labels)} + 1;
-}
-
-void Dataset::gather(std::span<const std::size_t> samples, Batch& batch) const {
-    batch.inputs.resize(samples.size() * features);
-    batch.labels.clear();
-    auto input = batch.inputs.begin();
-    for (const std::size_t sample : samples) {
-        const auto image = std::span(pixels).subspan(sample * features, features);
-        input = std::ranges::transform(image, input, [](std::uint8_t pixel) {
-                    return static_cast<float>(pixel) * (1.0F / 255);
-                }).out;
-        batch.labels.push_back(labels[sample]);
-    }
 }
 
 Dataset generate_dataset(std::size_t count, Split split) {

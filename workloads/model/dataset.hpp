@@ -2,16 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <vector>
 
 namespace berth::workloads {
-
-/// Samples for the network: `features` inputs each, one sample after another, and their classes.
-struct Batch {
-    std::vector<float> inputs;
-    std::vector<float> labels;
-};
 
 /// Labelled images, a byte a pixel.
 struct Dataset {
@@ -21,9 +14,6 @@ struct Dataset {
 
     [[nodiscard]] std::size_t size() const { return labels.size(); }
     [[nodiscard]] std::size_t classes() const;
-
-    /// Refills `batch` with those samples, their pixels scaled to between 0 and 1.
-    void gather(std::span<const std::size_t> samples, Batch& batch) const;
 };
 
 enum class Split : std::uint8_t { train, test };

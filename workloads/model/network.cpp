@@ -2,7 +2,6 @@
 
 #include <cassert>
 #include <cmath>
-#include <limits>
 
 #include "workloads/model/random.hpp"
 
@@ -30,62 +29,55 @@ std::vector<float> initial_parameters(const Widths& widths, std::uint32_t seed) 
 Network::Network(Device& device, const Widths& widths, std::span<const float> parameters,
                  std::size_t capacity)
     : device_(&device),
-      capacity_(capacity),
-      parameter_count_(parameters.size()),
+      layout_{widths.front(), capacity},
       parameters_(device.allocate(parameters.size())),
-      inputs_(device.allocate(widths.front() * capacity)),
-      labels_(device.allocate(capacity)),
-      losses_(device.allocate(capacity)),
-      predictions_(device.allocate(capacity)),
-      ones_(device.filled(capacity, 1)) {
+      batch_(device.allocate(layout_.floats_for(capacity))),
+      results_(device.filled(2 * capacity, 0)) {
     assert(parameters.size() == parameter_count(widths));
     device.upload(parameters, parameters_.get());
-    for (std::size_t i = 1, offset = 0; i < widths.size();
-         offset += (widths[i - 1] + 1) * widths[i], ++i) {
-        layers_.push_back({widths[i - 1], widths[i], offset, device.allocate(widths[i] * capacity),
-                           device.allocate(widths[i] * capacity)});
+    for (const std::size_t width : widths) {
+        constexpr std::size_t cache_line = 16;
+        const std::size_t stride = (width / cache_line + 1) * cache_line;
+        if (!levels_.empty())
+            offsets_.push_back(offsets_.back() + (levels_.back().width + 1) * width);
+        levels_.push_back({width, stride, device.filled(stride * capacity, 1),
+                           device.allocate(levels_.empty() ? 1 : stride * capacity)});
     }
 }
 
-Matrix Network::input_of(std::size_t layer) const {
-    return {layer == 0 ? inputs_.get() : layers_[layer - 1].activations.get(),
-            layers_[layer].inputs, samples_};
-}
-
-void Network::forward(const Batch& batch, float weight) {
-    samples_ = batch.labels.size();
-    assert(samples_ > 0 && samples_ <= capacity_);
-    device_->upload(batch.inputs, inputs_.get());
-    device_->upload(batch.labels, labels_.get());
+void Network::forward(std::size_t samples) {
+    assert(samples > 0 && samples <= layout_.capacity);
+    const Signals& inputs = levels_.front();
+    device_->apply(Unpack{layout_.pixels_in(batch_.get()), inputs.activations.get(), inputs.width,
+                          samples, inputs.stride});
 
     // a = max(W x + b, 0), without the max in the last layer
-    for (std::size_t i = 0; i < layers_.size(); ++i) {
-        const Layer& layer = layers_[i];
-        const float floor = i + 1 < layers_.size() ? 0 : -std::numeric_limits<float>::infinity();
-        device_->multiply(layer.weights_in(parameters()), input_of(i),
-                          {layer.activations.get(), layer.outputs, samples_});
-        device_->apply(AddBias{layer.activations.get(), layer.biases_in(parameters()).cells, floor,
-                               layer.outputs, samples_});
+    for (std::size_t layer = 0; layer < depth(); ++layer) {
+        const Signals& out = levels_[layer + 1];
+        device_->multiply(layer_in(parameters(), layer), levels_[layer].with_ones(samples),
+                          out.view(out.activations, samples),
+                          layer + 1 < depth() ? Finish(Rectify{}) : Keep{});
     }
-    const Layer& last = layers_.back();
-    device_->apply(SoftmaxLoss{last.activations.get(), labels_.get(), last.errors.get(),
-                               losses_.get(), predictions_.get(), weight, last.outputs, samples_});
+    const Signals& last = levels_.back();
+    device_->apply(SoftmaxLoss{
+        last.activations.get(), BatchLayout::labels_in(batch_.get()), dials(), last.errors.get(),
+        results_.get(), results_.get() + layout_.capacity, last.width, last.stride, samples});
 }
 
-void Network::backward(float* gradient) {
-    const Matrix ones{ones_.get(), samples_, 1};
-    device_->multiply(losses(), ones, {gradient + parameter_count_, 1, 1});
-    for (std::size_t i = layers_.size(); i-- > 0;) {
-        // dW = e x',  db = e 1,  and the errors of the layer before are (W' e) where x > 0
-        const Layer& layer = layers_[i];
-        const Matrix errors{layer.errors.get(), layer.outputs, samples_};
-        device_->multiply(errors, input_of(i).transposed(), layer.weights_in(gradient));
-        device_->multiply(errors, ones, layer.biases_in(gradient));
-        if (i == 0) break;
-        const Matrix earlier{layers_[i - 1].errors.get(), layer.inputs, samples_};
-        device_->multiply(layer.weights_in(parameters()).transposed(), errors, earlier);
-        device_->apply(ReluGradient{earlier.cells, input_of(i).cells, earlier.size()});
+void Network::backward(std::size_t layer, std::size_t samples, float* gradient,
+                       const Finish& finish) {
+    const Signals& in = levels_[layer];
+    const Signals& out = levels_[layer + 1];
+    const Matrix errors = out.view(out.errors, samples);
+
+    // The errors below are (W' e) where x > 0. They come first, as `finish` may change W.
+    if (layer > 0) {
+        const Matrix weights{parameters() + offsets_[layer], out.width, in.width};
+        device_->multiply(weights.transposed(), errors, in.view(in.errors, samples),
+                          Gate{in.activations.get()});
     }
+    device_->multiply(errors, in.with_ones(samples).transposed(), layer_in(gradient, layer),
+                      finish);
 }
 
 }  // namespace berth::workloads

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "workloads/device/device.hpp"
-#include "workloads/model/dataset.hpp"
+#include "workloads/model/batch.hpp"
 
 namespace berth::workloads {
 
@@ -18,6 +18,8 @@ using Widths = std::vector<std::size_t>;
 /// He's uniform weights, and biases of 0.
 [[nodiscard]] std::vector<float> initial_parameters(const Widths& widths, std::uint32_t seed);
 
+/// Under every layer's inputs lies a row of ones. Its biases are then one more column of its
+/// weights, and neither they nor their gradient need a pass of their own.
 class Network {
 public:
     /// All memory is taken here, for batches of up to `capacity` samples.
@@ -25,48 +27,53 @@ public:
             std::size_t capacity);
 
     [[nodiscard]] float* parameters() const { return parameters_.get(); }
-    [[nodiscard]] std::size_t capacity() const { return capacity_; }
+    [[nodiscard]] const BatchLayout& layout() const { return layout_; }
+    [[nodiscard]] std::size_t depth() const { return levels_.size() - 1; }
 
-    /// Requires at least one sample. Each one's loss will count `weight` times in `backward`.
-    void forward(const Batch& batch, float weight);
+    /// Where that layer's parameters start, or with `depth()`, where they all end.
+    [[nodiscard]] std::size_t offset_of(std::size_t layer) const { return offsets_[layer]; }
 
-    /// Of the last `forward`, for each sample, in the device's memory.
-    [[nodiscard]] Matrix losses() const { return {losses_.get(), 1, samples_}; }
-    [[nodiscard]] Matrix predictions() const { return {predictions_.get(), 1, samples_}; }
+    void load(std::span<const float> batch) { device_->upload(batch, batch_.get()); }
+    [[nodiscard]] const Dials* dials() const { return BatchLayout::dials_in(batch_.get()); }
 
-    /// Writes the last `forward`'s gradient, laid out as the parameters, and after it the sum of
-    /// the samples' losses, so that one all-reduce carries both.
-    void backward(float* gradient);
+    /// Of the batch that was loaded, which has at least one sample.
+    void forward(std::size_t samples);
+
+    /// Of the last `forward`: a loss for each sample of the capacity, and then a prediction for
+    /// each.
+    [[nodiscard]] const float* results() const { return results_.get(); }
+
+    /// After `forward`, and from the last layer down. The layer's gradient goes to `finish`, by way
+    /// of `gradient`, which is laid out as all the parameters are.
+    void backward(std::size_t layer, std::size_t samples, float* gradient, const Finish& finish);
 
 private:
-    struct Layer {
-        std::size_t inputs;
-        std::size_t outputs;
-        std::size_t offset;  ///< Among the parameters.
+    /// A value for each unit of one level of the network, and for each sample.
+    struct Signals {
+        std::size_t width;
+        std::size_t stride;
         Buffer activations;
-        Buffer errors;  ///< d loss / d (its sums before the activation)
+        Buffer errors;  ///< d loss / d (the sums before the activation)
 
-        [[nodiscard]] Matrix weights_in(float* all) const {
-            return {all + offset, outputs, inputs};
+        [[nodiscard]] Matrix view(const Buffer& cells, std::size_t samples) const {
+            return {cells.get(), width, samples, stride};
         }
-        [[nodiscard]] Matrix biases_in(float* all) const {
-            return {all + offset + outputs * inputs, outputs, 1};
+        [[nodiscard]] Matrix with_ones(std::size_t samples) const {
+            return {activations.get(), width + 1, samples, stride};
         }
     };
 
-    [[nodiscard]] Matrix input_of(std::size_t layer) const;
+    [[nodiscard]] Matrix layer_in(float* all, std::size_t layer) const {
+        return {all + offsets_[layer], levels_[layer + 1].width, levels_[layer].width + 1};
+    }
 
     Device* device_;
-    std::size_t capacity_;
-    std::size_t samples_ = 0;
-    std::size_t parameter_count_;
+    BatchLayout layout_;
     Buffer parameters_;
-    Buffer inputs_;
-    Buffer labels_;
-    Buffer losses_;
-    Buffer predictions_;
-    Buffer ones_;  ///< Multiplying by these sums over samples.
-    std::vector<Layer> layers_;
+    Buffer batch_;
+    Buffer results_;
+    std::vector<Signals> levels_;
+    std::vector<std::size_t> offsets_{0};
 };
 
 }  // namespace berth::workloads

@@ -20,13 +20,12 @@ public:
 
     [[nodiscard]] std::size_t below(std::size_t limit) { return engine_() % limit; }
 
-    [[nodiscard]] std::vector<std::size_t> permutation(std::size_t count) {
-        std::vector<std::size_t> order(count);
+    /// Fills `order` with the numbers below its size.
+    void permute(std::vector<std::size_t>& order) {
         std::iota(order.begin(), order.end(), 0);
-        for (std::size_t left = count; left > 1; --left) {
+        for (std::size_t left = order.size(); left > 1; --left) {
             std::swap(order[left - 1], order[below(left)]);
         }
-        return order;
     }
 
 private:

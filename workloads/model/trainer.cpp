@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
+#include <utility>
 
 #include "workloads/model/random.hpp"
 
 namespace berth::workloads {
 namespace {
 
-constexpr std::size_t cells_after_gradient = 2;
+/// Rounding can give a rank a sample more of a smaller batch.
+std::size_t capacity_for(const Job& job, std::size_t batch) {
+    return job.share_of(batch).size() + 1;
+}
 
 }  // namespace
 
@@ -17,49 +22,98 @@ Trainer::Trainer(const Gang& gang, const Dataset& data, Checkpoint start)
       data_(&data),
       state_(std::move(start)),
       network_(gang.device(), state_.widths, state_.parameters,
-               (std::min(state_.batch, data.size()) - 1) / gang.job().size + 1),
+               capacity_for(gang.job(), batch_at(0))),
+      feeder_(gang.device(), network_.layout()),
       velocity_(gang.device().allocate(state_.velocity.size())),
-      message_(gang.device().allocate(state_.parameters.size() + cells_after_gradient)) {
-    gang.device().upload(state_.velocity, velocity_.get());
+      gradient_(gang.collectives().allocate(state_.parameters.size() + Tally::size)),
+      whole_batch_(record_stages(gang.job().share_of(batch_at(0)).size())),
+      last_batch_(record_stages(gang.job().share_of(batch_at(steps_per_epoch() - 1)).size())),
+      order_(data.size()) {
+    Device& device = gang.device();
+    device.upload(state_.velocity, velocity_.get());
+    if (gang.job().size > 1) {
+        const Finishing<Descend> update{descent_of(0), gradient_, state_.parameters.size()};
+        update_ = device.record([&device, update] { device.apply(update); });
+    }
+    gather_for(state_.steps);
 }
 
-std::span<const std::size_t> Trainer::next_samples() {
-    const std::uint64_t epoch = state_.steps / steps_per_epoch();
-    const std::size_t first = state_.steps % steps_per_epoch() * state_.batch;
-    if (first == 0 || order_.empty()) {
-        order_ =
-            Random(static_cast<std::uint32_t>(state_.seed), static_cast<std::uint32_t>(epoch + 1))
-                .permutation(data_->size());
+Descend Trainer::descent_of(std::size_t layer) const {
+    const std::size_t offset = network_.offset_of(layer);
+    return {network_.parameters() + offset, velocity_.get() + offset, network_.dials(), momentum};
+}
+
+Trainer::Stages Trainer::record_stages(std::size_t samples) {
+    Device& device = gang_->device();
+    const auto forward = [=, this, &device] {
+        if (samples > 0) network_.forward(samples);
+        device.apply(Tally{network_.results(), samples, network_.dials(), tally()});
+    };
+    if (gang_->job().size == 1) {
+        return {device.record([=, this] {
+            forward();
+            for (std::size_t layer = network_.depth(); layer-- > 0;) {
+                network_.backward(layer, samples, gradient_, descent_of(layer));
+            }
+        })};
     }
-    return std::span(order_).subspan(first, std::min(state_.batch, order_.size() - first));
+    Stages stages;
+    for (std::size_t layer = network_.depth(); layer-- > 0;) {
+        const std::size_t first = network_.offset_of(layer);
+        const Fill nothing{gradient_ + first, 0, network_.offset_of(layer + 1) - first};
+        stages.push_back(device.record([=, this, &device] {
+            if (layer + 1 == network_.depth()) forward();
+            if (samples > 0) {
+                network_.backward(layer, samples, gradient_, Keep{});
+            } else {
+                device.apply(nothing);
+            }
+        }));
+    }
+    return stages;
+}
+
+std::size_t Trainer::batch_at(std::uint64_t step) const {
+    return std::min(state_.batch, data_->size() - step % steps_per_epoch() * state_.batch);
+}
+
+void Trainer::gather_for(std::uint64_t step) {
+    if (const std::uint64_t epoch = step / steps_per_epoch(); epoch != epoch_of_order_) {
+        Random(static_cast<std::uint32_t>(state_.seed), static_cast<std::uint32_t>(epoch + 1))
+            .permute(order_);
+        epoch_of_order_ = epoch;
+    }
+    const Job::Share own = gang_->job().share_of(batch_at(step));
+    feeder_.gather(*data_, std::span(order_).subspan(
+                               step % steps_per_epoch() * state_.batch + own.first, own.size()));
 }
 
 StepResult Trainer::step(float rate) {
-    const Stopwatch whole;
-    Device& device = gang_->device();
-    const std::size_t count = state_.parameters.size();
-    const std::span<const std::size_t> samples = next_samples();
-    if (const auto [first, last] = gang_->job().share_of(samples.size()); first < last) {
-        data_->gather(samples.subspan(first, last - first), batch_);
-        network_.forward(batch_, 1 / static_cast<float>(samples.size()));
-        network_.backward(message_.get());
-    } else {
-        device.apply(Fill{message_.get(), 0, count + 1});
+    const Stopwatch stopwatch;
+
+    Communicator& collectives = gang_->collectives();
+    const std::size_t samples = batch_at(state_.steps);
+    network_.load(
+        feeder_.with({rate, 1 / static_cast<float>(samples), is_asked_to_stop() ? 1.0F : 0.0F}));
+
+    std::size_t layer = network_.depth();
+    std::size_t end = network_.offset_of(layer) + Tally::size;
+    for (const Routine& stage : samples == batch_at(0) ? whole_batch_ : last_batch_) {
+        stage();
+        const std::size_t first = network_.offset_of(--layer);
+        collectives.start(Collective::all_reduce, gradient_ + first,
+                          std::exchange(end, first) - first);
     }
-    device.apply(Fill{message_.get() + count + 1, is_asked_to_stop() ? 1.0F : 0.0F, 1});
-    device.wait();
+    gather_for(++state_.steps);
+    const double collective_seconds = collectives.finish();
+    if (update_) update_();
 
-    const Stopwatch collective;
-    gang_->collectives().all_reduce(message_.get(), count + cells_after_gradient);
-    const double collective_seconds = collective.seconds();
-
-    device.apply(MomentumStep{network_.parameters(), velocity_.get(), message_.get(), rate,
-                              momentum, count});
-    std::array<float, cells_after_gradient> totals{};
-    device.download(message_.get() + count, totals);
-    ++state_.steps;
-    return {totals[0] / static_cast<double>(samples.size()), whole.seconds(), collective_seconds,
-            totals[1] > 0};
+    std::array<float, Tally::size> told{};
+    gang_->device().download(tally(), told);
+    return {{state_.steps, stopwatch.seconds(), collective_seconds},
+            gang_->job().share_of(samples).size(),
+            std::accumulate(told.begin() + 1, told.end(), 0.0) / static_cast<double>(samples),
+            told.front() > 0};
 }
 
 Checkpoint Trainer::checkpoint() const {

@@ -48,16 +48,18 @@ int infer(const Arguments& arguments) {
                             "a checkpoint, or a folder from which to take the most accurate one"},
                            data_option,
                            generated_option,
-                           {"batch", "256", "samples in a step, over all ranks"}},
+                           {"batch", "256", "samples in a step, over all ranks"},
+                           precision_option,
+                           split_option},
                           arguments);
     const std::size_t batch = options.count("batch", 1, largest_batch);
     const std::filesystem::path given = options.text("checkpoint");
     const Dataset data = options.dataset(Split::test);
-    const Job job = Job::from_environment();
+    const Job job = options.job();
     const std::filesystem::path path = job.rank == 0 ? choose_checkpoint(given) : given;
     const std::string bytes = job.rank == 0 ? read_whole_file(path) : "";
 
-    const Gang gang(job);
+    const Gang gang(job, options.precision());
     const Checkpoint model = Checkpoint::decode(gang.peers().from_first(bytes), path);
     if (model.widths.front() != data.features || model.widths.back() < data.classes()) {
         throw BadInput(
@@ -66,15 +68,17 @@ int infer(const Arguments& arguments) {
                         path.string(), model.widths.front(), model.widths.back(), data.features,
                         data.classes()));
     }
+    const std::size_t step_size = std::min(batch, data.size());
     Network network(gang.device(), model.widths, model.parameters,
-                    (std::min(batch, data.size()) - 1) / job.size + 1);
+                    std::max<std::size_t>(1, job.share_of(step_size).size()));
     Reporter reporter;
+    reporter.share_of_batch(job, step_size);
     std::size_t steps = 0;
     const Stopwatch stopwatch;
-    const Evaluation result =
-        evaluate(network, data, gang, [&](double seconds) { reporter.step(++steps, seconds, 0); });
-    reporter.metrics(fmt::format("accuracy={} loss={:.6g} samples_per_second={:.0f}",
-                                 result.accuracy, result.loss,
+    const Evaluation result = evaluate(
+        network, data, gang, [&](double seconds) { reporter.step({++steps, seconds, 0}); });
+    reporter.metrics(fmt::format("accuracy={} loss={:.6g} samples={} samples_per_second={:.0f}",
+                                 result.accuracy, result.loss, job.share_of(data.size()).size(),
                                  static_cast<double>(data.size()) / stopwatch.seconds()));
     if (job.rank == 0) {
         fmt::print("{}: accuracy {:.4f} on {} samples\n", path.string(), result.accuracy,

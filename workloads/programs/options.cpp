@@ -7,6 +7,7 @@
 
 #include <boost/program_options.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "workloads/client/errors.hpp"
 
@@ -91,6 +92,26 @@ double Options::positive_number(const std::string& name) const {
     const double number = number_in(text(name));
     if (!std::isfinite(number) || number <= 0) reject(name, "takes a number above 0");
     return number;
+}
+
+std::size_t Options::choice(const std::string& name,
+                            const std::vector<std::string_view>& choices) const {
+    const auto chosen = std::ranges::find(choices, text(name));
+    if (chosen == choices.end()) reject(name, fmt::format("takes {}", fmt::join(choices, " or ")));
+    return static_cast<std::size_t>(chosen - choices.begin());
+}
+
+Precision Options::precision() const {
+    return static_cast<Precision>(choice(precision_option.name, {"fp32", "tf32", "bf16"}));
+}
+
+Job Options::job() const {
+    Job job = Job::from_environment();
+    if (has(split_option.name) && choice(split_option.name, {"speed", "even"}) == 1)
+        job.speeds.clear();
+    job.may_share_memory =
+        !has(transport_option.name) || choice(transport_option.name, {"auto", "network"}) == 0;
+    return job;
 }
 
 Dataset Options::dataset(Split split) const {

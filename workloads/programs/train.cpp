@@ -39,20 +39,19 @@ Options parse(const Arguments& arguments) {
              {"epochs", "5", "passes over the data"},
              {"lr", "0.05", "the learning rate of SGD with momentum 0.9"},
              {"schedule", "constant", "constant, or cosine to lower the rate to 0"},
-             {"seed", "0", "decides the first weights and the order of the samples"}},
+             {"seed", "0", "decides the first weights and the order of the samples"},
+             precision_option,
+             split_option,
+             transport_option},
             arguments};
 }
 
 Settings settings_of(const Options& options) {
-    const std::string& schedule = options.text("schedule");
-    if (schedule != "constant" && schedule != "cosine") {
-        options.reject("schedule", "takes constant or cosine");
-    }
     return {options.counts("hidden", 1, widest_layer),
             options.count("batch", 1, largest_batch),
             options.count("epochs", 1, most_epochs),
             options.positive_number("lr"),
-            schedule == "cosine",
+            options.choice("schedule", {"constant", "cosine"}) == 1,
             static_cast<std::uint32_t>(options.count("seed", 0, UINT32_MAX))};
 }
 
@@ -129,14 +128,17 @@ double test_and_report(Trainer& trainer, const Dataset& test, const Gang& gang,
 int train(const Arguments& arguments) {
     const Options options = parse(arguments);
     const Settings settings = settings_of(options);
+    const Job job = options.job();
+    const Precision precision = options.precision();
     const Dataset training = options.dataset(Split::train);
     const Dataset test = options.dataset(Split::test);
     const Widths widths = widths_for(settings, training, test);
 
-    const Gang gang(Job::from_environment());
+    const Gang gang(job, precision);
     const CheckpointFile file(gang);
     Trainer trainer(gang, training, file.resume_or_start(widths, settings));
     Reporter reporter;
+    reporter.share_of_batch(job, std::min(settings.batch, training.size()));
     catch_stop_signal();
 
     const std::uint64_t all_steps = settings.epochs * trainer.steps_per_epoch();
@@ -144,8 +146,9 @@ int train(const Arguments& arguments) {
     for (bool must_stop = false; !must_stop && trainer.steps_done() < all_steps;) {
         const StepResult step = trainer.step(settings.rate_at(
             static_cast<double>(trainer.steps_done()) / static_cast<double>(all_steps)));
-        reporter.step(trainer.steps_done(), step.seconds, step.collective_seconds,
-                      fmt::format("loss={:.6g}", step.loss));
+        fmt::memory_buffer metrics;
+        fmt::format_to(fmt::appender(metrics), "loss={:.6g} samples={}", step.loss, step.samples);
+        reporter.step(step.timing, {metrics.data(), metrics.size()});
         if (!std::isfinite(step.loss)) {
             throw std::runtime_error(
                 fmt::format("training diverged at step {}; lower --lr", trainer.steps_done()));

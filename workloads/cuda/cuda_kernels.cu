@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "workloads/device/cuda_kernels.hpp"
+#include "workloads/cuda/cuda_kernels.hpp"
 
 namespace berth::workloads {
 namespace {

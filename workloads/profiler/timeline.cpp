@@ -1,0 +1,33 @@
+#include "workloads/profiler/timeline.hpp"
+
+#include <algorithm>
+
+namespace berth::workloads {
+
+Timeline::Ticket Timeline::open(std::uint64_t signature, std::size_t count, unsigned channels) {
+    ++last_;
+    entries_[last_ % most_in_flight] = {last_, channels, {signature, count}};
+    return last_;
+}
+
+Timeline::Entry* Timeline::find(Ticket ticket) {
+    Entry& entry = entries_[ticket % most_in_flight];
+    return entry.ticket == ticket && entry.channels_left > 0 ? &entry : nullptr;
+}
+
+void Timeline::start_channel(Ticket ticket, Nanoseconds time) {
+    if (Entry* const entry = find(ticket)) {
+        entry->operation.start = std::min(entry->operation.start, time);
+    }
+}
+
+std::optional<Operation> Timeline::end_channel(Ticket ticket, Nanoseconds time) {
+    Entry* const entry = find(ticket);
+    if (entry == nullptr) return std::nullopt;
+    Operation& operation = entry->operation;
+    operation.end = std::max(operation.end, time);
+    if (--entry->channels_left > 0 || operation.start > operation.end) return std::nullopt;
+    return operation;
+}
+
+}  // namespace berth::workloads
