@@ -1,3 +1,7 @@
 add_executable(decision_times decision_times.cpp)
 set_target_properties(decision_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(decision_times PRIVATE berth_policies)
+
+add_executable(bare_products bare_products.cpp)
+set_target_properties(bare_products PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bare_products PRIVATE berth_workloads berth_cpu_device)

@@ -1,12 +1,19 @@
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from benchmarks import dispatch, kills, live, metering, overhead, reporting, scale, scheduling
-from benchmarks.figure import Figure, NoDataError
+from benchmarks import (
+    dispatch,
+    kills,
+    live,
+    metering,
+    overhead,
+    reporting,
+    scale,
+    scheduling,
+    training,
+)
+from benchmarks.figure import Benchmark, run_benchmarks
 
-BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
+BENCHMARKS: dict[str, Benchmark] = {
     "idle": overhead.idle_worker,
     "start": overhead.first_job,
     "probe": overhead.probe,
@@ -28,23 +35,10 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Figure | str]]] = {
     "scale": scale.decisions,
     "straggler": live.straggler,
     "prediction": live.prediction,
+    "training": training.beside_pytorch,
+    "uneven": training.uneven_ranks,
+    "repeats": training.probe_repeats,
 }
 
 
-def main(names: list[str]) -> int:
-    if unknown := [name for name in names if name not in BENCHMARKS]:
-        print(f"no benchmark {unknown[0]}; use {', '.join(BENCHMARKS)}", file=sys.stderr)
-        return 2
-    missed = False
-    for name in names or BENCHMARKS:
-        with tempfile.TemporaryDirectory() as scratch:
-            try:
-                for figure in BENCHMARKS[name](Path(scratch)):
-                    print(figure, flush=True)
-                    missed |= isinstance(figure, Figure) and figure.misses_target
-            except NoDataError:
-                print(f"{name}: skipped, as BERTH_TEST_DATA is not set")
-    return 1 if missed else 0
-
-
-sys.exit(main(sys.argv[1:]))
+sys.exit(run_benchmarks(BENCHMARKS, sys.argv[1:]))

@@ -126,7 +126,8 @@ def beside_other_launchers(scratch: Path) -> Iterator[Figure | str]:
 
 
 def beside_torchrun(scratch: Path) -> Iterator[Figure | str]:
-    if not shutil.which("torchrun"):
+    torchrun = Path(sys.executable).with_name("torchrun")
+    if not torchrun.exists():
         yield "torchrun: skipped, as it is not installed"
         return
     stamp = "date +%s.%N >> started"
@@ -134,7 +135,7 @@ def beside_torchrun(scratch: Path) -> Iterator[Figure | str]:
     def delay(name: str) -> float:
         """Until both ranks have begun."""
         folder = new_folder(scratch)
-        command: Command = ["torchrun", "--standalone", "--nproc_per_node=2", "--no_python"]
+        command: Command = [torchrun, "--standalone", "--nproc_per_node=2", "--no_python"]
         command = [*command, "sh", "-c", stamp]
         if name == "berth":
             keys = f'command = "{stamp}"\nranks = 2'

@@ -7,7 +7,7 @@ from hyperqueue import Job, LocalCluster
 from hyperqueue.cluster import WorkerConfig
 
 count, cores = map(int, sys.argv[1:])
-with LocalCluster(Path.cwd() / "server", WorkerConfig(cores=cores)) as cluster:
+with LocalCluster(str(Path.cwd() / "server"), WorkerConfig(cores=cores)) as cluster:
     client = cluster.client()
     job = Job()
     for _ in range(count):

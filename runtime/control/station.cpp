@@ -1,5 +1,7 @@
 #include "runtime/control/station.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 
 #include "runtime/base/codec.hpp"
@@ -11,7 +13,7 @@ namespace {
 // MPI has nothing to sleep on, so it is polled, at intervals in proportion to how long it has been
 // quiet: a burst of short jobs is served within microseconds, and an idle worker costs almost
 // nothing.
-constexpr Seconds shortest_sleep = 50e-6;
+constexpr Seconds shortest_sleep = 20e-6;
 constexpr Seconds longest_sleep = 10e-3;
 constexpr double sleep_per_quiet_time = 1.0 / 16;
 
@@ -33,7 +35,12 @@ Station::Station()
       signals_(with_mpi_),
       link_(with_mpi_),
       worker_(environment_, spawner_, clock_,
-              [this](News news) { post(coordinator_id, std::move(news)); }) {}
+              [this](News news) { post(coordinator_id, std::move(news)); }) {
+    // By default Linux adds 50 microseconds to every sleep. Jobs descend from the spawner, and keep
+    // that.
+    constexpr unsigned long slack_nanoseconds = 2000;
+    prctl(PR_SET_TIMERSLACK, slack_nanoseconds);
+}
 
 bool Station::work_until_dismissed() {
     while (!leave_) {

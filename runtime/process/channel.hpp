@@ -15,6 +15,11 @@ public:
 
     [[nodiscard]] pollfd to_poll() const { return {socket_.number(), POLLIN, 0}; }
 
+    [[nodiscard]] bool is_ready() const {
+        pollfd news = to_poll();
+        return poll(&news, 1, 0) > 0;
+    }
+
     /// Does nothing if the other end has gone; `receive` is where that shows.
     template <typename Message>
     void send(const Message& message) const {

@@ -53,7 +53,6 @@ std::string last_lines(const std::string& path) {
 }
 
 Descriptor watch_signals() {
-    std::signal(SIGCHLD, SIG_DFL);
     sigset_t signals;
     sigemptyset(&signals);
     for (const int number : {SIGCHLD, SIGTERM, SIGCONT}) sigaddset(&signals, number);
@@ -72,8 +71,9 @@ bool await_lease(const Channel& worker, Lease& lease) {
 
 class Keeper {
 public:
-    Keeper(const Channel& worker, const Launch& launch)
+    Keeper(const Channel& worker, const Descriptor& signals, const Launch& launch)
         : worker_(worker),
+          signals_(signals),
           launch_(launch),
           main_(start_rank(launch)),
           lease_(launch.lease),
@@ -87,13 +87,13 @@ public:
             } else if (main_ended_) {
                 for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
             }
-            if (monotonic_seconds() >= report_at_) report_cpu();
+            if (monotonic_seconds() >= report_at_) report_cpu(descendants_cpu_seconds());
             if (monotonic_seconds() >= stall_check_at()) {
                 if (const auto stall = stalls_.look()) worker_.send(KeeperNews{*stall});
             }
             wait(next_duty());
         }
-        report_cpu();
+        report_cpu(0);
         hear_signals();
         while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
             wait(term_may_come_until_);
@@ -161,8 +161,9 @@ private:
         if (asked_.insert(orphan).second) kill(orphan, launch_.stop_signal);
     }
 
-    void report_cpu() {
-        worker_.offer(KeeperNews{CpuUsed{monotonic_seconds(), descendants_cpu_seconds()}});
+    void report_cpu(Seconds of_the_living) {
+        const Seconds used = of_the_living + reaped_cpu_seconds() - earlier_ranks_cpu_;
+        worker_.offer(KeeperNews{CpuUsed{monotonic_seconds(), used}});
         report_at_ = monotonic_seconds() + cpu_report_period;
     }
 
@@ -199,14 +200,15 @@ private:
             stop(0);
         } else if (const auto* request = std::get_if<StopRequest>(&*order)) {
             stop(request->grace);
-        } else {
-            lease_ = std::get<Lease>(*order);
+        } else if (const auto* lease = std::get_if<Lease>(&*order)) {
+            lease_ = *lease;
         }
     }
 
     const Channel& worker_;
+    const Descriptor& signals_;
     const Launch& launch_;
-    Descriptor signals_ = watch_signals();
+    Seconds earlier_ranks_cpu_ = reaped_cpu_seconds();
     Seconds started_ = monotonic_seconds();
     pid_t main_;
     Lease lease_;
@@ -223,32 +225,41 @@ private:
     Seconds report_at_ = monotonic_seconds() + cpu_report_period;
 };
 
-}  // namespace
-
-void keep_rank(const Channel& worker) {
-    prctl(PR_SET_NAME, "berth-keeper");
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    std::optional<Launch> launch = worker.receive<Launch>();
-    if (!launch) return;
-    if (!await_lease(worker, launch->lease)) {
-        worker.send(KeeperNews{ProcessExit{.time = monotonic_seconds(),
-                                           .code = exit_after_signal + launch->stop_signal,
-                                           .was_stopped = true}});
-        return;
+ProcessExit keep_rank(const Channel& worker, const Descriptor& signals, Launch& launch) {
+    if (!await_lease(worker, launch.lease)) {
+        return {.time = monotonic_seconds(),
+                .code = exit_after_signal + launch.stop_signal,
+                .was_stopped = true};
     }
-
-    ProcessExit exit;
     try {
-        exit = Keeper(worker, *launch).run();
+        ProcessExit exit = Keeper(worker, signals, launch).run();
         if (exit.code != 0 && !exit.was_lost) {
-            exit.last_errors = last_lines(launch->log_stem + log_ending::errors);
+            exit.last_errors = last_lines(launch.log_stem + log_ending::errors);
         }
+        return exit;
     } catch (const std::exception& error) {
-        exit = {.time = monotonic_seconds(),
+        return {.time = monotonic_seconds(),
                 .code = exit_cannot_start,
                 .last_errors = printable(error.what())};
     }
-    worker.send(KeeperNews{exit});
+}
+
+}  // namespace
+
+void keep_ranks(const Channel& worker) {
+    prctl(PR_SET_NAME, "berth-keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    // Ranks inherit these. They stay blocked here.
+    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+    const Descriptor signals = watch_signals();
+    while (std::optional<KeeperOrder> order = worker.receive<KeeperOrder>()) {
+        // Any other order came too late for the last rank.
+        auto* const launch = std::get_if<Launch>(&*order);
+        if (launch == nullptr) continue;
+        const ProcessExit exit = keep_rank(worker, signals, *launch);
+        worker.send(KeeperNews{exit});
+        if (exit.was_lost) return;
+    }
 }
 
 }  // namespace berth

@@ -16,8 +16,8 @@
 
 namespace berth {
 
-/// Receives a Launch, runs it to its end and reports. Requires one thread, with all signals
+/// Runs one Launch after another, until the worker hangs up. Requires one thread, with all signals
 /// blocked.
-void keep_rank(const Channel& worker);
+void keep_ranks(const Channel& worker);
 
 }  // namespace berth

@@ -29,7 +29,7 @@ struct Lease {
 /// that its lease will never be renewed. It needs no help from the worker.
 inline constexpr const char* given_up_ending = ".lost";
 
-/// The first message to a keeper.
+/// For a keeper that has no rank.
 struct Launch {
     std::vector<std::string> argv;
     std::vector<std::string> environment;  ///< Each "NAME=value".
@@ -56,7 +56,7 @@ struct StopRequest {
     static auto fields(auto& self) { return std::tie(self.grace); }
 };
 
-using KeeperOrder = std::variant<StopRequest, Lease>;
+using KeeperOrder = std::variant<Launch, StopRequest, Lease>;
 
 /// The CPU time of the rank and all its descendants so far.
 struct CpuUsed {
@@ -73,7 +73,7 @@ struct Stall {
     static auto fields(auto& self) { return std::tie(self.is_stalled); }
 };
 
-/// The last message from a keeper, sent when no process of the rank is left.
+/// Sent when no process of the rank is left. Unless it was lost, the keeper then takes another.
 struct ProcessExit {
     Seconds time = 0;  ///< When the main process ended.
     int code = 0;

@@ -103,10 +103,13 @@ std::vector<pid_t> descendants() {
 Seconds descendants_cpu_seconds() {
     double ticks = 0;
     for (const pid_t pid : descendants()) ticks += status_of(pid).ticks;
+    return ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+Seconds reaped_cpu_seconds() {
     rusage reaped{};
     getrusage(RUSAGE_CHILDREN, &reaped);
-    return seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime) +
-           ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+    return seconds_of(reaped.ru_utime) + seconds_of(reaped.ru_stime);
 }
 
 }  // namespace berth

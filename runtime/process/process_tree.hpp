@@ -28,7 +28,10 @@ struct ProcessStatus {
 /// Of this process, each before its own children.
 [[nodiscard]] std::vector<pid_t> descendants();
 
-/// The CPU time of all this process's descendants, living or reaped.
+/// The CPU time of this process's living descendants, with those that they have reaped.
 [[nodiscard]] Seconds descendants_cpu_seconds();
+
+/// Of the children that this process has waited for, with theirs.
+[[nodiscard]] Seconds reaped_cpu_seconds();
 
 }  // namespace berth

@@ -82,7 +82,7 @@ int detach(int requests) {
     while (Descriptor socket = Parcel().receive(requests)) {
         if (fork() != 0) continue;
         close(requests);
-        keep_rank(Channel(std::move(socket)));
+        keep_ranks(Channel(std::move(socket)));
         break;
     }
     _exit(0);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,9 @@
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
+#include <span>
+#include <system_error>
 
 #include <fmt/format.h>
 
@@ -29,64 +33,88 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
     return pointers;
 }
 
-void complain(const std::string& what) {
-    std::fputs(fmt::format("berth: {}: {}\n", what, errno_text()).c_str(), stderr);
+/// Mostly only its last part is missing.
+void make_folder(const std::filesystem::path& path) {
+    if (mkdir(path.c_str(), ACCESSPERMS) != 0) create_directories(path);
 }
 
-void bind_to(const CpuList& cpus) {
-    const auto count = static_cast<std::size_t>(std::ranges::max(cpus)) + 1;
-    std::vector<cpu_set_t> mask(count / CPU_SETSIZE + 1);
-    const std::size_t size = mask.size() * sizeof(cpu_set_t);
-    for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), size, mask.data());
-    if (sched_setaffinity(0, size, mask.data()) != 0) complain("cannot bind to the slot's cores");
+std::vector<cpu_set_t> mask_of(const CpuList& cpus) {
+    std::vector<cpu_set_t> mask(static_cast<std::size_t>(std::ranges::max(cpus)) / CPU_SETSIZE + 1);
+    for (const int cpu : cpus)
+        CPU_SET_S(static_cast<std::size_t>(cpu), std::span(mask).size_bytes(), mask.data());
+    return mask;
 }
 
-/// Dispositions first: a stop that is already pending must not find its signal ignored.
-void restore_signals() {
-    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-}
-
-[[noreturn]] void become(const Launch& launch, pid_t keeper) {
-    setsid();
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != keeper) _exit(exit_cannot_start);  // it died before that could take effect
-    bind_to(launch.cpus);
-    restore_signals();
-    if (chdir(launch.cwd.c_str()) != 0) {
-        complain("cannot enter " + launch.cwd);
-        _exit(exit_cannot_start);
-    }
+/// The child borrows its keeper's memory until it execs, as with vfork: to copy the mappings of
+/// berth's libraries would cost more than a short job. So all is prepared here, and the child only
+/// makes system calls and leaves its errors behind.
+struct Birth {
+    const Launch& launch;
+    Descriptor output;
+    Descriptor errors;
+    std::vector<char*> argv = pointers_to(launch.argv);
     std::vector<char*> environment = pointers_to(launch.environment);
-    environ = environment.data();  // so that the job's own PATH is the one searched
-    execvp(launch.argv.front().c_str(), pointers_to(launch.argv).data());
-    const int code = errno == ENOENT ? exit_not_found : exit_cannot_start;
-    complain("cannot run " + launch.argv.front());
-    _exit(code);
-}
+    std::vector<cpu_set_t> mask = mask_of(launch.cpus);
+    pid_t keeper = getpid();
+    int binding_error = 0;
+    int entering_error = 0;
+    int running_error = 0;
+
+    static int become(void* address) {
+        auto& birth = *static_cast<Birth*>(address);
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != birth.keeper) return exit_cannot_start;  // it died before that took effect
+        dup2(birth.output.number(), STDOUT_FILENO);
+        dup2(birth.errors.number(), STDERR_FILENO);
+        if (sched_setaffinity(0, std::span(birth.mask).size_bytes(), birth.mask.data()) != 0) {
+            birth.binding_error = errno;
+        }
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
+        if (chdir(birth.launch.cwd.c_str()) != 0) {
+            birth.entering_error = errno;
+            return exit_cannot_start;
+        }
+        environ = birth.environment.data();  // so that the job's own PATH is the one searched
+        execvp(birth.argv.front(), birth.argv.data());
+        birth.running_error = errno;
+        return errno == ENOENT ? exit_not_found : exit_cannot_start;
+    }
+
+    void complain(int error, std::string_view what, std::string_view of = "") const {
+        if (error == 0) return;
+        std::ignore = errors.write(
+            fmt::format("berth: {}{}: {}\n", what, of, std::generic_category().message(error)));
+    }
+};
 
 }  // namespace
 
 pid_t start_rank(const Launch& launch) {
-    std::filesystem::create_directories(std::filesystem::path(launch.log_stem).parent_path());
-    std::filesystem::create_directories(launch.job_dir);
+    make_folder(std::filesystem::path(launch.log_stem).parent_path());
+    make_folder(launch.job_dir);
     const auto open_log = [&](const char* ending) {
         return Descriptor::open(launch.log_stem + ending, O_WRONLY | O_CREAT | O_APPEND);
     };
     open_log(log_ending::report);
-    const Descriptor output = open_log(log_ending::output);
-    const Descriptor errors = open_log(log_ending::errors);
+    Birth birth{launch, open_log(log_ending::output), open_log(log_ending::errors)};
 
-    const pid_t keeper = getpid();
-    const pid_t pid = fork();
+    // execvp puts a script's arguments on the stack.
+    constexpr std::size_t least_stack_bytes = std::size_t{64} << 10U;
+    const std::size_t slots = least_stack_bytes / sizeof(std::max_align_t) + birth.argv.size();
+    const auto stack = std::make_unique_for_overwrite<std::max_align_t[]>(
+        slots);  // NOLINT(modernize-avoid-c-arrays)
+    char** const own_environment = environ;
+    const pid_t pid =
+        clone(Birth::become, stack.get() + slots, CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
+    environ = own_environment;
     if (pid < 0) throw_errno("cannot start a process");
-    if (pid > 0) return pid;
-    dup2(output.number(), STDOUT_FILENO);
-    dup2(errors.number(), STDERR_FILENO);
-    close_descriptors_from(STDERR_FILENO + 1);
-    become(launch, keeper);
+    birth.complain(birth.binding_error, "cannot bind to the slot's cores");
+    birth.complain(birth.entering_error, "cannot enter ", launch.cwd);
+    birth.complain(birth.running_error, "cannot run ", launch.argv.front());
+    return pid;
 }
 
 void close_descriptors_from(int first) {

@@ -9,7 +9,7 @@ namespace berth {
 /// Makes the rank's folders and logs, and starts its main process in a session of its own, bound
 /// to its cores, with default signals and no other descriptor of berth's. If the program cannot be
 /// run, that process says why in its log and exits as a shell would.
-/// The caller must have only one thread.
+/// The caller must have one thread, default signals, and only descriptors that close on exec.
 [[nodiscard]] pid_t start_rank(const Launch& launch);
 
 /// Closes every descriptor from `first` up.

@@ -18,15 +18,15 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 
 }  // namespace
 
-Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
-           const Spawner& spawner, Lease lease, const Clock& clock, const SendNews& send)
+Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment, Channel keeper,
+           Lease lease, const Clock& clock, const SendNews& send)
     : slot_(slot.id),
       clock_(&clock),
       send_(&send),
       scratch_(lend_folder(plan)),
       log_stem_(plan.log_stem),
       reports_(plan.log_stem + log_ending::report),
-      keeper_(spawner.new_keeper()),
+      keeper_(std::move(keeper)),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
     Launch launch = plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
@@ -35,7 +35,7 @@ Rank::Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environme
     launch.stops_whole_group = plan.stops_whole_group;
     launch.stall_timeout = plan.stall_timeout;
     launch.lease = lease;
-    keeper_.send(launch);
+    keeper_.send(KeeperOrder{std::move(launch)});
 }
 
 void Rank::hear_keeper() {

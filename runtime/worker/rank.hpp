@@ -19,14 +19,19 @@ using SendNews = std::function<void(News)>;
 /// Destroying it kills whatever is left of the rank.
 class Rank {
 public:
-    Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment,
-         const Spawner& spawner, Lease lease, const Clock& clock, const SendNews& send);
+    Rank(const AssignedSlot& slot, RankPlan plan, const Environment& environment, Channel keeper,
+         Lease lease, const Clock& clock, const SendNews& send);
 
     /// Never ready once the keeper has gone.
     [[nodiscard]] pollfd to_poll() const { return exit_ ? pollfd{-1, 0, 0} : keeper_.to_poll(); }
 
     void stop(Seconds grace) const { keeper_.send(KeeperOrder{StopRequest{grace}}); }
     void renew(Lease lease) const { keeper_.offer(KeeperOrder{lease}); }
+
+    /// Once the rank is over: its keeper, if that can take another.
+    [[nodiscard]] std::optional<Channel> release_keeper() {
+        return exit_ && !exit_->was_lost ? std::optional(std::move(keeper_)) : std::nullopt;
+    }
 
     /// Call when the keeper's descriptor is ready.
     void hear_keeper();

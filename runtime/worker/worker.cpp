@@ -64,6 +64,7 @@ void Worker::serve(Seconds patience) {
         Rank& rank = entry->second;
         if (keeper->revents != 0) rank.hear_keeper();
         const bool is_over = rank.due() <= clock_->now() && rank.pass_on_reports();
+        if (is_over) slots_.at(entry->first).idle_keeper = rank.release_keeper();
         entry = is_over ? ranks_.erase(entry) : std::next(entry);
     }
     if (sampler_.sample_due() <= clock_->now()) read_meters(false);
@@ -123,7 +124,10 @@ void Worker::on(const StartRank& order) {
         slot.port_in_use = std::exchange(slot.next_port, {});
         send_(PortReserved{order.slot, slot.next_port.number()});
     }
-    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, *spawner_,
+    // An idle keeper has nothing to say, so one that is ready has been killed.
+    std::optional<Channel> keeper = std::exchange(slot.idle_keeper, std::nullopt);
+    if (!keeper || keeper->is_ready()) keeper = spawner_->new_keeper();
+    ranks_.try_emplace(order.slot, slot.assigned, order.plan, environment_, std::move(*keeper),
                        heartbeat_.lease(), *clock_, send_);
 }
 
@@ -151,6 +155,7 @@ void Worker::on(const Dismiss& /*order*/) {
     heartbeat_.start(never);
     watches_spawner_ = false;
     ranks_.clear();
+    for (auto& [id, slot] : slots_) slot.idle_keeper.reset();
     if (sampler_.sample_due() != never) read_meters(true);
     sampler_ = {};
     send_(Goodbye{});

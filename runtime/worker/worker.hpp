@@ -34,6 +34,7 @@ private:
         AssignedSlot assigned;
         ReservedPort next_port;
         std::optional<ReservedPort> port_in_use;  ///< Kept until the attempt is surely over.
+        std::optional<Channel> idle_keeper;       ///< Forking one costs more than a short job.
     };
 
     void on(const Assign& order);

@@ -14,7 +14,7 @@ debian_for_demo=(dataset-fashion-mnist)
 debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
 debian_for_tests=(
     libgmock-dev python3-pytest python3-h5py python3-pandas python3-torch python3-pip tzdata
-    chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
+    patchelf chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
 )
 debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
 

@@ -26,17 +26,28 @@ def weights_of(berth, name):
     return weights(berth.out / "jobs" / name / "checkpoint.bin")
 
 
-@pytest.mark.usefixtures("gloo")
-def test_one_two_and_three_ranks_learn_the_same_weights(berth):
-    args = f"{SMALL} --epochs 2"
+@pytest.fixture(params=["auto", "network"])
+def transport(request):
+    if request.param == "network":
+        request.getfixturevalue("gloo")
+    return f"--transport {request.param}"
+
+
+def test_any_number_of_ranks_or_threads_learns_the_same_weights(berth, transport):
+    args = f"{SMALL} --epochs 2 --split even {transport}"
+    wide = f"{args} --hidden 200,100".replace("--hidden 16,8", "")
     berth.run(
         "".join(job(f"r{k}", workload="train", args=args, ranks=k) for k in (1, 2, 3))
-        + job("longer", workload="train", args=f"{SMALL} --epochs 3"),
+        + job("longer", workload="train", args=f"{SMALL} --epochs 3")
+        + job(
+            "t", workload="train", args=wide, env={"OMP_NUM_THREADS": "{n}"}, sweep={"n": [1, 3]}
+        ),
         n=5,
     )
 
     for other in ("r2", "r3"):
         np.testing.assert_allclose(weights_of(berth, other), weights_of(berth, "r1"), atol=1e-5)
+    assert np.array_equal(weights_of(berth, "t/n=1"), weights_of(berth, "t/n=3"))
     assert np.abs(weights_of(berth, "longer") - weights_of(berth, "r1")).max() > 1e-3
     steps = berth.table("steps")
     steps = steps[steps["job"] == 2]
@@ -46,11 +57,11 @@ def test_one_two_and_three_ranks_learn_the_same_weights(berth):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.usefixtures("gloo")
-def test_training_that_loses_a_rank_resumes_to_the_very_same_weights(berth, stop):
+def test_training_that_loses_a_rank_resumes_to_the_very_same_weights(berth, stop, transport):
     workload = berth.build / "bin" / "berth-workload-cpu"
     train = (
-        f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs 12 --lr 0.002"
+        f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs 30 --lr 0.002"
+        f" --split even {transport}"
     )
     run = berth.start(
         job("hurt", f"echo $$ > pid$RANK; {train}", ranks=2, retries=1)
@@ -66,7 +77,6 @@ def test_training_that_loses_a_rank_resumes_to_the_very_same_weights(berth, stop
     assert stop == signal.SIGTERM or berth.table("attempts")["failed_rank"][0] == 1
 
 
-@pytest.mark.usefixtures("gloo")
 def test_inference_takes_a_sweeps_best_model_and_agrees_with_its_training(berth):
     args = "--generated 3000 --hidden 32 --epochs 2 --lr {lr}"
     berth.run(
@@ -87,14 +97,29 @@ def test_inference_takes_a_sweeps_best_model_and_agrees_with_its_training(berth)
     assert (table[:, 1] == table[:, 2]).mean() == pytest.approx(accuracy)
 
 
-@pytest.mark.usefixtures("gloo")
-def test_collectives_check_their_results_and_report_bandwidth(berth):
-    args = "--min-bytes 4 --max-bytes 120000 --iterations 2"
+def test_collectives_check_their_results_and_report_bandwidth(berth, transport):
+    args = f"--min-bytes 4 --max-bytes 120000 --iterations 2 {transport}"
     berth.run(job("c", workload="collectives", args=args, ranks=3), n=5)
 
     metrics = berth.jobs()["c"]["metrics"]
     assert metrics["bytes"] == 120000
-    assert min(metrics[f"{name}_GBps"] for name in ("all_reduce", "all_gather", "broadcast")) > 0
+    assert (
+        min(
+            metrics[f"{name}_GBps"]
+            for name in ("all_reduce", "all_gather", "reduce_scatter", "broadcast")
+        )
+        > 0
+    )
+
+
+def test_ranks_on_different_hosts_fall_back_from_shared_memory_to_gloo(berth, testbed, gloo):
+    args = f"{SMALL} --epochs 1"
+    jobs = job("far", workload="train", args=args, ranks=2) + job(
+        "one", workload="train", args=args
+    )
+    testbed.run(berth, jobs, hosts={"node1": 1, "node2": 1})
+
+    np.testing.assert_allclose(weights_of(berth, "far"), weights_of(berth, "one"), atol=1e-5)
 
 
 def write_idx(folder, opener, ending):
@@ -149,7 +174,6 @@ def test_a_checkpoint_of_format_version_1_still_opens(berth):
 
 
 @pytest.mark.skipif(not FASHION.exists(), reason="dataset-fashion-mnist is not installed")
-@pytest.mark.usefixtures("gloo")
 def test_the_example_reaches_87_percent(berth):
     berth.run((ROOT / "examples/fashion-mnist.toml").read_text(), profile=None)
 
