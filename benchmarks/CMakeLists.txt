@@ -1,7 +1,9 @@
-add_executable(decision_times decision_times.cpp)
-set_target_properties(decision_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(decision_times PRIVATE berth_policies)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+foreach(program decision_times suggestion_times)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE berth_policies)
+endforeach()
 
 add_executable(bare_products bare_products.cpp)
-set_target_properties(bare_products PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(bare_products PRIVATE berth_workloads berth_cpu_device)

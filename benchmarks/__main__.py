@@ -10,6 +10,7 @@ from benchmarks import (
     scale,
     scheduling,
     training,
+    tuning,
 )
 from benchmarks.figure import Benchmark, run_benchmarks
 
@@ -38,6 +39,12 @@ BENCHMARKS: dict[str, Benchmark] = {
     "training": training.beside_pytorch,
     "uneven": training.uneven_ranks,
     "repeats": training.probe_repeats,
+    "tune": tuning.on_published_tables,
+    "optuna": tuning.beside_optuna,
+    "suggestions": tuning.suggestions,
+    "diverging": tuning.diverging,
+    "curves": tuning.early_stopping,
+    "price": tuning.stopping_rule,
 }
 
 

@@ -14,6 +14,7 @@ berth_require(Boost libboost-program-options-dev 1.74 CONFIG COMPONENTS program_
 berth_require(tomlplusplus libtomlplusplus-dev 3 QUIET)
 berth_require(nlohmann_json nlohmann-json3-dev 3.9 QUIET)
 berth_require(fmt libfmt-dev QUIET)
+berth_require(Eigen3 libeigen3-dev QUIET NO_MODULE)
 berth_require(ZLIB zlib1g-dev)
 berth_require(Iconv libc6-dev)
 berth_require(Threads libc6-dev)

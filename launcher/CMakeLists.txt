@@ -9,9 +9,11 @@ add_library(berth_launcher STATIC
   commands/run.cpp
   commands/run_options.cpp
   commands/simulate.cpp
+  commands/simulate_tune.cpp
   commands/site_options.cpp
   commands/status.cpp
   commands/submit.cpp
+  commands/tune.cpp
   input/history.cpp
   input/host_list.cpp
   input/job_file.cpp
@@ -57,9 +59,11 @@ add_library(berth_launcher STATIC
   report/project.cpp
   report/run_summary.cpp
   report/step_summary.cpp
+  report/study_report.cpp
   report/text_parts.cpp
   report/text_report.cpp
   run/carbon_holds.cpp
+  run/lead.cpp
   run/leg.cpp
   run/purse.cpp
   run/steering.cpp
@@ -69,6 +73,7 @@ add_library(berth_launcher STATIC
   simulation/replay.cpp
   simulation/scenario.cpp
   simulation/trace_file.cpp
+  simulation/trial_table_file.cpp
   status/forecast.cpp
   status/json_view.cpp
   status/live_view.cpp
@@ -76,7 +81,13 @@ add_library(berth_launcher STATIC
   status/request.cpp
   status/requeue.cpp
   status/standing.cpp
-  status/text_view.cpp)
+  status/text_view.cpp
+  tune/live_ledger.cpp
+  tune/past_study.cpp
+  tune/space_table.cpp
+  tune/study_file.cpp
+  tune/trial_costs.cpp
+  tune/tuner.cpp)
 berth_room(berth_launcher launcher)
 target_compile_definitions(berth_launcher PUBLIC BERTH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(berth_launcher

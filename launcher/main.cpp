@@ -19,12 +19,13 @@ struct Command {
 
 constexpr std::array commands{
     Command{"run", "queue, place and run the jobs of a job file", run_command, true},
+    Command{"tune", "search for the best hyperparameters at the least cost", tune_command, true},
     Command{"status", "show a run's queue, slots, power and time left", status_command},
     Command{"logs", "print or follow what its jobs write", logs_command},
     Command{"submit", "add jobs to a live run", submit_command},
     Command{"cancel", "cancel jobs of a live run", cancel_command},
     Command{"profile", "measure every slot and link", profile_command, true},
-    Command{"simulate", "compare scheduling policies in virtual time", simulate_command},
+    Command{"simulate", "compare scheduling or tuning policies in virtual time", simulate_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},
     Command{"estimate", "the same for a run that is only described", estimate_command},
 };

@@ -43,5 +43,17 @@ add_library(berth_policies STATIC
   simulation/holds.cpp
   simulation/metrics.cpp
   simulation/rehearsal.cpp
-  simulation/simulator.cpp)
+  simulation/simulator.cpp
+  simulation/study_simulator.cpp
+  tuning/gaussian_process.cpp
+  tuning/index.cpp
+  tuning/learning_curve.cpp
+  tuning/promoter.cpp
+  tuning/searcher.cpp
+  tuning/space.cpp
+  tuning/study.cpp)
+target_link_libraries(berth_policies PRIVATE Eigen3::Eigen)
+# Eigen would check every index.
+set_source_files_properties(tuning/gaussian_process.cpp PROPERTIES
+  COMPILE_DEFINITIONS "$<$<CONFIG:Release>:EIGEN_NO_DEBUG>")
 berth_room(berth_policies policies)

@@ -33,7 +33,8 @@ if(BERTH_HAS_CUDA)
   target_include_directories(workload_on_fake_cuda PRIVATE ${PROJECT_BINARY_DIR}/rooms/tests)
 endif()
 
-set(BERTH_TEST_PYTHON python3 CACHE STRING "A Python with pytest, h5py and pandas")
+set(BERTH_TEST_PYTHON python3 CACHE STRING "A Python with pytest, pytest-xdist, h5py and pandas")
+# Three at a time, as they mostly wait.
 add_test(NAME system
-  COMMAND ${BERTH_TEST_PYTHON} -m pytest tests/system -q --build=${PROJECT_BINARY_DIR}
+  COMMAND ${BERTH_TEST_PYTHON} -m pytest tests/system -q -n 3 --build=${PROJECT_BINARY_DIR}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

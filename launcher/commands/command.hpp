@@ -17,12 +17,14 @@ enum class ExitStatus : std::uint8_t {
 using Arguments = std::vector<std::string>;
 
 [[nodiscard]] ExitStatus run_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus tune_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus status_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus logs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus submit_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus cancel_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus profile_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus simulate_tune_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus estimate_command(const Arguments& arguments);
 

@@ -1,121 +1,16 @@
-#include <algorithm>
-
-#include <fmt/format.h>
-
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/output/words.hpp"
 #include "launcher/report/formats.hpp"
-#include "launcher/run/leg.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/jobs/shell_command.hpp"
-#include "runtime/record/run_watch.hpp"
+#include "launcher/run/lead.hpp"
 
 namespace berth {
-namespace {
-
-/// How far ahead rates are worked out, for budgets and holds.
-constexpr Seconds longest_leg = seconds_per_year;
-
-Pricing pricing_from(const Site& site, Time now) {
-    Pricing pricing(site, {now, now + longest_leg});
-    for (const std::string& warning : pricing.warnings) print_warning(warning);
-    if (const auto gap = pricing.describe_gap({now, now + 1})) print_warning(*gap);
-    return pricing;
-}
-
-/// The run's status, if there is no job for it to run or to skip.
-std::optional<ExitStatus> status_if_over(const RunDigest& past,
-                                         const std::vector<JobRequest>& requests) {
-    if (past.legs.empty() || std::prev(past.legs.end())->state != RunState::finished) {
-        return std::nullopt;
-    }
-    IdVector<JobId, JobState> states;
-    for (const JobRequest& request : requests) {
-        if (!request.past.outcome) return std::nullopt;
-        states.add(*request.past.outcome);
-    }
-    return status_of(states);
-}
-
-void announce(const Leg& leg) {
-    const auto over = static_cast<std::size_t>(std::ranges::count_if(
-        leg.requests, [](const JobRequest& request) { return request.past.outcome.has_value(); }));
-    const Cluster& cluster = leg.crew.cluster();
-    const std::optional<Time>& limit = leg.options.time_limit;
-    print_status(
-        fmt::format("berth: {} for {} on {}{}{}\n", counted(leg.requests.size() - over, "job"),
-                    describe_devices(cluster), counted(cluster.nodes.size(), "node"),
-                    limit ? ", within " + duration(std::max(0.0, *limit - leg.crew.now())) : "",
-                    over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
-    if (leg.options.command && over == 0 && !leg.options.is_dry_run) {
-        print_status(where_output_goes(leg.options, leg.requests.front().past.attempts));
-    }
-}
-
-ExitStatus lead(const RunOptions& options, Crew& crew) {
-    const RunFolder folder{options.out};
-    if (options.heartbeat_timeout) crew.set_heartbeat_timeout(*options.heartbeat_timeout);
-    Work work(options);
-    const Pricing pricing = pricing_from(work.site(), crew.now());
-
-    // A new run claims its folder last, so that bad input leaves none behind.
-    const bool goes_on = options.resumes && folder.holds_a_run();
-    RunDigest past;
-    std::optional<Recorder> recorder;
-    if (!goes_on) {
-        folder.require_unused();
-    } else if (options.is_dry_run) {
-        past = RunWatch(folder).digest();
-    } else {
-        recorder.emplace(folder, &past).flush();
-    }
-
-    Leg leg{options, work, crew, pricing, work.prepare(crew, past)};
-    announce(leg);
-    if (options.is_dry_run) return rehearse_leg(std::move(leg));
-    if (const auto status = status_if_over(past, leg.requests); status && recorder) {
-        crew.dismiss();
-        recorder->finish();
-        return *status;
-    }
-    Purse purse(work.budget(), work.site(), pricing, crew.cluster(),
-                past.legs.empty() ? std::nullopt : std::optional(folder.root), crew.now());
-    Recorder& claimed = recorder ? *recorder : recorder.emplace(folder);
-    return run_leg(std::move(leg), claimed, std::move(past), std::move(purse));
-}
-
-void show_report(const RunOptions& options, ExitStatus status) {
-    const RunFolder folder{options.out};
-    std::vector<Bill> bills;
-    bills.push_back(make_bill(RecordReader(folder.root)));
-    const Project project(std::move(bills));
-    if (options.format == Format::json) {
-        print_result(report_as_json(project));
-    } else {
-        print_result(fmt::format(
-            "\n{}\nRecord (HDF5): {}\nLogs:          {}\nThis report:   berth report {}\n",
-            short_report(project), folder.record().string(), folder.logs().string(),
-            shell_quote(folder.root.string())));
-    }
-    if (status != ExitStatus::stopped_early) return;
-    print_status(fmt::format("berth: {} To go on, run it again with --out {} --resume\n",
-                             project.bills.front().summary.run.note,
-                             shell_quote(folder.root.string())));
-}
-
-}  // namespace
 
 ExitStatus run_command(const Arguments& arguments) {
     const RunOptions options = parse_run_options(arguments);
     return as_coordinator([&](Crew& crew) {
-        const ExitStatus status = lead(options, crew);
-        if (options.is_dry_run) return status;
-        try {
-            show_report(options, status);
-        } catch (const std::exception& error) {
-            // As on a full disk. How the jobs fared is still the status.
-            print_warning(fmt::format("the report cannot be shown: {}", error.what()));
-        }
+        JobFile jobs =
+            options.command ? job_file_for(*options.command) : read_job_file(options.job_file);
+        const ExitStatus status = lead(options, std::move(jobs), crew, nullptr);
+        show_report(options, status, report_as_json);
         return status;
     });
 }

@@ -44,40 +44,7 @@ Syntax syntax() {
         "its cores. Start it with mpirun or srun, or alone for one machine.\n\n"
         "With no job file, berth run [options] -- COMMAND runs one command, with its arguments as\n"
         "they are.",
-        with_site_options(
-            {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
-             {"resume", nullptr, "go on with the run in --out, if there is one"},
-             {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
-             {"time-limit", "DURATION",
-              "stop resumably before that much time has passed (default: what Slurm has left)"},
-             {"heartbeat-timeout", "DURATION",
-              "give a worker up when it has been silent for that long (default 60s)"},
-             {"budget", "AMOUNT",
-              "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of "
-              "rent or 2kg of CO2e; may be given for each"},
-             {"dry-run", nullptr, "show where each job would start and why, and start none"},
-             {"profile", "FILE|none",
-              "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
-             {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
-             {"placement", "P",
-              "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
-             {"order", "O",
-              "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
-             {"locality-penalty", "L",
-              "how many times longer a job takes if it spans nodes (default: measured for each "
-              "job, "
-              "and 1.7 until then)"},
-             {"restart-cost", "SECONDS",
-              "what a job that checkpoints loses by being moved or preempted (default: measured "
-              "for "
-              "each job)"},
-             slots_option,
-             topology_option,
-             history_option,
-             bins_option,
-             seed_option,
-             format_option}),
-        "mpirun berth run jobs.toml --out exp1"};
+        with_run_options({}), "mpirun berth run jobs.toml --out exp1"};
     syntax.options.insert(syntax.options.end(), job_options.begin(), job_options.end());
     return syntax;
 }
@@ -161,12 +128,54 @@ std::optional<Time> time_limit_in(const CommandLine& line) {
 
 }  // namespace
 
+std::vector<Option> with_run_options(std::vector<Option> options) {
+    const std::vector<Option> shared = with_site_options(
+        {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
+         {"resume", nullptr, "go on with the run in --out, if there is one"},
+         {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
+         {"time-limit", "DURATION",
+          "stop resumably before that much time has passed (default: what Slurm has left)"},
+         {"heartbeat-timeout", "DURATION",
+          "give a worker up when it has been silent for that long (default 60s)"},
+         {"budget", "AMOUNT",
+          "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of "
+          "rent or 2kg of CO2e; may be given for each"},
+         {"dry-run", nullptr, "show where each job would start and why, and start none"},
+         {"profile", "FILE|none",
+          "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
+         {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
+         {"placement", "P",
+          "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
+         {"order", "O", "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
+         {"locality-penalty", "L",
+          "how many times longer a job takes if it spans nodes (default: measured for each "
+          "job, "
+          "and 1.7 until then)"},
+         {"restart-cost", "SECONDS",
+          "what a job that checkpoints loses by being moved or preempted (default: measured "
+          "for "
+          "each job)"},
+         slots_option,
+         topology_option,
+         history_option,
+         bins_option,
+         seed_option,
+         format_option});
+    options.insert(options.end(), shared.begin(), shared.end());
+    return options;
+}
+
 RunOptions parse_run_options(const Arguments& arguments) {
     const auto dashes = std::ranges::find(arguments, "--");
     const CommandLine line(syntax(), {arguments.begin(), dashes});
     std::optional<OneCommand> command;
     if (dashes != arguments.end()) command = command_in(line, {dashes + 1, arguments.end()});
     const std::filesystem::path job_file = command ? "" : job_file_in(line);
+    return run_options_in(line, job_file, std::move(command));
+}
+
+RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& job_file,
+                          std::optional<OneCommand> command) {
     const std::string stem = command ? folder_name(command->name) : job_file.stem().string();
     const bool resumes = line.has("resume") || line.has("retry-failed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");

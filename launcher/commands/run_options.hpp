@@ -34,6 +34,12 @@ struct RunOptions {
 
 [[nodiscard]] RunOptions parse_run_options(const Arguments& arguments);
 
+/// For another command that runs jobs: its own options and then run's, and what those say.
+[[nodiscard]] std::vector<Option> with_run_options(std::vector<Option> options);
+[[nodiscard]] RunOptions run_options_in(const CommandLine& line,
+                                        const std::filesystem::path& job_file,
+                                        std::optional<OneCommand> command);
+
 /// A line for one who ran a single command, and may be waiting for it to print.
 [[nodiscard]] std::string where_output_goes(const RunOptions& options, int attempt);
 

@@ -21,43 +21,45 @@ constexpr double default_load = 0.9;
 constexpr double default_noise = 0.03;
 
 Syntax syntax() {
-    return {"simulate",
-            "jobs",
-            "Drives berth run's scheduler in virtual time, and compares policies on the same jobs.",
-            {{"trace", "FILE",
-              "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
-             {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
-             {"placement", "P,...",
-              "joint (the default), pal, pm-first, packed, packed-sticky, random, random-sticky, "
-              "or all"},
-             {"order", "O,...",
-              "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
-             {"round", "SECONDS", "decide only this often (default: at every event)"},
-             {"locality-penalty", "L",
-              "how many times longer a job takes if it spans nodes (default 1.7)"},
-             {"restart-cost", "SECONDS",
-              "what a job loses each time it is moved or resumed (default 0)"},
-             {"no-preempt", nullptr, "no job may be preempted or moved"},
-             {"shape", "SHAPE", "any or even, for all of a trace's jobs"},
-             {"belief", "FILE|none",
-              "the scores that the scheduler starts with (default: the true ones)"},
-             {"learn", nullptr,
-              "ranks report their compute times, and the scheduler learns scores from them"},
-             {"noise", "X", "the deviation of those reports (default 0.03)"},
-             {"generate-jobs", "N", "make up a trace instead of reading one"},
-             {"load", "X",
-              "what those jobs ask of the cluster (default 0.9); 0 submits them all at once"},
-             {"generate-cluster", "NODESxSLOTS",
-              "make up a profile instead of reading one, as in 16x4"},
-             {"save-trace", "FILE", "write the generated trace"},
-             {"save-profile", "FILE", "write the generated profile"},
-             topology_option,
-             history_option,
-             bins_option,
-             seed_option,
-             format_option},
-            "berth simulate jobs --generate-jobs 200 --generate-cluster 16x4 --placement "
-            "packed,joint --order fifo,gittins"};
+    return {
+        "simulate",
+        "jobs",
+        "Drives berth run's scheduler in virtual time, and compares policies on the same jobs.\n"
+        "berth simulate tune does the same for berth tune's search.",
+        {{"trace", "FILE",
+          "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
+         {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
+         {"placement", "P,...",
+          "joint (the default), pal, pm-first, packed, packed-sticky, random, random-sticky, "
+          "or all"},
+         {"order", "O,...",
+          "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
+         {"round", "SECONDS", "decide only this often (default: at every event)"},
+         {"locality-penalty", "L",
+          "how many times longer a job takes if it spans nodes (default 1.7)"},
+         {"restart-cost", "SECONDS",
+          "what a job loses each time it is moved or resumed (default 0)"},
+         {"no-preempt", nullptr, "no job may be preempted or moved"},
+         {"shape", "SHAPE", "any or even, for all of a trace's jobs"},
+         {"belief", "FILE|none",
+          "the scores that the scheduler starts with (default: the true ones)"},
+         {"learn", nullptr,
+          "ranks report their compute times, and the scheduler learns scores from them"},
+         {"noise", "X", "the deviation of those reports (default 0.03)"},
+         {"generate-jobs", "N", "make up a trace instead of reading one"},
+         {"load", "X",
+          "what those jobs ask of the cluster (default 0.9); 0 submits them all at once"},
+         {"generate-cluster", "NODESxSLOTS",
+          "make up a profile instead of reading one, as in 16x4"},
+         {"save-trace", "FILE", "write the generated trace"},
+         {"save-profile", "FILE", "write the generated profile"},
+         topology_option,
+         history_option,
+         bins_option,
+         seed_option,
+         format_option},
+        "berth simulate jobs --generate-jobs 200 --generate-cluster 16x4 --placement "
+        "packed,joint --order fifo,gittins"};
 }
 
 bool is_run(const std::filesystem::path& path) {
@@ -186,6 +188,7 @@ std::vector<Enum> or_default(std::vector<Enum> chosen) {
 }  // namespace
 
 ExitStatus simulate_command(const Arguments& arguments) {
+    if (!arguments.empty() && arguments.front() == "tune") return simulate_tune_command(arguments);
     const CommandLine line(syntax(), arguments);
     const Format format = line.format();
     const std::vector<PlacementPolicy> placements =

@@ -90,6 +90,13 @@ std::vector<JobReference> read_after(const JobTable& job) {
     return names;
 }
 
+JobFile file_with_site(const Setting& root, const std::filesystem::path& base) {
+    JobFile file;
+    if (const auto site = root.find("site")) file.site = Site::read(*site, base);
+    if (const auto budget = root.find("budget")) file.budget = read_budget(*budget);
+    return file;
+}
+
 class JobFileReader {
 public:
     JobFileReader(JobFile earlier, std::filesystem::path base)
@@ -106,16 +113,8 @@ public:
             {static_cast<double>(most_jobs - first), most_sweep_bytes - file_.sweep_bytes});
         file_.sweep_bytes += sweep.size().bytes;
         const JobRange members{first, first + static_cast<std::size_t>(sweep.size().points)};
-        JobEntry& entry = file_.entries.emplace_back(
-            JobEntry{job.name(), job.where(), members, read_request(job)});
-        auto [recipe, folders] = read_recipe(job, sweep.parameters(), base_, verbatim_command);
-        read_deadline(job, zone_, entry);
-        read_hardware_needs(job, recipe, entry);
-        entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
-        references_.push_back({read_after(job), std::move(folders)});
-
-        claim_name(entry.name, members);
-        const auto shared = std::make_shared<const Recipe>(std::move(recipe));
+        const auto shared = add_entry(job, members, sweep.parameters(), verbatim_command);
+        const JobEntry& entry = file_.entries.back();
         for (std::size_t i = 0; i < members.size(); ++i) {
             JobSpec member{entry.name, shared, sweep.point(i)};
             if (!member.values.empty()) {
@@ -124,6 +123,11 @@ public:
             }
             file_.list.jobs.add(std::move(member));
         }
+    }
+
+    void add_open(const JobTable& job, const std::vector<std::string>& parameters) {
+        auto recipe = add_entry(job, {}, parameters, {});
+        file_.entries.back().open_recipe = std::move(recipe);
     }
 
     JobFile finish() {
@@ -147,6 +151,20 @@ private:
         std::vector<JobReference> after;
         std::vector<JobReference> folders;
     };
+
+    std::shared_ptr<const Recipe> add_entry(const JobTable& job, JobRange members,
+                                            const std::vector<std::string>& parameters,
+                                            const std::vector<std::string>& verbatim_command) {
+        JobEntry& entry = file_.entries.emplace_back(
+            JobEntry{job.name(), job.where(), members, read_request(job)});
+        auto [recipe, folders] = read_recipe(job, parameters, base_, verbatim_command);
+        read_deadline(job, zone_, entry);
+        read_hardware_needs(job, recipe, entry);
+        entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
+        references_.push_back({read_after(job), std::move(folders)});
+        claim_name(entry.name, members);
+        return std::make_shared<const Recipe>(std::move(recipe));
+    }
 
     void claim_name(const std::string& name, JobRange jobs) {
         const auto [holder, is_new] = file_.list.by_name.emplace(name, jobs);
@@ -226,12 +244,17 @@ JobFile parse_job_file(const SubmissionRow& source, JobFile earlier) {
     const auto defaults = root.find("defaults");
     if (defaults) require_job_keys(*defaults, "[defaults]");
 
-    if (earlier.entries.empty()) {
-        if (const auto site = root.find("site")) earlier.site = Site::read(*site, source.folder);
-        if (const auto budget = root.find("budget")) earlier.budget = read_budget(*budget);
-    }
+    if (earlier.entries.empty()) earlier = file_with_site(root, source.folder);
     JobFileReader reader(std::move(earlier), source.folder);
     for (const Setting& job : jobs->items()) reader.add(JobTable(job, defaults));
+    return reader.finish();
+}
+
+JobFile open_job_file(const Setting& root, const JobTable& job,
+                      const std::vector<std::string>& parameters,
+                      const std::filesystem::path& base) {
+    JobFileReader reader(file_with_site(root, base), base);
+    reader.add_open(job, parameters);
     return reader.finish();
 }
 

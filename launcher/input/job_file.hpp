@@ -31,6 +31,7 @@ struct JobEntry {
     std::optional<int> cores_per_rank;  ///< For which a rank may need more slots than it asks for.
     bool needs_one_node = false;
     std::optional<Time> due;  ///< Its deadline, if that is a date and not a duration.
+    std::shared_ptr<const Recipe> open_recipe;  ///< If members are added to it as the run goes.
 
     [[noreturn]] void reject(std::string_view problem) const;
 };
@@ -51,6 +52,14 @@ struct JobFile {
 
 /// With `earlier`, its jobs follow those and may wait for them, and its [site] is passed over.
 [[nodiscard]] JobFile parse_job_file(const SubmissionRow& source, JobFile earlier = {});
+
+class JobTable;
+class Setting;
+
+/// With `root`'s [site] and [budget], and one entry that has no members yet.
+[[nodiscard]] JobFile open_job_file(const Setting& root, const JobTable& job,
+                                    const std::vector<std::string>& parameters,
+                                    const std::filesystem::path& base);
 
 /// A job that was given on the command line.
 struct OneCommand {

@@ -148,7 +148,8 @@ std::vector<CpuJobs> cpu_jobs_in(const JobFile& file) {
     std::vector<CpuJobs> jobs;
     for (const JobEntry& entry : file.entries) {
         if (entry.device != "cpu") continue;
-        jobs.push_back({entry.members.size(), entry.request.demand.ranks,
+        jobs.push_back({entry.open_recipe ? most_jobs : entry.members.size(),
+                        entry.request.demand.ranks,
                         static_cast<std::size_t>(entry.cores_per_rank.value_or(1))});
     }
     return jobs;

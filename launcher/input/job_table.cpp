@@ -9,13 +9,23 @@ namespace {
 
 constexpr std::size_t longest_name = 200;
 
+const Words& keys_of_any_job() {
+    static const Words keys = split(
+        "name command workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
+        "device memory estimate priority checkpoints retries timeout stall_timeout grace "
+        "stop_signal stop_group env keep_env cwd");
+    return keys;
+}
+
+Words joined(Words keys, const Words& more) {
+    keys.insert(keys.end(), more.begin(), more.end());
+    return keys;
+}
+
 }  // namespace
 
 void require_job_keys(const Setting& table, std::string_view place) {
-    static const Words keys = split(
-        "name command workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
-        "device memory sweep after estimate deadline priority checkpoints retries timeout "
-        "stall_timeout grace stop_signal stop_group env keep_env cwd");
+    static const Words keys = joined(keys_of_any_job(), {"sweep", "after", "deadline"});
     table.allow_only(keys, place);
 }
 
@@ -24,10 +34,21 @@ JobTable::JobTable(Setting own, std::optional<Setting> defaults)
     require_job_keys(own_, "[[job]]");
     const auto name = find("name");
     if (!name) where().reject("this job has no name; add one, as in name = \"train\"");
-    name_ = name->word();
+    read_name(*name);
+}
+
+JobTable JobTable::of_trials(Setting study, const Words& own_keys) {
+    study.allow_only(joined(keys_of_any_job(), own_keys), "[study]");
+    JobTable table(std::move(study));
+    if (const auto name = table.find("name")) table.read_name(*name);
+    return table;
+}
+
+void JobTable::read_name(const Setting& name) {
+    name_ = name.word();
     if (trim(name_).empty() || name_.size() > longest_name || on_one_line(name_) != name_) {
-        name->reject(fmt::format("must be one line of 1 to {} bytes, without control characters",
-                                 longest_name));
+        name.reject(fmt::format("must be one line of 1 to {} bytes, without control characters",
+                                longest_name));
     }
 }
 

@@ -14,6 +14,14 @@ public:
     /// Refuses unknown keys, and a job without a name.
     JobTable(Setting own, std::optional<Setting> defaults);
 
+    /// A [study], which has `own_keys` too, needs no name, and stands alone.
+    [[nodiscard]] static JobTable of_trials(Setting study, const Words& own_keys);
+
+    /// Where its placeholders' values come from, as in "its sweep".
+    [[nodiscard]] std::string_view source_of_values() const {
+        return is_study_ ? "[space]" : "its sweep";
+    }
+
     [[nodiscard]] const std::string& name() const { return name_; }
 
     /// The line with its name, which is what a reader will look for.
@@ -28,9 +36,14 @@ public:
     [[noreturn]] void reject(const Where& where, std::string_view problem) const;
 
 private:
+    explicit JobTable(Setting study) : own_(std::move(study)), name_("trial"), is_study_(true) {}
+
+    void read_name(const Setting& name);
+
     Setting own_;
     std::optional<Setting> defaults_;
     std::string name_;
+    bool is_study_ = false;
 };
 
 /// `place` is as in "[defaults]".

@@ -109,9 +109,9 @@ private:
                 read_.folders.push_back({name.substr(dir_prefix.size()), setting.where()});
             } else if (std::ranges::count(known, name) == 0) {
                 job_->reject(setting.where(),
-                             fmt::format("uses {{{0}}}, which is not in its sweep (write "
-                                         "{{{{{0}}}}} for plain braces); {1}",
-                                         name, suggest(name, known)));
+                             fmt::format("uses {{{0}}}, which is not in {2} (write {{{{{0}}}}} for "
+                                         "plain braces); {1}",
+                                         name, suggest(name, known), job_->source_of_values()));
             }
         }
         return parsed;

@@ -179,6 +179,16 @@ std::string Setting::as_typed() const {
     return file_->unquoted_at(node_->source().begin);
 }
 
+std::string Setting::as_toml() const {  // NOLINT(misc-no-recursion): toml++ bounds the depth
+    if (!is_list() && !is_table()) return is_text() ? toml_string(text()) : as_typed();
+    std::string parts;
+    for (const Setting& part : is_table() ? entries() : items()) {
+        parts += (parts.empty() ? "" : ", ") + (is_table() ? toml_string(part.key()) + " = " : "") +
+                 part.as_toml();
+    }
+    return is_table() ? "{ " + parts + " }" : "[" + parts + "]";
+}
+
 std::vector<Setting> Setting::items() const {
     if (!is_list()) return {*this};
     std::vector<Setting> items;

@@ -51,6 +51,9 @@ public:
     /// The same, for a program's eyes: 0x10, 1_000 and dates stay so too.
     [[nodiscard]] std::string as_typed() const;
 
+    /// On one line, as TOML that means the same.
+    [[nodiscard]] std::string as_toml() const;
+
     /// The items of a list. Anything else counts as a list of itself.
     [[nodiscard]] std::vector<Setting> items() const;
 

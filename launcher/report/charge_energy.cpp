@@ -28,17 +28,6 @@ MeterScope scope_of(const MeterRow& meter, const Slots& on_its_node,
     return scope;
 }
 
-IdVector<MeterId, MeterScope> scopes_of(const IdVector<MeterId, MeterRow>& meters,
-                                        const IdVector<SlotId, SlotRow>& slots) {
-    std::map<std::pair<LegId, std::string>, Slots> by_node;
-    for (const SlotId id : slots.ids()) by_node[{slots[id].leg, slots[id].node}].push_back(id);
-    IdVector<MeterId, MeterScope> scopes;
-    for (const MeterRow& meter : meters) {
-        scopes.add(scope_of(meter, by_node[{meter.leg, meter.node}], slots));
-    }
-    return scopes;
-}
-
 /// A worker may have been killed before it described its meters, which leaves gaps in the ids.
 IdVector<MeterId, MeterRow> read_meters(const RecordReader& record) {
     constexpr std::size_t most_meters = 1'000'000;
@@ -73,6 +62,25 @@ bool is_sound(const EnergyRow& row) {
 
 }  // namespace
 
+IdVector<MeterId, MeterScope> scopes_of(const IdVector<MeterId, MeterRow>& meters,
+                                        const IdVector<SlotId, SlotRow>& slots) {
+    std::map<std::pair<LegId, std::string>, Slots> by_node;
+    for (const SlotId id : slots.ids()) by_node[{slots[id].leg, slots[id].node}].push_back(id);
+    IdVector<MeterId, MeterScope> scopes;
+    for (const MeterRow& meter : meters) {
+        scopes.add(scope_of(meter, by_node[{meter.leg, meter.node}], slots));
+    }
+    return scopes;
+}
+
+MeterReading reading_of(const EnergyRow& row) {
+    return {row.meter,
+            {row.start, row.end},
+            row.microjoules,
+            row.source,
+            std::isfinite(row.busy_seconds) ? row.busy_seconds : 0};
+}
+
 void PowerCurve::add(const Interval& interval, const Bin& energy) {
     const double first = std::clamp((interval.start - start) / step, 0.0, most_bins);
     for (auto bin = static_cast<std::size_t>(first); bin < bins.size(); ++bin) {
@@ -104,11 +112,7 @@ RunEnergy charge_energy(const RecordReader& record, const RunSummary& run, const
             cpu_rows_read += count;
             if (count == 0) cpu_use_known_to = never;
         }
-        const MeterReading reading{row.meter,
-                                   {row.start, row.end},
-                                   row.microjoules,
-                                   row.source,
-                                   std::isfinite(row.busy_seconds) ? row.busy_seconds : 0};
+        const MeterReading reading = reading_of(row);
         const Microjoules held = ledger.charge(reading);
         if (row.source == ReadingSource::missing) return;
         energy.power.add(reading.interval, {to_joules(held), to_joules(reading.energy - held)});

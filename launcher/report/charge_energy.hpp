@@ -31,6 +31,10 @@ struct RunEnergy {
     PowerCurve power;
 };
 
+[[nodiscard]] IdVector<MeterId, MeterScope> scopes_of(const IdVector<MeterId, MeterRow>& meters,
+                                                      const IdVector<SlotId, SlotRow>& slots);
+[[nodiscard]] MeterReading reading_of(const EnergyRow& row);
+
 /// Shares the meters' readings among the ranks by what each one held.
 [[nodiscard]] RunEnergy charge_energy(const RecordReader& record, const RunSummary& run,
                                       const Tariff& tariff);

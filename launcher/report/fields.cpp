@@ -1,6 +1,7 @@
 #include "launcher/report/fields.hpp"
 
 #include "launcher/report/formats.hpp"
+#include "launcher/report/study_report.hpp"
 #include "policies/core/named.hpp"
 
 namespace berth {
@@ -63,6 +64,7 @@ Json run_fields(const Bill& bill) {
             {"total", cost_fields(bill.total)},
             {"placement", run.placement},
             {"order", run.order},
+            {"study", study_fields(bill.summary)},
             {"slow_slots", std::move(slow_slots)},
             {"pue", bill.pricing.tariff.pue},
             {"carbon_g_per_kwh", bill.pricing.effective_intensity(footprint)},

@@ -47,6 +47,19 @@ void read_slots(const RecordReader& record, RunSummary& summary) {
     });
 }
 
+void read_study(const RecordReader& record, RunSummary& summary) {
+    record.for_each<StudyRow>([&](StudyRow row) { summary.study = {std::move(row)}; });
+    if (!summary.study) return;
+    StudySummary& study = *summary.study;
+    study.trials = record.all<TrialRow>();
+    for (const TrialRow& trial : study.trials) {
+        referred_to(record, summary.jobs, trial.job).is_a_sound_trial =
+            trial.state != TrialState::failed;
+    }
+    record.for_each<ImportanceRow>(
+        [&](const ImportanceRow& row) { study.importances[row.parameter] = row.share; });
+}
+
 void read_jobs(const RecordReader& record, RunSummary& summary) {
     const auto settle = [&](JobState& state) {
         if (summary.was_killed && state == JobState::running) state = JobState::interrupted;
@@ -109,6 +122,7 @@ RunSummary summarise(const RecordReader& record) {
     read_scores(record, summary);
     read_jobs(record, summary);
     read_placements(record, summary);
+    read_study(record, summary);
     return summary;
 }
 

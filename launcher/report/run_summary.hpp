@@ -56,8 +56,11 @@ struct JobSummary {
         return ranks_of(attempts.empty() ? no_number : attempts.back().attempt);
     }
 
+    bool is_a_sound_trial = false;  ///< If it was cancelled, that was the study's own choice.
+
     /// Whether nothing came of it: the job came to nothing, or started afresh after it.
     [[nodiscard]] bool was_wasted(const AttemptRow& attempt) const {
+        if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;
         if (job.state == JobState::failed || job.state == JobState::cancelled) return true;
         return job.checkpoints == 0 && attempt.state != JobState::succeeded &&
                attempt.state != JobState::running;
@@ -75,6 +78,12 @@ struct JobSummary {
     }
 };
 
+struct StudySummary {
+    StudyRow row;
+    std::vector<TrialRow> trials;
+    std::map<std::string, double> importances;
+};
+
 struct RunSummary {
     RunFolder folder;
     std::filesystem::path record;
@@ -87,6 +96,7 @@ struct RunSummary {
     IdVector<SlotId, std::map<std::string, double>> scores;  ///< The latest, by class.
     std::map<SlotId, ScoreRow> slow_slots;  ///< The worst score with which each was named slow.
     IdVector<JobId, JobSummary> jobs;
+    std::optional<StudySummary> study;
 
     [[nodiscard]] Interval span() const { return {run.start, run.end}; }
 

@@ -6,6 +6,7 @@
 #include "launcher/output/text_table.hpp"
 #include "launcher/output/words.hpp"
 #include "launcher/report/formats.hpp"
+#include "launcher/report/study_report.hpp"
 #include "launcher/report/text_parts.hpp"
 #include "policies/core/named.hpp"
 #include "runtime/base/text.hpp"
@@ -176,12 +177,14 @@ std::string text_with(const Project& project, std::size_t most_jobs_shown) {
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
         text += fmt::format("{}\n{}{}{}\n", headline(run), costs(bill, shown), results(run, shown),
                             failures(run, most_jobs_shown) + slot_troubles(run));
-        if (has_many_runs) text += assumptions_table(bill.assumptions) + "\n";
+        if (has_many_runs) text += assumptions_table(bill.assumptions) + study_text(run) + "\n";
     }
     text += parts_of_the_whole(project, most_jobs_shown) +
             carbon_in_context(project.total.footprint().co2_kg, score_of(project));
-    return has_many_runs ? text
-                         : text + "\n" + assumptions_table(project.bills.front().assumptions);
+    if (has_many_runs) return text;
+    const Bill& only = project.bills.front();
+    return text + "\n" + assumptions_table(only.assumptions) +
+           (only.summary.study ? "\n" + study_text(only.summary) : "");
 }
 
 }  // namespace

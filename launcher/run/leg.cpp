@@ -131,7 +131,7 @@ ExitStatus status_of(const IdVector<JobId, JobState>& states) {
     return any_is(JobState::failed) ? ExitStatus::failed : ExitStatus::done;
 }
 
-ExitStatus rehearse_leg(Leg leg) {
+ExitStatus rehearse_leg(Leg& leg) {
     Crew& crew = leg.crew;
     const ScoredSlots scored = score_and_tell(leg.work, crew);
     crew.dismiss();
@@ -145,12 +145,13 @@ ExitStatus rehearse_leg(Leg leg) {
     return ExitStatus::done;
 }
 
-ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
+ExitStatus run_leg(Leg& leg, Recorder& recorder, RunDigest past, Purse purse) {
     Crew& crew = leg.crew;
     const JobList& jobs = leg.work.file().list;
     const RunFolder folder{canonical(leg.options.out)};
     recorder.watch([&](const Row& row) { purse.add(row); });
     OwnView view(recorder, past, leg.options.out);
+    if (leg.client != nullptr) leg.client->open(recorder);
     RunRow run = begin_record(leg, recorder);
     skip_jobs_taken_out(jobs, past, recorder);
     end_leftovers(crew, past, folder);
@@ -165,11 +166,12 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
     const Policy policy = policy_of(leg, 0);
     Progress progress(crew.cluster(), leg.options.out, view.is_shown());
     std::optional<Dispatcher> running;
-    Dispatcher& dispatcher = running.emplace(crew, recorder, progress, model, policy, jobs,
-                                             RunSetting{folder, run.mark, policy.ends_at});
+    Dispatcher& dispatcher = running.emplace(crew, recorder, progress, leg.client, model, policy,
+                                             jobs, RunSetting{folder, run.mark, policy.ends_at});
     {
         Steering steering(leg.work, crew, recorder, dispatcher, folder);
         steering.submit(std::move(leg.requests));
+        if (leg.client != nullptr) leg.client->begin(dispatcher, steering);
         recorder.start_publishing();
         dispatcher.run([&] {
             steering.attend();
@@ -184,15 +186,15 @@ ExitStatus run_leg(Leg leg, Recorder& recorder, RunDigest past, Purse purse) {
         });
     }
     view.close();
-    run.note.clear();
-    const ExitStatus status = status_of(dispatcher.states());
-    run.state = status == ExitStatus::stopped_early ? RunState::interrupted : RunState::finished;
-    if (status == ExitStatus::stopped_early) {
-        run.note = valid_utf8(fmt::format("It stopped because {}.", dispatcher.stop_reason()));
-    }
+    const ExitStatus of_the_jobs = status_of(dispatcher.states());
+    const std::string reason = dispatcher.stop_reason();
     running.reset();  // the last snapshot can use its memory
 
     crew.dismiss();
+    const ExitStatus status = leg.client != nullptr ? leg.client->conclude() : of_the_jobs;
+    const bool is_early = status == ExitStatus::stopped_early;
+    run.state = is_early ? RunState::interrupted : RunState::finished;
+    run.note = is_early ? valid_utf8(fmt::format("It stopped because {}.", reason)) : "";
     run.end = crew.now();
     recorder.add(run);
     recorder.finish();

@@ -1,5 +1,6 @@
 #include "launcher/run/steering.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
@@ -45,6 +46,8 @@ void Steering::attend() {
 }
 
 Reply Steering::answer(const SubmissionRow& source) {
+    if (dispatcher_->source() != nullptr)
+        throw InputError("a study takes no other jobs; start them with berth run");
     if (dispatcher_->is_stopping()) {
         throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
     }
@@ -73,6 +76,11 @@ Reply Steering::answer(const CancelRequest& request) {
     ranges.reserve(request.names.size() + 1);
     for (const std::string& name : request.names) ranges.push_back(jobs_named(file, name));
     if (ranges.empty()) ranges.push_back(file.list.jobs.ids());
+
+    const bool names_all =
+        request.names.empty() || std::ranges::count(request.names, file.entries.back().name) > 0;
+    if (JobSource* source = dispatcher_->source(); source != nullptr && names_all)
+        source->give_up();
 
     std::set<JobId> asked;
     Reply answer{true};

@@ -58,9 +58,9 @@ void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past
 
 }  // namespace
 
-Work::Work(const RunOptions& options)
+Work::Work(const RunOptions& options, JobFile file)
     : options_(&options),
-      file_(options.command ? job_file_for(*options.command) : read_job_file(options.job_file)),
+      file_(std::move(file)),
       site_(file_.site.under(site_in(options.site_options))),
       budget_(budget_of(options, file_)),
       scoring_(read_scoring(options)),
@@ -84,6 +84,10 @@ std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
     if (options_->topology) TopologyFile(*options_->topology).apply_to(cluster);
     cluster_ = &cluster;
     fitter_.emplace(classes_of(scoring_, cluster), cluster);
+    if (const JobEntry& last = file_.entries.back(); last.open_recipe) {
+        member_request_ = fitter_->fit(last);
+        require_workload(last, member_request_, cluster);
+    }
     prepared_at_ = crew.now();
     return requests_from(file_, 0, prepared_at_);
 }
@@ -93,6 +97,18 @@ std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now) {
     std::vector<JobRequest> requests = requests_from(grown, file_.entries.size(), now);
     file_ = std::move(grown);
     return requests;
+}
+
+JobRequest Work::add_member(std::vector<std::string> values) {
+    JobEntry& entry = file_.entries.back();
+    const std::string name = fmt::format("{}-{}", entry.name, entry.members.size());
+    const JobId id = file_.list.jobs.add({name, entry.open_recipe, std::move(values), true});
+    ++entry.members.last;
+    file_.list.by_name[name] = JobRange::only(id);
+    file_.list.by_name[entry.name] = entry.members;
+    JobRequest request = member_request_;
+    history_.fill_estimate(file_.list.jobs[id], request);
+    return request;
 }
 
 std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t first_entry,

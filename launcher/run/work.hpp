@@ -15,8 +15,8 @@ namespace berth {
 /// fault with it throws InputError.
 class Work {
 public:
-    /// Reads the files. The options must outlive it.
-    explicit Work(const RunOptions& options);
+    /// Reads the other files that the options name. Those must outlive it.
+    Work(const RunOptions& options, JobFile file);
 
     /// Musters the crew and fits the jobs to its slots, with those that were submitted to the
     /// run's earlier legs. Returns their requests.
@@ -24,6 +24,11 @@ public:
 
     /// Adds the jobs of another file, or on a fault none of them. Returns their requests.
     [[nodiscard]] std::vector<JobRequest> add(const SubmissionRow& source, Time now);
+
+    /// For a file whose last entry is open: one more member, with these values. Returns its
+    /// request, which is fitted to the slots only after `prepare`.
+    [[nodiscard]] JobRequest add_member(std::vector<std::string> values);
+    [[nodiscard]] const JobRequest& member_request() const { return member_request_; }
 
     [[nodiscard]] const JobFile& file() const { return file_; }
     [[nodiscard]] const Site& site() const { return site_; }
@@ -45,6 +50,7 @@ private:
     Scoring scoring_;
     History history_;
     Time prepared_at_ = 0;
+    JobRequest member_request_;
     const Cluster* cluster_ = nullptr;
     std::optional<JobFitter> fitter_;
     std::map<std::string, JobPast, std::less<>> pasts_;

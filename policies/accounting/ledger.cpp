@@ -62,6 +62,23 @@ Ledger::Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
     }
 }
 
+std::size_t Ledger::hold(SlotId slot, Time start) {
+    release(slot, start);
+    slots_[slot].tenancies.push_back({{start, never}, accounts_.size()});
+    accounts_.emplace_back();
+    return accounts_.size() - 1;
+}
+
+void Ledger::release(SlotId slot, Time end) {
+    if (slots_[slot].tenancies.empty()) return;
+    Interval& last = slots_[slot].tenancies.back().interval;
+    last.end = std::clamp(end, last.start, last.end);
+}
+
+void Ledger::set_idle_watts(MeterId meter, double watts) {
+    if (std::isfinite(watts)) meters_[meter].idle_watts = watts;
+}
+
 void Ledger::add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds) {
     SlotHistory& history = slots_[slot];
     Time wanted_from = never;

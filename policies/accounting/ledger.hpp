@@ -51,6 +51,14 @@ public:
     Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
            const std::vector<Holding>& holdings, const Tariff& tariff);
 
+    /// For a live run: one more holding, which lasts until its slot is released. Returns its
+    /// account.
+    std::size_t hold(SlotId slot, Time start);
+    void release(SlotId slot, Time end);
+
+    /// As it becomes known; one that is not a number is passed over.
+    void set_idle_watts(MeterId meter, double watts);
+
     /// Each slot's in order of time, and before the readings that it overlaps.
     void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds);
 

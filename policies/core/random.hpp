@@ -23,11 +23,13 @@ public:
 
     [[nodiscard]] double exponential(double mean) { return -mean * std::log(fraction()); }
 
-    /// A factor whose logarithm is normal, with a mean of 0.
-    [[nodiscard]] double log_normal(double deviation) {
+    [[nodiscard]] double normal() {
         const double radius = std::sqrt(exponential(2));
-        return std::exp(deviation * radius * std::cos(2 * std::numbers::pi * fraction()));
+        return radius * std::cos(2 * std::numbers::pi * fraction());
     }
+
+    /// A factor whose logarithm is normal, with a mean of 0.
+    [[nodiscard]] double log_normal(double deviation) { return std::exp(deviation * normal()); }
 
 private:
     std::mt19937_64 engine_;

@@ -53,6 +53,11 @@ struct Cancelled {
     JobId job{};
 };
 
+/// A job that has ended, and that none waits for, is to run again, with all its retries.
+struct Revived {
+    JobId job{};
+};
+
 /// The running job has shown no progress for as long as it may.
 struct Stalled {
     JobId job{};
@@ -63,8 +68,8 @@ struct SlotsLost {
     Slots slots;
 };
 
-using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised, Cancelled, Stalled,
-                           SlotsLost>;
+using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised, Cancelled, Revived,
+                           Stalled, SlotsLost>;
 
 enum class StopCause : std::uint8_t {
     rank_failed,

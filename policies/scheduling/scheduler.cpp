@@ -147,6 +147,14 @@ void Scheduler::on(const Cancelled& event) {
     must_decide_ = true;
 }
 
+void Scheduler::on(const Revived& event) {
+    Job& job = jobs_[event.job];
+    assert(std::holds_alternative<Finished>(job.state));
+    job.failures = job.losses = 0;
+    make_ready(event.job, true);
+    must_decide_ = true;
+}
+
 void Scheduler::on(const Stalled& event) {
     if (roster_.jobs[event.job].is_running()) stop(event.job, StopCause::stalled);
 }

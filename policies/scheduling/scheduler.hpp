@@ -81,6 +81,7 @@ private:
     void on(const Utilised& event);
 
     void on(const Cancelled& event);
+    void on(const Revived& event);
     void on(const Stalled& event);
     void on(const SlotsLost& event);
 

@@ -15,6 +15,7 @@ namespace berth {
 namespace {
 
 constexpr Seconds attendance_period = 0.1;
+constexpr Seconds pause_for_a_source = 1e-3;
 
 constexpr const char* out_of_time = "the time limit was near";
 
@@ -24,11 +25,13 @@ bool is_unfinished(JobState state) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-                       Policy policy, const JobList& jobs, RunSetting setting)
+Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, JobSource* source,
+                       const SpeedModel& model, Policy policy, const JobList& jobs,
+                       RunSetting setting)
     : crew_(&crew),
       recorder_(&recorder),
       observer_(&observer),
+      source_(source),
       model_(&model),
       jobs_(&jobs),
       setting_(std::move(setting)),
@@ -38,20 +41,32 @@ Dispatcher::Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const
       tenants_(model.cluster.slots.size()) {}
 
 void Dispatcher::submit(std::vector<JobRequest> requests) {
-    observer_->jobs_added(log_.add(requests, crew_->now()));
+    tell(&Observer::jobs_added, log_.add(requests, crew_->now()));
     events_.emplace_back(Submitted{std::move(requests)});
 }
 
-bool Dispatcher::cancel(JobId job) {
+bool Dispatcher::cancel(JobId job, std::string reason) {
     if (!is_unfinished(states()[job])) return false;
+    if (!reason.empty()) reasons_to_cancel_[job] = std::move(reason);
     events_.emplace_back(Cancelled{job});
     return true;
+}
+
+std::string Dispatcher::take_reason_to_cancel(JobId job) {
+    const auto entry = reasons_to_cancel_.extract(job);
+    return entry ? entry.mapped() : "";
+}
+
+void Dispatcher::revive(JobId job) {
+    log_.enter(job, JobState::queued);
+    tell(&Observer::jobs_added, std::size_t{1});
+    events_.emplace_back(Revived{job});
 }
 
 void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
     if (!std::exchange(is_stopping_, true)) {
         stop_reason_ = reason;
-        observer_->stopping(reason);
+        tell(&Observer::stopping, reason);
     }
     events_.emplace_back(Interrupted{longest_grace});
 }
@@ -67,8 +82,11 @@ void Dispatcher::run(const std::function<void()>& attend) {
         }
         if (const auto& fault = recorder_->fault(); fault && !is_stopping_) stop(*fault);
         while (!events_.empty() || crew_->now() >= wake_at_) step();
-        if (scheduler_.is_idle()) break;
-        for (const RankNews& news : crew_->listen(std::min(wake_at_, attend_at))) {
+        const bool is_awaited = source_ != nullptr && source_->tend();
+        if (!events_.empty()) continue;
+        if (scheduler_.is_idle() && !is_awaited) break;
+        const Time ask_at = is_awaited ? crew_->now() + pause_for_a_source : never;
+        for (const RankNews& news : crew_->listen(std::min({wake_at_, attend_at, ask_at}))) {
             std::visit([this](const auto& what) { hear(what); }, news);
         }
     }
@@ -99,7 +117,7 @@ void Dispatcher::hear(const Reported& news) {
             events_.emplace_back(std::move(*paced));
         }
     }
-    observer_->rank_reported(*rank, news);
+    tell(&Observer::rank_reported, *rank, news);
 }
 
 void Dispatcher::hear(const GpuUsed& news) {
@@ -184,7 +202,7 @@ void Dispatcher::set_aside(const Slots& slots, const std::string& reason) {
         row.fault = reason;
         recorder_->add(row);
     }
-    observer_->slots_set_aside(slots, reason);
+    tell(&Observer::slots_set_aside, slots, reason);
 }
 
 void Dispatcher::act(const StartAttempt& action) {
@@ -226,7 +244,7 @@ void Dispatcher::act(const StartAttempt& action) {
     }
     if (!is_recorded) stop(recorder_->fault().value_or(""));
     crew_->read_meters_of(action.slots);
-    observer_->attempt_started(job, row, action.slots);
+    tell(&Observer::attempt_started, job, row, action.slots);
 }
 
 void Dispatcher::act(const StopAttempt& action) {
@@ -241,6 +259,10 @@ void Dispatcher::act(const AttemptEnded& action) {
     const JobSpec& job = jobs_->jobs[action.job];
     attempt.row.end = now_;
     attempt.close(action, model_->cluster, log_.request_of(action.job), job.folder());
+    if (std::string reason = take_reason_to_cancel(action.job);
+        action.cause == StopCause::cancelled) {
+        attempt.row.failure = reason.empty() ? "" : "cancelled: " + std::move(reason);
+    }
     recorder_->add(attempt.row);
     crew_->read_meters_of(attempt.slots);
 
@@ -255,20 +277,20 @@ void Dispatcher::act(const AttemptEnded& action) {
                 .string(),
             log_ending::errors));
     }
-    observer_->attempt_ended(
-        log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state),
-        attempt.row);
+    tell(&Observer::attempt_ended,
+         log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state),
+         attempt.row);
 }
 
 void Dispatcher::act(const JobEnded& action) {
     if (states()[action.job] == action.state) return;
-    std::string note;
+    std::string note = take_reason_to_cancel(action.job);
     if (const auto cause = action.blocked_by) {
         const JobState state = states()[*cause];
         note = fmt::format("it waited for \"{}\", which {}{}", jobs_->jobs[*cause].name,
                            state == JobState::failed ? "" : "was ", name_of(state));
     }
-    observer_->job_dropped(log_.enter(action.job, action.state, std::move(note)));
+    tell(&Observer::job_dropped, log_.enter(action.job, action.state, std::move(note)));
 }
 
 void Dispatcher::act(const JobWaits& action) {
@@ -283,7 +305,7 @@ void Dispatcher::act(const JobWaits& action) {
     if (action.obstacle != Obstacle::held && stop_reason_.empty()) {
         stop_reason_ = action.obstacle == Obstacle::out_of_time ? out_of_time : "slots were lost";
     }
-    observer_->job_waits(log_.enter(action.job, JobState::queued, std::move(note)));
+    tell(&Observer::job_waits, log_.enter(action.job, JobState::queued, std::move(note)));
 }
 
 void Dispatcher::act(const SlotSetAside& action) {
@@ -298,13 +320,13 @@ void Dispatcher::act(const Rescored& action) {
     const std::string& job_class = model_->scores[action.job_class].name;
     recorder_->add(
         ScoreRow{action.slot, job_class, action.score, ScoreSource::learnt, now_, action.verdict});
-    if (action.verdict != SlotVerdict::none) observer_->slot_changed(action, job_class);
+    if (action.verdict != SlotVerdict::none) tell(&Observer::slot_changed, action, job_class);
 }
 
 void Dispatcher::act(const Classified& action) {
     const JobId first = log_.reclassify(action.kind, action.job_class);
-    observer_->classified(jobs_->jobs[first].recipe->name, model_->scores[action.job_class].name,
-                          action.evidence);
+    tell(&Observer::classified, jobs_->jobs[first].recipe->name,
+         model_->scores[action.job_class].name, action.evidence);
 }
 
 }  // namespace berth

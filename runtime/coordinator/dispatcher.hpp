@@ -18,29 +18,39 @@ namespace berth {
 class Dispatcher {
 public:
     /// The folder must be absolute. `jobs` may grow, and each addition is then submitted.
-    Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, const SpeedModel& model,
-               Policy policy, const JobList& jobs, RunSetting setting);
+    /// The source may be null.
+    Dispatcher(Crew& crew, Recorder& recorder, Observer& observer, JobSource* source,
+               const SpeedModel& model, Policy policy, const JobList& jobs, RunSetting setting);
 
     /// One request for each job of the list that has none yet.
     void submit(std::vector<JobRequest> requests);
 
-    /// False if the job has ended already.
-    bool cancel(JobId job);
+    /// False if the job has ended already. The reason goes into the record.
+    bool cancel(JobId job, std::string reason = {});
+
+    /// Queues again a job that has ended, and that none waits for.
+    void revive(JobId job);
 
     /// Asks the running jobs to end, and starts no more.
     void stop(const std::string& reason, Seconds longest_grace = never);
 
     /// Returns when no job is left that can run. Between turns it calls `attend`, several times a
-    /// second, from which the three functions above may be called.
+    /// second, from which the functions above may be called.
     void run(const std::function<void()>& attend);
 
     [[nodiscard]] const IdVector<JobId, JobState>& states() const { return log_.states(); }
 
     /// Why some jobs were left unfinished, if any were.
     [[nodiscard]] const std::string& stop_reason() const { return stop_reason_; }
+    [[nodiscard]] JobSource* source() const { return source_; }
     [[nodiscard]] bool is_stopping() const { return is_stopping_; }
 
 private:
+    void tell(auto event, const auto&... details) {
+        (observer_->*event)(details...);
+        if (source_ != nullptr) (source_->*event)(details...);
+    }
+
     void step();
     void look_for_stalls();
 
@@ -62,12 +72,14 @@ private:
     void act(const Rescored& action);
     void act(const Classified& action);
 
+    [[nodiscard]] std::string take_reason_to_cancel(JobId job);
     void set_aside(const Slots& slots, const std::string& reason);
     void lose_rank(SlotId slot, const std::string& reason);
 
     Crew* crew_;
     Recorder* recorder_;
     Observer* observer_;
+    JobSource* source_;
     const SpeedModel* model_;
     const JobList* jobs_;
     RunSetting setting_;
@@ -77,6 +89,7 @@ private:
     StepLog steps_;
     std::vector<Event> events_;
     std::map<JobId, Attempt> attempts_;
+    std::map<JobId, std::string> reasons_to_cancel_;
     IdVector<SlotId, std::optional<RankId>> tenants_;  ///< Of the slots that have a process.
     Time now_ = 0;
     Time wake_at_ = never;

@@ -16,6 +16,7 @@ std::string JobSpec::point() const {
 }
 
 std::string JobSpec::folder() const {
+    if (is_numbered) return folder_name(recipe->name) + "/" + name.substr(recipe->name.size() + 1);
     return folder_name(recipe->name) + (values.empty() ? "" : "/" + folder_name(point()));
 }
 

@@ -64,6 +64,7 @@ struct JobSpec {
     std::string name;
     std::shared_ptr<const Recipe> recipe;
     std::vector<std::string> values;  ///< One for each of the recipe's parameters.
+    bool is_numbered = false;         ///< Its name ends in a number, and not in its point.
 
     /// As in "lr=0.1,seed=2"; empty outside a sweep.
     [[nodiscard]] std::string point() const;

@@ -32,6 +32,7 @@ struct RunDigest {
     std::map<PoolId, Slots> pools;               ///< Of the last leg.
     std::map<MeterId, EnergyRow> last_readings;  ///< Of the last leg's meters.
     Time last_moment = 0;
+    bool is_a_study = false;
 
     /// In the journal's order, or table by table. A row that refers to nothing is passed over.
     void add(const Row& row);

@@ -16,6 +16,7 @@
 #include "policies/accounting/energy.hpp"
 #include "policies/core/ids.hpp"
 #include "policies/scheduling/events.hpp"
+#include "runtime/record/study_rows.hpp"
 
 namespace berth {
 
@@ -445,6 +446,7 @@ struct SubmissionRow {
 /// The journal names a table by its place in this list, so new ones go at the end.
 using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
                          PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
-                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow>;
+                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
+                         StudyRow, TrialRow, CurveRow, ImportanceRow>;
 
 }  // namespace berth

@@ -13,6 +13,7 @@ struct RunFolder {
     [[nodiscard]] std::filesystem::path record() const { return root / "run.h5"; }
     [[nodiscard]] std::filesystem::path journal() const { return root / "run.journal"; }
     [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
+    [[nodiscard]] std::filesystem::path best_job() const { return root / "best.toml"; }
     [[nodiscard]] std::filesystem::path logs() const { return root / "logs"; }
     [[nodiscard]] std::filesystem::path job_dir(std::string_view job_folder) const {
         return root / "jobs" / job_folder;

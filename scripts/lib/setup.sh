@@ -7,13 +7,13 @@
 
 debian_for_build=(
     g++ cmake ninja-build ccache libopenmpi-dev openmpi-bin libhdf5-dev libhwloc-dev
-    libboost-program-options-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev zlib1g-dev
+    libboost-program-options-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev zlib1g-dev libeigen3-dev
     libgloo-dev
 )
 debian_for_demo=(dataset-fashion-mnist)
 debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
 debian_for_tests=(
-    libgmock-dev python3-pytest python3-h5py python3-pandas python3-torch python3-pip tzdata
+    libgmock-dev python3-pytest python3-pytest-xdist python3-h5py python3-pandas python3-torch python3-pip tzdata
     patchelf chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
 )
 debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
@@ -21,9 +21,9 @@ debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(
     cxx-compiler c-compiler cmake ninja openmpi hdf5 libhwloc libboost-devel tomlplusplus
-    nlohmann_json fmt zlib libiconv
+    nlohmann_json fmt zlib libiconv eigen
 )
-conda_for_tests=(gtest gmock python pip pytest h5py pandas)
+conda_for_tests=(gtest gmock python pip pytest pytest-xdist h5py pandas)
 conda_prefix=$PWD/build/conda
 
 cmake_options=()

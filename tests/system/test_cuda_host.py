@@ -49,7 +49,7 @@ def test_one_rank_and_three_uneven_ones_learn_the_cpus_weights(berth, fake):
     # An epoch's 13 steps are only graphs and collectives, and no layer waits for the next.
     for name, step in {
         "one": ["cudaGraphLaunch"],
-        "three": ["cudaGraphLaunch", "ncclAllReduce"] * 3,
+        "three": ["cudaGraphLaunch", "ncclAllReduce"] * 3 + ["cudaGraphLaunch"],
     }.items():
         made = calls(berth, name)
         first = made.index("cudaGraphLaunch")
@@ -151,7 +151,7 @@ def test_gpu_check_travels_to_a_machine_without_mpi_hdf5_or_gloo_and_can_fail(be
         berth.spawn([*hidden, moved / "scripts/gpu-check", *parts]), 1
     ).stdout.splitlines()
 
-    assert sum(line.endswith(": met") for line in lines) == 7
+    assert sum(line.endswith(": met") for line in lines) == 7, lines
     assert [line.split("  ")[0] for line in lines if "MISSED" in line] == [
         "a memory-bound job was classed as compute"
     ]

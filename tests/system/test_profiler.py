@@ -27,7 +27,7 @@ def test_the_record_shows_who_waits_for_whom(berth, replay, version):
     )
     berth.run(job("a", command, ranks=2), n=1)
 
-    assert 90 <= berth.jobs()["a"]["steps"] <= 102
+    assert 90 <= berth.jobs()["a"]["steps"] <= 110  # a layer passes for a step at first
     assert medians(berth, "seconds") == pytest.approx([0.013, 0.013])
     assert medians(berth, "collective_seconds") == pytest.approx([0.005, 0.001])
     assert medians(berth, "compute_seconds") == pytest.approx([0.008, 0.012])

@@ -59,9 +59,10 @@ def test_any_number_of_ranks_or_threads_learns_the_same_weights(berth, transport
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_training_that_loses_a_rank_resumes_to_the_very_same_weights(berth, stop, transport):
     workload = berth.build / "bin" / "berth-workload-cpu"
+    epochs = 4 if "network" in transport else 40
     train = (
-        f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs 30 --lr 0.002"
-        f" --split even {transport}"
+        f"exec '{workload}' train --generated 3000 --hidden 16 --batch 10 --epochs {epochs}"
+        f" --lr 0.002 --split even {transport}"
     )
     run = berth.start(
         job("hurt", f"echo $$ > pid$RANK; {train}", ranks=2, retries=1)

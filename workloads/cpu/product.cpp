@@ -100,6 +100,16 @@ struct Carry {
     Range columns;
     bool has_earlier_sums;
 
+    /// These lie in a far cache, and have the time that the tile takes to arrive.
+    void prefetch(const float* cells) const {
+        constexpr std::size_t cells_in_a_line = 16;
+        for (std::size_t j = 0; j < columns.count; ++j) {
+            const float* const column = cells + (columns.first + j) * product.stride + rows.first;
+            for (std::size_t i = 0; i < rows.count; i += cells_in_a_line)
+                __builtin_prefetch(column + i, 1, 2);
+        }
+    }
+
     void hand(auto& tile, const auto finish) const {
         float* const cells = product.cells;
         for (std::size_t j = 0; j < columns.count; ++j) {
@@ -127,13 +137,16 @@ void multiply_rows(const Block& block, Range rows) {
         for (std::size_t column = block.columns.first; column < end; column += tile_columns) {
             const Carry carry{
                 block.product, rows, {column, std::min(tile_columns, end - column)}, k > 0};
+            const auto* const descend = std::get_if<Descend>(finish);
+            carry.prefetch(descend != nullptr ? descend->weights : block.product.cells);
+            if (descend != nullptr) carry.prefetch(descend->velocity);
             panel.multiply(block.right, carry.columns, tile);
             // Not std::visit, whose calls would be compiled without the wider vectors.
             if (const auto* rectify = std::get_if<Rectify>(finish)) {
                 carry.hand(tile, *rectify);
             } else if (const auto* gate = std::get_if<Gate>(finish)) {
                 carry.hand(tile, *gate);
-            } else if (const auto* descend = std::get_if<Descend>(finish)) {
+            } else if (descend != nullptr) {
                 carry.hand(tile, *descend);
             } else {
                 static_assert(std::variant_size_v<Finish> == 4);

@@ -10,6 +10,7 @@ function main() {
     const steps = new StepSection(paces, nameOf);
     const jobs = new JobSection(report, steps);
     const run = new RunSection(report, (job) => jobs.show(job));
+    const study = new StudySection(report);
     showSummary(report);
     showFindings(report, paces, { steps, jobs });
     showRuns(report, (chosen) => run.show(chosen));
@@ -23,6 +24,7 @@ function main() {
         const width = byId("run").clientWidth;
         if (width === drawnWidth) return;
         drawnWidth = width;
+        study.draw();
         run.draw();
         steps.draw();
     };

@@ -1,0 +1,52 @@
+#include "launcher/tune/past_study.hpp"
+
+#include <fmt/format.h>
+
+#include "launcher/report/run_summary.hpp"
+#include "launcher/tune/space_table.hpp"
+
+namespace berth {
+
+PastStudy::PastStudy(const std::filesystem::path& path, const StudyRow& study)
+    : folder(path), row(study) {
+    const RecordReader record(path);
+    IdVector<JobId, PastTrial> read;
+    record.for_each<JobRow>([&](JobRow job) { read.add({job, {job.job}}); });
+    const std::vector<StudyRow> studies = record.all<StudyRow>();
+    if (studies.empty() && !read.empty()) {
+        throw InputError(
+            fmt::format("{}: is a run of jobs and not a study; name another folder", folder));
+    }
+    if (!studies.empty()) row = studies.front();
+    if (row.metric != study.metric || row.maximizes != study.maximizes) {
+        throw InputError(fmt::format(
+            "{}: is a study to {} {}, so its trials say nothing of this one; name another folder",
+            folder, row.maximizes != 0 ? "maximize" : "minimize", row.metric));
+    }
+    record.for_each<TrialRow>(
+        [&](const TrialRow& trial) { referred_to(record, read, trial.job).row = trial; });
+    record.for_each<CurveRow>([&](const CurveRow& reading) {
+        referred_to(record, read, reading.job).curve.push_back(reading);
+    });
+    record.for_each<ParameterRow>([&](const ParameterRow& parameter) {
+        referred_to(record, read, parameter.job).values[parameter.name] = parameter.value;
+    });
+    trials.assign(read.begin(), read.end());
+}
+
+std::vector<Evidence> PastStudy::evidence_for(const StudyFile& study) const {
+    std::vector<Evidence> evidence;
+    for (const PastTrial& trial : trials) {
+        const std::optional<Point> point = point_of(study.space, trial.values);
+        if (!point) continue;
+        if (trial.row.state == TrialState::failed) evidence.push_back({*point, unlimited});
+        if (trial.row.state != TrialState::finished) continue;
+        const bool has_cost = row.cost_unit == study.row.cost_unit;
+        evidence.push_back(
+            {*point, row.loss_of(trial.row.value),
+             has_cost ? std::optional(trial.row.cost - trial.row.lost_cost) : std::nullopt});
+    }
+    return evidence;
+}
+
+}  // namespace berth

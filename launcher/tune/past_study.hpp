@@ -1,0 +1,28 @@
+// What a record holds of a study: to go on with it, or to start another from it.
+#pragma once
+
+#include "launcher/tune/study_file.hpp"
+
+namespace berth {
+
+struct PastTrial {
+    JobRow job;
+    TrialRow row;
+    std::map<std::string, std::string> values;
+    std::vector<CurveRow> curve;
+};
+
+struct PastStudy {
+    std::string folder;
+    StudyRow row;
+    std::vector<PastTrial> trials;
+
+    /// Throws InputError unless it is a study with the same goal as `study`. One that was killed
+    /// before it said anything counts as an empty one.
+    PastStudy(const std::filesystem::path& path, const StudyRow& study);
+
+    /// Of its trials that finished or failed inside that study's space.
+    [[nodiscard]] std::vector<Evidence> evidence_for(const StudyFile& study) const;
+};
+
+}  // namespace berth

@@ -1,0 +1,70 @@
+#include "launcher/tune/trial_costs.hpp"
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "launcher/report/bill.hpp"
+#include "runtime/coordinator/describe.hpp"
+
+namespace berth {
+
+TrialCosts::TrialCosts(std::string unit, Study& study, const Cluster& cluster,
+                       const Pricing& pricing, Time now)
+    : unit_(std::move(unit)), study_(&study) {
+    if (unit_ == "joules" || unit_ == "usd" || unit_ == "co2") ledger_.emplace(pricing.tariff);
+    if (const auto gap = pricing.describe_gap({now, now + 1}); gap && ledger_ && unit_ != "joules")
+        throw InputError(*gap);
+    if (unit_ != "seconds" && unit_ != "cloud_usd") return;
+    for (const SlotId id : cluster.slots.ids()) {
+        const SlotRow slot = slot_row(cluster, id);
+        const double rent = hourly_rent(slot, pricing.cloud_prices).high_usd / seconds_per_hour;
+        if (std::isnan(per_second_[per_second_.add(unit_ == "seconds" ? 1 : rent)])) {
+            throw InputError(
+                fmt::format("the study's cost is cloud_usd, but {} has no price; give "
+                            "--cloud-prices a table that has one",
+                            slot.device));
+        }
+    }
+}
+
+void TrialCosts::add(const Row& row) {
+    if (ledger_) ledger_->add(row);
+}
+
+void TrialCosts::start(TrialId trial, const Slots& slots, Time now) {
+    if (per_second_.empty()) return;
+    Tab& tab = tabs_[trial] = {0, now};
+    for (const SlotId slot : slots) tab.per_second += per_second_[slot];
+}
+
+void TrialCosts::hear(TrialId trial, const ReportLine& line) {
+    const std::optional<double> sum = is_reported() ? line.metric(unit_) : std::nullopt;
+    if (!sum || !std::isfinite(*sum)) return;
+    const Trial& known = study_->trials()[trial];
+    study_->charge(trial, std::max(0.0, *sum - (known.cost - known.lost_cost)));
+}
+
+void TrialCosts::end(TrialId trial, Time now) {
+    if (const auto ended = tabs_.extract(trial)) {
+        study_->charge(trial,
+                       ended.mapped().per_second * std::max(0.0, now - ended.mapped().charged_to));
+    }
+}
+
+void TrialCosts::settle(Time now) {
+    for (auto& [trial, tab] : tabs_) {
+        study_->charge(trial,
+                       tab.per_second * std::max(0.0, now - std::exchange(tab.charged_to, now)));
+    }
+    if (!ledger_) return;
+    ledger_->settle(now, [&](JobId job, double joules, const Footprint& footprint) {
+        const double priced = unit_ == "usd" ? footprint.electricity_usd : footprint.co2_kg;
+        const double cost = unit_ == "joules" ? joules : priced;
+        // Past the end of a file of rates, a budget can no longer be kept.
+        if (std::isnan(cost)) study_->call_budget_spent();
+        if (!std::isnan(cost)) study_->charge(id_at<TrialId>(index_of(job)), cost);
+    });
+}
+
+}  // namespace berth

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "launcher/pricing/pricing.hpp"
+#include "launcher/tune/live_ledger.hpp"
+#include "policies/tuning/study.hpp"
+#include "runtime/jobs/report_line.hpp"
+
+namespace berth {
+
+/// Charges a study for its trials as they run, in its own unit.
+class TrialCosts {
+public:
+    /// Throws InputError if costs in that unit could not be known. All must outlive it.
+    TrialCosts(std::string unit, Study& study, const Cluster& cluster, const Pricing& pricing,
+               Time now);
+
+    /// Whether the unit is a key that the trials report, with the sum so far.
+    [[nodiscard]] bool is_reported() const { return !ledger_ && per_second_.empty(); }
+
+    void add(const Row& row);
+    void start(TrialId trial, const Slots& slots, Time now);
+    void hear(TrialId trial, const ReportLine& line);
+    void end(TrialId trial, Time now);
+
+    /// Brings the study up to `now`, or as near as the meters allow.
+    void settle(Time now);
+
+private:
+    struct Tab {
+        double per_second = 0;
+        Time charged_to = 0;
+    };
+
+    std::string unit_;
+    Study* study_;
+    IdVector<SlotId, double> per_second_;
+    std::optional<LiveLedger> ledger_;
+    std::map<TrialId, Tab> tabs_;
+};
+
+}  // namespace berth

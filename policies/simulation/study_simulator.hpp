@@ -1,0 +1,48 @@
+// Runs a study in virtual time, on a table of configurations whose results are known.
+#pragma once
+
+#include <vector>
+
+#include "policies/tuning/study.hpp"
+
+namespace berth {
+
+struct TrialTable {
+    struct Row {
+        Point point;
+        double cost = 1;
+        std::vector<double> losses;  ///< After equal steps; the last is the result. NaN fails it.
+    };
+
+    Space space;
+    std::vector<Row> rows;
+
+    /// Any point gets its nearest row's result.
+    [[nodiscard]] const Row& nearest(const Point& point) const;
+    [[nodiscard]] double mean_cost() const;
+
+    /// From the table's least result to its median.
+    [[nodiscard]] double loss_scale() const;
+
+    /// 0 for the table's least result, and 1 for its median. None found counts as the worst.
+    [[nodiscard]] double regret(std::optional<double> loss) const;
+};
+
+struct SimulatedStudy {
+    StudyRules rules;
+    SearchMethod method{};
+    std::size_t parallel = 1;  ///< Each spends at the same rate.
+    std::uint64_t seed = 0;
+};
+
+struct StudyOutcome {
+    std::optional<double> best;
+    double spent = 0;
+    std::size_t trials = 0;
+    Ending ending{};
+};
+
+/// Random search draws rows and not points, so that each row is as likely as any other.
+[[nodiscard]] StudyOutcome simulate(const SimulatedStudy& setting, const TrialTable& table);
+
+}  // namespace berth

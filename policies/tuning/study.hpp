@@ -1,0 +1,94 @@
+// A study's state and its rules. Like the scheduler it is pure, so `tune` and `simulate tune` drive
+// the same one. Every loss is to be minimised.
+#pragma once
+
+#include <variant>
+
+#include "policies/tuning/promoter.hpp"
+
+namespace berth {
+
+struct StudyRules {
+    double budget = unlimited;
+    std::size_t most_trials = std::numeric_limits<std::size_t>::max();
+    std::optional<double> loss_per_cost;
+    EarlyStopping early_stopping{};
+    bool can_pause = false;
+    std::optional<double>
+        length;  ///< In the trials' units of progress; else the first to finish tells.
+};
+
+enum class Ending : std::uint8_t { budget, trials, price, exhausted, failures, silence };
+constexpr auto names_of(Ending /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"budget", "trials", "price", "exhausted", "failures", "silence"});
+}
+
+class Study {
+public:
+    struct Start {
+        Point point;
+    };
+    struct Resume {
+        TrialId trial{};
+    };
+    struct Wait {};
+
+    /// A Question goes to a Searcher, and its answer to `weigh`.
+    using Move = std::variant<Question, Start, Resume, Wait, Ending>;
+
+    /// `inherited` is from earlier studies, and only guides the search.
+    explicit Study(StudyRules rules, std::vector<Evidence> inherited = {});
+
+    /// What to do with a free slot.
+    [[nodiscard]] Move next();
+    [[nodiscard]] Move weigh(Suggestion suggestion);
+
+    /// Why the running trials must be stopped too, if they must.
+    [[nodiscard]] std::optional<Ending> must_end() const;
+
+    TrialId start(Point point);
+    void charge(TrialId id, double cost);
+
+    /// For when what is spent can no longer be known.
+    void call_budget_spent() { rules_.budget = std::min(rules_.budget, spent_ / 2); }
+
+    /// What it has cost so far is spent, but is not learnt from.
+    void write_off(TrialId id) { trials_[id].lost_cost = trials_[id].cost; }
+
+    /// It begins again from nothing, as after its node was lost.
+    void start_afresh(TrialId id);
+
+    /// The trial may be paused, stopped or failed by this.
+    void report(TrialId id, LearningCurve::Reading reading);
+
+    /// The same without judging it, as for the readings of an earlier leg.
+    void note(TrialId id, LearningCurve::Reading reading);
+
+    void enter(TrialId id, TrialState state);
+
+    [[nodiscard]] const Trials& trials() const { return trials_; }
+    [[nodiscard]] double spent() const { return spent_; }
+    [[nodiscard]] std::size_t count(TrialState state) const {
+        return counts_.at(static_cast<std::size_t>(state));
+    }
+    [[nodiscard]] std::optional<TrialId> best() const { return best_; }
+    [[nodiscard]] std::vector<Evidence> evidence() const;
+
+private:
+    void adopt_length(double length);
+    [[nodiscard]] std::optional<TrialId> promote(std::optional<TrialId> at_a_rung,
+                                                 bool may_start_more);
+    [[nodiscard]] Move wind_down(Ending reason);
+
+    StudyRules rules_;
+    std::vector<Evidence> inherited_;
+    Trials trials_;
+    std::array<std::size_t, names_of(TrialState{}).size()> counts_{};
+    std::optional<Promoter> promoter_;
+    std::optional<TrialId> best_;
+    double spent_ = 0;
+    int doubts_ = 0;  ///< Suggestions in a row that were not worth their cost.
+};
+
+}  // namespace berth

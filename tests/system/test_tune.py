@@ -1,0 +1,300 @@
+import json
+import signal
+import sys
+
+import pytest
+from harness import ROOT, job, toml
+
+BOWL = """awk 'BEGIN { print "loss=" ({x} - 0.3)^2 + ({y} - 0.6)^2 }' >> "$BERTH_REPORT" """
+PLANE = {"x": {"uniform": [0, 1]}, "y": {"uniform": [0, 1]}}
+LINE = {"x": {"uniform": [0, 1]}}
+
+# Saves after each epoch. A lower x is better at every one.
+EPOCHS = """
+import os, sys, time
+folder, x = os.environ["BERTH_JOB_DIR"], float(sys.argv[1])
+saved = os.path.join(folder, "epoch")
+done = os.path.getsize(saved) if os.path.exists(saved) and sys.argv[2] == "saves" else 0
+for epoch in range(done + 1, 13):
+    time.sleep(0.1)
+    with open(os.environ["BERTH_REPORT"], "a") as report, open(saved, "a") as checkpoint:
+        print("epoch=%d loss=%r" % (epoch, x + 1 / epoch), file=report)
+        checkpoint.write(".")
+"""
+
+
+def study(command, space, **keys):
+    if "maximize" not in keys:
+        keys = {"minimize": "loss", **keys}
+    lines = [f"{key} = {toml(value)}" for key, value in {"command": command, **keys}.items()]
+    parameters = [f"{name} = {toml(kind)}" for name, kind in space.items()]
+    return "\n".join(["[study]", *lines, "[space]", *parameters, ""])
+
+
+def start(berth, text, *options, n=None):
+    (berth.folder / "study.toml").write_text(text)
+    command = [berth.program, "tune", "study.toml", "--out", berth.out, "--profile", "none"]
+    return berth.launch([*command, "--slots-per-node", "2", "--format", "json", *options], n)
+
+
+def tune(berth, text, *options, status=0, n=None):
+    return json.loads(berth.finish(start(berth, text, *options, n=n), status).stdout)
+
+
+def states(found):
+    return [trial["state"] for trial in found["results"]]
+
+
+def test_it_finds_a_minimum_and_leaves_a_job_file_that_runs_it(berth):
+    command = BOWL + '; echo {x} "$NOTE" $RANK'
+    found = tune(berth, study(command, PLANE, trials=40, ranks=2, env={"NOTE": 'a "b"'}), n=2)
+
+    assert (found["trials"], found["ending"]) == (40, "trials")
+    assert found["best"]["value"] < 0.003
+    assert found["best"]["params"] == pytest.approx({"x": 0.3, "y": 0.6}, abs=0.06)
+    assert found["spent"] == pytest.approx(
+        2 * sum(entry["seconds"] for entry in found["jobs"]), rel=1e-3
+    )
+    assert berth.report()["runs"][0]["study"]["best"] == found["best"]
+    assert (
+        "It stopped because it had run as many trials as it may"
+        in berth("report", berth.out).stdout
+    )
+
+    berth(
+        "run",
+        berth.out / "best.toml",
+        "--out",
+        "again",
+        "--profile",
+        "none",
+        "--slots-per-node",
+        "2",
+    )
+    (printed,) = (berth.folder / "again").glob("logs/*/*/*rank-1.out")
+    assert printed.read_text() == f'{found["best"]["params"]["x"]} a "b" 1\n'
+
+
+@pytest.mark.parametrize("method", ["gittins", "logeipc", "random"])
+def test_every_kind_of_parameter_is_searched_and_no_configuration_twice(berth, method):
+    space = {
+        "kind": {"choice": ["a b", "$(c)"]},
+        "depth": {"int": [1, 3]},
+        "width": {"log_int": [2, 3], "when": {"kind": "a b"}},
+    }
+    command = 'test {kind} = "a b" && w={width} || w=0; d={depth}; '
+    command += 'echo score=$((d * w)) >> "$BERTH_REPORT"'
+    found = tune(berth, study(command, space, maximize="score", trials=50), "--method", method)
+
+    assert (found["ending"], found["trials"]) == ("exhausted", 9)
+    assert found["best"]["params"] == {"kind": "a b", "depth": 3, "width": 3}
+    assert found["best"]["value"] == 9
+    assert {"kind": "$(c)", "depth": 1} in [trial["params"] for trial in found["results"]]
+
+
+def test_importances_tell_the_parameter_that_matters(berth):
+    found = tune(berth, study('echo loss={x} unused={y} >> "$BERTH_REPORT"', PLANE, trials=20))
+
+    assert found["importances"]["x"] > 0.9
+    assert sum(found["importances"].values()) == pytest.approx(1)
+
+
+def test_a_budget_is_hard(berth):
+    quick_then_endless = f'test "$BERTH_JOB" = trial-0 || sleep 100; {BOWL}'
+    found = tune(berth, study(quick_then_endless, PLANE, budget="2s"))
+
+    assert (found["ending"], states(found)) == ("budget", ["finished", "stopped", "stopped"])
+    assert found["spent"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("cost", "budget", "field"),
+    [
+        ("joules", 900, "device_joules"),
+        ("usd", 5e-5, "electricity_usd"),
+        ("co2", 2e-4, "co2_kg"),
+        ("cloud_usd", 3e-3, "cloud_usd_high"),
+    ],
+)
+def test_metered_costs_are_the_reports_own(berth, cost, budget, field):
+    berth.env["FAKE_GPUS"] = "Tesla V100-SXM2-16GB,1,16,250,counter;"
+    found = tune(berth, study(f"sleep 0.3; {BOWL}", PLANE, cost=cost, budget=budget))
+
+    assert found["ending"] == "budget"
+    assert found["spent"] > budget / 2
+    assert found["spent"] == pytest.approx(sum(entry[field] for entry in found["jobs"]), rel=0.02)
+
+
+def test_a_reported_cost_is_learnt_and_a_price_stops_the_study(berth):
+    command = BOWL + '; echo tokens=10 >> "$BERTH_REPORT"'
+    price = {"improvement": 0.01, "cost": 10}
+    found = tune(berth, study(command, PLANE, cost="tokens", price=price, trials=100, parallel=1))
+
+    assert found["ending"] == "price"
+    assert found["spent"] == 10 * found["trials"]
+    assert found["best"]["value"] < 0.05
+
+
+@pytest.mark.parametrize("early_stopping", ["gittins", "asha"])
+@pytest.mark.parametrize("checkpoints", [True, False])
+def test_poor_trials_end_early_and_those_that_checkpoint_are_taken_up_again(
+    berth, early_stopping, checkpoints
+):
+    command = [sys.executable, "-S", "-c", EPOCHS, "{x}", "saves" if checkpoints else "no"]
+    keys = {
+        "length": 12,
+        "trials": 14,
+        "checkpoints": checkpoints,
+        "early_stopping": early_stopping,
+    }
+    found = tune(berth, study(command, LINE, **keys), "--method", "random")
+
+    halted = [trial for trial in found["results"] if trial["state"] != "finished"]
+    assert {trial["state"] for trial in halted} == {"paused" if checkpoints else "stopped"}
+    assert found["best"]["params"]["x"] == min(trial["params"]["x"] for trial in found["results"])
+    assert found["best"]["value"] == pytest.approx(found["best"]["params"]["x"] + 1 / 12)
+    assert (max(entry["attempts"] for entry in found["jobs"]) > 1) == checkpoints
+    assert found["wasted"]["attempts"] == 0
+
+
+@pytest.mark.parametrize(
+    "fault", ['echo loss=nan >> "$BERTH_REPORT"; sleep 100', "echo CUDA out of memory >&2; exit 1"]
+)
+def test_a_region_that_fails_is_learnt_and_not_retried(berth, fault):
+    command = f"awk 'BEGIN {{ exit {{x}} > 0.5 }}' || {{ {fault}; }}; {BOWL}"
+    found = tune(berth, study(command, PLANE, trials=40, parallel=1))
+
+    assert "failed" in states(found)
+    assert states(found)[20:].count("failed") <= 5
+    assert found["best"]["value"] < 0.01
+    assert all(entry["attempts"] == 1 or entry["state"] == "cancelled" for entry in found["jobs"])
+
+
+def test_a_lost_trial_runs_again_and_is_no_failure(berth):
+    lose = "sleep 0.1; kill -9 $PPID; sleep 9"
+    command = f'test "$BERTH_JOB $BERTH_ATTEMPT" != "trial-1 0" || {{ {lose}; }}; {BOWL}'
+    found = tune(berth, study(command, PLANE, trials=4))
+
+    assert states(found) == ["finished"] * 4
+    assert berth.table("trials")["lost_cost"][1] > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "words"),
+    [("exit 3 {x}", "failures", "all failed"), ("true {x}", "silence", "did not report loss")],
+)
+def test_a_study_whose_first_trials_give_nothing_stops_and_says_so(berth, command, ending, words):
+    found = tune(berth, study(command, LINE, budget="1h"), status=1)
+
+    assert (found["ending"], found["best"]) == (ending, None)
+    assert words in found["stopped_because"]
+    assert found["trials"] <= 10
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_study_loses_no_finished_trial(berth, number):
+    gate = 'test "$BERTH_JOB" != trial-5 -o -e open || { echo 1 > waiting; sleep 100; }'
+    text = study(f'{gate}; echo "$BERTH_JOB" >> ran; {BOWL}', PLANE, trials=9, parallel=1)
+    first = start(berth, text)
+    berth.number_in("waiting")
+    first.send_signal(number)
+    first.communicate()
+    before = berth.report()["runs"][0]["study"]["results"][:5]
+    (berth.folder / "open").touch()
+
+    found = tune(berth, text, "--resume")
+
+    assert found["results"][:5] == before
+    assert states(found) == ["finished"] * 9
+    assert (berth.folder / "ran").read_text().split() == [f"trial-{i}" for i in range(9)]
+    assert tune(berth, text.replace("trials = 9", "trials = 11"), "--resume")["trials"] == 11
+
+
+def test_a_warm_start_begins_where_the_earlier_study_got_to(berth):
+    tune(berth, study(BOWL, PLANE, trials=40))
+    earlier, berth.out = berth.out, berth.folder / "second"
+
+    found = tune(berth, study(BOWL, PLANE, trials=6, parallel=1), "--warm-start", earlier)
+
+    assert found["trials"] == 6
+    assert found["best"]["value"] < 0.005
+    berth.out = berth.folder / "third"
+    other = start(berth, study(BOWL, PLANE, maximize="loss", trials=1), "--warm-start", earlier)
+    assert "is a study to minimize loss" in berth.finish(other, 2).stderr
+
+
+def test_a_study_can_be_cancelled_takes_no_jobs_and_is_no_run_to_resume(berth):
+    run = start(berth, study("echo 1 > started; sleep 100 # {x}", LINE, budget="1h"))
+    berth.number_in("started")
+    (berth.folder / "jobs.toml").write_text(job("a", "true"))
+    assert "takes no other jobs" in berth("submit", berth.out, "jobs.toml", status=2).stderr
+
+    berth("cancel", berth.out, "--all")
+
+    assert json.loads(berth.finish(run, 1).stdout)["ending"] == "cancelled"
+    assert (
+        "holds a study"
+        in berth("run", "jobs.toml", "--out", berth.out, "--resume", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "line", "words"),
+    [
+        (("[0, 1]", "[1, 1]"), 6, "x has an empty range"),
+        (("[0, 1]", "[1, 0]"), 6, "x has a reversed range"),
+        (("uniform = [0, 1]", "log = [-1, 1]"), 6, "reaches zero"),
+        (("uniform = [0, 1]", "int = [0.5, 2]"), 6, "whole ends"),
+        (("uniform", "unifrom"), 6, '"uniform"?'),
+        (("[0, 1] }", '[0, 1], when = { z = "a" } }'), 6, "higher up"),
+        (("{x}", "{x} {z}"), 2, "uses {z}, which is not in [space]"),
+        (("{x}", ""), 6, "would change nothing"),
+        (("budget = 5", "budget = 0"), 4, "must be above 0"),
+        (("budget = 5", "budget = -2"), 4, "must be above 0"),
+        (("budget = 5", ""), 1, "would never end"),
+        (("budget = 5", "price = 5"), 4, "what an improvement is worth"),
+        (("budget = 5", "budget = 5\nranks = 3"), 1, "needs 3 slots"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_line(berth, change, line, words):
+    text = study("echo {x}", LINE, budget=5).replace(*change)
+
+    complaint = berth.finish(start(berth, text), 2).stderr
+
+    assert f"study.toml:{line}: " in complaint
+    assert words in complaint
+    assert not berth.out.exists()
+
+
+def test_a_dry_run_shows_the_first_trials(berth):
+    found = tune(berth, study("train {x}", LINE, trials=9), "--dry-run")
+
+    assert [entry["name"] for entry in found["jobs"]] == ["trial-0", "trial-1"]
+    assert not berth.out.exists()
+
+
+def test_the_example_tunes_the_built_in_training(berth):
+    text = (ROOT / "examples/tune-fashion-mnist.toml").read_text()
+    text = text.replace("--data /usr/share/datasets/fashion-mnist", "--generated 1200")
+    found = tune(berth, text.replace('budget      = "2m"', "trials = 8"))
+
+    assert found["best"]["value"] > 0.3
+    assert (berth.out / "best.toml").exists()
+
+
+def test_simulate_tune_beats_random_search_on_a_table_however_it_was_saved(berth):
+    rows = [(x, kind, (x / 200 - 0.7) ** 2 + (kind != "b")) for x in range(200) for kind in "abc"]
+    clean = "x,kind,loss\n" + "".join(f"{x},{kind},{loss:.6f}\n" for x, kind, loss in rows)
+    (berth.folder / "clean.csv").write_text(clean)
+    (berth.folder / "saved.csv").write_text(
+        "\ufeffResults\r\n" + clean.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+    )
+
+    def simulated(table):
+        options = ["--table", table, "--budget", "20", "--method", "all", "--format", "json"]
+        return json.loads(berth("simulate", "tune", *options).stdout)["results"]
+
+    gittins, logeipc, random = simulated("clean.csv")
+    assert max(gittins["regret"], logeipc["regret"]) < random["regret"] / 3
+    assert {each["spent"] for each in gittins["studies"]} == {20}
+    assert simulated("saved.csv") == [gittins, logeipc, random]
