@@ -1,12 +1,14 @@
 """The built-in training and the probe on CPUs, beside PyTorch."""
 
+import contextlib
 import os
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.figure import BIN, BUILD, Figure
+from benchmarks.figure import BIN, BUILD, Figure, SkippedError
 from benchmarks.live import berth_json, competitor
 from benchmarks.ranks import Command, Rank, run_ranks
 
@@ -65,17 +67,50 @@ def beside_pytorch(scratch: Path) -> Iterator[Figure]:
     yield Figure("DDP over berth", times["DDP"] / times["berth"], "x", at_least=1.4)
 
 
-def uneven_ranks(scratch: Path) -> Iterator[Figure]:
-    def timer(split: str) -> Callable[[], float]:
-        command = [*train_command(BIN / "berth-workload-cpu", STEPS), "--split", split]
-        each = [{**ONE_THREAD, "BERTH_RANK_SPEEDS": "1,0.5"}] * 2
-        return lambda: step_ms(run_ranks(scratch, command, each, CPUS))
+@contextlib.contextmanager
+def half_taken(cpu: int) -> Iterator[None]:
+    """Takes about every other 0.2 ms of a core, as a lower clock would. It needs root."""
+    script = (
+        "import time\n"
+        "while True:\n"
+        "    until = time.perf_counter() + 180e-6\n"
+        "    while time.perf_counter() < until: pass\n"
+        "    time.sleep(200e-6)"
+    )
+    thief = subprocess.Popen([sys.executable, "-c", script])
+    try:
+        os.sched_setaffinity(thief.pid, {cpu})
+        os.sched_setscheduler(thief.pid, os.SCHED_FIFO, os.sched_param(1))
+        yield
+    finally:
+        thief.kill()
+        thief.wait()
 
+
+def uneven_ranks(scratch: Path) -> Iterator[Figure]:
+    command = train_command(BIN / "berth-workload-cpu", STEPS)
+
+    def timer(split: str, speed: float) -> Callable[[], float]:
+        each = [{**ONE_THREAD, "BERTH_RANK_SPEEDS": f"1,{speed}"}] * 2
+        return lambda: step_ms(run_ranks(scratch, [*command, "--split", split], each, CPUS))
+
+    def compare(how: str, at_least: float | None) -> Iterator[Figure]:
+        fast, slow = (step_ms(run_ranks(scratch, command, [ONE_THREAD], [cpu])) for cpu in CPUS[:2])
+        yield Figure(f"{how}: the slow core's speed", fast / slow, "x")
+        times = in_turns(even=timer("even", fast / slow), speed=timer("speed", fast / slow))
+        for split, time in times.items():
+            yield Figure(f"{how}: a step with --split {split}", time, "ms")
+        yield Figure(
+            f"{how}: even over by speed", times["even"] / times["speed"], "x", at_least=at_least
+        )
+
+    # Its turns are longer than a step, so it is no slower core, but one that keeps stopping.
     with competitor(str(CPUS[1])):
-        times = in_turns(even=timer("even"), speed=timer("speed"))
-    for split, time in times.items():
-        yield Figure(f"a step with a busy process on one of two cores: --split {split}", time, "ms")
-    yield Figure("even over by speed", times["even"] / times["speed"], "x", at_least=1.25)
+        yield from compare("a busy neighbour", None)
+    if os.geteuid() != 0:
+        raise SkippedError("only root can slow a core evenly")
+    with half_taken(CPUS[1]):
+        yield from compare("half speed", 1.25)
 
 
 def probe_repeats(_: Path) -> Iterator[Figure]:

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t most_metrics_shown = 4;
 constexpr std::size_t most_jobs_in_short_report = 50;
+constexpr std::size_t most_trials_in_short_report = 5;
 
 TextTable cost_table(std::string first_heading) {
     return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
@@ -194,7 +195,8 @@ std::string report_as_text(const Project& project) {
 }
 
 std::string short_report(const Project& project) {
-    return text_with(project, most_jobs_in_short_report);
+    const bool is_study = project.bills.front().summary.study.has_value();
+    return text_with(project, is_study ? most_trials_in_short_report : most_jobs_in_short_report);
 }
 
 }  // namespace berth

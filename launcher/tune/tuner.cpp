@@ -211,9 +211,9 @@ void Tuner::halt_what_should_not_run() {
         const Trial& trial = study_.trials()[id];
         if (trial.state == TrialState::running || std::exchange(underway.is_being_halted, true))
             continue;
-        std::string why = "its loss is not a number, or its failure would come again";
+        std::string why = "failed: its loss is not a number, or another try would fail too";
         if (trial.state != TrialState::failed) {
-            why = fmt::format("the study {} it at {} {:g}", name_of(trial.state),
+            why = fmt::format("{}: by the study, at {} {:g}", name_of(trial.state),
                               file_.progress_key.value_or("progress"), trial.curve.progress());
         }
         dispatcher_->cancel(job_of(id), std::move(why));

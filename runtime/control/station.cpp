@@ -17,6 +17,9 @@ constexpr Seconds shortest_sleep = 20e-6;
 constexpr Seconds longest_sleep = 10e-3;
 constexpr double sleep_per_quiet_time = 1.0 / 16;
 
+/// Workers are many, and only their own slots wait for them.
+constexpr double workers_sleep_per_quiet_time = 1.0 / 3;
+
 /// So that a flood of reports cannot keep the loop from its timers.
 constexpr std::size_t most_messages_per_turn = 256;
 
@@ -74,7 +77,7 @@ void Station::leave(int exit_status) {
 /// Measurements and heartbeats come all the time, and are no sign that more will follow soon.
 bool Station::is_routine(const Message& message) {
     return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<News>(&message)) ||
-           is_any_of<BeatHeard>(std::get_if<Order>(&message));
+           is_any_of<BeatHeard, ReadMeters>(std::get_if<Order>(&message));
 }
 
 void Station::send(WorkerId to, const Order& order) {
@@ -89,8 +92,11 @@ void Station::post(WorkerId to, const Message& message) {
 Seconds Station::patience() const {
     if (link_.is_busy()) return link_.size() == 1 ? 0 : shortest_sleep;
     if (link_.size() == 1) return longest_sleep;
-    return std::clamp((now() - last_activity_) * sleep_per_quiet_time, shortest_sleep,
-                      longest_sleep);
+    // The order that must not wait is one to start a rank, and a rank's end wakes its worker
+    // anyway.
+    if (!is_coordinator() && worker_.is_full()) return longest_sleep;
+    const double share = is_coordinator() ? sleep_per_quiet_time : workers_sleep_per_quiet_time;
+    return std::clamp((now() - last_activity_) * share, shortest_sleep, longest_sleep);
 }
 
 std::vector<Envelope> Station::turn(Time until) {

@@ -170,7 +170,15 @@ void Crew::read_meters_of(const Slots& slots) {
         const std::string& board = slot.gpu->board_uuid;
         orders[gpu_readers_.at({slot.node, board})].board_uuids.push_back(board);
     }
-    for (const auto& [worker, order] : orders) send(worker, order);
+    for (const auto& [worker, order] : orders) {
+        // Meters are hurried ten times a second at most. Of a burst's edges, the first has them
+        // read at once and the second as soon as they may be again, which covers the rest.
+        constexpr Seconds burst = 0.05;
+        auto& [last, before_last] = members_[worker].hurried_at;
+        if (order.board_uuids.empty() && now() < before_last + burst) continue;
+        before_last = std::exchange(last, now());
+        send(worker, order);
+    }
 }
 
 void Crew::start_rank(SlotId slot, RankPlan plan, bool uses_port) {

@@ -90,6 +90,8 @@ private:
 
     struct Member {
         Stage stage = Stage::starting;
+        std::pair<Time, Time>
+            hurried_at;  ///< When it was last told to read its meters, and before.
         Time hello_received = 0;
         Time last_heard = 0;
         bool is_sweeping = false;

@@ -261,7 +261,7 @@ void Dispatcher::act(const AttemptEnded& action) {
     attempt.close(action, model_->cluster, log_.request_of(action.job), job.folder());
     if (std::string reason = take_reason_to_cancel(action.job);
         action.cause == StopCause::cancelled) {
-        attempt.row.failure = reason.empty() ? "" : "cancelled: " + std::move(reason);
+        attempt.row.failure = std::move(reason);
     }
     recorder_->add(attempt.row);
     crew_->read_meters_of(attempt.slots);

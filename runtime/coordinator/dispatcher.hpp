@@ -25,7 +25,7 @@ public:
     /// One request for each job of the list that has none yet.
     void submit(std::vector<JobRequest> requests);
 
-    /// False if the job has ended already. The reason goes into the record.
+    /// False if the job has ended already. A reason is a word, a colon and the details.
     bool cancel(JobId job, std::string reason = {});
 
     /// Queues again a job that has ended, and that none waits for.

@@ -24,6 +24,7 @@ public:
     /// Waits up to `patience` for a rank to need attention, and does whatever is due.
     void serve(Seconds patience);
 
+    [[nodiscard]] bool is_full() const { return !ranks_.empty() && ranks_.size() == slots_.size(); }
     [[nodiscard]] bool is_dismissed() const { return is_dismissed_; }
 
     /// Whether the coordinator has been silent for so long that it must be lost. Ask at each turn.

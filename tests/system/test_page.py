@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import Berth, job
+from test_tune import study, tune
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="Selenium is not installed")
 
@@ -326,3 +327,18 @@ def test_several_runs_share_a_page(page, berth, sample):
     assert VERMILION in page.timeline_colours()
     page.find("#run-table tr:last-child td button").click()
     assert VERMILION not in page.timeline_colours()
+
+
+def test_a_study_gets_its_progress_its_frontier_and_what_mattered(berth, page):
+    space = {"x": {"uniform": [0, 1]}, "tag": {"choice": ["<img src=x>", "</script>"]}}
+    wild = 'test "$BERTH_JOB" = trial-2 && echo loss=1e12'
+    command = f'(: {{tag}}; sleep 0.02; {wild} || echo loss={{x}}) >> "$BERTH_REPORT"'
+    best = tune(berth, study(command, space, trials=16))["best"]
+    page.open(berth, berth.out)
+
+    assert f"The best is {best['job']}" in page.text("#study-verdict")
+    assert f"tag = {best['params']['tag']}" in page.text("#study-verdict")
+    for figure in ("money", "carbon", "frontier"):
+        assert page.box(f"#study-{figure} .line")["width"] > 0
+        assert "e+" not in page.text(f"#study-{figure}")  # the wild trial sets no axis
+    assert page.each("#study-importances li")[0].startswith("x")

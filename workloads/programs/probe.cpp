@@ -49,7 +49,7 @@ double flops_per_second(Device& device, double seconds) {
 
 double bytes_per_second(Device& device, double seconds) {
     // Well past a slot's share of the caches.
-    const std::size_t count = std::size_t{device.is_gpu() ? 128U : 8U} << 20U;
+    const std::size_t count = std::size_t{device.is_gpu() ? 128U : 16U} << 20U;
     const Buffer addend = scrambled(device, count);
     const Buffer sum = device.filled(count, 1);
     const auto bytes = static_cast<double>(3 * count * sizeof(float));  // two reads and a write
