@@ -21,7 +21,7 @@ from typing import Any
 
 from benchmarks.figure import BERTH, BIN, Benchmark, Figure, SkippedError, run_benchmarks
 from benchmarks.nvml import Gpu
-from benchmarks.ranks import PATIENCE, Rank, Variables, run_ranks, started
+from benchmarks.ranks import PATIENCE, Command, Rank, Variables, run_ranks, started
 from benchmarks.training import in_turns, torch_command, train_command
 
 ON_CPU, ON_GPU = BIN / "berth-workload-cpu", BIN / "berth-workload-cuda"
@@ -41,7 +41,16 @@ def pair_on_one_gpu(**variables: str) -> list[Variables]:
 
 def berth_run(scratch: Path, jobs: str, *options: str | Path) -> Any:
     (scratch / "jobs.toml").write_text(jobs)
-    command = ["mpirun", "-n", "1", BERTH, "run", scratch / "jobs.toml", "--profile", "none"]
+    command: Command = [
+        "mpirun",
+        "-n",
+        "1",
+        BERTH,
+        "run",
+        scratch / "jobs.toml",
+        "--profile",
+        "none",
+    ]
     done = subprocess.run(
         [*command, "--format", "json", *options], capture_output=True, text=True, timeout=PATIENCE
     )
@@ -84,7 +93,7 @@ def error_beside_cpu(scratch: Path, precision: str, each: list[Variables]) -> fl
     first, second = (
         weights_learnt(run_ranks(scratch, [ON_CPU, *SMALL, "--epochs", epochs])) for epochs in "12"
     )
-    command = [ON_GPU, *SMALL, "--epochs", "1", "--precision", precision]
+    command: Command = [ON_GPU, *SMALL, "--epochs", "1", "--precision", precision]
     found = weights_learnt(run_ranks(scratch, command, each))
     return math.dist(first, found) / math.dist(first, second)
 
@@ -101,14 +110,14 @@ def results(scratch: Path) -> Iterator[Figure]:
 def two_ranks(scratch: Path) -> Iterator[Figure]:
     error = error_beside_cpu(scratch, "fp32", pair_on_one_gpu(BERTH_RANK_SPEEDS="1,0.5"))
     yield Figure("weights learnt by two uneven ranks: error beside the CPU's", error, "x", 0.01)
-    command = [ON_GPU, "collectives", "--max-bytes", "1048576", "--iterations", "3"]
+    command: Command = [ON_GPU, "collectives", "--max-bytes", "1048576", "--iterations", "3"]
     first, _ = run_ranks(scratch, command, pair_on_one_gpu())
     for name in ("all_reduce", "all_gather", "reduce_scatter", "broadcast"):
         yield Figure(f"{name}, checked, over loopback", first.values(f"{name}_GBps")[-1], "GB/s")
 
 
 def killed_peer(scratch: Path) -> Iterator[Figure]:
-    command = [ON_GPU, *SMALL, "--epochs", "1000000"]
+    command: Command = [ON_GPU, *SMALL, "--epochs", "1000000"]
     with started(scratch, command, pair_on_one_gpu()) as (survivor, victim):
         deadline = time.monotonic() + PATIENCE
         while not victim.values("step"):
