@@ -33,8 +33,9 @@ int main(int argc, char** argv) {
     Reporter reporter;
     for (std::size_t step = 0; argc == 2 && step < std::strtoul(argv[1], nullptr, 10); ++step) {
         const Stopwatch stopwatch;
-        for (const auto& [left, right, product] : products)
+        for (const auto& [left, right, product] : products) {
             device->multiply(left, right, product, Keep{});
+        }
         reporter.step({step, stopwatch.seconds()});
     }
 }

@@ -10,7 +10,7 @@
 #include "policies/core/statistics.hpp"
 #include "policies/tuning/study.hpp"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     using namespace berth;
     const std::size_t trials = argc == 2 ? std::strtoul(argv[1], nullptr, 10) : 50;
     const Space space{std::vector<Parameter>(7)};

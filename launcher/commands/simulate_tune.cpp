@@ -96,16 +96,18 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     const Format format = line.format();
     if (line.operands().size() != 1 || !line.has("table")) line.reject("give --table");
-    if (!line.has("budget") && !line.has("trials") && !line.has("price"))
+    if (!line.has("budget") && !line.has("trials") && !line.has("price")) {
         line.reject("give --budget, --trials or --price");
+    }
     const int seeds = line.whole_number("seeds", 1, 100'000).value_or(10);
     std::vector<SearchMethod> methods = line.choices<SearchMethod>("method");
     std::vector<EarlyStopping> stoppings = line.choices<EarlyStopping>("early-stopping");
     const TrialTable table = read_trial_table(line.text("table").value_or(""), line.text("log"));
     const bool is_blind = table.space.size() == 0;
     if (methods.empty()) methods = {is_blind ? SearchMethod::random : SearchMethod{}};
-    if (is_blind && methods != std::vector{SearchMethod::random})
+    if (is_blind && methods != std::vector{SearchMethod::random}) {
         line.reject("the table has no parameters, so --method can only be random");
+    }
     if (stoppings.empty()) stoppings = {EarlyStopping{}};
     if (table.rows.front().losses.size() == 1) stoppings = {EarlyStopping::none};
 

@@ -35,7 +35,9 @@ pid_t stat_of(pid_t process, Stat field) {
 bool rewrites_output(pid_t launcher) {
     const std::string command = about(launcher, "cmdline");
     return std::ranges::any_of(split(command, {"\0", 1}), [](std::string_view word) {
-        const auto has = [&](const char* part) { return word.find(part) != word.npos; };
+        const auto has = [&](const char* part) {
+            return word.find(part) != std::string_view::npos;
+        };
         return word.starts_with('-') && (has("output") || has("xml") || has("prepend"));
     });
 }

@@ -55,8 +55,8 @@ std::string mass(double kilograms) {
 
 std::string dollars(double usd) {
     if (std::isnan(usd)) return "?";
-    if (usd < 0) return "-" + dollars(-usd);
-    return usd >= 1 ? fmt::format("${:.2f}", usd) : "$" + rounded(usd);
+    const double size = std::abs(usd);
+    return (usd < 0 ? "-$" : "$") + (size >= 1 ? fmt::format("{:.2f}", size) : rounded(size));
 }
 
 std::string gigabytes(std::uint64_t bytes) {

@@ -93,7 +93,8 @@ std::vector<Rate::Step> day_after_day(const DailyPrices& prices, const TimeZone&
     std::vector<Rate::Step> steps;
     for (const auto& [interval, offset] : zone.eras()) {
         const Interval era = interval.within({std::floor(span.start), span.end + 1});
-        for (Time time = era.start; time < era.end; time = steps.back().interval.end) {
+        Time time = era.start;
+        while (time < era.end) {
             const Time midnight =
                 std::floor((time + offset) / seconds_per_day) * seconds_per_day - offset;
             const auto next = prices.upper_bound(time - midnight);
@@ -101,6 +102,7 @@ std::vector<Rate::Step> day_after_day(const DailyPrices& prices, const TimeZone&
                 next == prices.end() ? seconds_per_day + prices.begin()->first : next->first;
             steps.push_back({{time, std::min(era.end, midnight + until)},
                              std::prev(next == prices.begin() ? prices.end() : next)->second});
+            time = steps.back().interval.end;
         }
     }
     return steps;

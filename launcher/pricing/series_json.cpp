@@ -87,18 +87,18 @@ Json parse(const SeriesFile& file) {
     }
 }
 
-const Json& entries_of(const Json& root) {
-    for (const char* key : {"data", "history", "forecast"}) {
-        if (root.contains(key)) return entries_of(root.at(key));
+const Json* entries_of(const Json* holder) {
+    for (const char* key : {"data", "data", "history", "forecast"}) {  // NESO nests a region's
+        if (holder->contains(key)) holder = &holder->at(key);
     }
-    return root;
+    return holder;
 }
 
 }  // namespace
 
 Samples samples_in_json(const SeriesFile& file) {
     const Json root = parse(file);
-    const Json& entries = entries_of(root);
+    const Json& entries = *entries_of(&root);
     const auto has = [&](const char* key) {
         return file.quantity == Quantity::intensity && entries.is_array() && !entries.empty() &&
                entries.front().contains(key);

@@ -49,11 +49,10 @@ std::string energy(const Project& project) {
         for (std::string& method : meter_methods(bill)) methods.insert(std::move(method));
     }
     const double measured = 100 * to_joules(total.measured) / to_joules(total.total());
-    const std::string how = total.estimated == 0 ? "all of it measured"
-                            : total.measured == 0
-                                ? "all of it estimated"
-                                : fmt::format("{}% of it measured and {}% estimated",
-                                              rounded(measured), rounded(100 - measured));
+    std::string how = fmt::format("{}% of it measured and {}% estimated", rounded(measured),
+                                  rounded(100 - measured));
+    if (total.measured == 0) how = "all of it estimated";
+    if (total.estimated == 0) how = "all of it measured";
     return fmt::format(
         " The hardware drew {}{} kWh, {} ({}){}. With a power usage effectiveness of {}, that is "
         "{} "

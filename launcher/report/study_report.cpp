@@ -20,8 +20,9 @@ const TrialRow* best_of(const StudySummary& study) {
     const TrialRow* best = nullptr;
     for (const TrialRow& trial : study.trials) {
         if (trial.state != TrialState::finished) continue;
-        if (best == nullptr || study.row.loss_of(trial.value) < study.row.loss_of(best->value))
+        if (best == nullptr || study.row.loss_of(trial.value) < study.row.loss_of(best->value)) {
             best = &trial;
+        }
     }
     return best;
 }
@@ -117,13 +118,16 @@ std::string study_text(const RunSummary& run) {
     std::map<TrialState, std::size_t> counts;
     for (const TrialRow& trial : study.trials) ++counts[trial.state];
     std::vector<std::string> parts;
-    for (const auto& [state, count] : counts)
+    parts.reserve(counts.size());
+    for (const auto& [state, count] : counts) {
         parts.push_back(fmt::format("{} {}", count, name_of(state)));
+    }
     std::string text = fmt::format(
         "The study spent {} on {}{}{}.\n", amount_in(study.row.cost_unit, spent_on(study)),
         counted(study.trials.size(), "trial"), parts.empty() ? "" : ": ", fmt::join(parts, ", "));
-    if (!study.row.ending.empty())
+    if (!study.row.ending.empty()) {
         text += fmt::format("It stopped because {}.\n", why_it_stopped(study.row));
+    }
 
     const TrialRow* best = best_of(study);
     if (best == nullptr) return printable(text) + "No trial has finished.\n";
@@ -138,8 +142,9 @@ std::string study_text(const RunSummary& run) {
              share == study.importances.end() ? "" : fmt::format("{:.0f}%", 100 * share->second)});
     }
     text += table.render();
-    if (const auto file = run.folder.best_job(); exists(file))
+    if (const auto file = run.folder.best_job(); exists(file)) {
         text += fmt::format("To run it: berth run {}\n", shell_quote(file.string()));
+    }
     return printable(text);
 }
 

@@ -46,8 +46,9 @@ void Steering::attend() {
 }
 
 Reply Steering::answer(const SubmissionRow& source) {
-    if (dispatcher_->source() != nullptr)
+    if (dispatcher_->source() != nullptr) {
         throw InputError("a study takes no other jobs; start them with berth run");
+    }
     if (dispatcher_->is_stopping()) {
         throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
     }
@@ -79,8 +80,9 @@ Reply Steering::answer(const CancelRequest& request) {
 
     const bool names_all =
         request.names.empty() || std::ranges::count(request.names, file.entries.back().name) > 0;
-    if (JobSource* source = dispatcher_->source(); source != nullptr && names_all)
+    if (JobSource* source = dispatcher_->source(); source != nullptr && names_all) {
         source->give_up();
+    }
 
     std::set<JobId> asked;
     Reply answer{true};

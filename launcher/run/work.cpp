@@ -136,7 +136,7 @@ std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t fir
             if (request.deadline != never && fixed != deadlines_.end()) {
                 request.deadline = fixed->second - now;
             }
-            if (entry.due) request.deadline = *entry.due - now;
+            if (const auto due = entry.due) request.deadline = *due - now;
         }
     }
     return requests;

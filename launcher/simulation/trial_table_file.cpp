@@ -50,8 +50,9 @@ void add_parameter(const Table& table, std::size_t column, std::optional<bool> i
     const Parameter& parameter = trials.space.parameters.emplace_back(
         has_words ? Parameter::among(name, {distinct.begin(), distinct.end()})
                   : Parameter{name, low, high, is_logarithmic.value_or(looks_logarithmic)});
-    for (std::size_t i = 0; i < values.size(); ++i)
+    for (std::size_t i = 0; i < values.size(); ++i) {
         trials.rows[i].point.push_back(parameter.coordinate_of(values[i]));
+    }
 }
 
 }  // namespace
@@ -60,8 +61,9 @@ TrialTable read_trial_table(const std::filesystem::path& path,
                             const std::optional<std::string>& logarithmic) {
     const Table table(path, read_text_file(path, "a table of trials"), "loss loss_1");
     std::vector<std::size_t> losses;
-    while (const auto next = table.find_column(fmt::format("loss_{}", losses.size() + 1)))
+    while (const auto next = table.find_column(fmt::format("loss_{}", losses.size() + 1))) {
         losses.push_back(*next);
+    }
     if (losses.empty()) losses.push_back(table.column("loss"));
     const std::optional<std::size_t> cost = table.find_column("cost");
 
@@ -74,14 +76,16 @@ TrialTable read_trial_table(const std::filesystem::path& path,
     }
     std::set<std::size_t> on_a_log_scale;
     const std::string names = logarithmic.value_or("");
-    for (const std::string_view name : split(names, ","))
+    for (const std::string_view name : split(names, ",")) {
         on_a_log_scale.insert(table.column(Table::plain_name(name)));
+    }
     for (std::size_t column = 0; column < table.header().cells.size(); ++column) {
         const std::string name = Table::plain_name(table.header().cells[column]);
         if (std::ranges::count(losses, column) +
                 std::ranges::count(split("id cost loss test_loss"), name) >
-            0)
+            0) {
             continue;
+        }
         add_parameter(table, column,
                       logarithmic ? std::optional(on_a_log_scale.contains(column)) : std::nullopt,
                       trials);

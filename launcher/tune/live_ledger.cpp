@@ -67,8 +67,9 @@ void LiveLedger::settle(Time now, const OnCharge& on_charge) {
     Ledger& ledger = *ledger_;
     for (const Row& row : std::exchange(unapplied_, {})) apply(ledger, row);
     for (; !readings_.empty() && readings_.front().end + delay <= now; readings_.pop_front()) {
-        if (index_of(readings_.front().meter) < meters_in_ledger_)
+        if (index_of(readings_.front().meter) < meters_in_ledger_) {
             ledger.charge(reading_of(readings_.front()));
+        }
     }
     for (auto& [key, tenant] : tenants_) {
         const Account& account = ledger.accounts()[tenant.account];

@@ -46,19 +46,22 @@ Parameter read_range(const std::string& name, const Setting& range) {
         range.where().reject(fmt::format("{} {}", name, problem));
     };
     const std::vector<Setting> ends = range.items();
-    if (ends.size() != 2)
+    if (ends.size() != 2) {
         reject(fmt::format("needs a range of two numbers, as in {} = [1, 8]", range.key()));
+    }
     const double any = std::numeric_limits<double>::lowest();
     const Parameter parameter{name, ends[0].number(any), ends[1].number(any),
                               range.key().starts_with("log"), range.key().ends_with("int")};
-    if (parameter.low == parameter.high)
+    if (parameter.low == parameter.high) {
         reject("has an empty range; widen it, or write the value in the command");
+    }
     if (parameter.low > parameter.high) reject("has a reversed range; put its lower end first");
     if (parameter.is_logarithmic && parameter.low <= 0) {
         reject("has a log range that reaches zero or below; start it above 0, or make it uniform");
     }
-    if (std::max(-parameter.low, parameter.high) > largest_end)
+    if (std::max(-parameter.low, parameter.high) > largest_end) {
         reject("has an end beyond 1e15; narrow its range");
+    }
     if (parameter.is_whole && (parameter.low != std::floor(parameter.low) ||
                                parameter.high != std::floor(parameter.high))) {
         reject("is a whole number, so its range needs whole ends");
@@ -78,9 +81,10 @@ Parameter::Condition read_condition(const Setting& when, const Space& earlier) {
     Parameter::Condition condition{static_cast<std::size_t>(parent - earlier.parameters.begin())};
     for (const Setting& item : values.items()) {
         const std::optional<double> value = value_in(*parent, item.as_typed());
-        if (!value)
+        if (!value) {
             values.reject(
                 fmt::format("is never {}; name one of its values", in_quotes(item.as_typed())));
+        }
         condition.values.push_back(*value);
     }
     if (condition.values.empty()) values.reject("has no values here; name at least one");
@@ -89,15 +93,18 @@ Parameter::Condition read_condition(const Setting& when, const Space& earlier) {
 
 Parameter read_parameter(const Setting& table, const Space& earlier) {
     const std::string& name = table.key();
-    if (std::ranges::count(standard_placeholders, name) > 0)
+    if (std::ranges::count(standard_placeholders, name) > 0) {
         table.reject("is one of berth's own placeholders; rename it");
-    if (!table.is_table())
-        table.reject("needs a kind, as in { uniform = [0, 1] } or { choice = [\"a\", \"b\"] }");
+    }
+    if (!table.is_table()) {
+        table.reject(R"(needs a kind, as in { uniform = [0, 1] } or { choice = ["a", "b"] })");
+    }
     table.allow_only({"log", "uniform", "int", "log_int", "choice", "when"}, name);
     std::vector<Setting> kinds = table.entries();
     std::erase_if(kinds, [](const Setting& entry) { return entry.key() == "when"; });
-    if (kinds.size() != 1)
+    if (kinds.size() != 1) {
         table.reject("needs exactly one of log, uniform, int, log_int and choice");
+    }
     Parameter parameter =
         kinds[0].key() == "choice" ? read_choices(name, kinds[0]) : read_range(name, kinds[0]);
     if (const auto when = table.find("when")) parameter.condition = read_condition(*when, earlier);
@@ -123,15 +130,18 @@ Space read_space(const Setting& table) {
                         most_parameters));
     }
     Space space;
-    for (const Setting& entry : table.entries())
+    for (const Setting& entry : table.entries()) {
         space.parameters.push_back(read_parameter(entry, space));
+    }
     return space;
 }
 
 std::vector<std::string> values_at(const Space& space, const Point& point) {
     std::vector<std::string> values;
-    for (const Parameter& parameter : space.parameters)
+    values.reserve(space.size());
+    for (const Parameter& parameter : space.parameters) {
         values.push_back(text_of(parameter, parameter.value_at(point[values.size()])));
+    }
     return values;
 }
 

@@ -39,8 +39,9 @@ void read_goal(const Setting& table, StudyRow& row) {
     const auto least = table.find("minimize");
     const auto most = table.find("maximize");
     if (least && most) most->reject("cannot stand beside minimize; keep one of them");
-    if (!least && !most)
+    if (!least && !most) {
         table.where().reject("the study has no goal; add one, as in minimize = \"loss\"");
+    }
     row.metric = reported_key(least ? *least : most.value_or(table));
     row.maximizes = most ? 1 : 0;
     const auto cost = table.find("cost");
@@ -68,8 +69,9 @@ void read_rules(const Setting& table, StudyFile& study) {
     rules.most_trials = most_jobs;
     if (const auto trials = table.find("trials")) {
         rules.most_trials = static_cast<std::size_t>(trials->whole_number(1));
-        if (rules.most_trials > most_jobs)
+        if (rules.most_trials > most_jobs) {
             trials->reject(fmt::format("must be {} or fewer", most_jobs));
+        }
     }
     if (const auto price = table.find("price")) rules.loss_per_cost = loss_per_cost_in(*price);
     study.has_a_limit = table.find("budget") || table.find("trials");
@@ -123,20 +125,24 @@ StudyFile read_study_file(const std::filesystem::path& path) {
     const Setting root = toml.root();
     const auto table = root.find("study");
     const auto space = root.find("space");
-    if (const auto jobs = root.find("job"))
+    if (const auto jobs = root.find("job")) {
         jobs->reject(
             "belongs in a job file, which is for berth run; a study file has [study] and [space]");
+    }
     root.allow_only({"study", "space", "site", "budget"}, "the file's top level");
-    if (!table)
+    if (!table) {
         root.where().reject("there is no [study]; add one, with a command and what to minimize");
-    if (!space)
+    }
+    if (!space) {
         root.where().reject("there is no [space]; add one, as in lr = { log = [1e-5, 1e-1] }");
+    }
 
     const JobTable job = JobTable::of_trials(*table, study_keys());
     StudyFile study{.space = read_space(*space), .row = {.name = job.name()}};
     read_goal(*table, study.row);
     read_rules(*table, study);
     std::vector<std::string> names;
+    names.reserve(study.space.size());
     for (const Parameter& parameter : study.space.parameters) names.push_back(parameter.name);
     study.jobs = open_job_file(root, job, names, source.folder);
     require_all_used(*space, job);

@@ -13,8 +13,10 @@ TrialCosts::TrialCosts(std::string unit, Study& study, const Cluster& cluster,
                        const Pricing& pricing, Time now)
     : unit_(std::move(unit)), study_(&study) {
     if (unit_ == "joules" || unit_ == "usd" || unit_ == "co2") ledger_.emplace(pricing.tariff);
-    if (const auto gap = pricing.describe_gap({now, now + 1}); gap && ledger_ && unit_ != "joules")
+    if (const auto gap = pricing.describe_gap({now, now + 1});
+        gap && ledger_ && unit_ != "joules") {
         throw InputError(*gap);
+    }
     if (unit_ != "seconds" && unit_ != "cloud_usd") return;
     for (const SlotId id : cluster.slots.ids()) {
         const SlotRow slot = slot_row(cluster, id);

@@ -85,16 +85,18 @@ void Tuner::recall(const RunFolder& folder, Work& work) {
     }
     for (const auto& [job, row, values, curve] : past.trials) {
         const std::optional<Point> point = point_of(file_.space, values);
-        if (!point)
+        if (!point) {
             throw InputError(fmt::format("{}: {} lies outside the study's new [space]; {}",
                                          past.folder, job.name, remedy));
+        }
         const TrialId id = study_.start(*point);
         std::ignore = work.add_member(values_at(file_.space, *point));
         study_.charge(id, row.lost_cost);
         study_.write_off(id);
         study_.charge(id, row.cost - row.lost_cost);
-        for (const CurveRow& reading : curve)
+        for (const CurveRow& reading : curve) {
             study_.note(id, {reading.progress, past.row.loss_of(reading.value)});
+        }
         // A running trial's curve may be ahead of its row.
         if (!std::isnan(row.value) && row.progress >= study_.trials()[id].curve.progress()) {
             study_.note(id, {row.progress, past.row.loss_of(row.value)});
@@ -119,8 +121,9 @@ void Tuner::prepare(Leg& leg) {
                              counted(capacity_, "trial")));
     while (leg.options.is_dry_run && study_.count(TrialState::running) < capacity_) {
         Study::Move move = study_.next();
-        if (const auto* question = std::get_if<Question>(&move))
+        if (const auto* question = std::get_if<Question>(&move)) {
             move = study_.weigh(searcher_.suggest(*question));
+        }
         const auto* start = std::get_if<Study::Start>(&move);
         if (start == nullptr) break;
         leg.requests.push_back(add_trial(start->point));
@@ -209,8 +212,9 @@ void Tuner::take_up(TrialId id) {
 void Tuner::halt_what_should_not_run() {
     for (auto& [id, underway] : underway_) {
         const Trial& trial = study_.trials()[id];
-        if (trial.state == TrialState::running || std::exchange(underway.is_being_halted, true))
+        if (trial.state == TrialState::running || std::exchange(underway.is_being_halted, true)) {
             continue;
+        }
         std::string why = "failed: its loss is not a number, or another try would fail too";
         if (trial.state != TrialState::failed) {
             why = fmt::format("{}: by the study, at {} {:g}", name_of(trial.state),
@@ -233,8 +237,9 @@ void Tuner::rank_reported(const RankId& rank, const Reported& reported) {
     Underway& underway = underway_.at(id);
     for (const ReportLine& line : reported.lines) {
         if (costs_) costs_->hear(id, line);
-        if (line.metric(file_.row.metric) && rank.rank <= underway.speaker.value_or(rank.rank))
+        if (line.metric(file_.row.metric) && rank.rank <= underway.speaker.value_or(rank.rank)) {
             underway.speaker = rank.rank;
+        }
         if (rank.rank == underway.speaker.value_or(0)) hear(id, line);
     }
 }
@@ -245,8 +250,9 @@ void Tuner::hear(TrialId id, const ReportLine& line) {
     const std::optional<double> value = line.metric(file_.row.metric);
     const std::optional<double> step =
         line.step ? std::optional(static_cast<double>(*line.step)) : std::nullopt;
-    if (value && !file_.progress_key && (line.metric("epoch") || step))
+    if (value && !file_.progress_key && (line.metric("epoch") || step)) {
         file_.progress_key = line.metric("epoch") ? "epoch" : "step";
+    }
     const std::optional<double> progress =
         file_.progress_key == "step" ? step : line.metric(file_.progress_key.value_or(""));
     if (progress && std::isfinite(*progress) && *progress >= 0) underway.progress = progress;
@@ -349,8 +355,9 @@ ExitStatus Tuner::conclude() {
     if (costs_) costs_->settle(never);
     for (const TrialId id : study_.trials().ids()) record(id);
     const std::vector<double> shares = searcher_.importances(study_.evidence());
-    for (std::size_t i = 0; i < shares.size(); ++i)
+    for (std::size_t i = 0; i < shares.size(); ++i) {
         recorder_->add(ImportanceRow{file_.space.parameters[i].name, shares[i]});
+    }
     const std::optional<TrialId> best = study_.best();
     if (best) write_best_job(*best);
     if (file_.row.ending.empty()) return ExitStatus::stopped_early;

@@ -51,8 +51,9 @@ private:
             Study::Move move = study_.next();
             const TrialTable::Row* drawn = nullptr;
             if (const auto* question = std::get_if<Question>(&move)) {
-                if (setting_.method == SearchMethod::random)
+                if (setting_.method == SearchMethod::random) {
                     drawn = &table_.rows[random_.below(table_.rows.size())];
+                }
                 move = study_.weigh(drawn != nullptr ? Suggestion{{}, drawn->point}
                                                      : searcher_.suggest(*question));
             }
@@ -86,8 +87,9 @@ private:
         run.left_of_step = run.step_cost();
         study_.report(next, {static_cast<double>(run.steps), loss});
         const auto is_running = [&] { return study_.trials()[next].state == TrialState::running; };
-        if (is_running() && run.steps == run.row->losses.size())
+        if (is_running() && run.steps == run.row->losses.size()) {
             study_.enter(next, TrialState::finished);
+        }
         if (!is_running()) std::erase(running_, next);
     }
 
@@ -120,6 +122,7 @@ const TrialTable::Row& TrialTable::nearest(const Point& point) const {
 
 double TrialTable::mean_cost() const {
     std::vector<double> costs;
+    costs.reserve(rows.size());
     for (const Row& row : rows) costs.push_back(row.cost);
     return mean(costs);
 }

@@ -99,8 +99,9 @@ std::vector<double> staged_indices(std::span<const Stage> stages) {
     for (std::size_t next = stages.size(); next-- > 0;) {
         const auto [deviation, cost] = stages[next];
         std::array<double, 2 * places> hinge{};
-        for (std::size_t i = 0; i < hinge.size(); ++i)
+        for (std::size_t i = 0; i < hinge.size(); ++i) {
             hinge[i] = expected_gain((static_cast<double>(i) - places) * spacing, deviation);
+        }
         for (std::size_t i = 0; i < places; ++i) {
             gains[i] =
                 (next + 1 == stages.size() ? expected_gain(offer_at(i), deviation) : 0) - cost;

@@ -6,8 +6,9 @@
 namespace berth {
 
 void LearningCurve::add(Reading reading) {
-    while (!readings_.empty() && readings_.back().progress >= reading.progress)
+    while (!readings_.empty() && readings_.back().progress >= reading.progress) {
         readings_.pop_back();
+    }
     const std::size_t count = readings_.size();
     if (count >= 2 && readings_.back().progress < finest_spacing * readings_[count - 2].progress) {
         readings_.pop_back();

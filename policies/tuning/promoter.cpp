@@ -92,8 +92,9 @@ std::vector<double> Promoter::changes_to_come(const Trials& trials) const {
     for (std::size_t rung = rungs_.size() - 1; rung-- > 0;) {
         std::vector<double> seen;
         for (const Trial& trial : trials) {
-            if (trial.rung_losses.size() > rung + 1)
+            if (trial.rung_losses.size() > rung + 1) {
                 seen.push_back(trial.rung_losses[rung + 1] - trial.rung_losses[rung]);
+            }
         }
         changes[rung] = changes[rung + 1] + (seen.empty() ? 0 : median(std::move(seen)));
     }

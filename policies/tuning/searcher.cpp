@@ -74,8 +74,9 @@ double worst_sound_loss(const std::vector<double>& losses) {
     for (std::size_t i = std::max<std::size_t>(2, losses.size() / 4); i < losses.size(); ++i) {
         const double reach = losses[i - 1] - losses.front();
         if (reach > 0 && losses[i] - losses.front() >
-                             leap * std::max(reach, least_reach * std::abs(losses.front())))
+                             leap * std::max(reach, least_reach * std::abs(losses.front()))) {
             return losses[i - 1];
+        }
     }
     return std::numeric_limits<double>::max();
 }
@@ -84,8 +85,9 @@ double worst_sound_loss(const std::vector<double>& losses) {
 void thin_out(std::vector<const Evidence*>& sorted) {
     if (sorted.size() <= most_points_modelled) return;
     constexpr std::size_t half = most_points_modelled / 2;
-    for (std::size_t i = 0; i < half; ++i)
+    for (std::size_t i = 0; i < half; ++i) {
         sorted[half + i] = sorted[half + i * (sorted.size() - half) / half];
+    }
     sorted.resize(most_points_modelled);
 }
 
@@ -302,8 +304,9 @@ Searcher::Lesson Searcher::learn(const std::vector<Evidence>& evidence) {
     std::vector<double> failures;
     for (const Evidence* one : known) {
         points.push_back(one->point);
-        if (failures.emplace_back(one->loss > worst ? 1 : 0) == 0)
+        if (failures.emplace_back(one->loss > worst ? 1 : 0) == 0) {
             values.push_back(warp(one->loss.value_or(0)));
+        }
     }
     const auto first_failed = points.begin() + std::ssize(values);
     failure_.learn(points, first_failed == points.end() ? std::vector<double>() : failures,
@@ -322,8 +325,9 @@ Point Searcher::nudged(Point point, double stride) {
     const std::size_t surely = random_.below(point.size());
     for (std::size_t i = 0; i < point.size(); ++i) {
         if (i != surely &&
-            random_.fraction() * static_cast<double>(point.size()) > coordinates_nudged)
+            random_.fraction() * static_cast<double>(point.size()) > coordinates_nudged) {
             continue;
+        }
         const Parameter& parameter = space_.parameters[i];
         if (!parameter.choices.empty()) {
             if (i == surely) point[i] = random_.fraction();
@@ -338,6 +342,7 @@ Point Searcher::nudged(Point point, double stride) {
 
 std::vector<Point> Searcher::candidates_around(const std::vector<Point>& leaders) {
     std::vector<Point> points;
+    points.reserve(fresh_candidates + nearby_candidates);
     for (std::size_t i = 0; i < fresh_candidates; ++i) points.push_back(space_.draw(random_));
     for (std::size_t i = 0; i < nearby_candidates; ++i) {
         points.push_back(nudged(leaders[i % leaders.size()], longest_nudge * random_.fraction()));
@@ -356,8 +361,9 @@ Suggestion Searcher::suggest(const Question& question) {
     // Nothing more is to be learnt where trials have failed, or are running.
     std::vector<Point> running = lesson.failed;
     for (const auto& one : question.running) running.push_back(one.point);
-    if (running.size() > most_points_modelled)
+    if (running.size() > most_points_modelled) {
         running.erase(running.begin(), running.end() - most_points_modelled);
+    }
     loss_.process.pretend(running);
 
     const Appraiser appraise(*this, lesson, question);
@@ -376,8 +382,9 @@ Suggestion Searcher::suggest(const Question& question) {
     candidates.push_back(*any);
     consider(std::move(candidates));
     if (!winner) return {Verdict::unaffordable};
-    for (int round = 0; round < polishing_rounds; ++round)
+    for (int round = 0; round < polishing_rounds; ++round) {
         consider(appraise.downhill_from(*winner));
+    }
 
     // An early model is too sure of itself to be believed about stopping.
     const bool is_spent = question.loss_per_cost && lowest_index >= lesson.best &&
@@ -395,8 +402,8 @@ std::vector<double> Searcher::importances(const std::vector<Evidence>& evidence)
         const Lesson lesson = learn(evidence);
         if (lesson.leaders.empty() || lesson.results < space_.size() + 2) return {};
     }
-    std::vector<Point> points;
-    for (std::size_t draw = 0; draw < draws; ++draw) points.push_back(space_.draw(random_));
+    std::vector<Point> points(draws);
+    for (Point& point : points) point = space_.draw(random_);
     const std::vector<double> before = loss_.process.means(points);
     std::vector<double> shares(space_.size());
     for (std::size_t i = 0; i < shares.size(); ++i) {
@@ -406,8 +413,9 @@ std::vector<double> Searcher::importances(const std::vector<Evidence>& evidence)
             point = space_.snapped(std::move(point));
         }
         const std::vector<double> after = loss_.process.means(moved);
-        for (std::size_t draw = 0; draw < draws; ++draw)
+        for (std::size_t draw = 0; draw < draws; ++draw) {
             shares[i] += std::pow(after[draw] - before[draw], 2);
+        }
     }
     const double total = std::reduce(shares.begin(), shares.end());
     if (!std::isnormal(total)) return {};

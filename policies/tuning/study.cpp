@@ -74,8 +74,9 @@ void Study::note(TrialId id, LearningCurve::Reading reading) {
 void Study::report(TrialId id, LearningCurve::Reading reading) {
     const Trial& trial = trials_[id];
     if (!std::isfinite(reading.loss)) {
-        if (trial.state == TrialState::running || trial.state == TrialState::paused)
+        if (trial.state == TrialState::running || trial.state == TrialState::paused) {
             enter(id, TrialState::failed);
+        }
         return;
     }
     const std::size_t reached = trial.rung_losses.size();
@@ -84,8 +85,9 @@ void Study::report(TrialId id, LearningCurve::Reading reading) {
                               trial.rung_losses.size() < promoter_->rungs().size();
     if (trial.state != TrialState::running || !is_at_a_rung) return;
     const bool may_start_more = trials_.size() < rules_.most_trials && doubts_ < doubts_to_stop;
-    if (promote(id, may_start_more) != id)
+    if (promote(id, may_start_more) != id) {
         enter(id, rules_.can_pause ? TrialState::paused : TrialState::stopped);
+    }
 }
 
 std::optional<TrialId> Study::promote(std::optional<TrialId> at_a_rung, bool may_start_more) {
@@ -95,8 +97,9 @@ std::optional<TrialId> Study::promote(std::optional<TrialId> at_a_rung, bool may
     for (const TrialId id : trials_.ids()) {
         const Trial& trial = trials_[id];
         if (id == at_a_rung || trial.state != TrialState::running ||
-            trial.rung_losses.size() + 1 < promoter_->rungs().size())
+            trial.rung_losses.size() + 1 < promoter_->rungs().size()) {
             continue;
+        }
         left -= std::max(0.0, promoter_->whole_cost(trial).value_or(0) - trial.cost);
     }
     return promoter_->choose(
@@ -108,8 +111,9 @@ std::optional<Ending> Study::must_end() const {
     if (!has_a_loss && count(TrialState::silent) >= telling_silences) return Ending::silence;
     // Failures come quickest, so they say nothing while a trial that began before them still runs.
     if (!has_a_loss && count(TrialState::failed) >= telling_failures &&
-        count(TrialState::running) == 0)
+        count(TrialState::running) == 0) {
         return Ending::failures;
+    }
     // Sums of costs that spend it exactly may be over by a rounding.
     return spent_ > rules_.budget * (1 + 1e-9) ? std::optional(Ending::budget) : std::nullopt;
 }
@@ -146,8 +150,9 @@ Study::Move Study::next() {
     Question question{evidence(), {}, rules_.budget - spent_, rules_.loss_per_cost};
     for (const Trial& trial : trials_) {
         // Most will be stopped long before they have cost a whole trial, so nothing is set aside.
-        if (trial.state == TrialState::running)
+        if (trial.state == TrialState::running) {
             question.running.push_back({trial.point, promoter_ ? unlimited : trial.cost});
+        }
     }
     return question;
 }

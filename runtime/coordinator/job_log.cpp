@@ -33,8 +33,9 @@ std::size_t JobLog::add(std::span<const JobRequest> requests, Time now) {
 
 JobRow JobLog::enter(JobId job, JobState state, std::string note) {
     if (state != JobState::queued) between_attempts_.erase(job);
-    if (state == JobState::queued && states_[job] == JobState::running)
+    if (state == JobState::queued && states_[job] == JobState::running) {
         between_attempts_.insert(job);
+    }
     states_[job] = state;
     JobRow row = row_of(job);
     row.note = std::move(note);

@@ -24,9 +24,8 @@ std::optional<Paced> PaceWatch::add(std::size_t rank, const Reported& reported) 
     const bool is_first = !own.is_warm;
     Seconds stepping = 0;
     for (const ReportLine& line : reported.lines) {
-        if (const auto share = line.metric("batch_share"); share > 0 && std::isnormal(*share)) {
-            own.batch_share = *share;
-        }
+        const double share = line.metric("batch_share").value_or(0);
+        if (share > 0 && std::isnormal(share)) own.batch_share = share;
         if (!line.seconds) continue;
         stepping += *line.seconds;
         const Seconds compute = *line.seconds - line.collective_seconds.value_or(0);

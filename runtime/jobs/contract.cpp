@@ -305,8 +305,9 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
     environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
     if (plan.is_offered_profiler) {
         const std::string plugin = beside_berth("libberth-nccl-profiler.so");
-        if (plugin.size() <= longest_plugin_path)
+        if (plugin.size() <= longest_plugin_path) {
             environment.try_emplace("NCCL_PROFILER_PLUGIN", plugin);
+        }
     }
     environment["PWD"] = plan.cwd;
     environment["BERTH_JOB_DIR"] = plan.job_dir;

@@ -7,7 +7,8 @@ namespace berth {
 bool PluginSteps::merge_into(ReportLine& line) {
     if (const auto seconds = line.metric("nccl_step_seconds")) {
         const double collective = line.metric("nccl_collective_seconds").value_or(0);
-        if (!std::isnormal(*seconds) || !(0 <= collective && collective <= *seconds)) return false;
+        const bool is_sound = std::isnormal(*seconds) && 0 <= collective && collective <= *seconds;
+        if (!is_sound) return false;
         latest_ = Step{*seconds, collective};
         line = {.seconds = seconds, .collective_seconds = collective};
         return !has_own_steps_;

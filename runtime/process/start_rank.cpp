@@ -40,8 +40,9 @@ void make_folder(const std::filesystem::path& path) {
 
 std::vector<cpu_set_t> mask_of(const CpuList& cpus) {
     std::vector<cpu_set_t> mask(static_cast<std::size_t>(std::ranges::max(cpus)) / CPU_SETSIZE + 1);
-    for (const int cpu : cpus)
+    for (const int cpu : cpus) {
         CPU_SET_S(static_cast<std::size_t>(cpu), std::span(mask).size_bytes(), mask.data());
+    }
     return mask;
 }
 
@@ -104,8 +105,8 @@ pid_t start_rank(const Launch& launch) {
     // execvp puts a script's arguments on the stack.
     constexpr std::size_t least_stack_bytes = std::size_t{64} << 10U;
     const std::size_t slots = least_stack_bytes / sizeof(std::max_align_t) + birth.argv.size();
-    const auto stack = std::make_unique_for_overwrite<std::max_align_t[]>(
-        slots);  // NOLINT(modernize-avoid-c-arrays)
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would touch every page
+    const std::unique_ptr<std::max_align_t[]> stack(new std::max_align_t[slots]);
     char** const own_environment = environ;
     const pid_t pid =
         clone(Birth::become, stack.get() + slots, CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);

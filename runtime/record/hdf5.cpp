@@ -13,6 +13,7 @@ static_assert(std::is_same_v<hid_t, std::int64_t>);
 constexpr hsize_t rows_per_block = 16384;
 
 /// HDF5's own clean-up at exit crashes on a file that could not be closed for want of room.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is C
 [[maybe_unused]] const herr_t no_clean_up = H5dont_atexit();
 
 /// Throws with the innermost message of HDF5's error stack, which is the cause.

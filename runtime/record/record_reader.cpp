@@ -20,9 +20,10 @@ void RecordReader::reject(std::string_view cause) const {
 }
 
 void RecordReader::for_every_row(const OnRow& on_row) const {
-    const auto read_each = [&]<typename... RowTypes>(const std::variant<RowTypes...>& /*tag*/) {
-        (for_each<RowTypes>(on_row), ...);
-    };
+    const auto read_each =
+        [this, &on_row]<typename... RowTypes>(const std::variant<RowTypes...>& /*tag*/) {
+            (this->for_each<RowTypes>(on_row), ...);
+        };
     read_each(Row{});
 }
 

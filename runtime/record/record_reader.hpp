@@ -24,7 +24,7 @@ public:
 
     /// Visits some rows from `first` on, and returns how many: 0 at the end of the table.
     template <typename RowType>
-    std::size_t for_some(std::size_t first, const auto& on_row) const {
+    [[nodiscard]] std::size_t for_some(std::size_t first, const auto& on_row) const {
         return read(RowType::table, columns_of<RowType>(), first, [&](std::string_view packed) {
             while (!packed.empty()) on_row(unpack_row<RowType>(packed));
         });

@@ -16,7 +16,7 @@ debian_for_tests=(
     libgmock-dev python3-pytest python3-pytest-xdist python3-h5py python3-pandas python3-torch python3-pip tzdata
     patchelf chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
 )
-debian_for_lint=(git clang-format-22 clang-tidy-22 shellcheck python3-venv)
+debian_for_lint=(git clang-format-22 clang-tidy-22 libomp-22-dev shellcheck python3-venv)
 
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(

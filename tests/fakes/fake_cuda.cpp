@@ -55,6 +55,10 @@ cudaError_t cudaSetDevice(int ordinal) {
     return ordinal < 8 ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
+cudaError_t cudaGetLastError() {
+    return cudaSuccess;
+}
+
 const char* cudaGetErrorString(cudaError_t /*error*/) {
     return "a fake error";
 }
@@ -171,8 +175,9 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* instance, cudaGraph_t
 cudaError_t cudaGraphLaunch(cudaGraphExec_t instance, cudaStream_t stream) {
     trace("cudaGraphLaunch");
     static int launches = 0;
-    if (std::getenv("FAKE_LAUNCH_FAILS") != nullptr && ++launches == 6)
+    if (std::getenv("FAKE_LAUNCH_FAILS") != nullptr && ++launches == 6) {
         return cudaErrorLaunchFailure;
+    }
     for (const FakeTask& task : instance->tasks) stream->push(task);
     return cudaSuccess;
 }

@@ -73,8 +73,9 @@ ncclResult_t start(const char* name, ncclComm_t with, cudaStream_t stream, const
     const FakeTask kernel = [=, has_posted = false]() mutable {
         if (call == 5 && fault() == "error") with->error = ncclSystemError;
         if (call == 5 && !fault().empty()) return with->error != ncclSuccess;
-        if (!std::exchange(has_posted, true))
+        if (!std::exchange(has_posted, true)) {
             with->post(call, static_cast<const float*>(own), count);
+        }
         return with->have_all_posted(call) && (combine(with->collect(call, count)), true);
     };
     // It reaches the stream only at the third time of asking.
@@ -134,9 +135,9 @@ ncclResult_t ncclAllReduce(const void* own, void* sums, std::size_t count, ncclD
 ncclResult_t ncclReduceScatter(const void* own, void* sums, std::size_t part,
                                ncclDataType_t /*type*/, ncclRedOp_t /*operation*/, ncclComm_t with,
                                cudaStream_t stream) {
-    const std::size_t count = part * with->ranks;
-    return start("ncclReduceScatter", with, stream, own, count,
-                 sum_into(sums, part * with->rank, part, count));
+    const std::size_t whole = part * with->ranks;
+    return start("ncclReduceScatter", with, stream, own, whole,
+                 sum_into(sums, part * with->rank, part, whole));
 }
 
 ncclResult_t ncclAllGather(const void* own, void* all, std::size_t part, ncclDataType_t /*type*/,

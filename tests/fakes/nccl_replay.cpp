@@ -89,8 +89,9 @@ public:
             for (const Queued& operation : operations) {
                 std::vector<std::jthread> threads;
                 threads.reserve(channels);
-                for (std::uint8_t i = 0; i < channels; ++i)
+                for (std::uint8_t i = 0; i < channels; ++i) {
                     threads.emplace_back([&, i] { run_channel(operation, i); });
+                }
             }
         });
     }

@@ -45,17 +45,14 @@ TEST(Series, ReadsTheSameHoweverItWasSaved) {
         "time,intensity\n2024-10-27T00:00Z,100.5\n2024-10-27T01:00Z,200\n2024-10-27T02:00Z,400\n",
         "\xEF\xBB\xBFtime,g/kWh\r\n2024-10-27T00:00Z,100.5\r\n2024-10-27T01:00Z,200\r\n",
         "Zeit;gCO₂eq/kWh\n2024-10-27 00:00Z;100,5\n2024-10-27 01:00Z;200\n",
-        "Grid, "
-        "hourly\nExported,2024-11-01\n\nwhen,value\n2024-10-27T00:00Z,100.5\n2024-10-27T01Z,200\n",
+        "Grid, 1h\nSaved,2024-11-01\n\nwhen,value\n2024-10-27T00:00Z,100.5\n2024-10-27T01Z,200\n",
         "time,intensity\n2024-10-27T01:00Z,200\n2024-10-27T00:00Z,100.5\n2024-10-27T01:00Z,200\n",
         "time,intensity\n2024-10-27T02:00+02:00,100.5\n2024-10-27T02:00+01:00,200\n",
         "2024-10-27T00:00Z;100,5\n2024-10-27T01:00Z;200\n",
         "carbon\tepoch\n100.5\t1729987200\n200\t1729990800000\n",
         "time,kg CO2e per MWh,wind\n2024/10/27 0:00,100.5,3\n2024/10/27 1:00,200,4\n",
-        "hour ending (UTC),value,unit\n2024-10-27 01:00,0.1005,kg/kWh\n2024-10-27 "
-        "02:00,200,g/kWh\n",
-        "from,to,x\n2024-10-27T00:00Z,2024-10-27T01:00Z,100.5\n2024-10-27T01:00Z,2024-10-27T09:00Z,"
-        "200\n",
+        "end (UTC),value,unit\n2024-10-27 01:00,0.1005,kg/kWh\n2024-10-27 02:00,200,g/kWh\n",
+        "from,to,x\n2024-10-27T00Z,2024-10-27T01Z,100.5\n2024-10-27T01Z,2024-10-27T09Z,200\n",
         R"({"history": [{"datetime": "2024-10-27T00:00:00.000Z", "carbonIntensity": 100.5},
                         {"datetime": "2024-10-27T01:00:00.000Z", "carbonIntensity": 200}]})",
     };

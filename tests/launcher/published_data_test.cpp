@@ -39,8 +39,9 @@ std::vector<std::vector<double>> oracle(const std::string& folder, const std::st
     std::vector<std::vector<double>> rows;
     for (const Table::Row& row : table.rows()) {
         rows.emplace_back();
-        for (const std::string& cell : row.cells)
+        for (const std::string& cell : row.cells) {
             rows.back().push_back(to_double(cell).value_or(NAN));
+        }
     }
     return rows;
 }

@@ -10,7 +10,6 @@ namespace berth {
 namespace {
 
 using ::testing::DoubleNear;
-using ::testing::HasSubstr;
 using ::testing::Optional;
 
 TEST(Duration, TakesUnitsAndSlurmsForm) {

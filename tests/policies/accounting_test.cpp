@@ -17,7 +17,10 @@ constexpr Microjoules joule = 1'000'000;
 constexpr Seconds hour = seconds_per_hour;
 constexpr Microjoules kwh = 3'600'000 * joule;
 
-const Tariff flat;
+const Tariff& flat() {
+    static const Tariff tariff;
+    return tariff;
+}
 
 /// One step an hour, from 0.
 Rate hourly(const std::vector<double>& values, std::optional<double> fallback = std::nullopt) {
@@ -117,7 +120,7 @@ TEST(Splitter, IdlePowerFollowsReservationAndTheRestFollowsCpuTime) {
     EXPECT_EQ(split.unallocated, 125 * joule);
 }
 
-Ledger one_gpu_held(Interval interval, const Tariff& tariff = flat) {
+Ledger one_gpu_held(Interval interval, const Tariff& tariff = flat()) {
     return {IdVector<MeterId, MeterScope>(1, {.is_gpu = true, .shares = {{SlotId{0}, 1}}}),
             1,
             {{SlotId{0}, interval}},

@@ -78,8 +78,9 @@ TEST(GaussianProcess, LearnsASmoothFunctionAndIsSurerWhereItHasPretended) {
 
 TEST(LearningCurve, StaysSmallAndForgetsWhatARestartUndid) {
     LearningCurve curve;
-    for (int step = 1; step <= 1'000'000; ++step)
+    for (int step = 1; step <= 1'000'000; ++step) {
         curve.add({static_cast<double>(step), 1.0 / step});
+    }
     EXPECT_LT(curve.readings().size(), 1000);
     EXPECT_NEAR(curve.losses_at({1000}).front(), 1 / 950.0, 2e-5);
 

@@ -57,8 +57,9 @@ void expect_gradient_matches_finite_differences(const Widths& widths, std::uint3
     feeder.gather(batch, std::to_array<std::size_t>({0, 1, 2, 3, 4, 5, 6}));
     network.load(feeder.with({.sample_weight = 1.0F / samples}));
     network.forward(samples);
-    for (std::size_t layer = network.depth(); layer-- > 0;)
+    for (std::size_t layer = network.depth(); layer-- > 0;) {
         network.backward(layer, samples, buffer.get(), Keep{});
+    }
 
     const std::vector<float> gradient = device->copy_of(buffer.get(), parameters.size());
     const std::vector<float> losses = device->copy_of(network.results(), samples);

@@ -30,8 +30,9 @@ public:
         for (int step = 0; step < steps; ++step) {
             for (const std::size_t count : counts) {
                 clock_ += 100;
-                if (const auto found = finder_.add({count, count, clock_ - 10, clock_}))
+                if (const auto found = finder_.add({count, count, clock_ - 10, clock_})) {
                     last = *found;
+                }
             }
         }
     }

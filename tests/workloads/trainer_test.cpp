@@ -52,8 +52,9 @@ TEST(Job, SharesCoverABatchInProportionToSpeedAndGrowByAtMostOneForASmallerOne) 
     for (int trial = 0; trial < 500; ++trial) {
         Job job{.size = 1 + random.below(9)};
         double total = 0;
-        while (job.speeds.size() < job.size)
+        while (job.speeds.size() < job.size) {
             total += job.speeds.emplace_back(0.05 + random.fraction());
+        }
         const std::size_t batch = 1 + random.below(60);
         std::size_t covered = 0;
         for (job.rank = 0; job.rank < job.size; ++job.rank) {

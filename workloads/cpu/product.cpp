@@ -105,8 +105,9 @@ struct Carry {
         constexpr std::size_t cells_in_a_line = 16;
         for (std::size_t j = 0; j < columns.count; ++j) {
             const float* const column = cells + (columns.first + j) * product.stride + rows.first;
-            for (std::size_t i = 0; i < rows.count; i += cells_in_a_line)
+            for (std::size_t i = 0; i < rows.count; i += cells_in_a_line) {
                 __builtin_prefetch(column + i, 1, 2);
+            }
         }
     }
 

@@ -122,8 +122,9 @@ private:
                 sum({rank * part, (rank + 1) * part}, {rank, rank + 1});
                 break;
             case Collective::all_gather:
-                for (std::size_t other = 0; other < job_->size; ++other)
+                for (std::size_t other = 0; other < job_->size; ++other) {
                     fetch(other, other * part, part);
+                }
                 break;
             case Collective::broadcast: fetch(0, 0, cells_.count); break;
         }

@@ -130,6 +130,8 @@ private:
 
     static bool is_drained(cudaStream_t stream) {
         const cudaError_t status = cudaStreamQuery(stream);
+        // It is cleared, or else the next kernel's launch might take it for its own error.
+        if (status == cudaErrorNotReady) cudaGetLastError();
         if (status != cudaErrorNotReady) check(status, "cudaStreamQuery");
         return status == cudaSuccess;
     }

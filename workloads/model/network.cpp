@@ -38,8 +38,9 @@ Network::Network(Device& device, const Widths& widths, std::span<const float> pa
     for (const std::size_t width : widths) {
         constexpr std::size_t cache_line = 16;
         const std::size_t stride = (width / cache_line + 1) * cache_line;
-        if (!levels_.empty())
+        if (!levels_.empty()) {
             offsets_.push_back(offsets_.back() + (levels_.back().width + 1) * width);
+        }
         levels_.push_back({width, stride, device.filled(stride * capacity, 1),
                            device.allocate(levels_.empty() ? 1 : stride * capacity)});
     }

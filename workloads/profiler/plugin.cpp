@@ -167,7 +167,7 @@ int finalise(void* /*context*/) {
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): NCCL looks for these names
-extern "C" [[gnu::visibility("default")]] const nccl::ProfilerV5 ncclProfiler_v5{
+extern "C" [[gnu::visibility("default")]] constinit const nccl::ProfilerV5 ncclProfiler_v5{
     "berth",
     [](void** context, std::uint64_t id, int* mask, const char*, int, int, int, void*) {
         return init(context, id, mask);
@@ -177,7 +177,7 @@ extern "C" [[gnu::visibility("default")]] const nccl::ProfilerV5 ncclProfiler_v5
     record_state,
     finalise};
 
-extern "C" [[gnu::visibility("default")]] const nccl::ProfilerV4 ncclProfiler_v4{
+extern "C" [[gnu::visibility("default")]] constinit const nccl::ProfilerV4 ncclProfiler_v4{
     "berth",
     [](void** context, int* mask, const char*, std::uint64_t id, int, int, int, void*) {
         return init(context, id, mask);

@@ -107,8 +107,9 @@ Precision Options::precision() const {
 
 Job Options::job() const {
     Job job = Job::from_environment();
-    if (has(split_option.name) && choice(split_option.name, {"speed", "even"}) == 1)
+    if (has(split_option.name) && choice(split_option.name, {"speed", "even"}) == 1) {
         job.speeds.clear();
+    }
     job.may_share_memory =
         !has(transport_option.name) || choice(transport_option.name, {"auto", "network"}) == 0;
     return job;
