@@ -101,6 +101,11 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
     }
     const int seeds = line.whole_number("seeds", 1, 100'000).value_or(10);
     std::vector<SearchMethod> methods = line.choices<SearchMethod>("method");
+    if (!line.has("budget") && !line.has("trials") &&
+        std::ranges::count(methods, SearchMethod::random) > 0) {
+        line.reject(
+            "random search has no model by which --price could stop it; give --budget or --trials");
+    }
     std::vector<EarlyStopping> stoppings = line.choices<EarlyStopping>("early-stopping");
     const TrialTable table = read_trial_table(line.text("table").value_or(""), line.text("log"));
     const bool is_blind = table.space.size() == 0;

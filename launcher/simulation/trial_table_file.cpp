@@ -29,9 +29,12 @@ void add_parameter(const Table& table, std::size_t column, std::optional<bool> i
     for (const Table::Row& row : table.rows()) distinct.insert(row.cells[column]);
     if (distinct.size() < 2) return;
 
-    const bool has_words = std::ranges::any_of(distinct, [](const std::string& cell) {
-        return cell.empty() || !is_among(cell.front(), "0123456789+-.");
+    // A stray word among many numbers is a fault, as of a row of totals, and not a category.
+    constexpr std::ptrdiff_t most_numbers_among_choices = 10;
+    const auto numbers = std::ranges::count_if(distinct, [](const std::string& cell) {
+        return !cell.empty() && is_among(cell.front(), "0123456789+-.");
     });
+    const bool has_words = numbers < std::ssize(distinct) && numbers <= most_numbers_among_choices;
     std::vector<double> values;
     for (const Table::Row& row : table.rows()) {
         values.push_back(has_words ? static_cast<double>(std::distance(
@@ -55,11 +58,21 @@ void add_parameter(const Table& table, std::size_t column, std::optional<bool> i
     }
 }
 
+void reject_totals(const Table& table) {
+    const auto label_of = [](const Table::Row& row) { return lower_case(row.cells.front()); };
+    const std::string label = label_of(table.rows().back());
+    if (std::ranges::count(split("total totals sum mean average"), label) > 0 &&
+        std::ranges::count(table.rows(), label, label_of) == 1) {
+        table.where(table.rows().back()).reject("this row sums up the others; remove it");
+    }
+}
+
 }  // namespace
 
 TrialTable read_trial_table(const std::filesystem::path& path,
                             const std::optional<std::string>& logarithmic) {
     const Table table(path, read_text_file(path, "a table of trials"), "loss loss_1");
+    reject_totals(table);
     std::vector<std::size_t> losses;
     while (const auto next = table.find_column(fmt::format("loss_{}", losses.size() + 1))) {
         losses.push_back(*next);

@@ -14,6 +14,9 @@
 namespace berth {
 namespace {
 
+/// A trial that is being stopped still spends the budget.
+constexpr Seconds grace_with_nothing_to_save = 2;
+
 const Words& study_keys() {
     static const Words keys =
         split("minimize maximize cost budget trials price early_stopping progress length parallel");
@@ -149,6 +152,7 @@ StudyFile read_study_file(const std::filesystem::path& path) {
 
     JobRequest& request = study.jobs.entries.front().request;
     if (!job.sets("retries")) request.retries = 1;  // once may be the machine's fault
+    if (!job.sets("grace") && !request.checkpoints) request.grace = grace_with_nothing_to_save;
     study.rules.can_pause = request.checkpoints;
     study.job_table = job_table_of(*table, job, source.folder);
     return study;

@@ -33,10 +33,10 @@ TrialId trial_of(JobId job) {
 }
 
 /// None for a job that has not ended.
-std::optional<TrialState> state_after(JobState job) {
+std::optional<TrialState> state_after(JobState job, TrialState if_cancelled) {
     if (job == JobState::succeeded) return TrialState::finished;
     if (job == JobState::failed) return TrialState::failed;
-    return job == JobState::cancelled ? std::optional(TrialState::stopped) : std::nullopt;
+    return job == JobState::cancelled ? std::optional(if_cancelled) : std::nullopt;
 }
 
 std::vector<Evidence> inherit(const StudyFile& file, const std::vector<std::string>& folders) {
@@ -101,11 +101,17 @@ void Tuner::recall(const RunFolder& folder, Work& work) {
         if (!std::isnan(row.value) && row.progress >= study_.trials()[id].curve.progress()) {
             study_.note(id, {row.progress, past.row.loss_of(row.value)});
         }
-        // The kill may have come between the job's end and the trial's.
-        study_.enter(id, row.state == TrialState::running
-                             ? state_after(job.state).value_or(row.state)
-                             : row.state);
+        // The kill may have come between the job's end and the trial's, or its revival.
+        const TrialState halted = file_.rules.can_pause ? TrialState::paused : TrialState::stopped;
+        const TrialState state = row.state == TrialState::running
+                                     ? state_after(job.state, halted).value_or(row.state)
+                                     : row.state;
+        study_.enter(id, state);
+        const bool came_to_nothing = state == TrialState::failed || state == TrialState::silent ||
+                                     state == TrialState::cancelled;
+        if (options_.retries_failed && came_to_nothing) study_.retry(id);
     }
+    study_.forget_faults();
     searcher_ = Searcher(file_.space, options_.method, options_.seed + (past.trials.size() << 32U));
 }
 
@@ -143,7 +149,6 @@ void Tuner::begin(Dispatcher& dispatcher, Steering& steering) {
     steering_ = &steering;
     for (const TrialId id : study_.trials().ids()) {
         if (dispatcher.states()[job_of(id)] == JobState::queued) underway_[id];
-        if (options_.retries_failed && study_.trials()[id].state == TrialState::failed) take_up(id);
     }
 }
 
@@ -152,6 +157,7 @@ bool Tuner::tend() {
     if (costs_ && now >= settle_at_) {
         costs_->settle(now);
         settle_at_ = now + settling_period;
+        has_news_ |= study_.make_sure_of_one();
     }
     if (now >= record_at_) {
         for (const auto& [id, underway] : underway_) record(id);
@@ -299,8 +305,10 @@ void Tuner::job_ended(const JobRow& job) {
                (job.state == JobState::succeeded && trial.state != TrialState::failed)) {
         const bool lacks_cost =
             costs_ && costs_->is_reported() && trial.cost == 0 && job.state == JobState::succeeded;
-        study_.enter(id, lacks_cost ? TrialState::silent
-                                    : state_after(job.state).value_or(TrialState::stopped));
+        study_.enter(
+            id, lacks_cost
+                    ? TrialState::silent
+                    : state_after(job.state, TrialState::cancelled).value_or(TrialState::stopped));
     }
     record(id);
     if (study_.best() == id) {
@@ -314,10 +322,7 @@ void Tuner::end(std::optional<Ending> reason) {
     if (!file_.row.ending.empty()) return;
     file_.row.ending = reason ? name_of(*reason) : "cancelled";
     recorder_->add(file_.row);
-    for (const TrialId id : study_.trials().ids()) {
-        if (study_.trials()[id].state != TrialState::running) continue;
-        study_.enter(id, file_.rules.can_pause ? TrialState::paused : TrialState::stopped);
-    }
+    study_.halt_all();
 }
 
 void Tuner::record(TrialId id) {

@@ -63,6 +63,10 @@ private:
                 running_.push_back(study_.start(start->point));
             } else if (const auto* resume = std::get_if<Study::Resume>(&move)) {
                 study_.enter(running_.emplace_back(resume->trial), TrialState::running);
+                if (!setting_.rules.can_pause) {
+                    study_.start_afresh(resume->trial);
+                    runs_[resume->trial].steps = 0;
+                }
             } else {
                 break;
             }
@@ -86,11 +90,14 @@ private:
         const double loss = run.row->losses[run.steps++];
         run.left_of_step = run.step_cost();
         study_.report(next, {static_cast<double>(run.steps), loss});
-        const auto is_running = [&] { return study_.trials()[next].state == TrialState::running; };
-        if (is_running() && run.steps == run.row->losses.size()) {
+        const auto has_left = [&](TrialId id) {
+            return study_.trials()[id].state != TrialState::running;
+        };
+        if (!has_left(next) && run.steps == run.row->losses.size()) {
             study_.enter(next, TrialState::finished);
         }
-        if (!is_running()) std::erase(running_, next);
+        study_.make_sure_of_one();
+        std::erase_if(running_, has_left);
     }
 
     const SimulatedStudy& setting_;

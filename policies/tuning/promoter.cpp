@@ -121,7 +121,7 @@ std::vector<Promoter::Contender> Promoter::contenders(const Situation& now) cons
     for (const auto& [rung, id] : leaders) {
         Contender& contender = all.emplace_back(Contender{id, rung});
         for (const Trial& other : now.trials) {
-            if (other.rung_losses.size() <= rung) continue;
+            if (other.rung_losses.size() <= rung || other.state == TrialState::failed) continue;
             ++contender.reached;
             if (other.rung_losses[rung] < now.trials[id].rung_losses[rung]) ++contender.better;
         }

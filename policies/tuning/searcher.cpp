@@ -95,7 +95,9 @@ void thin_out(std::vector<const Evidence*>& sorted) {
 class Tried {
 public:
     explicit Tried(const Question& question) {
-        for (const Evidence& known : question.evidence) keys_.push_back(key_of(known.point));
+        for (const Evidence& known : question.evidence) {
+            if (!known.may_be_tried) keys_.push_back(key_of(known.point));
+        }
         for (const auto& running : question.running) keys_.push_back(key_of(running.point));
         std::ranges::sort(keys_);
     }

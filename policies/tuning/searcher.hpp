@@ -24,6 +24,7 @@ struct Evidence {
     std::optional<double> loss;  ///< Infinite if the configuration failed.
     std::optional<double> cost;  ///< Of a whole trial.
     bool is_final = true;        ///< Otherwise the loss is a forecast.
+    bool may_be_tried = false;   ///< As another study's result is not this one's.
 };
 
 /// It holds copies, so that it can be answered on another thread.

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
+
+#include "policies/core/statistics.hpp"
 
 namespace berth {
 namespace {
@@ -14,13 +17,27 @@ constexpr std::size_t telling_silences = 2;
 /// The search for the lowest index is noisy, so one verdict is not enough.
 constexpr int doubts_to_stop = 3;
 
+/// On a rugged loss the model may see hope for ever. So the search is also doubted once it has
+/// spent, beyond what its gains were worth, this share of the way from the median loss to the best.
+constexpr double most_spent_in_vain = 0.25;
+
 constexpr std::size_t least_readings_of_a_curve = 3;
+
+// What is kept for the leader while no trial has finished: so many times what it seems to need, or
+// if that is unknown, this share of the budget.
+constexpr double margin_for_the_leader = 2;
+constexpr double share_for_the_leader = 1.0 / 3;
+
+bool is_halted(const Trial& trial) {
+    return trial.state == TrialState::paused || trial.state == TrialState::stopped;
+}
 
 }  // namespace
 
 Study::Study(StudyRules rules, std::vector<Evidence> inherited)
     : rules_(rules), inherited_(std::move(inherited)) {
     if (rules_.length) adopt_length(*rules_.length);
+    for (Evidence& one : inherited_) one.may_be_tried = one.loss < unlimited;
 }
 
 void Study::adopt_length(double length) {
@@ -38,6 +55,7 @@ TrialId Study::start(Point point) {
 void Study::charge(TrialId id, double cost) {
     trials_[id].cost += cost;
     spent_ += cost;
+    spent_in_vain_ += cost * rules_.loss_per_cost.value_or(0);
 }
 
 void Study::start_afresh(TrialId id) {
@@ -51,12 +69,84 @@ void Study::enter(TrialId id, TrialState state) {
     if (state == TrialState::finished && !trial.loss()) state = TrialState::silent;
     --counts_.at(static_cast<std::size_t>(std::exchange(trial.state, state)));
     ++counts_.at(static_cast<std::size_t>(state));
+    if (state == TrialState::failed) ++failures_;
+    if (state == TrialState::silent) ++silences_;
+    if (id == finisher_ && state != TrialState::running) finisher_.reset();
     if (state != TrialState::finished) return;
-    if (!best_ || trial.loss() < trials_[*best_].loss()) best_ = id;
+    const double gain =
+        (best_ ? trials_[*best_].loss().value_or(0) : unlimited) - trial.loss().value_or(0);
+    if (gain > 0) {
+        best_ = id;
+        spent_in_vain_ = std::max(0.0, spent_in_vain_ - gain);
+    }
     if (!promoter_ && !rules_.length &&
         trial.curve.readings().size() >= least_readings_of_a_curve) {
         adopt_length(trial.curve.progress());
     }
+}
+
+void Study::halt(TrialId id) {
+    enter(id, rules_.can_pause ? TrialState::paused : TrialState::stopped);
+}
+
+void Study::halt_all() {
+    for (const TrialId id : trials_.ids()) {
+        if (trials_[id].state == TrialState::running) halt(id);
+    }
+}
+
+void Study::retry(TrialId id) {
+    start_afresh(id);
+    enter(id, TrialState::stopped);
+}
+
+/// The one at the highest rung, or with no rungs the furthest on, and of those the best.
+std::optional<TrialId> Study::leader(bool may_begin_again) const {
+    const auto standing = [&](TrialId id) {
+        const Trial& trial = trials_[id];
+        return trial.rung_losses.empty()
+                   ? std::tuple(std::size_t{0}, trial.curve.progress(), -trial.loss().value_or(0))
+                   : std::tuple(trial.rung_losses.size(), 0.0, -trial.rung_losses.back());
+    };
+    std::optional<TrialId> found;
+    for (const TrialId id : trials_.ids()) {
+        const TrialState state = trials_[id].state;
+        const bool may_go_on = state == TrialState::running || state == TrialState::paused ||
+                               (may_begin_again && state == TrialState::stopped);
+        if (may_go_on && (!found || standing(id) > standing(*found))) found = id;
+    }
+    return found;
+}
+
+bool Study::make_sure_of_one() {
+    // As much again may be gone by the next look.
+    const double stride = spent_ - std::exchange(spent_at_last_look_, spent_).value_or(spent_);
+    if (best_ || !std::isfinite(rules_.budget) || count(TrialState::running) < 2) return false;
+    const TrialId id = leader(false).value_or(TrialId{});
+    const Trial& trial = trials_[id];
+    const double cost = trial.cost - trial.lost_cost;
+    const double progress = trial.curve.progress();
+    const double kept = rules_.length && progress > 0 && cost > 0
+                            ? margin_for_the_leader * cost * (*rules_.length / progress - 1)
+                            : share_for_the_leader * rules_.budget;
+    if (rules_.budget - spent_ - stride > kept) return false;
+    for (const TrialId other : trials_.ids()) {
+        if (other != id && trials_[other].state == TrialState::running) halt(other);
+    }
+    finisher_ = id;
+    return true;
+}
+
+/// One that was halted for want of budget, or is to be retried, if it could now finish.
+std::optional<TrialId> Study::halted_unjudged() const {
+    const double whole = best_ ? trials_[*best_].cost - trials_[*best_].lost_cost : 0;
+    for (const TrialId id : trials_.ids()) {
+        const Trial& trial = trials_[id];
+        if (!is_halted(trial) || (promoter_ && !trial.rung_losses.empty())) continue;
+        const double done = trial.state == TrialState::paused ? trial.cost - trial.lost_cost : 0;
+        if (std::max(0.0, whole - done) < rules_.budget - spent_) return id;
+    }
+    return std::nullopt;
 }
 
 void Study::note(TrialId id, LearningCurve::Reading reading) {
@@ -83,11 +173,11 @@ void Study::report(TrialId id, LearningCurve::Reading reading) {
     note(id, reading);
     const bool is_at_a_rung = trial.rung_losses.size() > reached && promoter_ &&
                               trial.rung_losses.size() < promoter_->rungs().size();
-    if (trial.state != TrialState::running || !is_at_a_rung) return;
+    // A first reading that passes several rungs may well be the only one.
+    const bool has_leapt = trial.curve.readings().size() == 1 && trial.rung_losses.size() > 1;
+    if (trial.state != TrialState::running || !is_at_a_rung || has_leapt || id == finisher_) return;
     const bool may_start_more = trials_.size() < rules_.most_trials && doubts_ < doubts_to_stop;
-    if (promote(id, may_start_more) != id) {
-        enter(id, rules_.can_pause ? TrialState::paused : TrialState::stopped);
-    }
+    if (promote(id, may_start_more) != id) halt(id);
 }
 
 std::optional<TrialId> Study::promote(std::optional<TrialId> at_a_rung, bool may_start_more) {
@@ -106,14 +196,15 @@ std::optional<TrialId> Study::promote(std::optional<TrialId> at_a_rung, bool may
         {trials_, left, rules_.loss_per_cost, may_start_more, at_a_rung, rules_.can_pause});
 }
 
+std::optional<Ending> Study::fault_of_the_program() const {
+    if (best_ || count(TrialState::paused) + count(TrialState::stopped) > 0) return std::nullopt;
+    if (silences_ >= telling_silences) return Ending::silence;
+    return failures_ >= telling_failures ? std::optional(Ending::failures) : std::nullopt;
+}
+
 std::optional<Ending> Study::must_end() const {
-    const bool has_a_loss = best_ || count(TrialState::paused) + count(TrialState::stopped) > 0;
-    if (!has_a_loss && count(TrialState::silent) >= telling_silences) return Ending::silence;
-    // Failures come quickest, so they say nothing while a trial that began before them still runs.
-    if (!has_a_loss && count(TrialState::failed) >= telling_failures &&
-        count(TrialState::running) == 0) {
-        return Ending::failures;
-    }
+    // Faults come quickest, so they say nothing while a trial that began before them still runs.
+    if (count(TrialState::running) == 0 && fault_of_the_program()) return fault_of_the_program();
     // Sums of costs that spend it exactly may be over by a rounding.
     return spent_ > rules_.budget * (1 + 1e-9) ? std::optional(Ending::budget) : std::nullopt;
 }
@@ -141,8 +232,13 @@ std::vector<Evidence> Study::evidence() const {
 
 Study::Move Study::next() {
     if (const auto ending = must_end()) return *ending;
-    const bool has_a_loss = best_ || count(TrialState::paused) + count(TrialState::stopped) > 0;
-    if (!has_a_loss && count(TrialState::failed) >= telling_failures) return Wait{};
+    if (finisher_ && is_halted(trials_[*finisher_])) return Resume{*finisher_};
+    if (finisher_ || fault_of_the_program()) return Wait{};
+    if (const auto halted = halted_unjudged()) return Resume{*halted};
+    if (const auto first = std::ranges::min_element(inherited_, {}, &Evidence::loss);
+        trials_.empty() && first != inherited_.end() && first->may_be_tried) {
+        return Start{first->point};
+    }
     if (trials_.size() >= rules_.most_trials) return wind_down(Ending::trials);
     if (const auto paused = promote(std::nullopt, true)) return Resume{*paused};
     if (spent_ >= rules_.budget) return wind_down(Ending::budget);
@@ -157,11 +253,25 @@ Study::Move Study::next() {
     return question;
 }
 
+bool Study::has_stalled(std::size_t parameters) const {
+    if (!rules_.loss_per_cost || count(TrialState::finished) < 2 * (parameters + 1)) return false;
+    std::vector<double> losses;
+    for (const Trial& trial : trials_) {
+        if (trial.state == TrialState::finished) losses.push_back(trial.loss().value_or(0));
+    }
+    const double best = std::ranges::min(losses);
+    // Those that tie with the best, as on a plateau, say nothing of how far the loss can move.
+    std::erase(losses, best);
+    return !losses.empty() && spent_in_vain_ > most_spent_in_vain * (median(losses) - best);
+}
+
 Study::Move Study::weigh(Suggestion suggestion) {
     using Verdict = Suggestion::Verdict;
     if (suggestion.verdict == Verdict::exhausted) return wind_down(Ending::exhausted);
     if (suggestion.verdict == Verdict::unaffordable) return wind_down(Ending::budget);
-    doubts_ = suggestion.verdict == Verdict::not_worth_its_cost ? doubts_ + 1 : 0;
+    const bool is_doubted =
+        suggestion.verdict == Verdict::not_worth_its_cost || has_stalled(suggestion.point.size());
+    doubts_ = is_doubted ? doubts_ + 1 : 0;
     if (doubts_ >= doubts_to_stop) return wind_down(Ending::price);
     return Start{std::move(suggestion.point)};
 }
@@ -169,7 +279,9 @@ Study::Move Study::weigh(Suggestion suggestion) {
 /// Nothing new starts, but a result that is still to come may change that.
 Study::Move Study::wind_down(Ending reason) {
     if (const auto paused = promote(std::nullopt, false)) return Resume{*paused};
-    return count(TrialState::running) > 0 ? Move(Wait{}) : reason;
+    if (count(TrialState::running) > 0) return Wait{};
+    if (!best_ && spent_ < rules_.budget) finisher_ = leader(true);
+    return finisher_ ? Move(Resume{*finisher_}) : reason;
 }
 
 }  // namespace berth

@@ -37,7 +37,7 @@ public:
     /// A Question goes to a Searcher, and its answer to `weigh`.
     using Move = std::variant<Question, Start, Resume, Wait, Ending>;
 
-    /// `inherited` is from earlier studies, and only guides the search.
+    /// `inherited` is from earlier studies. It guides the search, which begins with its best.
     explicit Study(StudyRules rules, std::vector<Evidence> inherited = {});
 
     /// What to do with a free slot.
@@ -67,6 +67,19 @@ public:
 
     void enter(TrialId id, TrialState state);
 
+    /// Pauses or stops all that run.
+    void halt_all();
+
+    /// Trials that share a small budget could spend it all with none finished. So before it is too
+    /// late for the leader, this halts the others, and then returns true.
+    bool make_sure_of_one();
+
+    /// It will begin again when there is room.
+    void retry(TrialId id);
+
+    /// As the program may have been mended since.
+    void forget_faults() { failures_ = silences_ = 0; }
+
     [[nodiscard]] const Trials& trials() const { return trials_; }
     [[nodiscard]] double spent() const { return spent_; }
     [[nodiscard]] std::size_t count(TrialState state) const {
@@ -80,6 +93,11 @@ private:
     [[nodiscard]] std::optional<TrialId> promote(std::optional<TrialId> at_a_rung,
                                                  bool may_start_more);
     [[nodiscard]] Move wind_down(Ending reason);
+    [[nodiscard]] bool has_stalled(std::size_t parameters) const;
+    void halt(TrialId id);
+    [[nodiscard]] std::optional<Ending> fault_of_the_program() const;
+    [[nodiscard]] std::optional<TrialId> leader(bool may_begin_again) const;
+    [[nodiscard]] std::optional<TrialId> halted_unjudged() const;
 
     StudyRules rules_;
     std::vector<Evidence> inherited_;
@@ -87,8 +105,13 @@ private:
     std::array<std::size_t, names_of(TrialState{}).size()> counts_{};
     std::optional<Promoter> promoter_;
     std::optional<TrialId> best_;
+    std::optional<TrialId> finisher_;  ///< It runs alone, to its end.
+    std::size_t failures_ = 0;
+    std::size_t silences_ = 0;
     double spent_ = 0;
-    int doubts_ = 0;  ///< Suggestions in a row that were not worth their cost.
+    std::optional<double> spent_at_last_look_;
+    double spent_in_vain_ = 0;  ///< In loss, at the user's price.
+    int doubts_ = 0;            ///< Suggestions in a row that were not worth their cost.
 };
 
 }  // namespace berth

@@ -10,13 +10,14 @@ enum class TrialState : std::uint8_t {
     running,
     paused,
     finished,
-    stopped,  ///< For good, though nothing was wrong with it.
-    failed,   ///< By its configuration's fault.
-    silent,   ///< It ran to its end, and gave no loss.
+    stopped,    ///< Nothing was wrong with it, but it would have to begin again.
+    failed,     ///< By its configuration's fault.
+    silent,     ///< It ran to its end, and gave no loss.
+    cancelled,  ///< By the user.
 };
 constexpr auto names_of(TrialState /*tag*/) {
     return std::to_array<std::string_view>(
-        {"running", "paused", "finished", "stopped", "failed", "silent"});
+        {"running", "paused", "finished", "stopped", "failed", "silent", "cancelled"});
 }
 
 }  // namespace berth

@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 import sys
 
@@ -276,7 +277,8 @@ def test_a_dry_run_shows_the_first_trials(berth):
 def test_the_example_tunes_the_built_in_training(berth):
     text = (ROOT / "examples/tune-fashion-mnist.toml").read_text()
     text = text.replace("--data /usr/share/datasets/fashion-mnist", "--generated 1200")
-    found = tune(berth, text.replace('budget      = "2m"', "trials = 8"))
+    # Trials this short would be stopped or not by a race.
+    found = tune(berth, text.replace('budget      = "2m"', 'trials = 8\nearly_stopping = "none"'))
 
     assert found["best"]["value"] > 0.3
     assert (berth.out / "best.toml").exists()
@@ -298,3 +300,101 @@ def test_simulate_tune_beats_random_search_on_a_table_however_it_was_saved(berth
     assert max(gittins["regret"], logeipc["regret"]) < random["regret"] / 3
     assert {each["spent"] for each in gittins["studies"]} == {20}
     assert simulated("saved.csv") == [gittins, logeipc, random]
+
+
+@pytest.mark.parametrize("fault", ["exit 3", "exit 0"])
+def test_a_mended_program_gets_its_trials_again(berth, fault):
+    text = study(f"test -e mended || {fault}; {BOWL}", PLANE, trials=3, retries=0)
+    before = tune(berth, text, status=1)
+    (berth.folder / "mended").touch()
+
+    found = tune(berth, text, "--resume", "--retry-failed")
+
+    assert states(found) == ["finished"] * 3
+    assert found["results"][0]["params"] == before["results"][0]["params"]
+
+
+def test_a_trial_that_the_user_cancelled_waits_for_a_retry(berth):
+    text = study(f"test -e started || {{ echo 1 > started; sleep 100; }}; {BOWL}", PLANE, trials=1)
+    run = start(berth, text)
+    berth.number_in("started")
+    berth("cancel", berth.out, "trial-0")
+
+    assert states(json.loads(berth.finish(run, 1).stdout)) == ["cancelled"]
+    assert states(tune(berth, text, "--resume", status=1)) == ["cancelled"]
+    assert states(tune(berth, text, "--resume", "--retry-failed")) == ["finished"]
+
+
+@pytest.mark.parametrize("checkpoints", [True, False])
+def test_a_larger_budget_takes_up_the_trials_that_the_old_one_cut_short(berth, checkpoints):
+    command = 'test -e open || sleep 100; echo loss={x} >> "$BERTH_REPORT"'
+    text = study(command, {"x": {"int": [1, 2]}}, budget=0.5, checkpoints=checkpoints)
+    tune(berth, text, status=1)
+    (berth.folder / "open").touch()
+
+    found = tune(berth, text.replace("0.5", "500"), "--resume")
+
+    assert (states(found), found["best"]["value"]) == (["finished"] * 2, 1)
+
+
+def test_quick_silent_trials_do_not_end_a_study_whose_others_are_sound(berth):
+    slow = 'until test -e trial-2; do sleep 0.05; done; sleep 0.3; echo loss={x} >> "$BERTH_REPORT"'
+    command = f'case $BERTH_JOB in trial-[12]) touch "$BERTH_JOB";; *) {slow};; esac'
+    found = tune(berth, study(command, LINE, trials=4))
+
+    assert states(found) == ["finished", "silent", "silent", "finished"]
+
+
+def test_a_warm_start_is_no_worse_than_a_study_that_tried_everything(berth):
+    text = study('echo loss={x} >> "$BERTH_REPORT"', {"x": {"int": [1, 4]}}, trials=4)
+    tune(berth, text)
+    earlier, berth.out = berth.out, berth.folder / "second"
+
+    assert tune(berth, text, "--warm-start", earlier)["results"][0]["value"] == 1
+
+
+def curves_table(berth, rows):
+    heading = "x," + ",".join(f"loss_{epoch}" for epoch in range(1, 11))
+    (berth.folder / "t.csv").write_text("\n".join([heading, *rows, ""]))
+    return ["simulate", "tune", "--table", "t.csv", "--format", "json"]
+
+
+@pytest.mark.parametrize("pausing", [[], ["--no-pause"]])
+def test_one_trial_finishes_though_many_share_a_small_budget(berth, pausing):
+    rows = [f"{x}," + ",".join(str(x + 1 / epoch) for epoch in range(1, 11)) for x in range(50)]
+    options = ["--budget", "5", "--parallel", "16", "--early-stopping", "all", *pausing]
+
+    results = json.loads(berth(*curves_table(berth, rows), *options).stdout)["results"]
+
+    assert None not in [each["best"] for result in results for each in result["studies"]]
+
+
+def test_a_stopped_trial_runs_again_if_the_leader_fails_and_nothing_else_is_left(berth):
+    rows = ["a," + "1," * 8 + "nan,nan", *(f"{x}" + f",{x}" * 10 for x in (2, 3, 4))]
+
+    found = json.loads(berth(*curves_table(berth, rows), "--budget", "1000", "--no-pause").stdout)
+
+    assert None not in [each["best"] for each in found["studies"]]
+
+
+def test_a_price_ends_a_study_whose_loss_is_too_rugged_to_model(berth):
+    draw = random.Random(1).random
+    rows = "".join(f"{draw()},{draw()},{draw() ** 0.25}\n" for _ in range(2000))
+    (berth.folder / "t.csv").write_text("x,y,loss\n" + rows)
+    options = ["--table", "t.csv", "--price", "0.002", "--trials", "400", "--seeds", "3"]
+
+    found = json.loads(berth("simulate", "tune", *options, "--format", "json").stdout)
+
+    assert {each["ending"] for each in found["studies"]} == {"price"}
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [("Total", "sums up the others"), ("n/a", "must be a number")]
+)
+def test_a_stray_row_of_a_table_is_refused(berth, last, words):
+    rows = [f"{x}" + ",1" * 9 + f",{loss}" for loss, x in enumerate([*range(20), last])]
+
+    complaint = berth(*curves_table(berth, rows), "--budget", "5", status=2).stderr
+
+    assert "t.csv:22: " in complaint
+    assert words in complaint
