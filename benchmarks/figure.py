@@ -1,7 +1,6 @@
 """What every benchmark needs: the programs, a way to state a result, and a way to be run."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
@@ -65,7 +64,7 @@ def run_benchmarks(known: Mapping[str, Benchmark], names: list[str]) -> int:
                     missed |= isinstance(figure, Figure) and figure.misses_target
             except SkippedError as reason:
                 print(f"{name}: skipped, as {reason}")
-            except (RuntimeError, subprocess.SubprocessError) as error:
-                print(f"{name}: FAILED: {error}")
+            except Exception as error:
+                print(f"{name}: FAILED: {type(error).__name__}: {error}")
                 missed = True
     return 1 if missed else 0

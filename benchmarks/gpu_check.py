@@ -34,6 +34,8 @@ LOAD_SECONDS = 4
 
 def pair_on_one_gpu(**variables: str) -> list[Variables]:
     """NCCL refuses two ranks on one GPU, unless it takes them for two hosts'."""
+    if not Gpu(first_slot()["uuid"]).can_be_shared():
+        raise SkippedError("the GPU's compute mode lets only one process use it")
     apart = {"NCCL_P2P_DISABLE": "1", "NCCL_SHM_DISABLE": "1", "NCCL_NET": "Socket"}
     apart["NCCL_SOCKET_IFNAME"] = "lo"
     return [{**apart, "NCCL_HOSTID": f"host{rank}", **variables} for rank in range(2)]

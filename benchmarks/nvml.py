@@ -25,6 +25,9 @@ class Gpu:
             getattr(self._nvml, function)(self._handle, *arguments, ctypes.byref(answer))
         return answer.value
 
+    def can_be_shared(self) -> bool:
+        return self._ask("nvmlDeviceGetComputeMode") == 0
+
     def rated_bytes_per_second(self) -> float:
         megahertz = self._ask("nvmlDeviceGetMaxClockInfo", MEMORY_CLOCK)
         return self._ask("nvmlDeviceGetMemoryBusWidth") / 8 * 2 * megahertz * 1e6

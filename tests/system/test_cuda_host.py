@@ -143,7 +143,8 @@ def test_gpu_check_travels_to_a_machine_without_mpi_hdf5_or_gloo_and_can_fail(be
     assert int(packed.split()[-2]) < 60
     moved = (berth.folder / "packed").rename(berth.folder / "moved")
     shutil.copy(fake, moved / "bin/berth-workload-cuda")
-    berth.env |= {"FAKE_GPUS": GPUS, "FAKE_USE": "95 20 70"}  # so every job looks compute-bound
+    berth.env["FAKE_GPUS"] = GPUS.replace("counter", "power")
+    berth.env["FAKE_USE"] = "95 20 70"  # so every job looks compute-bound
 
     parts = ["results", "two-ranks", "killed-peer", "plugin", "energy", "classification", "probes"]
     hidden = ["unshare", "--mount", "bash", "-ec", HIDE, berth.program]

@@ -62,6 +62,35 @@ TEST(StepFinder, KeepsItsStepThroughLoggingAndEpochsAndFollowsAProgramThatMovesO
     EXPECT_EQ(program.last.length, 200);
 }
 
+TEST(StepFinder, DoesNotTakeAnEpochsMetricForTheStep) {
+    Program program;
+    for (int epoch = 0; epoch < 6; ++epoch) {
+        program.repeat(1, {1000});
+        program.repeat(100, {535'818});
+    }
+    EXPECT_EQ(program.last.length, 100);
+}
+
+TEST(StepFinder, FindsAStepOfThousandsOfOperations) {
+    Program program;
+    std::vector<std::size_t> step(3000, 4'000'000);
+    step.push_back(30'000'000);
+    program.repeat(30, step);
+    EXPECT_EQ(program.last.length, 300'100);
+}
+
+TEST(Timeline, AnOperationThatUsesFewerChannelsThanItAnnouncedStillEnds) {
+    const auto timeline = std::make_unique<Timeline>();
+    const Timeline::Ticket first = timeline->open(1, 1, 4);
+    const Timeline::Ticket second = timeline->open(2, 1, 4);
+    EXPECT_FALSE(timeline->start_channel(first, 10));
+    EXPECT_FALSE(timeline->end_channel(first, 20));
+    EXPECT_FALSE(timeline->start_channel(first, 11));
+    EXPECT_FALSE(timeline->end_channel(first, 25));
+
+    EXPECT_EQ(timeline->start_channel(second, 30).value_or(Operation{}).end, 25);
+}
+
 TEST(StepFinder, CountsOverlappingOperationsOnce) {
     StepFinder finder;
     FoundStep last;

@@ -47,7 +47,9 @@ struct Handle {
         if (communicator == nullptr) return;
         // Finalising needs the other ranks, which may still be at work if this one is failing.
         if (std::uncaught_exceptions() == 0 && finalise()) {
+            alarm(seconds_to_leave);
             ncclCommDestroy(communicator);
+            alarm(0);
         } else {
             abort();
         }
@@ -97,13 +99,16 @@ public:
     }
 
     void start(Collective collective, float* cells, std::size_t count) override {
+        // Until NCCL is done with the last call, that is not on the stream and no other may be
+        // made.
+        await("a collective", last_call_);
         check(cudaEventRecord(computed_.get(), compute_), "cudaEventRecord");
         check(cudaStreamWaitEvent(stream_.get(), computed_.get(), 0), "cudaStreamWaitEvent");
-        // Until NCCL is done with this call, it is not on the stream and no other may be made.
-        await("a collective", enqueue(collective, cells, count));
+        last_call_ = enqueue(collective, cells, count);
     }
 
     double finish() override {
+        await("a collective", std::exchange(last_call_, ncclSuccess));
         await("a collective", ncclInProgress, compute_);
         const Stopwatch stopwatch;
         await("a collective", ncclInProgress, stream_.get());
@@ -167,6 +172,7 @@ private:
     Stream stream_ = new_stream(stream_priority);
     std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> computed_{nullptr, cudaEventDestroy};
     std::vector<Buffer> buffers_;
+    ncclResult_t last_call_ = ncclSuccess;
     Handle nccl_;
 };
 

@@ -54,14 +54,12 @@ public:
 
     void start_channel(Timeline::Ticket ticket, Nanoseconds time) {
         const std::scoped_lock lock(mutex_);
-        timeline_.start_channel(ticket, time);
+        take(timeline_.start_channel(ticket, time));
     }
 
     void end_channel(Timeline::Ticket ticket, Nanoseconds time) {
         const std::scoped_lock lock(mutex_);
-        const auto operation = timeline_.end_channel(ticket, time);
-        const auto step = operation ? finder_.add(*operation) : std::nullopt;
-        if (step && found_.size() < most_steps_in_a_write) found_.push_back(*step);
+        take(timeline_.end_channel(ticket, time));
     }
 
     /// In one append, so that the program's own lines are not cut. Returns whether it may go on.
@@ -81,6 +79,11 @@ public:
     }
 
 private:
+    void take(const std::optional<Operation>& operation) {
+        const auto step = operation ? finder_.add(*operation) : std::nullopt;
+        if (step && found_.size() < most_steps_in_a_write) found_.push_back(*step);
+    }
+
     int report_;
     std::mutex writing_;
     std::mutex mutex_;

@@ -15,10 +15,19 @@ Timeline::Entry* Timeline::find(Ticket ticket) {
     return entry.ticket == ticket && entry.channels_left > 0 ? &entry : nullptr;
 }
 
-void Timeline::start_channel(Ticket ticket, Nanoseconds time) {
+std::optional<Operation> Timeline::start_channel(Ticket ticket, Nanoseconds time) {
     if (Entry* const entry = find(ticket)) {
         entry->operation.start = std::min(entry->operation.start, time);
+        ++entry->channels_running;
     }
+    for (; !lulled_.empty(); lulled_.pop_front()) {
+        Entry* const earlier = find(lulled_.front());
+        if (earlier == nullptr || earlier->channels_running > 0) continue;
+        if (earlier->operation.end > time) break;
+        earlier->channels_left = 0;
+        return earlier->operation;
+    }
+    return std::nullopt;
 }
 
 std::optional<Operation> Timeline::end_channel(Ticket ticket, Nanoseconds time) {
@@ -26,7 +35,9 @@ std::optional<Operation> Timeline::end_channel(Ticket ticket, Nanoseconds time) 
     if (entry == nullptr) return std::nullopt;
     Operation& operation = entry->operation;
     operation.end = std::max(operation.end, time);
-    if (--entry->channels_left > 0 || operation.start > operation.end) return std::nullopt;
+    --entry->channels_left;
+    if (--entry->channels_running == 0 && entry->channels_left > 0) lulled_.push_back(ticket);
+    if (entry->channels_left > 0 || operation.start > operation.end) return std::nullopt;
     return operation;
 }
 

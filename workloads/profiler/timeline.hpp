@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <optional>
 
 namespace berth::workloads {
@@ -27,7 +28,9 @@ public:
     /// Never 0.
     [[nodiscard]] Ticket open(std::uint64_t signature, std::size_t count, unsigned channels);
 
-    void start_channel(Ticket ticket, Nanoseconds time);
+    /// NCCL may use fewer channels than it announced. So this returns an earlier operation, if one
+    /// has had no channel running since before `time`.
+    std::optional<Operation> start_channel(Ticket ticket, Nanoseconds time);
 
     /// Returns the operation when its last channel has ended.
     [[nodiscard]] std::optional<Operation> end_channel(Ticket ticket, Nanoseconds time);
@@ -40,11 +43,13 @@ private:
         Ticket ticket = 0;
         unsigned channels_left = 0;
         Operation operation;
+        int channels_running = 0;
     };
 
     [[nodiscard]] Entry* find(Ticket ticket);
 
     std::array<Entry, most_in_flight> entries_;
+    std::deque<Ticket> lulled_;  ///< With channels left, and none running.
     Ticket last_ = 0;
 };
 
