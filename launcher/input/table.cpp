@@ -126,6 +126,13 @@ bool is_labelled_key(const Table::Row& row, const Table::CellTest& is_key) {
                        [&](const std::string& cell) { return cell.empty() || is_key(cell); });
 }
 
+void append_units(const Table::Row& units, Table::Row& header) {
+    header.cells.resize(std::max(header.cells.size(), units.cells.size()));
+    for (std::size_t i = 0; i < units.cells.size(); ++i) {
+        header.cells[i] = std::string(trim(header.cells[i] + " " + units.cells[i]));
+    }
+}
+
 std::optional<Start> find_start(std::string_view text, const Table::CellTest& is_key) {
     std::optional<Start> headless;
     for (const char separator : {';', '\t', ','}) {
@@ -136,7 +143,11 @@ std::optional<Start> find_start(std::string_view text, const Table::CellTest& is
             const std::size_t filled = filled_cells(*row);
             if (filled == 0 || is_labelled_key(*row, is_key)) continue;
             if (std::ranges::none_of(row->cells, is_key)) {
-                above = filled > 1 ? row : std::nullopt;
+                if (above && row->cells.front().empty()) {
+                    append_units(*row, *above);
+                } else {
+                    above = filled > 1 ? row : std::nullopt;
+                }
                 continue;
             }
             if (above) return Start{std::move(*above), separator, row->line};
@@ -182,9 +193,9 @@ std::optional<double> with_decimal_comma(std::string cell) {
 }
 
 /// As "1,234" could, and "0,234" and "1,23" could not.
-bool could_mark_thousands(std::string_view cell) {
-    const std::size_t comma = cell.find(',');
-    return comma <= 3 && cell.size() == comma + 4 && !cell.starts_with('0');
+bool could_mark_thousands(std::string_view cell, char mark) {
+    const std::size_t place = cell.find(mark);
+    return place <= 3 && cell.size() == place + 4 && !cell.starts_with('0');
 }
 
 }  // namespace
@@ -277,9 +288,10 @@ void Table::add(Row row) {
     }
     row.cells.resize(header_.cells.size());
     if (row.cells == header_.cells) return;  // as where files were joined
-    for (const std::string& cell : row.cells) {
-        has_decimal_commas_ =
-            has_decimal_commas_ || (with_decimal_comma(cell) && !could_mark_thousands(cell));
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+        if (!with_decimal_comma(row.cells[i]) || could_mark_thousands(row.cells[i], ',')) continue;
+        has_decimal_commas_ = true;
+        columns_with_decimal_commas_.insert(i);
     }
     rows_.push_back(std::move(row));
 }
@@ -327,6 +339,12 @@ void Table::reject_near_misses(const std::vector<std::string_view>& optional_col
 std::optional<double> Table::find_number(const Row& row, std::size_t column) const {
     const std::string& cell = row.cells[column];
     std::optional<double> number = to_double(cell);
+    if (number && columns_with_decimal_commas_.contains(column) &&
+        could_mark_thousands(cell, '.')) {
+        reject(row, column,
+               "in a column with decimal commas, so the point could mark thousands; write it "
+               "without one");
+    }
     if (!number) {
         number = with_decimal_comma(cell);
         if (number && !has_decimal_commas_) {

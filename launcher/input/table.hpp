@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +74,7 @@ private:
     Row header_;
     std::vector<Row> rows_;
     bool has_decimal_commas_ = false;
+    std::set<std::size_t> columns_with_decimal_commas_;
 };
 
 }  // namespace berth

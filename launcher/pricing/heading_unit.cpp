@@ -28,16 +28,21 @@ const Sizes& sizes_of(Quantity quantity) {
 /// Without "per", and without the "CO2e" that may stand between a mass and the slash.
 std::vector<std::string_view> words_of(std::string_view heading) {
     std::vector<std::string_view> words;
-    for (std::string_view word : split(heading, " \n_-/()[],.:")) {
+    for (std::string_view word : split(heading, " \t\n_-/()[],.:;\"")) {
         word = word.substr(0, word.find("co2"));
         if (!word.empty() && word != "per" && word != "eq") words.push_back(word);
     }
     return words;
 }
 
+bool is_another_currency(std::string_view word) {
+    static const auto currencies = split("eur euro euros gbp chf cad aud nzd pence € £");
+    return std::ranges::count(currencies, word) > 0;
+}
+
 bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
     static const auto units =
-        split("eur euro euros gbp chf cad aud pence € £ % percent wh gwh mj gj");
+        split("% percent wh gwh mj gj kw mw lmp moer");  // the last two go by the MWh
     static const auto bases = split("direct lca life actual forecast average marginal");
     const std::size_t bracket = heading.find_first_of("([");
     const auto inside = words_of(heading.substr(std::min(bracket, heading.size())));
@@ -69,6 +74,7 @@ std::string plain_heading(std::string_view heading) {
 std::optional<HeadingUnit> unit_in_heading(std::string_view heading, Quantity quantity) {
     const std::string plain = plain_heading(heading);
     const std::vector<std::string_view> words = words_of(plain);
+    if (std::ranges::any_of(words, is_another_currency)) return std::nullopt;
     for (std::size_t i = 1; i < words.size(); ++i) {
         if (words[i] != "kwh" && words[i] != "mwh") continue;
         const bool is_plain_price = words[i - 1] == "price";

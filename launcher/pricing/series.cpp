@@ -15,6 +15,9 @@ namespace {
 /// No grid is this dirty: lignite alone is about 1200.
 constexpr double implausible_grams_per_kwh = 1500;
 
+/// Above the price caps of wholesale markets, but below most prices of a MWh.
+constexpr double implausible_usd_per_kwh = 15;
+
 constexpr Seconds shortest_month = 28 * seconds_per_day;
 
 std::string place_of(const SeriesFile& file, const Samples& samples, const Sample& row) {
@@ -93,6 +96,11 @@ Series read_series(const SeriesFile& file) {
     if (file.quantity == Quantity::intensity && highest.value > implausible_grams_per_kwh) {
         series.warnings.push_back(
             fmt::format("{}: {:.0f} g/kWh is more than any grid emits; check its unit",
+                        place_of(file, samples, highest), highest.value.value_or(0)));
+    }
+    if (file.quantity == Quantity::price && highest.value > implausible_usd_per_kwh) {
+        series.warnings.push_back(
+            fmt::format("{}: ${:g} a kWh is more than any market charges; check its unit",
                         place_of(file, samples, highest), highest.value.value_or(0)));
     }
     return series;

@@ -85,6 +85,23 @@ bool looks_like_a_date(std::string_view cell) {
             is_among(cell.front(), "0123456789"));
 }
 
+/// As in "time (UTC+1)". Throws InputError for an offset that no place has.
+std::optional<TimeZone> zone_in_heading(std::string_view heading) {
+    std::string plain = plain_heading(heading);
+    std::erase(plain, ' ');
+    constexpr std::string_view minus = "−";
+    if (const std::size_t at = plain.find(minus); at != std::string::npos) {
+        plain.replace(at, minus.size(), "-");
+    }
+    const std::size_t name = std::min(plain.find("utc"), plain.find("gmt"));
+    if (name == std::string::npos) return std::nullopt;
+    std::string offset = plain.substr(name + 3);
+    offset = offset.substr(0, offset.find_first_not_of("+-0123456789:"));
+    if (offset.size() < 2) return TimeZone();
+    if (offset.size() == 2 || offset[2] == ':') offset.insert(1, "0");
+    return TimeZone(offset.size() == 3 ? offset + ":00" : offset);
+}
+
 class SeriesTable {
 public:
     explicit SeriesTable(const SeriesFile& file)
@@ -178,10 +195,42 @@ private:
             end != dates.end() && !samples_.times_are_ends) {
             end_ = *end;
         }
-        zone_ = mentions(heading(time_), "utc|gmt") ? TimeZone() : file_.time_zone;
         for (std::size_t i = 0; i < first.size(); ++i) {
-            if (std::ranges::count(dates, i) == 0 && !(heading(i).empty() && first[i].empty())) {
+            if (std::ranges::count(dates, i) > 0 || (heading(i).empty() && first[i].empty())) {
+                continue;
+            }
+            if (!clock_ && parse_time_of_day(first[i]) &&
+                parse_timestamp(first[time_] + " 00:00")) {
+                clock_ = i;
+            } else {
                 candidates_.push_back(i);
+            }
+        }
+        try {
+            zone_ = zone_in_heading(heading(time_) + (clock_ ? ";" + heading(*clock_) : ""));
+        } catch (const InputError& error) {
+            reject_header(error.what());
+        }
+        if (!zone_) zone_ = file_.time_zone;
+    }
+
+    /// Of the lines above the header, the last that speaks of a unit of energy.
+    [[nodiscard]] std::optional<Table::Row> title_with_a_unit() const {
+        std::optional<Table::Row> title;
+        std::string_view rest = file_.text;
+        for (std::size_t line = 1; line < table_.header().line; ++line) {
+            const std::string_view text = rest.substr(0, rest.find('\n'));
+            if (mentions(text, "kwh|mwh")) title = Table::Row{line, {std::string(trim(text))}};
+            rest.remove_prefix(std::min(rest.size(), text.size() + 1));
+        }
+        return title;
+    }
+
+    void require_dollars() const {
+        const auto column = table_.find_column("currency");
+        for (const Table::Row& row : table_.rows()) {
+            if (column && !mentions(row.cells[*column], "usd") && row.cells[*column] != "$") {
+                table_.reject(row, *column, "but must be USD; convert the prices");
             }
         }
     }
@@ -202,7 +251,11 @@ private:
         value_ = file_.column ? asked_column(*file_.column) : candidates_.front();
 
         units_ = table_.find_column("unit units");
-        const HeadingUnit unit = unit_of(heading(value_), table_.header());
+        if (is_price) require_dollars();
+        HeadingUnit unit = unit_of(heading(value_), table_.header());
+        if (const auto title = title_with_a_unit(); title && !unit.is_stated && !units_) {
+            unit = unit_of(title->cells.front(), *title);
+        }
         unit_ = unit.size;
         samples_.source = is_price ? "" : "whether direct or life-cycle is not stated";
         if (!unit.is_stated && !units_) {
@@ -233,7 +286,10 @@ private:
     }
 
     Time time_in(const Table::Row& row, std::size_t column) {
-        const std::string& cell = row.cells[column];
+        std::string cell = row.cells[column];
+        if (clock_ && column == time_) {
+            cell += (row.cells[*clock_].find(':') == 1 ? " 0" : " ") + row.cells[*clock_];
+        }
         if (const auto stamp = parse_timestamp(cell); stamp && !stamp->offset && !zone_) {
             warn("its times give no offset, and are read as UTC; --time-zone names another zone");
             zone_ = TimeZone();
@@ -277,6 +333,7 @@ private:
     std::vector<std::size_t> candidates_;
     std::size_t time_ = 0;
     std::size_t value_ = 0;
+    std::optional<std::size_t> clock_;  ///< The time of day, if `time_` has only the date.
     std::optional<std::size_t> end_;
     std::optional<std::size_t> forecast_;
     std::optional<std::size_t> units_;

@@ -144,3 +144,54 @@ def test_a_device_gives_power_and_price_and_neither_is_guessed(berth):
     assert (unpriced["watts"], unpriced["cloud_usd_low"]) == (450, None)
     assert "H100 PCIe (350 W)" in berth("estimate", "--device=H100", "--hours=1", status=2).stderr
     assert "give --watts" in berth("estimate", "--device=Abacus", "--hours=1", status=2).stderr
+
+
+def hours_of(heading, values, row="2024-03-13 0{}:00,{}"):
+    return "\n".join([heading, *(row.format(*each) for each in enumerate(values)), ""])
+
+
+TWO_HOURS = ["--watts", "1000", "--hours", "2", "--pue", "1", "--start", "2024-03-13T00:00Z"]
+RISING = [100, 200, 300]
+
+
+@pytest.mark.parametrize(
+    ("text", "kg"),
+    [
+        (hours_of("time (UTC+1),value", RISING), 0.5),
+        (hours_of("time (GMT +01:00),value", RISING), 0.5),
+        (hours_of("time,intensity\n,lb/MWh", RISING), 0.3 * KG_PER_POUND),
+        (hours_of("Intensity in lb/MWh\ntime,value", RISING), 0.3 * KG_PER_POUND),
+        (hours_of("date,time,value", RISING, "2024-03-13,{}:00,{}"), 0.3),
+    ],
+)
+def test_what_a_file_says_of_its_times_and_units_is_heeded(berth, text, kg):
+    (berth.folder / "t.csv").write_text(text)
+
+    assert estimate(berth, *TWO_HOURS, "--carbon", "t.csv")["co2_kg"] == pytest.approx(kg)
+
+
+@pytest.mark.parametrize(
+    "heading", ["time,price (USD/MWh)\n,$", "time,price\n,USD/MWh", "In $/MWh\ntime,price"]
+)
+def test_a_price_of_a_megawatt_hour_is_not_taken_for_a_kilowatt_hours(berth, heading):
+    (berth.folder / "t.csv").write_text(hours_of(heading, RISING))
+    found = estimate(berth, *TWO_HOURS, "--electricity-usd-per-kwh", "t.csv")
+
+    assert found["electricity_usd"] == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (hours_of("Prices in EUR/MWh\ntime,price", RISING), "t.csv:1: the unit"),
+        (hours_of("time,Euro cents/kWh", RISING), "t.csv:1: the unit"),
+        (hours_of("time,LMP", RISING), "t.csv:1: the unit"),
+        (hours_of("time,price,currency", RISING, "2024-03-13 0{}:00,{},EUR"), "must be USD"),
+        (hours_of("time;price", ["1.100", "950,5"], "2024-03-13 0{}:00;{}"), "thousands"),
+    ],
+)
+def test_prices_that_could_be_misread_are_refused(berth, text, words):
+    (berth.folder / "t.csv").write_text(text)
+    options = [*TWO_HOURS, "--electricity-usd-per-kwh", "t.csv"]
+
+    assert words in berth("estimate", *options, status=2).stderr
