@@ -171,9 +171,13 @@ private:
         if (is_new) return;
         const Where& here = file_.entries.back().where;
         const Where& first = file_.entries[entry_of(holder->second)].where;
-        here.reject(fmt::format(
-            "duplicate job name {}, first used on line {}{}; rename one of them", in_quotes(name),
-            first.line, first.file == here.file ? "" : " of " + first.file));
+        if (entry_of(holder->second) < earlier_entries_) {
+            here.reject(fmt::format(
+                "duplicate job name {}: the run has one from line {} of {}; rename this one",
+                in_quotes(name), first.line, first.file));
+        }
+        here.reject(fmt::format("duplicate job name {}, first used on line {}; rename one of them",
+                                in_quotes(name), first.line));
     }
 
     [[nodiscard]] std::size_t entry_of(JobRange jobs) const {
@@ -206,6 +210,7 @@ private:
     std::filesystem::path base_;
     std::optional<TimeZone> zone_;
     std::vector<References> references_;
+    std::size_t earlier_entries_ = file_.entries.size();
 };
 
 }  // namespace

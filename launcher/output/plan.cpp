@@ -1,10 +1,13 @@
 #include "launcher/output/plan.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "launcher/output/json.hpp"
 #include "launcher/output/text_table.hpp"
 #include "policies/core/named.hpp"
+#include "runtime/base/text.hpp"
 #include "runtime/coordinator/describe.hpp"
 
 namespace berth {
@@ -46,6 +49,15 @@ std::string plan_as_text(const Plan& plan) {
         text +=
             fmt::format("  {} on {}\n{}{}", job.name, slot_ranges(plan.model.cluster, start.slots),
                         indented(job.command_text(), "    $ "), indented(start.reason, "    "));
+    }
+    std::vector<bool> starts(plan.jobs.jobs.size());
+    for (const auto& [wave, start, time] : plan.starts) starts[index_of(start.job)] = true;
+    if (const auto first = std::ranges::find(starts, false); first != starts.end()) {
+        text += fmt::format(
+            "\nIn no wave, as over already, too long for the time limit or waiting for one that "
+            "is: {}, such as {}.\n",
+            counted(static_cast<std::size_t>(std::ranges::count(starts, false)), "job"),
+            plan.jobs.jobs[id_at<JobId>(static_cast<std::size_t>(first - starts.begin()))].name);
     }
     return text + "\nThis was a dry run: no job was started, and nothing was written.\n";
 }

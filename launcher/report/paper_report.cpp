@@ -87,11 +87,16 @@ std::string carbon(const Project& project) {
         "(2019), which is {} {}.",
         rounded(1000 * total.co2_kg / total.energy_kwh), across_runs(project, "; ", source_of),
         mass(total.co2_kg), multiple(total.co2_kg, *nearest), nearest->name);
-    if (total.forecast_kwh + total.fallback_kwh > 0) {
-        text += fmt::format(
-            " For {} kWh no actual intensity was known, and a forecast or a fallback "
-            "stood in.",
-            rounded(total.forecast_kwh + total.fallback_kwh));
+    if (total.forecast_kwh > 0) {
+        text += fmt::format(" For {} kWh the intensity is that source's forecast.",
+                            rounded(total.forecast_kwh));
+    }
+    if (total.fallback_kwh > 0) {
+        text += fmt::format(" For {} kWh that source has no intensity, and we used another ({}).",
+                            rounded(total.fallback_kwh),
+                            across_runs(project, "; ", [](const Bill& bill) {
+                                return bill.pricing.fallback_source;
+                            }));
     }
     if (project.wasted_attempts > 0) {
         text += fmt::format(" This includes {} CO2e for {} that failed or came to nothing.",

@@ -115,8 +115,9 @@ void show_report(const RunOptions& options, ExitStatus status,
             shell_quote(folder.root.string())));
     }
     if (status != ExitStatus::stopped_early) return;
-    print_status(fmt::format("berth: {} To go on, run it again with --out {} --resume\n",
-                             project.bills.front().summary.run.note,
+    const RunRow& leg = project.bills.front().summary.run;
+    print_status(fmt::format("berth: {} To go on, run it again with {}--out {} --resume\n",
+                             leg.note, stopped_for_its_budget(leg) ? "a larger budget and " : "",
                              shell_quote(folder.root.string())));
 } catch (const std::exception& error) {
     // As on a full disk. How the jobs fared is still the status.

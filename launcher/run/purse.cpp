@@ -69,4 +69,8 @@ std::optional<std::string> Purse::reason_to_stop(Time now) const {
         is_known ? "was spent" : "could not be kept past the end of the file of rates");
 }
 
+bool stopped_for_its_budget(const RunRow& leg) {
+    return leg.note.find("because the budget of ") != std::string::npos;
+}
+
 }  // namespace berth

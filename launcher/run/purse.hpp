@@ -26,4 +26,6 @@ private:
     Budget budget_;
 };
 
+[[nodiscard]] bool stopped_for_its_budget(const RunRow& leg);
+
 }  // namespace berth

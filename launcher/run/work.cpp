@@ -10,6 +10,7 @@
 #include "launcher/input/suggest.hpp"
 #include "launcher/input/topology_file.hpp"
 #include "launcher/output/console.hpp"
+#include "launcher/run/purse.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
@@ -51,9 +52,35 @@ void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past
     }
     if (edited.empty()) return;
     print_warning(fmt::format(
-        "the command has changed for {} that succeeded, such as {}; it is not run again unless it "
-        "is renamed",
-        counted(edited.size(), "job"), in_quotes(edited.front())));
+        "the command has changed for {} that succeeded, such as {}; {}",
+        counted(edited.size(), "job"), in_quotes(edited.front()),
+        past.is_a_study
+            ? "the old results still count, and best.toml will have the new command. To "
+              "keep them apart, use another --out, with --warm-start"
+            : "it is not run again unless it is renamed"));
+}
+
+/// Options that were given to the last leg are easily left out of the next.
+void warn_of_changed_terms(const Work& work, const RunDigest& past) {
+    if (past.legs.empty()) return;
+    const RunRow& last = *std::prev(past.legs.end());
+    if (work.budget().empty() && stopped_for_its_budget(last)) {
+        print_warning("the run stopped for its budget, and now goes on with none");
+    }
+    const std::vector<SiteRow> now = work.site().rows();
+    for (const SiteRow& earlier : past.site) {
+        const auto same = std::ranges::find(now, earlier.setting, &SiteRow::setting);
+        const bool is_a_files_text = earlier.value.find('\n') != std::string::npos;
+        if (earlier.leg != last.leg || is_a_files_text ||
+            (same != now.end() && same->value == earlier.value)) {
+            continue;
+        }
+        print_warning(
+            fmt::format("{} was {} before the run was resumed, and is now {}; the whole "
+                        "run will be priced so",
+                        earlier.setting, in_quotes(earlier.value),
+                        same == now.end() ? "not set" : in_quotes(same->value)));
+    }
 }
 
 }  // namespace
@@ -68,13 +95,22 @@ Work::Work(const RunOptions& options, JobFile file)
 
 std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
     for (const SubmissionRow& source : past.submissions) {
-        file_ = parse_job_file(source, std::move(file_));
+        try {
+            file_ = parse_job_file(source, file_);
+        } catch (const InputError& error) {
+            // Its text is in the record, where the user cannot mend it.
+            print_warning(fmt::format(
+                "what was submitted from {} no longer fits the run, and is left out; submit again "
+                "whatever is still wanted. The fault is: {}",
+                printable(source.file), error.what()));
+        }
     }
     for (const JobDigest& job : past.jobs) {
         pasts_[job.row.name] = past_of(job, options_->retries_failed);
         if (std::isfinite(job.row.deadline)) deadlines_[job.row.name] = job.row.deadline;
     }
     warn_of_edits_that_come_too_late(file_.list, past);
+    warn_of_changed_terms(*this, past);
 
     crew.muster(options_->slots_per_node, cpu_jobs_in(file_));
     Cluster& cluster = crew.cluster();

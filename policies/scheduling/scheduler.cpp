@@ -238,8 +238,8 @@ void Scheduler::make_ready(JobId id, bool returns) {
 Time Scheduler::latest_start(JobId id) const {
     if (policy_.ends_at == never) return never;
     const JobRequest& request = roster_.jobs[id].request;
-    return policy_.cutoff_for(request.grace) -
-           (request.checkpoints ? beliefs_.restart_cost_of(request) : jobs_[id].estimate);
+    const Seconds to_be_worth_it = request.checkpoints ? beliefs_.restart_cost_of(request) : never;
+    return policy_.cutoff_for(request.grace) - std::min(jobs_[id].estimate, to_be_worth_it);
 }
 
 void Scheduler::park(JobId id, Obstacle obstacle) {

@@ -17,6 +17,10 @@ std::vector<RehearsedStart> rehearse(const SpeedModel& model,
         JobRequest& undisturbed =
             jobs.emplace_back(SimulatedJob{request, 0, request.estimate.value_or(typical)}).request;
         undisturbed.checkpoints = false;
+        // It would be started all the same, and drained.
+        if (request.checkpoints && request.estimate > policy.cutoff_for(request.grace)) {
+            undisturbed.estimate.reset();
+        }
     }
 
     std::vector<RehearsedStart> starts;

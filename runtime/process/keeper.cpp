@@ -238,9 +238,26 @@ ProcessExit keep_rank(const Channel& worker, const Descriptor& signals, Launch& 
         }
         return exit;
     } catch (const std::exception& error) {
+        // The next rank must not share the slot with what is left of this one.
+        do {
+            for (const pid_t pid : descendants()) kill(pid, SIGKILL);
+        } while (wait(nullptr) > 0);
         return {.time = monotonic_seconds(),
                 .code = exit_cannot_start,
                 .last_errors = printable(error.what())};
+    }
+}
+
+/// Signals that come between ranks are about neither. None if the keeper is to end.
+std::optional<KeeperOrder> await_order(const Channel& worker, const Descriptor& signals) {
+    for (;;) {
+        std::array<pollfd, 2> sources{pollfd{signals.number(), POLLIN, 0}, worker.to_poll()};
+        wait_for(sources, seconds_per_hour);
+        signalfd_siginfo signal{};
+        while (sources[0].revents != 0 && read(signals.number(), &signal, sizeof signal) > 0) {
+            if (signal.ssi_signo == SIGTERM) return std::nullopt;
+        }
+        if (sources[1].revents != 0) return worker.receive<KeeperOrder>();
     }
 }
 
@@ -252,7 +269,7 @@ void keep_ranks(const Channel& worker) {
     // Ranks inherit these. They stay blocked here.
     for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
     const Descriptor signals = watch_signals();
-    while (std::optional<KeeperOrder> order = worker.receive<KeeperOrder>()) {
+    while (std::optional<KeeperOrder> order = await_order(worker, signals)) {
         // Any other order came too late for the last rank.
         auto* const launch = std::get_if<Launch>(&*order);
         if (launch == nullptr) continue;

@@ -110,6 +110,7 @@ void RunDigest::add(const Row& row) {
                        last_moment = std::fmax(last_moment, reading.end);
                    },
                    [&](const SubmissionRow& submission) { submissions.push_back(submission); },
+                   [&](const SiteRow& setting) { site.push_back(setting); },
                    [&](const MetricNameRow& metric) { metric_names.push_back(metric.name); },
                    [&](const MeterRow& meter) {
                        meter_count = std::max(meter_count, index_of(meter.meter) + 1);

@@ -26,6 +26,7 @@ struct RunDigest {
     IdVector<SlotId, SlotRow> slots;
     IdVector<JobId, JobDigest> jobs;
     std::vector<SubmissionRow> submissions;
+    std::vector<SiteRow> site;
     std::vector<std::string> metric_names;
     std::size_t meter_count = 0;
     std::size_t pool_count = 0;

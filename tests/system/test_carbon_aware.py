@@ -70,3 +70,15 @@ def test_a_budget_that_cannot_be_counted_is_refused_before_anything_runs(berth):
 
     assert "a device has no price" in result.stderr
     assert not berth.out.exists()
+
+
+def test_a_resume_says_which_of_the_last_legs_terms_it_drops(berth):
+    berth.env["FAKE_GPUS"] = ONE_GPU
+    jobs = job("long", 'test "$BERTH_ATTEMPT" != 0 || sleep 100')
+    stopped = berth.run(jobs, "--budget", "0.1Wh", "--pue", "1.1", n=None, status=75)
+    assert "with a larger budget" in stopped.stderr
+
+    warnings = berth.run(jobs, "--resume", n=None).stderr
+
+    assert "now goes on with none" in warnings
+    assert 'pue was "1.1"' in warnings

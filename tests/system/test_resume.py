@@ -5,7 +5,7 @@ import subprocess
 
 import h5py
 import pytest
-from harness import job, wait_until
+from harness import is_running, job, wait_until
 
 NOTE = 'echo "$BERTH_JOB" >> ran'
 ONLY_ONCE_SLOW = 'test "$BERTH_ATTEMPT" != 0 || { echo 1 > waiting; exec sleep 100; }'
@@ -165,3 +165,28 @@ def test_a_full_disk_stops_the_run_clearly_and_fails_no_job(berth, small_disk, t
     (small_disk / "filler").unlink()
     berth.run(jobs, "--resume", n=None)
     assert ran(berth) == ["done", "last"]
+
+
+def test_a_short_job_that_checkpoints_starts_near_the_time_limit_as_the_dry_run_says(berth):
+    jobs = job("short", NOTE, checkpoints=True, estimate=1) + job("long", NOTE, estimate="1h")
+    plan = berth.run(jobs, "--time-limit=20", "--dry-run", n=None).stdout
+    assert "1 job, such as long" in plan
+
+    berth.run(jobs, "--time-limit=20", n=None, status=75)
+
+    assert states(berth) == {"short": "succeeded", "long": "queued"}
+
+
+def test_an_idle_keeper_that_is_told_to_end_does_not_lose_the_next_job(berth):
+    jobs = job("first", "echo $PPID > keeper")
+    jobs += job("gate", "until test -e open; do sleep 0.05; done")
+    run = berth.start(jobs + job("both", "true", ranks=2, after=["gate"]))
+    keeper = berth.number_in("keeper")
+    wait_until(lambda: states(berth)["first"] == "succeeded")
+
+    os.kill(keeper, signal.SIGTERM)
+    wait_until(lambda: not is_running(keeper))
+    (berth.folder / "open").touch()
+
+    berth.finish(run)
+    assert berth.jobs()["both"]["attempts"] == 1

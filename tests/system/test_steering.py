@@ -290,3 +290,20 @@ def test_watch_draws_until_ctrl_c_and_a_jobs_text_cannot_work_the_terminal(berth
     shown = Terminal(berth, [berth.program, "logs", "out", "gate", "--stream", "out"]).finish()
     assert shown == "red]0;title?\n"
     assert "\033[31m" in berth("logs", "out", "gate").stdout
+
+
+def test_a_submission_that_no_longer_fits_does_not_hold_up_a_resume(berth):
+    run = berth.start(gate())
+    berth.number_in("gate.started")
+    (berth.folder / "points.csv").write_text("x\n1\n")
+    (berth.folder / "more.toml").write_text(job("more", "true {x}", sweep="points.csv"))
+    berth("submit", "out", "more.toml")
+    assert "the run has one from" in berth("submit", "out", "more.toml", status=2).stderr
+    wait_until(lambda: "succeeded" in states(berth).values())
+    run.send_signal(signal.SIGUSR1)
+    berth.finish(run, 75)
+    (berth.folder / "points.csv").unlink()
+    open_gate(berth)
+
+    assert "more.toml no longer fits" in berth.run(gate(), "--resume", n=None).stderr
+    assert list(states(berth).values()) == ["succeeded"] * 2

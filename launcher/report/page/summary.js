@@ -169,7 +169,8 @@ function showFindings({ jobs, runs, wasted }, paces, sections) {
         const toFailed = () => sections.jobs.showState("failed");
         findings.push([
             ...(failed > 0 ? [link(`${counted(failed, "job")} failed`, toFailed), ". "] : []),
-            `Failed and cancelled work took ${bounded(wasted, energy(wasted.energy_kwh))} and ` +
+            `Attempts that failed or were cut short took ` +
+                `${bounded(wasted, energy(wasted.energy_kwh))} and ` +
                 `${bounded(wasted, mass(wasted.co2_kg))} of CO₂e, and cost ` +
                 `${bounded(wasted, dollars(wasted.electricity_usd))} in electricity or ` +
                 `${cloudRange(wasted)} in the cloud.`,
