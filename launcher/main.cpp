@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 
@@ -85,6 +87,12 @@ ExitStatus answer(Arguments arguments) {
 }  // namespace berth
 
 int main(int argc, char** argv) {
+#ifdef __GLIBC__
+    // Left to itself, glibc raises this, and then keeps the large blocks that a long queue
+    // outgrows.
+    mallopt(M_MMAP_THRESHOLD, 1 << 18);
+    mallopt(M_ARENA_MAX, 1);
+#endif
     try {
         return static_cast<int>(berth::answer({argv + 1, argv + argc}));
     } catch (const std::exception& error) {

@@ -1,5 +1,7 @@
 #include "launcher/run/lead.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -102,6 +104,9 @@ ExitStatus lead(const RunOptions& options, JobFile jobs, Crew& crew, Client* cli
 void show_report(const RunOptions& options, ExitStatus status,
                  std::string (*as_json)(const Project&)) try {
     if (options.is_dry_run) return;
+#ifdef __GLIBC__
+    malloc_trim(0);  // the report is as large as the run was, but in blocks of other sizes
+#endif
     const RunFolder folder{options.out};
     std::vector<Bill> bills;
     bills.push_back(make_bill(RecordReader(folder.root)));

@@ -98,39 +98,49 @@ void JournalWriter::sync() const {
     fdatasync(file_.number());
 }
 
-std::uint64_t read_journal(const std::filesystem::path& path, const OnRow& on_row,
-                           std::uint64_t from) {
-    std::ifstream file(path, std::ios::binary);
-    if (!file) throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
-    const std::uint64_t size = file_size(path);
-    std::uint64_t position = 0;
-    std::string bytes;
-    const auto read_next = [&](std::uint64_t count) {
-        if (count > size - position) return false;
-        position += count;
-        bytes.resize(count);
-        return !file.read(bytes.data(), static_cast<std::streamsize>(count)).fail();
-    };
-
-    if (!read_next(journal_header_bytes) || bytes != file_header()) {
+JournalReader::JournalReader(const std::filesystem::path& path) : file_(path, std::ios::binary) {
+    if (!file_) {
+        throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
+    }
+    size_ = file_size(path);
+    if (size_ < journal_header_bytes || !read(journal_header_bytes) || bytes_ != file_header()) {
         throw InputError(
             fmt::format("{}: is not a journal that this berth can read; {}", path.string(),
-                        bytes.starts_with(signature) ? "use a newer berth" : "move it away"));
+                        bytes_.starts_with(signature) ? "use a newer berth" : "move it away"));
     }
-    position = std::clamp(from, position, size);
-    file.seekg(static_cast<std::streamoff>(position));
-    std::uint64_t whole = position;
-    while (read_next(sizeof(EntryHeader))) {
-        const auto header = Decoder::decode<EntryHeader>(bytes);
-        // A crash of the node can leave zeros, and an empty entry's checksum is zero too.
-        if (header.length == 0 || !read_next(header.length) ||
-            checksum_of(bytes) != header.checksum) {
-            break;
-        }
-        on_row(Decoder::decode<Row>(bytes));
-        whole = position;
+}
+
+bool JournalReader::read(std::uint64_t count) {
+    bytes_.resize(count);
+    return !file_.read(bytes_.data(), static_cast<std::streamsize>(count)).fail();
+}
+
+std::optional<Row> JournalReader::next() {
+    const std::uint64_t left = size_ - position_;
+    if (left < sizeof(EntryHeader) || !read(sizeof(EntryHeader))) return std::nullopt;
+    const auto header = Decoder::decode<EntryHeader>(bytes_);
+    const std::uint64_t length = sizeof(EntryHeader) + header.length;
+    // A crash of the node can leave zeros, and an empty entry's checksum is zero too.
+    if (header.length == 0 || length > left || !read(header.length) ||
+        checksum_of(bytes_) != header.checksum) {
+        size_ = position_;
+        return std::nullopt;
     }
-    return whole;
+    position_ += length;
+    return Decoder::decode<Row>(bytes_);
+}
+
+void JournalReader::go_to(std::uint64_t position) {
+    position_ = std::clamp<std::uint64_t>(position, journal_header_bytes, size_);
+    file_.seekg(static_cast<std::streamoff>(position_));
+}
+
+std::uint64_t read_journal(const std::filesystem::path& path, const OnRow& on_row,
+                           std::uint64_t from) {
+    JournalReader journal(path);
+    journal.go_to(from);
+    while (std::optional<Row> row = journal.next()) on_row(std::move(*row));
+    return journal.position();
 }
 
 void throw_in_use(const std::filesystem::path& journal) {

@@ -8,7 +8,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "runtime/base/descriptor.hpp"
@@ -38,6 +40,28 @@ public:
 private:
     Descriptor file_;
     std::string pending_;
+};
+
+/// Sees the file as long as it was when it was opened.
+class JournalReader {
+public:
+    /// Throws InputError.
+    explicit JournalReader(const std::filesystem::path& path);
+
+    /// Nothing from the first entry that is not whole.
+    [[nodiscard]] std::optional<Row> next();
+
+    /// Where the next entry starts.
+    [[nodiscard]] std::uint64_t position() const { return position_; }
+    void go_to(std::uint64_t position);
+
+private:
+    bool read(std::uint64_t count);
+
+    std::ifstream file_;
+    std::uint64_t size_ = 0;
+    std::uint64_t position_ = journal_header_bytes;
+    std::string bytes_;
 };
 
 /// Reads on from `from`, which an earlier call returned, and returns where its whole entries

@@ -14,44 +14,49 @@ namespace {
 
 constexpr std::size_t rows_per_write = 16384;
 
-/// Holds rows back and appends them to their table in blocks.
+/// Holds rows back, packed, and appends them to their table in blocks.
 template <typename RowType>
 class TableWriter {
 public:
-    void add(Hdf5File& file, RowType row) {
-        rows_.push_back(std::move(row));
-        if (rows_.size() == rows_per_write) finish(file);
+    void add(Hdf5File& file, const RowType& row, std::uint64_t /*position*/ = 0) {
+        pack_row(row, packed_);
+        if (++count_ % rows_per_write == 0) write(file);
     }
 
-    void finish(Hdf5File& file) {
-        std::string packed;
-        for (const RowType& row : rows_) pack_row(row, packed);
-        file.append(std::string(RowType::table), columns_of<RowType>(), packed);
-        rows_.clear();
-    }
+    void finish(Hdf5File& file, JournalReader& /*journal*/) { write(file); }
 
 private:
-    std::vector<RowType> rows_;
+    void write(Hdf5File& file) {
+        file.append(std::string(RowType::table), columns_of<RowType>(), packed_);
+        packed_.clear();
+    }
+
+    std::string packed_;
+    std::size_t count_ = 0;
 };
 
-/// Keeps only the latest revision of each row, and writes them at the end in the order of their
-/// keys.
+/// Writes the latest revision of each row, at the end and in the order of their keys. It keeps only
+/// their places in the journal, as a long queue's rows would outweigh the rest of the coordinator.
 template <typename RowType>
 class RevisedTableWriter {
 public:
-    void add(Hdf5File& /*file*/, RowType row) {
-        const auto key = row.key();
-        latest_[key] = std::move(row);
+    void add(Hdf5File& /*file*/, const RowType& row, std::uint64_t position) {
+        latest_[row.key()] = position;
     }
 
-    void finish(Hdf5File& file) {
+    void finish(Hdf5File& file, JournalReader& journal) {
         TableWriter<RowType> writer;
-        for (auto& [key, row] : latest_) writer.add(file, std::move(row));
-        writer.finish(file);
+        for (const auto& [key, position] : latest_) {
+            journal.go_to(position);
+            const std::optional<Row> row = journal.next();
+            if (!row) throw std::runtime_error("the journal changed while it was being read");
+            writer.add(file, std::get<RowType>(*row));
+        }
+        writer.finish(file, journal);
     }
 
 private:
-    std::map<decltype(RowType{}.key()), RowType> latest_;
+    std::map<decltype(RowType{}.key()), std::uint64_t> latest_;
 };
 
 template <typename RowType>
@@ -71,11 +76,15 @@ std::tuple<WriterFor<RowTypes>...> writers_for(const std::variant<RowTypes...>& 
 void write_snapshot(const std::filesystem::path& journal, const std::filesystem::path& hdf5) {
     Hdf5File file = Hdf5File::create(hdf5);
     auto writers = writers_for(Row{});
-    const auto add = [&]<typename RowType>(RowType& row) {
-        std::get<WriterFor<RowType>>(writers).add(file, std::move(row));
+    JournalReader reader(journal);
+    std::uint64_t bytes = reader.position();
+    const auto add = [&]<typename RowType>(const RowType& row) {
+        std::get<WriterFor<RowType>>(writers).add(file, row, bytes);
     };
-    const std::uint64_t bytes = read_journal(journal, [&](Row row) { std::visit(add, row); });
-    std::apply([&](auto&... writer) { (writer.finish(file), ...); }, writers);
+    for (; const std::optional<Row> row = reader.next(); bytes = reader.position()) {
+        std::visit(add, *row);
+    }
+    std::apply([&](auto&... writer) { (writer.finish(file, reader), ...); }, writers);
     file.set_attribute(format_version_attribute, record_format_version);
     file.set_attribute(journal_bytes_attribute, static_cast<std::int64_t>(bytes));
     file.flush();
