@@ -14,25 +14,26 @@ namespace {
 
 constexpr std::size_t rows_per_write = 16384;
 
-/// Holds rows back, packed, and appends them to their table in blocks.
+/// Holds rows back and appends them to their table in blocks.
 template <typename RowType>
 class TableWriter {
 public:
-    void add(Hdf5File& file, const RowType& row, std::uint64_t /*position*/ = 0) {
-        pack_row(row, packed_);
-        if (++count_ % rows_per_write == 0) write(file);
+    void add(Hdf5File& file, RowType row, std::uint64_t /*position*/ = 0) {
+        rows_.push_back(std::move(row));
+        if (rows_.size() == rows_per_write) write(file);
     }
 
     void finish(Hdf5File& file, JournalReader& /*journal*/) { write(file); }
 
 private:
     void write(Hdf5File& file) {
-        file.append(std::string(RowType::table), columns_of<RowType>(), packed_);
-        packed_.clear();
+        std::string packed;  // it points into the rows' strings
+        for (const RowType& row : rows_) pack_row(row, packed);
+        file.append(std::string(RowType::table), columns_of<RowType>(), packed);
+        rows_.clear();
     }
 
-    std::string packed_;
-    std::size_t count_ = 0;
+    std::vector<RowType> rows_;
 };
 
 /// Writes the latest revision of each row, at the end and in the order of their keys. It keeps only
