@@ -25,7 +25,7 @@ constexpr int polishing_rounds = 4;
 /// Results that are drawn at random, before there is a model.
 constexpr std::size_t first_results = 3;
 
-// With no price from the user, a typical trial is worth this many deviations of the loss while
+// In the search, a typical trial is worth this many deviations of the loss while
 // that many are left to run, and more as they dwindle. So little makes the search a bold one.
 constexpr double usual_rate = 5e-7;
 constexpr double usual_trials_left = 25;
@@ -157,9 +157,7 @@ public:
             std::isfinite(budget_) ? std::max(budget_ / typical_cost_, 1.0) : usual_trials_left;
         const double rate =
             std::max(usual_rate * std::pow(usual_trials_left / trials_left, 2), lowest_rate);
-        rate_ = question.loss_per_cost ? *question.loss_per_cost * lesson.per_loss
-                                       : rate / typical_cost_;
-        power_ = question.loss_per_cost ? 0 : cost_power;
+        rate_ = rate / typical_cost_;
         for (const auto& [point, spent] : question.running) {
             budget_ -= std::max(0.0, costs_of(std::span(&point, 1)).front() - spent);
         }
@@ -175,7 +173,7 @@ public:
             const double dearness =
                 std::clamp(costs[i] / typical_cost_, 1 / most_magnified, most_magnified);
             const Index index =
-                gittins_index(loss, rate_ * std::pow(dearness, power_) * costs[i] / chances[i]);
+                gittins_index(loss, rate_ * std::pow(dearness, cost_power) * costs[i] / chances[i]);
             const double merit = searcher_.method_ == SearchMethod::gittins
                                      ? index.value + penalty_for_failing * (1 - chances[i])
                                      : std::log(costs[i] / chances[i]) -
@@ -250,7 +248,6 @@ private:
     double budget_;
     double typical_cost_ = std::exp(searcher_.log_cost_.centre);
     double rate_ = 0;
-    double power_ = 0;
 };
 
 Searcher::Searcher(Space space, SearchMethod method, std::uint64_t seed)
@@ -376,7 +373,11 @@ Suggestion Searcher::suggest(const Question& question) {
         if (points.empty()) return;
         for (Appraiser::Appraisal& one : appraise(std::move(points))) {
             if (!appraise.can_afford(one)) continue;
-            lowest_index = std::min(lowest_index, one.index.value);
+            if (question.loss_per_cost) {
+                // The user's price says when to stop. As a guide it would make the search timid.
+                const double price = *question.loss_per_cost * lesson.per_loss * one.cost;
+                lowest_index = std::min(lowest_index, gittins_index(one.loss, price).value);
+            }
             if (!winner || one.merit < winner->merit) winner = std::move(one);
         }
     };
