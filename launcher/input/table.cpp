@@ -126,11 +126,17 @@ bool is_labelled_key(const Table::Row& row, const Table::CellTest& is_key) {
                        [&](const std::string& cell) { return cell.empty() || is_key(cell); });
 }
 
-void append_units(const Table::Row& units, Table::Row& header) {
-    header.cells.resize(std::max(header.cells.size(), units.cells.size()));
-    for (std::size_t i = 0; i < units.cells.size(); ++i) {
-        header.cells[i] = std::string(trim(header.cells[i] + " " + units.cells[i]));
+/// The likely header once `row`, which has no data, is read. One with no first cell gives units.
+std::optional<Table::Row> header_after(std::optional<Table::Row> header, const Table::Row& row) {
+    if (!header || !row.cells.front().empty()) {
+        return filled_cells(row) > 1 ? std::optional(row) : std::nullopt;
     }
+    std::vector<std::string>& headings = header->cells;
+    headings.resize(std::max(headings.size(), row.cells.size()));
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+        headings[i] = std::string(trim(headings[i] + " " + row.cells[i]));
+    }
+    return header;
 }
 
 std::optional<Start> find_start(std::string_view text, const Table::CellTest& is_key) {
@@ -143,11 +149,7 @@ std::optional<Start> find_start(std::string_view text, const Table::CellTest& is
             const std::size_t filled = filled_cells(*row);
             if (filled == 0 || is_labelled_key(*row, is_key)) continue;
             if (std::ranges::none_of(row->cells, is_key)) {
-                if (above && row->cells.front().empty()) {
-                    append_units(*row, *above);
-                } else {
-                    above = filled > 1 ? row : std::nullopt;
-                }
+                above = header_after(std::move(above), *row);
                 continue;
             }
             if (above) return Start{std::move(*above), separator, row->line};

@@ -21,8 +21,9 @@ void sweep_cells(const AnyKernel kernel, std::size_t first, std::size_t last) {
         const std::size_t start = column * kernel.rows;
         const std::size_t end = std::min(kernel.rows, last - start);
 #pragma omp simd
-        for (std::size_t row = std::max(first, start) - start; row < end; ++row)
+        for (std::size_t row = std::max(first, start) - start; row < end; ++row) {
             kernel(row, column);
+        }
     }
 }
 

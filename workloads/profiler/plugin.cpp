@@ -119,7 +119,7 @@ std::uintptr_t number_in(void* handle) {
     return reinterpret_cast<std::uintptr_t>(handle);
 }
 
-int init(void** context, std::uint64_t communicator, int* mask) {
+int init(void** context, std::uint64_t communicator, int* mask) noexcept {
     *context = as_handle(communicator | 1U);  // NCCL finalises only a context that is not null
     return with_watcher([&](Watcher& /*watcher*/) {
         *mask = nccl::collective_event | nccl::transfer_event | nccl::channel_event;
