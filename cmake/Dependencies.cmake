@@ -60,6 +60,15 @@ else()
   message(STATUS "berth: no Gloo, so built-in workloads on CPUs cannot span nodes")
 endif()
 
+if(BERTH_ONNX)
+  berth_find_library(onnx::runtime onnxruntime_cxx_api.h onnxruntime
+    PATH_SUFFIXES include/onnxruntime include/onnxruntime/core/session
+    HINTS ${ONNXRUNTIME_ROOT} ENV ONNXRUNTIME_ROOT)
+endif()
+if(NOT TARGET onnx::runtime)
+  message(STATUS "berth: no ONNX Runtime, so ONNX models cannot be served")
+endif()
+
 set(BERTH_HAS_CUDA OFF)
 if(BERTH_CUDA)
   include(CheckLanguage)

@@ -8,3 +8,10 @@ function(berth_room target room)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${room} ${door}/${room} SYMBOLIC)
   target_include_directories(${target} PUBLIC ${door})
 endfunction()
+
+# berth_room_library(ROOM) makes berth_ROOM of every source in the room's subfolders.
+function(berth_room_library room)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${room}/*/*.cpp)
+  add_library(berth_${room} STATIC ${sources})
+  berth_room(berth_${room} ${room})
+endfunction()

@@ -1,65 +1,57 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
 #include "launcher/commands/command_line.hpp"
+#include "launcher/commands/commands.hpp"
 #include "launcher/output/console.hpp"
 #include "runtime/control/launcher.hpp"
 
 namespace berth {
 namespace {
 
-struct Command {
-    std::string_view name;
-    std::string_view summary;
-    ExitStatus (*run)(const Arguments&);
-    bool needs_every_process = false;
-};
-
-constexpr std::array commands{
-    Command{"run", "queue, place and run the jobs of a job file", run_command, true},
-    Command{"tune", "search for the best hyperparameters at the least cost", tune_command, true},
-    Command{"status", "show a run's queue, slots, power and time left", status_command},
-    Command{"logs", "print or follow what its jobs write", logs_command},
-    Command{"submit", "add jobs to a live run", submit_command},
-    Command{"cancel", "cancel jobs of a live run", cancel_command},
-    Command{"profile", "measure every slot and link", profile_command, true},
-    Command{"simulate", "compare scheduling or tuning policies in virtual time", simulate_command},
-    Command{"report", "show the time, energy, cost and carbon of runs", report_command},
-    Command{"estimate", "the same for a run that is only described", estimate_command},
-};
-
 std::string overview() {
     std::string text =
-        "berth runs a pile of machine-learning jobs on an allocation of uneven devices.\n\n"
-        "Usage: berth COMMAND [options]\n\nCommands:\n";
+        fmt::format("berth {}.\n\nUsage: berth COMMAND [options]\n\nCommands:\n", what_berth_is);
     for (const Command& command : commands) {
-        text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+        text += fmt::format("  {:<17}{}\n", command.name, command.summary);
     }
-    return text +
-           "\nberth COMMAND --help explains one, and berth --version gives the version.\n\n"
-           "Example:\n  mpirun berth run jobs.toml --out exp1\n";
+    return fmt::format(
+        "{}\nberth COMMAND --help explains one, and berth --version gives the version.\n\n"
+        "Example:\n  {}\n",
+        text, first_example);
+}
+
+/// Takes its name off the arguments.
+const Command& take_command(Arguments& arguments) {
+    for (std::ptrdiff_t words = std::min<std::ptrdiff_t>(2, std::ssize(arguments)); words > 0;
+         --words) {
+        const std::string name = arguments[0] + (words == 2 ? " " + arguments[1] : "");
+        for (const Command& command : commands) {
+            if (command.name != name) continue;
+            arguments.erase(arguments.begin(), arguments.begin() + words);
+            return command;
+        }
+    }
+    Words names;
+    std::ranges::transform(commands, std::back_inserter(names), &Command::name);
+    throw UsageError(fmt::format("there is no command {}; {}", in_quotes(arguments[0]),
+                                 suggest(arguments[0], names)));
 }
 
 ExitStatus dispatch(Arguments arguments, bool is_first_process) {
     if (arguments.empty()) throw UsageError("name a command\n\n" + overview());
-    if (arguments.front() == "help" && arguments.size() > 1) arguments = {arguments[1], "--help"};
-    const std::string name = arguments.front();
-    if (name == "--help" || name == "-h" || name == "help") throw HelpWanted{overview()};
-    if (name == "--version") throw HelpWanted{"berth " BERTH_VERSION "\n"};
-
-    Words names;
-    for (const Command& command : commands) {
-        names.push_back(command.name);
-        if (command.name != name) continue;
-        if (!is_first_process && !command.needs_every_process) return ExitStatus::done;
-        return command.run({arguments.begin() + 1, arguments.end()});
+    if (arguments.front() == "help") {
+        arguments.erase(arguments.begin());
+        arguments.emplace_back("--help");
     }
-    throw UsageError(
-        fmt::format("there is no command {}; {}", in_quotes(name), suggest(name, names)));
+    if (arguments.front() == "--help" || arguments.front() == "-h") throw HelpWanted{overview()};
+    if (arguments.front() == "--version") throw HelpWanted{"berth " BERTH_VERSION "\n"};
+    const Command& command = take_command(arguments);
+    return is_first_process || command.needs_every_process ? command.run(arguments)
+                                                           : ExitStatus::done;
 }
 
 ExitStatus complain(const std::exception& error, ExitStatus status) {

@@ -1,5 +1,5 @@
 # Programs that berth starts like any other job. They know it only by the job contract.
-add_library(berth_workloads OBJECT
+add_library(berth_workloads STATIC
   client/job.cpp
   client/patience.cpp
   client/peers.cpp
@@ -15,9 +15,12 @@ add_library(berth_workloads OBJECT
   programs/infer.cpp
   programs/options.cpp
   programs/probe.cpp
-  programs/train.cpp)
+  programs/programs.cpp
+  programs/train.cpp
+  replica/checkpoint_model.cpp
+  replica/replica.cpp)
 berth_room(berth_workloads workloads)
-target_link_libraries(berth_workloads PUBLIC Boost::program_options fmt::fmt ZLIB::ZLIB Threads::Threads)
+target_link_libraries(berth_workloads PUBLIC berth_wire Boost::program_options ZLIB::ZLIB)
 
 add_library(berth_workload_main OBJECT main.cpp)
 target_link_libraries(berth_workload_main PUBLIC berth_workloads)
@@ -50,6 +53,14 @@ if(BERTH_HAS_CUDA)
   set_target_properties(berth-workload-cuda PROPERTIES CUDA_STANDARD 17)
   target_link_libraries(berth-workload-cuda PRIVATE
     berth_workload_main berth_workloads berth_cuda_device CUDA::cublas CUDA::cudart_static nccl::nccl)
+endif()
+
+if(TARGET onnx::runtime)
+  add_executable(berth-workload-onnx replica/onnx_model.cpp)
+  target_link_libraries(berth-workload-onnx PRIVATE berth_workloads onnx::runtime)
+  # conda-forge's build needs the newer C++ library that lies beside it.
+  cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH onnx_folder)
+  target_link_directories(berth-workload-onnx PRIVATE ${onnx_folder})
 endif()
 
 add_library(berth_step_finding OBJECT profiler/step_finder.cpp profiler/timeline.cpp)

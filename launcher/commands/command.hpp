@@ -18,13 +18,20 @@ using Arguments = std::vector<std::string>;
 
 [[nodiscard]] ExitStatus run_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus tune_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus serve_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus load_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus size_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus doctor_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus manual_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus status_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus logs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus submit_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus cancel_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus profile_command(const Arguments& arguments);
-[[nodiscard]] ExitStatus simulate_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus simulate_jobs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_tune_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus simulate_serve_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus simulate_carbon_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus estimate_command(const Arguments& arguments);
 

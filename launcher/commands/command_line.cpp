@@ -64,7 +64,7 @@ CommandLine::CommandLine(const Syntax& syntax, const Arguments& arguments)
     }
     for (const po::option& option : given) {
         const std::string value = option.value.empty() ? "" : option.value.front();
-        if (option.string_key == "help") throw HelpWanted{help_text(syntax)};
+        if (option.string_key == "help") throw HelpWanted{help_text(syntax), syntax};
         if (option.position_key >= 0) {
             operands_.push_back(value);
         } else if (!option.value.empty() && (value.empty() || value.starts_with("--"))) {
@@ -78,6 +78,16 @@ CommandLine::CommandLine(const Syntax& syntax, const Arguments& arguments)
 std::optional<std::string> CommandLine::text(const std::string& option) const {
     const auto value = values_.find(option);
     return value == values_.end() ? std::nullopt : std::optional(value->second.back());
+}
+
+std::string CommandLine::required(const std::string& option) const {
+    if (!has(option)) reject(fmt::format("give --{}", option));
+    return values_.at(option).back();
+}
+
+void CommandLine::require_no_operands() const {
+    if (!operands_.empty())
+        reject(fmt::format("{} follows no option", in_quotes(operands_.front())));
 }
 
 std::vector<std::string> CommandLine::every_text(const std::string& option) const {

@@ -40,6 +40,7 @@ public:
 /// Not a fault, but it ends the command in the same way.
 struct HelpWanted {
     std::string text;
+    Syntax syntax;  ///< If it was a command's help.
 };
 
 enum class Format : std::uint8_t { text, json };
@@ -50,6 +51,7 @@ public:
     /// Throws HelpWanted or UsageError, as do the functions that follow.
     CommandLine(const Syntax& syntax, const Arguments& arguments);
 
+    [[nodiscard]] const std::string& command() const { return command_; }
     [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
     [[nodiscard]] bool has(const std::string& option) const { return values_.contains(option); }
     [[nodiscard]] std::optional<std::string> text(const std::string& option) const;
@@ -63,7 +65,13 @@ public:
                                                     const Words& choices) const;
     [[nodiscard]] Format format() const;
 
+    /// Of an option that must be given.
+    [[nodiscard]] std::string required(const std::string& option) const;
+    void require_no_operands() const;
+
     /// The values that the option lists between commas, or all of them for "all".
+    [[nodiscard]] std::vector<std::string> some_of(const std::string& option,
+                                                   const Words& choices) const;
     template <Named Enum>
     [[nodiscard]] std::vector<Enum> choices(const std::string& option) const {
         constexpr auto names = names_of(Enum{});
@@ -75,6 +83,11 @@ public:
     }
 
     template <Named Enum>
+    [[nodiscard]] std::vector<Enum> choices_or_default(const std::string& option) const {
+        return !choices<Enum>(option).empty() ? choices<Enum>(option) : std::vector{Enum{}};
+    }
+
+    template <Named Enum>
     [[nodiscard]] std::optional<Enum> choice(const std::string& option) const {
         constexpr auto names = names_of(Enum{});
         return from_name<Enum>(one_of(option, {names.begin(), names.end()}).value_or(""));
@@ -83,8 +96,6 @@ public:
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
-    [[nodiscard]] std::vector<std::string> some_of(const std::string& option,
-                                                   const Words& choices) const;
     [[nodiscard]] std::string checked(const std::string& option, std::string_view typed,
                                       const Words& choices) const;
 

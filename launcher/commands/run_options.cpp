@@ -151,7 +151,7 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
           "how many times longer a job takes if it spans nodes (default: measured for each "
           "job, "
           "and 1.7 until then)"},
-         {"restart-cost", "SECONDS",
+         {"restart-cost", "DURATION",
           "what a job that checkpoints loses by being moved or preempted (default: measured "
           "for "
           "each job)"},
@@ -183,7 +183,8 @@ RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& 
     Policy policy = policy_in(line);
     policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
     policy.order = line.choice<QueueOrder>("order").value_or(policy.order);
-    return {.job_file = job_file,
+    return {.verb = line.command(),
+            .job_file = job_file,
             .command = std::move(command),
             .out = line.text("out").value_or(default_out(stem)),
             .is_dry_run = line.has("dry-run"),

@@ -12,6 +12,7 @@
 namespace berth {
 
 struct RunOptions {
+    std::string verb;  ///< As in "run" or "tune".
     std::filesystem::path job_file;
     std::optional<OneCommand> command;  ///< In place of a job file.
     std::filesystem::path out;

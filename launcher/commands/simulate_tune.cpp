@@ -15,8 +15,8 @@ namespace berth {
 namespace {
 
 Syntax syntax() {
-    return {"simulate",
-            "tune",
+    return {"simulate tune",
+            "",
             "Drives berth tune's search in virtual time, on a table of known results. A "
             "configuration gets\n"
             "the loss and the cost of the nearest row.",
@@ -95,7 +95,8 @@ std::string as_text(const Json& results, int seeds) {
 ExitStatus simulate_tune_command(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     const Format format = line.format();
-    if (line.operands().size() != 1 || !line.has("table")) line.reject("give --table");
+    line.require_no_operands();
+    const std::string file = line.required("table");
     if (!line.has("budget") && !line.has("trials") && !line.has("price")) {
         line.reject("give --budget, --trials or --price");
     }
@@ -106,14 +107,13 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
         line.reject(
             "random search has no model by which --price could stop it; give --budget or --trials");
     }
-    std::vector<EarlyStopping> stoppings = line.choices<EarlyStopping>("early-stopping");
-    const TrialTable table = read_trial_table(line.text("table").value_or(""), line.text("log"));
+    std::vector<EarlyStopping> stoppings = line.choices_or_default<EarlyStopping>("early-stopping");
+    const TrialTable table = read_trial_table(file, line.text("log"));
     const bool is_blind = table.space.size() == 0;
     if (methods.empty()) methods = {is_blind ? SearchMethod::random : SearchMethod{}};
     if (is_blind && methods != std::vector{SearchMethod::random}) {
         line.reject("the table has no parameters, so --method can only be random");
     }
-    if (stoppings.empty()) stoppings = {EarlyStopping{}};
     if (table.rows.front().losses.size() == 1) stoppings = {EarlyStopping::none};
 
     SimulatedStudy setting = setting_in(line, table);
@@ -125,9 +125,7 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
             results.push_back(mean_of_studies(setting, table, seeds));
         }
     }
-    print_result(format == Format::text
-                     ? as_text(results, seeds)
-                     : json_text(results.size() == 1 ? results[0] : Json{{"results", results}}));
+    print_result(format == Format::text ? as_text(results, seeds) : json_text(one_or_all(results)));
     return ExitStatus::done;
 }
 

@@ -130,6 +130,29 @@ public:
         file_.entries.back().open_recipe = std::move(recipe);
     }
 
+    void add_jobs(const Setting& root) {
+        const auto defaults = root.find("defaults");
+        if (defaults) require_job_keys(*defaults, "[defaults]");
+        const auto jobs = root.find("job");
+        for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{}) {
+            add(JobTable(job, defaults));
+        }
+    }
+
+    /// After every job that it may refer to.
+    void add_pattern(const JobTable& job) {
+        JobEntry entry{job.name(), job.where(), {}, read_request(job)};
+        auto [recipe, folders] =
+            read_recipe(job, {std::string(replica_host), std::string(replica_port)}, base_);
+        read_hardware_needs(job, recipe, entry);
+        for (const JobReference& folder : folders) std::ignore = look_up(folder, entry);
+        for (const JobReference& earlier : read_after(job)) {
+            entry.request.after.push_back(look_up(earlier, entry));
+        }
+        entry.open_recipe = std::make_shared<const Recipe>(std::move(recipe));
+        file_.patterns.push_back(std::move(entry));
+    }
+
     JobFile finish() {
         std::vector<std::vector<std::size_t>> waits_for(file_.entries.size());
         for (std::size_t i = 0; i < file_.entries.size(); ++i) {
@@ -235,23 +258,34 @@ SubmissionRow load_job_file(const std::filesystem::path& path) {
             std::move(text)};
 }
 
-JobFile parse_job_file(const SubmissionRow& source, JobFile earlier) {
+JobFile parse_job_file(const SubmissionRow& source, std::optional<JobFile> earlier) {
     const TomlFile toml(source.file, source.text);
     const Setting root = toml.root();
     const auto jobs = root.find("job");
     if (const auto stray = root.find("command"); stray && !jobs) {
         stray->reject("belongs to a job; put a line with [[job]] above the job's keys");
     }
+    for (const auto& [table, command] : {std::pair("study", "tune"), {"service", "serve"}}) {
+        if (const auto other = root.find(table)) {
+            other->reject(
+                fmt::format("makes this a {} file; start it with berth {}", table, command));
+        }
+    }
     root.allow_only({"job", "defaults", "site", "budget"}, "the file's top level");
     if (!jobs || jobs->items().empty()) {
         root.where().reject("there are no jobs; add a [[job]] table with a name and a command");
     }
-    const auto defaults = root.find("defaults");
-    if (defaults) require_job_keys(*defaults, "[defaults]");
+    JobFileReader reader(earlier ? std::move(*earlier) : file_with_site(root, source.folder),
+                         source.folder);
+    reader.add_jobs(root);
+    return reader.finish();
+}
 
-    if (earlier.entries.empty()) earlier = file_with_site(root, source.folder);
-    JobFileReader reader(std::move(earlier), source.folder);
-    for (const Setting& job : jobs->items()) reader.add(JobTable(job, defaults));
+JobFile service_job_file(const Setting& root, const std::vector<JobTable>& variants,
+                         const std::filesystem::path& base) {
+    JobFileReader reader(file_with_site(root, base), base);
+    reader.add_jobs(root);
+    for (const JobTable& variant : variants) reader.add_pattern(variant);
     return reader.finish();
 }
 

@@ -39,6 +39,7 @@ struct JobEntry {
 struct JobFile {
     JobList list;
     std::vector<JobEntry> entries;
+    std::vector<JobEntry> patterns;  ///< Of a service's replicas, with no members.
     Site site;
     std::vector<Allowance> budget;
     double sweep_bytes = 0;
@@ -51,7 +52,8 @@ struct JobFile {
 [[nodiscard]] SubmissionRow load_job_file(const std::filesystem::path& path);
 
 /// With `earlier`, its jobs follow those and may wait for them, and its [site] is passed over.
-[[nodiscard]] JobFile parse_job_file(const SubmissionRow& source, JobFile earlier = {});
+[[nodiscard]] JobFile parse_job_file(const SubmissionRow& source,
+                                     std::optional<JobFile> earlier = {});
 
 class JobTable;
 class Setting;
@@ -60,6 +62,10 @@ class Setting;
 [[nodiscard]] JobFile open_job_file(const Setting& root, const JobTable& job,
                                     const std::vector<std::string>& parameters,
                                     const std::filesystem::path& base);
+
+/// With `root`'s [site], [budget] and any jobs that it has, and a pattern for each variant.
+[[nodiscard]] JobFile service_job_file(const Setting& root, const std::vector<JobTable>& variants,
+                                       const std::filesystem::path& base);
 
 /// A job that was given on the command line.
 struct OneCommand {

@@ -107,13 +107,30 @@ ClassId JobFitter::class_of(const JobEntry& entry) const {
 
 PoolId JobFitter::pool_of(const std::string& device, std::uint64_t memory_bytes) {
     const auto [known, is_new] = pools_.try_emplace({device, memory_bytes});
-    if (!is_new) return known->second;
-    const Pool pool = cluster_->pool_of(device, memory_bytes);
+    if (is_new) known->second = id_of(cluster_->pool_of(device, memory_bytes));
+    return known->second;
+}
+
+PoolId JobFitter::id_of(const Pool& pool) {
     for (const PoolId id : cluster_->pools.ids()) {
-        if (std::ranges::equal(cluster_->pools[id], pool)) return known->second = id;
+        if (std::ranges::equal(cluster_->pools[id], pool)) return id;
     }
     empty_cluster_.reset();
-    return known->second = cluster_->pools.add(pool);
+    return cluster_->pools.add(pool);
+}
+
+bool JobFitter::could_start(const Demand& demand) {
+    return pack(empty_cluster_ ? *empty_cluster_ : empty_cluster_.emplace(*cluster_), demand)
+        .has_value();
+}
+
+std::optional<JobRequest> JobFitter::narrowed(JobRequest request, const Pool& kind) {
+    Pool both;
+    for (const SlotId slot : kind.ids()) {
+        both.add(kind[slot] && cluster_->pools[request.demand.pool][slot]);
+    }
+    request.demand.pool = id_of(both);
+    return could_start(request.demand) ? std::optional(request) : std::nullopt;
 }
 
 JobRequest JobFitter::fit(const JobEntry& entry) {
@@ -123,10 +140,7 @@ JobRequest JobFitter::fit(const JobEntry& entry) {
     request.demand.pool = pool_of(device, entry.memory_bytes);
     widen_for_cores(entry, *cluster_, request.demand);
     if (entry.needs_one_node) request.demand.slots_per_rank = request.demand.ranks;
-    if (!pack(empty_cluster_ ? *empty_cluster_ : empty_cluster_.emplace(*cluster_),
-              request.demand)) {
-        reject_misfit(entry, device, request.demand, *cluster_);
-    }
+    if (!could_start(request.demand)) reject_misfit(entry, device, request.demand, *cluster_);
     return request;
 }
 
@@ -146,11 +160,13 @@ std::vector<JobRequest> JobFitter::fit(const JobFile& file) {
 
 std::vector<CpuJobs> cpu_jobs_in(const JobFile& file) {
     std::vector<CpuJobs> jobs;
-    for (const JobEntry& entry : file.entries) {
-        if (entry.device != "cpu") continue;
-        jobs.push_back({entry.open_recipe ? most_jobs : entry.members.size(),
-                        entry.request.demand.ranks,
-                        static_cast<std::size_t>(entry.cores_per_rank.value_or(1))});
+    for (const auto* entries : {&file.entries, &file.patterns}) {
+        for (const JobEntry& entry : *entries) {
+            if (entry.device != "cpu") continue;
+            jobs.push_back({entry.open_recipe ? most_jobs : entry.members.size(),
+                            entry.request.demand.ranks,
+                            static_cast<std::size_t>(entry.cores_per_rank.value_or(1))});
+        }
     }
     return jobs;
 }

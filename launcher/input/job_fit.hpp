@@ -27,7 +27,12 @@ public:
     [[nodiscard]] std::vector<JobRequest> fit(const JobFile& file, const JobEntry& entry);
     [[nodiscard]] std::vector<JobRequest> fit(const JobFile& file);
 
+    /// The same request for those of its slots that are also in `kind`, if they can hold it.
+    [[nodiscard]] std::optional<JobRequest> narrowed(JobRequest request, const Pool& kind);
+
 private:
+    [[nodiscard]] PoolId id_of(const Pool& pool);
+    [[nodiscard]] bool could_start(const Demand& demand);
     [[nodiscard]] ClassId class_of(const JobEntry& entry) const;
     [[nodiscard]] PoolId pool_of(const std::string& device, std::uint64_t memory_bytes);
 

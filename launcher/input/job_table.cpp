@@ -39,8 +39,22 @@ JobTable::JobTable(Setting own, std::optional<Setting> defaults)
 
 JobTable JobTable::of_trials(Setting study, const Words& own_keys) {
     study.allow_only(joined(keys_of_any_job(), own_keys), "[study]");
-    JobTable table(std::move(study));
+    JobTable table(std::move(study), "trial", "[space]");
     if (const auto name = table.find("name")) table.read_name(*name);
+    return table;
+}
+
+JobTable JobTable::of_replicas(Setting variant, const Words& own_keys) {
+    variant.allow_only(
+        joined(split("name command setup wrapper gpus_per_rank cpus class device memory retries "
+                     "grace stop_signal stop_group env keep_env cwd after"),
+               own_keys),
+        "[[variant]]");
+    JobTable table(std::move(variant), "", "what a replica is given");
+    table.noun_ = "variant";
+    const auto name = table.find("name");
+    if (!name) table.where().reject("this variant has no name; add one, as in name = \"small\"");
+    table.read_name(*name);
     return table;
 }
 
@@ -68,7 +82,7 @@ std::vector<Setting> JobTable::find_both(std::string_view key) const {
 }
 
 void JobTable::reject(const Where& where, std::string_view problem) const {
-    where.reject(fmt::format("job {} {}", in_quotes(name_), problem));
+    where.reject(fmt::format("{} {} {}", noun_, in_quotes(name_), problem));
 }
 
 }  // namespace berth

@@ -17,10 +17,11 @@ public:
     /// A [study], which has `own_keys` too, needs no name, and stands alone.
     [[nodiscard]] static JobTable of_trials(Setting study, const Words& own_keys);
 
+    /// A [[variant]], which has `own_keys` and those that suit a job of one rank with no end.
+    [[nodiscard]] static JobTable of_replicas(Setting variant, const Words& own_keys);
+
     /// Where its placeholders' values come from, as in "its sweep".
-    [[nodiscard]] std::string_view source_of_values() const {
-        return is_study_ ? "[space]" : "its sweep";
-    }
+    [[nodiscard]] std::string_view source_of_values() const { return source_of_values_; }
 
     [[nodiscard]] const std::string& name() const { return name_; }
 
@@ -36,14 +37,16 @@ public:
     [[noreturn]] void reject(const Where& where, std::string_view problem) const;
 
 private:
-    explicit JobTable(Setting study) : own_(std::move(study)), name_("trial"), is_study_(true) {}
+    JobTable(Setting own, std::string name, std::string_view source_of_values)
+        : own_(std::move(own)), name_(std::move(name)), source_of_values_(source_of_values) {}
 
     void read_name(const Setting& name);
 
     Setting own_;
     std::optional<Setting> defaults_;
     std::string name_;
-    bool is_study_ = false;
+    std::string_view noun_ = "job";
+    std::string_view source_of_values_ = "its sweep";
 };
 
 /// `place` is as in "[defaults]".

@@ -6,16 +6,24 @@
 
 #include "launcher/input/launch_keys.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/jobs/contract.hpp"
 
 namespace berth {
 namespace {
 
 class RecipeReader {
 public:
-    RecipeReader(const JobTable& job, const std::vector<std::string>& parameters)
-        : job_(&job), read_{{.name = job.name(), .parameters = parameters}} {}
+    RecipeReader(const JobTable& job, const std::vector<std::string>& parameters,
+                 const std::filesystem::path& base)
+        : job_(&job), read_{{.name = job.name(), .parameters = parameters, .base = base}} {}
 
     void read_program() {
+        for (const char* format : {"checkpoint", "onnx"}) {
+            if (const auto model = job_->find(format)) {
+                read_model(*model);
+                return;
+            }
+        }
         const auto command = job_->find("command");
         const auto workload = job_->find("workload");
         if (!command && !workload) {
@@ -64,15 +72,14 @@ public:
         }
     }
 
-    void read_directory(const std::filesystem::path& base) {
-        read_.recipe.base = base;
+    void read_directory() {
         const auto cwd = job_->find("cwd");
         if (!cwd) return;
         read_.recipe.cwd = text_with_placeholders(*cwd);
         // An earlier job may be what makes it.
         const bool must_exist = read_.recipe.cwd.names.empty() && !job_->find("after");
         std::error_code unreadable;
-        if (const auto folder = base / read_.recipe.cwd.text;
+        if (const auto folder = read_.recipe.base / read_.recipe.cwd.text;
             must_exist && !is_directory(folder, unreadable)) {
             cwd->reject(fmt::format("is {}, which is not a folder; make it, or correct the path",
                                     in_quotes(folder.string())));
@@ -91,6 +98,27 @@ private:
             command.reject("is empty; name a program");
         }
         read_.recipe.command = words_or_script(command);
+    }
+
+    /// A variant's, which one of the built-in replicas serves.
+    void read_model(const Setting& model) {
+        Template path = text_with_placeholders(model);
+        if (!path.text.starts_with(Template::mark)) path.text = read_.recipe.base / path.text;
+        std::error_code unreadable;
+        if (path.names.empty() && !job_->find("after") &&
+            !std::filesystem::exists(path.text, unreadable)) {
+            model.reject(
+                fmt::format("is {}, which does not exist; correct the path", in_quotes(path.text)));
+        }
+        std::vector<Template> words{{"--model"}, std::move(path),
+                                    {"--host"},  Template::parse("{host}"),
+                                    {"--port"},  Template::parse("{port}")};
+        if (model.key() == "onnx") {
+            words.insert(words.begin(), {beside_berth(onnx_replica_program)});
+        } else {
+            read_.recipe.workload = "replica";
+        }
+        read_.recipe.command = std::move(words);
     }
 
     CommandTemplate words_or_script(const Setting& setting) {
@@ -126,7 +154,7 @@ private:
 ReadRecipe read_recipe(const JobTable& job, const std::vector<std::string>& parameters,
                        const std::filesystem::path& base,
                        const std::vector<std::string>& verbatim) {
-    RecipeReader reader(job, parameters);
+    RecipeReader reader(job, parameters, base);
     if (verbatim.empty()) {
         reader.read_program();
     } else {
@@ -134,7 +162,7 @@ ReadRecipe read_recipe(const JobTable& job, const std::vector<std::string>& para
     }
     reader.read_setup_and_wrapper();
     reader.read_environment();
-    reader.read_directory(base);
+    reader.read_directory();
     ReadRecipe read = reader.take();
     read_launch_keys(job, read.recipe);
     return read;

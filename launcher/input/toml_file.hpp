@@ -13,6 +13,7 @@
 #include "launcher/input/suggest.hpp"
 #include "launcher/input/text_file.hpp"
 #include "launcher/input/timestamps.hpp"
+#include "policies/core/named.hpp"
 #include "policies/core/time.hpp"
 
 namespace berth {
@@ -44,6 +45,12 @@ public:
 
     /// Text that is one of `choices`, in any case.
     [[nodiscard]] std::string one_of(const Words& choices) const;
+
+    template <Named Enum>
+    [[nodiscard]] Enum choice() const {
+        constexpr auto names = names_of(Enum{});
+        return from_name<Enum>(one_of({names.begin(), names.end()})).value_or(Enum{});
+    }
 
     /// Text, or a number or boolean as it was typed: 1e-3 and 3.10 stay so.
     [[nodiscard]] std::string word() const;

@@ -15,6 +15,11 @@ template <typename T>
     return value ? Json(*value) : Json();
 }
 
+/// A lone result stands by itself.
+[[nodiscard]] inline Json one_or_all(const Json& results) {
+    return results.size() == 1 ? results[0] : Json{{"results", results}};
+}
+
 [[nodiscard]] inline std::string json_text(const Json& value) {
     return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -45,6 +45,10 @@ std::string duration(Seconds seconds) {
     return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
 }
 
+std::string percent(double share) {
+    return std::isnan(share) ? "?" : fmt::format("{:g}%", std::floor(1e4 * share + 1e-9) / 100);
+}
+
 std::string joules(double joules) {
     return in_best_unit(joules, {"J", "kJ", "MJ", "GJ"});
 }

@@ -16,6 +16,9 @@ namespace berth {
 /// As in "2.51 ms", "41.2 s", "3m07s" and "26h05m".
 [[nodiscard]] std::string duration(Seconds seconds);
 
+/// Rounded down, so that a share that misses a target never seems to meet it.
+[[nodiscard]] std::string percent(double share);
+
 [[nodiscard]] std::string joules(double joules);
 [[nodiscard]] std::string mass(double kilograms);
 [[nodiscard]] std::string dollars(double usd);

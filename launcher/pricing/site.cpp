@@ -11,8 +11,6 @@
 namespace berth {
 namespace {
 
-constexpr std::string_view file_text_suffix = "_table";
-
 /// NESO's whole history is about 65 MB.
 constexpr std::size_t largest_series_file = std::size_t{256} << 20U;
 

@@ -73,7 +73,8 @@ private:
 
 }  // namespace
 
-std::string report_as_csv(const Project& project) {
+template <>
+std::string report_as<"csv">(const Project& project) {
     Sheet sheet;
     for (const Bill& bill : project.bills) {
         for (const JobId id : bill.jobs.ids()) {

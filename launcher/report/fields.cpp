@@ -1,6 +1,7 @@
 #include "launcher/report/fields.hpp"
 
 #include "launcher/report/formats.hpp"
+#include "launcher/report/service_report.hpp"
 #include "launcher/report/study_report.hpp"
 #include "policies/core/named.hpp"
 
@@ -65,6 +66,7 @@ Json run_fields(const Bill& bill) {
             {"placement", run.placement},
             {"order", run.order},
             {"study", study_fields(bill.summary)},
+            {"service", service_fields(bill)},
             {"slow_slots", std::move(slow_slots)},
             {"pue", bill.pricing.tariff.pue},
             {"carbon_g_per_kwh", bill.pricing.effective_intensity(footprint)},
@@ -183,7 +185,8 @@ Json project_fields(const Project& project) {
     return fields;
 }
 
-std::string report_as_json(const Project& project) {
+template <>
+std::string report_as<"json">(const Project& project) {
     return json_text(project_fields(project));
 }
 

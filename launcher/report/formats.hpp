@@ -6,14 +6,12 @@
 #include <string_view>
 
 #include "launcher/report/project.hpp"
+#include "policies/core/name.hpp"
 
 namespace berth {
 
-[[nodiscard]] std::string report_as_text(const Project& project);
-[[nodiscard]] std::string report_as_json(const Project& project);
-[[nodiscard]] std::string report_as_csv(const Project& project);
-[[nodiscard]] std::string report_as_paragraph(const Project& project);
-[[nodiscard]] std::string report_as_html(const Project& project);
+template <Name>
+std::string report_as(const Project& project);
 
 /// The text, with all but the first few jobs of a run summed in one row.
 [[nodiscard]] std::string short_report(const Project& project);
@@ -24,9 +22,9 @@ struct ReportFormat {
 };
 
 inline constexpr std::array report_formats{
-    ReportFormat{"text", report_as_text}, ReportFormat{"json", report_as_json},
-    ReportFormat{"csv", report_as_csv},   ReportFormat{"paper", report_as_paragraph},
-    ReportFormat{"html", report_as_html},
+    ReportFormat{"text", report_as<"text">}, ReportFormat{"json", report_as<"json">},
+    ReportFormat{"csv", report_as<"csv">},   ReportFormat{"paper", report_as<"paper">},
+    ReportFormat{"html", report_as<"html">},
 };
 
 }  // namespace berth

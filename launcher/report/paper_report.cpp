@@ -139,7 +139,8 @@ std::string boundary(const Project& project) {
 
 }  // namespace
 
-std::string report_as_paragraph(const Project& project) {
+template <>
+std::string report_as<"paper">(const Project& project) {
     return on_one_line(hardware(project) + energy(project) + carbon(project) + money(project) +
                        boundary(project)) +
            "\n";

@@ -60,6 +60,19 @@ void read_study(const RecordReader& record, RunSummary& summary) {
         [&](const ImportanceRow& row) { study.importances[row.parameter] = row.share; });
 }
 
+void read_service(const RecordReader& record, RunSummary& summary) {
+    record.for_each<ServiceRow>([&](ServiceRow row) { summary.service = {std::move(row)}; });
+    if (!summary.service) return;
+    ServiceSummary& service = *summary.service;
+    service.traffic = record.all<TrafficRow>();
+    service.mixes = record.all<MixRow>();
+    record.for_each<LatencyRow>(
+        [&](const LatencyRow& row) { service.latencies.add(row.seconds, row.requests); });
+    record.for_each<ReplicaRow>([&](const ReplicaRow& row) {
+        referred_to(record, summary.jobs, row.job).is_replica = true;
+    });
+}
+
 void read_jobs(const RecordReader& record, RunSummary& summary) {
     const auto settle = [&](JobState& state) {
         if (summary.was_killed && state == JobState::running) state = JobState::interrupted;
@@ -123,6 +136,7 @@ RunSummary summarise(const RecordReader& record) {
     read_jobs(record, summary);
     read_placements(record, summary);
     read_study(record, summary);
+    read_service(record, summary);
     return summary;
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/serving/histogram.hpp"
 #include "runtime/record/record_reader.hpp"
 
 namespace berth {
@@ -57,9 +58,11 @@ struct JobSummary {
     }
 
     bool is_a_sound_trial = false;  ///< If it was cancelled, that was the study's own choice.
+    bool is_replica = false;        ///< It did its work however it ended.
 
     /// Whether nothing came of it: the job came to nothing, or started afresh after it.
     [[nodiscard]] bool was_wasted(const AttemptRow& attempt) const {
+        if (is_replica) return false;
         if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;
         if (job.state == JobState::failed || job.state == JobState::cancelled) return true;
         return job.checkpoints == 0 && attempt.state != JobState::succeeded &&
@@ -84,6 +87,13 @@ struct StudySummary {
     std::map<std::string, double> importances;
 };
 
+struct ServiceSummary {
+    ServiceRow row;  ///< The last leg's.
+    std::vector<TrafficRow> traffic;
+    LatencyHistogram latencies;
+    std::vector<MixRow> mixes;
+};
+
 struct RunSummary {
     RunFolder folder;
     std::filesystem::path record;
@@ -97,6 +107,7 @@ struct RunSummary {
     std::map<SlotId, ScoreRow> slow_slots;  ///< The worst score with which each was named slow.
     IdVector<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
+    std::optional<ServiceSummary> service;
 
     [[nodiscard]] Interval span() const { return {run.start, run.end}; }
 

@@ -6,6 +6,7 @@
 #include "launcher/output/text_table.hpp"
 #include "launcher/output/words.hpp"
 #include "launcher/report/formats.hpp"
+#include "launcher/report/service_report.hpp"
 #include "launcher/report/study_report.hpp"
 #include "launcher/report/text_parts.hpp"
 #include "policies/core/named.hpp"
@@ -178,19 +179,23 @@ std::string text_with(const Project& project, std::size_t most_jobs_shown) {
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
         text += fmt::format("{}\n{}{}{}\n", headline(run), costs(bill, shown), results(run, shown),
                             failures(run, most_jobs_shown) + slot_troubles(run));
-        if (has_many_runs) text += assumptions_table(bill.assumptions) + study_text(run) + "\n";
+        if (has_many_runs)
+            text +=
+                assumptions_table(bill.assumptions) + study_text(run) + service_text(bill) + "\n";
     }
     text += parts_of_the_whole(project, most_jobs_shown) +
             carbon_in_context(project.total.footprint().co2_kg, score_of(project));
     if (has_many_runs) return text;
     const Bill& only = project.bills.front();
+    const std::string outcome = study_text(only.summary) + service_text(only);
     return text + "\n" + assumptions_table(only.assumptions) +
-           (only.summary.study ? "\n" + study_text(only.summary) : "");
+           (outcome.empty() ? "" : "\n" + outcome);
 }
 
 }  // namespace
 
-std::string report_as_text(const Project& project) {
+template <>
+std::string report_as<"text">(const Project& project) {
     return text_with(project, SIZE_MAX);
 }
 

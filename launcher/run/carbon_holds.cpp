@@ -7,32 +7,12 @@
 #include "launcher/input/suggest.hpp"
 #include "launcher/output/console.hpp"
 #include "launcher/output/words.hpp"
-#include "launcher/pricing/devices.hpp"
-#include "policies/accounting/energy.hpp"
+#include "launcher/pricing/slot_power.hpp"
 #include "policies/simulation/holds.hpp"
 #include "runtime/base/text.hpp"
 
 namespace berth {
 namespace {
-
-/// For a GPU that tells nothing of its power.
-constexpr double typical_gpu_watts = 300;
-constexpr double typical_idle_share = 0.12;
-
-SlotPower power_of(const Slot& slot) {
-    constexpr CpuPowerModel cpu;
-    SlotPower power{cpu.idle_watts_per_thread * slot.cpu_threads,
-                    cpu.busy_watts_per_thread * slot.cpu_threads};
-    if (const auto& gpu = slot.gpu) {
-        const double busy =
-            gpu->limit_watts > 0
-                ? gpu->limit_watts
-                : rated_watts(gpu->name).value_or(typical_gpu_watts) * gpu->board_share;
-        power.busy_watts += busy;
-        power.idle_watts += gpu->resting_watts > 0 ? gpu->resting_watts : typical_idle_share * busy;
-    }
-    return power;
-}
 
 bool has_deadline(const JobRequest& request) {
     return request.deadline != never && !request.past.outcome;

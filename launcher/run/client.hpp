@@ -11,7 +11,7 @@ struct Leg;
 class Client : public JobSource {
 public:
     /// Gives the work the jobs that it made in earlier legs.
-    virtual void recall(const RunFolder& folder, Work& work) = 0;
+    virtual void recall(const RunFolder& /*folder*/, Work& /*work*/) {}
 
     /// Once the hardware is known, and before anything is written. Throws InputError.
     virtual void prepare(Leg& leg) = 0;
@@ -23,7 +23,7 @@ public:
     virtual void begin(Dispatcher& dispatcher, Steering& steering) = 0;
 
     /// After the meters' last readings. Returns the run's status.
-    [[nodiscard]] virtual ExitStatus conclude() = 0;
+    [[nodiscard]] virtual ExitStatus conclude(const IdVector<JobId, JobState>& states) = 0;
 };
 
 }  // namespace berth

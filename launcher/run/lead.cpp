@@ -40,6 +40,13 @@ std::optional<ExitStatus> status_if_over(const RunDigest& past,
     return status_of(states);
 }
 
+[[noreturn]] void refuse_to_resume(const RunFolder& folder, std::string_view its_command) {
+    const std::map<std::string_view, std::string_view> nouns{
+        {"run", "a run of jobs"}, {"tune", "a study"}, {"serve", "a service"}};
+    throw InputError(fmt::format("{}: holds {}; go on with it by berth {}, or give another --out",
+                                 folder.root.string(), nouns.at(its_command), its_command));
+}
+
 void announce(const Leg& leg) {
     const auto over = static_cast<std::size_t>(std::ranges::count_if(
         leg.requests, [](const JobRequest& request) { return request.past.outcome.has_value(); }));
@@ -76,11 +83,7 @@ ExitStatus lead(const RunOptions& options, JobFile jobs, Crew& crew, Client* cli
     }
 
     if (client != nullptr && goes_on) client->recall(folder, work);
-    if (client == nullptr && past.is_a_study) {
-        throw InputError(
-            fmt::format("{}: holds a study; go on with it by berth tune, or give another --out",
-                        folder.root.string()));
-    }
+    if (!past.legs.empty() && past.command != options.verb) refuse_to_resume(folder, past.command);
 
     Leg leg{options, work, crew, pricing, work.prepare(crew, past), client};
     if (client != nullptr) {

@@ -1,7 +1,6 @@
 #include "launcher/run/leg.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include <fmt/format.h>
 
@@ -14,6 +13,7 @@
 #include "launcher/run/time_limit.hpp"
 #include "launcher/status/live_view.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/base/token.hpp"
 #include "runtime/coordinator/describe.hpp"
 #include "runtime/devices/hardware.hpp"
 
@@ -58,11 +58,6 @@ void record_scores(const ScoredSlots& scored, Time now, Recorder& recorder) {
     }
 }
 
-std::string new_mark() {
-    std::random_device entropy;
-    return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
-}
-
 RunRow begin_record(const Leg& leg, Recorder& recorder) {
     const RunOptions& options = leg.options;
     const RunRow run{
@@ -75,7 +70,7 @@ RunRow begin_record(const Leg& leg, Recorder& recorder) {
         .placement = std::string(name_of(options.policy.placement)),
         .order = std::string(name_of(options.policy.order)),
         .time_limit = options.time_limit.value_or(unknown),
-        .mark = new_mark()};
+        .mark = new_token()};
     recorder.add(run);
     for (const SiteRow& setting : leg.work.site().rows()) recorder.add(setting);
     const Cluster& cluster = leg.crew.cluster();
@@ -88,6 +83,7 @@ void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& r
     for (const JobDigest& job : past.jobs) {
         JobRow row = job.row;
         if (row.state != JobState::queued && row.state != JobState::interrupted) continue;
+        if (job.is_replica) continue;
         const auto named = jobs.by_name.find(row.name);
         if (named != jobs.by_name.end() && jobs.jobs[*named->second.begin()].name == row.name) {
             continue;
@@ -186,12 +182,13 @@ ExitStatus run_leg(Leg& leg, Recorder& recorder, RunDigest past, Purse purse) {
         });
     }
     view.close();
-    const ExitStatus of_the_jobs = status_of(dispatcher.states());
+    const IdVector<JobId, JobState> states = dispatcher.states();
     const std::string reason = dispatcher.stop_reason();
     running.reset();  // the last snapshot can use its memory
 
     crew.dismiss();
-    const ExitStatus status = leg.client != nullptr ? leg.client->conclude() : of_the_jobs;
+    const ExitStatus status =
+        leg.client != nullptr ? leg.client->conclude(states) : status_of(states);
     const bool is_early = status == ExitStatus::stopped_early;
     run.state = is_early ? RunState::interrupted : RunState::finished;
     run.note = is_early ? valid_utf8(fmt::format("It stopped because {}.", reason)) : "";

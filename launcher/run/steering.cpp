@@ -46,7 +46,8 @@ void Steering::attend() {
 }
 
 Reply Steering::answer(const SubmissionRow& source) {
-    if (dispatcher_->source() != nullptr) {
+    if (const JobSource* maker = dispatcher_->source();
+        maker != nullptr && !maker->takes_other_jobs()) {
         throw InputError("a study takes no other jobs; start them with berth run");
     }
     if (dispatcher_->is_stopping()) {
@@ -78,10 +79,11 @@ Reply Steering::answer(const CancelRequest& request) {
     for (const std::string& name : request.names) ranges.push_back(jobs_named(file, name));
     if (ranges.empty()) ranges.push_back(file.list.jobs.ids());
 
-    const bool names_all =
-        request.names.empty() || std::ranges::count(request.names, file.entries.back().name) > 0;
-    if (JobSource* source = dispatcher_->source(); source != nullptr && names_all) {
-        source->give_up();
+    if (JobSource* source = dispatcher_->source()) {
+        const bool names_all = request.names.empty() ||
+                               (!source->takes_other_jobs() &&
+                                std::ranges::count(request.names, file.entries.back().name) > 0);
+        if (names_all) source->give_up();
     }
 
     std::set<JobId> asked;

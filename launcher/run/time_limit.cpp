@@ -1,14 +1,13 @@
 #include "launcher/run/time_limit.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 
 #include <fmt/format.h>
 
 #include "launcher/input/quantities.hpp"
 #include "launcher/output/console.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/process/ask_shell.hpp"
 
 namespace berth {
 namespace {
@@ -20,22 +19,11 @@ constexpr double most_share_to_finish = 0.1;
 /// Of the time, that jobs' grace may take.
 constexpr double most_share_to_drain = 0.2;
 
-std::string output_of(const std::string& command) {
-    // NOLINTNEXTLINE(bugprone-command-processor): only a number in it varies
-    std::FILE* output = popen(command.c_str(), "r");
-    if (output == nullptr) return "";
-    std::string text;
-    std::array<char, 256> line{};
-    while (std::fgets(line.data(), line.size(), output) != nullptr) text += line.data();
-    pclose(output);
-    return text;
-}
-
 /// Slurm before 23.02 has no variable for it. Its answer is "[days-][hours:]minutes:seconds".
 std::optional<Seconds> ask_slurm_for_time_left(long long job) {
     // One task of an array has the array's own id, by which squeue lists them all.
     const std::string answer =
-        output_of(fmt::format("timeout 20 squeue -h -j {} -o '%A %L' 2> /dev/null", job));
+        ask_shell(fmt::format("timeout 20 squeue -h -j {} -o '%A %L' 2> /dev/null", job)).output;
     for (const std::string_view line : split(answer, "\n")) {
         const auto words = split(line);
         if (words.size() != 2 || to_integer(words[0]) != job) continue;

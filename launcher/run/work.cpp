@@ -54,7 +54,7 @@ void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past
     print_warning(fmt::format(
         "the command has changed for {} that succeeded, such as {}; {}",
         counted(edited.size(), "job"), in_quotes(edited.front()),
-        past.is_a_study
+        past.command == "tune"
             ? "the old results still count, and best.toml will have the new command. To "
               "keep them apart, use another --out, with --warm-start"
             : "it is not run again unless it is renamed"));
@@ -70,8 +70,7 @@ void warn_of_changed_terms(const Work& work, const RunDigest& past) {
     const std::vector<SiteRow> now = work.site().rows();
     for (const SiteRow& earlier : past.site) {
         const auto same = std::ranges::find(now, earlier.setting, &SiteRow::setting);
-        const bool is_a_files_text = earlier.value.find('\n') != std::string::npos;
-        if (earlier.leg != last.leg || is_a_files_text ||
+        if (earlier.leg != last.leg || earlier.setting.ends_with(file_text_suffix) ||
             (same != now.end() && same->value == earlier.value)) {
             continue;
         }
@@ -119,10 +118,11 @@ std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
     }
     if (options_->topology) TopologyFile(*options_->topology).apply_to(cluster);
     cluster_ = &cluster;
-    fitter_.emplace(classes_of(scoring_, cluster), cluster);
-    if (const JobEntry& last = file_.entries.back(); last.open_recipe) {
-        member_request_ = fitter_->fit(last);
-        require_workload(last, member_request_, cluster);
+    fitter_ = std::make_unique<JobFitter>(classes_of(scoring_, cluster), cluster);
+    for (const JobEntry& entry : file_.entries) {
+        if (!entry.open_recipe) continue;
+        member_request_ = fitter_->fit(entry);
+        require_workload(entry, member_request_, cluster);
     }
     prepared_at_ = crew.now();
     return requests_from(file_, 0, prepared_at_);
@@ -147,6 +147,19 @@ JobRequest Work::add_member(std::vector<std::string> values) {
     return request;
 }
 
+JobId Work::add_numbered(const std::shared_ptr<const Recipe>& recipe, JobRequest& request) {
+    std::string name;
+    for (std::size_t number = 0;
+         name.empty() || file_.list.by_name.contains(name) || pasts_.contains(name); ++number) {
+        name = fmt::format("{}-{}", recipe->name, number);
+    }
+    const JobId id = file_.list.jobs.add({name, recipe, {}, true});
+    file_.list.by_name[name] = JobRange::only(id);
+    request.kind = id_at<KindId>(file_.entries.size());
+    file_.entries.push_back({name, {}, JobRange::only(id), request});
+    return id;
+}
+
 std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t first_entry,
                                             Time now) {
     const auto past_of_job = [&](JobId id) {
@@ -158,9 +171,8 @@ std::vector<JobRequest> Work::requests_from(const JobFile& file, std::size_t fir
         // What is over need not fit the slots that the run has now.
         bool is_over = true;
         for (const JobId id : entry.members) is_over = is_over && past_of_job(id).outcome;
-        std::vector<JobRequest> members = is_over || !fitter_
-                                              ? std::vector(entry.members.size(), entry.request)
-                                              : fitter_->fit(file, entry);
+        std::vector<JobRequest> members =
+            is_over ? std::vector(entry.members.size(), entry.request) : fitter_->fit(file, entry);
         if (!is_over) require_workload(entry, members.front(), *cluster_);
 
         for (const JobId id : entry.members) {

@@ -30,6 +30,13 @@ public:
     [[nodiscard]] JobRequest add_member(std::vector<std::string> values);
     [[nodiscard]] const JobRequest& member_request() const { return member_request_; }
 
+    /// One more job, numbered after its recipe. The request must be fitted, and is given its kind.
+    [[nodiscard]] JobId add_numbered(const std::shared_ptr<const Recipe>& recipe,
+                                     JobRequest& request);
+
+    /// Requires `prepare`.
+    [[nodiscard]] JobFitter& fitter() { return *fitter_; }
+
     [[nodiscard]] const JobFile& file() const { return file_; }
     [[nodiscard]] const Site& site() const { return site_; }
     [[nodiscard]] const std::vector<Allowance>& budget() const { return budget_; }
@@ -52,7 +59,7 @@ private:
     Time prepared_at_ = 0;
     JobRequest member_request_;
     const Cluster* cluster_ = nullptr;
-    std::optional<JobFitter> fitter_;
+    std::unique_ptr<JobFitter> fitter_;
     std::map<std::string, JobPast, std::less<>> pasts_;
     std::map<std::string, Time, std::less<>> deadlines_;  ///< As an earlier leg fixed them.
 };

@@ -83,10 +83,7 @@ void read_rules(const Setting& table, StudyFile& study) {
             "the study would never end; give it a budget, a number of trials or a price");
     }
     if (const auto method = table.find("early_stopping")) {
-        constexpr auto names = names_of(EarlyStopping{});
-        rules.early_stopping =
-            from_name<EarlyStopping>(method->one_of({names.begin(), names.end()}))
-                .value_or(EarlyStopping{});
+        rules.early_stopping = method->choice<EarlyStopping>();
     }
     study.row.early_stopping = name_of(rules.early_stopping);
     if (const auto key = table.find("progress")) study.progress_key = reported_key(*key);

@@ -44,7 +44,7 @@ void TrialCosts::hear(TrialId trial, const ReportLine& line) {
     const std::optional<double> sum = is_reported() ? line.metric(unit_) : std::nullopt;
     if (!sum || !std::isfinite(*sum)) return;
     const Trial& known = study_->trials()[trial];
-    study_->charge(trial, std::max(0.0, *sum - (known.cost - known.lost_cost)));
+    study_->charge(trial, std::max(0.0, *sum - known.own_cost()));
 }
 
 void TrialCosts::end(TrialId trial, Time now) {

@@ -102,10 +102,10 @@ void Tuner::recall(const RunFolder& folder, Work& work) {
             study_.note(id, {row.progress, past.row.loss_of(row.value)});
         }
         // The kill may have come between the job's end and the trial's, or its revival.
-        const TrialState halted = file_.rules.can_pause ? TrialState::paused : TrialState::stopped;
-        const TrialState state = row.state == TrialState::running
-                                     ? state_after(job.state, halted).value_or(row.state)
-                                     : row.state;
+        const TrialState state =
+            row.state == TrialState::running
+                ? state_after(job.state, file_.rules.halted_state()).value_or(row.state)
+                : row.state;
         study_.enter(id, state);
         const bool came_to_nothing = state == TrialState::failed || state == TrialState::silent ||
                                      state == TrialState::cancelled;
@@ -356,7 +356,7 @@ void Tuner::write_best_job(TrialId best) const {
     }
 }
 
-ExitStatus Tuner::conclude() {
+ExitStatus Tuner::conclude(const IdVector<JobId, JobState>& /*states*/) {
     if (costs_) costs_->settle(never);
     for (const TrialId id : study_.trials().ids()) record(id);
     const std::vector<double> shares = searcher_.importances(study_.evidence());

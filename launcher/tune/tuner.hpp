@@ -29,7 +29,7 @@ public:
     void begin(Dispatcher& dispatcher, Steering& steering) override;
     bool tend() override;
     void give_up() override { end(std::nullopt); }
-    [[nodiscard]] ExitStatus conclude() override;
+    [[nodiscard]] ExitStatus conclude(const IdVector<JobId, JobState>& states) override;
 
     void attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) override;
     void rank_reported(const RankId& rank, const Reported& reported) override;

@@ -10,7 +10,8 @@ GittinsRank::GittinsRank(const std::vector<Atom>& atoms) : points_(1) {
         const Point last = points_.back();
         if (atom.weight == 0) continue;
         points_.push_back({atom.size, last.service + last.beyond * (atom.size - last.size),
-                           last.completed + atom.weight, std::max(0.0, last.beyond - atom.weight)});
+                           last.completed + atom.weight * atom.reward,
+                           std::max(0.0, last.beyond - atom.weight)});
     }
     for (std::size_t i = points_.size() - 1; i-- > 0;) {
         points_[i].next_on_hull = steepest_from(points_[i], i + 1);

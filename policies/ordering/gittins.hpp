@@ -13,6 +13,7 @@ public:
     struct Atom {
         double size;
         double weight;
+        double reward = 1;  ///< What its completion is worth.
     };
 
     /// The sizes must rise, and the weights must not be negative.

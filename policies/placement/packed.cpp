@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "policies/placement/rules.hpp"
+
 namespace berth {
 namespace {
 
@@ -44,6 +46,11 @@ std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
         if (auto slots = fill(free, demand, per_node, per_node)) return slots;
     }
     return std::nullopt;
+}
+
+template <>
+Slots choose_slots<"packed">(const Turn& turn) {
+    return pack(*turn.free, turn.job->demand).value_or(Slots{});
 }
 
 }  // namespace berth

@@ -6,6 +6,8 @@
 #include <set>
 #include <tuple>
 
+#include "policies/placement/rules.hpp"
+
 namespace berth {
 
 Slots choose_pm_first(const Bins& bins, const std::vector<Slots>& nodes, std::size_t ranks) {
@@ -54,6 +56,19 @@ Slots choose_pal(const Bins& bins, const std::vector<Slots>& nodes, std::size_t 
     }
     // The lowest bins come first there, so it takes only eligible slots.
     return choose_pm_first(bins, nodes, ranks);
+}
+
+template <>
+Slots choose_slots<"pm-first">(const Turn& turn) {
+    const Demand& demand = turn.job->demand;
+    return choose_pm_first(*turn.bins, turn.free->in(demand.pool), demand.ranks);
+}
+
+template <>
+Slots choose_slots<"pal">(const Turn& turn) {
+    const Demand& demand = turn.job->demand;
+    return choose_pal(*turn.bins, turn.free->in(demand.pool), demand.ranks,
+                      turn.job->nature.locality_penalty);
 }
 
 }  // namespace berth

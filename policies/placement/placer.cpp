@@ -16,17 +16,6 @@ std::pair<int, std::string_view> turn_of(std::string_view job_class) {
     return {job_class == compute_class ? 0 : 1, job_class};
 }
 
-Slots choose_at_random(const std::vector<Slots>& nodes, std::size_t ranks, Random& random) {
-    Slots slots;
-    for (const Slots& node : nodes) slots.insert(slots.end(), node.begin(), node.end());
-    for (std::size_t i = 0; i < ranks; ++i) {
-        std::swap(slots[i], slots[i + random.below(slots.size() - i)]);
-    }
-    slots.resize(ranks);
-    std::ranges::sort(slots);
-    return slots;
-}
-
 /// For a job whose shape a policy knows nothing of. Empty if there is none.
 Slots nearest_valid(const SpeedModel& model, const FreeSlots& free, const Placement& job,
                     bool by_scores) {
@@ -53,7 +42,7 @@ Placer::Placer(PlacementPolicy policy, const Scores& scores, BinCount bin_count,
 void Placer::place(const SpeedModel& model, FreeSlots& free, Batch& batch) {
     if (policy_ == PlacementPolicy::joint) {
         place_jointly(model, free, batch, random_);
-    } else if (policy_ != PlacementPolicy::packed_sticky) {  // admission has packed them already
+    } else if (rule_of(policy_).choose != nullptr) {
         place_in_turn(model, free, batch);
     }
 }
@@ -85,18 +74,9 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
 }
 
 Slots Placer::choose(const FreeSlots& free, const Placement& job) {
-    const auto& [ranks, shape, pool, slots_per_rank] = job.demand;
-    if (free.count_in(pool) < ranks) return {};
-    switch (policy_) {
-        case PlacementPolicy::pal:
-            return choose_pal(bins_[job.nature.job_class], free.in(pool), ranks,
-                              job.nature.locality_penalty);
-        case PlacementPolicy::pm_first:
-            return choose_pm_first(bins_[job.nature.job_class], free.in(pool), ranks);
-        case PlacementPolicy::random:
-        case PlacementPolicy::random_sticky: return choose_at_random(free.in(pool), ranks, random_);
-        default: return pack(free, job.demand).value_or(Slots{});
-    }
+    if (free.count_in(job.demand.pool) < job.demand.ranks) return {};
+    return rule_of(policy_).choose(
+        {&job, &free, uses_bins() ? &bins_[job.nature.job_class] : nullptr, &random_});
 }
 
 }  // namespace berth

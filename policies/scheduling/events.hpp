@@ -88,6 +88,12 @@ enum class StopCause : std::uint8_t {
            cause == StopCause::stalled;
 }
 
+[[nodiscard]] inline bool is_let_go(const JobRequest& request, StopCause cause) {
+    return request.is_standing &&
+           (cause == StopCause::cancelled || cause == StopCause::interrupted ||
+            cause == StopCause::out_of_time);
+}
+
 [[nodiscard]] constexpr JobState outcome_of(std::optional<StopCause> cause) {
     if (!cause) return JobState::succeeded;
     if (cause == StopCause::cancelled) return JobState::cancelled;

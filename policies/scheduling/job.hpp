@@ -52,6 +52,7 @@ struct JobRequest {
     Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
 
     bool checkpoints = false;  ///< It loses nothing but a restart by being preempted or moved.
+    bool is_standing = false;  ///< It has no end of its own, so to be let go is its success.
     bool class_is_guess = false;
     std::optional<double> locality_penalty;
 

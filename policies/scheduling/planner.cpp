@@ -150,13 +150,13 @@ Decision Planner::decide(Time now) {
 
     Decision decision{.preempted = std::move(admission.preempted),
                       .review_at = admission.review_at};
-    const bool redraws = policy_->placement == PlacementPolicy::random && policy_->round &&
-                         !roster_->holders.empty();
+    const bool redraws =
+        name_of(policy_->placement) == "random" && policy_->round && !roster_->holders.empty();
     if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
         !decision.preempted.empty()) {
         place(situation, decision);
     }
-    const bool depends_on_time = policy_->placement == PlacementPolicy::random ||
+    const bool depends_on_time = name_of(policy_->placement) == "random" ||
                                  (is_strict(policy_->order) && preempts(policy_->order)) ||
                                  (ranking_.worsens_with_age() && queue_.size() > 0);
     if (policy_->round && depends_on_time && !roster_->holders.empty()) {
@@ -183,7 +183,7 @@ Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
 
 std::vector<JobId> Planner::choose_movable(Time now) {
     std::set<JobId> chosen = std::exchange(concerned_, {});
-    if (is_sticky(policy_->placement)) return {};
+    if (rule_of(policy_->placement).is_sticky) return {};
     const std::set<JobId>& all = roster_->checkpointers;
     const std::size_t held = beliefs_->model().cluster.slots.size() - free_.count();
     if (policy_->placement != PlacementPolicy::joint || held <= most_slots_all_movable) {
@@ -214,7 +214,7 @@ void Planner::place(const Situation& situation, Decision& decision) {
     if (placements.empty()) return;
     if (policy_->placement == PlacementPolicy::joint) {
         weigh(batch_, situation, random_);
-    } else if (!is_sticky(policy_->placement)) {
+    } else if (!rule_of(policy_->placement).is_sticky) {
         std::map<JobId, QueueKey> keys;
         for (const Placement& placement : placements) {
             keys[placement.job] = ranking_.key_if_waiting(placement.job, now);

@@ -282,7 +282,8 @@ void Scheduler::end_attempt(JobId id) {
     const auto* stopping = std::get_if<Stopping>(&job.state);
     set_alarm(id, never);
     // A stop that arrived after every rank had finished its work takes nothing from the job.
-    if (stopping != nullptr && stopping->cut_short) {
+    if (stopping != nullptr && stopping->cut_short &&
+        !is_let_go(progress.request, stopping->cause)) {
         ended = {id, stopping->cause, stopping->first_failure};
     }
     const Slots slots = (running != nullptr ? running->gang : stopping->gang).slots;

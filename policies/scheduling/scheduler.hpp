@@ -41,6 +41,8 @@ public:
         return gang_count_ == 0 && (held_count_ == 0 || interrupted_);
     }
 
+    [[nodiscard]] const Policy& policy() const { return policy_; }
+
 private:
     /// An attempt holds all its slots until its last rank is gone.
     struct Gang {

@@ -65,7 +65,7 @@ void Promoter::fit_costs(const Trials& trials) {
     double sum_xy = 0;
     for (const Trial& trial : trials) {
         const double x = trial.curve.progress();
-        const double y = trial.cost - trial.lost_cost;
+        const double y = trial.own_cost();
         if (trial.rung_losses.empty() || y <= 0) continue;
         ++count;
         sum_x += x;
@@ -84,7 +84,7 @@ std::optional<double> Promoter::whole_cost(const Trial& trial) const {
     const double usual = start_up_cost_ + cost_from(0);
     const double usual_so_far = usual - cost_from(std::min(trial.curve.progress(), rungs_.back()));
     if (usual_so_far <= 2 * start_up_cost_) return std::nullopt;
-    return (trial.cost - trial.lost_cost) * usual / usual_so_far;
+    return trial.own_cost() * usual / usual_so_far;
 }
 
 std::vector<double> Promoter::changes_to_come(const Trials& trials) const {

@@ -86,7 +86,7 @@ void Study::enter(TrialId id, TrialState state) {
 }
 
 void Study::halt(TrialId id) {
-    enter(id, rules_.can_pause ? TrialState::paused : TrialState::stopped);
+    enter(id, rules_.halted_state());
 }
 
 void Study::halt_all() {
@@ -124,7 +124,7 @@ bool Study::make_sure_of_one() {
     if (best_ || !std::isfinite(rules_.budget) || count(TrialState::running) < 2) return false;
     const TrialId id = leader(false).value_or(TrialId{});
     const Trial& trial = trials_[id];
-    const double cost = trial.cost - trial.lost_cost;
+    const double cost = trial.own_cost();
     const double progress = trial.curve.progress();
     const double kept = rules_.length && progress > 0 && cost > 0
                             ? margin_for_the_leader * cost * (*rules_.length / progress - 1)
@@ -139,11 +139,11 @@ bool Study::make_sure_of_one() {
 
 /// One that was halted for want of budget, or is to be retried, if it could now finish.
 std::optional<TrialId> Study::halted_unjudged() const {
-    const double whole = best_ ? trials_[*best_].cost - trials_[*best_].lost_cost : 0;
+    const double whole = best_ ? trials_[*best_].own_cost() : 0;
     for (const TrialId id : trials_.ids()) {
         const Trial& trial = trials_[id];
         if (!is_halted(trial) || (promoter_ && !trial.rung_losses.empty())) continue;
-        const double done = trial.state == TrialState::paused ? trial.cost - trial.lost_cost : 0;
+        const double done = trial.state == TrialState::paused ? trial.own_cost() : 0;
         if (std::max(0.0, whole - done) < rules_.budget - spent_) return id;
     }
     return std::nullopt;
@@ -218,7 +218,7 @@ std::vector<Evidence> Study::evidence() const {
         Evidence& one = all.emplace_back(Evidence{trial.point});
         if (trial.state == TrialState::finished) {
             one.loss = trial.loss();
-            one.cost = trial.cost - trial.lost_cost;
+            one.cost = trial.own_cost();
         } else if (trial.state == TrialState::failed || trial.state == TrialState::silent) {
             one.loss = unlimited;
         } else if (promoter_ && !trial.rung_losses.empty()) {

@@ -16,6 +16,10 @@ struct StudyRules {
     bool can_pause = false;
     std::optional<double>
         length;  ///< In the trials' units of progress; else the first to finish tells.
+
+    [[nodiscard]] TrialState halted_state() const {
+        return can_pause ? TrialState::paused : TrialState::stopped;
+    }
 };
 
 enum class Ending : std::uint8_t { budget, trials, price, exhausted, failures, silence };

@@ -17,6 +17,7 @@ struct Trial {
     LearningCurve curve;
     std::vector<double> rung_losses;
 
+    [[nodiscard]] double own_cost() const { return cost - lost_cost; }
     [[nodiscard]] std::optional<double> loss() const {
         return curve.readings().empty() ? std::nullopt
                                         : std::optional(curve.readings().back().loss);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -225,6 +226,14 @@ void Link::abandon(int exit_status) {
     if (survives_losses() && std::ranges::includes(mpi_->broken, mpi_->dropped)) return;
     std::fflush(nullptr);
     MPI_Abort(MPI_COMM_WORLD, exit_status);
+}
+
+std::string mpi_library() {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+    int length = 0;
+    MPI_Get_library_version(text.data(), &length);
+    const std::string whole = text.data();
+    return whole.substr(0, whole.find_first_of(",\n"));
 }
 
 }  // namespace berth

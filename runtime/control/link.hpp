@@ -16,6 +16,9 @@ namespace berth {
 
 inline constexpr WorkerId coordinator_id{0};
 
+/// As in "Open MPI v4.1.4". It does not start MPI.
+[[nodiscard]] std::string mpi_library();
+
 class Link {
 public:
     struct Message {

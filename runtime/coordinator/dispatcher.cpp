@@ -71,6 +71,10 @@ void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
     events_.emplace_back(Interrupted{longest_grace});
 }
 
+void Dispatcher::note_time_limit() {
+    if (stop_reason_.empty()) stop_reason_ = out_of_time;
+}
+
 void Dispatcher::run(const std::function<void()>& attend) {
     for (const SlotsOut& outage : crew_->outages()) hear(outage);
     if (const auto grace = crew_->stop_request()) hear(Signalled{*grace});
@@ -248,7 +252,7 @@ void Dispatcher::act(const StartAttempt& action) {
 }
 
 void Dispatcher::act(const StopAttempt& action) {
-    if (action.cause == StopCause::out_of_time && stop_reason_.empty()) stop_reason_ = out_of_time;
+    if (action.cause == StopCause::out_of_time) note_time_limit();
     for (const SlotId slot : action.slots) {
         if (tenants_[slot]) crew_->stop_rank(slot, action.grace);
     }

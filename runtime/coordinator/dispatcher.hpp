@@ -34,6 +34,14 @@ public:
     /// Asks the running jobs to end, and starts no more.
     void stop(const std::string& reason, Seconds longest_grace = never);
 
+    /// When such a job would be asked to stop for the time limit.
+    [[nodiscard]] Time drains_at(const JobRequest& request) const {
+        return scheduler_.policy().cutoff_for(request.grace);
+    }
+
+    /// Work is being left undone for the time limit's sake.
+    void note_time_limit();
+
     /// Returns when no job is left that can run. Between turns it calls `attend`, several times a
     /// second, from which the functions above may be called.
     void run(const std::function<void()>& attend);

@@ -60,7 +60,7 @@ JobRow JobLog::row_of(JobId job) const {
     return {
         .job = job,
         .name = spec.name,
-        .sweep = spec.values.empty() ? "" : spec.recipe->name,
+        .sweep = spec.values.empty() && !spec.is_numbered ? "" : spec.recipe->name,
         .command = spec.command_text(),
         .ranks = static_cast<std::int32_t>(request.demand.ranks / request.demand.slots_per_rank),
         .job_class = (*scores_)[request.job_class].name,

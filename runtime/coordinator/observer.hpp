@@ -14,7 +14,7 @@ public:
     virtual void jobs_added(std::size_t /*count*/) {}
     virtual void attempt_started(const JobRow& job, const AttemptRow& attempt,
                                  const Slots& slots) = 0;
-    virtual void rank_reported(const RankId& rank, const Reported& reported) = 0;
+    virtual void rank_reported(const RankId& /*rank*/, const Reported& /*reported*/) {}
     virtual void attempt_ended(const JobRow& job, const AttemptRow& attempt) = 0;
     virtual void job_waits(const JobRow& /*job*/) {}
 
@@ -37,6 +37,9 @@ public:
 
     /// The user has cancelled all of its jobs, so it should make no more.
     virtual void give_up() = 0;
+
+    /// Whether jobs may be submitted beside its own.
+    [[nodiscard]] virtual bool takes_other_jobs() const { return false; }
 };
 
 }  // namespace berth

@@ -21,12 +21,6 @@ constexpr std::size_t most_ranks_told_speeds = 1024;
 /// NCCL copies the path into a buffer of this size.
 constexpr std::size_t longest_plugin_path = 254;
 
-std::filesystem::path beside_berth(std::string_view program) {
-    static const std::filesystem::path folder =
-        std::filesystem::read_symlink("/proc/self/exe").parent_path();
-    return folder / program;
-}
-
 void set(RankPlan& plan, std::string name, const auto& value) {
     plan.variables.push_back({std::move(name), fmt::to_string(value)});
 }
@@ -125,7 +119,10 @@ private:
         if (name.starts_with(dir_prefix)) {
             return run_.folder.job_dir(jobs_.folder_of(name.substr(dir_prefix.size())));
         }
-        return job_.value_of(name).value_or("");
+        if (auto own = job_.value_of(name)) return std::move(*own);
+        if (name == replica_port) return std::to_string(attempt_.port);
+        if (name != replica_host) return "";
+        return is_beside_coordinator(cluster_, attempt_.slots.front()) ? "127.0.0.1" : "0.0.0.0";
     }
 
     void give_cores(RankPlan& plan, const Slots& slots) const {
@@ -293,6 +290,12 @@ std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
     return AttemptPlanner(cluster, jobs, run, attempt).run();
 }
 
+std::filesystem::path beside_berth(std::string_view program) {
+    static const std::filesystem::path folder =
+        std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return folder / program;
+}
+
 std::filesystem::path workload_program(bool for_gpu) {
     return beside_berth(for_gpu ? "berth-workload-cuda" : "berth-workload-cpu");
 }
@@ -304,7 +307,7 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
     environment.try_emplace("PYTHONUNBUFFERED", "1");
     environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
     if (plan.is_offered_profiler) {
-        const std::string plugin = beside_berth("libberth-nccl-profiler.so");
+        const std::string plugin = beside_berth(nccl_profiler_plugin);
         if (plugin.size() <= longest_plugin_path) {
             environment.try_emplace("NCCL_PROFILER_PLUGIN", plugin);
         }

@@ -76,13 +76,23 @@ struct AttemptPlan {
                                                   const RunSetting& run,
                                                   const AttemptPlan& attempt);
 
+[[nodiscard]] inline bool is_beside_coordinator(const Cluster& cluster, SlotId slot) {
+    return cluster.nodes[cluster.slots[slot].node].lead == WorkerId{};
+}
+
 /// Where the ranks on those slots find rank 0.
 [[nodiscard]] std::string master_address(const Cluster& cluster, const Slots& sorted);
 
 /// The variables that show a rank these slots' GPUs and no others.
 [[nodiscard]] std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_node);
 
-/// The built-in workloads' program for a kind of slot, which lies beside berth's own.
+/// One of berth's helpers, which lie in the folder of its own program, behind any link to that.
+[[nodiscard]] std::filesystem::path beside_berth(std::string_view program);
+
+inline constexpr std::string_view onnx_replica_program = "berth-workload-onnx";
+inline constexpr std::string_view nccl_profiler_plugin = "libberth-nccl-profiler.so";
+
+/// The built-in workloads' program for a kind of slot.
 [[nodiscard]] std::filesystem::path workload_program(bool for_gpu);
 
 /// What the worker inherited, scrubbed, then defaults for those that are unset, then the plan's

@@ -23,6 +23,10 @@ inline constexpr auto standard_placeholders =
     std::to_array<std::string_view>({"job_dir", "ranks", "nodes", "ranks_per_node", "node_rank",
                                      "master_addr", "master_port", "hosts"});
 
+/// Two more for a service's replicas: where they must listen.
+inline constexpr std::string_view replica_host = "host";
+inline constexpr std::string_view replica_port = "port";
+
 /// A string for the shell, or the words of an argument list.
 using CommandTemplate = std::variant<Template, std::vector<Template>>;
 

@@ -11,13 +11,13 @@ std::vector<std::string> choose_meters(Sampler& sampler, const Hardware& hardwar
 
     // Where two could meter the same part, the earlier does.
     if (duty.is_lead()) {
-        add_cray_meters(search);
-        add_grace_meters(search);
-        add_rapl_meters(search);
-        add_amd_meters(search);
-        add_cpu_estimate(search);
+        add_meters<"cray">(search);
+        add_meters<"grace">(search);
+        add_meters<"rapl">(search);
+        add_meters<"amd">(search);
+        add_meters<"cpu_estimate">(search);
     }
-    add_nvidia_meters(search);
+    add_meters<"nvidia">(search);
     return search.warnings;
 }
 

@@ -2,6 +2,7 @@
 // rest of a shared node is someone else's.
 #include <fmt/format.h>
 
+#include "runtime/meters/choose_meters.hpp"
 #include "runtime/meters/sources.hpp"
 
 namespace berth {
@@ -32,10 +33,11 @@ private:
 
 }  // namespace
 
-void add_cpu_estimate(MeterSearch& search) {
+template <>
+void add_meters<"cpu_estimate">(MeterSearch& search) {
     if (search.has_processors || search.has_whole_node) return;
     const auto threads = static_cast<double>(search.duty->held_cpus.size());
-    MeterRow row = search.row(MeterKind::cpu, "model");
+    MeterRow row = search.row(MeterKind::cpu, cpu_model_meter);
     row.idle_watts = model.idle_watts_per_thread * threads;
     search.sampler->add(std::make_unique<CpuEstimate>(threads), row, search.duty->held_cpus);
     search.has_processors = true;

@@ -62,7 +62,8 @@ private:
 
 }  // namespace
 
-void add_grace_meters(MeterSearch& search) {
+template <>
+void add_meters<"grace">(MeterSearch& search) {
     if (search.has_processors) return;
     const bool has_nvml = search.hardware->nvml != nullptr || search.duty->others_read_gpus;
     std::map<std::string, Sensor> by_socket;

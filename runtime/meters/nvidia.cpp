@@ -4,7 +4,8 @@
 
 namespace berth {
 
-void add_nvidia_meters(MeterSearch& search) {
+template <>
+void add_meters<"nvidia">(MeterSearch& search) {
     const Nvml* const nvml = search.hardware->nvml.get();
     for (const MeteredGpu& gpu : search.duty->nvidia_gpus) {
         Nvml::Device device = nvml->find(gpu.board_uuid);

@@ -106,7 +106,8 @@ void keep_one_die_a_socket(std::vector<Zone>& zones) {
 
 }  // namespace
 
-void add_rapl_meters(MeterSearch& search) {
+template <>
+void add_meters<"rapl">(MeterSearch& search) {
     const std::filesystem::path powercap = search.hardware->sysfs_root / "class/powercap";
     Zones zones = find_zones(powercap);
     const auto is_metered = [&](const Zone& zone) {

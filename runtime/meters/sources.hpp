@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/core/name.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/duty.hpp"
 #include "runtime/meters/sampler.hpp"
@@ -26,11 +27,7 @@ struct MeterSearch {
     }
 };
 
-void add_cray_meters(MeterSearch& search);
-void add_grace_meters(MeterSearch& search);
-void add_rapl_meters(MeterSearch& search);
-void add_amd_meters(MeterSearch& search);
-void add_nvidia_meters(MeterSearch& search);
-void add_cpu_estimate(MeterSearch& search);
+template <Name>
+void add_meters(MeterSearch& search);
 
 }  // namespace berth

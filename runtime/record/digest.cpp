@@ -115,7 +115,11 @@ void RunDigest::add(const Row& row) {
                    [&](const MeterRow& meter) {
                        meter_count = std::max(meter_count, index_of(meter.meter) + 1);
                    },
-                   [&](const StudyRow& /*study*/) { is_a_study = true; },
+                   [&](const StudyRow& /*study*/) { command = "tune"; },
+                   [&](const ServiceRow& /*service*/) { command = "serve"; },
+                   [&](const ReplicaRow& replica) {
+                       if (jobs.has(replica.job)) jobs[replica.job].is_replica = true;
+                   },
                    [&](const PoolRow& pool) { add_pool(*this, pool); },
                    [&](const MetricRow& metric) { add_metric(*this, metric); },
                    [](const auto& /*says nothing of where the run stands*/) {},

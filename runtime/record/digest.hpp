@@ -19,6 +19,7 @@ struct JobDigest {
     std::vector<std::pair<std::size_t, double>> metrics;  ///< The latest of a few, by number.
     int failures = 0;                                     ///< That count against its retries.
     std::vector<JobRange> after;                          ///< As the last leg has it.
+    bool is_replica = false;
 };
 
 struct RunDigest {
@@ -33,7 +34,7 @@ struct RunDigest {
     std::map<PoolId, Slots> pools;               ///< Of the last leg.
     std::map<MeterId, EnergyRow> last_readings;  ///< Of the last leg's meters.
     Time last_moment = 0;
-    bool is_a_study = false;
+    std::string_view command = "run";  ///< That made it, and can go on with it.
 
     /// In the journal's order, or table by table. A row that refers to nothing is passed over.
     void add(const Row& row);

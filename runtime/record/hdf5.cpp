@@ -231,4 +231,12 @@ void Hdf5File::flush() {
     checked(H5Fflush(file_.id(), H5F_SCOPE_LOCAL));
 }
 
+std::string hdf5_version() {
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned release = 0;
+    H5get_libversion(&major, &minor, &release);
+    return std::to_string(major) + "." + std::to_string(minor) + "." + std::to_string(release);
+}
+
 }  // namespace berth

@@ -78,4 +78,7 @@ private:
     Hdf5Handle file_;
 };
 
+/// Of the library that is loaded, as in "1.10.8".
+[[nodiscard]] std::string hdf5_version();
+
 }  // namespace berth

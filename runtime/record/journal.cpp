@@ -32,8 +32,16 @@ std::uint32_t checksum_of(const std::string& bytes) {
         crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-std::string file_header() {
-    return std::string(signature) + Encoder::encode(record_format_version);
+std::string file_header(std::uint32_t version = record_format_version) {
+    return std::string(signature) + Encoder::encode(version);
+}
+
+/// Each version has only added tables, so the earlier ones read as they are.
+bool is_readable(const std::string& header) {
+    for (std::uint32_t version = 1; version <= record_format_version; ++version) {
+        if (header == file_header(version)) return true;
+    }
+    return false;
 }
 
 /// A file system without locks is no error. Readers take the lock for a moment, to look for life.
@@ -103,7 +111,7 @@ JournalReader::JournalReader(const std::filesystem::path& path) : file_(path, st
         throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     }
     size_ = file_size(path);
-    if (size_ < journal_header_bytes || !read(journal_header_bytes) || bytes_ != file_header()) {
+    if (size_ < journal_header_bytes || !read(journal_header_bytes) || !is_readable(bytes_)) {
         throw InputError(
             fmt::format("{}: is not a journal that this berth can read; {}", path.string(),
                         bytes_.starts_with(signature) ? "use a newer berth" : "move it away"));

@@ -4,8 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "runtime/record/snapshot.hpp"
-
 namespace berth {
 
 RecordReader::RecordReader(const std::filesystem::path& path)

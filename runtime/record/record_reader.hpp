@@ -9,6 +9,7 @@
 #include "runtime/record/row_packing.hpp"
 #include "runtime/record/rows.hpp"
 #include "runtime/record/run_folder.hpp"
+#include "runtime/record/snapshot.hpp"
 
 namespace berth {
 
@@ -25,6 +26,9 @@ public:
     /// Visits some rows from `first` on, and returns how many: 0 at the end of the table.
     template <typename RowType>
     [[nodiscard]] std::size_t for_some(std::size_t first, const auto& on_row) const {
+        if constexpr (requires { RowType::since_version; }) {
+            if (file_.attribute(format_version_attribute) < RowType::since_version) return 0;
+        }
         return read(RowType::table, columns_of<RowType>(), first, [&](std::string_view packed) {
             while (!packed.empty()) on_row(unpack_row<RowType>(packed));
         });

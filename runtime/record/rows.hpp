@@ -2,12 +2,12 @@
 // dataset, with its units. docs/record.md describes them for readers.
 //
 // A row that has a `key` is a revision: it replaces the earlier row with that key. The others are
-// only ever appended. Any change to what is stored needs a new `record_format_version`.
+// only ever appended. Any change to what is stored needs a new `record_format_version`, and a new
+// table says which with `since_version`.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -16,21 +16,12 @@
 #include "policies/accounting/energy.hpp"
 #include "policies/core/ids.hpp"
 #include "policies/scheduling/events.hpp"
+#include "runtime/record/service_rows.hpp"
 #include "runtime/record/study_rows.hpp"
 
 namespace berth {
 
-inline constexpr std::uint32_t record_format_version = 1;
-
-inline constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
-inline constexpr std::int32_t no_number = -1;
-
-namespace unit {
-inline constexpr std::string_view time = "s since 1970-01-01T00:00:00Z";
-inline constexpr std::string_view seconds = "s";
-inline constexpr std::string_view ratio = "1";
-inline constexpr std::string_view threads = "hardware threads";
-}  // namespace unit
+inline constexpr std::uint32_t record_format_version = 2;
 
 enum class RunState : std::uint8_t { running, finished, interrupted };
 constexpr auto names_of(RunState /*tag*/) {
@@ -444,9 +435,10 @@ struct SubmissionRow {
 };
 
 /// The journal names a table by its place in this list, so new ones go at the end.
-using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
-                         PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
-                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
-                         StudyRow, TrialRow, CurveRow, ImportanceRow>;
+using Row =
+    std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow, PlacementRow,
+                 StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow, CpuUseRow, UtilisationRow,
+                 LinkRow, PoolRow, DependencyRow, SubmissionRow, StudyRow, TrialRow, CurveRow,
+                 ImportanceRow, ServiceRow, ReplicaRow, TrafficRow, LatencyRow, MixRow>;
 
 }  // namespace berth

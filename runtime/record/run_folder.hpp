@@ -14,6 +14,11 @@ struct RunFolder {
     [[nodiscard]] std::filesystem::path journal() const { return root / "run.journal"; }
     [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
     [[nodiscard]] std::filesystem::path best_job() const { return root / "best.toml"; }
+    [[nodiscard]] std::filesystem::path address() const { return root / "address"; }
+    [[nodiscard]] std::filesystem::path latency_table() const { return root / "latency.csv"; }
+    [[nodiscard]] std::filesystem::path price_table() const { return root / "prices.csv"; }
+    [[nodiscard]] std::filesystem::path batch_table() const { return root / "batches.csv"; }
+    [[nodiscard]] std::filesystem::path layout_table() const { return root / "layouts.csv"; }
     [[nodiscard]] std::filesystem::path logs() const { return root / "logs"; }
     [[nodiscard]] std::filesystem::path job_dir(std::string_view job_folder) const {
         return root / "jobs" / job_folder;

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <string_view>
 
 #include "policies/core/ids.hpp"
 #include "policies/tuning/trial_state.hpp"
+#include "runtime/record/units.hpp"
 
 namespace berth {
 
@@ -20,7 +20,7 @@ struct StudyRow {
     std::string cost_unit;
     std::string method;
     std::string early_stopping;
-    double budget = std::numeric_limits<double>::quiet_NaN();
+    double budget = unknown;
     std::string ending;  ///< Empty until it has one.
 
     [[nodiscard]] std::string key() const { return name; }
@@ -41,7 +41,7 @@ struct TrialRow {
     static constexpr std::string_view table = "trials";
     JobId job{};
     TrialState state{};
-    double value = std::numeric_limits<double>::quiet_NaN();
+    double value = unknown;
     double progress = 0;
     double cost = 0;
     double lost_cost = 0;

@@ -1,10 +1,9 @@
 #include "runtime/worker/worker.hpp"
 
-#include <sys/resource.h>
-
 #include <utility>
 
 #include "runtime/meters/choose_meters.hpp"
+#include "wire/http/http.hpp"
 
 namespace berth {
 namespace {
@@ -13,13 +12,6 @@ constexpr Seconds activity_period = 1;
 
 /// A slot takes four descriptors, and the usual soft limit is 1024. Jobs keep the limit as it was,
 /// since they descend from the spawner.
-void allow_many_descriptors() {
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 Hello hello_from(const Hardware& hardware) {
     Hello hello{hardware.inventory, hardware.nvml_uuids};
     for (const AmdGpu& gpu : hardware.amd_gpus) {
@@ -37,7 +29,7 @@ Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& cloc
       send_(std::move(send)),
       hardware_(find_hardware(inherited)),
       hello_sent_(clock.now()) {
-    allow_many_descriptors();
+    wire::raise_open_file_limit();  // each rank takes several
     send_(hello_from(hardware_));
 }
 

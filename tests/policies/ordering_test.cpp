@@ -85,17 +85,17 @@ TEST(PalsWorkedExample, GivesItsFinishTimesUnderEachPolicy) {
             jobs);
     };
 
-    EXPECT_THAT(finishes(under(PlacementPolicy::packed, QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("packed"), QueueOrder::fifo)),
                 ElementsAre(2520, 720, 1440, 1080));
-    EXPECT_THAT(finishes(under(PlacementPolicy::packed_sticky, QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("packed-sticky"), QueueOrder::fifo)),
                 ElementsAre(2520, 720, 1440, 1080));
-    EXPECT_THAT(finishes(under(PlacementPolicy::pm_first, QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("pm-first"), QueueOrder::fifo)),
                 ElementsAre(1800, 720, 2160, 1080));
-    EXPECT_THAT(finishes(under(PlacementPolicy::pal, QueueOrder::las)),
+    EXPECT_THAT(finishes(under(placement_named("pal"), QueueOrder::las)),
                 ElementsAre(1800, 1080, 1080, 720));
-    EXPECT_THAT(finishes(under(PlacementPolicy::pal, QueueOrder::srtf)),
+    EXPECT_THAT(finishes(under(placement_named("pal"), QueueOrder::srtf)),
                 ElementsAre(1440, 720, 1800, 720));
-    const Metrics pal = measure(jobs, under(PlacementPolicy::pal, QueueOrder::fifo), 8);
+    const Metrics pal = measure(jobs, under(placement_named("pal"), QueueOrder::fifo), 8);
     EXPECT_EQ(pal.mean_jct, 1210);
     EXPECT_EQ(pal.utilisation, 0.75);
 }

@@ -91,11 +91,11 @@ TEST_F(TwoNodes, PalsPlacersChooseAsInItsWorkedExample) {
         return place(model, {job(ranks)}, policy)[0].slots;
     };
 
-    EXPECT_EQ(chosen(3, PlacementPolicy::packed), slots({0, 1, 2}));
-    EXPECT_EQ(chosen(3, PlacementPolicy::pm_first), slots({0, 1, 4}));
-    EXPECT_EQ(chosen(3, PlacementPolicy::pal), slots({4, 5, 6}));
-    EXPECT_EQ(chosen(4, PlacementPolicy::pm_first), slots({0, 1, 4, 5}));
-    EXPECT_EQ(chosen(4, PlacementPolicy::pal), slots({4, 5, 6, 7}));
+    EXPECT_EQ(chosen(3, placement_named("packed")), slots({0, 1, 2}));
+    EXPECT_EQ(chosen(3, placement_named("pm-first")), slots({0, 1, 4}));
+    EXPECT_EQ(chosen(3, placement_named("pal")), slots({4, 5, 6}));
+    EXPECT_EQ(chosen(4, placement_named("pm-first")), slots({0, 1, 4, 5}));
+    EXPECT_EQ(chosen(4, placement_named("pal")), slots({4, 5, 6, 7}));
 }
 
 TEST(Binning, GivesAnOutlierABinOfItsOwn) {

@@ -5,9 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "policies/placement/rules.hpp"
 #include "policies/placement/speed_model.hpp"
 
 namespace berth::testing {
+
+inline PlacementPolicy placement_named(std::string_view name) {
+    return static_cast<PlacementPolicy>(
+        std::ranges::find(placement_rules, name, &PlacementRule::name) - placement_rules.begin());
+}
 
 /// Nodes with that many CPU slots each, and one pool that holds them all.
 inline Cluster cluster_of(const std::vector<int>& slots_per_node) {

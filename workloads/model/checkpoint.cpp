@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -110,6 +111,23 @@ std::string read_whole_file(const std::filesystem::path& path) {
                                    error ? error.message() : last_system_error()));
     }
     return bytes;
+}
+
+std::filesystem::path choose_checkpoint(const std::filesystem::path& given) {
+    if (!is_directory(given)) return given;
+    std::vector<std::pair<double, std::filesystem::path>> found;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(given)) {
+        if (entry.path().filename() != checkpoint_name) continue;
+        const double accuracy =
+            Checkpoint::decode(read_whole_file(entry.path()), entry.path()).accuracy;
+        found.emplace_back(std::isnan(accuracy) ? -1 : accuracy, entry.path());
+    }
+    if (found.empty()) {
+        throw BadInput(fmt::format(
+            "{}: holds no {}; name a train job's folder, and that job in this one's after",
+            given.string(), checkpoint_name));
+    }
+    return std::ranges::max(found).second;
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view bytes) {

@@ -30,6 +30,9 @@ struct Checkpoint {
                                            const std::filesystem::path& source);
 };
 
+/// A folder stands for the most accurate checkpoint under it, so a sweep's gives its best model.
+[[nodiscard]] std::filesystem::path choose_checkpoint(const std::filesystem::path& given);
+
 [[nodiscard]] std::string read_whole_file(const std::filesystem::path& path);
 
 /// By way of a rename, so that a kill leaves the old file or the new one.

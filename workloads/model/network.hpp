@@ -43,6 +43,10 @@ public:
     /// each.
     [[nodiscard]] const float* results() const { return results_.get(); }
 
+    [[nodiscard]] Matrix logits(std::size_t samples) const {
+        return levels_.back().view(levels_.back().activations, samples);
+    }
+
     /// After `forward`, and from the last layer down. The layer's gradient goes to `finish`, by way
     /// of `gradient`, which is laid out as all the parameters are.
     void backward(std::size_t layer, std::size_t samples, float* gradient, const Finish& finish);

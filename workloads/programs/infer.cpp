@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/format.h>
 
@@ -12,24 +11,6 @@ namespace berth::workloads {
 namespace {
 
 constexpr std::size_t largest_batch = 1U << 24U;
-
-/// A folder stands for the most accurate checkpoint under it, so a sweep's gives its best model.
-std::filesystem::path choose_checkpoint(const std::filesystem::path& given) {
-    if (!is_directory(given)) return given;
-    std::vector<std::pair<double, std::filesystem::path>> found;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(given)) {
-        if (entry.path().filename() != checkpoint_name) continue;
-        const double accuracy =
-            Checkpoint::decode(read_whole_file(entry.path()), entry.path()).accuracy;
-        found.emplace_back(std::isnan(accuracy) ? -1 : accuracy, entry.path());
-    }
-    if (found.empty()) {
-        throw BadInput(fmt::format(
-            "{}: holds no {}; name a train job's folder, and that job in this one's after",
-            given.string(), checkpoint_name));
-    }
-    return std::ranges::max(found).second;
-}
 
 std::string predictions_table(const Evaluation& result, const Dataset& data) {
     std::string table = "sample,predicted,label\n";

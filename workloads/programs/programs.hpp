@@ -15,5 +15,9 @@ int train(const Arguments& arguments);
 int infer(const Arguments& arguments);
 int collectives(const Arguments& arguments);
 int probe(const Arguments& arguments);
+int replica(const Arguments& arguments);
+
+/// Turns whatever the program throws into a message and a status.
+int run_program(int (*program)(const Arguments&), const Arguments& arguments);
 
 }  // namespace berth::workloads

@@ -25,7 +25,7 @@ Syntax syntax() {
         "simulate",
         "jobs",
         "Drives berth run's scheduler in virtual time, and compares policies on the same jobs.\n"
-        "berth simulate tune does the same for berth tune's search.",
+        "See also berth simulate tune, berth simulate serve and berth simulate carbon.",
         {{"trace", "FILE",
           "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
          {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
@@ -34,10 +34,10 @@ Syntax syntax() {
           "or all"},
          {"order", "O,...",
           "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
-         {"round", "SECONDS", "decide only this often (default: at every event)"},
+         {"round", "DURATION", "decide only this often (default: at every event)"},
          {"locality-penalty", "L",
           "how many times longer a job takes if it spans nodes (default 1.7)"},
-         {"restart-cost", "SECONDS",
+         {"restart-cost", "DURATION",
           "what a job loses each time it is moved or resumed (default 0)"},
          {"no-preempt", nullptr, "no job may be preempted or moved"},
          {"shape", "SHAPE", "any or even, for all of a trace's jobs"},
@@ -69,7 +69,7 @@ bool is_run(const std::filesystem::path& path) {
 
 void require_one_source_of_each(const CommandLine& line) {
     if (line.operands() != Arguments{"jobs"}) {
-        line.reject("say what to simulate, as in berth simulate jobs --trace FILE --profile FILE");
+        line.reject("say what to simulate: jobs, tune, serve or carbon");
     }
     if (line.has("trace") == line.has("generate-jobs")) {
         line.reject("give either --trace or --generate-jobs");
@@ -179,21 +179,14 @@ std::string setting_of(const CommandLine& line, const Policy& policy, const Work
         restarts ? preemption : "no preemption", line.has("learn") ? " and learnt scores" : "");
 }
 
-template <typename Enum>
-std::vector<Enum> or_default(std::vector<Enum> chosen) {
-    if (chosen.empty()) chosen.emplace_back();
-    return chosen;
-}
-
 }  // namespace
 
-ExitStatus simulate_command(const Arguments& arguments) {
-    if (!arguments.empty() && arguments.front() == "tune") return simulate_tune_command(arguments);
+ExitStatus simulate_jobs_command(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     const Format format = line.format();
     const std::vector<PlacementPolicy> placements =
-        or_default(line.choices<PlacementPolicy>("placement"));
-    const std::vector<QueueOrder> orders = or_default(line.choices<QueueOrder>("order"));
+        line.choices_or_default<PlacementPolicy>("placement");
+    const std::vector<QueueOrder> orders = line.choices_or_default<QueueOrder>("order");
     const std::optional<double> noise = line.has("learn")
                                             ? line.number("noise", 0, 1).value_or(default_noise)
                                             : std::optional<double>();

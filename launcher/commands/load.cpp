@@ -1,0 +1,177 @@
+#include <cmath>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "launcher/commands/serving_options.hpp"
+#include "launcher/commands/shared_options.hpp"
+#include "launcher/input/text_file.hpp"
+#include "launcher/output/console.hpp"
+#include "launcher/output/text_table.hpp"
+#include "launcher/output/words.hpp"
+#include "launcher/report/service_report.hpp"
+#include "launcher/serve/access.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/record/run_watch.hpp"
+#include "runtime/serving/load_generator.hpp"
+#include "wire/http/event_loop.hpp"
+
+namespace berth {
+namespace {
+
+Syntax syntax() {
+    return {"load",
+            "DIR|HOST:PORT",
+            "Sends requests to a service, each at its own time whatever has become of the others, "
+            "and counts\n"
+            "their latencies from then. DIR is the folder of berth serve; any other server of the "
+            "Open\n"
+            "Inference Protocol has an address. The status is 1 if too few were on time.",
+            {{"rate", "R", "requests a second, at random (Poisson) times"},
+             {"duration", "DURATION", "of those (default 10s)"},
+             {"batch", "N", "items in each (default 1)"},
+             {"batches", "FILE", "or their sizes: batch and probability"},
+             {"trace", "FILE", "or the requests themselves: arrival_s, and perhaps batch"},
+             {"sample", "FILE", "a request in JSON whose rows are sent (default: made-up ones)"},
+             {"json", nullptr, "send tensors as JSON, even if the server takes them in binary"},
+             {"model", "M", "for a server that has several"},
+             {"variant", "V", "ask for that one alone"},
+             {"qos-ms", "Q", "the latency target, in milliseconds (default: the service's)"},
+             {"on-time", "SHARE", "of all requests, that must meet it (default: the service's)"},
+             {"token-file", "FILE", "the service's token (default: BERTH_TOKEN)"},
+             {"wait", "DURATION", "for the service to be ready (default 10m)"},
+             seed_option,
+             format_option},
+            "berth load service1 --rate 500 --duration 30s"};
+}
+
+/// A run may not have made its folder yet.
+wire::Address address_in_folder(const RunFolder& folder, Seconds patience) {
+    constexpr Seconds patience_with_no_run = 10;
+    for (const Seconds start = wire::steady_seconds();;) {
+        const Seconds waited = wire::steady_seconds() - start;
+        const bool is_live =
+            (folder.holds_a_run() || waited >= std::min(patience, patience_with_no_run)) &&
+            RunWatch(folder).is_live();
+        if (is_live && exists(folder.address())) {
+            const auto address = parse_address(read_text_file(folder.address(), "an address"));
+            if (address) return *address;
+        }
+        if (waited >= (is_live ? patience : std::min(patience, patience_with_no_run))) {
+            throw InputError(fmt::format("{}: no service is ready there; see berth status",
+                                         folder.root.string()));
+        }
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+}
+
+LoadTarget target_in(const CommandLine& line) {
+    const std::string& place = line.operands().front();
+    const Seconds patience = line.duration("wait", 0).value_or(600);
+    const std::string token = read_token(line.text("token-file"));
+    std::error_code unreadable;
+    const auto address = std::filesystem::is_directory(place, unreadable) || !is_among(':', place)
+                             ? std::nullopt
+                             : parse_address(place);
+    LoadTarget target{address ? *address : address_in_folder(RunFolder{place}, patience),
+                      line.text("model").value_or(""), line.text("variant").value_or("")};
+    target.address.token = token;
+    target.await(patience);
+    return target;
+}
+
+std::function<std::optional<Arrival>()> arrivals_in(const CommandLine& line) {
+    if (const auto file = line.text("trace")) {
+        return [trace = read_arrivals(*file), next = std::size_t{0}]() mutable {
+            return next < trace.size() ? std::optional(trace[next++]) : std::nullopt;
+        };
+    }
+    const auto items = static_cast<std::size_t>(
+        line.whole_number("batch", 1, LatencyModel::most_items).value_or(1));
+    const auto file = line.text("batches");
+    return
+        [sizes = file ? read_batches(*file, std::nullopt) : SizeMix({{items, 1}}),
+         gaps = std::exponential_distribution(line.number("rate", 1e-3, highest_rate).value_or(1)),
+         end = line.duration("duration", 0).value_or(10), random = Random(policy_in(line).seed),
+         time = 0.0]() mutable {
+            time += gaps(random);
+            return time < end ? std::optional(Arrival{time, sizes.draw(random)}) : std::nullopt;
+        };
+}
+
+wire::Tensors fitted(wire::Tensors sample, const wire::Signature& signature) try {
+    wire::InferRequest request{.inputs = sample.empty() ? signature.sample(1) : std::move(sample)};
+    signature.fit(request);
+    return std::move(request.inputs);
+} catch (const wire::ProtocolError& error) {
+    throw InputError(on_one_line(
+        fmt::format("the sample does not fit the model, {}: {}", signature.text(), error.what())));
+}
+
+std::string as_text(const LoadOutcome& outcome, const Json& fields) {
+    TextTable table(
+        {"sent", fmt::format("{} in {}: {} answered, {} refused, {} failed", outcome.sent,
+                             duration(outcome.seconds), outcome.latencies.count(), outcome.refused,
+                             outcome.failed)});
+    table.add(
+        {"latency", latency_text(outcome.latencies) + " (measured, from the scheduled send)"});
+    if (std::isfinite(fields["qos_ms"].get<double>())) {
+        table.add(
+            {"on time",
+             fmt::format(
+                 "{} within {}, for a target of {}{}", percent(fields["on_time"]),
+                 duration(fields["qos_ms"].get<double>() / 1000), percent(fields["on_time_target"]),
+                 fields["is_conclusive"] == true ? "; that passes with 99% confidence" : "")});
+    }
+    for (const auto& [version, count] : outcome.by_version) {
+        if (!version.empty())
+            table.add({"variant", fmt::format("{} gave {}", version,
+                                              counted(static_cast<std::size_t>(count), "answer"))});
+    }
+    if (outcome.failed > 0) table.add({"failure", outcome.first_failure});
+    return table.render();
+}
+
+}  // namespace
+
+ExitStatus load_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    const Format format = line.format();
+    if (line.operands().size() != 1) line.reject("name one service's folder, or an address");
+    if (line.has("rate") == line.has("trace")) line.reject("give --rate or --trace, but not both");
+    const std::optional<double> qos_ms = line.number("qos-ms", 0.01, 3.6e6);
+    const std::optional<double> on_time = line.number("on-time", 0.5, 0.9999);
+    LoadPlan plan{.next = arrivals_in(line)};
+    if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
+
+    const LoadTarget target = target_in(line);
+    const auto figure = [&](const char* name, double otherwise) {
+        return target.metadata.figures.contains(name) ? target.metadata.figures.at(name)
+                                                      : otherwise;
+    };
+    plan.sample = fitted(std::move(plan.sample), target.metadata.signature);
+    plan.is_binary = target.takes_binary && !line.has("json");
+    plan.latency_target = qos_ms.value_or(figure("qos_ms", never)) / 1000;
+    const double wanted = on_time.value_or(figure("on_time", RoutingRules{}.on_time_target));
+    const LoadOutcome outcome = generate_load(target, plan);
+
+    const double share = static_cast<double>(outcome.on_time) / static_cast<double>(outcome.sent);
+    const Json fields{{"sent", outcome.sent},
+                      {"answered", outcome.latencies.count()},
+                      {"refused", outcome.refused},
+                      {"failed", outcome.failed},
+                      {"seconds", outcome.seconds},
+                      {"qos_ms", 1000 * plan.latency_target},
+                      {"on_time", share},
+                      {"on_time_target", wanted},
+                      {"is_conclusive", passes_with_confidence(
+                                            outcome.sent, outcome.sent - outcome.on_time, wanted)},
+                      {"latency_ms", latency_fields(outcome.latencies)},
+                      {"refusal_ms", latency_fields(outcome.refusals)},
+                      {"variants", outcome.by_version},
+                      {"first_failure", outcome.first_failure}};
+    print_result(format == Format::json ? json_text(fields) : as_text(outcome, fields));
+    return share < wanted ? ExitStatus::failed : ExitStatus::done;
+}
+
+}  // namespace berth

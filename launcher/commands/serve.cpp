@@ -1,0 +1,42 @@
+#include <malloc.h>
+
+#include "launcher/commands/as_coordinator.hpp"
+#include "launcher/report/service_report.hpp"
+#include "launcher/run/lead.hpp"
+#include "launcher/serve/service.hpp"
+
+namespace berth {
+namespace {
+
+Syntax syntax() {
+    return {"serve", "FILE",
+            "Answers inference requests from replicas of a service file's variants, by the Open "
+            "Inference\n"
+            "Protocol. Replicas are jobs like any other, so it starts as berth run does, and takes "
+            "the same\n"
+            "options. It runs until Ctrl-C, berth cancel --all, or its duration.",
+            with_run_options({{"duration", "DURATION", "close that long after it is ready"}}),
+            "mpirun berth serve service.toml --out service1"};
+}
+
+}  // namespace
+
+ExitStatus serve_command(const Arguments& arguments) {
+    const CommandLine line(syntax(), arguments);
+    if (line.operands().size() != 1) line.reject("name one service file");
+    const RunOptions options = run_options_in(line, line.operands().front(), std::nullopt);
+    const std::optional<Seconds> duration = line.duration("duration", 0);
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 8);  // the front end must never wait for the planner's heap
+#endif
+    return as_coordinator([&](Crew& crew) {
+        ServiceFile file = read_service_file(options.job_file);
+        file.duration = duration.value_or(file.duration);
+        Service service(file);
+        const ExitStatus status = lead(options, std::move(file.jobs), crew, &service);
+        show_report(options, status, service_as_json);
+        return status;
+    });
+}
+
+}  // namespace berth

@@ -1,0 +1,246 @@
+#include "launcher/serve/fleet.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "launcher/output/console.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+/// A job that the scheduler has not started by then is short of a slot.
+constexpr Seconds time_to_be_placed = 0.15;
+
+/// If a replica is dying, its own exit says more than the connection's loss.
+constexpr Seconds time_to_die = 1;
+
+/// After a start that failed.
+constexpr Seconds pause_before_a_retry = 1;
+
+constexpr std::size_t serving_for_each_that_leaves = 4;
+
+}  // namespace
+
+void Fleet::steer(const Lineup& lineup) {
+    std::vector<Member*> surplus;
+    for (std::size_t offer = 0; offer < lineup.size(); ++offer) {
+        std::ranges::copy(match(offer, lineup[offer]), std::back_inserter(surplus));
+    }
+    retire(surplus);
+    for (Entry& entry : members_) {
+        const Member& member = entry.second;
+        if (member.stage == Stage::retiring && leg_->crew.now() >= member.since + time_to_die &&
+            member.loss)
+            stop(entry);
+    }
+}
+
+std::vector<Fleet::Member*> Fleet::match(std::size_t offer, const Use& use) {
+    std::vector<Entry*> present;
+    for (Entry& entry : members_) {
+        if (entry.second.offer == offer && entry.second.stage <= Stage::serving)
+            present.push_back(&entry);
+    }
+    std::ranges::stable_sort(present, std::greater{},
+                             [](const Entry* entry) { return entry->second.stage; });
+    if (offers_->all[offer].fault.empty() && leg_->crew.now() >= offers_->all[offer].rests_until) {
+        for (std::size_t jobs = present.size(); jobs < use.jobs; ++jobs) add_job(offer);
+    }
+    std::vector<Member*> surplus;
+    for (std::size_t i = 0; i < present.size(); ++i) {
+        Member& member = present[i]->second;
+        if (i >= use.jobs && (member.stage != Stage::serving || !member.sharing)) {
+            stop(*present[i]);
+        } else if (i >= use.jobs) {
+            surplus.push_back(&member);
+        } else if (member.stage == Stage::serving &&
+                   std::exchange(member.sharing, use.sharing) != use.sharing) {
+            front_end_->use(member.link, use.sharing);
+        }
+    }
+    return surplus;
+}
+
+bool Fleet::is_blocked(const Member& member) const {
+    return member.stage == Stage::queued && leg_->crew.now() >= member.since + time_to_be_placed;
+}
+
+void Fleet::retire(const std::vector<Member*>& surplus) {
+    const std::size_t under_way =
+        count(Stage::starting) + count(Stage::retiring) + count(Stage::stopping);
+    const bool are_all_up = count(Stage::queued) + count(Stage::starting) == 0;
+    std::vector<std::size_t> blocked(offers_->kinds.size());
+    for (const auto& [job, member] : members_) {
+        if (is_blocked(member)) ++blocked[offers_->all[member.offer].kind];
+    }
+    if (is_settled() && (are_all_up || under_way == 0)) has_made_room_ = false;
+
+    std::size_t may_leave =
+        under_way > 0
+            ? 0
+            : std::max<std::size_t>(1, count(Stage::serving) / serving_for_each_that_leaves);
+    std::vector<Member*> leaving;
+    for (Member* member : surplus) {
+        if (!are_all_up) {
+            std::size_t& waiting = blocked[offers_->all[member->offer].kind];
+            if (may_leave == 0 || waiting == 0) continue;
+            --may_leave;
+            --waiting;
+            has_made_room_ = true;
+        }
+        leaving.push_back(member);
+    }
+    if (std::exchange(routing_.is_switching, has_made_room_) != has_made_room_)
+        front_end_->follow(routing_);
+    for (Member* member : leaving) {
+        enter(*member, Stage::retiring);
+        front_end_->retire(member->link);
+    }
+}
+
+void Fleet::route(Routing routing) {
+    routing_ = std::move(routing);
+    routing_.is_switching = has_made_room_;
+    front_end_->follow(routing_);
+}
+
+void Fleet::enter(Member& member, Stage stage) const {
+    member.stage = stage;
+    member.since = leg_->crew.now();
+}
+
+void Fleet::add_job(std::size_t offer) {
+    for (auto& [job, member] : members_) {
+        if (member.offer != offer || member.stage != Stage::ended) continue;
+        member = {offer, Stage::queued, leg_->crew.now()};
+        dispatcher_->revive(job);
+        return;
+    }
+    JobRequest request = offers_->all[offer].request;
+    const JobId job = leg_->work.add_numbered(
+        offers_->file().jobs.patterns[offers_->all[offer].table].open_recipe, request);
+    members_[job] = {offer, Stage::queued, leg_->crew.now()};
+    steering_->submit({std::move(request)});
+    recorder_->add(ReplicaRow{job});
+}
+
+void Fleet::stop(Entry& entry) {
+    auto& [job, member] = entry;
+    if (member.stage != Stage::queued) front_end_->detach(member.link);
+    enter(member, Stage::stopping);
+    dispatcher_->cancel(job, "released: the service has no more need of it");
+}
+
+void Fleet::disband() {
+    for (Entry& entry : members_) {
+        if (entry.second.stage < Stage::stopping) stop(entry);
+    }
+}
+
+void Fleet::job_started(JobId job, const Slots& slots) {
+    const auto found = members_.find(job);
+    if (found == members_.end() || found->second.stage != Stage::queued) return;
+    Member& member = found->second;
+    enter(member, Stage::starting);
+    member.link = id_at<LinkId>(++links_made_);
+    const Cluster& cluster = leg_->crew.cluster();
+    const SlotId slot = slots.front();
+    const Offer& offer = offers_->all[member.offer];
+    const VariantTable& table = offers_->table_of(offer);
+    front_end_->attach(
+        {member.link,
+         table.deployment.variant,
+         {is_beside_coordinator(cluster, slot) ? "127.0.0.1"
+                                               : cluster.nodes[cluster.slots[slot].node].name,
+          leg_->crew.port_of(slot), offers_->file().replica_token},
+         table.model_name,
+         table.sharings,
+         offer.models});
+}
+
+void Fleet::job_ended(JobId job, const std::string& cause, bool is_queued_again) {
+    const auto found = members_.find(job);
+    if (found == members_.end()) return;
+    Member& member = found->second;
+    const bool was_expected =
+        member.stage != Stage::starting && member.stage != Stage::serving && !member.loss;
+    if (!was_expected && !dispatcher_->is_stopping()) {
+        note_failure(*found, member.stage == Stage::stopping ? member.loss.value_or("") : cause);
+    }
+    front_end_->detach(member.link);
+    member = {member.offer, is_queued_again ? Stage::queued : Stage::ended, leg_->crew.now()};
+}
+
+/// One that had been serving is simply replaced.
+void Fleet::note_failure(const Entry& entry, const std::string& cause) {
+    const auto& [job, member] = entry;
+    Offer& offer = offers_->all[member.offer];
+    const std::string& name = leg_->work.file().list.jobs[job].name;
+    if (member.was_ready) {
+        print_warning(on_one_line(
+            fmt::format("replica {} was lost, and others take its requests: {}", name, cause)));
+        return;
+    }
+    if (leg_->crew.now() < offer.rests_until) return;  // several at once count as one
+    offer.rests_until = leg_->crew.now() + pause_before_a_retry;
+    if (++offer.failed_starts <= offers_->table_of(offer).retries) return;
+    offer.fault = on_one_line(fmt::format("variant \"{}\" does not start on {}: {}",
+                                          offers_->variant_of(offer),
+                                          offers_->kinds[offer.kind].name, cause));
+    print_warning(offer.fault);
+}
+
+void Fleet::hear(const Profiled& news) {
+    Member* const member = member_on(news.link);
+    if (member == nullptr || member->stage != Stage::starting) return;
+    enter(*member, Stage::serving);
+    member->was_ready = true;
+    Offer& offer = offers_->all[member->offer];
+    offer.failed_starts = 0;
+    if (offer.models.empty()) offer.models = news.models;
+    double& accuracy = offers_->accuracies[offers_->table_of(offer).deployment.variant];
+    const auto its_own = news.metadata.figures.find("accuracy");
+    if (std::isnan(accuracy) && its_own != news.metadata.figures.end()) accuracy = its_own->second;
+}
+
+void Fleet::hear(const LinkLost& news) {
+    Member* const member = member_on(news.link);
+    if (member == nullptr || member->stage >= Stage::stopping) return;
+    enter(*member, Stage::retiring);
+    member->loss = news.cause;
+}
+
+void Fleet::hear(const LinkRetired& news) {
+    for (Entry& entry : members_) {
+        if (entry.second.link == news.link && entry.second.stage == Stage::retiring) stop(entry);
+    }
+}
+
+void Fleet::hear(const Corrected& news) {
+    if (const Member* member = member_on(news.link))
+        offers_->all[member->offer].models[news.sharing] = news.model;
+}
+
+bool Fleet::is_settled() const {
+    return std::ranges::none_of(members_, [&](const Entry& entry) {
+        const Member& member = entry.second;
+        return member.stage == Stage::starting ||
+               (member.stage == Stage::queued && !is_blocked(member));
+    });
+}
+
+Fleet::Member* Fleet::member_on(LinkId link) {
+    const auto found =
+        std::ranges::find(members_, link, [](const Entry& entry) { return entry.second.link; });
+    return found == members_.end() ? nullptr : &found->second;
+}
+
+std::size_t Fleet::count_if_not(Stage stage) const {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        members_, [&](const Entry& entry) { return entry.second.stage != stage; }));
+}
+
+}  // namespace berth

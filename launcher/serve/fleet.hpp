@@ -1,0 +1,88 @@
+// Keeps a service's replica jobs to a lineup. New ones are ready before old ones go, and where the
+// slots do not allow that, the old ones make room a few at a time.
+#pragma once
+
+#include "launcher/serve/offers.hpp"
+#include "runtime/serving/front_end.hpp"
+
+namespace berth {
+
+class Fleet {
+public:
+    /// All must outlive it.
+    Fleet(Offers& offers, FrontEnd& front_end, const Leg& leg, Recorder& recorder,
+          Dispatcher& dispatcher, Steering& steering)
+        : offers_(&offers),
+          front_end_(&front_end),
+          leg_(&leg),
+          recorder_(&recorder),
+          dispatcher_(&dispatcher),
+          steering_(&steering) {}
+
+    /// Takes the next steps towards the lineup.
+    void steer(const Lineup& lineup);
+
+    void route(Routing routing);
+
+    /// Stops every job, whatever it is doing.
+    void disband();
+
+    /// These take any job, and do not call the dispatcher.
+    void job_started(JobId job, const Slots& slots);
+    void job_ended(JobId job, const std::string& cause, bool is_queued_again);
+
+    void hear(const Profiled& news);
+    void hear(const LinkLost& news);
+    void hear(const LinkRetired& news);
+    void hear(const Corrected& news);
+
+    [[nodiscard]] bool has(JobId job) const { return members_.contains(job); }
+    [[nodiscard]] bool has_jobs() const { return count_if_not(Stage::ended) > 0; }
+
+    /// Whether no job that has a slot is still on its way to serving.
+    [[nodiscard]] bool is_settled() const;
+
+private:
+    enum class Stage : std::uint8_t { queued, starting, serving, retiring, stopping, ended };
+
+    struct Member {
+        std::size_t offer = 0;
+        Stage stage = Stage::queued;
+        Time since = 0;
+        LinkId link{};
+        std::optional<std::size_t> sharing;
+        bool was_ready = false;
+        std::optional<std::string> loss;  ///< Why the front end hung up on it.
+    };
+    using Entry = std::pair<const JobId, Member>;
+
+    void enter(Member& member, Stage stage) const;
+    void add_job(std::size_t offer);
+    void stop(Entry& entry);
+
+    /// Returns the serving ones that are too many.
+    [[nodiscard]] std::vector<Member*> match(std::size_t offer, const Use& use);
+    void retire(const std::vector<Member*>& surplus);
+    void note_failure(const Entry& entry, const std::string& cause);
+
+    [[nodiscard]] Member* member_on(LinkId link);
+    [[nodiscard]] std::size_t count(Stage stage) const {
+        return members_.size() - count_if_not(stage);
+    }
+    [[nodiscard]] std::size_t count_if_not(Stage stage) const;
+    [[nodiscard]] bool is_blocked(const Member& member) const;
+
+    Offers* offers_;
+    FrontEnd* front_end_;
+    const Leg* leg_;
+    Recorder* recorder_;
+    Dispatcher* dispatcher_;
+    Steering* steering_;
+
+    std::map<JobId, Member> members_;
+    std::size_t links_made_ = 0;
+    Routing routing_;
+    bool has_made_room_ = false;  ///< Replicas have left before their successors came.
+};
+
+}  // namespace berth

@@ -1,0 +1,90 @@
+#include "launcher/serve/measured_tables.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "launcher/output/console.hpp"
+#include "launcher/output/csv.hpp"
+#include "policies/core/statistics.hpp"
+#include "runtime/base/text.hpp"
+
+namespace berth {
+namespace {
+
+class Sheet {
+public:
+    explicit Sheet(std::string_view headings) {
+        for (const std::string_view heading : split(headings))
+            columns_.push_back({std::string(heading), {}});
+    }
+
+    void add(const auto&... cells) {
+        auto column = columns_.begin();
+        ((column++)->second.push_back(fmt::to_string(cells)), ...);
+    }
+
+    void write(const std::filesystem::path& path) const { write_file(path, csv_text(columns_)); }
+
+private:
+    CsvColumns columns_;
+};
+
+void add_rows(const std::string& variant, const std::string& instance, const LatencyModel& model,
+              Sheet& sheet) {
+    for (const LatencyModel::Row& row : model.rows()) {
+        std::vector<double> ms;
+        for (const Seconds sample : row.samples)
+            ms.push_back(std::max(1.0, std::round(1e7 * sample)) / 1e4);
+        std::ranges::sort(ms);
+        sheet.add(variant, instance, row.items, ms.size(), fmt::format("{:.4f}", mean(ms)),
+                  fmt::format("{:.4f}", median(ms)), ms[ms.size() * 99 / 100], fmt::join(ms, " "));
+    }
+}
+
+}  // namespace
+
+void write_measured_tables(const RunFolder& folder, const Offers& offers,
+                           const SizeMix& sizes) try {
+    Sheet latencies("model instance batch n mean_ms p50_ms p99_ms samples_ms");
+    Sheet prices("instance usd_per_hour");
+    Sheet layouts("variant accuracy device devices replicas instance idle_watts busy_watts");
+    const Catalogue catalogue = offers.catalogue(false);
+    std::set<std::pair<std::string, std::string>> timed;
+    std::set<std::string> priced;
+    for (std::size_t i = 0; i < offers.all.size(); ++i) {
+        const Hosting& hosting = catalogue.hostings[i];
+        const SlotKind& kind = offers.kinds[hosting.kind];
+        const std::string& variant = offers.variant_of(offers.all[i]);
+        const std::string device =
+            hosting.slots > 1 ? fmt::format("{}x{}", hosting.slots, kind.name) : kind.name;
+        for (const Sharing& sharing : hosting.sharings) {
+            std::string instance =
+                sharing.replicas > 1 ? fmt::format("{}/{}", device, sharing.replicas) : device;
+            if (!timed.emplace(variant, instance).second)
+                instance += fmt::format("-table{}", hosting.deployment + 1);
+            add_rows(variant, instance, *sharing.model, latencies);
+            if (!std::isnan(kind.usd_per_hour) && priced.insert(instance).second) {
+                prices.add(instance, kind.usd_per_hour * static_cast<double>(hosting.slots) /
+                                         static_cast<double>(sharing.replicas));
+            }
+            layouts.add(variant, catalogue.accuracies[catalogue.variant_of(i)], device,
+                        kind.count / hosting.slots, sharing.replicas, instance, hosting.idle_watts,
+                        hosting.idle_watts + sharing.busy_watts);
+        }
+    }
+    Sheet batches("batch probability");
+    for (const auto& [items, probability] : sizes.shares()) batches.add(items, probability);
+
+    latencies.write(folder.latency_table());
+    prices.write(folder.price_table());
+    layouts.write(folder.layout_table());
+    batches.write(folder.batch_table());
+} catch (const std::exception& error) {
+    print_warning(error.what());
+}
+
+}  // namespace berth

@@ -1,0 +1,107 @@
+#include "launcher/serve/replanner.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace berth {
+namespace {
+
+/// A new planner must simulate its pools afresh, so times and sizes may drift this far first.
+constexpr double tolerated_drift = 0.15;
+constexpr Seconds shortest_life_of_a_planner = 5;
+
+/// With a floor, the shares follow the credit.
+constexpr Seconds longest_life_of_a_plan = 5;
+
+/// Of the power, for a switch to be worth loading models.
+constexpr double least_saving = 0.03;
+
+constexpr std::size_t requests_in_a_trial = 4000;
+constexpr int lowest_priority = 19;
+
+bool has_drifted(double value, double before) {
+    return std::abs(std::log(value / before)) > tolerated_drift;
+}
+
+bool is_alike(const Outlook& one, const Outlook& other) {
+    return std::tie(one.load, one.headroom, one.slots, one.intensity) ==
+           std::tie(other.load, other.headroom, other.slots, other.intensity);
+}
+
+}  // namespace
+
+bool Replanner::needs_a_new_planner(const Situation& situation, Time now) const {
+    if (!planner_) return true;
+    bool is_stale = has_drifted(situation.sizes.mean(), mean_size_);
+    const auto items = static_cast<std::size_t>(std::max(1.0, mean_size_));
+    for (std::size_t i = 0; i < situation.catalogue.hostings.size(); ++i) {
+        const std::vector<Sharing>& known = planner_->catalogue().hostings[i].sharings;
+        const std::vector<Sharing>& latest = situation.catalogue.hostings[i].sharings;
+        if (known.size() != latest.size()) return true;
+        for (std::size_t j = 0; j < known.size(); ++j) {
+            is_stale |= has_drifted(latest[j].model->mean(items), known[j].model->mean(items));
+        }
+    }
+    return is_stale && now >= built_at_ + shortest_life_of_a_planner;
+}
+
+void Replanner::consider(Situation situation, Time now) {
+    if (thought_.valid()) return;
+    const bool is_new = needs_a_new_planner(situation, now);
+    const bool is_due = goal_.floor && now >= thought_at_ + longest_life_of_a_plan;
+    if (!is_new && !is_due && is_alike(situation.outlook, last_outlook_)) return;
+    if (is_new) {
+        built_at_ = now;
+        mean_size_ = situation.sizes.mean();
+    }
+    thought_at_ = now;
+    last_outlook_ = situation.outlook;
+    thought_ = std::async(std::launch::async, [this, is_new, known = std::move(situation)] {
+        setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), lowest_priority);
+        if (is_new) {
+            planner_.emplace(known.catalogue, LoadTest{.rules = rules_,
+                                                       .sizes = known.sizes,
+                                                       .requests = requests_in_a_trial,
+                                                       .seeds = 1});
+        }
+        return think(known);
+    });
+}
+
+Replanner::Plan Replanner::think(const Situation& situation) {
+    if (!planner_ || planner_->lineups().empty()) return {};
+    MixPlanner& planner = *planner_;
+    Outlook outlook = situation.outlook;
+    MixQuery query = query_for(goal_, outlook, planner);
+    Mix best = planner.best(query);
+    if (best.fitness < 1 && outlook.slots != situation.working_slots) {
+        outlook.slots = situation.working_slots;
+        query = query_for(goal_, outlook, planner);
+        best = planner.best(query);
+    }
+    const std::vector<Lineup>& lineups = planner.lineups();
+    const auto current =
+        static_cast<std::size_t>(std::ranges::find(lineups, lineup_) - lineups.begin());
+    if (current < lineups.size() && planner.fits(current, query)) {
+        Mix staying = planner.mix_on(current, query);
+        const bool is_as_fit =
+            staying.fitness >= best.fitness * (best.fitness < 1 ? 1 - least_saving : 1);
+        if (is_as_fit && staying.cost - best.cost <= least_saving * staying.watts)
+            best = std::move(staying);
+    }
+    lineup_ = lineups[best.lineup];
+    return {lineup_, std::move(best), std::move(outlook)};
+}
+
+std::optional<Replanner::Plan> Replanner::take_plan() {
+    if (!thought_.valid() ||
+        thought_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+        return std::nullopt;
+    }
+    return thought_.get();
+}
+
+}  // namespace berth

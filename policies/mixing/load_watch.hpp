@@ -1,0 +1,47 @@
+// The load that a running service should plan for. It follows a rise at once, and a fall only once
+// that has lasted.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+
+#include "policies/core/time.hpp"
+
+namespace berth {
+
+class LoadWatch {
+public:
+    struct Tally {
+        Time time = 0;
+        std::int64_t offered = 0;  ///< Since the start, as are those that were missed.
+        std::int64_t missed = 0;
+    };
+
+    /// `expected` counts as the load at `start`.
+    LoadWatch(Seconds hold, double on_time_target, double expected, Time start);
+
+    /// Misses count only while `is_settled`, as those of a plan that is being taken up say nothing
+    /// of it.
+    void add(const Tally& tally, bool is_settled);
+
+    /// In requests a second, on a ladder of steps of 10%, so that noise does not move it.
+    [[nodiscard]] double load() const;
+
+    /// It grows while requests are missed, as they are when traffic is burstier than Poisson's.
+    [[nodiscard]] double headroom() const { return headroom_; }
+
+private:
+    struct Peak {
+        Time time = 0;
+        double rate = 0;
+    };
+
+    Seconds hold_;
+    double allowed_share_;
+    Tally last_;
+    std::deque<Peak> peaks_;  ///< By time, and by falling rate.
+    double headroom_;
+    Time pressed_at_ = -never;
+};
+
+}  // namespace berth

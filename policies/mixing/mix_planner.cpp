@@ -1,0 +1,154 @@
+#include "policies/mixing/mix_planner.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "policies/mixing/shares.hpp"
+
+namespace berth {
+namespace {
+
+constexpr std::size_t most_lineups = 30'000;
+constexpr double capacity_precision = 0.02;
+constexpr double rounding = 1e-9;
+
+/// Of its plain rate, for a pool that cannot meet the target, so that the faster of two still wins.
+constexpr double least_capacity = 1e-3;
+
+}  // namespace
+
+MixPlanner::MixPlanner(Catalogue catalogue, LoadTest test)
+    : catalogue_(std::move(catalogue)),
+      test_(std::move(test)),
+      lineups_(lineups_of(catalogue_, most_lineups)) {
+    std::map<Lineup, std::size_t> known;
+    for (const Lineup& lineup : lineups_) {
+        std::vector<std::size_t>& pools = pools_of_.emplace_back();
+        for (std::size_t variant = 0; variant < catalogue_.accuracies.size(); ++variant) {
+            Lineup own = lineup;
+            for (std::size_t i = 0; i < own.size(); ++i) {
+                if (catalogue_.variant_of(i) != variant) own[i] = {};
+            }
+            const auto [entry, is_new] = known.try_emplace(own, pools_.size());
+            if (is_new) pools_.push_back(pool_of(own));
+            pools.push_back(entry->second);
+        }
+    }
+}
+
+MixPlanner::Pool MixPlanner::pool_of(const Lineup& uses) const {
+    Pool pool;
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+        if (uses[i].jobs == 0) continue;
+        const Hosting& hosting = catalogue_.hostings[i];
+        const Sharing& sharing = hosting.sharings[uses[i].sharing];
+        const auto jobs = static_cast<double>(uses[i].jobs);
+        pool.replicas.push_back({sharing.model, uses[i].jobs * sharing.replicas});
+        pool.idle_watts += jobs * hosting.idle_watts;
+        pool.busy_watts += jobs * sharing.busy_watts;
+        pool.plain_rate +=
+            jobs * static_cast<double>(sharing.replicas) /
+            test_.sizes.mean_of([&](std::size_t items) { return sharing.model->mean(items); });
+    }
+    pool.is_simulated = pool.replicas.empty();
+    if (pool.is_simulated) return pool;
+    pool.capacity = std::max(capacity_bound(pool.replicas, test_.sizes, test_.rules),
+                             least_capacity * pool.plain_rate);
+    return pool;
+}
+
+bool MixPlanner::simulate_a_pool_of(std::size_t lineup) {
+    for (const std::size_t place : pools_of_[lineup]) {
+        Pool& pool = pools_[place];
+        if (std::exchange(pool.is_simulated, true)) continue;
+        ++trials_;
+        pool.capacity = std::max(
+            test_.capacity(replicas_of(pool.replicas), pool.capacity, 0, capacity_precision),
+            least_capacity * pool.plain_rate);
+        return true;
+    }
+    return false;
+}
+
+Mix MixPlanner::as_known(std::size_t lineup, const MixQuery& query) const {
+    const double peak = std::max(query.load * query.headroom, rounding);
+    const double finest = std::ranges::max(catalogue_.accuracies);
+    const double least_accuracy = std::min(query.least_accuracy, finest);
+    std::vector<Taker> takers;
+    takers.reserve(catalogue_.accuracies.size());
+    for (const std::size_t place : pools_of_[lineup]) {
+        const double accuracy = catalogue_.accuracies[takers.size()];
+        takers.push_back({pools_[place].capacity / peak,
+                          query.load * pools_[place].joules_per_request() +
+                              query.watts_per_accuracy * (finest - accuracy),
+                          accuracy});
+    }
+    Mix mix{.lineup = lineup, .shares = cheapest_shares(takers, least_accuracy), .fitness = 1};
+    for (std::size_t variant = 0; variant < takers.size(); ++variant) {
+        const Pool& pool = pools_[pools_of_[lineup][variant]];
+        const double share = mix.shares[variant];
+        mix.accuracy += share * takers[variant].accuracy;
+        mix.watts += pool.idle_watts + share * query.load * pool.joules_per_request();
+        mix.cost += pool.idle_watts + share * takers[variant].cost;
+        if (share > takers[variant].room * (1 + rounding)) {
+            mix.fitness = std::min(mix.fitness, takers[variant].room / share);
+        }
+    }
+    if (mix.accuracy < least_accuracy - rounding) mix.fitness = mix.accuracy - least_accuracy;
+    return mix;
+}
+
+Mix MixPlanner::mix_on(std::size_t lineup, const MixQuery& query) {
+    while (simulate_a_pool_of(lineup)) {
+    }
+    return as_known(lineup, query);
+}
+
+bool MixPlanner::fits(std::size_t lineup, const MixQuery& query) const {
+    return query.slots.empty() || std::ranges::equal(slots_held(catalogue_, lineups_[lineup]),
+                                                     query.slots, std::less_equal{});
+}
+
+/// If none fits the slots that are to be had now, a plan must wait for more.
+std::vector<std::size_t> MixPlanner::candidates(const MixQuery& query) const {
+    std::vector<std::size_t> fitting;
+    for (std::size_t lineup = 0; lineup < lineups_.size(); ++lineup) {
+        if (fits(lineup, query)) fitting.push_back(lineup);
+    }
+    if (fitting.empty()) {
+        fitting.resize(lineups_.size());
+        std::iota(fitting.begin(), fitting.end(), 0);
+    }
+    return fitting;
+}
+
+Mix MixPlanner::best(const MixQuery& query) {
+    std::vector<Mix> hopes;
+    for (const std::size_t lineup : candidates(query)) hopes.push_back(as_known(lineup, query));
+    const auto is_worse = [](const Mix& one, const Mix& other) {
+        return other.is_better_than(one);
+    };
+    std::ranges::make_heap(hopes, is_worse);
+    for (;;) {
+        std::ranges::pop_heap(hopes, is_worse);
+        Mix& first = hopes.back();
+        // One of its pools may have been simulated for another lineup since it was scored.
+        Mix current = as_known(first.lineup, query);
+        if (!first.is_better_than(current)) {
+            if (!simulate_a_pool_of(first.lineup)) return current;
+            current = as_known(first.lineup, query);
+        }
+        first = std::move(current);
+        std::ranges::push_heap(hopes, is_worse);
+    }
+}
+
+Mix MixPlanner::best_of_all(const MixQuery& query) {
+    std::vector<Mix> mixes;
+    for (const std::size_t lineup : candidates(query)) mixes.push_back(mix_on(lineup, query));
+    return *std::ranges::min_element(mixes, &Mix::is_better_than);
+}
+
+}  // namespace berth

@@ -1,0 +1,23 @@
+// The baseline that is blind to both scores and nodes.
+#include <algorithm>
+
+#include "policies/placement/rules.hpp"
+
+namespace berth {
+
+template <>
+Slots choose_slots<"random">(const Turn& turn) {
+    const Demand& demand = turn.job->demand;
+    Slots slots;
+    for (const Slots& node : turn.free->in(demand.pool)) {
+        slots.insert(slots.end(), node.begin(), node.end());
+    }
+    for (std::size_t i = 0; i < demand.ranks; ++i) {
+        std::swap(slots[i], slots[i + turn.random->below(slots.size() - i)]);
+    }
+    slots.resize(demand.ranks);
+    std::ranges::sort(slots);
+    return slots;
+}
+
+}  // namespace berth

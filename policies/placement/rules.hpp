@@ -1,0 +1,61 @@
+// Every placement. docs/scheduling.md describes them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "policies/core/name.hpp"
+#include "policies/core/named.hpp"
+#include "policies/core/random.hpp"
+#include "policies/placement/batch.hpp"
+#include "policies/placement/free_slots.hpp"
+#include "policies/placement/pal.hpp"
+
+namespace berth {
+
+/// One job's turn to choose. Its pool has enough free slots.
+struct Turn {
+    const Placement* job = nullptr;
+    const FreeSlots* free = nullptr;
+    const Bins* bins = nullptr;  ///< Of its class, if the rule uses them.
+    Random* random = nullptr;
+};
+
+/// Sorted. If they are not of the job's shape, the placer takes the nearest that are.
+template <Name>
+Slots choose_slots(const Turn& turn);
+
+struct PlacementRule {
+    std::string_view name;
+    Slots (*choose)(const Turn&) = nullptr;  ///< Null if the jobs do not choose in turn.
+    bool uses_bins = false;
+    /// It leaves a running job where it is. The others place afresh any that checkpoints.
+    bool is_sticky = false;
+};
+
+inline constexpr std::array placement_rules{
+    PlacementRule{.name = "joint"},
+    PlacementRule{.name = "pal", .choose = choose_slots<"pal">, .uses_bins = true},
+    PlacementRule{.name = "pm-first", .choose = choose_slots<"pm-first">, .uses_bins = true},
+    PlacementRule{.name = "packed", .choose = choose_slots<"packed">},
+    PlacementRule{.name = "packed-sticky", .is_sticky = true},  // admission has packed them
+    PlacementRule{.name = "random", .choose = choose_slots<"random">},
+    PlacementRule{.name = "random-sticky", .choose = choose_slots<"random">, .is_sticky = true},
+};
+
+/// A place in that table.
+enum class PlacementPolicy : std::uint8_t { joint };
+
+constexpr auto names_of(PlacementPolicy /*tag*/) {
+    std::array<std::string_view, placement_rules.size()> names;
+    std::ranges::transform(placement_rules, names.begin(), &PlacementRule::name);
+    return names;
+}
+
+[[nodiscard]] constexpr const PlacementRule& rule_of(PlacementPolicy policy) {
+    return placement_rules.at(static_cast<std::size_t>(policy));
+}
+
+}  // namespace berth

@@ -1,0 +1,81 @@
+// One model's queue and replicas, as a pure state machine. `berth serve`, `berth size` and
+// `berth simulate serve` drive the same one.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "policies/serving/dispatch.hpp"
+#include "policies/serving/refusal.hpp"
+#include "policies/serving/request_order.hpp"
+
+namespace berth {
+
+struct RoutingRules {
+    Seconds latency_target = 0;
+    double on_time_target = 0.99;
+    Dispatch dispatch = dispatches.front();
+    RequestOrder order = RequestOrder::fcfs;
+    bool has_independent_items = true;
+
+    [[nodiscard]] bool merges_and_splits() const {
+        return has_independent_items && dispatch.for_independent_items.assign != nullptr;
+    }
+};
+
+/// A request is refused when it comes or never: one that is taken is served, late if need be.
+class Router {
+public:
+    explicit Router(const RoutingRules& rules);
+
+    /// Adds the replica, or corrects what is known of it.
+    void set_replica(ReplicaId id, SharedLatencyModel model);
+
+    /// Requires that it has no call.
+    void remove_replica(ReplicaId id);
+
+    /// Whether the request is taken.
+    [[nodiscard]] bool offer(Part request, Time now);
+
+    /// Queues again a part whose call came to nothing.
+    void take_back(Part part);
+
+    /// What of it still waits is dropped.
+    void withdraw(RequestId id);
+
+    /// Starts what should start, and returns the replicas that now have a call to make.
+    [[nodiscard]] std::span<const Replica* const> dispatch(Time now);
+
+    /// Its call has ended. Returns the call's parts.
+    [[nodiscard]] std::vector<Part> finish(ReplicaId id);
+
+    [[nodiscard]] const RequestQueue& queue() const { return queue_; }
+
+    /// Once a boosted order has seen enough traffic.
+    [[nodiscard]] std::optional<double> gamma() const {
+        return order_ ? std::optional(order_->gamma()) : std::nullopt;
+    }
+
+private:
+    [[nodiscard]] Replica& replica(ReplicaId id);
+    [[nodiscard]] bool is_worth_taking(const Part& request, Time now);
+    [[nodiscard]] Seconds backlog(Time now) const;
+    void weigh_replicas();
+    void plan_refusals();
+    void reorder(std::size_t count);
+
+    RoutingRules rules_;
+    Dispatch::Rule rule_;
+    RequestQueue queue_;
+    std::vector<const Replica*> started_;
+    std::size_t taken_ = 0;
+
+    RecentArrivals recent_;
+    double total_worth_ = 0;
+    double best_item_rate_ = 0;
+    SharedLatencyModel fastest_;
+    std::optional<Refusal> refusal_;
+    std::optional<BoostedOrder> order_;
+};
+
+}  // namespace berth

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "runtime/serving/traffic_meter.hpp"
+
+namespace berth {
+
+class FrontDesk;
+
+/// A service's server, on a thread of its own. Its functions are for the coordinator's thread, and
+/// none of them waits.
+class FrontEnd {
+public:
+    /// Listens at once, though it is not ready. Throws std::runtime_error if it cannot.
+    explicit FrontEnd(ServiceSetting setting);
+    FrontEnd(const FrontEnd&) = delete;
+    FrontEnd& operator=(const FrontEnd&) = delete;
+    ~FrontEnd();
+
+    [[nodiscard]] int port() const { return port_; }
+
+    /// A job has started there. News of it follows.
+    void attach(Endpoint endpoint);
+    void use(LinkId link, std::size_t sharing);
+    void retire(LinkId link);
+
+    /// Its job has ended.
+    void detach(LinkId link);
+
+    void follow(Routing routing);
+
+    /// It takes no more requests, answers those that it has, and hangs up on the replicas.
+    void close();
+
+    /// Answers whatever is left with an error, and ends the thread.
+    void stop();
+
+    [[nodiscard]] std::vector<ServiceNews> take_news();
+    [[nodiscard]] TrafficMeter& meter() { return meter_; }
+
+private:
+    void tell(ServiceNews news);
+
+    ServiceSetting setting_;
+    TrafficMeter meter_;
+    std::mutex mutex_;
+    std::vector<ServiceNews> news_;
+    wire::EventLoop loop_;
+    std::unique_ptr<FrontDesk> desk_;
+    int port_;
+    std::thread thread_;
+};
+
+}  // namespace berth

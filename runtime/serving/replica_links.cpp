@@ -1,0 +1,143 @@
+#include "runtime/serving/replica_links.hpp"
+
+#include "policies/core/ids.hpp"
+#include "wire/inference/routes.hpp"
+
+namespace berth {
+namespace {
+
+constexpr Seconds correction_period = 0.2;
+constexpr Seconds telling_period = 2;
+
+/// What was learnt of a lane that has since been passed over for this long may be why it was.
+constexpr Seconds longest_grudge = 10;
+
+}  // namespace
+
+void ReplicaLinks::add(Endpoint endpoint, Profiled profile) {
+    const LinkId id = endpoint.link;
+    std::string route = wire::model_route(endpoint.model_name) + "/infer";
+    links_.emplace(id, Link{std::move(endpoint), std::move(profile), std::move(route)});
+}
+
+void ReplicaLinks::use(LinkId id, std::size_t sharing) {
+    const auto found = links_.find(id);
+    if (found == links_.end()) return;
+    Link& link = found->second;
+    link.sharing = sharing;
+    const SharedLatencyModel& model = link.profile.models[sharing];
+    while (link.lanes.size() < link.lanes_wanted()) {
+        lanes_.emplace(
+            link.lanes.emplace_back(id_at<ReplicaId>(lanes_opened_++)),
+            Lane{&link,
+                 std::make_unique<wire::HttpClient>(*loop_, link.endpoint.address,
+                                                    setting_->timeout / 2, setting_->limits.memory),
+                 LatencyLearner(*model)});
+    }
+    for (const ReplicaId lane : link.lanes) {
+        lanes_.at(lane).learner = LatencyLearner(*model);
+        router_of(link).set_replica(lane, model);
+    }
+    recount();
+    close_spare_lanes(link);
+}
+
+void ReplicaLinks::retire(LinkId id) {
+    const auto found = links_.find(id);
+    if (found == links_.end()) return;
+    found->second.is_retiring = true;
+    recount();
+    close_spare_lanes(found->second);
+}
+
+std::vector<std::vector<Part>> ReplicaLinks::drop(LinkId id) {
+    std::vector<std::vector<Part>> calls;
+    const auto found = links_.find(id);
+    if (found == links_.end()) return calls;
+    Link& link = found->second;
+    while (!link.lanes.empty()) {
+        calls.push_back(router_of(link).finish(link.lanes.back()));
+        close_lane(link, link.lanes.back());
+    }
+    links_.erase(found);
+    recount();
+    return calls;
+}
+
+ReplicaLinks::Lane& ReplicaLinks::start_call(ReplicaId id) {
+    Lane& lane = lanes_.at(id);
+    lane.busy_since = wire::steady_seconds();
+    ++lane.link->busy_lanes;
+    return lane;
+}
+
+std::vector<Part> ReplicaLinks::end_call(ReplicaId id, bool succeeded) {
+    Lane& lane = lanes_.at(id);
+    Link& link = *lane.link;
+    std::vector<Part> call = router_of(link).finish(id);
+    const Seconds started = std::exchange(lane.busy_since, std::nullopt).value_or(0);
+    link.crowding += link.busy_lanes-- == link.lanes.size() ? 1 : -1;
+    if (succeeded) {
+        std::size_t items = 0;
+        for (const Part& part : call) items += part.items;
+        learn(id, lane, items, wire::steady_seconds() - started);
+    }
+    close_spare_lanes(link);
+    return call;
+}
+
+void ReplicaLinks::learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time) {
+    const Seconds now = wire::steady_seconds();
+    lane.learner.add(items, time);
+    if (now < lane.corrected_at + correction_period) return;
+    lane.corrected_at = now;
+    Link& link = *lane.link;
+    const auto model = std::make_shared<LatencyModel>(lane.learner.model());
+    router_of(link).set_replica(id, model);
+    if (now < link.told_at + telling_period) return;
+    link.told_at = now;
+    // A plan needs the times of a replica whose neighbours are busy.
+    if (std::exchange(link.crowding, 0) > 0) {
+        tell_(Corrected{link.endpoint.link, link.sharing.value_or(0), model});
+    }
+}
+
+void ReplicaLinks::tidy() {
+    const Seconds now = wire::steady_seconds();
+    for (auto& [id, lane] : lanes_) {
+        if (lane.busy_since || now < lane.corrected_at + longest_grudge) continue;
+        lane.corrected_at = now;
+        const Link& link = *lane.link;
+        const SharedLatencyModel& profiled = link.profile.models[link.sharing.value_or(0)];
+        lane.learner = LatencyLearner(*profiled);
+        router_of(link).set_replica(id, profiled);
+    }
+    for (auto next = links_.begin(); next != links_.end();) close_spare_lanes((next++)->second);
+}
+
+void ReplicaLinks::close_lane(Link& link, ReplicaId id) {
+    router_of(link).remove_replica(id);
+    lanes_.erase(id);
+    std::erase(link.lanes, id);
+}
+
+void ReplicaLinks::close_spare_lanes(Link& link) {
+    if (staying_[link.endpoint.variant] == 0 && !link.lanes.empty() &&
+        !router_of(link).queue().waiting.empty()) {
+        return;
+    }
+    for (std::size_t i = link.lanes.size(); i-- > 0 && link.lanes.size() > link.lanes_wanted();) {
+        if (!lanes_.at(link.lanes[i]).busy_since) close_lane(link, link.lanes[i]);
+    }
+    if (!link.is_retiring || !link.lanes.empty()) return;
+    const LinkId id = link.endpoint.link;
+    links_.erase(id);
+    tell_(LinkRetired{id});
+}
+
+void ReplicaLinks::recount() {
+    std::ranges::fill(staying_, 0);
+    for (const auto& [id, link] : links_) staying_[link.endpoint.variant] += link.lanes_wanted();
+}
+
+}  // namespace berth

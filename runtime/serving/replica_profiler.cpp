@@ -1,0 +1,161 @@
+#include "runtime/serving/replica_profiler.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "policies/core/statistics.hpp"
+#include "policies/serving/latency_learner.hpp"
+#include "wire/inference/routes.hpp"
+
+namespace berth {
+namespace {
+
+using wire::Status;
+
+constexpr Seconds pause_between_looks = 0.03;
+
+/// Some servers know nothing of a model until they have loaded it.
+constexpr Seconds patience_with_an_unknown_model = 10;
+
+constexpr std::size_t fewest_samples = 3;
+constexpr std::size_t most_samples = 24;
+constexpr Seconds longest_row = 0.1;
+
+/// A call of more latency targets than this is not worth knowing the next size for.
+constexpr double slowest_of_interest = 2;
+
+}  // namespace
+
+ReplicaProfiler::ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& setting,
+                                 Endpoint endpoint, TellNews tell)
+    : loop_(&loop),
+      setting_(&setting),
+      endpoint_(std::move(endpoint)),
+      tell_(std::move(tell)),
+      route_(wire::model_route(endpoint_.model_name)),
+      result_{endpoint_.link} {
+    while (clients_.size() < endpoint_.sharings.back()) {
+        clients_.emplace_back(loop, endpoint_.address, setting.start_timeout,
+                              setting.limits.memory);
+    }
+    await_readiness();
+}
+
+void ReplicaProfiler::await_readiness() {
+    wire::HttpClient& client = clients_.front();
+    client.get(route_ + "/ready", [&, this](const wire::HttpResponse& readiness) {
+        const Seconds now = wire::steady_seconds();
+        unknown_since_ =
+            readiness.status == Status::not_found ? std::min(unknown_since_, now) : never;
+        if (readiness.status == Status::ok) {
+            client.get("/v2", [&, this](const wire::HttpResponse& server) {
+                result_.takes_binary = wire::offers_binary_tensors(server);
+                client.get(route_, std::bind_front(&ReplicaProfiler::read_metadata, this));
+            });
+        } else if (now > unknown_since_ + patience_with_an_unknown_model) {
+            give_up(fmt::format("it has no {}/ready; set the variant's model_name", route_));
+        } else if (now > started_at_ + setting_->start_timeout) {
+            give_up(fmt::format("it was not ready at {} within the start_timeout ({})",
+                                endpoint_.address.text(), readiness.problem()));
+        } else {
+            loop_->after(pause_between_looks, lifetime_.guard([this] { await_readiness(); }));
+        }
+    });
+}
+
+void ReplicaProfiler::read_metadata(const wire::HttpResponse& response) try {
+    if (response.status != Status::ok) throw wire::ProtocolError(response.problem());
+    result_.metadata = wire::Metadata::read(response.payload.body);
+    const wire::Signature& signature = result_.metadata.signature;
+    if (setting_->rules.has_independent_items && !signature.takes_batches(true)) {
+        give_up(
+            fmt::format("independent_rows needs a first dimension of -1 on every input and output, "
+                        "but the model is {}",
+                        signature.text()));
+        return;
+    }
+    wire::InferRequest sample{.inputs = setting_->sample.empty() ? signature.sample(1)
+                                                                 : setting_->sample};
+    signature.fit(sample);
+    sample_ = std::move(sample.inputs);
+    start_row();
+} catch (const wire::ProtocolError& error) {
+    give_up(fmt::format("its metadata or the sample will not do: {}", error.what()));
+}
+
+const LatencyModel* ReplicaProfiler::known() const {
+    return endpoint_.known.empty() ? nullptr : endpoint_.known[result_.models.size()].get();
+}
+
+void ReplicaProfiler::start_row() {
+    std::size_t items =
+        rows_.empty() ? 1 : std::min(2 * rows_.back().items, setting_->largest_batch);
+    if (const LatencyModel* model = known()) items = model->rows()[model->rows().size() / 2].items;
+    rows_.push_back({items});
+    const bool has_rows = result_.metadata.signature.takes_batches();
+    payload_ = write_request(has_rows ? with_rows(sample_, items) : sample_, result_.takes_binary);
+    row_ends_at_ = never;
+    for (std::size_t i = 0; i < endpoint_.sharings[result_.models.size()]; ++i)
+        call(clients_[i], true);
+}
+
+void ReplicaProfiler::call(wire::HttpClient& client, bool is_warm_up) {
+    ++calls_out_;
+    client.post(route_ + "/infer", payload_,
+                [&client, this, is_warm_up,
+                 sent = wire::steady_seconds()](const wire::HttpResponse& response) {
+                    hear(client, response,
+                         is_warm_up ? std::nullopt : std::optional(wire::steady_seconds() - sent));
+                });
+}
+
+void ReplicaProfiler::hear(wire::HttpClient& client, const wire::HttpResponse& response,
+                           std::optional<Seconds> time) {
+    --calls_out_;
+    const Seconds now = wire::steady_seconds();
+    row_ends_at_ = std::min(row_ends_at_, now + longest_row);
+    std::vector<Seconds>& samples = rows_.back().samples;
+    if (response.status != Status::ok) failure_ = response.problem();
+    if (time) samples.push_back(*time);
+    const bool has_enough = samples.size() >= (now < row_ends_at_ ? most_samples : fewest_samples);
+    if (failure_.empty() && !has_enough) {
+        call(client, false);
+    } else if (calls_out_ == 0) {
+        end_row();
+    }
+}
+
+void ReplicaProfiler::end_row() {
+    const LatencyModel::Row row = rows_.back();
+    if (!failure_.empty() && rows_.size() == 1) {
+        give_up(fmt::format(
+            "it failed a call to profile it ({}){}", failure_,
+            setting_->sample.empty() ? "; if made-up inputs will not do, give a sample" : ""));
+        return;
+    }
+    if (!std::exchange(failure_, {}).empty()) {
+        rows_.pop_back();  // a batch that it cannot take
+    } else if (known() == nullptr && row.items < setting_->largest_batch &&
+               result_.metadata.signature.takes_batches() &&
+               median(row.samples) < slowest_of_interest * setting_->rules.latency_target) {
+        start_row();
+        return;
+    }
+    const LatencyModel* model = known();
+    result_.models.push_back(std::make_shared<LatencyModel>(
+        model != nullptr ? model->slowed_by(median(row.samples) / model->mean(row.items))
+                         : LatencyLearner(LatencyModel(rows_)).model()));
+    rows_.clear();
+    if (result_.models.size() < endpoint_.sharings.size()) {
+        start_row();
+    } else {
+        end(std::move(result_));
+    }
+}
+
+void ReplicaProfiler::end(ServiceNews news) {
+    loop_->post(lifetime_.guard([tell = tell_, news = std::move(news)] { tell(news); }));
+}
+
+}  // namespace berth

@@ -1,0 +1,83 @@
+// What a service's front end is told, and what it tells.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "policies/serving/router.hpp"
+#include "wire/http/server.hpp"
+#include "wire/inference/signature.hpp"
+
+namespace berth {
+
+struct ServiceSetting {
+    std::string name;
+    std::vector<std::string> variants;
+    wire::Address address{"127.0.0.1"};
+    wire::ServerLimits limits;
+    RoutingRules rules;
+    std::size_t largest_batch = 64;
+    Seconds timeout = 60;  ///< For a request to wait. A call may take half of it.
+    Seconds start_timeout = 600;
+    wire::Tensors sample;  ///< To profile with; none for made-up inputs.
+};
+
+/// One life of one replica job. It is never used again, so late news harms no later one.
+enum class LinkId : std::uint64_t {};
+
+struct Endpoint {
+    LinkId link{};
+    std::size_t variant = 0;
+    wire::Address address;
+    std::string model_name;
+    std::vector<std::size_t> sharings;  ///< The numbers of calls that it may be given at once.
+
+    /// For each of those, if a job like it has been profiled; it is then only compared with that.
+    std::vector<SharedLatencyModel> known;
+};
+
+/// How the requests are to be dealt out.
+struct Routing {
+    bool is_open = false;
+    std::vector<double> shares;
+    std::vector<double> accuracies;
+    bool may_lower_accuracy = true;  ///< For a request that its own variant would refuse.
+    bool is_switching = false;       ///< Replicas are making room for others, so none is refused.
+};
+
+/// It is ready for calls.
+struct Profiled {
+    LinkId link{};
+    wire::Metadata metadata;
+    bool takes_binary = false;
+    std::vector<SharedLatencyModel> models;  ///< For each sharing.
+};
+
+/// The front end has hung up on it, and its calls have gone to others.
+struct LinkLost {
+    LinkId link{};
+    std::string cause;
+};
+
+/// It was told to retire, and has answered its last call.
+struct LinkRetired {
+    LinkId link{};
+};
+
+struct Corrected {
+    LinkId link{};
+    std::size_t sharing = 0;
+    SharedLatencyModel model;
+};
+
+/// It was told to close, and has answered every request; or it has a fault.
+struct FrontEndClosed {
+    std::string fault;
+};
+
+using ServiceNews = std::variant<Profiled, LinkLost, LinkRetired, Corrected, FrontEndClosed>;
+using TellNews = std::function<void(ServiceNews)>;
+
+}  // namespace berth

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "policies/serving/histogram.hpp"
+#include "policies/serving/traffic.hpp"
+#include "runtime/record/service_rows.hpp"
+#include "runtime/serving/setting.hpp"
+
+namespace berth {
+
+/// Counts what becomes of requests. Any thread may use it.
+class TrafficMeter {
+public:
+    /// The setting must outlive it.
+    explicit TrafficMeter(const ServiceSetting& setting);
+
+    void note_arrival(std::size_t items);
+    void note_answer(std::size_t variant, std::size_t items, Seconds latency);
+    void note_error(std::optional<std::size_t> variant, wire::Status status);
+
+    struct Counts {
+        std::vector<TrafficRow> rows;  ///< For each variant, and last for those that none took.
+        LatencyHistogram latencies;
+        Seconds latency_sum = 0;
+        std::int64_t arrivals = 0;
+        std::map<std::size_t, std::int64_t> sizes;
+
+        [[nodiscard]] std::int64_t missed() const;
+
+        /// Of one item, until there has been a request.
+        [[nodiscard]] SizeMix size_mix() const;
+    };
+
+    [[nodiscard]] Counts totals() const;
+
+    /// Since the last time.
+    [[nodiscard]] Counts take_window();
+
+private:
+    void count(const auto& add);
+
+    const ServiceSetting* setting_;
+    Counts blank_;
+    mutable std::mutex mutex_;
+    Counts totals_;
+    Counts window_;
+};
+
+/// In Prometheus's text format. `replicas` and `waiting` are for each variant.
+[[nodiscard]] std::string prometheus_text(const ServiceSetting& setting,
+                                          const TrafficMeter::Counts& totals,
+                                          const std::vector<std::size_t>& replicas,
+                                          const std::vector<std::size_t>& waiting);
+
+}  // namespace berth

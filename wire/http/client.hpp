@@ -1,0 +1,39 @@
+#pragma once
+
+#include "wire/http/event_loop.hpp"
+#include "wire/http/http.hpp"
+
+namespace berth::wire {
+
+/// One connection, made when it is first needed and again whenever the server has hung up.
+class HttpClient {
+public:
+    /// `timeout` is in seconds, for a whole exchange.
+    HttpClient(EventLoop& loop, Address address, double timeout, std::size_t largest_body);
+    HttpClient(const HttpClient&) = delete;
+    HttpClient& operator=(const HttpClient&) = delete;
+    ~HttpClient();
+
+    /// One at a time. `respond` is called later, unless the client has been destroyed, and may
+    /// destroy it.
+    void get(std::string_view target, Respond respond) {
+        send("GET", target, {}, std::move(respond));
+    }
+    void post(std::string_view target, Payload payload, Respond respond) {
+        send("POST", target, std::move(payload), std::move(respond));
+    }
+
+private:
+    class Exchange;
+
+    void send(std::string_view method, std::string_view target, Payload payload, Respond respond);
+
+    EventLoop* loop_;
+    Address address_;
+    std::string fields_;
+    double timeout_;
+    std::size_t largest_body_;
+    std::shared_ptr<Exchange> exchange_;
+};
+
+}  // namespace berth::wire
