@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(berth VERSION 0.1.0 LANGUAGES C CXX)
+project(berth VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "An MPI job launcher and runtime for machine learning")
 
 option(BERTH_CUDA "Build the CUDA back end if the toolkit and NCCL are found" ON)
 option(BERTH_GLOO "Build collectives on CPUs if Gloo is found" ON)
@@ -19,6 +20,9 @@ add_subdirectory(runtime)
 add_subdirectory(launcher)
 add_subdirectory(workloads)
 add_subdirectory(benchmarks)
+
+include(cmake/Install.cmake)
+include(cmake/Packages.cmake)
 
 # The benchmarks use it too.
 add_library(fake_nvml MODULE tests/fakes/fake_nvml.cpp)

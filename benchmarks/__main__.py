@@ -1,14 +1,17 @@
 import sys
 
 from benchmarks import (
+    carbon,
     dispatch,
     kills,
     live,
     metering,
     overhead,
+    pools,
     reporting,
     scale,
     scheduling,
+    serving,
     training,
     tuning,
 )
@@ -45,6 +48,15 @@ BENCHMARKS: dict[str, Benchmark] = {
     "diverging": tuning.diverging,
     "curves": tuning.early_stopping,
     "price": tuning.stopping_rule,
+    "pool-reference": pools.reproduction,
+    "pool-capacity": pools.capacity,
+    "pool-price": pools.price,
+    "pool-search": pools.searches,
+    "request-orders": pools.orders,
+    "carbon-plan": carbon.plans,
+    "serve": serving.uneven_replicas,
+    "overload": serving.overload,
+    "front-end": serving.front_end,
 }
 
 

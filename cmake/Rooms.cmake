@@ -6,7 +6,7 @@ function(berth_room target room)
   set(door ${PROJECT_BINARY_DIR}/rooms/${room})
   file(MAKE_DIRECTORY ${door})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${room} ${door}/${room} SYMBOLIC)
-  target_include_directories(${target} PUBLIC ${door})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${door}>)
 endfunction()
 
 # berth_room_library(ROOM) makes berth_ROOM of every source in the room's subfolders.

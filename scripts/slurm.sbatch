@@ -20,7 +20,7 @@ read -ra options <<< "${BERTH_OPTIONS:-}"
 read -ra launcher <<< "${BERTH_LAUNCHER:-mpirun}"
 
 # In the background, or this shell would hear no signal until it had ended.
-"${launcher[@]}" "$berth" run "$job_file" --out "$out" --resume "${options[@]}" &
+"${launcher[@]}" "$berth" "${BERTH_COMMAND:-run}" "$job_file" --out "$out" --resume "${options[@]}" &
 launched=$!
 cancelled=
 # Not by a signal, which srun may hand to the jobs' processes too, and so kill them unsaved.

@@ -1,6 +1,10 @@
 # Programs that berth starts like any other job. They know it only by the job contract.
+add_library(berth_step_client STATIC client/job.cpp)
+berth_room(berth_step_client workloads)
+# Users' programs link it, and need not have fmt.
+target_link_libraries(berth_step_client PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+
 add_library(berth_workloads STATIC
-  client/job.cpp
   client/patience.cpp
   client/peers.cpp
   client/socket.cpp
@@ -19,8 +23,7 @@ add_library(berth_workloads STATIC
   programs/train.cpp
   replica/checkpoint_model.cpp
   replica/replica.cpp)
-berth_room(berth_workloads workloads)
-target_link_libraries(berth_workloads PUBLIC berth_wire Boost::program_options ZLIB::ZLIB)
+target_link_libraries(berth_workloads PUBLIC berth_step_client berth_wire Boost::program_options ZLIB::ZLIB)
 
 add_library(berth_workload_main OBJECT main.cpp)
 target_link_libraries(berth_workload_main PUBLIC berth_workloads)

@@ -168,4 +168,13 @@ void CommandLine::reject(std::string_view problem) const {
     throw UsageError(fmt::format("{}\nSee berth {} --help.", problem, command_));
 }
 
+std::string choices_help(std::span<const std::string_view> names, bool takes_several) {
+    std::string text = fmt::format("{} (the default)", names.front());
+    for (std::size_t i = 1; i < names.size(); ++i) {
+        text +=
+            fmt::format("{}{}", i + 1 < names.size() || takes_several ? ", " : " or ", names[i]);
+    }
+    return takes_several ? text + ", or all" : text;
+}
+
 }  // namespace berth

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,10 @@ struct Option {
     const char* value;  ///< As in "DIR"; null for an option that takes none.
     const char* help;
 };
+
+/// As in "text (the default), json or csv". An option that takes several also takes "all".
+[[nodiscard]] std::string choices_help(std::span<const std::string_view> names,
+                                       bool takes_several = false);
 
 struct Syntax {
     std::string_view command;

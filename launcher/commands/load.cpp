@@ -89,14 +89,13 @@ std::function<std::optional<Arrival>()> arrivals_in(const CommandLine& line) {
     const auto items = static_cast<std::size_t>(
         line.whole_number("batch", 1, LatencyModel::most_items).value_or(1));
     const auto file = line.text("batches");
-    return
-        [sizes = file ? read_batches(*file, std::nullopt) : SizeMix({{items, 1}}),
-         gaps = std::exponential_distribution(line.number("rate", 1e-3, highest_rate).value_or(1)),
-         end = line.duration("duration", 0).value_or(10), random = Random(policy_in(line).seed),
-         time = 0.0]() mutable {
-            time += gaps(random);
-            return time < end ? std::optional(Arrival{time, sizes.draw(random)}) : std::nullopt;
-        };
+    return [sizes = file ? read_batches(*file, std::nullopt) : SizeMix({{items, 1}}),
+            mean_gap = 1 / line.number("rate", 1e-3, highest_rate).value_or(1),
+            end = line.duration("duration", 0).value_or(10), random = Random(policy_in(line).seed),
+            time = 0.0]() mutable {
+        time += random.exponential(mean_gap);
+        return time < end ? std::optional(Arrival{time, sizes.draw(random)}) : std::nullopt;
+    };
 }
 
 wire::Tensors fitted(wire::Tensors sample, const wire::Signature& signature) try {
@@ -171,7 +170,7 @@ ExitStatus load_command(const Arguments& arguments) {
                       {"variants", outcome.by_version},
                       {"first_failure", outcome.first_failure}};
     print_result(format == Format::json ? json_text(fields) : as_text(outcome, fields));
-    return share < wanted ? ExitStatus::failed : ExitStatus::done;
+    return share >= wanted ? ExitStatus::done : ExitStatus::failed;
 }
 
 }  // namespace berth

@@ -12,21 +12,25 @@
 namespace berth {
 namespace {
 
+Words format_names() {
+    Words names;
+    for (const ReportFormat& format : report_formats) names.push_back(format.name);
+    return names;
+}
+
 Syntax syntax() {
+    static const std::string formats = choices_help(format_names());
     return {"report", "DIR...",
             "Shows the time, energy, cost and carbon of each job of one or more runs, finished or "
             "not.\n"
             "DIR is a run's folder, or its HDF5 file. The options win over the run's own [site].",
-            with_site_options({{"format", "FORMAT",
-                                "text (the default), json, csv, paper (one paragraph) or html"},
+            with_site_options({{"format", "FORMAT", formats.c_str()},
                                {"out", "FILE", "write it to a new file, not to standard output"}}),
             "berth report exp1 exp2 --pue 1.2 --carbon FR --format html > report.html"};
 }
 
 const ReportFormat& format_in(const CommandLine& line) {
-    Words names;
-    for (const ReportFormat& format : report_formats) names.push_back(format.name);
-    const std::string name = line.one_of("format", names).value_or("text");
+    const std::string name = line.one_of("format", format_names()).value_or("text");
     return *std::ranges::find(report_formats, name, &ReportFormat::name);
 }
 

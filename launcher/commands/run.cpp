@@ -10,7 +10,7 @@ ExitStatus run_command(const Arguments& arguments) {
         JobFile jobs =
             options.command ? job_file_for(*options.command) : read_job_file(options.job_file);
         const ExitStatus status = lead(options, std::move(jobs), crew, nullptr);
-        show_report(options, status, report_as<"json">);
+        show_report(options, status, json_report);
         return status;
     });
 }

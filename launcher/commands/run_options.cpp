@@ -129,6 +129,7 @@ std::optional<Time> time_limit_in(const CommandLine& line) {
 }  // namespace
 
 std::vector<Option> with_run_options(std::vector<Option> options) {
+    static const std::string placements = choices_help(names_of(PlacementPolicy{}));
     const std::vector<Option> shared = with_site_options(
         {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
          {"resume", nullptr, "go on with the run in --out, if there is one"},
@@ -144,8 +145,7 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
          {"profile", "FILE|none",
           "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
          {"no-cache", nullptr, "probe even the GPUs that were measured in the last day"},
-         {"placement", "P",
-          "joint (the default), pal, pm-first, packed, packed-sticky, random or random-sticky"},
+         {"placement", "P", placements.c_str()},
          {"order", "O", "makespan (the default), gittins, shortest, backfill, fifo, las or srtf"},
          {"locality-penalty", "L",
           "how many times longer a job takes if it spans nodes (default: measured for each "

@@ -44,10 +44,11 @@ LatencyTable latencies_in(const CommandLine& line) {
     return LatencyTable(table_path(line, "latency", RunFolder{}.latency_table()));
 }
 
-LoadTest load_test_in(const CommandLine& line) {
+LoadTest load_test_in(const CommandLine& line, const LatencyTable& table) {
     std::ignore = line.required("qos-ms");
     LoadTest test{.rules = {.latency_target = line.number("qos-ms", 0.01, 3.6e6).value_or(0) / 1000,
-                            .has_independent_items = !line.has("whole-requests")},
+                            .has_independent_items =
+                                table.has_independent_rows() && !line.has("whole-requests")},
                   .sizes = SizeMix({{1, 1}}),
                   .arrivals = line.choice<ArrivalModel>("arrivals").value_or(ArrivalModel::poisson),
                   .first_seed = policy_in(line).seed};
@@ -62,8 +63,7 @@ LoadTest load_test_in(const CommandLine& line) {
     return test;
 }
 
-std::vector<InstanceType> types_in(const CommandLine& line) {
-    const LatencyTable table = latencies_in(line);
+std::vector<InstanceType> types_in(const CommandLine& line, const LatencyTable& table) {
     const Words models = table.models();
     if (!line.has(model_option.name) && models.size() > 1) {
         line.reject(fmt::format("give --model; {}", suggest("", models)));

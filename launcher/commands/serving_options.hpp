@@ -25,10 +25,11 @@ inline constexpr Option types_option{
 [[nodiscard]] LatencyTable latencies_in(const CommandLine& line);
 
 /// With berth's own dispatch and order.
-[[nodiscard]] LoadTest load_test_in(const CommandLine& line);
+[[nodiscard]] LoadTest load_test_in(const CommandLine& line, const LatencyTable& table);
 
 /// Without prices or limits.
-[[nodiscard]] std::vector<InstanceType> types_in(const CommandLine& line);
+[[nodiscard]] std::vector<InstanceType> types_in(const CommandLine& line,
+                                                 const LatencyTable& table);
 
 /// One for each type.
 [[nodiscard]] Counts counts_in(const CommandLine& line, const std::string& option,

@@ -87,12 +87,12 @@ std::string as_text(const Json& results, Seconds length) {
         table.render(), duration(length));
 }
 
-CarbonScenario scenario_in(const CommandLine& line, const Layouts& layouts, const Pricing& pricing,
-                           Time now) {
+CarbonScenario scenario_in(const CommandLine& line, const LatencyTable& latencies,
+                           const Layouts& layouts, const Pricing& pricing, Time now) {
     const Rate& grid = pricing.tariff.grams_co2_per_kwh;
     CarbonScenario scenario{
         .catalogue = layouts.catalogue,
-        .test = load_test_in(line),
+        .test = load_test_in(line, latencies),
         .goal = {line.number("accuracy-weight", 0, 1).value_or(0.9),
                  line.number("accuracy-floor", 0, std::ranges::max(layouts.catalogue.accuracies))},
         .load = line.number("rate", 1e-3, highest_rate).value_or(0),
@@ -117,11 +117,12 @@ ExitStatus simulate_carbon_command(const Arguments& arguments) {
             "--accuracy-floor goes with neither --accuracy-weight nor clover's method, which needs "
             "a weight");
     }
+    const LatencyTable latencies = latencies_in(line);
     const Layouts layouts =
-        read_layouts(table_path(line, "layouts", RunFolder{}.layout_table()), latencies_in(line));
+        read_layouts(table_path(line, "layouts", RunFolder{}.layout_table()), latencies);
     const Time now = Clock().now();
     const Pricing pricing(site_in(line), {now, now + seconds_per_day});
-    const CarbonScenario scenario = scenario_in(line, layouts, pricing, now);
+    const CarbonScenario scenario = scenario_in(line, latencies, layouts, pricing, now);
 
     Json results = Json::array();
     bool carries_the_load = true;

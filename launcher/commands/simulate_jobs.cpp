@@ -21,6 +21,7 @@ constexpr double default_load = 0.9;
 constexpr double default_noise = 0.03;
 
 Syntax syntax() {
+    static const std::string placements = choices_help(names_of(PlacementPolicy{}), true);
     return {
         "simulate",
         "jobs",
@@ -29,9 +30,7 @@ Syntax syntax() {
         {{"trace", "FILE",
           "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
          {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
-         {"placement", "P,...",
-          "joint (the default), pal, pm-first, packed, packed-sticky, random, random-sticky, "
-          "or all"},
+         {"placement", "P,...", placements.c_str()},
          {"order", "O,...",
           "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
          {"round", "DURATION", "decide only this often (default: at every event)"},

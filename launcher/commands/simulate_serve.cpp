@@ -10,6 +10,7 @@ namespace berth {
 namespace {
 
 Syntax syntax() {
+    static const std::string rules = choices_help(dispatch_names(), true);
     return {"simulate serve", "[DIR]",
             "Drives berth serve's dispatch in virtual time, on one pool of replicas. With no rate "
             "or trace it\n"
@@ -20,7 +21,7 @@ Syntax syntax() {
                  {"trace", "FILE", "or the requests themselves: arrival_s, and perhaps batch"},
                  model_option,
                  types_option,
-                 {"dispatch", "D,...", "berth (the default), kairos, fcfs, round-robin, or all"},
+                 {"dispatch", "D,...", rules.c_str()},
                  {"order", "O,...", "fcfs (the default), boost, gamma-gittins, or all"}}),
             "berth simulate serve service1 --model large --pool 4 --qos-ms 20 --dispatch all"};
 }
@@ -74,8 +75,9 @@ ExitStatus simulate_serve_command(const Arguments& arguments) {
     if (line.has("rate") && line.has("trace")) line.reject("give --rate or --trace, but not both");
     std::vector<std::string> rules = line.some_of("dispatch", dispatch_names());
     if (rules.empty()) rules = {"berth"};
-    Market market{.test = load_test_in(line)};
-    market.types = types_in(line);
+    const LatencyTable latencies = latencies_in(line);
+    Market market{.test = load_test_in(line, latencies)};
+    market.types = types_in(line, latencies);
     const Counts pool = counts_in(line, "pool", market.types);
     const Replicas replicas = market.replicas_in(pool);
     std::optional<double> rate = line.number("rate", 1e-3, highest_rate);

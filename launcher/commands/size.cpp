@@ -16,6 +16,7 @@ namespace {
 constexpr double most_replicas = 10'000;
 
 Syntax syntax() {
+    static const std::string rules = choices_help(dispatch_names());
     return {"size", "[DIR]",
             "Finds the cheapest pool of replicas that meets a latency target at a rate, or the "
             "pool that\n"
@@ -29,7 +30,7 @@ Syntax syntax() {
                  types_option,
                  {"prices", "FILE", "instance and usd_per_hour"},
                  {"max-counts", "5,6,17", "the most of each type (default: as many as could help)"},
-                 {"dispatch", "D", "berth (the default), kairos, fcfs or round-robin"},
+                 {"dispatch", "D", rules.c_str()},
                  {"method", "M",
                   "berth (the default); or a baseline: ribbon for a rate, kairos for a budget"}}),
             "berth size service1 --model large --qos-ms 20 --rate 5000"};
@@ -45,12 +46,13 @@ std::size_t enough_of(const InstanceType& type, const LoadTest& test, std::optio
 }
 
 Market market_in(const CommandLine& line, std::optional<double> rate, double budget) {
-    Market market{.test = load_test_in(line)};
+    const LatencyTable latencies = latencies_in(line);
+    Market market{.test = load_test_in(line, latencies)};
     market.test.rules.dispatch =
         dispatch_named(line.one_of("dispatch", dispatch_names()).value_or("berth"));
-    market.types = types_in(line);
+    market.types = types_in(line, latencies);
     const std::filesystem::path file = table_path(line, "prices", RunFolder{}.price_table());
-    const std::map<std::string, double> prices = read_instance_prices(file);
+    const std::map<std::string, InstancePrice> prices = read_instance_prices(file);
     const Counts limits =
         line.has("max-counts") ? counts_in(line, "max-counts", market.types) : Counts{};
     for (std::size_t i = 0; i < market.types.size(); ++i) {
@@ -61,7 +63,8 @@ Market market_in(const CommandLine& line, std::optional<double> rate, double bud
                 fmt::format("{}: has no price for {}; add a row, or leave it out of --types",
                             file.string(), in_quotes(type.name)));
         }
-        type.usd_per_hour = price->second;
+        type.usd_per_hour = price->second.usd_per_hour;
+        type.replicas = price->second.replicas;
         type.most = limits.empty() ? enough_of(type, market.test, rate, budget) : limits[i];
     }
     return market;
@@ -85,6 +88,7 @@ Json fields_of(const Market& market, const Sizing& sizing, std::optional<double>
     }
     for (const InstanceType& type : market.types) fields["types"].push_back(type.name);
     fields.update({{"dispatch", market.test.rules.dispatch.name},
+                   {"merges_and_splits", market.test.rules.merges_and_splits()},
                    {"arrivals", name_of(market.test.arrivals)},
                    {"trials", sizing.trials},
                    {"trials_to_pool", sizing.trials_to_pool},
@@ -98,7 +102,7 @@ std::string as_text(const Market& market, const Sizing& sizing, const Json& fiel
         return "No pool meets the target. Raise --qos-ms, --max-counts or --budget, or add a "
                "faster type.\n";
     }
-    TextTable table({"type", ">replicas", ">$ an hour"});
+    TextTable table({"type", ">count", ">$ an hour"});
     for (std::size_t i = 0; i < market.types.size(); ++i) {
         const std::size_t count = (*sizing.pool)[i];
         table.add(
@@ -109,10 +113,12 @@ std::string as_text(const Market& market, const Sizing& sizing, const Json& fiel
     return fmt::format(
         "{}\nSimulated, with {} arrivals and {}'s dispatch: {} on time, and a capacity of {} "
         "requests a "
-        "second.\nNo rule could serve more than {} on it. The search tried {}{}.\n",
+        "second.\nNo rule {} could serve more than {} on it. The search tried {}{}.\n",
         table.render(), name_of(market.test.arrivals), market.test.rules.dispatch.name,
-        percent(fields["on_time"]), rounded(fields["capacity_qps"]), rounded(fields["bound_qps"]),
-        counted(sizing.trials, "pool"),
+        percent(fields["on_time"]), rounded(fields["capacity_qps"]),
+        market.test.rules.merges_and_splits() ? "that merges and splits requests, as here,"
+                                              : "that runs requests whole",
+        rounded(fields["bound_qps"]), counted(sizing.trials, "pool"),
         sizing.is_exhaustive ? ", and bounds rule out the rest"
                              : ", and may have missed a better one");
 }

@@ -8,6 +8,7 @@
 
 #include "launcher/doctor/examine.hpp"
 #include "launcher/output/words.hpp"
+#include "policies/core/named.hpp"
 #include "runtime/base/clock.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/meters/choose_meters.hpp"

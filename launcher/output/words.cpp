@@ -37,6 +37,7 @@ std::string rounded(double value) {
 }
 
 std::string duration(Seconds seconds) {
+    if (!std::isfinite(seconds)) return rounded(seconds);
     if (seconds > 0 && seconds < 1e-4) return rounded(seconds * 1e6) + " µs";
     if (seconds > 0 && seconds < 1) return rounded(seconds * 1000) + " ms";
     if (seconds < 100) return rounded(seconds) + " s";

@@ -73,8 +73,7 @@ private:
 
 }  // namespace
 
-template <>
-std::string report_as<"csv">(const Project& project) {
+std::string csv_report(const Project& project) {
     Sheet sheet;
     for (const Bill& bill : project.bills) {
         for (const JobId id : bill.jobs.ids()) {

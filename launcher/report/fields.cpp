@@ -185,8 +185,7 @@ Json project_fields(const Project& project) {
     return fields;
 }
 
-template <>
-std::string report_as<"json">(const Project& project) {
+std::string json_report(const Project& project) {
     return json_text(project_fields(project));
 }
 

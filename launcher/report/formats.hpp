@@ -6,25 +6,30 @@
 #include <string_view>
 
 #include "launcher/report/project.hpp"
-#include "policies/core/name.hpp"
+#include "policies/core/declared.hpp"
 
 namespace berth {
 
-template <Name>
-std::string report_as(const Project& project);
+using WriteReport = std::string(const Project& project);
+
+/// Other code than the table uses these two.
+[[nodiscard]] std::string json_report(const Project& project);
+[[nodiscard]] std::string paper_report(const Project& project);
 
 /// The text, with all but the first few jobs of a run summed in one row.
 [[nodiscard]] std::string short_report(const Project& project);
 
 struct ReportFormat {
     std::string_view name;
-    std::string (*write)(const Project&);
+    WriteReport* write;
 };
 
 inline constexpr std::array report_formats{
-    ReportFormat{"text", report_as<"text">}, ReportFormat{"json", report_as<"json">},
-    ReportFormat{"csv", report_as<"csv">},   ReportFormat{"paper", report_as<"paper">},
-    ReportFormat{"html", report_as<"html">},
+    ReportFormat{"text", BERTH_DECLARED(WriteReport, text_report)},
+    ReportFormat{"json", json_report},
+    ReportFormat{"csv", BERTH_DECLARED(WriteReport, csv_report)},
+    ReportFormat{"paper", paper_report},
+    ReportFormat{"html", BERTH_DECLARED(WriteReport, html_report)},
 };
 
 }  // namespace berth

@@ -134,8 +134,7 @@ std::string filled(std::string_view page,
 
 }  // namespace
 
-template <>
-std::string report_as<"html">(const Project& project) {
+std::string html_report(const Project& project) {
     Json charts = Json::array();
     std::size_t first_job = 0;
     for (const Bill& bill : project.bills) {
@@ -143,7 +142,7 @@ std::string report_as<"html">(const Project& project) {
         first_job += bill.jobs.size();
     }
     Json data = project_fields(project);
-    data["paragraph"] = report_as<"paper">(project);
+    data["paragraph"] = paper_report(project);
     data["charts"] = std::move(charts);
 
     const std::string json = escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace),

@@ -139,8 +139,7 @@ std::string boundary(const Project& project) {
 
 }  // namespace
 
-template <>
-std::string report_as<"paper">(const Project& project) {
+std::string paper_report(const Project& project) {
     return on_one_line(hardware(project) + energy(project) + carbon(project) + money(project) +
                        boundary(project)) +
            "\n";

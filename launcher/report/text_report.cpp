@@ -194,8 +194,7 @@ std::string text_with(const Project& project, std::size_t most_jobs_shown) {
 
 }  // namespace
 
-template <>
-std::string report_as<"text">(const Project& project) {
+std::string text_report(const Project& project) {
     return text_with(project, SIZE_MAX);
 }
 

@@ -83,13 +83,15 @@ void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& r
     for (const JobDigest& job : past.jobs) {
         JobRow row = job.row;
         if (row.state != JobState::queued && row.state != JobState::interrupted) continue;
-        if (job.is_replica) continue;
+
         const auto named = jobs.by_name.find(row.name);
-        if (named != jobs.by_name.end() && jobs.jobs[*named->second.begin()].name == row.name) {
+        if (!job.is_replica && named != jobs.by_name.end() &&
+            jobs.jobs[*named->second.begin()].name == row.name) {
             continue;
         }
-        row.state = JobState::skipped;
-        row.note = "it is no longer in the job file";
+        row.state = job.is_replica ? JobState::cancelled : JobState::skipped;
+        row.note = job.is_replica ? "it ended with its leg, and the service makes new replicas"
+                                  : "it is no longer in the job file";
         recorder.amend(row);
     }
 }

@@ -19,6 +19,7 @@ constexpr Seconds time_to_die = 1;
 
 /// After a start that failed.
 constexpr Seconds pause_before_a_retry = 1;
+constexpr Seconds pause_while_others_serve = 30;
 
 constexpr std::size_t serving_for_each_that_leaves = 4;
 
@@ -187,6 +188,14 @@ void Fleet::note_failure(const Entry& entry, const std::string& cause) {
     if (leg_->crew.now() < offer.rests_until) return;  // several at once count as one
     offer.rests_until = leg_->crew.now() + pause_before_a_retry;
     if (++offer.failed_starts <= offers_->table_of(offer).retries) return;
+    const auto is_serving_sibling = [&](const Entry& other) {
+        return other.second.offer == entry.second.offer && other.second.stage == Stage::serving;
+    };
+    if (std::ranges::any_of(members_, is_serving_sibling)) {
+        offer.rests_until = leg_->crew.now() + pause_while_others_serve;
+        print_warning(on_one_line(fmt::format("replica {} did not start: {}", name, cause)));
+        return;
+    }
     offer.fault = on_one_line(fmt::format("variant \"{}\" does not start on {}: {}",
                                           offers_->variant_of(offer),
                                           offers_->kinds[offer.kind].name, cause));

@@ -34,14 +34,15 @@ private:
 };
 
 void add_rows(const std::string& variant, const std::string& instance, const LatencyModel& model,
-              Sheet& sheet) {
+              bool has_independent_rows, Sheet& sheet) {
     for (const LatencyModel::Row& row : model.rows()) {
         std::vector<double> ms;
         for (const Seconds sample : row.samples)
             ms.push_back(std::max(1.0, std::round(1e7 * sample)) / 1e4);
         std::ranges::sort(ms);
-        sheet.add(variant, instance, row.items, ms.size(), fmt::format("{:.4f}", mean(ms)),
-                  fmt::format("{:.4f}", median(ms)), ms[ms.size() * 99 / 100], fmt::join(ms, " "));
+        sheet.add(variant, instance, has_independent_rows ? 1 : 0, row.items, ms.size(),
+                  fmt::format("{:.4f}", mean(ms)), fmt::format("{:.4f}", median(ms)),
+                  ms[ms.size() * 99 / 100], fmt::join(ms, " "));
     }
 }
 
@@ -49,8 +50,8 @@ void add_rows(const std::string& variant, const std::string& instance, const Lat
 
 void write_measured_tables(const RunFolder& folder, const Offers& offers,
                            const SizeMix& sizes) try {
-    Sheet latencies("model instance batch n mean_ms p50_ms p99_ms samples_ms");
-    Sheet prices("instance usd_per_hour");
+    Sheet latencies("model instance independent_rows batch n mean_ms p50_ms p99_ms samples_ms");
+    Sheet prices("instance usd_per_hour replicas");
     Sheet layouts("variant accuracy device devices replicas instance idle_watts busy_watts");
     const Catalogue catalogue = offers.catalogue(false);
     std::set<std::pair<std::string, std::string>> timed;
@@ -66,10 +67,11 @@ void write_measured_tables(const RunFolder& folder, const Offers& offers,
                 sharing.replicas > 1 ? fmt::format("{}/{}", device, sharing.replicas) : device;
             if (!timed.emplace(variant, instance).second)
                 instance += fmt::format("-table{}", hosting.deployment + 1);
-            add_rows(variant, instance, *sharing.model, latencies);
+            add_rows(variant, instance, *sharing.model,
+                     offers.file().setting.rules.has_independent_items, latencies);
             if (!std::isnan(kind.usd_per_hour) && priced.insert(instance).second) {
-                prices.add(instance, kind.usd_per_hour * static_cast<double>(hosting.slots) /
-                                         static_cast<double>(sharing.replicas));
+                prices.add(instance, kind.usd_per_hour * static_cast<double>(hosting.slots),
+                           sharing.replicas);
             }
             layouts.add(variant, catalogue.accuracies[catalogue.variant_of(i)], device,
                         kind.count / hosting.slots, sharing.replicas, instance, hosting.idle_watts,

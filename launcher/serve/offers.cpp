@@ -121,6 +121,46 @@ Lineup Offers::survey(std::vector<std::size_t> room, const Lineup& before) const
     return lineup;
 }
 
+bool Offers::must_be_surveyed(const std::vector<std::size_t>& room) const {
+    return std::ranges::any_of(all, [&](const Offer& offer) {
+        const auto stands_in = [&](const Offer& other) {
+            return other.table == offer.table && other.is_usable();
+        };
+        return offer.needs_a_profile() &&
+               (room[offer.kind] >= offer.request.demand.slots_per_rank ||
+                std::ranges::none_of(all, stands_in));
+    });
+}
+
+Lineup Offers::with_late_profiles(Lineup lineup, std::vector<std::size_t> room) const {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        std::size_t& left = room[all[i].kind];
+        left -= std::min(left, lineup[i].jobs * all[i].request.demand.slots_per_rank);
+    }
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        const std::size_t slots = all[i].request.demand.slots_per_rank;
+        if (!all[i].needs_a_profile() || room[all[i].kind] < slots) continue;
+        room[all[i].kind] -= slots;
+        lineup[i].jobs = 1;
+    }
+    return lineup;
+}
+
+std::optional<std::string> Offers::problem_with_accuracies() const {
+    const std::optional<double> floor = file_->goal.floor;
+    for (std::size_t i = 0; i < accuracies.size(); ++i) {
+        if (!std::isnan(accuracies[i]) || (!floor && accuracies.size() == 1)) continue;
+        return fmt::format(
+            "the checkpoint of variant \"{}\" was saved in mid-epoch, with no accuracy; give the "
+            "variant one",
+            file_->setting.variants[i]);
+    }
+    const double best = std::ranges::max(accuracies);
+    if (!floor || *floor <= best) return std::nullopt;
+    return fmt::format("accuracy_floor is {}, but the best variant's accuracy is {:.4g}; lower it",
+                       *floor, best);
+}
+
 Catalogue Offers::catalogue(bool in_rent) const {
     Catalogue catalogue{.accuracies = accuracies};
     std::ranges::replace_if(

@@ -48,6 +48,14 @@ public:
     /// file demands and those from `before`, so that no other job takes their slots meanwhile.
     [[nodiscard]] Lineup survey(std::vector<std::size_t> room, const Lineup& before) const;
 
+    /// A service need not wait for a kind of slot that has no room, if the table runs on another.
+    /// The second adds a job to profile such an offer, once the lineup leaves it room.
+    [[nodiscard]] bool must_be_surveyed(const std::vector<std::size_t>& room) const;
+    [[nodiscard]] Lineup with_late_profiles(Lineup lineup, std::vector<std::size_t> room) const;
+
+    /// Once checkpoints have told theirs.
+    [[nodiscard]] std::optional<std::string> problem_with_accuracies() const;
+
     /// With `in_rent`, its "watts" are dollars an hour.
     [[nodiscard]] Catalogue catalogue(bool in_rent) const;
 

@@ -99,7 +99,10 @@ bool Service::tend() {
     if (phase_ == Phase::waiting) await_jobs();
     if (phase_ == Phase::surveying) survey();
     if (phase_ == Phase::planning || phase_ == Phase::open) replan(now);
-    if (phase_ < Phase::closing) fleet_->steer(lineup_);
+    if (phase_ < Phase::closing) {
+        fleet_->steer(phase_ == Phase::open ? offers_->with_late_profiles(lineup_, free_slots())
+                                            : lineup_);
+    }
     if (phase_ == Phase::planning && routing_.is_open && fleet_->is_settled()) announce(now);
     if (phase_ == Phase::closed) fleet_->disband();
 
@@ -150,8 +153,12 @@ void Service::survey() {
             return;
         }
     }
-    if (std::ranges::any_of(offers, &Offer::needs_a_profile)) {
+    if (offers_->must_be_surveyed(free_slots())) {
         lineup_ = offers_->survey(free_slots(), lineup_);
+        return;
+    }
+    if (const auto problem = offers_->problem_with_accuracies()) {
+        fail(*problem);
         return;
     }
     phase_ = Phase::planning;

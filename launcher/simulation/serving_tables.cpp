@@ -13,6 +13,7 @@ namespace berth {
 namespace {
 
 constexpr std::size_t most_variants = 16;
+constexpr std::size_t most_per_device = 64;
 constexpr std::size_t most_devices = 100'000;
 
 Table table_in(const std::filesystem::path& path, std::string_view kind,
@@ -68,11 +69,14 @@ LatencyTable::LatencyTable(const std::filesystem::path& path) : file_(path.strin
     const std::size_t model = table.column("model variant");
     const std::size_t instance = table.column("instance");
     const std::size_t batch = table.column("batch");
-    table.reject_near_misses({"samples_ms"});
+    table.reject_near_misses({"samples_ms", "independent_rows"});
+    const auto independent = table.find_column("independent_rows");
     const auto samples = table.find_column("samples_ms");
     const std::size_t times = samples ? *samples : table.column("mean_ms");
     std::map<std::pair<std::string, std::string>, std::size_t> places;
     for (const Table::Row& row : table.rows()) {
+        if (independent && table.whole_number(row, *independent, 0) == 0)
+            has_independent_rows_ = false;
         const std::string& its_model = name_in(table, row, model);
         const std::string& its_instance = name_in(table, row, instance);
         const auto [place, is_new] =
@@ -115,16 +119,19 @@ SharedLatencyModel LatencyTable::at(std::string_view model, std::string_view ins
                                     in_quotes(instance), suggest(instance, instances_of(model))));
 }
 
-std::map<std::string, double> read_instance_prices(const std::filesystem::path& path) {
+std::map<std::string, InstancePrice> read_instance_prices(const std::filesystem::path& path) {
     const Table table = table_in(path, "a table of prices", "instance");
     const std::size_t instance = table.column("instance");
     const std::size_t price = table.column("usd_per_hour");
-    std::map<std::string, double> prices;
+    table.reject_near_misses({"replicas"});
+    const auto replicas = table.find_column("replicas");
+    std::map<std::string, InstancePrice> prices;
     for (const Table::Row& row : table.rows()) {
-        const double usd = table.amount(row, price);
-        if (usd < 1e-6) table.reject(row, price, "must be above 0");
-        if (prices.try_emplace(lower_case(name_in(table, row, instance)), usd).first->second !=
-            usd) {
+        const InstancePrice given{table.amount(row, price),
+                                  replicas ? count_in(table, row, *replicas, most_per_device) : 1};
+        if (given.usd_per_hour < 1e-6) table.reject(row, price, "must be above 0");
+        if (prices.try_emplace(lower_case(name_in(table, row, instance)), given).first->second !=
+            given) {
             table.reject(row, instance, "has another price above; remove one of the rows");
         }
     }
@@ -217,7 +224,7 @@ Layouts read_layouts(const std::filesystem::path& path, const LatencyTable& late
                          "must be the whole device's, and so at least idle_watts");
         }
         hosting->sharings.push_back(
-            {count_in(table, row, table.column("replicas"), 64),
+            {count_in(table, row, table.column("replicas"), most_per_device),
              latencies.at(name, name_in(table, row, table.column("instance"))),
              amount("busy_watts") - hosting->idle_watts});
     }

@@ -12,7 +12,7 @@
 
 namespace berth {
 
-/// model, instance, batch, and samples_ms or mean_ms.
+/// model, instance, batch, samples_ms or mean_ms, and perhaps independent_rows.
 class LatencyTable {
 public:
     explicit LatencyTable(const std::filesystem::path& path);
@@ -24,6 +24,9 @@ public:
     /// Names match whatever their case.
     [[nodiscard]] SharedLatencyModel at(std::string_view model, std::string_view instance) const;
 
+    /// Unless some row has a 0 for it.
+    [[nodiscard]] bool has_independent_rows() const { return has_independent_rows_; }
+
 private:
     struct Entry {
         std::string model;
@@ -33,10 +36,19 @@ private:
 
     std::string file_;
     std::vector<Entry> entries_;
+    bool has_independent_rows_ = true;
 };
 
-/// instance and usd_per_hour. The names are in lower case.
-[[nodiscard]] std::map<std::string, double> read_instance_prices(const std::filesystem::path& path);
+struct InstancePrice {
+    double usd_per_hour = 0;
+    std::size_t replicas = 1;  ///< That it holds.
+
+    friend bool operator==(const InstancePrice&, const InstancePrice&) = default;
+};
+
+/// instance, usd_per_hour, and perhaps replicas. The names are in lower case.
+[[nodiscard]] std::map<std::string, InstancePrice> read_instance_prices(
+    const std::filesystem::path& path);
 
 /// batch and probability, and perhaps a suite to choose from.
 [[nodiscard]] SizeMix read_batches(const std::filesystem::path& path,

@@ -30,7 +30,9 @@ std::string advice_on_requeueing(const Standing& standing, std::size_t most_legs
     const auto left = static_cast<std::size_t>(
         std::ranges::count_if(jobs, [&](const JobDigest& job) { return standing.waits(job); }));
     if (standing.goes_on()) return "no: the run is still going.";
-    if (left == 0) return "no: no job is left.";
+    const bool must_serve_on =
+        standing.run.command == "serve" && standing.leg.state != RunState::finished;
+    if (left == 0 && !must_serve_on) return "no: no job is left.";
     if (needs_a_person(standing.leg.note)) return "no: " + on_one_line(standing.leg.note);
     if (std::ranges::none_of(
             jobs, [&](const JobDigest& job) { return got_further(job, standing.leg); })) {
@@ -40,6 +42,7 @@ std::string advice_on_requeueing(const Standing& standing, std::size_t most_legs
     if (standing.run.legs.size() >= most_legs) {
         return fmt::format("no: the run has had {}.", counted(standing.run.legs.size(), "leg"));
     }
+    if (must_serve_on) return "yes: the service was cut short.";
     return fmt::format("yes: {} left.", counted(left, "job"));
 }
 

@@ -350,7 +350,11 @@ void Tuner::write_best_job(TrialId best) const {
         text += fmt::format("{} = [{}]\n", job.recipe->parameters[i], toml_string(job.values[i]));
     }
     try {
-        write_file(RunFolder{leg_->options.out}.best_job(), text);
+        const RunFolder folder{leg_->options.out};
+        write_file(folder.best_job(), text);
+        const std::filesystem::path link = folder.root / "best";
+        if (is_symlink(link)) remove(link);
+        create_directory_symlink(RunFolder{}.job_dir(job.folder()), link);
     } catch (const std::exception& error) {
         print_warning(error.what());  // as on a full disk; the record has it too
     }

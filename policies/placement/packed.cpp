@@ -48,8 +48,7 @@ std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
     return std::nullopt;
 }
 
-template <>
-Slots choose_slots<"packed">(const Turn& turn) {
+Slots choose_packed(const Turn& turn) {
     return pack(*turn.free, turn.job->demand).value_or(Slots{});
 }
 

@@ -58,14 +58,12 @@ Slots choose_pal(const Bins& bins, const std::vector<Slots>& nodes, std::size_t 
     return choose_pm_first(bins, nodes, ranks);
 }
 
-template <>
-Slots choose_slots<"pm-first">(const Turn& turn) {
+Slots choose_as_pm_first(const Turn& turn) {
     const Demand& demand = turn.job->demand;
     return choose_pm_first(*turn.bins, turn.free->in(demand.pool), demand.ranks);
 }
 
-template <>
-Slots choose_slots<"pal">(const Turn& turn) {
+Slots choose_as_pal(const Turn& turn) {
     const Demand& demand = turn.job->demand;
     return choose_pal(*turn.bins, turn.free->in(demand.pool), demand.ranks,
                       turn.job->nature.locality_penalty);

@@ -5,8 +5,7 @@
 
 namespace berth {
 
-template <>
-Slots choose_slots<"random">(const Turn& turn) {
+Slots choose_at_random(const Turn& turn) {
     const Demand& demand = turn.job->demand;
     Slots slots;
     for (const Slots& node : turn.free->in(demand.pool)) {

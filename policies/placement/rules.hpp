@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "policies/core/name.hpp"
+#include "policies/core/declared.hpp"
 #include "policies/core/named.hpp"
 #include "policies/core/random.hpp"
 #include "policies/placement/batch.hpp"
@@ -24,12 +24,11 @@ struct Turn {
 };
 
 /// Sorted. If they are not of the job's shape, the placer takes the nearest that are.
-template <Name>
-Slots choose_slots(const Turn& turn);
+using ChooseSlots = Slots(const Turn& turn);
 
 struct PlacementRule {
     std::string_view name;
-    Slots (*choose)(const Turn&) = nullptr;  ///< Null if the jobs do not choose in turn.
+    ChooseSlots* choose = nullptr;  ///< Null if the jobs do not choose in turn.
     bool uses_bins = false;
     /// It leaves a running job where it is. The others place afresh any that checkpoints.
     bool is_sticky = false;
@@ -37,12 +36,17 @@ struct PlacementRule {
 
 inline constexpr std::array placement_rules{
     PlacementRule{.name = "joint"},
-    PlacementRule{.name = "pal", .choose = choose_slots<"pal">, .uses_bins = true},
-    PlacementRule{.name = "pm-first", .choose = choose_slots<"pm-first">, .uses_bins = true},
-    PlacementRule{.name = "packed", .choose = choose_slots<"packed">},
+    PlacementRule{
+        .name = "pal", .choose = BERTH_DECLARED(ChooseSlots, choose_as_pal), .uses_bins = true},
+    PlacementRule{.name = "pm-first",
+                  .choose = BERTH_DECLARED(ChooseSlots, choose_as_pm_first),
+                  .uses_bins = true},
+    PlacementRule{.name = "packed", .choose = BERTH_DECLARED(ChooseSlots, choose_packed)},
     PlacementRule{.name = "packed-sticky", .is_sticky = true},  // admission has packed them
-    PlacementRule{.name = "random", .choose = choose_slots<"random">},
-    PlacementRule{.name = "random-sticky", .choose = choose_slots<"random">, .is_sticky = true},
+    PlacementRule{.name = "random", .choose = BERTH_DECLARED(ChooseSlots, choose_at_random)},
+    PlacementRule{.name = "random-sticky",
+                  .choose = BERTH_DECLARED(ChooseSlots, choose_at_random),
+                  .is_sticky = true},
 };
 
 /// A place in that table.

@@ -6,24 +6,22 @@
 #include <string_view>
 #include <vector>
 
-#include "policies/core/name.hpp"
+#include "policies/core/declared.hpp"
 #include "policies/serving/queue.hpp"
 
 namespace berth {
 
 /// Each is called when a replica is idle and a request waits. It may leave both so only while
 /// another replica is busy.
-template <Name>
-void assign(RequestQueue& queue, Time now);
+using AssignCalls = void(RequestQueue& queue, Time now);
 
-/// Whether the rule of that name expects to end a newcomer in time, behind all that wait.
-template <Name>
-bool has_hope_for(const RequestQueue& queue, const Part& newcomer, Time now);
+/// Whether the rule expects to end a newcomer in time, behind all that wait.
+using HasHope = bool(const RequestQueue& queue, const Part& newcomer, Time now);
 
 struct Dispatch {
     struct Rule {
-        void (*assign)(RequestQueue&, Time) = nullptr;
-        bool (*has_hope_for)(const RequestQueue&, const Part&, Time) = nullptr;  ///< If it refuses.
+        AssignCalls* assign = nullptr;
+        HasHope* has_hope_for = nullptr;  ///< If it refuses.
     };
 
     std::string_view name;
@@ -32,12 +30,14 @@ struct Dispatch {
 };
 
 inline constexpr std::array dispatches{
-    Dispatch{"berth",
-             {assign<"by-price">, has_hope_for<"by-price">},
-             {assign<"packing">, has_hope_for<"packing">}},
-    Dispatch{"kairos", {assign<"kairos">}},
-    Dispatch{"fcfs", {assign<"fcfs">}},
-    Dispatch{"round-robin", {assign<"round-robin">}},
+    Dispatch{
+        "berth",
+        {BERTH_DECLARED(AssignCalls, assign_by_price), BERTH_DECLARED(HasHope, has_hope_by_price)},
+        {BERTH_DECLARED(AssignCalls, assign_by_packing),
+         BERTH_DECLARED(HasHope, has_hope_by_packing)}},
+    Dispatch{"kairos", {BERTH_DECLARED(AssignCalls, assign_as_kairos)}},
+    Dispatch{"fcfs", {BERTH_DECLARED(AssignCalls, assign_in_order)}},
+    Dispatch{"round-robin", {BERTH_DECLARED(AssignCalls, assign_in_turn)}},
 };
 
 [[nodiscard]] inline std::vector<std::string_view> dispatch_names() {

@@ -44,8 +44,7 @@ private:
 
 }  // namespace
 
-template <>
-void assign<"by-price">(RequestQueue& queue, Time now) {
+void assign_by_price(RequestQueue& queue, Time now) {
     Plan plan(queue, now);
     auto idle = std::ranges::count_if(queue.replicas, &Replica::is_idle);
     for (std::size_t place = 0; idle > 0 && place < std::min(queue.waiting.size(), longest_look);) {
@@ -59,8 +58,7 @@ void assign<"by-price">(RequestQueue& queue, Time now) {
     }
 }
 
-template <>
-bool has_hope_for<"by-price">(const RequestQueue& queue, const Part& newcomer, Time now) {
+bool has_hope_by_price(const RequestQueue& queue, const Part& newcomer, Time now) {
     Plan plan(queue, now);
     for (const Part& part : queue.waiting) plan.book(part);
     return plan.book(newcomer).is_in_time;

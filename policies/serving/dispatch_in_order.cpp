@@ -3,16 +3,14 @@
 
 namespace berth {
 
-template <>
-void assign<"fcfs">(RequestQueue& queue, Time now) {
+void assign_in_order(RequestQueue& queue, Time now) {
     for (Replica& replica : queue.replicas) {
         if (replica.is_idle() && !queue.waiting.empty()) queue.give(0, replica, now);
     }
 }
 
 /// Request n is for replica n modulo their number, as behind a plain load balancer.
-template <>
-void assign<"round-robin">(RequestQueue& queue, Time now) {
+void assign_in_turn(RequestQueue& queue, Time now) {
     const std::size_t count = queue.replicas.size();
     for (std::size_t turn = 0; turn < count; ++turn) {
         if (!queue.replicas[turn].is_idle()) continue;

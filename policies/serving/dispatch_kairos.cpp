@@ -24,8 +24,7 @@ double cost_of(const RequestQueue& queue, const Part& part, const Replica& repli
 
 }  // namespace
 
-template <>
-void assign<"kairos">(RequestQueue& queue, Time now) {
+void assign_as_kairos(RequestQueue& queue, Time now) {
     const std::size_t replicas = queue.replicas.size();
     const std::size_t requests = std::min(queue.waiting.size(), 2 * replicas);
     const bool requests_choose = requests <= replicas;

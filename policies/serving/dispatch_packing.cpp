@@ -87,8 +87,7 @@ void fill(RequestQueue& queue, Replica& replica, Time now) {
 
 }  // namespace
 
-template <>
-void assign<"packing">(RequestQueue& queue, Time now) {
+void assign_by_packing(RequestQueue& queue, Time now) {
     const auto can_be_in_time = [&](const Replica& replica) {
         return replica.model->best_within(queue.latency_target).items > 0;
     };
@@ -109,8 +108,7 @@ void assign<"packing">(RequestQueue& queue, Time now) {
     }
 }
 
-template <>
-bool has_hope_for<"packing">(const RequestQueue& queue, const Part& newcomer, Time now) {
+bool has_hope_by_packing(const RequestQueue& queue, const Part& newcomer, Time now) {
     std::vector<Seconds> waits;
     waits.reserve(queue.replicas.size());
     for (const Replica& replica : queue.replicas) waits.push_back(replica.wait(now));

@@ -40,7 +40,7 @@ double kairos_estimate(const Market& market, const Counts& counts) {
         return sizes.mean_of(
             [&](std::size_t items) { return items <= most ? model.mean(items) : 0; });
     };
-    const auto bases = static_cast<double>(counts[0]);
+    const auto bases = static_cast<double>(counts[0] * market.types[0].replicas);
     const double small_share = sizes.mean_of([&](std::size_t items) { return items <= cut_off; });
     const Seconds base_time = time_on(0, SIZE_MAX);
     if (small_share == 0) return bases / base_time;
@@ -48,7 +48,8 @@ double kairos_estimate(const Market& market, const Counts& counts) {
     // The rate at which the others are full, and what its large requests take of the bases.
     double others_rate = 0;
     for (std::size_t type = 1; type < counts.size(); ++type) {
-        others_rate += static_cast<double>(counts[type]) / time_on(type, cut_off);
+        others_rate += static_cast<double>(counts[type] * market.types[type].replicas) /
+                       time_on(type, cut_off);
     }
     const Seconds large_time = base_time - time_on(0, cut_off);
     const double spare = bases - others_rate * large_time;

@@ -34,19 +34,22 @@ double Market::price_of(const Counts& counts) const {
 std::vector<ReplicaCount> Market::pool_of(const Counts& counts) const {
     std::vector<ReplicaCount> pool;
     for (std::size_t type = 0; type < types.size(); ++type) {
-        if (counts[type] > 0) pool.push_back({types[type].model, counts[type]});
+        if (counts[type] > 0)
+            pool.push_back({types[type].model, counts[type] * types[type].replicas});
     }
     return pool;
 }
 
 Market::Listing Market::pools_within(double usd_per_hour, std::size_t most) const {
+    const std::size_t widest = std::ranges::max(types, {}, &InstanceType::most).most;
     for (std::size_t step = 1;; step += 1 + step / 4) {
         Listing listing{.is_complete = step == 1};
         for (Counts counts(types.size());
              listing.pools.size() <= most && advance(*this, usd_per_hour, step, counts);) {
             listing.pools.push_back(counts);
         }
-        if (listing.pools.size() > most) continue;
+        if (listing.pools.size() > most && step < widest) continue;
+        listing.is_complete &= listing.pools.size() <= most;
         std::ranges::stable_sort(listing.pools, {},
                                  [&](const Counts& counts) { return price_of(counts); });
         return listing;

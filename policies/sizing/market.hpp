@@ -18,6 +18,7 @@ struct InstanceType {
     double usd_per_hour = 0;  ///< Above 0.
     SharedLatencyModel model;
     std::size_t most = 0;
+    std::size_t replicas = 1;  ///< On each instance.
 };
 
 struct Market {

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t most_listed = 200'000;
 
-/// A search that has simulated this many replicas, over all its trials, returns what it has.
+/// A search that has simulated this many replicas, over trials of the usual length, returns what it
+/// has. A linear programme counts as one.
 constexpr std::size_t most_effort = 60'000;
 
 /// Capacities that differ by less are equal, within a trial's noise.
@@ -21,7 +22,8 @@ class Search {
 public:
     explicit Search(const Market& market) : market_(&market) {
         for (const InstanceType& type : market.types) {
-            item_bounds_.push_back(item_bound(*type.model, market.test.sizes, market.test.rules));
+            item_bounds_.push_back(static_cast<double>(type.replicas) *
+                                   item_bound(*type.model, market.test.sizes, market.test.rules));
         }
     }
 
@@ -32,6 +34,11 @@ public:
             [](std::size_t count, double bound) { return static_cast<double>(count) * bound; });
     }
 
+    [[nodiscard]] double tight_bound(const Counts& counts) {
+        if (!market_->test.rules.merges_and_splits()) ++effort_;
+        return market_->bound_of(counts);
+    }
+
     [[nodiscard]] Counts only(std::size_t type, std::size_t count) const {
         Counts counts(market_->types.size());
         counts[type] = count;
@@ -40,9 +47,9 @@ public:
 
     /// If the pool passes, it is the best so far.
     bool try_out(const Counts& counts, double rate) {
-        if (loose_bound(counts) < rate || market_->bound_of(counts) < rate) return false;
+        if (loose_bound(counts) < rate || tight_bound(counts) < rate) return false;
         const Replicas replicas = market_->replicas_in(counts);
-        effort_ += replicas.size();
+        effort_ += replicas.size() * market_->test.requests_at(rate) / market_->test.requests;
         ++sizing.trials;
         if (!market_->test.passes(replicas, rate)) return false;
         sizing.pool = counts;
@@ -71,7 +78,8 @@ void try_one_type(Search& search, std::size_t type, const InstanceType& instance
     if (each * static_cast<double>(most) < rate) return;
     auto fails = static_cast<std::size_t>(std::ceil(rate / each)) - 1;
     std::size_t passes = most + 1;
-    for (std::size_t step = 1; fails + 1 < passes; step *= 2) {
+    for (std::size_t step = 1; fails + 1 < passes && !(search.is_spent() && search.sizing.pool);
+         step *= 2) {
         const std::size_t count =
             passes > most ? std::min(most, fails + step) : (fails + passes) / 2;
         (search.try_out(search.only(type, count), rate) ? passes : fails) = count;
@@ -132,7 +140,7 @@ Sizing strongest_pool(const Market& market, double usd_per_hour) {
         if (is_tight) {
             challenge(*counts);
         } else {
-            hopes.emplace(market.bound_of(*counts), true, counts);
+            hopes.emplace(search.tight_bound(*counts), true, counts);
         }
     }
     search.sizing.is_exhaustive = listing.is_complete && !search.is_spent();

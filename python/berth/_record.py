@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from berth._columns import as_column, as_times
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RecordError(Exception):

@@ -112,9 +112,18 @@ private:
     void get(T& value) {
         if constexpr (Scalar<T>) {
             std::memcpy(&value, take(sizeof value).data(), sizeof value);
+            if constexpr (requires { names_of(value); }) {
+                if (static_cast<std::size_t>(value) >= names_of(value).size()) throw DecodeError();
+            }
         } else {
             for_each_field(value, [this](auto& field) { this->get(field); });
         }
+    }
+
+    void get(bool& flag) {
+        const auto byte = next<std::uint8_t>();
+        if (byte > 1) throw DecodeError();
+        flag = byte == 1;
     }
 
     void get(std::string& text) { text = take(next<std::uint32_t>()); }
@@ -126,7 +135,7 @@ private:
 
     template <typename T>
     void get(std::optional<T>& value) {
-        if (next<std::uint8_t>() != 0) value = next<T>();
+        if (next<bool>()) value = next<T>();
     }
 
     template <typename... Cases>

@@ -7,8 +7,7 @@
 
 namespace berth {
 
-template <>
-void add_meters<"amd">(MeterSearch& search) {
+void add_amd_meters(MeterSearch& search) {
     const bool had_processors = search.has_processors;
     for (const AmdGpu& gpu : search.hardware->amd_gpus) {
         if (std::ranges::count(search.duty->amd_gpus, gpu.pci_address) == 0) continue;

@@ -33,8 +33,7 @@ private:
 
 }  // namespace
 
-template <>
-void add_meters<"cpu_estimate">(MeterSearch& search) {
+void add_cpu_estimate(MeterSearch& search) {
     if (search.has_processors || search.has_whole_node) return;
     const auto threads = static_cast<double>(search.duty->held_cpus.size());
     MeterRow row = search.row(MeterKind::cpu, cpu_model_meter);

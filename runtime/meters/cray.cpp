@@ -123,8 +123,7 @@ void add_whole_node(MeterSearch& search, const std::shared_ptr<Scan>& scan) {
 
 }  // namespace
 
-template <>
-void add_meters<"cray">(MeterSearch& search) {
+void add_cray_meters(MeterSearch& search) {
     const auto scan = std::make_shared<Scan>(search.hardware->sysfs_root / "cray/pm_counters");
     const auto add_part = [&](const std::string& part, MeterKind kind, bool& is_metered) {
         if (is_metered) return;

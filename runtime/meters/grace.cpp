@@ -62,8 +62,7 @@ private:
 
 }  // namespace
 
-template <>
-void add_meters<"grace">(MeterSearch& search) {
+void add_grace_meters(MeterSearch& search) {
     if (search.has_processors) return;
     const bool has_nvml = search.hardware->nvml != nullptr || search.duty->others_read_gpus;
     std::map<std::string, Sensor> by_socket;

@@ -4,8 +4,7 @@
 
 namespace berth {
 
-template <>
-void add_meters<"nvidia">(MeterSearch& search) {
+void add_nvidia_meters(MeterSearch& search) {
     const Nvml* const nvml = search.hardware->nvml.get();
     for (const MeteredGpu& gpu : search.duty->nvidia_gpus) {
         Nvml::Device device = nvml->find(gpu.board_uuid);

@@ -106,8 +106,7 @@ void keep_one_die_a_socket(std::vector<Zone>& zones) {
 
 }  // namespace
 
-template <>
-void add_meters<"rapl">(MeterSearch& search) {
+void add_rapl_meters(MeterSearch& search) {
     const std::filesystem::path powercap = search.hardware->sysfs_root / "class/powercap";
     Zones zones = find_zones(powercap);
     const auto is_metered = [&](const Zone& zone) {

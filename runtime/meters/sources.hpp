@@ -1,10 +1,11 @@
-// The places where a node may have meters. Each has a file, and a line in choose_meters.
+// The places where a node may have meters. Each has a file, and a line in the table below.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
-#include "policies/core/name.hpp"
+#include "policies/core/declared.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/duty.hpp"
 #include "runtime/meters/sampler.hpp"
@@ -27,7 +28,21 @@ struct MeterSearch {
     }
 };
 
-template <Name>
-void add_meters(MeterSearch& search);
+using AddMeters = void(MeterSearch& search);
+
+struct MeterSource {
+    AddMeters* add = nullptr;
+    bool is_for_every_worker = false;  ///< And not only for the node's lead.
+};
+
+/// Where two could meter the same part, the earlier does.
+inline constexpr std::array meter_sources{
+    MeterSource{BERTH_DECLARED(AddMeters, add_cray_meters)},
+    MeterSource{BERTH_DECLARED(AddMeters, add_grace_meters)},
+    MeterSource{BERTH_DECLARED(AddMeters, add_rapl_meters)},
+    MeterSource{BERTH_DECLARED(AddMeters, add_amd_meters)},
+    MeterSource{BERTH_DECLARED(AddMeters, add_cpu_estimate)},
+    MeterSource{.add = BERTH_DECLARED(AddMeters, add_nvidia_meters), .is_for_every_worker = true},
+};
 
 }  // namespace berth

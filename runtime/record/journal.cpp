@@ -106,7 +106,8 @@ void JournalWriter::sync() const {
     fdatasync(file_.number());
 }
 
-JournalReader::JournalReader(const std::filesystem::path& path) : file_(path, std::ios::binary) {
+JournalReader::JournalReader(const std::filesystem::path& path)
+    : path_(path), file_(path, std::ios::binary) {
     if (!file_) {
         throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     }
@@ -135,7 +136,14 @@ std::optional<Row> JournalReader::next() {
         return std::nullopt;
     }
     position_ += length;
-    return Decoder::decode<Row>(bytes_);
+    try {
+        return Decoder::decode<Row>(bytes_);
+    } catch (const DecodeError&) {
+        throw InputError(
+            fmt::format("{}: the entry that ends at byte {} is no row of berth's; move the journal "
+                        "away, and the HDF5 file is read alone",
+                        path_.string(), position_));
+    }
 }
 
 void JournalReader::go_to(std::uint64_t position) {

@@ -48,7 +48,8 @@ public:
     /// Throws InputError.
     explicit JournalReader(const std::filesystem::path& path);
 
-    /// Nothing from the first entry that is not whole.
+    /// Nothing from the first entry that is not whole. Throws InputError for a whole one that is no
+    /// row.
     [[nodiscard]] std::optional<Row> next();
 
     /// Where the next entry starts.
@@ -58,6 +59,7 @@ public:
 private:
     bool read(std::uint64_t count);
 
+    std::filesystem::path path_;
     std::ifstream file_;
     std::uint64_t size_ = 0;
     std::uint64_t position_ = journal_header_bytes;

@@ -17,6 +17,13 @@ constexpr Seconds longest_farewell = 1;
 constexpr std::size_t little_text = 16U << 10U;
 constexpr std::size_t little_binary = 1U << 20U;
 
+/// About what the helpers can read within the target. No request counts for more than
+/// `little_binary`, so that one huge one has no other refused.
+std::size_t most_unread_bytes(Seconds latency_target) {
+    constexpr double bytes_per_second = 50e6;
+    return std::max(2 * little_binary, static_cast<std::size_t>(latency_target * bytes_per_second));
+}
+
 bool is_quick_to_read(const wire::HttpRequest& request) {
     const wire::Payload& payload = request.payload;
     return request.encoding.empty() && payload.body.size() <= little_binary &&
@@ -91,13 +98,24 @@ void FrontDesk::step(bool is_quick, wire::Respond respond, std::optional<std::si
 void FrontDesk::infer(std::string_view version, wire::HttpRequest request,
                       const wire::Respond& respond) {
     const bool is_quick = is_quick_to_read(request);
+    const std::size_t weight = is_quick ? 0 : std::min(request.payload.body.size(), little_binary);
+    if (weight > 0 && unread_bytes_ > most_unread_bytes(setting_->rules.latency_target)) {
+        fail(respond, std::nullopt,
+             ProtocolError(
+                 "too many requests wait to be read; try again later, or send binary tensors",
+                 Status::unavailable));
+        return;
+    }
+    unread_bytes_ += weight;
     const auto then = [this, received_at = request.received_at, pinned = variant_named(version)](
                           wire::InferRequest read, const wire::Respond& to) {
         accept({std::move(read), to, received_at, pinned});
     };
     step(
         is_quick, respond, std::nullopt,
-        [most = setting_->limits.largest_body, request = std::move(request)]() mutable {
+        [this, weight, most = setting_->limits.largest_body,
+         request = std::move(request)]() mutable {
+            unread_bytes_ -= weight;
             decompress(request.payload, request.encoding, most);
             return read_request(request.payload, most);
         },

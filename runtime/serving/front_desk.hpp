@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "runtime/serving/replica_profiler.hpp"
 #include "runtime/serving/switchboard.hpp"
 #include "runtime/serving/traffic_meter.hpp"
@@ -37,7 +39,7 @@ private:
     void fail(const wire::Respond& respond, std::optional<std::size_t> variant,
               const wire::ProtocolError& error);
 
-    /// Runs `work`, here or on the helper thread, and then gives `then` its result here. If `work`
+    /// Runs `work`, here or on a helper thread, and then gives `then` its result here. If `work`
     /// throws, the request fails instead.
     void step(bool is_quick, wire::Respond respond, std::optional<std::size_t> variant, auto work,
               auto then);
@@ -54,6 +56,7 @@ private:
     wire::HttpServer server_;
     Switchboard switchboard_;
     std::map<LinkId, ReplicaProfiler> profilers_;
+    std::atomic<std::size_t> unread_bytes_ = 0;  ///< Of the requests that wait for a helper.
     bool is_closing_ = false;
     bool has_closed_ = false;
     std::optional<Seconds> stops_by_;

@@ -48,7 +48,7 @@ private:
     TrafficMeter meter_;
     std::mutex mutex_;
     std::vector<ServiceNews> news_;
-    wire::EventLoop loop_;
+    wire::EventLoop loop_{2};  ///< With two helpers, so that one huge request leaves one free.
     std::unique_ptr<FrontDesk> desk_;
     int port_;
     std::thread thread_;

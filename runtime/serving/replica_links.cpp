@@ -86,6 +86,13 @@ std::vector<Part> ReplicaLinks::end_call(ReplicaId id, bool succeeded) {
     return call;
 }
 
+bool ReplicaLinks::proves_broken(LinkId id, bool has_failed) {
+    constexpr std::size_t most_failures_in_a_row = 8;
+    std::size_t& failures = links_.at(id).failures_in_a_row;
+    failures = has_failed ? failures + 1 : 0;
+    return failures >= most_failures_in_a_row;
+}
+
 void ReplicaLinks::learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time) {
     const Seconds now = wire::steady_seconds();
     lane.learner.add(items, time);

@@ -24,6 +24,7 @@ public:
         std::ptrdiff_t crowding =
             0;  ///< Calls that ran beside full lanes, less those that did not.
         Seconds told_at = 0;
+        std::size_t failures_in_a_row = 0;
 
         [[nodiscard]] std::size_t lanes_wanted() const {
             return sharing && !is_retiring ? endpoint.sharings[*sharing] : 0;
@@ -61,6 +62,10 @@ public:
 
     /// Returns the call. Its time is learnt from only if it succeeded.
     [[nodiscard]] std::vector<Part> end_call(ReplicaId id, bool succeeded);
+
+    /// Notes whether a call failed by no fault of its requests. A replica that fails them all, as
+    /// after a sticky CUDA error, is broken.
+    [[nodiscard]] bool proves_broken(LinkId id, bool has_failed);
 
     /// A few times a second.
     void tidy();

@@ -143,15 +143,16 @@ void Switchboard::start_calls(std::size_t variant) {
 
 void Switchboard::hear(LinkId link, ReplicaId lane, std::size_t variant,
                        const wire::HttpResponse& response) {
-    if (response.status == Status::none) {
-        outlets_.tell(LinkLost{link, response.payload.body});
+    const bool is_its_fault =
+        response.status == Status::bad_request || response.status == Status::too_large;
+    if (response.status == Status::none ||
+        links_.proves_broken(link, response.status != Status::ok && !is_its_fault)) {
+        outlets_.tell(LinkLost{link, response.problem()});
         drop(link);
         return;
     }
     const std::vector<Part> call = links_.end_call(lane, response.status == Status::ok);
     if (response.status != Status::ok) {
-        const bool is_its_fault =
-            response.status == Status::bad_request || response.status == Status::too_large;
         blame(call, ProtocolError(wire::read_error(response.payload.body),
                                   is_its_fault ? response.status : Status::failed));
         start_calls(variant);

@@ -14,9 +14,10 @@ debian_for_demo=(dataset-fashion-mnist)
 debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
 debian_for_tests=(
     libgmock-dev python3-pytest python3-pytest-xdist python3-h5py python3-pandas python3-torch python3-pip tzdata
-    patchelf chromium chromium-driver python3-selenium "${debian_for_testbed[@]}"
+    python3-venv python3-onnx patchelf file environment-modules man-db git chromium chromium-driver
+    python3-selenium "${debian_for_testbed[@]}"
 )
-debian_for_lint=(git clang-format-22 clang-tidy-22 libomp-22-dev shellcheck python3-venv)
+debian_for_lint=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck)
 
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(
@@ -134,6 +135,17 @@ install_for() {
     install_from_conda "${conda[@]}" && return
     say "Load modules for what is named above, or put micromamba or conda on the PATH, and run this again"
     return 1
+}
+
+# Debian has no ONNX Runtime. The newest build on conda-forge is for CUDA, and is very large.
+install_onnx_runtime() {
+    local prefix=$PWD/build/onnxruntime
+    [[ -z ${ONNXRUNTIME_ROOT:-} ]] || return 0
+    if conda_environment "$prefix" 'onnxruntime-cpp=1.24.2=*cpu'; then
+        cmake_options+=(-DONNXRUNTIME_ROOT="$prefix")
+    else
+        say "Without micromamba or conda, or ONNXRUNTIME_ROOT, berth cannot serve ONNX models"
+    fi
 }
 
 # With the options in cmake_options.

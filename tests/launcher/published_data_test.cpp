@@ -6,6 +6,7 @@
 
 #include "launcher/input/table.hpp"
 #include "policies/ordering/gittins.hpp"
+#include "policies/serving/boost.hpp"
 #include "policies/tuning/index.hpp"
 #include "runtime/base/environment.hpp"
 #include "runtime/base/text.hpp"
@@ -13,24 +14,62 @@
 namespace berth {
 namespace {
 
+Table table_in(const std::string& folder, const std::string& name) {
+    return {name, read_text_file(folder + "/gittins/" + name, "a table"), "dist gamma"};
+}
+
+std::map<std::string, std::vector<GittinsRank::Atom>> distributions_in(const std::string& folder) {
+    const Table table = table_in(folder, "oracle_distributions.csv");
+    std::map<std::string, std::vector<GittinsRank::Atom>> atoms;
+    for (const Table::Row& row : table.rows()) {
+        atoms[row.cells[0]].push_back({table.amount(row, 1), table.amount(row, 2)});
+    }
+    return atoms;
+}
+
 TEST(GittinsOracle, IsReproduced) {
     const auto data = lookup(current_environment(), "BERTH_TEST_DATA");
     if (!data) GTEST_SKIP() << "BERTH_TEST_DATA is not set";
-    const auto read = [&](const std::string& name) {
-        return Table(name, read_text_file(*data + "/gittins/" + name, "a table"), "dist");
-    };
-    const Table distributions = read("oracle_distributions.csv");
-    const Table ranks = read("oracle_rank.csv");
-    std::map<std::string, std::vector<GittinsRank::Atom>> atoms;
-    for (const Table::Row& row : distributions.rows()) {
-        atoms[row.cells[0]].push_back({distributions.amount(row, 1), distributions.amount(row, 2)});
-    }
+    const auto atoms = distributions_in(*data);
+    const Table ranks = table_in(*data, "oracle_rank.csv");
 
     for (const Table::Row& row : ranks.rows()) {
         const double rank = ranks.amount(row, 2);
         EXPECT_NEAR(GittinsRank(atoms.at(row.cells[0])).at(ranks.amount(row, 1)), rank, 1e-9 * rank)
             << "line " << row.line;
     }
+}
+
+/// `work_out` is given a row's first cell and its numbers, and returns what its last cell should
+/// be.
+void expect_last_column(const Table& table, double precision, double least, const auto& work_out) {
+    for (const Table::Row& row : table.rows()) {
+        std::vector<double> numbers;
+        numbers.reserve(row.cells.size());
+        for (const std::string& cell : row.cells) numbers.push_back(to_double(cell).value_or(NAN));
+        const double wanted = numbers.back();
+        EXPECT_NEAR(work_out(row.cells[0], numbers), wanted,
+                    precision * std::max(least, std::abs(wanted)))
+            << "line " << row.line;
+    }
+}
+
+TEST(BoostOracles, AreReproduced) {
+    const auto data = lookup(current_environment(), "BERTH_TEST_DATA");
+    if (!data) GTEST_SKIP() << "BERTH_TEST_DATA is not set";
+    const auto atoms = distributions_in(*data);
+
+    expect_last_column(
+        table_in(*data, "oracle_boost.csv"), 1e-11, 0,
+        [](const auto& /*name*/, const auto& row) { return boost_for(row[2], row[0], row[1]); });
+    expect_last_column(table_in(*data, "oracle_gamma.csv"), 1e-9, 0,
+                       [&](const auto& name, const auto& row) {
+                           return tail_decay_rate(atoms.at(name), row[3], row[1]);
+                       });
+    expect_last_column(table_in(*data, "oracle_gamma_gittins.csv"), 1e-9, 1,
+                       [&](const auto& name, const auto& row) {
+                           return GammaGittins(atoms.at(name), row[2], row[1]).boost_at(row[3]);
+                       });
 }
 
 /// Each row's cells, as numbers.

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,3 +79,43 @@ def testbed():
             yield cluster
         finally:
             cluster("down")
+
+
+class Slurm:
+    def __init__(self, testbed, berth):
+        self.tools = testbed.folder / "bin"
+        self.berth = berth
+        self.job = None
+        berth.env["SLURM_CONF"] = str(testbed.folder / "slurm.conf")
+
+    def __call__(self, tool, *arguments):
+        process = self.berth.spawn([self.tools / tool, *arguments], own_group=True)
+        return self.berth.finish(process).stdout.strip()
+
+    def submit(self):
+        options = ["--parsable", "--nodes=2", "--time=10", "--output=batch.log"]
+        self.job = self("sbatch", *options, ROOT / "scripts/slurm.sbatch")
+
+    def wait_for(self, *states):
+        while (
+            state := self("squeue", "-h", "-t", "all", "-j", self.job, "-o", "%T")
+        ) not in states:
+            assert state in ("PENDING", "RUNNING", "COMPLETING"), self.log()
+            time.sleep(0.2)
+        return state
+
+    def log(self):
+        return (self.berth.folder / "batch.log").read_text()
+
+
+@pytest.fixture
+def slurm(request, berth):
+    for tool in ("munged", "slurmctld", "slurmd", "sbatch"):
+        if not shutil.which(tool):
+            pytest.skip(f"Slurm's {tool} is not installed")
+    testbed = request.getfixturevalue("testbed")
+    testbed("slurm")
+    slurm = Slurm(testbed, berth)
+    yield slurm
+    if slurm.job:
+        slurm("scancel", "--quiet", slurm.job)

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from cluster import testbed  # noqa: F401 (a fixture)
-from harness import Berth
+from cluster import slurm, testbed  # noqa: F401 (fixtures)
+from harness import ROOT, Berth
 
 
 def pytest_addoption(parser):
@@ -30,3 +30,17 @@ def test_data():
 def gloo(berth):
     if "BERTH_HAS_GLOO:INTERNAL=ON" not in (berth.build / "CMakeCache.txt").read_text():
         pytest.skip("berth was built without Gloo")
+
+
+@pytest.fixture
+def onnx_runtime(berth):
+    if not berth.program.with_name("berth-workload-onnx").exists():
+        pytest.skip("berth was built without ONNX Runtime")
+
+
+@pytest.fixture
+def clients():
+    """The programs of the environment that scripts/test fills from PyPI."""
+    if not (ROOT / "build/clients/packages").exists():
+        pytest.skip("tritonclient is not in build/clients")
+    return ROOT / "build/clients/bin"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from harness import job
 
@@ -85,6 +87,9 @@ def test_bad_usage_exits_2(berth, arguments, message):
     assert message in berth(*arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["profile"], ["simulate"], ["report"]])
-def test_help_ends_with_an_example(berth, command):
-    assert berth(*command, "--help").stdout.splitlines()[-2] == "Example:"
+def test_every_help_ends_with_an_example(berth):
+    commands = re.findall(r"^  (\w+(?: \w+)?)  ", berth("--help").stdout, re.M)
+
+    assert len(commands) > 15
+    for command in ["", *commands]:
+        assert berth(*command.split(), "--help").stdout.splitlines()[-2] == "Example:"

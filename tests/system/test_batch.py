@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import time
 
@@ -42,46 +41,6 @@ def stand_in(berth, name, script):
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     berth.env["PATH"] = f"{path.parent}:{berth.env['PATH']}"
-
-
-class Slurm:
-    def __init__(self, testbed, berth):
-        self.tools = testbed.folder / "bin"
-        self.berth = berth
-        self.job = None
-        berth.env["SLURM_CONF"] = str(testbed.folder / "slurm.conf")
-
-    def __call__(self, tool, *arguments):
-        process = self.berth.spawn([self.tools / tool, *arguments], own_group=True)
-        return self.berth.finish(process).stdout.strip()
-
-    def submit(self):
-        options = ["--parsable", "--nodes=2", "--time=10", "--output=batch.log"]
-        self.job = self("sbatch", *options, SCRIPTS / "slurm.sbatch")
-
-    def wait_for(self, *states):
-        while (
-            state := self("squeue", "-h", "-t", "all", "-j", self.job, "-o", "%T")
-        ) not in states:
-            assert state in ("PENDING", "RUNNING", "COMPLETING"), self.log()
-            time.sleep(0.2)
-        return state
-
-    def log(self):
-        return (self.berth.folder / "batch.log").read_text()
-
-
-@pytest.fixture
-def slurm(request, berth):
-    for tool in ("munged", "slurmctld", "slurmd", "sbatch"):
-        if not shutil.which(tool):
-            pytest.skip(f"Slurm's {tool} is not installed")
-    testbed = request.getfixturevalue("testbed")
-    testbed("slurm")
-    slurm = Slurm(testbed, berth)
-    yield slurm
-    if slurm.job:
-        slurm("scancel", "--quiet", slurm.job)
 
 
 @pytest.mark.parametrize("launcher", ["mpirun", "srun --mpi=pmix"])

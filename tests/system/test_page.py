@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import pytest
 from harness import Berth, job
+from services import Service, doubler, service_file
 from test_tune import study, tune
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="Selenium is not installed")
@@ -342,3 +343,19 @@ def test_a_study_gets_its_progress_its_frontier_and_what_mattered(berth, page):
         assert page.box(f"#study-{figure} .line")["width"] > 0
         assert "e+" not in page.text(f"#study-{figure}")  # the wild trial sets no axis
     assert page.each("#study-importances li")[0].startswith("x")
+
+
+def test_a_service_shows_its_figures_and_its_traffic_by_variant(berth, page):
+    variants = doubler(HOSTILE_NAME.replace("{{script}}", ""), accuracy=0.9, replicas=1)
+    service = Service(berth, service_file(variants + doubler("small", accuracy=0.8, replicas=1)))
+    large = service.load("--rate", 50, "--duration", 1)["sent"]
+    small = service.load("--rate", 50, "--duration", 1, "--variant", "small")["sent"]
+    service.stop()
+
+    page.open(berth, berth.out)
+
+    assert f"{large + small} answered" in page.text("#service-facts")
+    assert "<img src=x" in page.text("#service-variants")
+    assert page.box("#service-traffic .area.sky")["height"] > 50
+    page.pointer_on("#service-traffic svg").perform()
+    assert "from 1 replica" in page.text("#tooltip")

@@ -15,6 +15,8 @@ sed -n 's/^PPid:\\s*//p' /proc/$PPID/status > spawner
 while :; do echo seconds=0.05 collective_seconds=0.01 loss=1 >> "$BERTH_REPORT"; sleep 0.05; done
 """
 
+RELEASES = sorted(ROOT.glob("tests/data/record-v*"))
+
 
 def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[1])
@@ -55,7 +57,7 @@ def test_every_table_and_column_is_documented_and_times_have_units(berth):
     manual = (ROOT / "docs/record.md").read_text()
 
     with h5py.File(berth.out / "run.h5") as record:
-        assert record.attrs["format_version"] == 1
+        assert record.attrs["format_version"] == 2
         assert record["steps"].attrs["seconds_unit"] == "s"
         for name, table in record.items():
             row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
@@ -74,13 +76,44 @@ def test_the_manuals_pandas_example_runs(berth):
 
 
 @pytest.mark.parametrize("kept", ["run.h5", "run.journal"])
-def test_format_version_1_still_opens(berth, kept):
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_every_format_version_still_opens(berth, release, kept):
     berth.out.mkdir()
-    shutil.copy(ROOT / "tests/data/record-v1" / kept, berth.out)
-    expected = json.loads((ROOT / "tests/data/record-v1/jobs.json").read_text())
+    shutil.copy(release / kept, berth.out)
+    expected = json.loads((release / "jobs.json").read_text())
 
     for entry, wanted in zip(berth.report()["jobs"], expected, strict=True):
         assert {key: entry[key] for key in wanted} == wanted
+
+
+def test_a_service_of_version_2_still_has_its_figures(berth):
+    release = ROOT / "tests/data/record-v2"
+    expected = json.loads((release / "service.json").read_text())
+
+    report = json.loads(berth("report", release / "run.h5", "--format", "json").stdout)
+
+    assert {key: report["runs"][0]["service"][key] for key in expected} == expected
+
+
+def test_a_run_of_version_1_is_resumed_from_its_own_job_file(berth):
+    shutil.copytree(ROOT / "tests/data/record-v1", berth.out)
+    jobs = (berth.out / "jobs.toml").read_text()
+
+    berth.run(jobs + job("new", "true"), "--resume", status=1)
+
+    assert berth.jobs()["new"]["state"] == "succeeded"
+    assert len(berth.table("run")) == 2
+    assert len(berth.table("attempts")) == 5
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [("run", "record-v1/jobs.toml"), ("serve", "record-v2/service.toml"), ("tune", "study-v1.toml")],
+)
+def test_the_files_of_earlier_releases_are_still_taken(berth, command, file):
+    options = ["--dry-run", "--profile", "none", "--slots-per-node", "2"]
+
+    assert berth(command, ROOT / "tests/data" / file, *options).stdout
 
 
 def test_a_newer_format_is_refused(berth):

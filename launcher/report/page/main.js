@@ -11,6 +11,7 @@ function main() {
     const jobs = new JobSection(report, steps);
     const run = new RunSection(report, (job) => jobs.show(job));
     const study = new StudySection(report);
+    const service = new ServiceSection(report);
     showSummary(report);
     showFindings(report, paces, { steps, jobs });
     showRuns(report, (chosen) => run.show(chosen));
@@ -25,6 +26,7 @@ function main() {
         if (width === drawnWidth) return;
         drawnWidth = width;
         study.draw();
+        service.draw();
         run.draw();
         steps.draw();
     };

@@ -1,0 +1,18 @@
+# Runs at install time. It copies to `destination` the libraries that `program` takes from `folder`.
+file(GLOB providers "${folder}/libonnxruntime_providers_*.so")
+set(needed ${providers})
+foreach(file "${program}" ${providers})
+  execute_process(COMMAND ldd "${file}" OUTPUT_VARIABLE listing)
+  string(REGEX MATCHALL "=> /[^\n]* \\(0x" lines "${listing}")
+  foreach(line ${lines})
+    string(REGEX REPLACE "=> (.*) \\(0x" "\\1" library "${line}")
+    cmake_path(NORMAL_PATH library)
+    cmake_path(IS_PREFIX folder "${library}" is_its_own)
+    # The system's libraries are there on every machine of that system.
+    if(is_its_own AND NOT library MATCHES "^(/usr)?/lib")
+      list(APPEND needed "${library}")
+    endif()
+  endforeach()
+endforeach()
+list(REMOVE_DUPLICATES needed)
+file(INSTALL ${needed} DESTINATION "${CMAKE_INSTALL_PREFIX}/${destination}" FOLLOW_SYMLINK_CHAIN)

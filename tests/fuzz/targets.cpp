@@ -1,0 +1,127 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <zlib.h>
+
+#include "launcher/input/table.hpp"
+#include "runtime/base/codec.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/control/messages.hpp"
+#include "runtime/jobs/placeholders.hpp"
+#include "runtime/record/journal.hpp"
+#include "tests/support/files.hpp"
+#include "wire/inference/signature.hpp"
+
+namespace berth::testing {
+namespace {
+
+void require(bool promise, const char* what) {
+    if (!promise) throw std::logic_error(what);
+}
+
+/// Returns whether the input was taken.
+template <typename Refusal>
+bool is_taken(const auto& read) {
+    try {
+        read();
+        return true;
+    } catch (const Refusal&) {
+        return false;
+    }
+}
+
+void read_every_cell(const Table& table) {
+    for (const Table::Row& row : table.rows()) {
+        require(row.cells.size() == table.header().cells.size(),
+                "a row is not as wide as the header");
+        for (std::size_t column = 0; column < row.cells.size(); ++column) {
+            is_taken<InputError>(
+                [&] { require(table.amount(row, column) >= 0, "an amount is negative"); });
+            is_taken<InputError>([&] { std::ignore = table.whole_number(row, column, 0); });
+        }
+    }
+}
+
+void table(std::string_view bytes) {
+    const auto is_number = [](std::string_view cell) { return to_double(cell).has_value(); };
+    is_taken<InputError>([&] { read_every_cell(Table("t", bytes, "a")); });
+    is_taken<InputError>([&] { read_every_cell(Table::as_typed("t", bytes, {"a"})); });
+    is_taken<InputError>([&] { read_every_cell(Table::above_rows_with("t", bytes, is_number)); });
+}
+
+void report_line(std::string_view bytes) {
+    std::string refused;
+    const ReportLine line = parse_report_line(bytes, refused);
+    require(line.seconds.value_or(0) >= 0, "a step's time is negative");
+    for (const Metric& metric : line.metrics) {
+        require(metric.name == on_one_line(metric.name), "a metric's name cannot be shown");
+    }
+}
+
+void placeholders(std::string_view bytes) {
+    if (is_among(Template::mark, bytes)) return;  // job files are refused one
+    const Template parsed = Template::parse(bytes);
+    const std::string filled =
+        parsed.fill([](std::string_view name) { return "{" + std::string(name) + "}"; });
+    require(bytes.find("{{") != std::string_view::npos || filled == bytes, "text was lost");
+}
+
+template <typename Message>
+void decode(std::string_view bytes) {
+    is_taken<DecodeError>([&] {
+        require(Encoder::encode(Decoder::decode<Message>(bytes)) == bytes, "a message changed");
+    });
+}
+
+void message(std::string_view bytes) {
+    decode<Order>(bytes);
+    decode<News>(bytes);
+}
+
+/// The bytes are an entry with a true checksum, and then whatever follows it.
+void journal(std::string_view bytes) {
+    static const ScratchFolder folder;
+    const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    const std::string file = "berthjnl" + Encoder::encode(std::uint32_t{1}) +
+                             Encoder::encode(static_cast<std::uint32_t>(bytes.size())) +
+                             Encoder::encode(static_cast<std::uint32_t>(checksum)) +
+                             std::string(bytes) + std::string(bytes);
+    const std::filesystem::path path = write_file(folder.path() / "run.journal", file);
+    is_taken<InputError>([&] {
+        require(read_journal(path, [](const Row& /*row*/) {}) <= file.size(),
+                "it read past the end");
+    });
+}
+
+/// The first line is the JSON, and any rest is binary tensors.
+void request(std::string_view bytes) {
+    constexpr std::size_t most_bytes = 1U << 16U;
+    wire::Payload payload{std::string(bytes)};
+    if (is_among('\n', bytes)) payload.json_bytes = bytes.find('\n') + 1;
+    is_taken<wire::ProtocolError>(
+        [&] { std::ignore = wire::Metadata::read(bytes).signature.sample(1); });
+    is_taken<wire::ProtocolError>([&] { std::ignore = wire::read_outputs(payload, most_bytes); });
+    wire::InferRequest read;
+    if (!is_taken<wire::ProtocolError>([&] { read = wire::read_request(payload, most_bytes); }))
+        return;
+    const wire::Tensors again =
+        wire::read_request(write_request(read.inputs, true), most_bytes).inputs;
+    require(std::ranges::equal(again, read.inputs, {}, &wire::Tensor::bytes, &wire::Tensor::bytes),
+            "a tensor changed");
+    is_taken<wire::ProtocolError>(
+        [&] { std::ignore = write_response("m", "v", read, read.inputs); });
+}
+
+constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},
+                                                    {"report-line", report_line},
+                                                    {"placeholders", placeholders},
+                                                    {"message", message},
+                                                    {"journal", journal},
+                                                    {"request", request}});
+
+}  // namespace
+
+std::span<const FuzzTarget> fuzz_targets() {
+    return targets;
+}
+
+}  // namespace berth::testing
