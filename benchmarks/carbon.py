@@ -56,7 +56,13 @@ def plans(scratch: Path) -> Iterator[Figure]:
     write_tables(scratch)
     for trace in ("ciso_march", "ciso_september"):
         write_grid(scratch / "grid.csv", trace)
-        command: list[str | Path] = ["simulate", "carbon", scratch, "--carbon", scratch / "grid.csv"]
+        command: list[str | Path] = [
+            "simulate",
+            "carbon",
+            scratch,
+            "--carbon",
+            scratch / "grid.csv",
+        ]
         own, exhaustive, clover = berth_json(*command, *LOAD, "--method", "all")
         gap = exhaustive["score"] - own["score"]
         yield simulated(f"{trace}: score below exhaustive search's", gap, "", at_most=1e-12)

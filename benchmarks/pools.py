@@ -113,11 +113,20 @@ def orders(_: Path) -> Iterator[Figure]:
     """On Kairos's wnd, at 90% of the capacity that each pool has in the order of arrival."""
     (scenario,) = rows_of("scenarios.csv", suite="kairos", model="wnd")
     for dispatch, pool in [("fcfs", "1 0 0 0"), ("fcfs", "4 0 0 0"), ("berth", "1 0 13 0")]:
-        command = ["simulate", "serve", *tables_of(scenario), "--dispatch", dispatch, "--pool", pool]
+        command = [
+            "simulate",
+            "serve",
+            *tables_of(scenario),
+            "--dispatch",
+            dispatch,
+            "--pool",
+            pool,
+        ]
         plain, *others = berth_json(*command, "--order", "all")
         rate = str(0.9 * plain["capacity_qps"])
         plain_tail, *tails = (
-            result["latency_ms"]["p99"] for result in berth_json(*command, "--order", "all", "--rate", rate)
+            result["latency_ms"]["p99"]
+            for result in berth_json(*command, "--order", "all", "--rate", rate)
         )
         for other, tail in zip(others, tails, strict=True):
             what = f"{dispatch} on {pool}, {other['order']} over fcfs"

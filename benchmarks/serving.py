@@ -25,7 +25,9 @@ def on_cpu(cpu: int | None) -> list[str]:
 @contextlib.contextmanager
 def running(*command: str | Path, **variables: str) -> Iterator[int]:
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=quiet, stderr=quiet, env=os.environ | variables) as process:
+    with subprocess.Popen(
+        command, stdout=quiet, stderr=quiet, env=os.environ | variables
+    ) as process:
         try:
             yield process.pid
         finally:
@@ -39,7 +41,9 @@ def serving(out: Path, text: str, cpu: int | None = None) -> contextlib.Abstract
     return running(*on_cpu(cpu), BERTH, "serve", file, "--out", out, *options)
 
 
-def load(target: str | Path, rate: float, seconds: float, *options: str | Path, cpu: int | None = None) -> Any:
+def load(
+    target: str | Path, rate: float, seconds: float, *options: str | Path, cpu: int | None = None
+) -> Any:
     """Its status says only whether the target was met."""
     traffic = ["--rate", str(rate), "--duration", str(seconds), "--format", "json"]
     command = [*on_cpu(cpu), BERTH, "load", target, *traffic, *options]
@@ -71,7 +75,15 @@ def uneven_replicas(scratch: Path) -> Iterator[Figure]:
         out = scratch / dispatch
         with serving(out, uneven_service(dispatch)):
             capacities[dispatch] = live_capacity(out)
-        pool = ["--pool", "1,3", "--qos-ms", str(QOS_MS), "--dispatch", dispatch, "--whole-requests"]
+        pool = [
+            "--pool",
+            "1,3",
+            "--qos-ms",
+            str(QOS_MS),
+            "--dispatch",
+            dispatch,
+            "--whole-requests",
+        ]
         foretold = berth_json("simulate", "serve", out, *pool)["capacity_qps"]
         yield Figure(f"{dispatch}: capacity", capacities[dispatch], "a second")
         yield Figure(f"{dispatch}: capacity", foretold, "a second", kind="simulated")
@@ -120,9 +132,8 @@ def front_end(scratch: Path) -> Iterator[Figure]:
     if len(cpus) < 2:
         raise SkippedError("it needs two cores")
     own, other = cpus[0], cpus[-1]
-    (scratch / "fit.toml").write_text(
-        '[[job]]\nname = "fit"\nworkload = "train"\nargs = "--generated 600 --hidden 4 --epochs 1"\n'
-    )
+    args = "--generated 600 --hidden 4 --epochs 1"
+    (scratch / "fit.toml").write_text(f'[[job]]\nname = "fit"\nworkload = "train"\nargs = "{args}"')
     berth_json("run", scratch / "fit.toml", "--out", scratch / "fit", "--profile", "none")
     checkpoint, out = scratch / "fit/jobs/fit", scratch / "out"
     text = (
@@ -137,7 +148,9 @@ def front_end(scratch: Path) -> Iterator[Figure]:
     median = outcome["latency_ms"]["p50"]
     alone = replica_alone(scratch, checkpoint, other)["latency_ms"]["p50"]
 
-    yield Figure("requests answered", outcome["answered"] / outcome["seconds"], "a second", at_least=1e4)
+    yield Figure(
+        "requests answered", outcome["answered"] / outcome["seconds"], "a second", at_least=1e4
+    )
     yield Figure("berth's use of its core", 100 * busy, "%")
     yield Figure("median latency, with the client's and the replica's time", median, "ms")
     yield Figure("what the front end adds", median - alone, "ms", at_most=0.5)

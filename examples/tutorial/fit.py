@@ -1,4 +1,4 @@
-"""Trains the network with DistributedDataParallel. It saves after each epoch, and goes on from there."""
+"""Trains the network with DistributedDataParallel. It resumes from its last whole epoch."""
 
 import argparse
 import os

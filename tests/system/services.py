@@ -43,8 +43,10 @@ class Service:
         self.process = berth.launch([*command, "--slots-per-node", str(slots), *options], n)
         file = berth.out / "address"
         wait_until(
-            lambda: self.process.poll() is not None
-            or (file.exists() and file.read_text().endswith("\n"))
+            lambda: (
+                self.process.poll() is not None
+                or (file.exists() and file.read_text().endswith("\n"))
+            )
         )
         assert self.process.poll() is None, self.process.communicate()[1]
         self.address = file.read_text().strip()

@@ -47,7 +47,9 @@ def test_a_moved_tree_trains_and_loads_nothing_from_the_build(berth, build, tree
     for program in (tree / "libexec/berth").glob("*berth*"):
         loaded = re.findall(r"=> (.*) \(", run("ldd", program))
         # A conda prefix there is the machine's MPI and compiler.
-        assert not [path for path in loaded if re.match(rf"{re.escape(str(build))}/(?!conda/)", path)]
+        assert not [
+            path for path in loaded if re.match(rf"{re.escape(str(build))}/(?!conda/)", path)
+        ]
 
 
 def test_every_command_has_a_man_page_that_renders(tree):
@@ -55,19 +57,30 @@ def test_every_command_has_a_man_page_that_renders(tree):
     pages = sorted((tree / "share/man/man1").iterdir())
     commands = re.findall(r"^  (\w+(?: \w+)?)  ", run(tree / "bin/berth", "--help"), re.M)
 
-    assert {page.stem for page in pages} == {"berth", *("berth-" + c.replace(" ", "-") for c in commands)}
+    assert {page.stem for page in pages} == {
+        "berth",
+        *("berth-" + c.replace(" ", "-") for c in commands),
+    }
     assert "--qos-ms" in run("man", "--local-file", tree / "share/man/man1/berth-size.1")
 
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("se", "serve"), ("simulate ca", "carbon"), ("simulate serve --po", "--pool"), ("run --dr", "--dry-run")],
+    [
+        ("se", "serve"),
+        ("simulate ca", "carbon"),
+        ("simulate serve --po", "--pool"),
+        ("run --dr", "--dry-run"),
+    ],
 )
 def test_bash_completes_commands_and_options(tree, typed, offered):
     script = f"""source "$0"; COMP_WORDS=(berth {typed}); COMP_CWORD={len(typed.split())}
         _berth; echo "${{COMPREPLY[@]}}" """
 
-    assert run("bash", "-c", script, tree / "share/bash-completion/completions/berth") == offered + "\n"
+    assert (
+        run("bash", "-c", script, tree / "share/bash-completion/completions/berth")
+        == offered + "\n"
+    )
 
 
 def test_the_module_file_puts_it_on_the_path(tree, tmp_path):
@@ -106,7 +119,9 @@ def test_the_packages_hold_the_tree_and_name_what_they_need(berth, build):
     run("dpkg-deb", "--extract", deb, berth.folder / "root")
     run("tar", "-xf", tarball, "-C", berth.folder)
 
-    assert {"openmpi-bin", "libopenmpi3"} <= set(re.split("[, ]", run("dpkg-deb", "--field", deb, "Depends").strip()))
+    assert {"openmpi-bin", "libopenmpi3"} <= set(
+        re.split("[, ]", run("dpkg-deb", "--field", deb, "Depends").strip())
+    )
     for prefix in ("root/usr", tarball.name.removesuffix(".tar.gz")):
         assert "missing" not in run(berth.folder / prefix / "bin/berth", "doctor")
 

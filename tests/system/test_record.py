@@ -108,7 +108,11 @@ def test_a_run_of_version_1_is_resumed_from_its_own_job_file(berth):
 
 @pytest.mark.parametrize(
     ("command", "file"),
-    [("run", "record-v1/jobs.toml"), ("serve", "record-v2/service.toml"), ("tune", "study-v1.toml")],
+    [
+        ("run", "record-v1/jobs.toml"),
+        ("serve", "record-v2/service.toml"),
+        ("tune", "study-v1.toml"),
+    ],
 )
 def test_the_files_of_earlier_releases_are_still_taken(berth, command, file):
     options = ["--dry-run", "--profile", "none", "--slots-per-node", "2"]

@@ -124,7 +124,9 @@ def test_merged_and_split_requests_get_the_numbers_of_single_ones(berth):
 
     def probabilities(rows):
         tensor = {"name": "pixels", "datatype": "UINT8", "shape": rows.shape, "data": rows.tolist()}
-        return np.reshape(service.infer({"inputs": [tensor]})[1]["outputs"][0]["data"], (len(rows), -1))
+        return np.reshape(
+            service.infer({"inputs": [tensor]})[1]["outputs"][0]["data"], (len(rows), -1)
+        )
 
     alone = np.vstack([probabilities(image[None]) for image in images])
     with ThreadPoolExecutor(32) as pool:
@@ -228,7 +230,10 @@ def test_replicas_share_a_gpu(berth):
     shared = ["--types", "nvidia-a100-sxm4-40gb/4"]
     sized = json.loads(berth("size", berth.out, *options, *shared).stdout)
     assert not sized["merges_and_splits"]
-    assert sized["usd_per_hour"] == json.loads(berth("size", berth.out, *options).stdout)["usd_per_hour"]
+    assert (
+        sized["usd_per_hour"]
+        == json.loads(berth("size", berth.out, *options).stdout)["usd_per_hour"]
+    )
 
 
 @pytest.mark.parametrize(

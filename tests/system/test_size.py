@@ -5,7 +5,9 @@ import json
 
 import pytest
 
-LATENCY = "model,instance,batch,mean_ms\nnet,gpu,1,4.5\nnet,gpu,2,10\nnet,cpu é,1,8\nnet,cpu é,2,40\n"
+LATENCY = (
+    "model,instance,batch,mean_ms\nnet,gpu,1,4.5\nnet,gpu,2,10\nnet,cpu é,1,8\nnet,cpu é,2,40\n"
+)
 PRICES = "instance,usd_per_hour\ngpu,1\ncpu é,0.2\n"
 BATCHES = "batch,probability\n1,0.8\n2,0.2\n"
 
@@ -48,7 +50,9 @@ def test_a_budget_is_kept_and_one_that_buys_nothing_is_a_failure(berth):
 def test_tables_from_a_spreadsheet_give_the_same_pool(berth):
     clean = result_of(berth, "size", *tables(berth), "--rate", "400")
 
-    assert result_of(berth, "size", *tables(berth, as_a_german_spreadsheet), "--rate", "400") == clean
+    assert (
+        result_of(berth, "size", *tables(berth, as_a_german_spreadsheet), "--rate", "400") == clean
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,9 @@ def test_a_bad_table_is_named(berth, others, message):
 def test_kaiross_capacity_and_the_bound_are_the_published_datas(berth, test_data, model, qos_ms):
     data = test_data / "serving"
     with (data / "reference.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if (row["suite"], row["model"]) == ("kairos", model)]
+        rows = [
+            row for row in csv.DictReader(file) if (row["suite"], row["model"]) == ("kairos", model)
+        ]
     known = {(row["method"], row["metric"]): row for row in rows}
     capacity = known["kairos", "capacity"]
 
