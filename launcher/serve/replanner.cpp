@@ -20,7 +20,10 @@ constexpr Seconds longest_life_of_a_plan = 5;
 constexpr double least_saving = 0.03;
 
 constexpr std::size_t requests_in_a_trial = 4000;
-constexpr int lowest_priority = 19;
+
+/// Below the front end. At the lowest, a busy replica on its core would starve it just when more
+/// replicas are needed.
+constexpr int niceness = 5;
 
 bool has_drifted(double value, double before) {
     return std::abs(std::log(value / before)) > tolerated_drift;
@@ -60,7 +63,7 @@ void Replanner::consider(Situation situation, Time now) {
     thought_at_ = now;
     last_outlook_ = situation.outlook;
     thought_ = std::async(std::launch::async, [this, is_new, known = std::move(situation)] {
-        setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), lowest_priority);
+        setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), niceness);
         if (is_new) {
             planner_.emplace(known.catalogue, LoadTest{.rules = rules_,
                                                        .sizes = known.sizes,

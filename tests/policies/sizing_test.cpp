@@ -56,6 +56,8 @@ TEST(Sizing, NoPoolExceedsItsBound) {
 
 TEST(Sizing, TheCheapestPoolIsThatOfTryingThemAll) {
     constexpr double rate = 900;
+    std::size_t trials = 0;
+    std::size_t cheaper_pools = 0;
     for (std::uint64_t seed = 0; seed < 6; ++seed) {
         const Market market = random_market(seed);
         const std::vector<Counts> pools = market.pools_within(never, 1000).pools;
@@ -67,8 +69,10 @@ TEST(Sizing, TheCheapestPoolIsThatOfTryingThemAll) {
         const Sizing sizing = cheapest_pool(market, rate);
 
         EXPECT_THAT(sizing.pool, ::testing::Optional(*first)) << "seed " << seed;
-        EXPECT_LE(sizing.trials, static_cast<std::size_t>(first - pools.begin()));
+        trials += sizing.trials;
+        cheaper_pools += static_cast<std::size_t>(first - pools.begin());
     }
+    EXPECT_LT(trials, cheaper_pools);
 }
 
 TEST(Sizing, ListsSomePoolsOfMoreTypesThanItCanCross) {

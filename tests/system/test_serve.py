@@ -27,7 +27,7 @@ def test_it_trains_serves_and_reports_and_size_reads_what_it_measured(berth):
 
     load = service.load("--rate", 200, "--duration", 1, "--batch", 3)
     pinned = service.load("--rate", 50, "--duration", 1, "--variant", "small")
-    replica = re.search(r"at \S+:(\d+)", berth.log("serve-large-0"))
+    replica = re.search(r"at \S+:(\d+)", berth.log("serve-large/0"))
     service.port, front_end = int(replica[1]), service.port
     assert service.send("/v2/models/m")[0] == 401
     service.port = front_end
