@@ -43,27 +43,22 @@ def write_tables(folder: Path) -> None:
     (folder / "batches.csv").write_text("batch,probability\n1,1\n")
 
 
-def write_grid(path: Path, trace: str) -> None:
+def write_grid(path: Path, hourly: list[float]) -> None:
     start = datetime(2021, 1, 1, tzinfo=timezone.utc)
     rows = [
-        f"{(start + timedelta(hours=int(row['hour']))).isoformat()},{row['g_co2_per_kwh']}\n"
-        for row in rows_of("carbon_intensity.csv", trace=trace)
+        f"{(start + timedelta(hours=hour)).isoformat()},{intensity}\n"
+        for hour, intensity in enumerate(hourly)
     ]
     path.write_text("time,g_co2_per_kwh\n" + "".join(rows))
 
 
 def plans(scratch: Path) -> Iterator[Figure]:
     write_tables(scratch)
+    command: list[str | Path] = ["simulate", "carbon", scratch, "--carbon", scratch / "grid.csv"]
     for trace in ("ciso_march", "ciso_september"):
-        write_grid(scratch / "grid.csv", trace)
-        command: list[str | Path] = [
-            "simulate",
-            "carbon",
-            scratch,
-            "--carbon",
-            scratch / "grid.csv",
-        ]
-        own, exhaustive, clover = berth_json(*command, *LOAD, "--method", "all")
+        hours = rows_of("carbon_intensity.csv", trace=trace)
+        write_grid(scratch / "grid.csv", [float(row["g_co2_per_kwh"]) for row in hours])
+        own, exhaustive, clover = berth_json(*command, *LOAD, "--method", "all")["results"]
         gap = exhaustive["score"] - own["score"]
         yield simulated(f"{trace}: score below exhaustive search's", gap, "", at_most=1e-12)
         for result in (own, exhaustive, clover):
@@ -76,3 +71,9 @@ def plans(scratch: Path) -> Iterator[Figure]:
             for key, other in [("base", "the most accurate"), ("fixed", "a fixed mix as accurate")]:
                 saving = 100 * (1 - result["co2_kg"] / result[f"{key}_co2_kg"])
                 yield simulated(f"  {name}: CO2 saved on {other}", saving, "%")
+
+    # What taking turns between lineups saves by itself. Equal hours would be read as one.
+    write_grid(scratch / "grid.csv", [250 + 0.01 * (hour % 2) for hour in range(48)])
+    flat = berth_json(*command, *LOAD, "--accuracy-floor", "84")
+    saving = 100 * (1 - flat["co2_kg"] / flat["fixed_co2_kg"])
+    yield simulated("a flat grid, a floor of 84: CO2 saved on a fixed mix", saving, "%")

@@ -109,26 +109,27 @@ def searches(_: Path) -> Iterator[Figure]:
             yield simulated(f"{method}: mean {key}", statistics.mean(f[key] for f in found), unit)
 
 
-def orders(_: Path) -> Iterator[Figure]:
-    """On Kairos's wnd, at 90% of the capacity that each pool has in the order of arrival."""
+def compare_orders(name: str, *options: str | Path) -> Iterator[Figure]:
+    """The tail is taken at 90% of the capacity that the pool has in the order of arrival."""
+    command = ["simulate", "serve", *options, "--order", "all"]
+    plain, *others = berth_json(*command)["results"]
+    loaded = berth_json(*command, "--rate", str(0.9 * plain["capacity_qps"]))["results"]
+    plain_tail, *tails = (result["latency_ms"]["p99"] for result in loaded)
+    for other, tail in zip(others, tails, strict=True):
+        what = f"{name}, {other['order']} over fcfs"
+        yield simulated(f"{what}: capacity", other["capacity_qps"] / plain["capacity_qps"], "x")
+        yield simulated(f"{what}: p99", tail / plain_tail, "x")
+
+
+def orders(scratch: Path) -> Iterator[Figure]:
+    """On Kairos's wnd, whose requests take much the same time, and on some that do not."""
     (scenario,) = rows_of("scenarios.csv", suite="kairos", model="wnd")
     for dispatch, pool in [("fcfs", "1 0 0 0"), ("fcfs", "4 0 0 0"), ("berth", "1 0 13 0")]:
-        command = [
-            "simulate",
-            "serve",
-            *tables_of(scenario),
-            "--dispatch",
-            dispatch,
-            "--pool",
-            pool,
-        ]
-        plain, *others = berth_json(*command, "--order", "all")
-        rate = str(0.9 * plain["capacity_qps"])
-        plain_tail, *tails = (
-            result["latency_ms"]["p99"]
-            for result in berth_json(*command, "--order", "all", "--rate", rate)
-        )
-        for other, tail in zip(others, tails, strict=True):
-            what = f"{dispatch} on {pool}, {other['order']} over fcfs"
-            yield simulated(f"{what}: capacity", other["capacity_qps"] / plain["capacity_qps"], "x")
-            yield simulated(f"{what}: p99", tail / plain_tail, "x")
+        options = [*tables_of(scenario), "--dispatch", dispatch, "--pool", pool]
+        yield from compare_orders(f"wnd, {dispatch} on {pool}", *options)
+
+    (scratch / "latency.csv").write_text("model,instance,batch,mean_ms\nm,x,1,1\nm,x,20,20\n")
+    (scratch / "batches.csv").write_text("batch,probability\n1,0.95\n20,0.05\n")
+    for dispatch, pool in [("fcfs", "1"), ("fcfs", "4"), ("berth", "1")]:
+        options = [scratch, "--qos-ms", "100", "--dispatch", dispatch, "--pool", pool]
+        yield from compare_orders(f"1 or 20 ms, {dispatch} on {pool}", *options, "--whole-requests")

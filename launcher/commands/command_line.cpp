@@ -86,8 +86,9 @@ std::string CommandLine::required(const std::string& option) const {
 }
 
 void CommandLine::require_no_operands() const {
-    if (!operands_.empty())
+    if (!operands_.empty()) {
         reject(fmt::format("{} follows no option", in_quotes(operands_.front())));
+    }
 }
 
 std::vector<std::string> CommandLine::every_text(const std::string& option) const {

@@ -31,8 +31,9 @@ std::string as_text(const std::vector<Finding>& findings,
         if (!remedy.empty()) table.add({"", "", "-> " + remedy});
     }
     std::string text = table.render();
-    for (const std::string& warning : warnings)
+    for (const std::string& warning : warnings) {
         text += fmt::format("\nwarning: {}\n", on_one_line(warning));
+    }
     return text;
 }
 

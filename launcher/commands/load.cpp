@@ -123,9 +123,10 @@ std::string as_text(const LoadOutcome& outcome, const Json& fields) {
                  fields["is_conclusive"] == true ? "; that passes with 99% confidence" : "")});
     }
     for (const auto& [version, count] : outcome.by_version) {
-        if (!version.empty())
+        if (!version.empty()) {
             table.add({"variant", fmt::format("{} gave {}", version,
                                               counted(static_cast<std::size_t>(count), "answer"))});
+        }
     }
     if (outcome.failed > 0) table.add({"failure", outcome.first_failure});
     return table.render();

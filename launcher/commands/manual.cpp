@@ -86,8 +86,9 @@ std::string completion() {
         const std::vector<std::string_view> words = split(command.name);
         (words.size() == 1 ? names : simulations) += fmt::format(" {}", words.back());
         std::string options = "--help";
-        for (const Option& option : syntax_of(command).options)
+        for (const Option& option : syntax_of(command).options) {
             options += fmt::format(" --{}", option.name);
+        }
         cases.insert(0, fmt::format("            '{} '*) words='{}' ;;\n", command.name,
                                     options));  // the longer names first
     }

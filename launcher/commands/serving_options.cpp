@@ -54,8 +54,9 @@ LoadTest load_test_in(const CommandLine& line, const LatencyTable& table) {
                   .first_seed = policy_in(line).seed};
     test.rules.on_time_target =
         line.number("on-time", 0.5, 0.9999).value_or(test.rules.on_time_target);
-    if (const auto count = line.whole_number("requests", 100, 10'000'000))
+    if (const auto count = line.whole_number("requests", 100, 10'000'000)) {
         test.requests = static_cast<std::size_t>(*count);
+    }
     if (line.has("batches") || !line.operands().empty()) {
         test.sizes = read_batches(table_path(line, "batches", RunFolder{}.batch_table()),
                                   line.text("suite"));
@@ -71,12 +72,14 @@ std::vector<InstanceType> types_in(const CommandLine& line, const LatencyTable& 
     const std::string model = line.text(model_option.name).value_or(std::string(models.front()));
     const std::string listed = line.text(types_option.name).value_or("");
     const Words names = listed.empty() ? table.instances_of(model) : split(listed, ",");
-    if (names.empty() || names.size() > most_types)
+    if (names.empty() || names.size() > most_types) {
         line.reject(fmt::format("give --types from 1 to {} instance types", most_types));
+    }
     std::vector<InstanceType> types;
     for (const std::string_view name : names) {
-        if (std::ranges::count(names, name) > 1)
+        if (std::ranges::count(names, name) > 1) {
             line.reject(fmt::format("--types has {} twice", in_quotes(name)));
+        }
         types.push_back({.name = std::string(trim(name)), .model = table.at(model, trim(name))});
     }
     return types;

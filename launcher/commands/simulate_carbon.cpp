@@ -40,8 +40,9 @@ Json fields_of(const CarbonOutcome& outcome, const Layouts& layouts, double pue)
                     {"carbon_g_per_kwh", grid.value},
                     {"watts", mix.watts},
                     {"accuracy", mix.accuracy}};
-        for (std::size_t i = 0; i < layouts.variants.size(); ++i)
+        for (std::size_t i = 0; i < layouts.variants.size(); ++i) {
             period["shares"][layouts.variants[i]] = mix.shares[i];
+        }
         const Lineup& lineup = outcome.lineups[mix.lineup];
         for (std::size_t i = 0; i < lineup.size(); ++i) {
             if (lineup[i].jobs == 0) continue;

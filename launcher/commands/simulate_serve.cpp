@@ -57,8 +57,9 @@ std::string as_text(const Json& results, std::string_view traffic) {
             result["dispatch"], result["order"],
             rounded(result.value("capacity_qps", result["rate_qps"].get<double>())),
             percent(result["on_time"]), percent(result["refused"])};
-        for (const char* name : {"p50", "p99", "p99.9"})
+        for (const char* name : {"p50", "p99", "p99.9"}) {
             cells.push_back(duration(result["latency_ms"][name].get<double>() / 1000));
+        }
         table.add(std::move(cells));
     }
     return fmt::format(

@@ -128,8 +128,9 @@ std::string as_text(const Market& market, const Sizing& sizing, const Json& fiel
 ExitStatus size_command(const Arguments& arguments) {
     const CommandLine line(syntax(), arguments);
     const Format format = line.format();
-    if (line.has("rate") == line.has("budget"))
+    if (line.has("rate") == line.has("budget")) {
         line.reject("give --rate or --budget, but not both");
+    }
     const std::optional<double> rate = line.number("rate", 1e-3, highest_rate);
     const double budget = line.number("budget", 1e-6).value_or(0);
     const bool is_baseline =

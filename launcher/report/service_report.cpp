@@ -162,8 +162,9 @@ std::string service_text(const Bill& bill) {
         "The service \"{}\" answered {}; it refused {}, {} failed, and {} broke the protocol.\n",
         service.row.name, counted(static_cast<std::size_t>(sum.answered), "request"), sum.refused,
         sum.failed, sum.invalid);
-    if (!service.row.failure.empty())
+    if (!service.row.failure.empty()) {
         text += fmt::format("It could not go on: {}\n", service.row.failure);
+    }
     if (sum.answered == 0) return printable(text);
 
     const Footprint footprint = totals.replicas.footprint();
@@ -172,9 +173,10 @@ std::string service_text(const Bill& bill) {
          fmt::format("{} within {}, for a target of {}", percent(totals.all.on_time()),
                      duration(service.row.latency_target), percent(service.row.on_time_target))});
     facts.add({"  latency", latency_text(service.latencies) + " (measured)"});
-    if (!std::isnan(totals.all.accuracy()))
+    if (!std::isnan(totals.all.accuracy())) {
         facts.add({"  accuracy",
                    fmt::format("{:.4g}, the mean over the answers", totals.all.accuracy())});
+    }
     facts.add({"  per 1,000",
                fmt::format("{} ({}), {} CO2e; {} of electricity, or {} to {} of cloud rent",
                            joules(totals.replicas.device_joules() / totals.thousands),

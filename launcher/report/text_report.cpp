@@ -179,9 +179,10 @@ std::string text_with(const Project& project, std::size_t most_jobs_shown) {
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
         text += fmt::format("{}\n{}{}{}\n", headline(run), costs(bill, shown), results(run, shown),
                             failures(run, most_jobs_shown) + slot_troubles(run));
-        if (has_many_runs)
+        if (has_many_runs) {
             text +=
                 assumptions_table(bill.assumptions) + study_text(run) + service_text(bill) + "\n";
+        }
     }
     text += parts_of_the_whole(project, most_jobs_shown) +
             carbon_in_context(project.total.footprint().co2_kg, score_of(project));

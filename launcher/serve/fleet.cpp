@@ -34,16 +34,18 @@ void Fleet::steer(const Lineup& lineup) {
     for (Entry& entry : members_) {
         const Member& member = entry.second;
         if (member.stage == Stage::retiring && leg_->crew.now() >= member.since + time_to_die &&
-            member.loss)
+            member.loss) {
             stop(entry);
+        }
     }
 }
 
 std::vector<Fleet::Member*> Fleet::match(std::size_t offer, const Use& use) {
     std::vector<Entry*> present;
     for (Entry& entry : members_) {
-        if (entry.second.offer == offer && entry.second.stage <= Stage::serving)
+        if (entry.second.offer == offer && entry.second.stage <= Stage::serving) {
             present.push_back(&entry);
+        }
     }
     std::ranges::stable_sort(present, std::greater{},
                              [](const Entry* entry) { return entry->second.stage; });
@@ -83,19 +85,20 @@ void Fleet::retire(const std::vector<Member*>& surplus) {
         under_way > 0
             ? 0
             : std::max<std::size_t>(1, count(Stage::serving) / serving_for_each_that_leaves);
+    const auto makes_room = [&](const Member* member) {
+        std::size_t& waiting = blocked[offers_->all[member->offer].kind];
+        if (may_leave == 0 || waiting == 0) return false;
+        --may_leave;
+        --waiting;
+        return true;
+    };
     std::vector<Member*> leaving;
-    for (Member* member : surplus) {
-        if (!are_all_up) {
-            std::size_t& waiting = blocked[offers_->all[member->offer].kind];
-            if (may_leave == 0 || waiting == 0) continue;
-            --may_leave;
-            --waiting;
-            has_made_room_ = true;
-        }
-        leaving.push_back(member);
-    }
-    if (std::exchange(routing_.is_switching, has_made_room_) != has_made_room_)
+    std::ranges::copy_if(surplus, std::back_inserter(leaving),
+                         [&](const Member* member) { return are_all_up || makes_room(member); });
+    has_made_room_ |= !are_all_up && !leaving.empty();
+    if (std::exchange(routing_.is_switching, has_made_room_) != has_made_room_) {
         front_end_->follow(routing_);
+    }
     for (Member* member : leaving) {
         enter(*member, Stage::retiring);
         front_end_->retire(member->link);
@@ -229,8 +232,9 @@ void Fleet::hear(const LinkRetired& news) {
 }
 
 void Fleet::hear(const Corrected& news) {
-    if (const Member* member = member_on(news.link))
+    if (const Member* member = member_on(news.link)) {
         offers_->all[member->offer].models[news.sharing] = news.model;
+    }
 }
 
 bool Fleet::is_settled() const {

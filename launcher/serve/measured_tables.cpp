@@ -18,8 +18,9 @@ namespace {
 class Sheet {
 public:
     explicit Sheet(std::string_view headings) {
-        for (const std::string_view heading : split(headings))
+        for (const std::string_view heading : split(headings)) {
             columns_.push_back({std::string(heading), {}});
+        }
     }
 
     void add(const auto&... cells) {
@@ -37,8 +38,10 @@ void add_rows(const std::string& variant, const std::string& instance, const Lat
               bool has_independent_rows, Sheet& sheet) {
     for (const LatencyModel::Row& row : model.rows()) {
         std::vector<double> ms;
-        for (const Seconds sample : row.samples)
+        ms.reserve(row.samples.size());
+        for (const Seconds sample : row.samples) {
             ms.push_back(std::max(1.0, std::round(1e7 * sample)) / 1e4);
+        }
         std::ranges::sort(ms);
         sheet.add(variant, instance, has_independent_rows ? 1 : 0, row.items, ms.size(),
                   fmt::format("{:.4f}", mean(ms)), fmt::format("{:.4f}", median(ms)),
@@ -65,8 +68,9 @@ void write_measured_tables(const RunFolder& folder, const Offers& offers,
         for (const Sharing& sharing : hosting.sharings) {
             std::string instance =
                 sharing.replicas > 1 ? fmt::format("{}/{}", device, sharing.replicas) : device;
-            if (!timed.emplace(variant, instance).second)
+            if (!timed.emplace(variant, instance).second) {
                 instance += fmt::format("-table{}", hosting.deployment + 1);
+            }
             add_rows(variant, instance, *sharing.model,
                      offers.file().setting.rules.has_independent_items, latencies);
             if (!std::isnan(kind.usd_per_hour) && priced.insert(instance).second) {

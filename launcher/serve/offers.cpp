@@ -43,8 +43,9 @@ double item_rate(const LatencyModel& model, std::size_t replicas) {
 std::vector<Sharing> sharings_of(const std::vector<std::size_t>& counts,
                                  const std::vector<SharedLatencyModel>& models, double full_watts) {
     double highest = 0;
-    for (std::size_t i = 0; i < counts.size(); ++i)
+    for (std::size_t i = 0; i < counts.size(); ++i) {
         highest = std::max(highest, item_rate(*models[i], counts[i]));
+    }
     std::vector<Sharing> sharings;
     sharings.reserve(counts.size());
     for (std::size_t i = 0; i < counts.size(); ++i) {
@@ -81,8 +82,9 @@ Offers::Offers(const ServiceFile& file, Leg& leg)
 
     Catalogue on_paper = catalogue(false);
     for (Hosting& hosting : on_paper.hostings) {
-        for (const std::size_t replicas : file.tables[hosting.deployment].sharings)
+        for (const std::size_t replicas : file.tables[hosting.deployment].sharings) {
             hosting.sharings.push_back({replicas});
+        }
     }
     constexpr std::size_t enough = 1000;
     if (lineups_of(on_paper, enough).empty()) {

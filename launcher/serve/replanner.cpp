@@ -92,8 +92,9 @@ Replanner::Plan Replanner::think(const Situation& situation) {
         Mix staying = planner.mix_on(current, query);
         const bool is_as_fit =
             staying.fitness >= best.fitness * (best.fitness < 1 ? 1 - least_saving : 1);
-        if (is_as_fit && staying.cost - best.cost <= least_saving * staying.watts)
+        if (is_as_fit && staying.cost - best.cost <= least_saving * staying.watts) {
             best = std::move(staying);
+        }
     }
     lineup_ = lineups[best.lineup];
     return {lineup_, std::move(best), std::move(outlook)};

@@ -133,7 +133,7 @@ void Service::await_jobs() {
                 const JobState state = dispatcher_->states()[job];
                 are_done &= state == JobState::succeeded;
                 if (state < JobState::failed || state == JobState::interrupted) continue;
-                fail(fmt::format("variant \"{}\" needs job \"{}\", which did not succeed",
+                fail(fmt::format(R"(variant "{}" needs job "{}", which did not succeed)",
                                  pattern.name, leg_->work.file().list.jobs[job].name));
                 return;
             }
@@ -178,8 +178,9 @@ void Service::replan(Time now) {
                   now, closes_at_);
     const double credit = credit_in(totals);
     const bool may_lower = !file_.goal.floor || credit > 0;
-    if (std::exchange(routing_.may_lower_accuracy, may_lower) != may_lower && routing_.is_open)
+    if (std::exchange(routing_.may_lower_accuracy, may_lower) != may_lower && routing_.is_open) {
         fleet_->route(routing_);
+    }
     replanner_.consider({offers_->catalogue(file_.minimizes_rent),
                          sizes_.value_or(totals.size_mix()),
                          {load_->load(), load_->headroom(), free_slots(), ahead.front().value,

@@ -58,11 +58,13 @@ void read_access(const Setting& table, const std::filesystem::path& base, Servic
 
 void read_rules(const Setting& table, RoutingRules& rules) {
     const auto target = table.find("qos_ms");
-    if (!target)
+    if (!target) {
         table.where().reject("the service has no latency target; add one, as in qos_ms = 50");
+    }
     rules.latency_target = number_within(*target, 0.01, 3.6e6) / 1000;
-    if (const auto share = table.find("on_time"))
+    if (const auto share = table.find("on_time")) {
         rules.on_time_target = number_within(*share, 0.5, 0.9999);
+    }
     if (const auto dispatch = table.find("dispatch")) {
         rules.dispatch = dispatch_named(dispatch->one_of(dispatch_names()));
     }
@@ -77,17 +79,20 @@ void read_limits(const Setting& table, ServiceSetting& setting) {
         setting.largest_batch = count_up_to(*most, LatencyModel::most_items);
     }
     if (const auto time = table.find("timeout")) setting.timeout = time->positive_duration();
-    if (const auto time = table.find("start_timeout"))
+    if (const auto time = table.find("start_timeout")) {
         setting.start_timeout = time->positive_duration();
+    }
     wire::ServerLimits& limits = setting.limits;
     if (const auto size = table.find("max_body")) limits.largest_body = size->bytes();
     limits.memory = std::max(limits.memory, 4 * limits.largest_body);
     if (const auto size = table.find("memory")) {
         limits.memory = size->bytes();
-        if (!table.find("max_body"))
+        if (!table.find("max_body")) {
             limits.largest_body = std::min(limits.largest_body, limits.memory / 4);
-        if (limits.memory < 4 * limits.largest_body)
+        }
+        if (limits.memory < 4 * limits.largest_body) {
             size->reject("must be 4 times max_body, or more");
+        }
     }
 }
 
@@ -109,16 +114,18 @@ void read_planning(const Setting& table, ServiceFile& service) {
         service.minimizes_rent = cost->one_of({"co2", "cloud_usd"}) == "cloud_usd";
     }
     if (const auto rate = table.find("rate")) service.expected_load = number_within(*rate, 0, 1e7);
-    if (const auto time = table.find("scale_down_after"))
+    if (const auto time = table.find("scale_down_after")) {
         service.scale_down_after = time->positive_duration();
+    }
     if (const auto time = table.find("duration")) service.duration = time->positive_duration();
 }
 
 void read_replicas(const JobTable& variant, VariantTable& table) {
     if (const auto each = variant.find("replicas_per_slot")) {
         const std::size_t most = count_up_to(*each, most_per_slot);
-        while (table.sharings.back() < most)
+        while (table.sharings.back() < most) {
             table.sharings.push_back(std::min(most, 2 * table.sharings.back()));
+        }
     }
     const auto replicas = variant.find("replicas");
     if (!replicas) return;
@@ -205,8 +212,9 @@ std::vector<JobTable> variants_in(const Setting& root) {
         root.where().reject(
             "there is no model; add a [[variant]] with a name, and onnx, checkpoint or command");
     }
-    if (list->items().size() > most_tables)
+    if (list->items().size() > most_tables) {
         list->reject(fmt::format("may be given {} times at most", most_tables));
+    }
     std::vector<JobTable> variants;
     for (const Setting& variant : list->items()) {
         variants.push_back(JobTable::of_replicas(

@@ -57,8 +57,9 @@ void ServiceLog::add_plan(const Replanner::Plan& plan, double intensity, Time no
         return std::abs(one - other) < least_change_of_share;
     };
     if (plan.lineup == last_plan_.lineup &&
-        std::ranges::equal(plan.mix.shares, last_plan_.mix.shares, is_near))
+        std::ranges::equal(plan.mix.shares, last_plan_.mix.shares, is_near)) {
         return;
+    }
     last_plan_ = plan;
 
     const std::vector<std::string>& variants = offers_->file().setting.variants;

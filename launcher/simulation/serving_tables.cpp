@@ -75,8 +75,9 @@ LatencyTable::LatencyTable(const std::filesystem::path& path) : file_(path.strin
     const std::size_t times = samples ? *samples : table.column("mean_ms");
     std::map<std::pair<std::string, std::string>, std::size_t> places;
     for (const Table::Row& row : table.rows()) {
-        if (independent && table.whole_number(row, *independent, 0) == 0)
+        if (independent && table.whole_number(row, *independent, 0) == 0) {
             has_independent_rows_ = false;
+        }
         const std::string& its_model = name_in(table, row, model);
         const std::string& its_instance = name_in(table, row, instance);
         const auto [place, is_new] =
@@ -101,9 +102,10 @@ Words LatencyTable::instances_of(std::string_view model) const {
     for (const Entry& entry : entries_) {
         if (is_same_name(entry.model, model)) names.emplace_back(entry.instance);
     }
-    if (names.empty())
+    if (names.empty()) {
         Where{file_}.reject(
             fmt::format("has no model {}; {}", in_quotes(model), suggest(model, models())));
+    }
     return names;
 }
 
@@ -203,9 +205,10 @@ Layouts read_layouts(const std::filesystem::path& path, const LatencyTable& late
         };
         const std::string& name = name_in(table, row, table.column("variant"));
         const std::size_t variant = place_of(name, layouts.variants);
-        if (variant == most_variants)
+        if (variant == most_variants) {
             table.reject(row, table.column("variant"),
                          fmt::format("is one too many; there may be {}", most_variants));
+        }
         const std::size_t kind =
             place_of(name_in(table, row, table.column("device")), layouts.devices);
         agreed(catalogue.accuracies, variant, amount("accuracy"), "accuracy");

@@ -6,7 +6,6 @@
 namespace berth {
 namespace {
 
-constexpr double usual_headroom = 1.2;
 constexpr double most_headroom = 4;
 constexpr double headroom_step = 1.25;
 constexpr double rung = 1.1;
@@ -20,11 +19,7 @@ constexpr double fewest_misses = 5;
 }  // namespace
 
 LoadWatch::LoadWatch(Seconds hold, double on_time_target, double expected, Time start)
-    : hold_(hold),
-      allowed_share_(1 - on_time_target),
-      last_{start},
-      peaks_{{start, expected}},
-      headroom_(usual_headroom) {}
+    : hold_(hold), allowed_share_(1 - on_time_target), last_{start}, peaks_{{start, expected}} {}
 
 void LoadWatch::add(const Tally& tally, bool is_settled) {
     const Seconds length = tally.time - last_.time;

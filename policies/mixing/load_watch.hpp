@@ -31,6 +31,8 @@ public:
     [[nodiscard]] double headroom() const { return headroom_; }
 
 private:
+    static constexpr double usual_headroom = 1.2;
+
     struct Peak {
         Time time = 0;
         double rate = 0;
@@ -40,7 +42,7 @@ private:
     double allowed_share_;
     Tally last_;
     std::deque<Peak> peaks_;  ///< By time, and by falling rate.
-    double headroom_;
+    double headroom_ = usual_headroom;
     Time pressed_at_ = -never;
 };
 

@@ -25,8 +25,9 @@ std::optional<Move> best_move(std::span<const Taker> takers, std::span<const dou
     for (std::size_t from = 0; from < takers.size(); ++from) {
         for (std::size_t to = 0; to < takers.size(); ++to) {
             const double gain = takers[to].accuracy - takers[from].accuracy;
-            if (gain <= 0 || shares[from] < negligible || rooms[to] - shares[to] < negligible)
+            if (gain <= 0 || shares[from] < negligible || rooms[to] - shares[to] < negligible) {
                 continue;
+            }
             if (const double price = (takers[to].cost - takers[from].cost) / gain; price < least) {
                 least = price;
                 best = {from, to};

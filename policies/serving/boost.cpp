@@ -46,6 +46,7 @@ double replayed_decay_rate(std::span<const Seconds> gaps, std::span<const Second
                            double servers) {
     std::vector<Seconds> backlogs;
     Seconds backlog = 0;
+    backlogs.reserve(gaps.size());
     for (std::size_t i = 0; i < gaps.size(); ++i) {
         backlogs.push_back(backlog = std::max(0.0, backlog - gaps[i]) + sizes[i] / servers);
     }

@@ -67,7 +67,9 @@ private:
             const auto [now, id] = ends_.top();
             ends_.pop();
             for (const Part& part : router_.finish(id)) {
-                if ((items_left_[index_of(part.request)] -= part.items) > 0) continue;
+                std::size_t& left = items_left_[index_of(part.request)];
+                left -= part.items;
+                if (left > 0) continue;
                 outcome_.latencies.push_back(now - part.arrival);
                 ++(now <= router_.queue().deadline_of(part) + rounding ? outcome_.on_time : late_);
             }
@@ -86,6 +88,14 @@ private:
     std::size_t late_ = 0;
     Time now_ = 0;
 };
+
+/// All its requests were made, though it may have given up on most.
+std::size_t effort_of(const ServiceOutcome& outcome, std::size_t replicas) {
+    constexpr std::size_t to_make = 2;
+    constexpr std::size_t to_serve = 10;
+    return to_make * outcome.offered +
+           (to_serve + replicas) * (outcome.latencies.size() + outcome.refused);
+}
 
 }  // namespace
 
@@ -110,11 +120,11 @@ double LoadTest::on_time_share(const Replicas& replicas, double rate, bool gives
     for (std::uint64_t seed = first_seed; seed < first_seed + seeds; ++seed) {
         // One seed with twice its part of the allowance is not made up for by the others.
         const std::size_t most = std::min(allowed - misses, 2 * allowed / seeds);
-        const std::size_t missed =
-            count - simulate_service(replicas, rules,
-                                     generate_arrivals(sizes, arrivals, rate, count, seed), seed,
-                                     gives_up ? most : SIZE_MAX)
-                        .on_time;
+        const ServiceOutcome outcome =
+            simulate_service(replicas, rules, generate_arrivals(sizes, arrivals, rate, count, seed),
+                             seed, gives_up ? most : SIZE_MAX);
+        if (effort != nullptr) *effort += effort_of(outcome, replicas.size());
+        const std::size_t missed = count - outcome.on_time;
         if (gives_up && missed > most) return 0;
         misses += missed;
     }

@@ -44,6 +44,9 @@ struct LoadTest {
     double targets_spanned = 100;
     [[nodiscard]] std::size_t requests_at(double rate) const;
 
+    /// If set, each trial adds its work to it, in units of one request weighed for one replica.
+    std::size_t* effort = nullptr;
+
     /// Over all seeds. With `gives_up`, any share under the target stands for any other.
     [[nodiscard]] double on_time_share(const Replicas& replicas, double rate,
                                        bool gives_up = false) const;

@@ -14,8 +14,9 @@ std::vector<SizeMix::Share> classes_of(std::span<const ReplicaCount> pool, const
         const auto is_alike = [&](const ReplicaCount& type) {
             return type.model->mean(share.items) == type.model->mean(classes.back().items);
         };
-        if (classes.empty() || !std::ranges::all_of(pool, is_alike))
+        if (classes.empty() || !std::ranges::all_of(pool, is_alike)) {
             classes.push_back({share.items});
+        }
         classes.back().probability += share.probability;
     }
     const std::size_t stride = (classes.size() - 1) / most_classes + 1;

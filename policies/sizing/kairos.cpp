@@ -77,8 +77,9 @@ Sizing choose_as_kairos(const Market& market, double usd_per_hour) {
     }
     return {std::ranges::min_element(ranked, {}, [&](const auto& entry) {
                 double sum = 0;
-                for (const auto& other : ranked)
+                for (const auto& other : ranked) {
                     sum += squared_distance(entry.second, other.second);
+                }
                 return sum;
             })->second};
 }

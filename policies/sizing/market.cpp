@@ -34,8 +34,9 @@ double Market::price_of(const Counts& counts) const {
 std::vector<ReplicaCount> Market::pool_of(const Counts& counts) const {
     std::vector<ReplicaCount> pool;
     for (std::size_t type = 0; type < types.size(); ++type) {
-        if (counts[type] > 0)
+        if (counts[type] > 0) {
             pool.push_back({types[type].model, counts[type] * types[type].replicas});
+        }
     }
     return pool;
 }

@@ -11,21 +11,24 @@ namespace {
 
 constexpr std::size_t most_listed = 200'000;
 
-/// A search that has simulated this many replicas, over trials of the usual length, returns what it
-/// has. A linear programme counts as one.
-constexpr std::size_t most_effort = 60'000;
+/// A search that has done this much work, in `LoadTest`'s units, returns what it has.
+constexpr std::size_t most_effort = 600'000'000;
+constexpr std::size_t effort_of_a_programme = 10'000;
 
 /// Capacities that differ by less are equal, within a trial's noise.
 constexpr double least_gain = 0.005;
 
 class Search {
 public:
-    explicit Search(const Market& market) : market_(&market) {
+    explicit Search(const Market& market) : market_(&market), test_(market.test) {
+        test_.effort = &effort_;
         for (const InstanceType& type : market.types) {
             item_bounds_.push_back(static_cast<double>(type.replicas) *
                                    item_bound(*type.model, market.test.sizes, market.test.rules));
         }
     }
+    Search(const Search&) = delete;
+    Search& operator=(const Search&) = delete;
 
     /// Quick, and never below the market's own bound.
     [[nodiscard]] double loose_bound(const Counts& counts) const {
@@ -35,7 +38,7 @@ public:
     }
 
     [[nodiscard]] double tight_bound(const Counts& counts) {
-        if (!market_->test.rules.merges_and_splits()) ++effort_;
+        if (!market_->test.rules.merges_and_splits()) effort_ += effort_of_a_programme;
         return market_->bound_of(counts);
     }
 
@@ -48,13 +51,16 @@ public:
     /// If the pool passes, it is the best so far.
     bool try_out(const Counts& counts, double rate) {
         if (loose_bound(counts) < rate || tight_bound(counts) < rate) return false;
-        const Replicas replicas = market_->replicas_in(counts);
-        effort_ += replicas.size() * market_->test.requests_at(rate) / market_->test.requests;
         ++sizing.trials;
-        if (!market_->test.passes(replicas, rate)) return false;
+        if (!test_.passes(market_->replicas_in(counts), rate)) return false;
         sizing.pool = counts;
         sizing.trials_to_pool = sizing.trials;
         return true;
+    }
+
+    [[nodiscard]] double capacity_of(const Counts& counts, double known_to_pass) {
+        return test_.capacity(market_->replicas_in(counts), market_->bound_of(counts),
+                              known_to_pass, least_gain);
     }
 
     [[nodiscard]] bool is_spent() const { return effort_ > most_effort; }
@@ -66,6 +72,7 @@ public:
 
 private:
     const Market* market_;
+    LoadTest test_;
     std::vector<double> item_bounds_;
     std::size_t effort_ = 0;
 };
@@ -117,8 +124,7 @@ Sizing strongest_pool(const Market& market, double usd_per_hour) {
         const double rate =
             best > 0 ? best * (1 + least_gain) : least_share * market.bound_of(counts);
         if (rate == 0 || !search.try_out(counts, rate)) return;
-        best = market.test.capacity(market.replicas_in(counts), market.bound_of(counts), rate,
-                                    least_gain);
+        best = search.capacity_of(counts, rate);
     };
 
     const Market::Listing listing = market.pools_within(usd_per_hour, most_listed);

@@ -208,8 +208,9 @@ void FrontDesk::tend() {
         while (!links.empty()) switchboard_.drop(links.begin()->first);
         if (!std::exchange(has_closed_, true)) tell_(FrontEndClosed{});
     }
-    if (stops_by_ && (server_.busy_connections() == 0 || wire::steady_seconds() > *stops_by_))
+    if (stops_by_ && (server_.busy_connections() == 0 || wire::steady_seconds() > *stops_by_)) {
         loop_->stop();
+    }
     loop_->after(tending_period, [this] { tend(); });
 }
 

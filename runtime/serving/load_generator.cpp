@@ -57,7 +57,9 @@ private:
     void send_what_is_due() {
         while (next_ && next_->time <= elapsed() &&
                (!idle_.empty() || clients_.size() < plan_->most_connections)) {
-            send(*std::exchange(next_, plan_->next()));
+            const Arrival due = *next_;
+            next_ = plan_->next();
+            send(due);
         }
         if (!next_ && idle_.size() == clients_.size()) loop_.stop();
         const bool has_room = !idle_.empty() || clients_.size() < plan_->most_connections;
@@ -134,8 +136,9 @@ void LoadTarget::await(Seconds patience) {
     };
     const wire::HttpResponse server = fetch(address, "/v2");
     if (server.status == Status::none) reject(server.problem() + "; is the service running?");
-    if (server.status == Status::unauthorised)
+    if (server.status == Status::unauthorised) {
         reject("it needs its token; set BERTH_TOKEN, or give --token-file");
+    }
     takes_binary = wire::offers_binary_tensors(server);
     if (model.empty()) model = wire::first_model_in(fetch(address, "/v2/models").payload.body);
     if (model.empty()) reject("it does not list its models; give --model");

@@ -36,8 +36,9 @@ wire::Tensors PendingRequest::take_outputs() {
     if (pieces.empty()) return whole;
     for (const auto& [first, piece] : pieces) {
         for (std::size_t i = 0; i < whole.size(); ++i) {
-            if (piece.size() != whole.size() || !piece[i].has_rows_like(whole[i]))
+            if (piece.size() != whole.size() || !piece[i].has_rows_like(whole[i])) {
                 reject_rows(whole[i]);
+            }
             whole[i].append_rows(piece[i], 0, piece[i].rows());
         }
     }

@@ -96,8 +96,9 @@ void ReplicaProfiler::start_row() {
     const bool has_rows = result_.metadata.signature.takes_batches();
     payload_ = write_request(has_rows ? with_rows(sample_, items) : sample_, result_.takes_binary);
     row_ends_at_ = never;
-    for (std::size_t i = 0; i < endpoint_.sharings[result_.models.size()]; ++i)
+    for (std::size_t i = 0; i < endpoint_.sharings[result_.models.size()]; ++i) {
         call(clients_[i], true);
+    }
 }
 
 void ReplicaProfiler::call(wire::HttpClient& client, bool is_warm_up) {

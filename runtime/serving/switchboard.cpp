@@ -50,15 +50,17 @@ bool Switchboard::is_ready(std::optional<std::size_t> variant) const {
 void Switchboard::accept(PendingRequest pending) {
     const std::size_t bytes = bytes_in(pending.request.inputs);
     if (!routing_.is_open) refuse("the service is not ready");
-    if (!requests_.empty() && bytes_held_ + bytes > setting_->limits.memory)
+    if (!requests_.empty() && bytes_held_ + bytes > setting_->limits.memory) {
         refuse("the queue is full");
+    }
     const auto id = id_at<RequestId>(requests_taken_++);
     const std::optional<std::size_t> variant = place(pending, {.request = id,
                                                                .arrival = pending.received_at,
                                                                .items = pending.items,
                                                                .form = form_of(pending)});
-    if (!variant)
+    if (!variant) {
         refuse("the request could not be answered within the latency target; try again later");
+    }
     pending.variant = *variant;
     bytes_held_ += bytes;
     requests_.emplace(id, std::move(pending));
@@ -218,8 +220,9 @@ void Switchboard::rescue_stranded(std::size_t variant) {
     for (const Part& part : std::vector(queue.waiting.begin(), queue.waiting.end())) {
         const auto found = requests_.find(part.request);
         if (found == requests_.end() || found->second.pinned_variant ||
-            found->second.variant != variant)
+            found->second.variant != variant) {
             continue;
+        }
         PendingRequest& pending = found->second;
         pending.variant = next_variant();
         if (pending.variant == variant) return;

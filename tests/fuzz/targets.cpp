@@ -101,8 +101,9 @@ void request(std::string_view bytes) {
         [&] { std::ignore = wire::Metadata::read(bytes).signature.sample(1); });
     is_taken<wire::ProtocolError>([&] { std::ignore = wire::read_outputs(payload, most_bytes); });
     wire::InferRequest read;
-    if (!is_taken<wire::ProtocolError>([&] { read = wire::read_request(payload, most_bytes); }))
+    if (!is_taken<wire::ProtocolError>([&] { read = wire::read_request(payload, most_bytes); })) {
         return;
+    }
     const wire::Tensors again =
         wire::read_request(write_request(read.inputs, true), most_bytes).inputs;
     require(std::ranges::equal(again, read.inputs, {}, &wire::Tensor::bytes, &wire::Tensor::bytes),

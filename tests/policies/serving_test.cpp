@@ -110,8 +110,9 @@ private:
                 router_.take_back(part);
                 continue;
             }
-            for (std::size_t i = 0; i < part.items; ++i)
+            for (std::size_t i = 0; i < part.items; ++i) {
                 ++served_.at(part.request).at(part.first + i);
+            }
         }
         if (!is_lost) return;
         router_.remove_replica(id);
@@ -152,8 +153,9 @@ TEST(Assignment, IsAsCheapAsTheBestOfAllPermutations) {
         for (double& cost : costs) cost = static_cast<double>(random() % 20);
         const auto cost_of = [&](const std::vector<std::size_t>& chosen) {
             double sum = 0;
-            for (std::size_t row = 0; row < rows; ++row)
+            for (std::size_t row = 0; row < rows; ++row) {
                 sum += costs[(row * columns) + chosen[row]];
+            }
             return sum;
         };
         std::vector<std::size_t> order(columns);

@@ -99,7 +99,7 @@ TEST(Tensors, OfEveryDatatypeSurviveBeingCutJoinedAndSent) {
         std::mt19937_64 random(seed);
         const auto datatype = static_cast<Datatype>(seed % 14);
         const std::size_t rows = 1 + (random() % 6);
-        Tensor whole = Signature{{{"x", datatype, {any_length, 3}}}}.sample(rows).at(0);
+        const Tensor whole = Signature{{{"x", datatype, {any_length, 3}}}}.sample(rows).at(0);
         const std::size_t cut = random() % rows;
         Tensor joined = whole.without_rows();
         joined.append_rows(whole, 0, cut);

@@ -108,7 +108,7 @@ private:
     }
 
     void finish() {
-        HttpResponse response{static_cast<Status>(parser->get().result_int()), take_payload()};
+        HttpResponse response{static_cast<Status>(message().result_int()), take_payload()};
         const Respond respond = std::exchange(respond_, nullptr);
         if (!parser->keep_alive() || buffer.size() > 0) abandon();
         parser.reset();
@@ -130,8 +130,9 @@ HttpClient::HttpClient(EventLoop& loop, Address address, double timeout, std::si
       fields_(fmt::format("Host: {}\r\n", address_.text())),
       timeout_(timeout),
       largest_body_(largest_body) {
-    if (!address_.token.empty())
+    if (!address_.token.empty()) {
         fields_ += fmt::format("Authorization: Bearer {}\r\n", address_.token);
+    }
 }
 
 HttpClient::~HttpClient() {

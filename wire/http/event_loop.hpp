@@ -2,9 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming): Boost's name
 }
 
 namespace berth::wire {
@@ -46,7 +47,8 @@ class Lifetime {
 public:
     template <typename Function>
     [[nodiscard]] auto guard(Function function) const {
-        return [alive = std::weak_ptr(alive_), function](auto&&... arguments) mutable {
+        return [alive = std::weak_ptr(alive_),
+                function = std::move(function)](auto&&... arguments) mutable {
             if (!alive.expired()) function(std::forward<decltype(arguments)>(arguments)...);
         };
     }

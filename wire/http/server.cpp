@@ -131,8 +131,9 @@ private:
 
     void take_in() {
         const auto parse_or_reject = [&] {
-            if (const ErrorCode error = parse())
+            if (const ErrorCode error = parse()) {
                 throw ProtocolError("this is not HTTP: " + error.message());
+            }
         };
         if (!parser->is_header_done()) {
             parse_or_reject();
@@ -142,7 +143,7 @@ private:
             invite_body();
         }
         parse_or_reject();
-        hold(parser->get().body().size() + buffer.size());
+        hold(message().body().size() + buffer.size());
         check_size();
     }
 
@@ -180,14 +181,13 @@ private:
     }
 
     void hand_over(double now) {
-        const auto& message = parser->get();
-        HttpRequest request{std::string(message.method_string()), std::string(message.target()),
+        HttpRequest request{std::string(message().method_string()), std::string(message().target()),
                             take_payload(), std::string(field("Content-Encoding")), now};
         for (char& letter : request.encoding) {
             letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
         }
         // A client of HTTP/1.0 would have to be told that the connection stays.
-        stays_open_ = parser->keep_alive() && message.version() >= 11 && request.method != "HEAD";
+        stays_open_ = parser->keep_alive() && message().version() >= 11 && request.method != "HEAD";
         stage_ = Stage::handling;
         deadline = no_deadline;
         listener_->handler(std::move(request), [self = own()](HttpResponse response) {
@@ -292,9 +292,9 @@ std::size_t raise_open_file_limit() {
 
 bool is_loopback(const std::string& host) {
     asio::io_context context;
-    const auto found = resolve(context, host, 0);
-    return std::all_of(found.begin(), found.end(),
-                       [](const auto& entry) { return entry.endpoint().address().is_loopback(); });
+    return std::ranges::all_of(resolve(context, host, 0), [](const auto& entry) {
+        return entry.endpoint().address().is_loopback();
+    });
 }
 
 HttpServer::HttpServer(EventLoop& loop, const Address& address, ServerLimits limits,
@@ -308,10 +308,8 @@ HttpServer::HttpServer(EventLoop& loop, const Address& address, ServerLimits lim
     try {
         // IPv4 if the name has both, as that is what most clients try.
         const auto found = resolve(loop.context(), address.host, address.port);
-        const auto chosen =
-            std::min_element(found.begin(), found.end(), [](const auto& one, const auto& other) {
-                return one.endpoint().address().is_v4() && !other.endpoint().address().is_v4();
-            });
+        const auto chosen = std::ranges::max_element(
+            found, {}, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
         listener_->acceptor = {loop.context(), chosen->endpoint()};
     } catch (const boost::system::system_error& error) {
         throw std::runtime_error(error.code().message());

@@ -37,7 +37,7 @@ public:
     Stream& operator=(const Stream&) = delete;
     virtual ~Stream() = default;
 
-    void close() noexcept {
+    void close() {
         ErrorCode ignored;
         std::ignore = socket.close(ignored);
         timer_.cancel();
@@ -46,13 +46,6 @@ public:
 
 protected:
     using Parser = http::parser<ReadsRequests, http::string_body>;
-
-    /// One of these follows each `read` and each `write`.
-    virtual void on_read() = 0;
-    virtual void on_written() = 0;
-    virtual void on_failure(const ErrorCode& error) = 0;
-
-    virtual void on_deadline() = 0;
 
     /// Looks at `deadline` now and then, which costs less than setting a timer for each message.
     void watch() {
@@ -94,19 +87,21 @@ protected:
         return error == http::error::need_more ? ErrorCode() : error;
     }
 
+    [[nodiscard]] auto& message() const { return (*parser).get(); }
+
     /// So far, or as its header promises.
     [[nodiscard]] std::uint64_t body_bytes() const {
-        return parser->content_length().value_or(parser->get().body().size() + buffer.size());
+        return parser->content_length().value_or(message().body().size() + buffer.size());
     }
 
     [[nodiscard]] std::string_view field(const char* name) const {
-        const auto value = parser->get()[name];
+        const auto value = message()[name];
         return {value.data(), value.size()};
     }
 
     /// A length that is no number becomes one that is too large.
     [[nodiscard]] Payload take_payload() {
-        Payload payload{std::move(parser->get().body())};
+        Payload payload{std::move(message().body())};
         if (const std::string_view text = field(json_length_field); !text.empty()) {
             std::size_t length = SIZE_MAX;
             const char* const end = std::to_address(text.end());
@@ -147,6 +142,13 @@ protected:
     double deadline = no_deadline;
 
 private:
+    /// One of these follows each `read` and each `write`.
+    virtual void on_read() = 0;
+    virtual void on_written() = 0;
+    virtual void on_failure(const ErrorCode& error) = 0;
+
+    virtual void on_deadline() = 0;
+
     asio::steady_timer timer_;
     std::string head_;
 };

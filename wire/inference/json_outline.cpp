@@ -135,8 +135,9 @@ private:
     }
 
     void spend(std::size_t bytes) {
-        if (bytes > bytes_left_)
+        if (bytes > bytes_left_) {
             throw ProtocolError("the tensors are too large", Status::too_large);
+        }
         bytes_left_ -= bytes;
     }
 

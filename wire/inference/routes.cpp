@@ -77,8 +77,9 @@ void ModelServer::handle(HttpRequest request, const Respond& respond) try {
                             Status::not_found);
     }
     const std::size_t verbs = path.size() - (has_version ? 5 : 3);
-    if (verbs > 1 || (verbs == 1 && path.back() != "infer" && path.back() != "ready"))
+    if (verbs > 1 || (verbs == 1 && path.back() != "infer" && path.back() != "ready")) {
         reject_route();
+    }
     const bool is_inference = verbs == 1 && path.back() == "infer";
     require_method(request, is_inference ? "POST" : "GET");
     if (is_inference) {

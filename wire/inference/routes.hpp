@@ -13,7 +13,7 @@ public:
     /// Answers at once, except for an inference.
     void handle(HttpRequest request, const Respond& respond);
 
-protected:
+private:
     /// Its name and versions are known from the start, and its signature perhaps only later.
     [[nodiscard]] virtual const Metadata& metadata() const = 0;
 
@@ -26,7 +26,6 @@ protected:
     /// In Prometheus's text format; nothing if it has none.
     [[nodiscard]] virtual std::optional<std::string> metrics() const { return std::nullopt; }
 
-private:
     [[nodiscard]] HttpResponse describe(const std::vector<std::string>& path) const;
     [[nodiscard]] HttpResponse readiness(std::string_view version, std::string_view fields) const;
 };

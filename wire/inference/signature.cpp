@@ -53,7 +53,7 @@ json list_of(const std::vector<TensorSpec>& specs) {
 }
 
 void append_made_up(Tensor& tensor, std::minstd_rand& random) {
-    const double fraction = std::generate_canonical<double, 24>(random);
+    const auto fraction = std::generate_canonical<double, 24>(random);
     switch (tensor.datatype) {
         case Datatype::bytes: tensor.append_string("0"); break;
         case Datatype::fp32: append_bytes(tensor.bytes, static_cast<float>(fraction)); break;
@@ -140,8 +140,9 @@ Metadata Metadata::read(std::string_view body) {
     }
     if (const json* parameters = member(document, "parameters")) {
         for (const auto& entry : parameters->items()) {
-            if (entry.value().is_number())
+            if (entry.value().is_number()) {
                 metadata.figures[entry.key()] = entry.value().get<double>();
+            }
         }
     }
     return metadata;

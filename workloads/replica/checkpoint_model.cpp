@@ -62,8 +62,9 @@ private:
         const auto best = std::ranges::max_element(logits);
         wire::append_bytes<std::int64_t>(outputs[1].bytes, best - logits.begin());
         float sum = 0;
-        for (const float highest = *best; float& logit : logits)
+        for (const float highest = *best; float& logit : logits) {
             sum += logit = std::exp(logit - highest);
+        }
         for (const float weight : logits) wire::append_bytes(outputs[0].bytes, weight / sum);
     }
 

@@ -94,8 +94,9 @@ wire::Tensor tensor_of(const wire::TensorSpec& spec, const Ort::Value& value) {
     wire::Tensor tensor{spec.name, spec.datatype, shape.GetShape()};
     const std::size_t count = shape.GetElementCount();
     if (spec.datatype == Datatype::bytes) {
-        for (std::size_t i = 0; i < count; ++i)
+        for (std::size_t i = 0; i < count; ++i) {
             tensor.append_string(value.GetStringTensorElement(i));
+        }
     } else if (count > 0) {
         tensor.bytes.assign(value.GetTensorData<char>(), count * size_of(spec.datatype));
     }

@@ -92,8 +92,9 @@ int serve_model(const Arguments& arguments, const LoadModel& load) {
     const wire::Address address{options.text("host"),
                                 static_cast<int>(options.count("port", 1, highest_port)),
                                 environment_value("BERTH_REPLICA_TOKEN").value_or("")};
-    if (address.token.empty())
+    if (address.token.empty()) {
         throw BadInput("a replica is started by berth serve, which gives it a token");
+    }
     catch_stop_signal();
 
     std::vector<std::unique_ptr<Model>> copies(options.count("copies", 1, most_copies));
