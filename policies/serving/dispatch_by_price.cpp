@@ -23,10 +23,18 @@ public:
         const Seconds left = queue_->deadline_of(part) - now_;
         std::size_t best = 0;
         std::pair least{true, never};
+        // Neighbours often share a model, and looking it up is most of the work.
+        const LatencyModel* model = nullptr;
+        Seconds service = 0;
+        Seconds at_worst = 0;
         for (std::size_t i = 0; i < waits_.size(); ++i) {
             const Replica& replica = queue_->replicas[i];
-            const Seconds service = replica.model->mean(part.items);
-            const bool is_unsure = waits_[i] + replica.model->at_worst(part.items) > left;
+            if (model != replica.model.get()) {
+                model = replica.model.get();
+                service = model->mean(part.items);
+                at_worst = model->at_worst(part.items);
+            }
+            const bool is_unsure = waits_[i] + at_worst > left;
             // Of two at one price, the quicker.
             const double price = (replica.worth + 0.01) * (service + wait_weight * waits_[i]);
             const std::pair cost{is_unsure, is_unsure ? waits_[i] + service : price};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cmath>
 #include <utility>
 
 namespace berth {
@@ -14,6 +15,14 @@ constexpr double longest_for_an_idle_pool = 10;
 /// A newcomer's call starts before the backlog ahead of it has drained, so it may be longer than
 /// what the backlog leaves of the target.
 constexpr double call_per_slack = 1.4;
+
+/// Of the latency target, when so large a share of the latest requests has been refused. In an
+/// overload the queue stands at whatever is admitted, so with no margin half of it would be late.
+double margin_for(double refused_share) {
+    constexpr double share_of_a_burst = 0.25;
+    constexpr double steepness = 0.4;
+    return steepness * std::max(0.0, refused_share - share_of_a_burst);
+}
 
 }  // namespace
 
@@ -64,13 +73,16 @@ bool Router::offer(Part request, Time now) {
             reorder(queue_.waiting.size());
         }
     }
-    if (rule_.has_hope_for != nullptr && !is_worth_taking(request, now)) return false;
+    constexpr double gain = 0.01;
+    const bool is_refused = rule_.has_hope_for != nullptr && !is_worth_taking(request, now);
+    refused_share_ = std::lerp(refused_share_, is_refused ? 1.0 : 0.0, gain);
+    if (is_refused) return false;
     request.ticket = taken_++;
     take_back(request);
     return true;
 }
 
-bool Router::is_worth_taking(const Part& request, Time now) {
+bool Router::is_worth_taking(Part request, Time now) {
     if (queue_.replicas.empty()) return true;
     // An idle pool has nobody to spare, and its calls are how a wrong estimate is corrected.
     if (queue_.waiting.empty() && std::ranges::all_of(queue_.replicas, &Replica::is_idle) &&
@@ -81,8 +93,11 @@ bool Router::is_worth_taking(const Part& request, Time now) {
     if (rules_.merges_and_splits() && best_item_rate_ == 0) return false;
     if (!refusal_) plan_refusals();
     if (refusal_ && !refusal_->admits(backlog(now), request.items)) return false;
+    if (!queue_.waiting.empty()) {
+        request.arrival -= margin_for(refused_share_) * rules_.latency_target;
+    }
     return queue_.waiting.size() <= longest_look ? rule_.has_hope_for(queue_, request, now)
-                                                 : backlog(now) < rules_.latency_target;
+                                                 : now + backlog(now) < queue_.deadline_of(request);
 }
 
 void Router::take_back(Part part) {

@@ -58,7 +58,7 @@ public:
 
 private:
     [[nodiscard]] Replica& replica(ReplicaId id);
-    [[nodiscard]] bool is_worth_taking(const Part& request, Time now);
+    [[nodiscard]] bool is_worth_taking(Part request, Time now);
     [[nodiscard]] Seconds backlog(Time now) const;
     void weigh_replicas();
     void plan_refusals();
@@ -76,6 +76,7 @@ private:
     SharedLatencyModel fastest_;
     std::optional<Refusal> refusal_;
     std::optional<BoostedOrder> order_;
+    double refused_share_ = 0;  ///< Of the latest hundred requests or so.
 };
 
 }  // namespace berth

@@ -12,6 +12,10 @@ namespace {
 /// Sums of times that are equal on paper may differ by this much.
 constexpr Seconds rounding = 1e-9;
 
+/// The rest of a simulation's work, in the same units.
+constexpr std::size_t weighings_to_make_a_request = 10;
+constexpr std::size_t weighings_to_serve_a_request = 40;
+
 class ServiceSimulator {
 public:
     ServiceSimulator(const Replicas& replicas, const RoutingRules& rules, std::uint64_t seed)
@@ -25,11 +29,16 @@ public:
 
     ServiceOutcome run(std::span<const Arrival> arrivals, std::size_t most_misses) && {
         outcome_.offered = arrivals.size();
+        outcome_.weighings = weighings_to_make_a_request * arrivals.size();
         for (const auto& [time, items] : arrivals) {
             end_calls_until(time + rounding);
             if (late_ + outcome_.refused > most_misses || has_backed_up(most_misses)) {
                 return std::move(outcome_);
             }
+            const RequestQueue& queue = router_.queue();
+            outcome_.weighings +=
+                weighings_to_serve_a_request +
+                queue.replicas.size() * (1 + std::min(queue.waiting.size(), longest_look));
             items_left_.push_back(items);
             if (router_.offer({id_at<RequestId>(items_left_.size() - 1), time, items}, time)) {
                 start_calls(time);
@@ -89,14 +98,6 @@ private:
     Time now_ = 0;
 };
 
-/// All its requests were made, though it may have given up on most.
-std::size_t effort_of(const ServiceOutcome& outcome, std::size_t replicas) {
-    constexpr std::size_t to_make = 2;
-    constexpr std::size_t to_serve = 10;
-    return to_make * outcome.offered +
-           (to_serve + replicas) * (outcome.latencies.size() + outcome.refused);
-}
-
 }  // namespace
 
 ServiceOutcome simulate_service(const Replicas& replicas, const RoutingRules& rules,
@@ -123,7 +124,7 @@ double LoadTest::on_time_share(const Replicas& replicas, double rate, bool gives
         const ServiceOutcome outcome =
             simulate_service(replicas, rules, generate_arrivals(sizes, arrivals, rate, count, seed),
                              seed, gives_up ? most : SIZE_MAX);
-        if (effort != nullptr) *effort += effort_of(outcome, replicas.size());
+        if (effort != nullptr) *effort += outcome.weighings;
         const std::size_t missed = count - outcome.on_time;
         if (gives_up && missed > most) return 0;
         misses += missed;

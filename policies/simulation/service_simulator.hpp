@@ -16,6 +16,7 @@ struct ServiceOutcome {
     std::size_t on_time = 0;
     std::size_t refused = 0;
     std::size_t calls = 0;
+    std::size_t weighings = 0;          ///< Roughly, how often a request was weighed for a replica.
     std::vector<Seconds> latencies;     ///< Of those that were answered.
     std::vector<Seconds> busy_seconds;  ///< Of each replica.
     Time end = 0;
@@ -44,7 +45,7 @@ struct LoadTest {
     double targets_spanned = 100;
     [[nodiscard]] std::size_t requests_at(double rate) const;
 
-    /// If set, each trial adds its work to it, in units of one request weighed for one replica.
+    /// If set, each trial adds its work to it, in weighings.
     std::size_t* effort = nullptr;
 
     /// Over all seeds. With `gives_up`, any share under the target stands for any other.

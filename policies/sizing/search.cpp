@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::size_t most_listed = 200'000;
 
-/// A search that has done this much work, in `LoadTest`'s units, returns what it has.
-constexpr std::size_t most_effort = 600'000'000;
-constexpr std::size_t effort_of_a_programme = 10'000;
+/// A search that has done this much work, in weighings, returns what it has.
+constexpr std::size_t most_effort = 4'000'000'000;
+constexpr std::size_t effort_of_a_programme = 50'000;
 
 /// Capacities that differ by less are equal, within a trial's noise.
 constexpr double least_gain = 0.005;

@@ -71,6 +71,17 @@ TEST(Dispatch, RefusalKeepsAnOverloadedPoolUseful) {
     EXPECT_LT(simulate_service(pool, rules_of("fcfs", 10), arrivals, 0).on_time_share(), 0.01);
 }
 
+TEST(Dispatch, WhatAnOverloadedPoolTakesIsOnTimeThoughCallsVary) {
+    const Replicas pool{std::make_shared<LatencyModel>(
+        std::vector<LatencyModel::Row>{{1, {0.0008, 0.001, 0.001, 0.0012}}})};
+    const auto arrivals =
+        generate_arrivals(SizeMix({{1, 1}}), ArrivalModel::poisson, 10'000, 20'000, 1);
+
+    const ServiceOutcome outcome = simulate_service(pool, rules_of("berth", 20), arrivals, 0);
+
+    EXPECT_GT(outcome.on_time, 1950);
+}
+
 /// Offers, ends and loses calls at random, and counts how often each item is served.
 class RouterTrial {
 public:
