@@ -33,7 +33,7 @@ def test_the_tutorials_commands_do_a_days_work(berth, testbed, slurm, onnx_runti
     printed, complaints = day.communicate(timeout=600)
 
     assert day.returncode == 0, complaints + printed
-    assert re.search(r"^answered +[1-9]", printed, re.M)
+    assert re.search(r"^sent .*: [1-9]\d* answered", printed, re.M)
     runs = [berth.folder / "day" / name for name in ("sweep", "study", "service")]
     report = json.loads(berth("report", *runs, "--format", "json").stdout)
     _, study, service = report["runs"]
