@@ -9,9 +9,16 @@ function(berth_room target room)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${door}>)
 endfunction()
 
-# berth_room_library(ROOM) makes berth_ROOM of every source in the room's subfolders.
+# berth_room_library(ROOM) makes berth_ROOM of every source in the room's subfolders, each of which
+# is a unit of a unity build.
 function(berth_room_library room)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${room}/*/*.cpp)
   add_library(berth_${room} STATIC ${sources})
   berth_room(berth_${room} ${room})
+  set_target_properties(berth_${room} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()

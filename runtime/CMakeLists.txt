@@ -5,6 +5,7 @@ target_link_libraries(berth_runtime
   PRIVATE MPI::MPI_CXX HDF5::HDF5 hwloc::hwloc ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # It may be run in a job's container, so it loads none of the libraries that it does not use.
+set_source_files_properties(jobs/relay.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(berth-relay relay_main.cpp)
 target_link_options(berth-relay PRIVATE LINKER:--as-needed)
 target_link_libraries(berth-relay PRIVATE berth_runtime)

@@ -23,6 +23,8 @@ add_library(berth_workloads STATIC
   programs/train.cpp
   replica/checkpoint_model.cpp
   replica/replica.cpp)
+# The ONNX replica takes only the sources that need no device.
+set_target_properties(berth_workloads PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(berth_workloads PUBLIC berth_step_client berth_wire Boost::program_options ZLIB::ZLIB)
 
 add_library(berth_workload_main OBJECT main.cpp)

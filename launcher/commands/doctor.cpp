@@ -12,7 +12,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax doctor_syntax() {
     return {"doctor",
             "",
             "Says which MPI, devices, meters and optional parts berth finds on this machine, and "
@@ -51,7 +51,7 @@ std::string as_json(const std::vector<Finding>& findings,
 }  // namespace
 
 ExitStatus doctor_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(doctor_syntax(), arguments);
     line.require_no_operands();
     const Format format = line.format();
     const Environment environment = current_environment();

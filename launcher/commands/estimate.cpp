@@ -15,7 +15,7 @@ namespace {
 constexpr double most_watts = 1e10;
 constexpr Seconds longest_window = seconds_per_year;
 
-Syntax syntax() {
+Syntax estimate_syntax() {
     return {"estimate", "",
             "Gives the energy, cost and carbon of a run that is only described, and its cleanest "
             "start.",
@@ -108,7 +108,7 @@ Estimate cleanest(const CommandLine& line, const Site& site, PlannedRun run) {
 }  // namespace
 
 ExitStatus estimate_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(estimate_syntax(), arguments);
     const Format format = line.format();
     PlannedRun run = planned_run_in(line);
     run.start = start_in(line).value_or(std::floor(Clock().now()));

@@ -19,7 +19,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax load_syntax() {
     return {"load",
             "DIR|HOST:PORT",
             "Sends requests to a service, each at its own time whatever has become of the others, "
@@ -135,7 +135,7 @@ std::string as_text(const LoadOutcome& outcome, const Json& fields) {
 }  // namespace
 
 ExitStatus load_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(load_syntax(), arguments);
     const Format format = line.format();
     if (line.operands().size() != 1) line.reject("name one service's folder, or an address");
     if (line.has("rate") == line.has("trace")) line.reject("give --rate or --trace, but not both");

@@ -17,12 +17,12 @@
 namespace berth {
 namespace {
 
-constexpr std::chrono::milliseconds pause{250};
+constexpr std::chrono::milliseconds between_reads{250};
 
 /// While following, so that a log that floods cannot hide the others.
 constexpr int most_reads_a_turn = 4;
 
-Syntax syntax() {
+Syntax logs_syntax() {
     return {
         "logs",
         "DIR [JOB]",
@@ -202,12 +202,12 @@ void require_rank_and_attempt(const JobDigest& job, const Choice& choice) {
 }  // namespace
 
 ExitStatus logs_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(logs_syntax(), arguments);
     const Choice choice = choice_in(line);
     const Format format = line.format();
     RunWatch watch(RunFolder{line.operands().front()});
     const auto wait = [&] {
-        std::this_thread::sleep_for(pause);
+        std::this_thread::sleep_for(between_reads);
         watch.refresh();
     };
     while (choice.follows && watch.is_live() && watch.digest().jobs.empty()) wait();

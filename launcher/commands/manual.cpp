@@ -12,7 +12,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax manual_syntax() {
     return {"manual",
             "",
             "Writes what an installation has beside the program. cmake --install does both.",
@@ -112,7 +112,7 @@ complete -o default -F _berth berth
 }  // namespace
 
 ExitStatus manual_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(manual_syntax(), arguments);
     line.require_no_operands();
     if (!line.has("man") && !line.has("completion")) line.reject("give --man or --completion");
     if (const auto folder = line.text("man")) write_pages(*folder);

@@ -18,7 +18,7 @@ namespace {
 constexpr int default_rounds = 5;
 constexpr int most_rounds = 1000;
 
-Syntax syntax() {
+Syntax profile_syntax() {
     return {"profile",
             "",
             "Measures every slot of this allocation and the links between them, and names the "
@@ -59,7 +59,7 @@ Survey survey_all(Crew& crew, std::size_t round_count) {
 }  // namespace
 
 ExitStatus profile_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(profile_syntax(), arguments);
     if (!line.operands().empty()) {
         line.reject("it takes only options; name the file to write with --out");
     }

@@ -18,7 +18,7 @@ Words format_names() {
     return names;
 }
 
-Syntax syntax() {
+Syntax report_syntax() {
     static const std::string formats = choices_help(format_names());
     return {"report", "DIR...",
             "Shows the time, energy, cost and carbon of each job of one or more runs, finished or "
@@ -62,7 +62,7 @@ Project read_project(const std::vector<std::string>& paths, const Site& override
 }  // namespace
 
 ExitStatus report_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(report_syntax(), arguments);
     if (line.operands().empty()) line.reject("name the folder of at least one run");
     const ReportFormat& format = format_in(line);
     const std::optional<std::string> out = line.text("out");

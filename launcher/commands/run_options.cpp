@@ -36,7 +36,7 @@ constexpr std::array job_options{
     Option{"checkpoints", nullptr, "for -- COMMAND: it saves when stopped, and can carry on"},
 };
 
-Syntax syntax() {
+Syntax run_syntax() {
     Syntax syntax{
         "run", "FILE",
         "Runs the jobs of a TOML job file on the slots of this allocation: its GPUs, or else "
@@ -167,7 +167,7 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
 
 RunOptions parse_run_options(const Arguments& arguments) {
     const auto dashes = std::ranges::find(arguments, "--");
-    const CommandLine line(syntax(), {arguments.begin(), dashes});
+    const CommandLine line(run_syntax(), {arguments.begin(), dashes});
     std::optional<OneCommand> command;
     if (dashes != arguments.end()) command = command_in(line, {dashes + 1, arguments.end()});
     const std::filesystem::path job_file = command ? "" : job_file_in(line);

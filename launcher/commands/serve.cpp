@@ -8,7 +8,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax serve_syntax() {
     return {"serve", "FILE",
             "Answers inference requests from replicas of a service file's variants, by the Open "
             "Inference\n"
@@ -22,7 +22,7 @@ Syntax syntax() {
 }  // namespace
 
 ExitStatus serve_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(serve_syntax(), arguments);
     if (line.operands().size() != 1) line.reject("name one service file");
     const RunOptions options = run_options_in(line, line.operands().front(), std::nullopt);
     const std::optional<Seconds> duration = line.duration("duration", 0);

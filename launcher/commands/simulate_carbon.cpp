@@ -17,7 +17,7 @@ namespace {
 /// Many pools are tried, and each only has to be ranked.
 constexpr std::size_t usual_requests = 4000;
 
-Syntax syntax() {
+Syntax simulate_carbon_syntax() {
     return {"simulate carbon", "[DIR]",
             "Follows the grid's intensity (--carbon FILE) with a steady load, and plans the mix of "
             "variants\n"
@@ -108,7 +108,7 @@ CarbonScenario scenario_in(const CommandLine& line, const LatencyTable& latencie
 }  // namespace
 
 ExitStatus simulate_carbon_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(simulate_carbon_syntax(), arguments);
     const Format format = line.format();
     std::ignore = line.required("rate");
     const std::vector<MixMethod> methods = line.choices_or_default<MixMethod>("method");

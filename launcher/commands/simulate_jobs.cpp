@@ -20,7 +20,7 @@ constexpr long long most_generated_slots = 1 << 20;
 constexpr double default_load = 0.9;
 constexpr double default_noise = 0.03;
 
-Syntax syntax() {
+Syntax simulate_jobs_syntax() {
     static const std::string placements = choices_help(names_of(PlacementPolicy{}), true);
     return {
         "simulate",
@@ -181,7 +181,7 @@ std::string setting_of(const CommandLine& line, const Policy& policy, const Work
 }  // namespace
 
 ExitStatus simulate_jobs_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(simulate_jobs_syntax(), arguments);
     const Format format = line.format();
     const std::vector<PlacementPolicy> placements =
         line.choices_or_default<PlacementPolicy>("placement");

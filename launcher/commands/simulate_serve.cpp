@@ -9,7 +9,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax simulate_serve_syntax() {
     static const std::string rules = choices_help(dispatch_names(), true);
     return {"simulate serve", "[DIR]",
             "Drives berth serve's dispatch in virtual time, on one pool of replicas. With no rate "
@@ -71,7 +71,7 @@ std::string as_text(const Json& results, std::string_view traffic) {
 }  // namespace
 
 ExitStatus simulate_serve_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(simulate_serve_syntax(), arguments);
     const Format format = line.format();
     if (line.has("rate") && line.has("trace")) line.reject("give --rate or --trace, but not both");
     std::vector<std::string> rules = line.some_of("dispatch", dispatch_names());

@@ -14,7 +14,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax simulate_tune_syntax() {
     return {"simulate tune",
             "",
             "Drives berth tune's search in virtual time, on a table of known results. A "
@@ -93,7 +93,7 @@ std::string as_text(const Json& results, int seeds) {
 }  // namespace
 
 ExitStatus simulate_tune_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(simulate_tune_syntax(), arguments);
     const Format format = line.format();
     line.require_no_operands();
     const std::string file = line.required("table");

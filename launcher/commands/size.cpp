@@ -15,7 +15,7 @@ namespace {
 
 constexpr double most_replicas = 10'000;
 
-Syntax syntax() {
+Syntax size_syntax() {
     static const std::string rules = choices_help(dispatch_names());
     return {"size", "[DIR]",
             "Finds the cheapest pool of replicas that meets a latency target at a rate, or the "
@@ -126,7 +126,7 @@ std::string as_text(const Market& market, const Sizing& sizing, const Json& fiel
 }  // namespace
 
 ExitStatus size_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(size_syntax(), arguments);
     const Format format = line.format();
     if (line.has("rate") == line.has("budget")) {
         line.reject("give --rate or --budget, but not both");

@@ -18,9 +18,9 @@ namespace berth {
 namespace {
 
 /// The run's folder is on a file system that others share.
-constexpr std::chrono::milliseconds pause{500};
+constexpr std::chrono::milliseconds between_looks{500};
 
-Syntax syntax() {
+Syntax status_syntax() {
     return {
         "status",
         "DIR",
@@ -44,7 +44,7 @@ void draw_while_live(RunWatch& watch, Terminal terminal, const std::string& titl
     LiveView view(std::move(terminal), stdout, title, 1);
     for (; watch.is_live() && !signals.take(); watch.refresh()) {
         view.tick(watch.digest(), Clock().now());
-        std::this_thread::sleep_for(pause);
+        std::this_thread::sleep_for(between_looks);
     }
 }
 
@@ -56,14 +56,14 @@ void print_changes_while_live(RunWatch& watch, Format format, const std::string&
         if (line != std::exchange(last, line)) {
             print_result(format == Format::json ? status_as_json(standing, title, true) : line);
         }
-        std::this_thread::sleep_for(pause);
+        std::this_thread::sleep_for(between_looks);
     }
 }
 
 }  // namespace
 
 ExitStatus status_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(status_syntax(), arguments);
     if (line.operands().size() != 1) line.reject("name the folder of one run");
     const std::string& title = line.operands().front();
     const Format format = line.format();

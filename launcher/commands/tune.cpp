@@ -6,7 +6,7 @@
 namespace berth {
 namespace {
 
-Syntax syntax() {
+Syntax tune_syntax() {
     return {
         "tune", "FILE",
         "Searches a study file's [space] for the best configuration, at the least cost. Its trials "
@@ -21,7 +21,7 @@ Syntax syntax() {
 }  // namespace
 
 ExitStatus tune_command(const Arguments& arguments) {
-    const CommandLine line(syntax(), arguments);
+    const CommandLine line(tune_syntax(), arguments);
     if (line.operands().size() != 1) line.reject("name one study file");
     RunOptions options = run_options_in(line, line.operands().front(), std::nullopt);
     // Paused trials are cancelled jobs too, so it is the study that knows which to retry.

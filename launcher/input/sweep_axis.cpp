@@ -103,16 +103,17 @@ Axis range_axis(const Setting& table) {
     return {{table.key()}, {count, count * longest}, point};
 }
 
-struct Column {
+struct SweptColumn {
     std::size_t number = 0;
     std::string parameter;
 };
 
 /// Those that the job uses, so that a column of notes is no part of a member's name; or, if it uses
 /// none, all that it could.
-std::vector<Column> columns_of(const Table& table, const std::vector<std::string>& placeholders) {
-    std::vector<Column> used;
-    std::vector<Column> unused;
+std::vector<SweptColumn> columns_of(const Table& table,
+                                    const std::vector<std::string>& placeholders) {
+    std::vector<SweptColumn> used;
+    std::vector<SweptColumn> unused;
     const std::vector<std::string>& headings = table.header().cells;
     for (std::size_t number = 0; number < headings.size(); ++number) {
         const std::string& heading = headings[number];
@@ -133,7 +134,7 @@ std::vector<Column> columns_of(const Table& table, const std::vector<std::string
 }
 
 /// An empty value may be meant, but is more often part of a row of totals or units.
-void warn_of_empty_cells(const Table& table, const std::vector<Column>& columns) {
+void warn_of_empty_cells(const Table& table, const std::vector<SweptColumn>& columns) {
     for (const Table::Row& row : table.rows()) {
         for (const auto& [number, parameter] : columns) {
             if (!row.cells[number].empty()) continue;
@@ -191,9 +192,9 @@ Axis read_rows(const Setting& path, const std::filesystem::path& base,
     }
     const Table table = Table::as_typed(printable(path.text()), text, placeholders);
 
-    const std::vector<Column> columns = columns_of(table, placeholders);
+    const std::vector<SweptColumn> columns = columns_of(table, placeholders);
     std::vector<std::string> parameters;
-    for (const Column& column : columns) {
+    for (const SweptColumn& column : columns) {
         require_parameter_name(parameters.emplace_back(column.parameter),
                                table.where(table.header()));
     }
@@ -207,7 +208,7 @@ Axis read_rows(const Setting& path, const std::filesystem::path& base,
     std::vector<Where> places;
     for (const Table::Row& row : table.rows()) {
         Point& point = points.emplace_back();
-        for (const Column& column : columns) point.push_back(row.cells[column.number]);
+        for (const SweptColumn& column : columns) point.push_back(row.cells[column.number]);
         places.push_back(table.where(row));
     }
     return axis_of(std::move(parameters), std::move(points), places);

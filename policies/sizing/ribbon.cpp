@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t random_trials = 2;
 constexpr std::size_t most_steps = 200;
-constexpr std::size_t most_listed = 20'000;
+constexpr std::size_t most_candidates = 20'000;
 constexpr int fitting_steps = 5;
 
 /// By which a pool must be expected to beat the best.
@@ -21,7 +21,7 @@ constexpr double margin = 0.1;
 class RibbonSearch {
 public:
     RibbonSearch(const Market& market, double rate)
-        : market_(&market), rate_(rate), open_(market.pools_within(never, most_listed).pools) {
+        : market_(&market), rate_(rate), open_(market.pools_within(never, most_candidates).pools) {
         for (const InstanceType& type : market.types) {
             space_.parameters.push_back(
                 {type.name, 0, static_cast<double>(std::max<std::size_t>(1, type.most))});

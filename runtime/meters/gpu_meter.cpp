@@ -12,7 +12,7 @@ namespace berth {
 namespace {
 
 /// The counter moves in steps about 100 ms apart; one that is flat for this long has stuck.
-constexpr Seconds stuck_after = 2;
+constexpr Seconds overdue_after = 2;
 
 /// A shorter silence of the power sensor is bridged by the samples on either side.
 constexpr Seconds longest_silence = 2;
@@ -107,7 +107,7 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
     const bool has_no_news = !after || after == counted_;
     if (counter_ == Counter::works && has_no_news) {
         // A counter that fails is waited for, since its next answer covers the gap exactly.
-        const bool is_overdue = window.length() >= stuck_after;
+        const bool is_overdue = window.length() >= overdue_after;
         if (!window.must_close && (!after || !is_overdue)) return std::nullopt;
         if (is_overdue) counter_ = Counter::stuck;
         if (is_overdue && after) fail("its energy counter does not move");

@@ -11,7 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-Profile read(std::string_view text) {
+Profile profile_from(std::string_view text) {
     const ScratchFolder scratch;
     return read_profile(write_file(scratch.path() / "p.csv", text));
 }
@@ -26,7 +26,7 @@ TEST(ProfileFile, ReadsTheSameHoweverASpreadsheetSavedIt) {
          }) {
         SCOPED_TRACE(text);
 
-        const Profile profile = read(text);
+        const Profile profile = profile_from(text);
 
         EXPECT_THAT(profile.classes, ElementsAre("compute"));
         ASSERT_EQ(profile.rows.size(), 2);
@@ -51,7 +51,7 @@ TEST(ProfileFile, EachFaultIsNamedWithItsLine) {
         {"node,score_a,Score_A\nx,1,1\n", "two columns are named"},
     };
     for (const auto& fault : faults) {
-        EXPECT_THAT(complaint_of([&] { read(fault.first); }), HasSubstr(fault.second));
+        EXPECT_THAT(complaint_of([&] { profile_from(fault.first); }), HasSubstr(fault.second));
     }
 }
 

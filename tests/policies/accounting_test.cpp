@@ -14,7 +14,6 @@ using ::testing::ElementsAre;
 
 constexpr Microjoules joule = 1'000'000;
 
-constexpr Seconds hour = seconds_per_hour;
 constexpr Microjoules kwh = 3'600'000 * joule;
 
 const Tariff& flat() {

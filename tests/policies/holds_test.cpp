@@ -10,8 +10,6 @@ namespace {
 using ::testing::Each;
 using ::testing::ElementsAre;
 
-constexpr Seconds hour = seconds_per_hour;
-
 class HoldsTest : public ::testing::Test {
 protected:
     /// The grid is dirty but for the fifth and sixth hours.

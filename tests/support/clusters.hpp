@@ -10,6 +10,8 @@
 
 namespace berth::testing {
 
+inline constexpr Seconds hour = seconds_per_hour;
+
 inline PlacementPolicy placement_named(std::string_view name) {
     return static_cast<PlacementPolicy>(
         std::ranges::find(placement_rules, name, &PlacementRule::name) - placement_rules.begin());

@@ -23,7 +23,7 @@ namespace {
 constexpr double spin_seconds = 1e-4;
 
 constexpr timespec longest_sleep{.tv_sec = 0, .tv_nsec = 50'000'000};
-constexpr std::size_t cells_at_a_time = 2048;
+constexpr std::size_t sums_at_a_time = 2048;
 constexpr std::size_t cells_in_a_line = 16;
 
 /// Not std::barrier, which is for one process and cannot give up.
@@ -136,10 +136,10 @@ private:
     }
 
     void sum(Job::Share cells, Job::Share receivers) const {
-        for_each_part(parts_of(cells.size(), cells_at_a_time), [&](std::size_t part) {
-            const std::size_t first = cells.first + part * cells_at_a_time;
-            const std::size_t count = std::min(cells_at_a_time, cells.last - first);
-            std::array<float, cells_at_a_time> sums;
+        for_each_part(parts_of(cells.size(), sums_at_a_time), [&](std::size_t part) {
+            const std::size_t first = cells.first + part * sums_at_a_time;
+            const std::size_t count = std::min(sums_at_a_time, cells.last - first);
+            std::array<float, sums_at_a_time> sums;
             std::copy_n(cells_.of(0) + first, count, sums.begin());
             for (std::size_t rank = 1; rank < job_->size; ++rank) {
                 const float* const addend = cells_.of(rank) + first;

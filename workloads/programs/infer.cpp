@@ -10,8 +10,6 @@
 namespace berth::workloads {
 namespace {
 
-constexpr std::size_t largest_batch = 1U << 24U;
-
 std::string predictions_table(const Evaluation& result, const Dataset& data) {
     std::string table = "sample,predicted,label\n";
     for (std::size_t sample = 0; sample < data.size(); ++sample) {

@@ -30,6 +30,8 @@ inline constexpr Option split_option{"split", "speed",
 inline constexpr Option transport_option{
     "transport", "auto", "between CPUs: auto, which shares memory on one node, or network"};
 
+inline constexpr std::size_t largest_batch = 1U << 24U;
+
 struct HelpWanted {
     std::string text;
 };

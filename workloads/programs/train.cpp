@@ -13,7 +13,6 @@ namespace berth::workloads {
 namespace {
 
 constexpr std::size_t widest_layer = 1U << 16U;
-constexpr std::size_t largest_batch = 1U << 24U;
 constexpr std::size_t most_epochs = 1'000'000;
 
 struct Settings {
