@@ -78,6 +78,7 @@ int detach(int requests) {
 }
 
 /// Never returns or throws, so that no destructor of the parent's runs in a copy of it.
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception is meant to end it.
 [[noreturn]] void serve(int requests) noexcept {
     while (Descriptor socket = Parcel().receive(requests)) {
         if (fork() != 0) continue;

@@ -135,6 +135,7 @@ HttpClient::HttpClient(EventLoop& loop, Address address, double timeout, std::si
     }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): cancelling a timer does not fail.
 HttpClient::~HttpClient() {
     if (exchange_) exchange_->abandon();
 }
