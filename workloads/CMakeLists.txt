@@ -77,5 +77,7 @@ add_library(berth-nccl-profiler MODULE profiler/plugin.cpp)
 set_target_properties(berth-nccl-profiler PROPERTIES
   CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 target_link_libraries(berth-nccl-profiler PRIVATE berth_step_finding Threads::Threads)
-target_link_options(berth-nccl-profiler PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL
-  $<$<NOT:$<BOOL:${BERTH_SANITIZE}>>:-static-libstdc++>)
+target_link_options(berth-nccl-profiler PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+if(NOT BERTH_SANITIZE)
+  target_link_options(berth-nccl-profiler PRIVATE -static-libstdc++)
+endif()
