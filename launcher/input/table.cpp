@@ -24,7 +24,7 @@ public:
 
     /// Nothing at the end of the text, or if a quote is left open.
     std::optional<Table::Row> next() {
-        while (rest_.starts_with(is_exact_ ? "# " : "#")) skip_line();
+        while (is_at_comment()) skip_line();
         starts_with_hash_ = rest_.starts_with('#');
         if (rest_.empty()) return std::nullopt;
         Table::Row row{.line = line_, .cells = {{}}};
@@ -59,6 +59,15 @@ public:
     [[nodiscard]] std::optional<std::size_t> open_quote_line() const { return open_quote_line_; }
 
 private:
+    [[nodiscard]] bool is_at_comment() const {
+        if (is_exact_) return rest_.starts_with("# ");
+        // What a spreadsheet saves for a formula that failed.
+        for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
+            if (rest_.starts_with(error)) return false;
+        }
+        return rest_.starts_with('#');
+    }
+
     void tidy(std::vector<std::string>& cells, std::map<std::size_t, std::string>& quoted) const {
         for (std::size_t i = 0; i < cells.size(); ++i) {
             std::string& cell = cells[i];
@@ -210,10 +219,11 @@ Table::Table(std::string file, std::string_view text, std::string_view key_colum
         if (!header) continue;
         header_ = std::move(*header);
         read_rows(text, separator, header_.line + 1);
+        reject_summary("total totals");
         return;
     }
     Where{file_}.reject(fmt::format(
-        "no header with a \"{}\" column was found; start with the columns' names, between commas",
+        "no header with the column \"{}\" was found; start with the columns' names, between commas",
         split(key_columns).front()));
 }
 
@@ -335,6 +345,14 @@ void Table::reject_near_misses(const std::vector<std::string_view>& optional_col
                 fmt::format("column {} is not read; did you mean {}? If not, rename it",
                             in_quotes(heading), in_quotes(name)));
         }
+    }
+}
+
+void Table::reject_summary(std::string_view labels) const {
+    const auto label_of = [](const Row& row) { return lower_case(row.cells.front()); };
+    const std::string label = label_of(rows_.back());
+    if (is_one_of(label, labels) && std::ranges::count(rows_, label, label_of) == 1) {
+        where(rows_.back()).reject("this row sums up the others; remove it");
     }
 }
 

@@ -51,6 +51,9 @@ public:
     /// otherwise be passed over in silence.
     void reject_near_misses(const std::vector<std::string_view>& optional_columns) const;
 
+    /// Of a last row that alone starts with one of these words, which are between spaces.
+    void reject_summary(std::string_view labels) const;
+
     [[nodiscard]] double number(const Row& row, std::size_t column) const;
 
     /// A finite number that is not negative.

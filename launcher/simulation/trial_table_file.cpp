@@ -58,21 +58,12 @@ void add_parameter(const Table& table, std::size_t column, std::optional<bool> i
     }
 }
 
-void reject_totals(const Table& table) {
-    const auto label_of = [](const Table::Row& row) { return lower_case(row.cells.front()); };
-    const std::string label = label_of(table.rows().back());
-    if (std::ranges::count(split("total totals sum mean average"), label) > 0 &&
-        std::ranges::count(table.rows(), label, label_of) == 1) {
-        table.where(table.rows().back()).reject("this row sums up the others; remove it");
-    }
-}
-
 }  // namespace
 
 TrialTable read_trial_table(const std::filesystem::path& path,
                             const std::optional<std::string>& logarithmic) {
     const Table table(path, read_text_file(path, "a table of trials"), "loss loss_1");
-    reject_totals(table);
+    table.reject_summary("sum mean average");
     std::vector<std::size_t> losses;
     while (const auto next = table.find_column(fmt::format("loss_{}", losses.size() + 1))) {
         losses.push_back(*next);

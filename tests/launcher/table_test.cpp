@@ -38,7 +38,9 @@ TEST(ProfileFile, ReadsTheSameHoweverASpreadsheetSavedIt) {
 
 TEST(ProfileFile, EachFaultIsNamedWithItsLine) {
     const std::vector<std::pair<std::string, std::string>> faults{
-        {"host,score_a\nx,1\n", "p.csv:1: no header with a \"node\" column"},
+        {"host,score_a\nx,1\n", "p.csv:1: no header with the column \"node\""},
+        {"node,score_a\nx,1\ny,2\nTotal,3\n", "p.csv:4: this row sums up the others"},
+        {"score_a,node\n1,x\n#DIV/0!,y\n", "p.csv:3: score_a is \"#DIV/0!\""},
         {"node,slot\nx,1\n", "p.csv:1: the header names no scores"},
         {"node,score_a\n", "p.csv:1: there are no rows"},
         {"node,score_a\nx,0\n", "p.csv:2: score_a is \"0\""},
