@@ -42,6 +42,11 @@ constexpr double penalty_for_failing = 0.5;
 /// Failure has sharp edges, which a smooth model blurs.
 constexpr double sharpening = 4;
 
+// The best share of the losses is never taken for a divergence. A search that crowds about a loss
+// of 0 leaves a leap too. It soon fills that in, but importances are judged only once.
+constexpr double sound_in_a_search = 0.25;
+constexpr double sound_for_importances = 0.75;
+
 /// Tames the bad tail, or else one poor run would set the scale. It is a gentle logarithm down to
 /// the best loss, and is taken to go straight on from there.
 class Warp {
@@ -68,10 +73,11 @@ private:
 };
 
 /// The worst loss that is not a divergence, which shows as a leap. Requires that they are in order.
-double worst_sound_loss(const std::vector<double>& losses) {
+double worst_sound_loss(const std::vector<double>& losses, double sound_share) {
     constexpr double leap = 20;
     constexpr double least_reach = 0.05;  // of the best loss itself
-    for (std::size_t i = std::max<std::size_t>(2, losses.size() / 4); i < losses.size(); ++i) {
+    const auto sound = static_cast<std::size_t>(sound_share * static_cast<double>(losses.size()));
+    for (std::size_t i = std::max<std::size_t>(2, sound); i < losses.size(); ++i) {
         const double reach = losses[i - 1] - losses.front();
         if (reach > 0 && losses[i] - losses.front() >
                              leap * std::max(reach, least_reach * std::abs(losses.front()))) {
@@ -270,7 +276,7 @@ void Searcher::Surrogate::learn(const std::vector<Point>& points, std::vector<do
     process.learn(points, values, is_due ? steps_of_a_fit : 0);
 }
 
-Searcher::Lesson Searcher::learn(const std::vector<Evidence>& evidence) {
+Searcher::Lesson Searcher::learn(const std::vector<Evidence>& evidence, double sound_share) {
     std::vector<const Evidence*> known;
     std::vector<const Evidence*> priced;
     std::vector<double> losses;
@@ -293,7 +299,7 @@ Searcher::Lesson Searcher::learn(const std::vector<Evidence>& evidence) {
     Lesson lesson{.results = known.size()};
     if (known.size() < first_results || !std::isfinite(std::ranges::min(losses))) return lesson;
     std::ranges::sort(losses);
-    const double worst = worst_sound_loss(losses);
+    const double worst = worst_sound_loss(losses, sound_share);
     std::erase_if(losses, [&](double loss) { return loss > worst; });
     const Warp warp(losses);
     std::ranges::stable_sort(known, {}, &Evidence::loss);
@@ -354,7 +360,8 @@ Suggestion Searcher::suggest(const Question& question) {
     const Tried tried(question);
     const std::optional<Point> any = draw_untried(space_, tried, random_);
     if (!any) return {Verdict::exhausted};
-    const Lesson lesson = method_ == SearchMethod::random ? Lesson{} : learn(question.evidence);
+    const Lesson lesson =
+        method_ == SearchMethod::random ? Lesson{} : learn(question.evidence, sound_in_a_search);
     if (lesson.leaders.empty()) return {Verdict::worthwhile, *any};
 
     // Nothing more is to be learnt where trials have failed, or are running.
@@ -402,7 +409,7 @@ std::vector<double> Searcher::importances(const std::vector<Evidence>& evidence)
     constexpr int fits = 4;
     for (int fit = 0; fit < fits; ++fit) {
         loss_.fitted_at = 0;
-        const Lesson lesson = learn(evidence);
+        const Lesson lesson = learn(evidence, sound_for_importances);
         if (lesson.leaders.empty() || lesson.results < space_.size() + 2) return {};
     }
     std::vector<Point> points(draws);

@@ -72,7 +72,7 @@ private:
     struct Lesson;
     class Appraiser;
 
-    [[nodiscard]] Lesson learn(const std::vector<Evidence>& evidence);
+    [[nodiscard]] Lesson learn(const std::vector<Evidence>& evidence, double sound_share);
     [[nodiscard]] std::vector<Point> candidates_around(const std::vector<Point>& leaders);
     [[nodiscard]] Point nudged(Point point, double stride);
 

@@ -76,6 +76,19 @@ TEST(GaussianProcess, LearnsASmoothFunctionAndIsSurerWhereItHasPretended) {
     }
 }
 
+TEST(Searcher, FindsWhatMattersAfterCrowdingAboutALossOfZero) {
+    const Space space{{Parameter{.name = "x"}, Parameter::among("tag", {"a", "b"})}};
+    std::vector<Evidence> evidence{{.point = {0.54, 0.25}, .loss = 1e12}};
+    for (const double x : {0.0, 0.0003, 0.032, 0.19, 0.63, 1.0}) {
+        evidence.push_back({.point = {x, 0.25}, .loss = x});
+    }
+    for (const double x : {0.0, 0.0002, 0.014, 0.04, 0.16, 0.33, 0.53, 0.77, 1.0}) {
+        evidence.push_back({.point = {x, 0.75}, .loss = x});
+    }
+
+    EXPECT_GT(Searcher(space, SearchMethod::gittins, 1).importances(evidence).at(0), 0.9);
+}
+
 TEST(LearningCurve, StaysSmallAndForgetsWhatARestartUndid) {
     LearningCurve curve;
     for (int step = 1; step <= 1'000'000; ++step) {
