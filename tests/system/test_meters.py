@@ -104,7 +104,8 @@ def test_faults_of_gpus_are_told_once_and_fail_no_job(berth):
     use_gpus(berth, ";".join(f"Fake,{bus},16,100,counter" for bus in range(1, 6)))
     faults = {1: "fail 15", 2: "fail 16", 3: "reset", 4: "stick", 5: "fail 999"}
     events = "; ".join(event(bus, fault) for bus, fault in faults.items())
-    command = f"test $BERTH_ATTEMPT != 0 || {{ {events}; }}"  # it moves off a lost GPU
+    # All at once, since the job is stopped and moved as soon as its own GPU is lost.
+    command = f"test $BERTH_ATTEMPT != 0 || {{ (FAKE_EVENTS=all; {events}); mv all events; }}"
 
     result = berth.run(job("a", f"{command}; sleep 3.3; {event(5, 'fail 0')}", device="Fake"))
 
