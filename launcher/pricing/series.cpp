@@ -20,15 +20,15 @@ constexpr double implausible_usd_per_kwh = 15;
 
 constexpr Seconds shortest_month = 28 * seconds_per_day;
 
-std::string place_of(const SeriesFile& file, const Samples& samples, const Sample& row) {
+std::string place_of(const SeriesFile& file, const Samples& samples, const SeriesSample& row) {
     return fmt::format("{}:{}{}", file.name, samples.places_are_lines ? "" : " entry ", row.place);
 }
 
 void sort_and_drop_repeats(const SeriesFile& file, Samples& samples) {
-    std::vector<Sample>& rows = samples.rows;
-    std::ranges::stable_sort(rows, {}, &Sample::time);
+    std::vector<SeriesSample>& rows = samples.rows;
+    std::ranges::stable_sort(rows, {}, &SeriesSample::time);
     for (std::size_t i = 1; i < rows.size(); ++i) {
-        const Sample& before = rows[i - 1];
+        const SeriesSample& before = rows[i - 1];
         if (rows[i].time != before.time || rows[i].value == before.value) continue;
         throw InputError(fmt::format(
             "{}: gives another value for {} than {} {} does; remove one of them, or, if the clocks "
@@ -36,7 +36,7 @@ void sort_and_drop_repeats(const SeriesFile& file, Samples& samples) {
             place_of(file, samples, rows[i]), utc_text(before.time),
             samples.places_are_lines ? "line" : "entry", before.place));
     }
-    rows.erase(std::ranges::unique(rows, {}, &Sample::time).begin(), rows.end());
+    rows.erase(std::ranges::unique(rows, {}, &SeriesSample::time).begin(), rows.end());
 }
 
 Seconds step_of(const SeriesFile& file, const Samples& samples) {
@@ -59,7 +59,7 @@ Seconds step_of(const SeriesFile& file, const Samples& samples) {
 Interval interval_of(const Samples& samples, std::size_t i, Seconds step) {
     // Times that were rounded to the millisecond leave no gap.
     constexpr Seconds slack = 2e-3;
-    const std::vector<Sample>& rows = samples.rows;
+    const std::vector<SeriesSample>& rows = samples.rows;
     const Time time = rows[i].time;
     if (samples.times_are_ends) {
         const Time before = i > 0 ? rows[i - 1].time : -never;
@@ -79,7 +79,7 @@ Series read_series(const SeriesFile& file) {
     const bool is_json = trim(file.text).starts_with('{') || trim(file.text).starts_with('[');
     Samples samples = is_json ? samples_in_json(file) : samples_in_table(file);
     if (std::ranges::none_of(samples.rows,
-                             [](const Sample& row) { return row.value.has_value(); })) {
+                             [](const SeriesSample& row) { return row.value.has_value(); })) {
         throw InputError(fmt::format("{}: holds no values; download it again", file.name));
     }
     sort_and_drop_repeats(file, samples);
@@ -87,12 +87,12 @@ Series read_series(const SeriesFile& file) {
 
     Series series{.source = samples.source, .warnings = samples.warnings};
     for (std::size_t i = 0; i < samples.rows.size(); ++i) {
-        const Sample& row = samples.rows[i];
+        const SeriesSample& row = samples.rows[i];
         if (!row.value) continue;
         series.steps.push_back({interval_of(samples, i, step), *row.value,
                                 row.is_forecast ? Rate::Basis::forecast : Rate::Basis::given});
     }
-    const Sample highest = std::ranges::max(samples.rows, {}, &Sample::value);
+    const SeriesSample highest = std::ranges::max(samples.rows, {}, &SeriesSample::value);
     if (file.quantity == Quantity::intensity && highest.value > implausible_grams_per_kwh) {
         series.warnings.push_back(
             fmt::format("{}: {:.0f} g/kWh is more than any grid emits; check its unit",

@@ -23,7 +23,7 @@ struct SeriesFile {
 };
 
 /// One row of a file, in grams or dollars a kWh.
-struct Sample {
+struct SeriesSample {
     Time time = 0;
     std::optional<double> value;  ///< None leaves a gap.
     std::size_t place = 0;
@@ -33,7 +33,7 @@ struct Sample {
 
 /// What a file says, before its rows are put in order.
 struct Samples {
-    std::vector<Sample> rows;
+    std::vector<SeriesSample> rows;
     std::string source;  ///< Its publisher and basis, as far as they are known.
     std::vector<std::string> warnings;
     std::optional<Seconds> step;  ///< Where the format fixes it.

@@ -37,7 +37,7 @@ std::optional<double> amount_in(const Json& entry, const char* key, double unit 
         fmt::format("{} is {}, but must be a number, 0 or more", key, in_quotes(text_of(value))));
 }
 
-Sample neso_sample(const Json& entry) {
+SeriesSample neso_sample(const Json& entry) {
     // Its series has a few actual values of 0, which no half-hour in Great Britain has had.
     const auto actual = amount_in(member(entry, "intensity"), "actual");
     const bool is_forecast = actual.value_or(0) == 0;
@@ -49,11 +49,11 @@ Sample neso_sample(const Json& entry) {
             .end = interval.end};
 }
 
-Sample watttime_sample(const Json& entry) {
+SeriesSample watttime_sample(const Json& entry) {
     return {time_in(entry, "point_time"), amount_in(entry, "value", grams_per_pound / 1000)};
 }
 
-Sample electricity_maps_sample(const Json& entry) {
+SeriesSample electricity_maps_sample(const Json& entry) {
     return {time_in(entry, "datetime"), amount_in(entry, "carbonIntensity")};
 }
 

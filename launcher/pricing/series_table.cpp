@@ -311,7 +311,7 @@ private:
     }
 
     void add(const Table::Row& row) {
-        Sample sample{time_in(row, time_), value_in(row, value_), row.line};
+        SeriesSample sample{time_in(row, time_), value_in(row, value_), row.line};
         if (end_) sample.end = time_in(row, *end_);
         if (end_ && sample.end <= sample.time) {
             table_.reject(row, *end_, "but must be after the start");

@@ -102,7 +102,7 @@ struct GaussianProcess::Model {
     ArrayXd logs = prior;
     MatrixXd rows;
     VectorXd values;
-    Eigen::LLT<MatrixXd> factor;
+    Eigen::LLT<MatrixXd> factor{MatrixXd()};  ///< A default one is not fit to be copied.
     VectorXd weights;
 
     [[nodiscard]] double size_of(Hyper part) const { return std::exp(logs[part]); }

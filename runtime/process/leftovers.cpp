@@ -69,14 +69,14 @@ Trail Trail::of_ranks(const std::vector<std::string>& log_stems) {
 }
 
 // If a leftover started this very run, all of the run's processes have inherited the trail.
-Sweep::Sweep(Trail trail)
+LeftoverSweep::LeftoverSweep(Trail trail)
     : trail_(std::move(trail)),
       spares_berth_(has_trail(getpid(), trail_)),
       gives_up_at_(due_ + longest_wait) {
     for (pid_t pid = getpid(); pid > 0; pid = status_of(pid).parent) ancestors_.push_back(pid);
 }
 
-bool Sweep::advance() {
+bool LeftoverSweep::advance() {
     std::erase_if(dying_, [](const auto& victim) {
         const ProcessStatus status = status_of(victim.first);
         return status.has_ended || status.born != victim.second;
@@ -87,7 +87,7 @@ bool Sweep::advance() {
     return clean_passes_ >= clean_passes_needed || due_ >= gives_up_at_;
 }
 
-void Sweep::kill_if_on_trail(pid_t pid) {
+void LeftoverSweep::kill_if_on_trail(pid_t pid) {
     if (dying_.contains(pid) || std::ranges::count(ancestors_, pid) > 0) return;
     // Opened first: if what is read below is of a later owner of the pid, the kill finds nobody.
     const Descriptor folder = Descriptor::try_open(folder_of(pid), O_RDONLY | O_DIRECTORY);

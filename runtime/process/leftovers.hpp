@@ -29,9 +29,9 @@ struct Trail {
 };
 
 /// Kills this user's processes that have a trail, but never those that berth descends from.
-class Sweep {
+class LeftoverSweep {
 public:
-    explicit Sweep(Trail trail);
+    explicit LeftoverSweep(Trail trail);
 
     /// Call when `due`; it waits for nothing. True once all have gone, or are given up as stuck.
     [[nodiscard]] bool advance();

@@ -54,7 +54,7 @@ private:
     Channel keeper_;
     CpuUsed cpu_used_;
     std::optional<ProcessExit> exit_;
-    std::optional<Sweep> sweep_;  ///< For what a killed keeper has left.
+    std::optional<LeftoverSweep> sweep_;  ///< For what a killed keeper has left.
     Time due_;
 };
 

@@ -62,7 +62,7 @@ private:
     Sampler sampler_;
     std::map<SlotId, OwnedSlot> slots_;
     std::map<SlotId, Rank> ranks_;
-    std::map<WorkerId, Sweep> sweeps_;
+    std::map<WorkerId, LeftoverSweep> sweeps_;
     Heartbeat heartbeat_;
     Time hello_sent_ = 0;
     std::map<SlotId, GpuActivity> activity_;
