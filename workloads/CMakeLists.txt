@@ -36,6 +36,8 @@ target_link_libraries(berth_cpu_device PUBLIC berth_workloads)
 # The loops over cells need these to be vectorised, and products their fused multiply-adds.
 target_compile_options(berth_cpu_device PRIVATE
   -fopenmp-simd -fno-trapping-math -ffp-contract=fast $<$<CONFIG:Release>:-O3>)
+# Clang warns of each loop that it leaves as it is.
+target_compile_options(berth_cpu_device PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(TARGET OpenMP::OpenMP_CXX)
   target_link_libraries(berth_cpu_device PUBLIC OpenMP::OpenMP_CXX)
 endif()
