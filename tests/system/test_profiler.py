@@ -55,7 +55,8 @@ def test_it_only_fills_in_the_steps_of_a_program_that_reports_its_own(berth, rep
 
 
 def test_a_killed_program_keeps_what_it_had_done(berth, replay):
-    until_written = 'until test -s "$BERTH_REPORT"; do sleep 0.05; done'
+    # The first few steps are found before the right anchor is.
+    until_written = 'until sed -n 100p "$BERTH_REPORT" | grep -q .; do sleep 0.05; done'
     command = f"{replay} 5 1000000 8000 0 1000 & {until_written}; kill -9 $!"
     berth.run(job("a", command, ranks=2), n=1)
 
