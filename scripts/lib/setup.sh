@@ -66,13 +66,14 @@ install_from_debian() {
     say "Installing with apt: ${missing[*]}"
     # One repository that is down need not stop the rest.
     as_root apt-get update -qq || true
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+    # Nobody would see a question about a changed configuration file, so the machine's is kept.
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        -o Dpkg::Options::=--force-confold "${missing[@]}" > /dev/null
 }
 
 # Succeeds if berth can be built with what is on the paths now, and else names what it lacks.
 has_enough_loaded() {
-    local tool missing=() trial=build/trial status=0
+    local tool missing=() generator=() trial=build/trial status=0
     for tool in cmake "${CXX:-c++}" mpirun; do
         has "$tool" || missing+=("$tool")
     done
@@ -81,7 +82,9 @@ has_enough_loaded() {
         return 1
     fi
     mkdir -p "$trial"
-    cmake -S . -B "$trial" -DBERTH_CUDA=OFF "${cmake_options[@]}" > /dev/null || status=$?
+    if has ninja; then generator=(-G Ninja); fi
+    cmake -S . -B "$trial" "${generator[@]}" -DBERTH_CUDA=OFF "${cmake_options[@]}" > /dev/null ||
+        status=$?
     rm -rf "$trial"
     return "$status"
 }
