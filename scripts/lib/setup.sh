@@ -71,9 +71,16 @@ install_from_debian() {
         -o Dpkg::Options::=--force-confold "${missing[@]}" > /dev/null
 }
 
+# configure FOLDER [OPTION...]; with those in cmake_options too.
+configure() {
+    local generator=()
+    if [[ ! -e $1/CMakeCache.txt ]] && has ninja; then generator=(-G Ninja); fi
+    cmake -S . -B "$1" "${generator[@]}" --log-level=NOTICE "${@:2}" "${cmake_options[@]}" > /dev/null
+}
+
 # Succeeds if berth can be built with what is on the paths now, and else names what it lacks.
 has_enough_loaded() {
-    local tool missing=() generator=() trial=build/trial status=0
+    local tool missing=() trial=build/trial status=0
     for tool in cmake "${CXX:-c++}" mpirun; do
         has "$tool" || missing+=("$tool")
     done
@@ -82,9 +89,7 @@ has_enough_loaded() {
         return 1
     fi
     mkdir -p "$trial"
-    if has ninja; then generator=(-G Ninja); fi
-    cmake -S . -B "$trial" "${generator[@]}" -DBERTH_CUDA=OFF "${cmake_options[@]}" > /dev/null ||
-        status=$?
+    configure "$trial" -DBERTH_CUDA=OFF || status=$?
     rm -rf "$trial"
     return "$status"
 }
@@ -154,9 +159,7 @@ install_onnx_runtime() {
 # With the options in cmake_options.
 build() {
     say "Building in build/"
-    local generator=()
-    if [[ ! -e build/CMakeCache.txt ]] && has ninja; then generator=(-G Ninja); fi
-    cmake -S . -B build "${generator[@]}" --log-level=NOTICE "${cmake_options[@]}" > /dev/null
+    configure build
     # A compiler takes about half a gigabyte, and a login node is shared.
     local cores
     cores=$(getconf _NPROCESSORS_ONLN)
