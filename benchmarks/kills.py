@@ -17,7 +17,8 @@ import h5py
 from benchmarks.figure import BERTH, Figure
 
 PATIENCE = 60
-ROLES = ("mpirun", "coordinator", "worker", "spawner", "keeper")
+ROLE_OF_PROGRAM = {"prterun": "mpirun", "berth-supervise": "supervisor"}
+ROLES = ("mpirun", "coordinator", "worker", "spawner", "supervisor")
 JOB = "job"
 ROOT_MAY_RUN = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
@@ -51,7 +52,7 @@ def processes_with(entry: str) -> dict[int, str]:
             name = (folder / "comm").read_text().strip()
             if name == "berth":
                 name = "coordinator" if b"OMPI_COMM_WORLD_RANK=0" in environment else "worker"
-            name = "mpirun" if name == "prterun" else name.removeprefix("berth-")
+            name = ROLE_OF_PROGRAM.get(name, name.removeprefix("berth-"))
             roles[int(folder.name)] = name if name in ROLES else JOB
     return roles
 
@@ -157,8 +158,8 @@ class Run:
         kill(victims)
         self.tally.kills[target] += 1
         killed = {roles[pid] for pid in victims}
-        self.may_have_leftovers |= "keeper" in killed
-        if killed != {"keeper"}:  # which alone a run outlives
+        self.may_have_leftovers |= "supervisor" in killed
+        if killed != {"supervisor"}:  # which alone a run outlives
             self.await_end(self.may_have_leftovers)
 
     def await_end(self, jobs_may_stay: bool) -> None:

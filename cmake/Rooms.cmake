@@ -9,10 +9,11 @@ function(berth_room target room)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${door}>)
 endfunction()
 
-# berth_room_library(ROOM) makes berth_ROOM of every source in the room's subfolders, each of which
-# is a unit of a unity build.
+# berth_room_library(ROOM) makes berth_ROOM of every source in the room but its programs' main files.
+# Each folder is a unit of a unity build.
 function(berth_room_library room)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${room}/*/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${room}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
   add_library(berth_${room} STATIC ${sources})
   berth_room(berth_${room} ${room})
   set_target_properties(berth_${room} PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -6,10 +6,10 @@
 
 #include "launcher/commands/command_line.hpp"
 #include "launcher/commands/commands.hpp"
-#include "launcher/output/console.hpp"
-#include "runtime/control/launcher.hpp"
+#include "launcher/terminal/console.hpp"
+#include "runtime/transport/launcher.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 std::string overview() {
@@ -62,7 +62,7 @@ ExitStatus complain(const std::exception& error, ExitStatus status) {
 /// Under a launcher only the first process answers for the command line. The others leave with 0,
 /// or mpirun would kill it before it had spoken.
 ExitStatus answer(Arguments arguments) {
-    const bool is_first_process = launched_rank(current_environment()).value_or(0) == 0;
+    const bool is_first_process = runtime::launched_rank(current_environment()).value_or(0) == 0;
     try {
         return dispatch(std::move(arguments), is_first_process);
     } catch (const HelpWanted& help) {
@@ -76,7 +76,7 @@ ExitStatus answer(Arguments arguments) {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::launcher
 
 int main(int argc, char** argv) {
 #ifdef __GLIBC__
@@ -86,8 +86,9 @@ int main(int argc, char** argv) {
     mallopt(M_ARENA_MAX, 1);
 #endif
     try {
-        return static_cast<int>(berth::answer({argv + 1, argv + argc}));
+        return static_cast<int>(berth::launcher::answer({argv + 1, argv + argc}));
     } catch (const std::exception& error) {
-        return static_cast<int>(berth::complain(error, berth::ExitStatus::failed));
+        return static_cast<int>(
+            berth::launcher::complain(error, berth::launcher::ExitStatus::failed));
     }
 }

@@ -1,12 +1,12 @@
 # Everything that touches the world.
 berth_room_library(runtime)
 target_link_libraries(berth_runtime
-  PUBLIC berth_policies berth_wire fmt::fmt Threads::Threads
-  PRIVATE MPI::MPI_CXX HDF5::HDF5 hwloc::hwloc ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  PUBLIC berth_analysis berth_wire
+  PRIVATE MPI::MPI_CXX hwloc::hwloc ${CMAKE_DL_LIBS})
 
 # The one source that calls MPI is an object of its own, so that the tests can put another MPI's in
 # its place.
-set_source_files_properties(control/link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(transport/mpi_transport.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # It may be run in a job's container, so it loads none of the libraries that it does not use.
 set_source_files_properties(jobs/relay.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

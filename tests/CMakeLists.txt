@@ -17,6 +17,8 @@ endfunction()
 
 berth_unit_tests(policies)
 berth_unit_tests(wire)
+berth_unit_tests(record)
+berth_unit_tests(analysis)
 berth_unit_tests(runtime)
 berth_unit_tests(launcher)
 berth_unit_tests(workloads berth_cpu_device)
@@ -50,10 +52,10 @@ target_link_libraries(nccl_replay PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(faulty_file_system MODULE fakes/faulty_file_system.cpp)
 target_link_libraries(faulty_file_system PRIVATE ${CMAKE_DL_LIBS})
 
-# berth on MPICH, without a second build: its own link.cpp wins over the one in berth_runtime.
+# berth on MPICH, without a second build: its own MPI transport wins over the one in berth_runtime.
 berth_find_library(mpich::mpich mpich/mpi.h mpich)
 if(TARGET mpich::mpich)
-  add_executable(berth_with_mpich ../launcher/main.cpp ../runtime/control/link.cpp)
+  add_executable(berth_with_mpich ../launcher/main.cpp ../runtime/transport/mpi_transport.cpp)
   set_target_properties(berth_with_mpich PROPERTIES
     OUTPUT_NAME berth RUNTIME_OUTPUT_DIRECTORY mpich UNITY_BUILD OFF)
   target_include_directories(berth_with_mpich SYSTEM PRIVATE ${MPICH_INCLUDE_DIR}/mpich)

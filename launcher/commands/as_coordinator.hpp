@@ -1,45 +1,45 @@
 #pragma once
 
+#include "analysis/pricing/devices.hpp"
+#include "base/errors.hpp"
 #include "launcher/commands/command.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/pricing/devices.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/coordinator/crew.hpp"
+#include "launcher/terminal/console.hpp"
+#include "runtime/workers/worker_pool.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// Rank 0 calls `lead`; every other process is only a worker.
 [[nodiscard]] ExitStatus as_coordinator(const auto& lead,
                                         std::optional<Seconds> heartbeat_timeout = {}) try {
-    Station station(heartbeat_timeout.value_or(default_heartbeat_timeout));
-    if (!station.is_coordinator()) {
-        if (station.work_until_dismissed()) return ExitStatus::done;
+    runtime::RankLoop loop(heartbeat_timeout.value_or(runtime::default_heartbeat_timeout));
+    if (!loop.is_coordinator()) {
+        if (loop.work_until_shut_down()) return ExitStatus::done;
         print_status("berth: a worker has lost the coordinator, and ends its jobs\n");
         return ExitStatus::stopped_early;
     }
-    Crew crew(station, print_warning, rated_watts);
+    runtime::WorkerPool workers(loop, print_warning, analysis::rated_watts);
     const auto leave = [&](ExitStatus status) {
-        crew.dismiss();
-        station.leave(static_cast<int>(status));
+        workers.shut_down();
+        loop.leave(static_cast<int>(status));
         return status;
     };
     try {
-        return leave(lead(crew));
+        return leave(lead(workers));
     } catch (const InputError&) {
         // Nothing has started, and workers that are let go leave without a word.
         leave(ExitStatus::bad_input);
         throw;
-    } catch (const RecordError& error) {
+    } catch (const record::RecordError& error) {
         print_status("berth: the run's record is not complete, because " +
                      std::string(error.what()) + "; once that is mended, go on with --resume\n");
         return leave(ExitStatus::stopped_early);
-    } catch (const MusterError& error) {
+    } catch (const runtime::RegistrationError& error) {
         print_status("berth: nothing was started, because " + std::string(error.what()) + "\n");
         return leave(ExitStatus::stopped_early);
     }
-} catch (const JoinTimeout& error) {
+} catch (const runtime::JoinTimeout& error) {
     print_status("berth: nothing was started, because " + std::string(error.what()) + "\n");
     std::_Exit(static_cast<int>(ExitStatus::stopped_early));
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

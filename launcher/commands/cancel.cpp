@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 
-#include "launcher/status/request.hpp"
+#include "launcher/commands/request.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 ExitStatus cancel_command(const Arguments& arguments) {
     const CommandLine line(
@@ -24,12 +24,13 @@ ExitStatus cancel_command(const Arguments& arguments) {
         line.reject("either name the jobs to cancel, or give --all or --drain");
     }
     if (line.has("drain")) {
-        send_request(operands.front(), DrainRequest{}, line.format(), "there is nothing to stop");
+        send_request(operands.front(), runtime::DrainRequest{}, line.format(),
+                     "there is nothing to stop");
         return ExitStatus::done;
     }
-    send_request(operands.front(), CancelRequest{{operands.begin() + 1, operands.end()}},
+    send_request(operands.front(), runtime::CancelRequest{{operands.begin() + 1, operands.end()}},
                  line.format(), "to keep a job from being resumed, take it out of the job file");
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::launcher {
 
 enum class ExitStatus : std::uint8_t {
     done = 0,
@@ -36,4 +36,4 @@ using Arguments = std::vector<std::string>;
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus estimate_command(const Arguments& arguments);
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -7,10 +7,10 @@
 #include <boost/program_options.hpp>
 #include <fmt/format.h>
 
-#include "launcher/input/quantities.hpp"
-#include "runtime/base/text.hpp"
+#include "base/input/quantities.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 namespace po = boost::program_options;
@@ -178,4 +178,4 @@ std::string choices_help(std::span<const std::string_view> names, bool takes_sev
     return takes_several ? text + ", or all" : text;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -9,13 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errors.hpp"
+#include "base/suggest.hpp"
 #include "launcher/commands/command.hpp"
-#include "launcher/input/suggest.hpp"
 #include "policies/core/named.hpp"
 #include "policies/core/time.hpp"
-#include "runtime/base/errors.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 struct Option {
     const char* name;
@@ -109,4 +109,4 @@ private:
     std::map<std::string, std::vector<std::string>> values_;
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,7 +6,7 @@
 
 #include "launcher/commands/command.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 struct Command {
     std::string_view name;  ///< One word, or two.
@@ -42,4 +42,4 @@ inline constexpr std::string_view what_berth_is =
     "runs, tunes and serves machine-learning jobs on an allocation of uneven devices";
 inline constexpr std::string_view first_example = "mpirun berth run jobs.toml --out exp1";
 
-}  // namespace berth
+}  // namespace berth::launcher

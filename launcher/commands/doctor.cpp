@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/json.hpp"
+#include "analysis/text/text_table.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/command_line.hpp"
 #include "launcher/doctor/examine.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/json.hpp"
-#include "launcher/output/text_table.hpp"
-#include "runtime/base/text.hpp"
+#include "launcher/terminal/console.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax doctor_syntax() {
@@ -24,7 +24,7 @@ Syntax doctor_syntax() {
 
 std::string as_text(const std::vector<Finding>& findings,
                     const std::vector<std::string>& warnings) {
-    TextTable table({"ok", "berth", BERTH_VERSION});
+    analysis::TextTable table({"ok", "berth", BERTH_VERSION});
     for (const auto& [part, found, remedy, is_essential] : findings) {
         const char* const lack = is_essential ? "BROKEN" : "lacks";
         table.add({remedy.empty() ? "ok" : lack, part, found});
@@ -39,13 +39,14 @@ std::string as_text(const std::vector<Finding>& findings,
 
 std::string as_json(const std::vector<Finding>& findings,
                     const std::vector<std::string>& warnings) {
-    Json fields{{"version", BERTH_VERSION}, {"warnings", warnings}};
+    analysis::Json fields{{"version", BERTH_VERSION}, {"warnings", warnings}};
     for (const auto& [part, found, remedy, is_essential] : findings) {
-        fields["parts"][part] = {{"is_ok", remedy.empty()},
-                                 {"found", found},
-                                 {"remedy", remedy.empty() ? Json() : Json(remedy)}};
+        fields["parts"][part] = {
+            {"is_ok", remedy.empty()},
+            {"found", found},
+            {"remedy", remedy.empty() ? analysis::Json() : analysis::Json(remedy)}};
     }
-    return json_text(fields);
+    return analysis::json_text(fields);
 }
 
 }  // namespace
@@ -66,4 +67,4 @@ ExitStatus doctor_command(const Arguments& arguments) {
     return std::ranges::any_of(findings, is_fatal) ? ExitStatus::failed : ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

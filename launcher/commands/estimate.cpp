@@ -1,17 +1,17 @@
-#include "launcher/report/estimate.hpp"
+#include "analysis/report/estimate.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "analysis/pricing/devices.hpp"
+#include "analysis/pricing/series.hpp"
+#include "base/clock.hpp"
+#include "base/input/quantities.hpp"
+#include "base/input/timestamps.hpp"
 #include "launcher/commands/site_options.hpp"
-#include "launcher/input/quantities.hpp"
-#include "launcher/input/timestamps.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/pricing/devices.hpp"
-#include "launcher/pricing/series.hpp"
-#include "runtime/base/clock.hpp"
+#include "launcher/terminal/console.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr double most_watts = 1e10;
@@ -38,12 +38,12 @@ Syntax estimate_syntax() {
         "--window 24h"};
 }
 
-RatedModel rating_of(const CommandLine& line, const std::string& device) {
-    const std::vector<RatedModel> models = rated_models(device);
-    if (rated_watts(device)) return models.front();
+analysis::RatedModel rating_of(const CommandLine& line, const std::string& device) {
+    const std::vector<analysis::RatedModel> models = analysis::rated_models(device);
+    if (analysis::rated_watts(device)) return models.front();
     std::vector<std::string> choices;
     choices.reserve(models.size());
-    for (const RatedModel& model : models) {
+    for (const analysis::RatedModel& model : models) {
         choices.push_back(fmt::format("{} ({} W)", model.name, model.watts));
     }
     line.reject(models.empty()
@@ -52,22 +52,22 @@ RatedModel rating_of(const CommandLine& line, const std::string& device) {
                                   fmt::join(choices, ", or ")));
 }
 
-PlannedRun planned_run_in(const CommandLine& line) {
+analysis::PlannedRun planned_run_in(const CommandLine& line) {
     const auto hours = line.number("hours", 0, 1e7);
     const auto watts = line.number("watts", 0, most_watts);
     if (!line.operands().empty()) line.reject("estimate takes options only");
     if (!hours) line.reject("give --hours");
     if (!watts && !line.has("device")) line.reject("give --watts or --device");
 
-    PlannedRun run{.seconds = *hours * seconds_per_hour,
-                   .device = line.text("device"),
-                   .count = line.whole_number("count", 1, 10'000'000).value_or(1),
-                   .units = line.number("units", 0, 1e18).value_or(1)};
+    analysis::PlannedRun run{.seconds = *hours * seconds_per_hour,
+                             .device = line.text("device"),
+                             .count = line.whole_number("count", 1, 10'000'000).value_or(1),
+                             .units = line.number("units", 0, 1e18).value_or(1)};
     if (watts) {
         run.watts = *watts;
         run.power_source = "as given";
     } else {
-        const RatedModel model = rating_of(line, run.device.value_or(""));
+        const analysis::RatedModel model = rating_of(line, run.device.value_or(""));
         run.watts = run.count * model.watts;
         run.power_source = fmt::format(
             "{} x {} at its rated {} W throughout, without their hosts' processors; source: {}",
@@ -83,8 +83,8 @@ PlannedRun planned_run_in(const CommandLine& line) {
 }
 
 /// Whether the rates could differ between the zones whose clocks show that time.
-bool zone_matters(const Site& site, Seconds clock) {
-    const auto tariff_at = [&](Time time) { return Pricing(site, {time, time}).tariff; };
+bool zone_matters(const analysis::Site& site, Seconds clock) {
+    const auto tariff_at = [&](Time time) { return analysis::Pricing(site, {time, time}).tariff; };
     const Tariff east = tariff_at(clock - 14 * seconds_per_hour);
     if (!east.grams_co2_per_kwh.is_constant() || !east.usd_per_kwh.is_constant()) return true;
     // A country's intensity goes by the year.
@@ -92,13 +92,13 @@ bool zone_matters(const Site& site, Seconds clock) {
            tariff_at(clock + 12 * seconds_per_hour).grams_co2_per_kwh.at(0).value;
 }
 
-std::optional<Time> start_in(const CommandLine& line, const Site& site) {
+std::optional<Time> start_in(const CommandLine& line, const analysis::Site& site) {
     const auto start = line.text("start");
     if (!start || start == "now") return std::nullopt;
     const std::optional<TimeZone> zone = site.time_zone();
     if (const auto stamp = parse_timestamp(*start);
         stamp && !stamp->offset && !zone && zone_matters(site, stamp->clock)) {
-        line.reject(fmt::format("--start is {}", ask_for_a_zone(*start)));
+        line.reject(fmt::format("--start is {}", analysis::ask_for_a_zone(*start)));
     }
     try {
         return instant_of(*start, zone.value_or(TimeZone()));
@@ -108,7 +108,8 @@ std::optional<Time> start_in(const CommandLine& line, const Site& site) {
 }
 
 /// The starts to choose from.
-Interval window_in(const CommandLine& line, const Rate& grams_per_kwh, const PlannedRun& run) {
+Interval window_in(const CommandLine& line, const Rate& grams_per_kwh,
+                   const analysis::PlannedRun& run) {
     if (grams_per_kwh.is_constant()) {
         line.reject("--window needs intensities over time; give --carbon a file");
     }
@@ -122,10 +123,12 @@ Interval window_in(const CommandLine& line, const Rate& grams_per_kwh, const Pla
     return {first, std::max(first, extent.end - run.seconds)};
 }
 
-Estimate cleanest(const CommandLine& line, const Site& site, PlannedRun run) {
-    const Rate grams_per_kwh = Pricing(site, {run.start, run.start}).tariff.grams_co2_per_kwh;
+analysis::Estimate cleanest(const CommandLine& line, const analysis::Site& site,
+                            analysis::PlannedRun run) {
+    const Rate grams_per_kwh =
+        analysis::Pricing(site, {run.start, run.start}).tariff.grams_co2_per_kwh;
     const Interval window = window_in(line, grams_per_kwh, run);
-    const Pricing pricing(site, {window.start, window.end + run.seconds});
+    const analysis::Pricing pricing(site, {window.start, window.end + run.seconds});
     run.start = window.start;
     return {run, pricing, grams_per_kwh.best_start(window, run.seconds)};
 }
@@ -135,21 +138,22 @@ Estimate cleanest(const CommandLine& line, const Site& site, PlannedRun run) {
 ExitStatus estimate_command(const Arguments& arguments) {
     const CommandLine line(estimate_syntax(), arguments);
     const Format format = line.format();
-    PlannedRun run = planned_run_in(line);
-    const Site site = site_in(line);
+    analysis::PlannedRun run = planned_run_in(line);
+    const analysis::Site site = site_in(line);
     run.start = start_in(line, site).value_or(std::floor(Clock().now()));
     if (line.text("per").value_or("run") != "run" && !line.has("units")) {
         line.reject("--per needs --units");
     }
 
-    const Estimate estimate = line.has("window")
-                                  ? cleanest(line, site, run)
-                                  : Estimate{run, Pricing(site, run.from(run.start))};
+    const analysis::Estimate estimate =
+        line.has("window") ? cleanest(line, site, run)
+                           : analysis::Estimate{run, analysis::Pricing(site, run.from(run.start))};
     const Time start = estimate.cleanest_start.value_or(estimate.run.start);
     if (const auto gap = estimate.pricing.describe_gap(run.from(start))) throw InputError(*gap);
     for (const std::string& warning : estimate.pricing.warnings) print_warning(warning);
-    print_result(format == Format::json ? estimate_as_json(estimate) : estimate_as_text(estimate));
+    print_result(format == Format::json ? analysis::estimate_as_json(estimate)
+                                        : analysis::estimate_as_text(estimate));
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

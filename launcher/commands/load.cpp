@@ -5,20 +5,20 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/service_report.hpp"
+#include "analysis/text/text_table.hpp"
+#include "analysis/text/words.hpp"
+#include "base/input/text_file.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/serving_options.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "launcher/input/text_file.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/text_table.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/report/service_report.hpp"
-#include "launcher/serve/access.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/record/run_watch.hpp"
+#include "launcher/config/access.hpp"
+#include "launcher/terminal/console.hpp"
+#include "record/storage/run_watch.hpp"
 #include "runtime/serving/load_generator.hpp"
 #include "wire/http/event_loop.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax load_syntax() {
@@ -49,13 +49,13 @@ Syntax load_syntax() {
 }
 
 /// A run may not have made its folder yet.
-wire::Address address_in_folder(const RunFolder& folder, Seconds patience) {
+wire::Address address_in_folder(const record::RunFolder& folder, Seconds patience) {
     constexpr Seconds patience_with_no_run = 10;
     for (const Seconds start = wire::steady_seconds();;) {
         const Seconds waited = wire::steady_seconds() - start;
         const bool is_live =
             (folder.holds_a_run() || waited >= std::min(patience, patience_with_no_run)) &&
-            RunWatch(folder).is_live();
+            record::RunWatch(folder).is_live();
         if (is_live && exists(folder.address())) {
             const auto address = parse_address(read_text_file(folder.address(), "an address"));
             if (address) return *address;
@@ -68,7 +68,7 @@ wire::Address address_in_folder(const RunFolder& folder, Seconds patience) {
     }
 }
 
-LoadTarget target_in(const CommandLine& line) {
+runtime::LoadTarget target_in(const CommandLine& line) {
     const std::string& place = line.operands().front();
     const Seconds patience = line.duration("wait", 0).value_or(600);
     const std::string token = read_token(line.text("token-file"));
@@ -76,9 +76,10 @@ LoadTarget target_in(const CommandLine& line) {
     const auto address = std::filesystem::is_directory(place, unreadable) || !is_among(':', place)
                              ? std::nullopt
                              : parse_address(place);
-    LoadTarget target{address ? *address : address_in_folder(RunFolder{place}, patience),
-                      line.text("model").value_or(""), line.text("variant").value_or("")};
-    const RunFolder folder{place};
+    runtime::LoadTarget target{
+        address ? *address : address_in_folder(record::RunFolder{place}, patience),
+        line.text("model").value_or(""), line.text("variant").value_or("")};
+    const record::RunFolder folder{place};
     const bool takes_the_folders =
         token.empty() && !address && access(folder.token().c_str(), R_OK) == 0;
     target.address.token = takes_the_folders ? read_token(folder.token()) : token;
@@ -113,19 +114,20 @@ wire::Tensors fitted(wire::Tensors sample, const wire::Signature& signature) try
         fmt::format("the sample does not fit the model, {}: {}", signature.text(), error.what())));
 }
 
-std::string as_text(const LoadOutcome& outcome, const Json& fields) {
-    TextTable table(
+std::string as_text(const runtime::LoadOutcome& outcome, const analysis::Json& fields) {
+    analysis::TextTable table(
         {"sent", fmt::format("{} in {}: {} answered, {} refused, {} failed", outcome.sent,
-                             duration(outcome.seconds), outcome.latencies.count(), outcome.refused,
-                             outcome.failed)});
-    table.add(
-        {"latency", latency_text(outcome.latencies) + " (measured, from the scheduled send)"});
+                             analysis::duration(outcome.seconds), outcome.latencies.count(),
+                             outcome.refused, outcome.failed)});
+    table.add({"latency",
+               analysis::latency_text(outcome.latencies) + " (measured, from the scheduled send)"});
     if (std::isfinite(fields["qos_ms"].get<double>())) {
         table.add(
             {"on time",
              fmt::format(
-                 "{} within {}, for a target of {}{}", percent(fields["on_time"]),
-                 duration(fields["qos_ms"].get<double>() / 1000), percent(fields["on_time_target"]),
+                 "{} within {}, for a target of {}{}", analysis::percent(fields["on_time"]),
+                 analysis::duration(fields["qos_ms"].get<double>() / 1000),
+                 analysis::percent(fields["on_time_target"]),
                  fields["is_conclusive"] == true ? "; that passes with 99% confidence" : "")});
     }
     for (const auto& [version, count] : outcome.by_version) {
@@ -147,10 +149,10 @@ ExitStatus load_command(const Arguments& arguments) {
     if (line.has("rate") == line.has("trace")) line.reject("give --rate or --trace, but not both");
     const std::optional<double> qos_ms = line.number("qos-ms", 0.01, 3.6e6);
     const std::optional<double> on_time = line.number("on-time", 0.5, 0.9999);
-    LoadPlan plan{.next = arrivals_in(line)};
+    runtime::LoadPlan plan{.next = arrivals_in(line)};
     if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
 
-    const LoadTarget target = target_in(line);
+    const runtime::LoadTarget target = target_in(line);
     const auto figure = [&](const char* name, double otherwise) {
         return target.metadata.figures.contains(name) ? target.metadata.figures.at(name)
                                                       : otherwise;
@@ -159,25 +161,26 @@ ExitStatus load_command(const Arguments& arguments) {
     plan.is_binary = target.takes_binary && !line.has("json");
     plan.latency_target = qos_ms.value_or(figure("qos_ms", never)) / 1000;
     const double wanted = on_time.value_or(figure("on_time", RoutingRules{}.on_time_target));
-    const LoadOutcome outcome = generate_load(target, plan);
+    const runtime::LoadOutcome outcome = runtime::generate_load(target, plan);
 
     const double share = static_cast<double>(outcome.on_time) / static_cast<double>(outcome.sent);
-    const Json fields{{"sent", outcome.sent},
-                      {"answered", outcome.latencies.count()},
-                      {"refused", outcome.refused},
-                      {"failed", outcome.failed},
-                      {"seconds", outcome.seconds},
-                      {"qos_ms", 1000 * plan.latency_target},
-                      {"on_time", share},
-                      {"on_time_target", wanted},
-                      {"is_conclusive", passes_with_confidence(
-                                            outcome.sent, outcome.sent - outcome.on_time, wanted)},
-                      {"latency_ms", latency_fields(outcome.latencies)},
-                      {"refusal_ms", latency_fields(outcome.refusals)},
-                      {"variants", outcome.by_version},
-                      {"first_failure", outcome.first_failure}};
-    print_result(format == Format::json ? json_text(fields) : as_text(outcome, fields));
+    const analysis::Json fields{
+        {"sent", outcome.sent},
+        {"answered", outcome.latencies.count()},
+        {"refused", outcome.refused},
+        {"failed", outcome.failed},
+        {"seconds", outcome.seconds},
+        {"qos_ms", 1000 * plan.latency_target},
+        {"on_time", share},
+        {"on_time_target", wanted},
+        {"is_conclusive",
+         passes_with_confidence(outcome.sent, outcome.sent - outcome.on_time, wanted)},
+        {"latency_ms", analysis::latency_fields(outcome.latencies)},
+        {"refusal_ms", analysis::latency_fields(outcome.refusals)},
+        {"variants", outcome.by_version},
+        {"first_failure", outcome.first_failure}};
+    print_result(format == Format::json ? analysis::json_text(fields) : as_text(outcome, fields));
     return share >= wanted ? ExitStatus::done : ExitStatus::failed;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,15 +6,15 @@
 
 #include <fmt/format.h>
 
+#include "analysis/status/run_status.hpp"
+#include "analysis/text/json.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/command_line.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/json.hpp"
-#include "launcher/status/log_file.hpp"
-#include "launcher/status/standing.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/record/run_watch.hpp"
+#include "launcher/terminal/console.hpp"
+#include "launcher/terminal/log_file.hpp"
+#include "record/storage/run_watch.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr std::chrono::milliseconds between_reads{250};
@@ -47,7 +47,7 @@ struct Choice {
 };
 
 struct Log {
-    RankId of;
+    record::RankId of;
     std::string stream;
     LogFile file;
 };
@@ -58,13 +58,13 @@ public:
 
     void print(const std::string& job, const Log& log, const std::string& text) {
         if (format_ == Format::json) {
-            const Json piece{{"job", job},
-                             {"attempt", log.of.attempt},
-                             {"rank", log.of.rank},
-                             {"stream", log.stream},
-                             {"text", text}};
+            const analysis::Json piece{{"job", job},
+                                       {"attempt", log.of.attempt},
+                                       {"rank", log.of.rank},
+                                       {"stream", log.stream},
+                                       {"text", text}};
             print_result((last_path_.empty() ? "[\n" : ",\n") +
-                         piece.dump(-1, ' ', false, Json::error_handler_t::replace));
+                         piece.dump(-1, ' ', false, analysis::Json::error_handler_t::replace));
         } else {
             if (has_headings_ && log.file.path() != last_path_) {
                 print_result(fmt::format("{}==> {}, attempt {}, rank {}, {} <==\n",
@@ -92,7 +92,7 @@ private:
 
 class LogReader {
 public:
-    LogReader(const RunWatch& watch, const Choice& choice, Printer& printer)
+    LogReader(const record::RunWatch& watch, const Choice& choice, Printer& printer)
         : watch_(&watch), choice_(&choice), printer_(&printer) {}
 
     /// Prints what is new. Returns whether more may come.
@@ -100,7 +100,7 @@ public:
         open_.remove_if([&](Log& log) { return !print_news(log); });
         bool any_goes_on = false;
         for (const JobId id : jobs) {
-            const JobDigest& job = watch_->digest().jobs[id];
+            const record::JobHistory& job = watch_->state().jobs[id];
             open_new_attempts(job);
             const bool wants_more = !choice_->attempt || attempts_of(job) <= *choice_->attempt;
             any_goes_on |= wants_more && (job.row.state == JobState::queued ||
@@ -112,14 +112,14 @@ public:
         return !open_.empty() || (is_following() && any_goes_on);
     }
 
-    [[nodiscard]] static int attempts_of(const JobDigest& job) {
+    [[nodiscard]] static int attempts_of(const record::JobHistory& job) {
         return job.last_attempt ? job.last_attempt->attempt + 1 : 0;
     }
 
 private:
     [[nodiscard]] bool is_following() const { return choice_->follows && watch_->is_live(); }
 
-    void open_new_attempts(const JobDigest& job) {
+    void open_new_attempts(const record::JobHistory& job) {
         const int attempts = attempts_of(job);
         if (attempts == 0) return;
         const int first = choice_->attempt.value_or(is_first_look_ ? attempts - 1 : 0);
@@ -131,7 +131,7 @@ private:
         }
     }
 
-    void open(const JobRow& job, const RankId& rank) {
+    void open(const record::JobRow& job, const record::RankId& rank) {
         const std::filesystem::path stem = watch_->folder().log_stem(
             job.folder, rank.attempt, static_cast<std::size_t>(rank.rank));
         for (const std::string& stream : choice_->streams) {
@@ -145,7 +145,7 @@ private:
 
     /// Returns whether the log may grow.
     bool print_news(Log& log) {
-        const JobDigest& job = watch_->digest().jobs[log.of.job];
+        const record::JobHistory& job = watch_->state().jobs[log.of.job];
         const bool may_grow = is_following() && job.last_attempt &&
                               job.last_attempt->attempt == log.of.attempt &&
                               job.last_attempt->state == JobState::running;
@@ -157,7 +157,7 @@ private:
         return may_grow;
     }
 
-    const RunWatch* watch_;
+    const record::RunWatch* watch_;
     const Choice* choice_;
     Printer* printer_;
     std::list<Log> open_;
@@ -181,14 +181,14 @@ Choice choice_in(const CommandLine& line) {
     return choice;
 }
 
-std::vector<JobId> jobs_of(const RunDigest& run, const Choice& choice) {
-    if (choice.job) return jobs_named(run, *choice.job);
+std::vector<JobId> jobs_of(const record::RunState& run, const Choice& choice) {
+    if (choice.job) return analysis::jobs_named(run, *choice.job);
     std::vector<JobId> all;
     for (const JobId id : run.jobs.ids()) all.push_back(id);
     return all;
 }
 
-void require_rank_and_attempt(const JobDigest& job, const Choice& choice) {
+void require_rank_and_attempt(const record::JobHistory& job, const Choice& choice) {
     const auto require = [&](std::optional<int> number, int count, const char* noun) {
         if (!number || *number < count) return;
         throw InputError(fmt::format(
@@ -205,27 +205,27 @@ ExitStatus logs_command(const Arguments& arguments) {
     const CommandLine line(logs_syntax(), arguments);
     const Choice choice = choice_in(line);
     const Format format = line.format();
-    RunWatch watch(RunFolder{line.operands().front()});
+    record::RunWatch watch(record::RunFolder{line.operands().front()});
     const auto wait = [&] {
         std::this_thread::sleep_for(between_reads);
         watch.refresh();
     };
-    while (choice.follows && watch.is_live() && watch.digest().jobs.empty()) wait();
+    while (choice.follows && watch.is_live() && watch.state().jobs.empty()) wait();
 
-    std::vector<JobId> jobs = jobs_of(watch.digest(), choice);
+    std::vector<JobId> jobs = jobs_of(watch.state(), choice);
     bool is_one_file = false;
     if (choice.job && jobs.size() == 1) {
-        const JobDigest& job = watch.digest().jobs[jobs.front()];
+        const record::JobHistory& job = watch.state().jobs[jobs.front()];
         require_rank_and_attempt(job, choice);
         is_one_file = choice.streams.size() == 1 && (choice.rank || job.row.ranks == 1);
     }
     Printer printer(format, !is_one_file);
     for (LogReader reader(watch, choice, printer); reader.read(jobs);) {
         wait();
-        if (!choice.job) jobs = jobs_of(watch.digest(), choice);
+        if (!choice.job) jobs = jobs_of(watch.state(), choice);
     }
     printer.finish();
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/csv.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/command_line.hpp"
 #include "launcher/commands/commands.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
-#include "runtime/base/text.hpp"
+#include "launcher/terminal/console.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax manual_syntax() {
@@ -69,13 +69,14 @@ void write_pages(const std::filesystem::path& folder) {
                                 roff(value == nullptr ? "" : value), roff(help));
         }
         const std::string name = page_name(command);
-        write_file(folder / (name + ".1"),
-                   page(name, command.summary, fmt::format("{} {}", its.command, its.operands),
-                        body, its.example));
+        analysis::write_file(
+            folder / (name + ".1"),
+            page(name, command.summary, fmt::format("{} {}", its.command, its.operands), body,
+                 its.example));
         overview += fmt::format(".TP\n.BR {} (1)\n{}\n", roff(name), roff(command.summary));
     }
-    write_file(folder / "berth.1",
-               page("berth", what_berth_is, "COMMAND", overview, first_example));
+    analysis::write_file(folder / "berth.1",
+                         page("berth", what_berth_is, "COMMAND", overview, first_example));
 }
 
 std::string completion() {
@@ -120,4 +121,4 @@ ExitStatus manual_command(const Arguments& arguments) {
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/csv.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/as_coordinator.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "launcher/input/profile_file.hpp"
-#include "launcher/input/topology_file.hpp"
-#include "launcher/output/csv.hpp"
-#include "launcher/output/survey_summary.hpp"
-#include "launcher/output/words.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/coordinator/profile_cache.hpp"
+#include "launcher/config/profile_file.hpp"
+#include "launcher/config/topology_file.hpp"
+#include "launcher/terminal/survey_summary.hpp"
+#include "runtime/probing/profile_cache.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr int default_rounds = 5;
@@ -40,18 +40,19 @@ void require_replaceable(const std::filesystem::path& out) {
     } catch (const InputError&) {
         std::error_code unreadable;
         if (!is_regular_file(out, unreadable) || file_size(out, unreadable) > 0) {
-            require_new_file(out);
+            analysis::require_new_file(out);
         }
     }
 }
 
-Survey survey_all(Crew& crew, std::size_t round_count) {
-    const Cluster& cluster = crew.cluster();
-    print_status(fmt::format("berth: measuring {} on {}\n", describe_devices(cluster),
+Survey survey_all(runtime::WorkerPool& workers, std::size_t round_count) {
+    const Cluster& cluster = workers.cluster();
+    print_status(fmt::format("berth: measuring {} on {}\n", analysis::describe_devices(cluster),
                              counted(cluster.nodes.size(), "node")));
-    std::vector<SlotRates> rounds{probe_slots(crew)};
-    while (rounds.size() < round_count && !crew.stop_request()) rounds.push_back(probe_slots(crew));
-    Survey survey{cluster, rounds.size(), median_rates(rounds), probe_links(crew)};
+    std::vector<SlotRates> rounds{runtime::probe_slots(workers)};
+    while (rounds.size() < round_count && !workers.stop_request())
+        rounds.push_back(runtime::probe_slots(workers));
+    Survey survey{cluster, rounds.size(), median_rates(rounds), runtime::probe_links(workers)};
     survey.profile = profile_of(cluster, rounds, survey.links);
     return survey;
 }
@@ -69,32 +70,32 @@ ExitStatus profile_command(const Arguments& arguments) {
     const std::optional<std::string> out = line.text("out");
     const Format format = line.format();
 
-    return as_coordinator([&](Crew& crew) {
+    return as_coordinator([&](runtime::WorkerPool& workers) {
         if (out) require_replaceable(*out);
-        crew.muster(slots_per_node);
-        if (std::ranges::none_of(crew.cluster().slots, &Slot::runs_built_ins)) {
+        workers.await_registration(slots_per_node);
+        if (std::ranges::none_of(workers.cluster().slots, &Slot::runs_built_ins)) {
             throw InputError(
                 "there is no probe for AMD GPUs; berth run needs no profile, and learns their "
                 "scores from its jobs' steps");
         }
         if (const auto topology = line.text(topology_option.name)) {
-            TopologyFile(*topology).apply_to(crew.cluster());
+            TopologyFile(*topology).apply_to(workers.cluster());
         }
-        const Survey survey = survey_all(crew, rounds);
-        crew.dismiss();
-        if (crew.stop_request()) return ExitStatus::stopped_early;
+        const Survey survey = survey_all(workers, rounds);
+        workers.shut_down();
+        if (workers.stop_request()) return ExitStatus::stopped_early;
         if (std::ranges::none_of(survey.rates,
                                  [](const auto& rates) { return rates.has_value(); })) {
             print_status("berth: no slot could be measured, so no profile was written\n");
             return ExitStatus::failed;
         }
-        const ProfileCache cache(current_environment(), crew.now());
-        cache.keep(crew.cluster(), survey.rates);
-        cache.keep(crew.cluster(), survey.profile.link_costs);
-        if (out) write_file(*out, profile_as_csv(survey.profile));
+        const runtime::ProfileCache cache(current_environment(), workers.now());
+        cache.keep(workers.cluster(), survey.rates);
+        cache.keep(workers.cluster(), survey.profile.link_costs);
+        if (out) analysis::write_file(*out, profile_as_csv(survey.profile));
         print_result(format == Format::json ? survey_as_json(survey) : survey_as_text(survey));
         return ExitStatus::done;
     });
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

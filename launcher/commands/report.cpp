@@ -5,18 +5,19 @@
 
 #include <fmt/format.h>
 
+#include "analysis/report/formats.hpp"
+#include "analysis/text/csv.hpp"
 #include "launcher/commands/site_options.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
-#include "launcher/report/formats.hpp"
-#include "runtime/record/folder_access.hpp"
+#include "launcher/terminal/console.hpp"
+#include "record/folder/folder_access.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Words format_names() {
     Words names;
-    for (const ReportFormat& format : report_formats) names.push_back(format.name);
+    for (const analysis::ReportFormat& format : analysis::report_formats)
+        names.push_back(format.name);
     return names;
 }
 
@@ -31,34 +32,35 @@ Syntax report_syntax() {
             "berth report exp1 exp2 --pue 1.2 --carbon FR --format html > report.html"};
 }
 
-const ReportFormat& format_in(const CommandLine& line) {
+const analysis::ReportFormat& format_in(const CommandLine& line) {
     const std::string name = line.one_of("format", format_names()).value_or("text");
-    return *std::ranges::find(report_formats, name, &ReportFormat::name);
+    return *std::ranges::find(analysis::report_formats, name, &analysis::ReportFormat::name);
 }
 
-Project read_project(const std::vector<std::string>& paths, const Site& overrides) {
-    std::vector<Bill> bills;
+analysis::Report read_report(const std::vector<std::string>& paths,
+                             const analysis::Site& overrides) {
+    std::vector<analysis::RunCosts> runs;
     std::map<std::pair<std::string, Time>, std::size_t> places;
     std::set<std::string> warnings;
     for (const std::string& path : paths) {
-        Bill bill = make_bill(RecordReader(path), overrides);
-        if (bill.gap) throw InputError(*bill.gap);
-        warnings.insert(bill.pricing.warnings.begin(), bill.pricing.warnings.end());
+        analysis::RunCosts costs = analysis::costs_of(record::RecordReader(path), overrides);
+        if (costs.gap) throw InputError(*costs.gap);
+        warnings.insert(costs.pricing.warnings.begin(), costs.pricing.warnings.end());
 
-        const RunRow& first_leg = *bill.summary.legs.begin();
+        const record::RunRow& first_leg = *costs.summary.legs.begin();
         const auto [place, is_new] =
-            places.try_emplace({first_leg.host, first_leg.start}, bills.size());
+            places.try_emplace({first_leg.host, first_leg.start}, runs.size());
         if (is_new) {
-            bills.push_back(std::move(bill));
+            runs.push_back(std::move(costs));
             continue;
         }
-        Bill& copy = bills[place->second];
+        analysis::RunCosts& copy = runs[place->second];
         warnings.insert(fmt::format("{} is the same run as {}, and is counted once", path,
                                     copy.summary.record.string()));
-        if (bill.summary.run.end > copy.summary.run.end) copy = std::move(bill);
+        if (costs.summary.run.end > copy.summary.run.end) copy = std::move(costs);
     }
     for (const std::string& warning : warnings) print_warning(warning);
-    return Project(std::move(bills));
+    return analysis::Report(std::move(runs));
 }
 
 }  // namespace
@@ -66,32 +68,33 @@ Project read_project(const std::vector<std::string>& paths, const Site& override
 ExitStatus report_command(const Arguments& arguments) {
     const CommandLine line(report_syntax(), arguments);
     if (line.operands().empty()) line.reject("name the folder of at least one run");
-    const ReportFormat& format = format_in(line);
+    const analysis::ReportFormat& format = format_in(line);
     const std::optional<std::string> out = line.text("out");
-    if (out) require_new_file(*out);
+    if (out) analysis::require_new_file(*out);
 
-    const Site overrides = site_in(line);
-    std::ignore = Pricing(overrides, {});  // a wrong option is named before a long record is read
-    const Project project = read_project(line.operands(), overrides);
-    if (project.total.units == 0) {
+    const analysis::Site overrides = site_in(line);
+    std::ignore =
+        analysis::Pricing(overrides, {});  // a wrong option is named before a long record is read
+    const analysis::Report report = read_report(line.operands(), overrides);
+    if (report.total.units == 0) {
         print_warning(fmt::format("no job reported a {}, so carbon is not scored by it",
-                                  in_quotes(project.bills.front().pricing.per)));
+                                  in_quotes(report.runs.front().pricing.per)));
     }
-    if (std::isnan(project.total.units)) {
+    if (std::isnan(report.total.units)) {
         print_warning(
             fmt::format("a job's reports of {} are incomplete, so carbon is not scored by it",
-                        in_quotes(project.bills.front().pricing.per)));
+                        in_quotes(report.runs.front().pricing.per)));
     }
     if (out) {
         const std::filesystem::path folder = std::filesystem::absolute(*out).parent_path();
-        for (const Bill& bill : project.bills) {
-            withhold_from_new_files(withheld_by(bill.summary.record, folder));
+        for (const analysis::RunCosts& costs : report.runs) {
+            record::withhold_from_new_files(record::withheld_by(costs.summary.record, folder));
         }
-        write_file(*out, format.write(project));
+        analysis::write_file(*out, format.write(report));
     } else {
-        print_result(format.write(project));
+        print_result(format.write(report));
     }
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

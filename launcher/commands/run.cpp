@@ -1,27 +1,27 @@
+#include "analysis/report/formats.hpp"
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/report/formats.hpp"
 #include "launcher/run/lead.hpp"
-#include "runtime/record/secrets.hpp"
+#include "record/secrets/secrets.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 ExitStatus run_command(const Arguments& arguments) {
     const RunOptions options = parse_run_options(arguments);
     // The program names the job and the run's folder.
-    if (options.command && !secrets_in(options.command->argv.front()).empty()) {
+    if (options.command && !record::secrets_in(options.command->argv.front()).empty()) {
         throw UsageError(
             "the command starts with a secret, where its program should be; export the variable "
             "before berth, and give each argument as a word of its own");
     }
-    const auto coordinate = [&](Crew& crew) {
+    const auto coordinate = [&](runtime::WorkerPool& workers) {
         JobFile jobs = options.command ? job_file_for(*options.command)
                                        : read_job_file(options.job_file,
                                                        options.site_options.text("time-zone"));
-        const ExitStatus status = lead(options, std::move(jobs), crew, nullptr);
-        show_report(options, status, json_report);
+        const ExitStatus status = lead(options, std::move(jobs), workers, nullptr);
+        show_report(options, status, analysis::json_report);
         return status;
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,18 +6,18 @@
 
 #include <fmt/format.h>
 
+#include "base/clock.hpp"
+#include "base/input/quantities.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/commands/site_options.hpp"
-#include "launcher/input/quantities.hpp"
-#include "launcher/input/toml_file.hpp"
+#include "launcher/config/toml_file.hpp"
 #include "launcher/run/time_limit.hpp"
-#include "runtime/base/clock.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/control/launcher.hpp"
+#include "record/folder/run_folder.hpp"
 #include "runtime/jobs/shell_command.hpp"
-#include "runtime/record/run_folder.hpp"
+#include "runtime/transport/launcher.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// Each stands for the job key of the same name, for a command that has no job file.
@@ -125,7 +125,7 @@ std::optional<Time> time_limit_in(const CommandLine& line) {
     if (given) *given += now;
     // One question is enough for the batch system.
     const Environment environment = current_environment();
-    if (launched_rank(environment).value_or(0) != 0) return given;
+    if (runtime::launched_rank(environment).value_or(0) != 0) return given;
     return time_limit_of(given, environment, now);
 }
 
@@ -180,7 +180,8 @@ RunOptions parse_run_options(const Arguments& arguments) {
 
 RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& job_file,
                           std::optional<OneCommand> command) {
-    const std::string stem = command ? folder_name(command->name) : job_file.stem().string();
+    const std::string stem =
+        command ? record::folder_name(command->name) : job_file.stem().string();
     const bool resumes = line.has("resume") || line.has("retry-failed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
@@ -208,10 +209,11 @@ RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& 
 }
 
 std::string where_output_goes(const RunOptions& options, int attempt) {
-    const std::string folder = options.command ? folder_name(options.command->name) : "";
-    const std::string stem = RunFolder{options.out}.log_stem(folder, attempt, 0);
+    const std::string folder = options.command ? record::folder_name(options.command->name) : "";
+    const std::string stem = record::RunFolder{options.out}.log_stem(folder, attempt, 0);
     return fmt::format("berth: rank 0 writes to {}, and its errors to the {} file beside that\n",
-                       on_one_line(shell_quote(stem + log_ending::output)), log_ending::errors);
+                       on_one_line(shell_quote(stem + record::log_ending::output)),
+                       record::log_ending::errors);
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -5,11 +5,11 @@
 #include <string>
 
 #include "launcher/commands/command_line.hpp"
-#include "launcher/input/job_file.hpp"
+#include "launcher/config/job_file.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/scheduling/policy.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 struct RunOptions {
     std::string verb;  ///< As in "run" or "tune".
@@ -44,4 +44,4 @@ struct RunOptions {
 /// A line for one who ran a single command, and may be waiting for it to print.
 [[nodiscard]] std::string where_output_goes(const RunOptions& options, int attempt);
 
-}  // namespace berth
+}  // namespace berth::launcher

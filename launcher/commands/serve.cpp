@@ -1,11 +1,11 @@
 #include <malloc.h>
 
+#include "analysis/report/service_report.hpp"
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/report/service_report.hpp"
 #include "launcher/run/lead.hpp"
 #include "launcher/serve/service.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax serve_syntax() {
@@ -29,15 +29,15 @@ ExitStatus serve_command(const Arguments& arguments) {
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 8);  // the front end must never wait for the planner's heap
 #endif
-    const auto coordinate = [&](Crew& crew) {
+    const auto coordinate = [&](runtime::WorkerPool& workers) {
         ServiceFile file = read_service_file(options.job_file);
         file.duration = duration.value_or(file.duration);
         Service service(file);
-        const ExitStatus status = lead(options, std::move(file.jobs), crew, &service);
-        show_report(options, status, service_as_json);
+        const ExitStatus status = lead(options, std::move(file.jobs), workers, &service);
+        show_report(options, status, analysis::service_as_json);
         return status;
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/record/run_folder.hpp"
+#include "record/folder/run_folder.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr std::size_t most_types = 16;
@@ -41,7 +41,7 @@ std::filesystem::path table_path(const CommandLine& line, const std::string& opt
 }
 
 LatencyTable latencies_in(const CommandLine& line) {
-    return LatencyTable(table_path(line, "latency", RunFolder{}.latency_table()));
+    return LatencyTable(table_path(line, "latency", record::RunFolder{}.latency_table()));
 }
 
 LoadTest load_test_in(const CommandLine& line, const LatencyTable& table) {
@@ -58,7 +58,7 @@ LoadTest load_test_in(const CommandLine& line, const LatencyTable& table) {
         test.requests = static_cast<std::size_t>(*count);
     }
     if (line.has("batches") || !line.operands().empty()) {
-        test.sizes = read_batches(table_path(line, "batches", RunFolder{}.batch_table()),
+        test.sizes = read_batches(table_path(line, "batches", record::RunFolder{}.batch_table()),
                                   line.text("suite"));
     }
     return test;
@@ -105,4 +105,4 @@ Counts counts_in(const CommandLine& line, const std::string& option,
     return counts;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "launcher/commands/command_line.hpp"
-#include "launcher/simulation/serving_tables.hpp"
+#include "launcher/config/serving_tables.hpp"
 #include "policies/sizing/market.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 inline constexpr double highest_rate = 1e7;
 
@@ -35,4 +35,4 @@ inline constexpr Option types_option{
 [[nodiscard]] Counts counts_in(const CommandLine& line, const std::string& option,
                                const std::vector<InstanceType>& types);
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,7 +6,7 @@
 #include "launcher/commands/command_line.hpp"
 #include "policies/scheduling/policy.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 inline constexpr Option slots_option{
     "slots-per-node", "N",
@@ -36,4 +36,4 @@ inline constexpr Option seed_option{"seed", "N", "decides every random choice (d
                 line.whole_number(seed_option.name, 0, INT32_MAX).value_or(0))};
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

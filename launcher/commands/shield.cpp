@@ -3,7 +3,7 @@
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/command_line.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 ExitStatus shield_command(const Arguments& arguments) {
     // The command's own options are not for berth to read.
@@ -19,7 +19,7 @@ ExitStatus shield_command(const Arguments& arguments) {
                             "berth shield mpirun berth run jobs.toml --out exp1"},
                            has_option ? Arguments{arguments.front()} : Arguments{});
     if (arguments.empty() || has_option) line.reject("name the command to run");
-    return static_cast<ExitStatus>(run_shielded(arguments));
+    return static_cast<ExitStatus>(runtime::run_shielded(arguments));
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

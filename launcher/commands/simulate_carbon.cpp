@@ -1,17 +1,17 @@
 #include <fmt/format.h>
 
+#include "analysis/pricing/pricing.hpp"
+#include "analysis/text/json.hpp"
+#include "analysis/text/text_table.hpp"
+#include "analysis/text/words.hpp"
+#include "base/clock.hpp"
 #include "launcher/commands/serving_options.hpp"
 #include "launcher/commands/site_options.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/json.hpp"
-#include "launcher/output/text_table.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/pricing/pricing.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/simulation/carbon_simulator.hpp"
-#include "runtime/base/clock.hpp"
-#include "runtime/record/run_folder.hpp"
+#include "record/folder/run_folder.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// Many pools are tried, and each only has to be ranked.
@@ -33,25 +33,25 @@ Syntax simulate_carbon_syntax() {
             "berth simulate carbon service1 --qos-ms 20 --rate 5000 --carbon grid.csv"};
 }
 
-Json fields_of(const CarbonOutcome& outcome, const Layouts& layouts, double pue) {
-    Json periods = Json::array();
+analysis::Json fields_of(const CarbonOutcome& outcome, const Layouts& layouts, double pue) {
+    analysis::Json periods = analysis::Json::array();
     for (const auto& [grid, mix] : outcome.periods) {
-        Json period{{"start", grid.interval.start},
-                    {"carbon_g_per_kwh", grid.value},
-                    {"watts", mix.watts},
-                    {"accuracy", mix.accuracy}};
+        analysis::Json period{{"start", grid.interval.start},
+                              {"carbon_g_per_kwh", grid.value},
+                              {"watts", mix.watts},
+                              {"accuracy", mix.accuracy}};
         for (std::size_t i = 0; i < layouts.variants.size(); ++i) {
             period["shares"][layouts.variants[i]] = mix.shares[i];
         }
-        const Lineup& lineup = outcome.lineups[mix.lineup];
+        const DeploymentPlan& lineup = outcome.lineups[mix.lineup];
         for (std::size_t i = 0; i < lineup.size(); ++i) {
             if (lineup[i].jobs == 0) continue;
-            const Hosting& hosting = layouts.catalogue.hostings[i];
+            const ReplicaConfig& config = layouts.catalogue.configs[i];
             period["lineup"].push_back(
-                {{"variant", layouts.variants[hosting.deployment]},
-                 {"device", layouts.devices[hosting.kind]},
+                {{"variant", layouts.variants[config.deployment]},
+                 {"device", layouts.devices[config.kind]},
                  {"devices", lineup[i].jobs},
-                 {"replicas_each", hosting.sharings[lineup[i].sharing].replicas}});
+                 {"replicas_each", config.sharings[lineup[i].sharing].replicas}});
         }
         periods.push_back(std::move(period));
     }
@@ -68,16 +68,16 @@ Json fields_of(const CarbonOutcome& outcome, const Layouts& layouts, double pue)
             {"periods", std::move(periods)}};
 }
 
-std::string as_text(const Json& results, Seconds length) {
-    TextTable table({"method", ">CO2e", ">accuracy", ">saving on the most accurate",
-                     ">on a fixed mix as accurate", ">trials", ">switches", ""});
-    for (const Json& result : results) {
+std::string as_text(const analysis::Json& results, Seconds length) {
+    analysis::TextTable table({"method", ">CO2e", ">accuracy", ">saving on the most accurate",
+                               ">on a fixed mix as accurate", ">trials", ">switches", ""});
+    for (const analysis::Json& result : results) {
         const auto saving_on = [&](const char* other) {
             return fmt::format(
                 "{:.1f}%",
                 100 * (1 - result["co2_kg"].get<double>() / result[other].get<double>()) + 1e-9);
         };
-        table.add({result["method"], mass(result["co2_kg"]),
+        table.add({result["method"], analysis::mass(result["co2_kg"]),
                    fmt::format("{:.4g}", result["accuracy"].get<double>()),
                    saving_on("base_co2_kg"), saving_on("fixed_co2_kg"), result["trials"].dump(),
                    result["switches"].dump(),
@@ -85,11 +85,11 @@ std::string as_text(const Json& results, Seconds length) {
     }
     return fmt::format(
         "{}\nSimulated over {}, all at the same load. Power is modelled, and a switch is free.\n",
-        table.render(), duration(length));
+        table.render(), analysis::duration(length));
 }
 
 CarbonScenario scenario_in(const CommandLine& line, const LatencyTable& latencies,
-                           const Layouts& layouts, const Pricing& pricing, Time now) {
+                           const Layouts& layouts, const analysis::Pricing& pricing, Time now) {
     const Rate& grid = pricing.tariff.grams_co2_per_kwh;
     CarbonScenario scenario{
         .catalogue = layouts.catalogue,
@@ -120,12 +120,12 @@ ExitStatus simulate_carbon_command(const Arguments& arguments) {
     }
     const LatencyTable latencies = latencies_in(line);
     const Layouts layouts =
-        read_layouts(table_path(line, "layouts", RunFolder{}.layout_table()), latencies);
+        read_layouts(table_path(line, "layouts", record::RunFolder{}.layout_table()), latencies);
     const Time now = Clock().now();
-    const Pricing pricing(site_in(line), {now, now + seconds_per_day});
+    const analysis::Pricing pricing(site_in(line), {now, now + seconds_per_day});
     const CarbonScenario scenario = scenario_in(line, latencies, layouts, pricing, now);
 
-    Json results = Json::array();
+    analysis::Json results = analysis::Json::array();
     bool carries_the_load = true;
     for (const MixMethod method : methods) {
         const CarbonOutcome outcome = simulate_carbon(scenario, method);
@@ -134,8 +134,8 @@ ExitStatus simulate_carbon_command(const Arguments& arguments) {
         results.back().update(fields_of(outcome, layouts, pricing.tariff.pue));
     }
     print_result(format == Format::text ? as_text(results, scenario.span.length())
-                                        : json_text(one_or_all(results)));
+                                        : analysis::json_text(analysis::one_or_all(results)));
     return carries_the_load ? ExitStatus::done : ExitStatus::failed;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

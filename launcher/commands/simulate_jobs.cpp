@@ -2,19 +2,41 @@
 
 #include <fmt/format.h>
 
+#include "analysis/replay/comparison.hpp"
+#include "analysis/replay/replay.hpp"
+#include "analysis/text/csv.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "launcher/input/profile_file.hpp"
-#include "launcher/input/topology_file.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/simulation/comparison.hpp"
-#include "launcher/simulation/replay.hpp"
-#include "launcher/simulation/trace_file.hpp"
-#include "runtime/base/text.hpp"
+#include "launcher/config/history.hpp"
+#include "launcher/config/job_fit.hpp"
+#include "launcher/config/profile_file.hpp"
+#include "launcher/config/topology_file.hpp"
+#include "launcher/config/trace_file.hpp"
+#include "launcher/terminal/console.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
+
+/// Each job needs an estimate, from the file or from `history`, and takes just that long.
+analysis::Workload workload_of(const JobFile& file, const History& history, JobFitter& fitter) {
+    std::vector<JobRequest> requests = fitter.fit(file);
+    history.fill_estimates(file, requests);
+    analysis::Workload workload{.kind_names = file.kind_names()};
+    for (const JobId id : file.list.jobs.ids()) {
+        JobRequest& request = requests[index_of(id)];
+        if (!request.estimate) {
+            file.entries[index_of(request.kind)].reject(
+                "has no estimate, which a simulation needs; add one, or name a run that had the "
+                "job with --history");
+        }
+        request.class_is_guess = false;
+        const Seconds work = request.estimate.value_or(0);
+        workload.jobs.push_back({std::move(request), 0, work});
+        workload.names.push_back(file.list.jobs[id].name);
+    }
+    return workload;
+}
 
 constexpr long long most_generated_slots = 1 << 20;
 constexpr double default_load = 0.9;
@@ -95,7 +117,7 @@ void require_one_source_of_each(const CommandLine& line) {
         line.reject("--save-trace and --save-profile need a file each");
     }
     for (const char* option : {"save-trace", "save-profile"}) {
-        if (const auto path = line.text(option)) require_new_file(*path);
+        if (const auto path = line.text(option)) analysis::require_new_file(*path);
     }
 }
 
@@ -114,12 +136,14 @@ Profile profile_in(const CommandLine& line, Random& random) {
     }
     Profile profile =
         generate_profile(static_cast<std::size_t>(nodes), static_cast<std::size_t>(slots), random);
-    if (const auto path = line.text("save-profile")) write_file(*path, profile_as_csv(profile));
+    if (const auto path = line.text("save-profile"))
+        analysis::write_file(*path, profile_as_csv(profile));
     return profile;
 }
 
-Workload workload_in(const CommandLine& line, const History& history, SimulatedHardware& hardware,
-                     const std::vector<std::string>& own_classes, Random& random) {
+analysis::Workload workload_in(const CommandLine& line, const History& history,
+                               analysis::SimulatedHardware& hardware,
+                               const std::vector<std::string>& own_classes, Random& random) {
     JobFitter fitter(hardware.classes(), hardware.cluster);
     const std::optional<Shape> shape = line.choice<Shape>("shape");
     if (const auto path = line.text("trace")) {
@@ -133,12 +157,12 @@ Workload workload_in(const CommandLine& line, const History& history, SimulatedH
     const std::string text =
         trace_as_csv(generate_trace(count, hardware.cluster.slots.size(), own_classes,
                                     line.number("load", 0).value_or(default_load), random));
-    if (const auto path = line.text("save-trace")) write_file(*path, text);
+    if (const auto path = line.text("save-trace")) analysis::write_file(*path, text);
     return read_trace("the generated trace", text, shape, fitter);
 }
 
 /// In the truth's classes, since a job's class is its place among those.
-Scores believed_scores(const CommandLine& line, const SimulatedHardware& hardware) {
+Scores believed_scores(const CommandLine& line, const analysis::SimulatedHardware& hardware) {
     const auto belief = line.text("belief");
     if (!belief) return hardware.scores;
     Scores given = equal_scores(hardware.cluster);
@@ -164,17 +188,17 @@ Scores believed_scores(const CommandLine& line, const SimulatedHardware& hardwar
     return scores;
 }
 
-std::string setting_of(const CommandLine& line, const Policy& policy, const Workload& workload,
-                       const Cluster& cluster) {
+std::string setting_of(const CommandLine& line, const Policy& policy,
+                       const analysis::Workload& workload, const Cluster& cluster) {
     const Seconds restart = policy.restart_cost.value_or(0);
     const bool restarts = std::ranges::any_of(
         workload.jobs, [](const SimulatedJob& job) { return job.request.checkpoints; });
     const std::string preemption =
-        restart > 0 ? "restarts of " + duration(restart) : "free restarts";
+        restart > 0 ? "restarts of " + analysis::duration(restart) : "free restarts";
     return fmt::format(
         "Simulated: {} on {} of {}, deciding {}, with {}{}.", counted(workload.jobs.size(), "job"),
         counted(cluster.slots.size(), "slot"), counted(cluster.nodes.size(), "node"),
-        policy.round ? "every " + duration(*policy.round) : "at every event",
+        policy.round ? "every " + analysis::duration(*policy.round) : "at every event",
         restarts ? preemption : "no preemption", line.has("learn") ? " and learnt scores" : "");
 }
 
@@ -196,31 +220,33 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
 
     Random random(policy.seed);
     const History history(line.every_text(history_option.name));
-    std::optional<Replay> replay;
+    std::optional<analysis::Replay> replay;
     if (const std::string trace = line.text("trace").value_or(""); is_run(trace)) {
         replay.emplace(trace);
     }
     const Profile profile = replay ? Profile{} : profile_in(line, random);
-    SimulatedHardware hardware = replay ? replay->hardware() : SimulatedHardware::from(profile);
+    analysis::SimulatedHardware hardware =
+        replay ? replay->hardware() : analysis::SimulatedHardware::from(profile);
     if (const auto topology = line.text(topology_option.name)) {
         TopologyFile(*topology).apply_to(hardware.cluster);
     }
-    Workload workload = replay ? replay->workload(policy.locality_penalty)
-                               : workload_in(line, history, hardware, profile.classes, random);
+    analysis::Workload workload =
+        replay ? replay->workload(policy.locality_penalty)
+               : workload_in(line, history, hardware, profile.classes, random);
     for (SimulatedJob& job : workload.jobs) {
         job.request.checkpoints = job.request.checkpoints && !line.has("no-preempt");
     }
     policy.history = history.samples_for(workload.kind_names);
 
     const SpeedModel truth{hardware.cluster, hardware.scores,
-                           Links(hardware.cluster, hardware.link_costs)};
+                           Interconnect(hardware.cluster, hardware.link_costs)};
     const SpeedModel belief{hardware.cluster, believed_scores(line, hardware), truth.links};
-    Comparison comparison{workload, setting_of(line, policy, workload, hardware.cluster)};
+    analysis::Comparison comparison{workload, setting_of(line, policy, workload, hardware.cluster)};
     if (replay) {
         comparison.recorded_makespan = replay->recorded_makespan();
         comparison.setting += fmt::format(" The run itself, under {} and {}, had a makespan of {}.",
                                           replay->run().placement, replay->run().order,
-                                          duration(replay->recorded_makespan()));
+                                          analysis::duration(replay->recorded_makespan()));
         if (replay->had_slow_slots()) {
             comparison.setting +=
                 " Slots turned slow during it, and are simulated with their last scores "
@@ -231,15 +257,15 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
         for (const PlacementPolicy placement : placements) {
             policy.order = order;
             policy.placement = placement;
-            PolicyResult& result = comparison.results.emplace_back(PolicyResult{
+            analysis::PolicyResult& result = comparison.results.emplace_back(analysis::PolicyResult{
                 placement, order, simulate({truth, belief, policy, noise}, workload.jobs)});
             result.metrics = measure(workload.jobs, result.outcomes, hardware.cluster.slots.size());
             if (replay) result.cost = replay->cost_of(result.outcomes, result.metrics.makespan);
         }
     }
-    print_result(format == Format::json ? comparison_as_json(comparison)
+    print_result(format == Format::json ? analysis::comparison_as_json(comparison)
                                         : comparison_as_text(comparison));
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

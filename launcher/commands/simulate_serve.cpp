@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
+#include "analysis/report/service_report.hpp"
+#include "analysis/text/text_table.hpp"
+#include "analysis/text/words.hpp"
 #include "launcher/commands/serving_options.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/text_table.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/report/service_report.hpp"
+#include "launcher/terminal/console.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax simulate_serve_syntax() {
@@ -26,8 +26,8 @@ Syntax simulate_serve_syntax() {
             "berth simulate serve service1 --model large --pool 4 --qos-ms 20 --dispatch all"};
 }
 
-Json outcome_fields(const Replicas& replicas, const LoadTest& test, double rate,
-                    const std::vector<Arrival>& trace) {
+analysis::Json outcome_fields(const Replicas& replicas, const LoadTest& test, double rate,
+                              const std::vector<Arrival>& trace) {
     ServiceOutcome sum;
     LatencyHistogram latencies;
     for (std::uint64_t seed = test.first_seed; seed < test.first_seed + test.seeds; ++seed) {
@@ -45,20 +45,20 @@ Json outcome_fields(const Replicas& replicas, const LoadTest& test, double rate,
     return {{"rate_qps", rate},
             {"on_time", sum.on_time_share()},
             {"refused", static_cast<double>(sum.refused) / static_cast<double>(sum.offered)},
-            {"latency_ms", latency_fields(latencies)}};
+            {"latency_ms", analysis::latency_fields(latencies)}};
 }
 
-std::string as_text(const Json& results, std::string_view traffic) {
-    TextTable table({"dispatch", "order",
-                     results[0].contains("capacity_qps") ? ">capacity/s" : ">requests/s",
-                     ">on time", ">refused", ">p50", ">p99", ">p99.9"});
-    for (const Json& result : results) {
+std::string as_text(const analysis::Json& results, std::string_view traffic) {
+    analysis::TextTable table({"dispatch", "order",
+                               results[0].contains("capacity_qps") ? ">capacity/s" : ">requests/s",
+                               ">on time", ">refused", ">p50", ">p99", ">p99.9"});
+    for (const analysis::Json& result : results) {
         std::vector<std::string> cells{
             result["dispatch"], result["order"],
-            rounded(result.value("capacity_qps", result["rate_qps"].get<double>())),
-            percent(result["on_time"]), percent(result["refused"])};
+            analysis::rounded(result.value("capacity_qps", result["rate_qps"].get<double>())),
+            analysis::percent(result["on_time"]), analysis::percent(result["refused"])};
         for (const char* name : {"p50", "p99", "p99.9"}) {
-            cells.push_back(duration(result["latency_ms"][name].get<double>() / 1000));
+            cells.push_back(analysis::duration(result["latency_ms"][name].get<double>() / 1000));
         }
         table.add(std::move(cells));
     }
@@ -88,12 +88,13 @@ ExitStatus simulate_serve_command(const Arguments& arguments) {
         rate = static_cast<double>(trace.size()) / trace.back().time;
     }
 
-    Json results = Json::array();
+    analysis::Json results = analysis::Json::array();
     for (const std::string& rule : rules) {
         for (const RequestOrder order : line.choices_or_default<RequestOrder>("order")) {
             market.test.rules.dispatch = dispatch_named(rule);
             market.test.rules.order = order;
-            Json result{{"dispatch", rule}, {"order", name_of(order)}, {"source", "simulated"}};
+            analysis::Json result{
+                {"dispatch", rule}, {"order", name_of(order)}, {"source", "simulated"}};
             double shown = rate.value_or(0);
             if (!rate) {
                 result["bound_qps"] = market.bound_of(pool);
@@ -108,8 +109,8 @@ ExitStatus simulate_serve_command(const Arguments& arguments) {
     print_result(
         format == Format::text
             ? as_text(results, trace.empty() ? name_of(market.test.arrivals) : "the trace's")
-            : json_text(one_or_all(results)));
+            : analysis::json_text(analysis::one_or_all(results)));
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -2,16 +2,16 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/json.hpp"
+#include "analysis/text/text_table.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/json.hpp"
-#include "launcher/output/text_table.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/simulation/trial_table_file.hpp"
+#include "launcher/config/trial_table_file.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/core/statistics.hpp"
-#include "runtime/base/text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax simulate_tune_syntax() {
@@ -50,8 +50,8 @@ SimulatedStudy setting_in(const CommandLine& line, const TrialTable& table) {
             policy_in(line).seed};
 }
 
-Json mean_of_studies(SimulatedStudy setting, const TrialTable& table, int seeds) {
-    Json studies = Json::array();
+analysis::Json mean_of_studies(SimulatedStudy setting, const TrialTable& table, int seeds) {
+    analysis::Json studies = analysis::Json::array();
     std::vector<double> regrets;
     std::vector<double> trials;
     std::vector<double> spent;
@@ -59,7 +59,7 @@ Json mean_of_studies(SimulatedStudy setting, const TrialTable& table, int seeds)
         const StudyOutcome outcome = simulate(setting, table);
         trials.push_back(static_cast<double>(outcome.trials));
         studies.push_back({{"seed", setting.seed},
-                           {"best", or_null(outcome.best)},
+                           {"best", analysis::or_null(outcome.best)},
                            {"regret", regrets.emplace_back(table.regret(outcome.best))},
                            {"spent", spent.emplace_back(outcome.spent)},
                            {"trials", outcome.trials},
@@ -76,13 +76,13 @@ Json mean_of_studies(SimulatedStudy setting, const TrialTable& table, int seeds)
             {"studies", std::move(studies)}};
 }
 
-std::string as_text(const Json& results, int seeds) {
-    TextTable table({"method", "early stopping", ">regret", ">+/-", ">trials", ">spent"});
-    for (const Json& result : results) {
+std::string as_text(const analysis::Json& results, int seeds) {
+    analysis::TextTable table({"method", "early stopping", ">regret", ">+/-", ">trials", ">spent"});
+    for (const analysis::Json& result : results) {
         table.add({result["method"], result["early_stopping"],
                    fmt::format("{:.3f}", result["regret"].get<double>()),
                    fmt::format("{:.3f}", result["regret_error"].get<double>()),
-                   rounded(result["trials"]), rounded(result["spent"])});
+                   analysis::rounded(result["trials"]), analysis::rounded(result["spent"])});
     }
     return fmt::format(
         "{}\nSimulated: the mean of {}. Regret is 0 for the table's least loss, and 1 for its "
@@ -117,7 +117,7 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
     if (table.rows.front().losses.size() == 1) stoppings = {EarlyStopping::none};
 
     SimulatedStudy setting = setting_in(line, table);
-    Json results = Json::array();
+    analysis::Json results = analysis::Json::array();
     for (const SearchMethod method : methods) {
         for (const EarlyStopping stopping : stoppings) {
             setting.method = method;
@@ -125,8 +125,9 @@ ExitStatus simulate_tune_command(const Arguments& arguments) {
             results.push_back(mean_of_studies(setting, table, seeds));
         }
     }
-    print_result(format == Format::text ? as_text(results, seeds) : json_text(one_or_all(results)));
+    print_result(format == Format::text ? as_text(results, seeds)
+                                        : analysis::json_text(analysis::one_or_all(results)));
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

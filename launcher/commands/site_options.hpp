@@ -3,14 +3,14 @@
 
 #include <vector>
 
+#include "analysis/pricing/site.hpp"
 #include "launcher/commands/command_line.hpp"
-#include "launcher/pricing/site.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 [[nodiscard]] std::vector<Option> with_site_options(std::vector<Option> options);
 
 /// Throws InputError for a file that cannot be read.
-[[nodiscard]] Site site_in(const CommandLine& line);
+[[nodiscard]] analysis::Site site_in(const CommandLine& line);
 
-}  // namespace berth
+}  // namespace berth::launcher

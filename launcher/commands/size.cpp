@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/json.hpp"
+#include "analysis/text/text_table.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/serving_options.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/json.hpp"
-#include "launcher/output/text_table.hpp"
-#include "launcher/output/words.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/record/run_folder.hpp"
+#include "launcher/terminal/console.hpp"
+#include "record/folder/run_folder.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr double most_replicas = 10'000;
@@ -51,7 +51,8 @@ Market market_in(const CommandLine& line, std::optional<double> rate, double bud
     market.test.rules.dispatch =
         dispatch_named(line.one_of("dispatch", dispatch_names()).value_or("berth"));
     market.types = types_in(line, latencies);
-    const std::filesystem::path file = table_path(line, "prices", RunFolder{}.price_table());
+    const std::filesystem::path file =
+        table_path(line, "prices", record::RunFolder{}.price_table());
     const std::map<std::string, InstancePrice> prices = read_instance_prices(file);
     const Counts limits =
         line.has("max-counts") ? counts_in(line, "max-counts", market.types) : Counts{};
@@ -70,11 +71,11 @@ Market market_in(const CommandLine& line, std::optional<double> rate, double bud
     return market;
 }
 
-Json fields_of(const Market& market, const Sizing& sizing, std::optional<double> rate) {
-    Json fields{{"pool", nullptr},
-                {"usd_per_hour", nullptr},
-                {"capacity_qps", nullptr},
-                {"on_time", nullptr}};
+analysis::Json fields_of(const Market& market, const Sizing& sizing, std::optional<double> rate) {
+    analysis::Json fields{{"pool", nullptr},
+                          {"usd_per_hour", nullptr},
+                          {"capacity_qps", nullptr},
+                          {"on_time", nullptr}};
     if (const auto& counts = sizing.pool) {
         const Replicas replicas = market.replicas_in(*counts);
         const double bound = market.bound_of(*counts);
@@ -97,12 +98,12 @@ Json fields_of(const Market& market, const Sizing& sizing, std::optional<double>
     return fields;
 }
 
-std::string as_text(const Market& market, const Sizing& sizing, const Json& fields) {
+std::string as_text(const Market& market, const Sizing& sizing, const analysis::Json& fields) {
     if (!sizing.pool) {
         return "No pool meets the target. Raise --qos-ms, --max-counts or --budget, or add a "
                "faster type.\n";
     }
-    TextTable table({"type", ">count", ">$ an hour"});
+    analysis::TextTable table({"type", ">count", ">$ an hour"});
     for (std::size_t i = 0; i < market.types.size(); ++i) {
         const std::size_t count = (*sizing.pool)[i];
         table.add(
@@ -115,10 +116,10 @@ std::string as_text(const Market& market, const Sizing& sizing, const Json& fiel
         "requests a "
         "second.\nNo rule {} could serve more than {} on it. The search tried {}{}.\n",
         table.render(), name_of(market.test.arrivals), market.test.rules.dispatch.name,
-        percent(fields["on_time"]), rounded(fields["capacity_qps"]),
+        analysis::percent(fields["on_time"]), analysis::rounded(fields["capacity_qps"]),
         market.test.rules.merges_and_splits() ? "that merges and splits requests, as here,"
                                               : "that runs requests whole",
-        rounded(fields["bound_qps"]), counted(sizing.trials, "pool"),
+        analysis::rounded(fields["bound_qps"]), counted(sizing.trials, "pool"),
         sizing.is_exhaustive ? ", and bounds rule out the rest"
                              : ", and may have missed a better one");
 }
@@ -144,9 +145,10 @@ ExitStatus size_command(const Arguments& arguments) {
     } else {
         sizing = is_baseline ? choose_as_kairos(market, budget) : strongest_pool(market, budget);
     }
-    const Json fields = fields_of(market, sizing, rate);
-    print_result(format == Format::json ? json_text(fields) : as_text(market, sizing, fields));
+    const analysis::Json fields = fields_of(market, sizing, rate);
+    print_result(format == Format::json ? analysis::json_text(fields)
+                                        : as_text(market, sizing, fields));
     return sizing.pool && fields["capacity_qps"] > 0 ? ExitStatus::done : ExitStatus::failed;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -5,16 +5,16 @@
 
 #include <fmt/format.h>
 
+#include "analysis/status/requeue.hpp"
+#include "analysis/status/views.hpp"
+#include "base/clock.hpp"
 #include "launcher/commands/command_line.hpp"
-#include "launcher/status/live_view.hpp"
-#include "launcher/status/requeue.hpp"
-#include "launcher/status/views.hpp"
+#include "launcher/terminal/live_view.hpp"
 #include "policies/core/named.hpp"
-#include "runtime/base/clock.hpp"
-#include "runtime/control/signals.hpp"
-#include "runtime/record/run_watch.hpp"
+#include "record/storage/run_watch.hpp"
+#include "runtime/transport/signals.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// The run's folder is on a file system that others share.
@@ -37,26 +37,27 @@ Syntax status_syntax() {
         "berth status exp1 --watch"};
 }
 
-Standing standing_of(const RunWatch& watch) {
-    return {watch.digest(), watch.is_live(), Clock().now()};
+analysis::RunStatus status_now(const record::RunWatch& watch) {
+    return {watch.state(), watch.is_live(), Clock().now()};
 }
 
-void draw_while_live(RunWatch& watch, Terminal terminal, const std::string& title) {
-    StopSignals signals;  // so that Ctrl-C leaves the screen tidy
+void draw_while_live(record::RunWatch& watch, Terminal terminal, const std::string& title) {
+    runtime::StopSignals signals;  // so that Ctrl-C leaves the screen tidy
     LiveView view(std::move(terminal), stdout, title, 1);
     for (; watch.is_live() && !signals.take(); watch.refresh()) {
-        view.tick(watch.digest(), Clock().now());
+        view.tick(watch.state(), Clock().now());
         std::this_thread::sleep_for(between_looks);
     }
 }
 
-void print_changes_while_live(RunWatch& watch, Format format, const std::string& title) {
+void print_changes_while_live(record::RunWatch& watch, Format format, const std::string& title) {
     for (std::string last; watch.is_live(); watch.refresh()) {
-        const Standing standing = standing_of(watch);
+        const analysis::RunStatus status = status_now(watch);
         const std::string line =
-            fmt::format("{}: {}\n", name_of(standing.phase), job_counts(standing));
+            fmt::format("{}: {}\n", name_of(status.phase), analysis::job_counts(status));
         if (line != std::exchange(last, line)) {
-            print_result(format == Format::json ? status_as_json(standing, title, true) : line);
+            print_result(format == Format::json ? analysis::status_as_json(status, title, true)
+                                                : line);
         }
         std::this_thread::sleep_for(between_looks);
     }
@@ -73,7 +74,7 @@ ExitStatus status_command(const Arguments& arguments) {
     if (most_legs && format == Format::json) line.reject("--should-requeue answers only in text");
     if (!most_legs && line.has("preempted")) line.reject("--preempted goes with --should-requeue");
 
-    RunWatch watch(RunFolder{title});
+    record::RunWatch watch(record::RunFolder{title});
     if (line.has("watch")) {
         if (auto terminal = Terminal::behind(STDOUT_FILENO); terminal && format == Format::text) {
             draw_while_live(watch, std::move(*terminal), title);
@@ -81,19 +82,19 @@ ExitStatus status_command(const Arguments& arguments) {
             print_changes_while_live(watch, format, title);
         }
     }
-    const Standing standing = standing_of(watch);
+    const analysis::RunStatus status = status_now(watch);
     if (most_legs) {
-        print_result(advice_on_requeueing(standing, watch.folder(),
-                                          static_cast<std::size_t>(*most_legs),
-                                          line.has("preempted")) +
+        print_result(analysis::advice_on_requeueing(status, watch.folder(),
+                                                    static_cast<std::size_t>(*most_legs),
+                                                    line.has("preempted")) +
                      "\n");
     } else if (format == Format::json) {
-        print_result(status_as_json(standing, title, line.has("watch")));
+        print_result(analysis::status_as_json(status, title, line.has("watch")));
     } else {
         print_result(
-            status_as_text(standing, title, line.has("all") ? SIZE_MAX : usual_table_rows));
+            status_as_text(status, title, line.has("all") ? SIZE_MAX : analysis::usual_table_rows));
     }
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -2,18 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "launcher/input/job_file.hpp"
-#include "launcher/run/submission.hpp"
-#include "launcher/status/request.hpp"
-#include "runtime/record/folder_access.hpp"
+#include "launcher/commands/request.hpp"
+#include "launcher/config/job_file.hpp"
+#include "launcher/config/submission.hpp"
+#include "record/folder/folder_access.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// A private file would close the owner's record to all who share the run, its sender included.
-void require_fit_for_a_shared_run(const SubmissionRow& source,
-                                  const std::vector<SweepTable>& tables, const RunFolder& folder) {
-    const HeldFolder run(folder.root);
+void require_fit_for_a_shared_run(const record::SubmissionRow& source,
+                                  const std::vector<SweepTable>& tables,
+                                  const record::RunFolder& folder) {
+    const record::HeldFolder run(folder.root);
     if (!run || run.is_own() || access(folder.requests().c_str(), W_OK) != 0) return;
     if ((withheld_by_submission(source, tables, folder.root) & S_IRGRP) == 0) return;
     throw InputError(
@@ -37,12 +38,12 @@ ExitStatus submit_command(const Arguments& arguments) {
         arguments);
     if (line.operands().size() != 2) line.reject("name the run's folder, and then one job file");
     const Format format = line.format();
-    SubmissionRow source = load_job_file(line.operands()[1]);
+    record::SubmissionRow source = load_job_file(line.operands()[1]);
     const std::vector<SweepTable> tables = check_submission(source);
-    require_fit_for_a_shared_run(source, tables, RunFolder{line.operands()[0]});
+    require_fit_for_a_shared_run(source, tables, record::RunFolder{line.operands()[0]});
     send_request(line.operands()[0], std::move(source), format,
                  "add the jobs to its job file, and run that with --resume");
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -1,9 +1,9 @@
+#include "analysis/report/study_report.hpp"
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/report/study_report.hpp"
 #include "launcher/run/lead.hpp"
 #include "launcher/tune/tuner.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 Syntax tune_syntax() {
@@ -28,7 +28,7 @@ ExitStatus tune_command(const Arguments& arguments) {
     const TuneOptions tuning{line.choice<SearchMethod>("method").value_or(SearchMethod{}),
                              options.policy.seed, line.every_text("warm-start"),
                              std::exchange(options.retries_failed, false)};
-    const auto coordinate = [&](Crew& crew) {
+    const auto coordinate = [&](runtime::WorkerPool& workers) {
         const StudyFile file = read_study_file(options.job_file);
         if (file.rules.loss_per_cost && tuning.method == SearchMethod::random &&
             !file.has_a_limit) {
@@ -37,11 +37,11 @@ ExitStatus tune_command(const Arguments& arguments) {
                 "budget or a number of trials");
         }
         Tuner tuner(file, tuning);
-        const ExitStatus status = lead(options, file.jobs, crew, &tuner);
-        show_report(options, status, study_as_json);
+        const ExitStatus status = lead(options, file.jobs, workers, &tuner);
+        show_report(options, status, analysis::study_as_json);
         return status;
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

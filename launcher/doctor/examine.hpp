@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 struct Finding {
     std::string part;
@@ -24,4 +24,4 @@ struct HardwareFindings {
 
 [[nodiscard]] HardwareFindings examine_hardware(const Environment& environment);
 
-}  // namespace berth
+}  // namespace berth::launcher

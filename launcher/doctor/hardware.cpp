@@ -6,15 +6,15 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "analysis/text/words.hpp"
+#include "base/clock.hpp"
+#include "base/text.hpp"
 #include "launcher/doctor/examine.hpp"
-#include "launcher/output/words.hpp"
 #include "policies/core/named.hpp"
-#include "runtime/base/clock.hpp"
-#include "runtime/base/text.hpp"
 #include "runtime/meters/choose_meters.hpp"
 #include "runtime/meters/metering.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// As in "2 x this; 1 x that".
@@ -25,13 +25,13 @@ std::string tally_text(const std::map<std::string, std::size_t>& counts) {
     return on_one_line(fmt::to_string(fmt::join(parts, "; ")));
 }
 
-Finding examine_gpus(const Hardware& hardware) {
+Finding examine_gpus(const runtime::Hardware& hardware) {
     if (const std::string& refusal = hardware.gpus.refusal; !refusal.empty()) {
         return {"GPUs", "no run can start here", refusal, true};
     }
     std::map<std::string, std::size_t> counts;
     for (const Gpu& gpu : hardware.inventory.gpus) {
-        ++counts[describe_gpu(gpu)];
+        ++counts[analysis::describe_gpu(gpu)];
     }
     if (!counts.empty()) return {"GPUs", tally_text(counts)};
     return {"GPUs", "none that may be used, so slots are shares of the cores",
@@ -40,40 +40,41 @@ Finding examine_gpus(const Hardware& hardware) {
 }
 
 /// As the node's only worker.
-MeterDuty whole_duty(const Hardware& hardware) {
-    MeterDuty duty;
+runtime::MeterDuty whole_duty(const runtime::Hardware& hardware) {
+    runtime::MeterDuty duty;
     for (const CpuList& core : hardware.inventory.cores) {
         duty.held_cpus.insert(duty.held_cpus.end(), core.begin(), core.end());
     }
     for (const Gpu& gpu : hardware.inventory.gpus) {
-        if (std::ranges::count(duty.gpus, gpu.board_uuid, &MeteredGpu::board_uuid) > 0) continue;
+        if (std::ranges::count(duty.gpus, gpu.board_uuid, &runtime::MeteredGpu::board_uuid) > 0)
+            continue;
         duty.gpus.push_back({gpu.board_uuid});
         duty.note_gpu(gpu, true);
     }
     return duty;
 }
 
-void examine_meters(const Hardware& hardware, HardwareFindings& result) {
+void examine_meters(const runtime::Hardware& hardware, HardwareFindings& result) {
     const Clock clock;
-    Metering metering(clock);
+    runtime::Metering metering(clock);
     std::ranges::copy(metering.choose(hardware, whole_duty(hardware)),
                       std::back_inserter(result.warnings));
-    const Sample first = metering.start(MeterId{});
+    const runtime::Sample first = metering.start(MeterId{});
     std::ranges::copy(first.warnings, std::back_inserter(result.warnings));
     const char* const remedy =
         "on real hardware, ask for read access to /sys/class/powercap/*/energy_uj";
-    std::map<MeterKind, std::map<std::string, std::size_t>> methods;
-    for (const Row& row : first.rows) {
-        const auto* meter = std::get_if<MeterRow>(&row);
+    std::map<record::MeterKind, std::map<std::string, std::size_t>> methods;
+    for (const record::Row& row : first.rows) {
+        const auto* meter = std::get_if<record::MeterRow>(&row);
         if (meter == nullptr) continue;
-        if (meter->identity == cpu_model_meter) {
+        if (meter->identity == runtime::cpu_model_meter) {
             result.findings.push_back(
                 {"cpu meter", "none, so it is estimated at " + meter->method, remedy});
-        } else if (meter->identity == memory_model_meter) {
-            result.findings.push_back(
-                {"dram meter",
-                 fmt::format("none, so it is estimated at {} W", rounded(meter->idle_watts)),
-                 remedy});
+        } else if (meter->identity == runtime::memory_model_meter) {
+            result.findings.push_back({"dram meter",
+                                       fmt::format("none, so it is estimated at {} W",
+                                                   analysis::rounded(meter->idle_watts)),
+                                       remedy});
         } else {
             ++methods[meter->kind][meter->method];
         }
@@ -86,7 +87,7 @@ void examine_meters(const Hardware& hardware, HardwareFindings& result) {
 }  // namespace
 
 HardwareFindings examine_hardware(const Environment& environment) {
-    const Hardware hardware = find_hardware(environment);
+    const runtime::Hardware hardware = runtime::find_hardware(environment);
     const Inventory& inventory = hardware.inventory;
     HardwareFindings result{
         {{"CPUs", on_one_line(fmt::format("{} of {} on {}", counted(inventory.cores.size(), "core"),
@@ -97,4 +98,4 @@ HardwareFindings examine_hardware(const Environment& environment) {
     return result;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

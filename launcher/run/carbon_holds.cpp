@@ -4,14 +4,14 @@
 
 #include <fmt/format.h>
 
-#include "launcher/input/suggest.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/words.hpp"
-#include "launcher/pricing/slot_power.hpp"
+#include "analysis/pricing/slot_power.hpp"
+#include "analysis/text/words.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/simulation/holds.hpp"
-#include "runtime/base/text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 bool has_deadline(const JobRequest& request) {
@@ -24,22 +24,22 @@ void tell_of_holds(const HoldPlan& plan, double pue) {
         print_status("berth: no job is held, as waiting would save no carbon or risk a deadline\n");
         return;
     }
-    print_status(
-        fmt::format("berth: holding {} for a cleaner grid: {} CO2e instead of {}, with idle slots "
-                    "(simulated)\n",
-                    counted(static_cast<std::size_t>(held), "job"), mass(pue * plan.grams / 1000),
-                    mass(pue * plan.grams_if_none / 1000)));
+    print_status(fmt::format(
+        "berth: holding {} for a cleaner grid: {} CO2e instead of {}, with idle slots "
+        "(simulated)\n",
+        counted(static_cast<std::size_t>(held), "job"), analysis::mass(pue * plan.grams / 1000),
+        analysis::mass(pue * plan.grams_if_none / 1000)));
 }
 
 }  // namespace
 
-void hold_for_clean_hours(std::vector<JobRequest>& requests, const JobList& jobs,
-                          const SpeedModel& model, const Policy& policy, const Pricing& pricing,
-                          Time now) {
+void hold_for_clean_hours(std::vector<JobRequest>& requests, const runtime::JobList& jobs,
+                          const SpeedModel& model, const Policy& policy,
+                          const analysis::Pricing& pricing, Time now) {
     if (std::ranges::none_of(requests, has_deadline)) return;
     const Rate& grid = pricing.tariff.grams_co2_per_kwh;
     IdVector<SlotId, SlotPower> power;
-    for (const Slot& slot : model.cluster.slots) power.add(power_of(slot));
+    for (const Slot& slot : model.cluster.slots) power.add(analysis::power_of(slot));
     const HoldPlan plan = plan_holds({model, policy, power, grid, now}, requests);
     for (std::size_t i = 0; i < requests.size(); ++i) requests[i].hold = plan.holds[i];
 
@@ -59,4 +59,4 @@ void hold_for_clean_hours(std::vector<JobRequest>& requests, const JobList& jobs
     tell_of_holds(plan, pricing.tariff.pue);
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

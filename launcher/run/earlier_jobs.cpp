@@ -5,24 +5,26 @@
 
 #include <fmt/format.h>
 
-#include "launcher/output/console.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/base/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "launcher/terminal/console.hpp"
+#include "record/folder/submitted_text.hpp"
+#include "record/secrets/secrets.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 #include "runtime/jobs/job_secrets.hpp"
-#include "runtime/record/secrets.hpp"
-#include "runtime/record/submitted_text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
-void add_earlier_submissions(JobFile& file, const RunDigest& past, const RunFolder& folder) {
+void add_earlier_submissions(JobFile& file, const record::RunState& past,
+                             const record::RunFolder& folder) {
     std::vector<std::string> warnings;
     std::string refusal;
-    for (const SubmissionRow& recorded : past.submissions) {
+    for (const record::SubmissionRow& recorded : past.submissions) {
         const std::string sender = printable(recorded.file);
-        const std::optional<std::filesystem::path> place = place_of_text(recorded);
+        const std::optional<std::filesystem::path> place = record::place_of_text(recorded);
         const std::string copy = (folder.root / place.value_or("")).string();
-        const std::optional<SubmissionRow> source = with_text(folder.root, recorded);
+        const std::optional<record::SubmissionRow> source =
+            record::with_text(folder.root, recorded);
         if (!source) {
             refusal = fmt::format(
                 "{}: has gone, and held the jobs that were submitted from {}; copy that file "
@@ -42,7 +44,7 @@ void add_earlier_submissions(JobFile& file, const RunDigest& past, const RunFold
                                   copy, fault);
         }
     }
-    const auto is_missed = [&](const JobDigest& job) {
+    const auto is_missed = [&](const record::JobHistory& job) {
         return job.row.state != JobState::succeeded && !job.is_replica &&
                !file.list.by_name.contains(job.row.name);
     };
@@ -50,16 +52,16 @@ void add_earlier_submissions(JobFile& file, const RunDigest& past, const RunFold
     std::ranges::for_each(warnings, print_warning);
 }
 
-void keep_earlier_names(JobList& list, const RunDigest& past) {
+void keep_earlier_names(runtime::JobList& list, const record::RunState& past) {
     std::unordered_set<std::string_view> unclaimed;
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         if (!list.by_name.contains(job.row.name)) unclaimed.insert(job.row.name);
     }
     if (unclaimed.empty()) return;
     for (const JobId id : list.jobs.ids()) {
-        JobSpec& job = list.jobs[id];
+        runtime::JobSpec& job = list.jobs[id];
         if (job.values.empty() || job.is_numbered) continue;
-        if (std::string name = unmasked_name(job); unclaimed.contains(name)) {
+        if (std::string name = runtime::unmasked_name(job); unclaimed.contains(name)) {
             list.by_name.erase(job.name);
             job.name = std::move(name);
             list.by_name[job.name] = JobRange::only(id);
@@ -67,15 +69,18 @@ void keep_earlier_names(JobList& list, const RunDigest& past) {
     }
 }
 
-void require_gpus_again(const JobFile& file, const RunDigest& past, const Cluster& cluster) {
-    if (past.slots.empty() || cluster.has_gpus() || current_environment().contains(cuda_devices)) {
+void require_gpus_again(const JobFile& file, const record::RunState& past, const Cluster& cluster) {
+    if (past.slots.empty() || cluster.has_gpus() ||
+        current_environment().contains(runtime::cuda_devices)) {
         return;
     }
     const LegId last = std::prev(past.slots.end())->leg;
-    const auto had_a_gpu = [&](const SlotRow& slot) { return slot.leg == last && slot.is_gpu(); };
+    const auto had_a_gpu = [&](const record::SlotRow& slot) {
+        return slot.leg == last && slot.is_gpu();
+    };
     if (std::ranges::none_of(past.slots, had_a_gpu)) return;
     std::unordered_set<std::string_view> left;
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         if (job.row.state == JobState::queued || job.row.state == JobState::interrupted) {
             left.insert(job.row.name);
         }
@@ -87,20 +92,20 @@ void require_gpus_again(const JobFile& file, const RunDigest& past, const Cluste
                 fmt::format("would go on with CPUs, although the run's last leg had GPUs; resume "
                             "it where there "
                             "are some, or set {}=-1 if that is meant",
-                            cuda_devices));
+                            runtime::cuda_devices));
         }
     }
 }
 
-bool holds_secrets(const RunDigest& past) {
-    const auto may_hold_one = [](const SubmissionRow& row) {
-        return !place_of_text(row) &&
-               (row.text.find("env") != std::string::npos || !secrets_in(row.text).empty());
+bool holds_secrets(const record::RunState& past) {
+    const auto may_hold_one = [](const record::SubmissionRow& row) {
+        return !record::place_of_text(row) &&
+               (row.text.find("env") != std::string::npos || !record::secrets_in(row.text).empty());
     };
     return std::ranges::any_of(past.submissions, may_hold_one) ||
-           std::ranges::any_of(past.jobs, [](const JobDigest& job) {
-               return masked(job.row.command) != job.row.command;
+           std::ranges::any_of(past.jobs, [](const record::JobHistory& job) {
+               return record::masked(job.row.command) != job.row.command;
            });
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -5,21 +5,21 @@
 
 #include <fmt/format.h>
 
-#include "launcher/output/console.hpp"
-#include "launcher/output/plan.hpp"
-#include "launcher/output/progress.hpp"
-#include "launcher/output/words.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
+#include "base/token.hpp"
 #include "launcher/run/carbon_holds.hpp"
 #include "launcher/run/steering.hpp"
 #include "launcher/run/time_limit.hpp"
-#include "launcher/status/live_view.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/base/token.hpp"
-#include "runtime/coordinator/describe.hpp"
+#include "launcher/terminal/console.hpp"
+#include "launcher/terminal/live_view.hpp"
+#include "launcher/terminal/plan.hpp"
+#include "launcher/terminal/progress.hpp"
+#include "record/rows/slot_row.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/process/saver.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr double slow_score = 1.25;
@@ -27,46 +27,48 @@ constexpr double slow_score = 1.25;
 /// While a kill may come at any moment, the leg's closing rows are renewed this often.
 constexpr Seconds closing_period = 1;
 
-ScoredSlots score_and_tell(const Work& work, Crew& crew) {
-    const Time start = crew.now();
-    ScoredSlots scored = score_slots(work.scoring(), crew);
-    const bool was_cached = std::ranges::count(scored.sources, ScoreSource::cache) > 0;
-    if (!was_cached && std::ranges::count(scored.sources, ScoreSource::probe) == 0) return scored;
+runtime::ScoredSlots score_and_tell(const Work& work, runtime::WorkerPool& workers) {
+    const Time start = workers.now();
+    runtime::ScoredSlots scored = runtime::score_slots(work.scoring(), workers);
+    const bool was_cached = std::ranges::count(scored.sources, record::ScoreSource::cache) > 0;
+    if (!was_cached && std::ranges::count(scored.sources, record::ScoreSource::probe) == 0)
+        return scored;
     std::string ranges;
     for (const auto& [name, of, bins] : scored.scores) {
         ranges += fmt::format("{} {} {:.2f}-{:.2f}", ranges.empty() ? "" : ",", name,
                               std::ranges::min(of), std::ranges::max(of));
     }
-    print_status(fmt::format("berth: {}; scores:{}\n",
-                             was_cached ? "the slots were probed in the last day"
-                                        : "probed the slots in " + duration(crew.now() - start),
-                             ranges));
+    print_status(
+        fmt::format("berth: {}; scores:{}\n",
+                    was_cached ? "the slots were probed in the last day"
+                               : "probed the slots in " + analysis::duration(workers.now() - start),
+                    ranges));
     for (const SlotId slot : scored.sources.ids()) {
         const ClassScores& worst = *std::ranges::max_element(
             scored.scores, {}, [&](const ClassScores& of_class) { return of_class.of[slot]; });
-        if (worst.of[slot] >= slow_score && scored.sources[slot] != ScoreSource::assumed) {
+        if (worst.of[slot] >= slow_score && scored.sources[slot] != record::ScoreSource::assumed) {
             print_status(fmt::format("berth: slow slot {}, with a {} score of {:.2f}\n",
-                                     crew.cluster().label(slot), worst.name, worst.of[slot]));
+                                     workers.cluster().label(slot), worst.name, worst.of[slot]));
         }
     }
     return scored;
 }
 
-void record_scores(const ScoredSlots& scored, Time now, Recorder& recorder) {
+void record_scores(const runtime::ScoredSlots& scored, Time now, runtime::RunLog& recorder) {
     for (const auto& [name, of, bins] : scored.scores) {
         for (const SlotId slot : of.ids()) {
-            recorder.add(ScoreRow{slot, name, of[slot], scored.sources[slot], now});
+            recorder.add(record::ScoreRow{slot, name, of[slot], scored.sources[slot], now});
         }
     }
     for (const auto& [level, cost] : scored.link_costs) {
-        recorder.add(LinkRow{static_cast<std::int32_t>(level), cost});
+        recorder.add(record::LinkRow{static_cast<std::int32_t>(level), cost});
     }
 }
 
-RunRow begin_record(const Leg& leg, Recorder& recorder) {
+record::RunRow begin_record(const Leg& leg, runtime::RunLog& recorder) {
     const RunOptions& options = leg.options;
-    const RunRow run{
-        .start = leg.crew.now(),
+    const record::RunRow run{
+        .start = leg.workers.now(),
         .job_file = options.command
                         ? ""
                         : valid_utf8(absolute(options.job_file).lexically_normal().string()),
@@ -77,23 +79,24 @@ RunRow begin_record(const Leg& leg, Recorder& recorder) {
         .time_limit = options.time_limit.value_or(unknown),
         .mark = new_token()};
     recorder.add(run);
-    for (const SiteRow& setting : leg.work.site().rows()) recorder.add(setting);
-    const Cluster& cluster = leg.crew.cluster();
-    for (const SlotId slot : cluster.slots.ids()) recorder.add(slot_row(cluster, slot));
+    for (const record::SiteRow& setting : leg.work.site().rows()) recorder.add(setting);
+    const Cluster& cluster = leg.workers.cluster();
+    for (const SlotId slot : cluster.slots.ids()) recorder.add(record::slot_row(cluster, slot));
     recorder.flush();
     return run;
 }
 
-RunRow stopped_early(RunRow run, std::string_view reason, Time now) {
-    run.state = RunState::interrupted;
+record::RunRow stopped_early(record::RunRow run, std::string_view reason, Time now) {
+    run.state = record::LegState::interrupted;
     run.note = valid_utf8(fmt::format("It stopped because {}.", reason));
     run.end = now;
     return run;
 }
 
-void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& recorder) {
-    for (const JobDigest& job : past.jobs) {
-        JobRow row = job.row;
+void skip_jobs_taken_out(const runtime::JobList& jobs, const record::RunState& past,
+                         runtime::RunLog& recorder) {
+    for (const record::JobHistory& job : past.jobs) {
+        record::JobRow row = job.row;
         if (row.state != JobState::queued && row.state != JobState::interrupted) continue;
 
         const auto named = jobs.by_name.find(row.name);
@@ -109,27 +112,29 @@ void skip_jobs_taken_out(const JobList& jobs, const RunDigest& past, Recorder& r
 }
 
 /// The last leg's ranks may have outlived it, and be saving what this one is to start from.
-void await_savers(Crew& crew, const RunDigest& past, const RunFolder& folder) {
+void await_savers(runtime::WorkerPool& workers, const record::RunState& past,
+                  const record::RunFolder& folder) {
     bool has_told = false;
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         if (!job.last_attempt || job.last_attempt->state != JobState::interrupted) continue;
         const int attempt = job.last_attempt->attempt;
         for (std::size_t rank = 0; std::cmp_less(rank, job.row.ranks); ++rank) {
-            SaverWatch saver(folder.log_stem(job.row.folder, attempt, rank));
-            while (saver.is_saving() && !crew.stop_request()) {
+            runtime::SaverWatch saver(folder.log_stem(job.row.folder, attempt, rank));
+            while (saver.is_saving() && !workers.stop_request()) {
                 if (!std::exchange(has_told, true)) {
                     print_status("berth: waiting for the last leg's jobs to use their grace\n");
                 }
-                std::ignore = crew.listen(never);
+                std::ignore = workers.listen(never);
             }
         }
     }
 }
 
-void end_leftovers(Crew& crew, const RunDigest& past, const RunFolder& folder) {
+void end_leftovers(runtime::WorkerPool& workers, const record::RunState& past,
+                   const record::RunFolder& folder) {
     std::vector<std::string> marks;
-    for (const RunRow& earlier : past.legs) marks.push_back(earlier.mark);
-    if (const std::size_t count = crew.end_leftovers(marks, folder.root); count > 0) {
+    for (const record::RunRow& earlier : past.legs) marks.push_back(earlier.mark);
+    if (const std::size_t count = workers.end_leftovers(marks, folder.root); count > 0) {
         print_status(fmt::format("berth: ended {} {} that the run had left behind\n", count,
                                  count == 1 ? "process" : "processes"));
     }
@@ -139,13 +144,13 @@ void end_leftovers(Crew& crew, const RunDigest& past, const RunFolder& folder) {
 Policy policy_of(const Leg& leg, Time zero) {
     Policy policy = leg.work.policy();
     if (const auto limit = leg.options.time_limit) {
-        fit_into_time(policy, leg.crew.now() - zero, *limit - zero);
+        fit_into_time(policy, leg.workers.now() - zero, *limit - zero);
     }
     return policy;
 }
 
 void plan_holds_for(Leg& leg, const SpeedModel& model) {
-    const Time now = leg.crew.now();
+    const Time now = leg.workers.now();
     for (JobRequest& request : leg.requests) request.deadline -= now - leg.work.prepared_at();
     hold_for_clean_hours(leg.requests, leg.work.file().list, model, policy_of(leg, now),
                          leg.pricing, now);
@@ -161,65 +166,69 @@ ExitStatus status_of(const IdVector<JobId, JobState>& states) {
                : ExitStatus::failed;
 }
 
-ExitStatus rehearse_leg(Leg& leg) {
-    Crew& crew = leg.crew;
-    const ScoredSlots scored = score_and_tell(leg.work, crew);
-    crew.dismiss();
-    if (crew.stop_request()) return ExitStatus::stopped_early;
+ExitStatus dry_run_leg(Leg& leg) {
+    runtime::WorkerPool& workers = leg.workers;
+    const runtime::ScoredSlots scored = score_and_tell(leg.work, workers);
+    workers.shut_down();
+    if (workers.stop_request()) return ExitStatus::stopped_early;
 
-    const SpeedModel model{crew.cluster(), scored.scores, Links(crew.cluster(), scored.link_costs)};
+    const SpeedModel model{workers.cluster(), scored.scores,
+                           Interconnect(workers.cluster(), scored.link_costs)};
     plan_holds_for(leg, model);
     const Plan plan{model, scored.sources, leg.work.file().list,
-                    rehearse(model, leg.requests, policy_of(leg, crew.now()))};
+                    dry_run(model, leg.requests, policy_of(leg, workers.now()))};
     print_result(leg.options.format == Format::json ? plan_as_json(plan) : plan_as_text(plan));
     return ExitStatus::done;
 }
 
-ExitStatus run_leg(Leg& leg, Recorder& recorder, RunDigest past, Purse purse) {
-    Crew& crew = leg.crew;
-    const JobList& jobs = leg.work.file().list;
-    const RunFolder folder{canonical(leg.options.out)};
-    recorder.watch([&](const Row& row) { purse.add(row); });
+ExitStatus run_leg(Leg& leg, runtime::RunLog& recorder, record::RunState past, Purse purse) {
+    runtime::WorkerPool& workers = leg.workers;
+    const runtime::JobList& jobs = leg.work.file().list;
+    const record::RunFolder folder{canonical(leg.options.out)};
+    recorder.watch([&](const record::Row& row) { purse.add(row); });
     OwnView view(recorder, past, leg.options.out);
     if (leg.client != nullptr) leg.client->open(recorder);
-    RunRow run = begin_record(leg, recorder);
+    record::RunRow run = begin_record(leg, recorder);
     skip_jobs_taken_out(jobs, past, recorder);
-    await_savers(crew, past, folder);
-    end_leftovers(crew, past, folder);
+    await_savers(workers, past, folder);
+    end_leftovers(workers, past, folder);
     past = {};
-    crew.start_meters(recorder);
+    workers.start_meters(recorder);
 
-    const ScoredSlots scored = score_and_tell(leg.work, crew);
-    record_scores(scored, crew.now(), recorder);
-    const SpeedModel model{crew.cluster(), scored.scores, Links(crew.cluster(), scored.link_costs)};
+    const runtime::ScoredSlots scored = score_and_tell(leg.work, workers);
+    record_scores(scored, workers.now(), recorder);
+    const SpeedModel model{workers.cluster(), scored.scores,
+                           Interconnect(workers.cluster(), scored.link_costs)};
     plan_holds_for(leg, model);
 
     const Policy policy = policy_of(leg, 0);
-    Progress progress(crew.cluster(), leg.options.out, view.is_shown());
-    std::optional<Dispatcher> running;
-    Dispatcher& dispatcher = running.emplace(crew, recorder, progress, leg.client, model, policy,
-                                             jobs, RunSetting{folder, run.mark, policy.ends_at});
+    Progress progress(workers.cluster(), leg.options.out, view.is_shown());
+    std::optional<runtime::Dispatcher> running;
+    runtime::Dispatcher& dispatcher =
+        running.emplace(workers, recorder, progress, leg.client, model, policy, jobs,
+                        runtime::RunSetting{folder, run.mark, policy.ends_at});
     {
-        Steering steering(leg.work, crew, recorder, dispatcher, folder);
+        Steering steering(leg.work, workers, recorder, dispatcher, folder);
         steering.submit(std::move(leg.requests));
         if (leg.client != nullptr) leg.client->begin(dispatcher, steering);
         recorder.start_publishing();
         Time closed_at = -never;
         dispatcher.run([&] {
-            if (crew.may_be_killed() && crew.now() >= closed_at + closing_period) {
+            if (workers.may_be_killed() && workers.now() >= closed_at + closing_period) {
                 dispatcher.record_as_interrupted();
-                recorder.add_provisional(stopped_early(run, dispatcher.stop_reason(), crew.now()));
-                if (std::exchange(closed_at, crew.now()) == -never) recorder.publish_soon();
+                recorder.add_provisional(
+                    stopped_early(run, dispatcher.stop_reason(), workers.now()));
+                if (std::exchange(closed_at, workers.now()) == -never) recorder.publish_soon();
             }
             steering.attend();
-            const auto reason = purse.reason_to_stop(crew.now());
+            const auto reason = purse.reason_to_stop(workers.now());
             if (reason && !dispatcher.is_stopping()) dispatcher.stop(*reason);
-            if (dispatcher.is_stopping() && !crew.may_be_killed() && run.note.empty()) {
+            if (dispatcher.is_stopping() && !workers.may_be_killed() && run.note.empty()) {
                 run.note =
                     valid_utf8(fmt::format("It stops because {}.", dispatcher.stop_reason()));
                 recorder.add(run);
             }
-            view.tick(crew.now());
+            view.tick(workers.now());
         });
     }
     view.close();
@@ -227,15 +236,15 @@ ExitStatus run_leg(Leg& leg, Recorder& recorder, RunDigest past, Purse purse) {
     const std::string reason = dispatcher.stop_reason();
     running.reset();  // the last snapshot can use its memory
 
-    crew.dismiss();
+    workers.shut_down();
     const ExitStatus status =
         leg.client != nullptr ? leg.client->conclude(states) : status_of(states);
-    run.state = RunState::finished;
+    run.state = record::LegState::finished;
     run.note = "";
-    run.end = crew.now();
+    run.end = workers.now();
     recorder.add(status == ExitStatus::stopped_early ? stopped_early(run, reason, run.end) : run);
     recorder.finish();
     return status;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

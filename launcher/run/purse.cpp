@@ -5,12 +5,12 @@
 
 #include <fmt/format.h>
 
-#include "launcher/output/words.hpp"
-#include "launcher/report/bill.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/coordinator/describe.hpp"
+#include "analysis/costs/run_costs.hpp"
+#include "analysis/text/words.hpp"
+#include "base/errors.hpp"
+#include "record/rows/slot_row.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr Seconds counting_period = 0.05;
@@ -21,18 +21,20 @@ bool depends_on_energy(const Allowance& allowance) {
 
 std::string describe(const Allowance& allowance) {
     switch (allowance.currency) {
-        case Currency::kwh: return rounded(allowance.amount) + " kWh";
-        case Currency::electricity_usd: return dollars(allowance.amount) + " of electricity";
-        case Currency::cloud_usd: return dollars(allowance.amount) + " of cloud rent";
+        case Currency::kwh: return analysis::rounded(allowance.amount) + " kWh";
+        case Currency::electricity_usd:
+            return analysis::dollars(allowance.amount) + " of electricity";
+        case Currency::cloud_usd: return analysis::dollars(allowance.amount) + " of cloud rent";
         case Currency::co2_kg: break;
     }
-    return mass(allowance.amount) + " CO2e";
+    return analysis::mass(allowance.amount) + " CO2e";
 }
 
-double rent_of(const Cluster& cluster, const Pricing& pricing) {
+double rent_of(const Cluster& cluster, const analysis::Pricing& pricing) {
     double usd = 0;
     for (const SlotId slot : cluster.slots.ids()) {
-        usd += hourly_rent(slot_row(cluster, slot), pricing.cloud_prices).high_usd;
+        usd +=
+            analysis::hourly_rent(record::slot_row(cluster, slot), pricing.cloud_prices).high_usd;
     }
     return usd;
 }
@@ -55,14 +57,16 @@ std::string why_it_is_unknown(const Allowance& allowance, const Spending& spent)
 
 }  // namespace
 
-Purse::Purse(const std::vector<Allowance>& allowances, const Site& site, const Pricing& pricing,
-             const Cluster& cluster, const std::optional<std::filesystem::path>& earlier, Time now)
+Purse::Purse(const std::vector<Allowance>& allowances, const analysis::Site& site,
+             const analysis::Pricing& pricing, const Cluster& cluster,
+             const std::optional<std::filesystem::path>& earlier, Time now)
     : budget_(allowances, rent_of(cluster, pricing), now) {
     if (earlier && !allowances.empty()) {
-        const Bill bill = make_bill(RecordReader(*earlier), site, power_limits_of(cluster));
-        budget_.add({bill.total.energy.footprint, bill.total.cloud.high_usd});
-        budget_.add({bill.energy.missing_estimate});
-        missed_earlier_ = bill.total.energy.total().missing_seconds;
+        const analysis::RunCosts costs = analysis::costs_of(record::RecordReader(*earlier), site,
+                                                            analysis::power_limits_of(cluster));
+        budget_.add({costs.total.energy.footprint, costs.total.cloud.high_usd});
+        budget_.add({costs.energy.missing_estimate});
+        missed_earlier_ = costs.total.energy.total().missing_seconds;
     }
     Spending spent = budget_.spent_by(now);
     spent.footprint += pricing.tariff.footprint_of(0, {now, now});
@@ -74,16 +78,16 @@ Purse::Purse(const std::vector<Allowance>& allowances, const Site& site, const P
 
     const auto metered = std::ranges::find_if(allowances, depends_on_energy);
     if (metered == allowances.end()) return;
-    if (const auto gpu = unmeterable_gpu(cluster)) {
+    if (const auto gpu = analysis::unmeterable_gpu(cluster)) {
         refuse_budget(
             *metered,
             *gpu +
                 "; leave that GPU out, or give a budget of cloud rent or a --time-limit instead");
     }
-    ledger_.emplace(pricing.tariff, cluster, LiveLedger::Detail::total);
+    ledger_.emplace(pricing.tariff, cluster, analysis::LiveLedger::Detail::total);
 }
 
-void Purse::add(const Row& row) {
+void Purse::add(const record::Row& row) {
     if (ledger_) ledger_->add(row);
 }
 
@@ -108,11 +112,11 @@ std::string Purse::what_became_of(const Allowance& allowance, Time now) const {
     const Seconds missed = missed_earlier_ + ledger_->estimated_seconds();
     if (missed <= 0) return "was spent";
     return fmt::format("was spent, with energy estimated for {} of missing readings",
-                       duration(missed));
+                       analysis::duration(missed));
 }
 
-bool stopped_for_its_budget(const RunRow& leg) {
+bool stopped_for_its_budget(const record::RunRow& leg) {
     return leg.note.find("because the budget of ") != std::string::npos;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -3,12 +3,12 @@
 #include <optional>
 #include <string>
 
-#include "launcher/pricing/pricing.hpp"
-#include "launcher/report/live_ledger.hpp"
+#include "analysis/costs/live_ledger.hpp"
+#include "analysis/pricing/pricing.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/cluster/cluster.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// A run's budget, over all its legs, as its readings come in. It counts what the run holds, and
 /// an estimate of any energy that is missing.
@@ -16,10 +16,11 @@ class Purse {
 public:
     /// `earlier` is the run's folder, if it has earlier legs. Throws InputError if what is spent
     /// could not be known. The pricing must outlive it.
-    Purse(const std::vector<Allowance>& allowances, const Site& site, const Pricing& pricing,
-          const Cluster& cluster, const std::optional<std::filesystem::path>& earlier, Time now);
+    Purse(const std::vector<Allowance>& allowances, const analysis::Site& site,
+          const analysis::Pricing& pricing, const Cluster& cluster,
+          const std::optional<std::filesystem::path>& earlier, Time now);
 
-    void add(const Row& row);
+    void add(const record::Row& row);
 
     /// Why the run must stop, if it must.
     [[nodiscard]] std::optional<std::string> reason_to_stop(Time now);
@@ -28,11 +29,11 @@ private:
     [[nodiscard]] std::string what_became_of(const Allowance& allowance, Time now) const;
 
     Budget budget_;
-    std::optional<LiveLedger> ledger_;  ///< If any allowance depends on energy.
+    std::optional<analysis::LiveLedger> ledger_;  ///< If any allowance depends on energy.
     Seconds missed_earlier_ = 0;
     Time settle_at_ = 0;
 };
 
-[[nodiscard]] bool stopped_for_its_budget(const RunRow& leg);
+[[nodiscard]] bool stopped_for_its_budget(const record::RunRow& leg);
 
-}  // namespace berth
+}  // namespace berth::launcher

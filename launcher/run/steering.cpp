@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "launcher/input/suggest.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/record/submitted_text.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
+#include "record/folder/submitted_text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 JobRange jobs_named(const JobFile& file, const std::string& name) {
@@ -26,60 +26,60 @@ JobRange jobs_named(const JobFile& file, const std::string& name) {
 }
 
 /// A new run's folder was not there at the first check, and another user may have made it since.
-Mailbox secure_mailbox(const RunFolder& folder, const Work& work) {
+runtime::RequestSpool secure_spool(const record::RunFolder& folder, const Work& work) {
     work.secure_folder();
-    return Mailbox(folder);
+    return runtime::RequestSpool(folder);
 }
 
 }  // namespace
 
-Steering::Steering(Work& work, Crew& crew, Recorder& recorder, Dispatcher& dispatcher,
-                   const RunFolder& folder)
+Steering::Steering(Work& work, runtime::WorkerPool& workers, runtime::RunLog& recorder,
+                   runtime::Dispatcher& dispatcher, const record::RunFolder& folder)
     : work_(&work),
-      crew_(&crew),
+      workers_(&workers),
       recorder_(&recorder),
       dispatcher_(&dispatcher),
-      mailbox_(secure_mailbox(folder, work)) {}
+      spool_(secure_spool(folder, work)) {}
 
 void Steering::submit(std::vector<JobRequest> requests) {
-    const Cluster& cluster = crew_->cluster();
+    const Cluster& cluster = workers_->cluster();
     for (; pools_recorded_ < cluster.pools.size(); ++pools_recorded_) {
         const auto pool = id_at<PoolId>(pools_recorded_);
         for (const SlotId slot : cluster.slots.ids()) {
-            if (cluster.pools[pool][slot]) recorder_->add(PoolRow{pool, slot});
+            if (cluster.pools[pool][slot]) recorder_->add(record::PoolRow{pool, slot});
         }
     }
     dispatcher_->submit(std::move(requests));
 }
 
 void Steering::attend() {
-    mailbox_.serve([&](const Request& request) {
+    spool_.serve([&](const runtime::Request& request) {
         try {
             return std::visit([&](const auto& what) { return answer(what); }, request);
         } catch (const InputError& error) {
-            return Reply{false, error.what()};
+            return runtime::Reply{false, error.what()};
         }
     });
 }
 
-Reply Steering::answer(const SubmissionRow& source) {
-    if (const JobSource* maker = dispatcher_->source();
+runtime::Reply Steering::answer(const record::SubmissionRow& source) {
+    if (const runtime::JobSource* maker = dispatcher_->source();
         maker != nullptr && !maker->takes_other_jobs()) {
         throw InputError("a study takes no other jobs; start them with berth run");
     }
     if (dispatcher_->is_stopping()) {
         throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
     }
-    const HeldFolder& folder = mailbox_.run_folder();
+    const record::HeldFolder& folder = spool_.run_folder();
     if (!folder.is_in_place()) throw InputError("the run's folder has been moved; move it back");
-    const JobList& list = work_->file().list;
+    const runtime::JobList& list = work_->file().list;
     const std::size_t first = list.jobs.size();
-    SubmissionRow recorded;
+    record::SubmissionRow recorded;
     std::vector<JobRequest> requests;
     // Up to here a fault changes nothing, so none may end the run.
     try {
-        requests =
-            work_->add(source, crew_->now(), [&] { recorded = keep_text_apart(folder, source); });
+        requests = work_->add(source, workers_->now(),
+                              [&] { recorded = record::keep_text_apart(folder, source); });
     } catch (const std::bad_alloc&) {
         return {false, "the run has no memory for these jobs; submit fewer at a time"};
     } catch (const std::exception& error) {
@@ -89,19 +89,19 @@ Reply Steering::answer(const SubmissionRow& source) {
     submit(std::move(requests));
     recorder_->flush();
 
-    Reply answer{true, fmt::format("queued {}", counted(list.jobs.size() - first, "job"))};
+    runtime::Reply answer{true, fmt::format("queued {}", counted(list.jobs.size() - first, "job"))};
     for (const JobId id : JobRange{first, list.jobs.size()}) {
         answer.jobs.push_back(list.jobs[id].name);
     }
     return answer;
 }
 
-Reply Steering::answer(const DrainRequest& /*request*/) {
+runtime::Reply Steering::answer(const runtime::DrainRequest& /*request*/) {
     dispatcher_->stop("it was asked to drain");
     return {true, "the run is stopping; --resume will go on with it"};
 }
 
-Reply Steering::answer(const CancelRequest& request) {
+runtime::Reply Steering::answer(const runtime::CancelRequest& request) {
     const JobFile& file = work_->file();
     std::vector<JobRange> ranges;
     std::set<std::string_view> names;
@@ -110,7 +110,7 @@ Reply Steering::answer(const CancelRequest& request) {
     }
     if (ranges.empty()) ranges.push_back(file.list.jobs.ids());
 
-    if (JobSource* source = dispatcher_->source()) {
+    if (runtime::JobSource* source = dispatcher_->source()) {
         const bool names_all = request.names.empty() ||
                                (!source->takes_other_jobs() &&
                                 std::ranges::count(request.names, file.entries.back().name) > 0);
@@ -118,7 +118,7 @@ Reply Steering::answer(const CancelRequest& request) {
     }
 
     std::set<JobId> asked;
-    Reply answer{true};
+    runtime::Reply answer{true};
     for (const JobRange range : ranges) {
         for (const JobId id : range) {
             if (asked.insert(id).second && dispatcher_->cancel(id)) {
@@ -132,4 +132,4 @@ Reply Steering::answer(const CancelRequest& request) {
     return answer;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "launcher/run/work.hpp"
-#include "runtime/coordinator/dispatcher.hpp"
-#include "runtime/record/mailbox.hpp"
+#include "runtime/engine/dispatcher.hpp"
+#include "runtime/transport/request_spool.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// Gives the dispatcher its jobs, at first and when `berth submit` or `berth cancel` asks.
 class Steering {
 public:
     /// All must outlive it.
-    Steering(Work& work, Crew& crew, Recorder& recorder, Dispatcher& dispatcher,
-             const RunFolder& folder);
+    Steering(Work& work, runtime::WorkerPool& workers, runtime::RunLog& recorder,
+             runtime::Dispatcher& dispatcher, const record::RunFolder& folder);
 
     void submit(std::vector<JobRequest> requests);
 
@@ -19,16 +19,16 @@ public:
     void attend();
 
 private:
-    Reply answer(const SubmissionRow& source);
-    Reply answer(const CancelRequest& request);
-    Reply answer(const DrainRequest& request);
+    runtime::Reply answer(const record::SubmissionRow& source);
+    runtime::Reply answer(const runtime::CancelRequest& request);
+    runtime::Reply answer(const runtime::DrainRequest& request);
 
     Work* work_;
-    Crew* crew_;
-    Recorder* recorder_;
-    Dispatcher* dispatcher_;
-    Mailbox mailbox_;
+    runtime::WorkerPool* workers_;
+    runtime::RunLog* recorder_;
+    runtime::Dispatcher* dispatcher_;
+    runtime::RequestSpool spool_;
     std::size_t pools_recorded_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

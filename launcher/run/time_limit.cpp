@@ -4,12 +4,12 @@
 
 #include <fmt/format.h>
 
-#include "launcher/input/quantities.hpp"
-#include "launcher/output/console.hpp"
-#include "runtime/base/text.hpp"
+#include "base/input/quantities.hpp"
+#include "base/text.hpp"
+#include "launcher/terminal/console.hpp"
 #include "runtime/process/ask_shell.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// For the last readings, the HDF5 file and the report; less in a short allocation.
@@ -24,7 +24,8 @@ constexpr double reduced_grace_share = 0.2;
 std::optional<Seconds> ask_slurm_for_time_left(long long job, bool has_limit) {
     // One task of an array has the array's own id, by which squeue lists them all.
     const std::string answer =
-        ask_shell(fmt::format("timeout 20 squeue -h -j {} -o '%A %L' 2> /dev/null", job)).output;
+        runtime::ask_shell(fmt::format("timeout 20 squeue -h -j {} -o '%A %L' 2> /dev/null", job))
+            .output;
     for (const std::string_view line : split(answer, "\n")) {
         const auto words = split(line);
         if (words.size() != 2 || to_integer(words[0]) != job) continue;
@@ -61,4 +62,4 @@ void fit_into_time(Policy& policy, Time now, Time limit) {
     policy.reduced_grace = reduced_grace_share * left;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "base/environment.hpp"
 #include "policies/scheduling/policy.hpp"
-#include "runtime/base/environment.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// The earlier of the given limit and the end of the allocation, if the batch system tells that. It
 /// may start a program to ask, so call it before MPI starts.
@@ -15,4 +15,4 @@ namespace berth {
 /// Makes the policy have every job gone in time for the record to be finished by `limit`.
 void fit_into_time(Policy& policy, Time now, Time limit);
 
-}  // namespace berth
+}  // namespace berth::launcher

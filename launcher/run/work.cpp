@@ -8,26 +8,26 @@
 
 #include <fmt/format.h>
 
+#include "base/suggest.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/site_options.hpp"
-#include "launcher/input/profile_file.hpp"
-#include "launcher/input/suggest.hpp"
-#include "launcher/input/topology_file.hpp"
-#include "launcher/output/console.hpp"
+#include "launcher/config/profile_file.hpp"
+#include "launcher/config/submission.hpp"
+#include "launcher/config/topology_file.hpp"
 #include "launcher/run/earlier_jobs.hpp"
 #include "launcher/run/purse.hpp"
-#include "launcher/run/submission.hpp"
-#include "runtime/base/text.hpp"
+#include "launcher/terminal/console.hpp"
+#include "record/folder/folder_access.hpp"
+#include "record/secrets/secrets.hpp"
 #include "runtime/jobs/job_secrets.hpp"
 #include "runtime/jobs/scrub.hpp"
-#include "runtime/record/folder_access.hpp"
-#include "runtime/record/secrets.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
-Scoring read_scoring(const RunOptions& options) {
-    if (!options.profile) return ProbeAll{options.may_use_cache};
-    if (*options.profile == "none") return AssumeEqual{};
+runtime::Scoring read_scoring(const RunOptions& options) {
+    if (!options.profile) return runtime::ProbeAll{options.may_use_cache};
+    if (*options.profile == "none") return runtime::AssumeEqual{};
     return read_profile(*options.profile);
 }
 
@@ -42,7 +42,7 @@ std::vector<Allowance> budget_of(const RunOptions& options, const JobFile& file)
 }
 
 /// A skipped job is looked at afresh, since what it waited for may now be run.
-JobPast past_of(const JobDigest& job, bool retries_failed) {
+JobPast past_of(const record::JobHistory& job, bool retries_failed) {
     const JobState state = job.row.state;
     const bool came_to_nothing = state == JobState::failed || state == JobState::cancelled;
     const bool is_over = state == JobState::succeeded || (came_to_nothing && !retries_failed);
@@ -50,12 +50,12 @@ JobPast past_of(const JobDigest& job, bool retries_failed) {
             came_to_nothing ? 0 : job.failures, is_over ? std::optional(state) : std::nullopt};
 }
 
-void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past) {
+void warn_of_edits_that_come_too_late(const runtime::JobList& list, const record::RunState& past) {
     std::vector<std::string_view> edited;
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         const auto named = list.by_name.find(job.row.name);
         if (job.row.state == JobState::succeeded && named != list.by_name.end() &&
-            list.jobs[*named->second.begin()].command_text() != masked(job.row.command)) {
+            list.jobs[*named->second.begin()].command_text() != record::masked(job.row.command)) {
             edited.push_back(job.row.name);
         }
     }
@@ -70,16 +70,16 @@ void warn_of_edits_that_come_too_late(const JobList& list, const RunDigest& past
 }
 
 /// Options that were given to the last leg are easily left out of the next.
-void warn_of_changed_terms(const Work& work, const RunDigest& past) {
+void warn_of_changed_terms(const Work& work, const record::RunState& past) {
     if (past.legs.empty()) return;
-    const RunRow& last = *std::prev(past.legs.end());
+    const record::RunRow& last = *std::prev(past.legs.end());
     if (work.budget().empty() && stopped_for_its_budget(last)) {
         print_warning("the run stopped for its budget, and now goes on with none");
     }
-    const std::vector<SiteRow> now = work.site().rows();
-    for (const SiteRow& earlier : past.site) {
-        const auto same = std::ranges::find(now, earlier.setting, &SiteRow::setting);
-        if (earlier.leg != last.leg || earlier.setting.ends_with(file_text_suffix) ||
+    const std::vector<record::SiteRow> now = work.site().rows();
+    for (const record::SiteRow& earlier : past.site) {
+        const auto same = std::ranges::find(now, earlier.setting, &record::SiteRow::setting);
+        if (earlier.leg != last.leg || earlier.setting.ends_with(analysis::file_text_suffix) ||
             (same != now.end() && same->value == earlier.value)) {
             continue;
         }
@@ -92,11 +92,11 @@ void warn_of_changed_terms(const Work& work, const RunDigest& past) {
 }
 
 mode_t withheld_by_sources(const RunOptions& options, const JobFile& file) {
-    if (options.command) return writing_by_others;
-    mode_t withheld = withheld_by(options.job_file, options.out);
-    const auto is_member = [](const JobSpec& job) { return !job.values.empty(); };
+    if (options.command) return record::writing_by_others;
+    mode_t withheld = record::withheld_by(options.job_file, options.out);
+    const auto is_member = [](const runtime::JobSpec& job) { return !job.values.empty(); };
     if (is_regular_file(options.job_file) && std::ranges::any_of(file.list.jobs, is_member)) {
-        const SubmissionRow source = load_job_file(options.job_file);
+        const record::SubmissionRow source = load_job_file(options.job_file);
         withheld |= withheld_by_submission(source, sweep_tables_of(source), options.out);
     }
     return withheld;
@@ -105,22 +105,22 @@ mode_t withheld_by_sources(const RunOptions& options, const JobFile& file) {
 /// A sweep's first member stands for the rest.
 bool any_has_secrets(const JobFile& file, std::size_t first_entry) {
     const auto has_any = [&](const JobEntry& entry) {
-        return has_secrets(entry.open_recipe ? JobSpec{entry.name, entry.open_recipe}
-                                             : file.list.jobs[*entry.members.begin()]);
+        return has_secrets(entry.open_template ? runtime::JobSpec{entry.name, entry.open_template}
+                                               : file.list.jobs[*entry.members.begin()]);
     };
     return std::ranges::any_of(std::span(file.entries).subspan(first_entry), has_any) ||
            std::ranges::any_of(file.patterns, has_any);
 }
 
 bool inherits_a_secret() {
-    return std::ranges::any_of(scrubbed(current_environment()), [](const auto& variable) {
-        return is_secret(variable.first, variable.second);
+    return std::ranges::any_of(runtime::scrubbed(current_environment()), [](const auto& variable) {
+        return record::is_secret(variable.first, variable.second);
     });
 }
 
-void secure_unfinished_jobs(const RunFolder& folder, const RunDigest& past) {
+void secure_unfinished_jobs(const record::RunFolder& folder, const record::RunState& past) {
     std::unordered_set<std::string_view> over;
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         if (job.row.state == JobState::succeeded) over.insert(job.row.folder);
     }
     secure_job_folders(folder, [&](const std::string& name) { return over.contains(name); });
@@ -146,60 +146,60 @@ Work::Work(const RunOptions& options, JobFile file)
       budget_(budget_of(options, file_)),
       scoring_(read_scoring(options)),
       history_(options.history) {
-    const RunFolder folder{options.out};
+    const record::RunFolder folder{options.out};
     if (!options.resumes) folder.require_unused();
     require_trusted(folder);
     if (options.is_dry_run) return;
-    withheld_ = withheld_by_sources(options, file_) | withheld_so_far(folder);
+    withheld_ = withheld_by_sources(options, file_) | record::withheld_so_far(folder);
     has_secrets_ = any_has_secrets(file_, 0) || inherits_a_secret();
     secure_folder();
 }
 
 void Work::secure_folder() const {
-    const RunFolder folder{options_->out};
+    const record::RunFolder folder{options_->out};
     require_own(folder);
     withhold(folder, withheld_);
-    if (has_secrets_) withhold_jobs_output(folder, access_by_others);
+    if (has_secrets_) withhold_jobs_output(folder, record::access_by_others);
     require_own(folder);  // now that nobody can add to it
 }
 
-std::vector<JobRequest> Work::prepare(Crew& crew, const RunDigest& past) {
-    const RunFolder folder{options_->out};
+std::vector<JobRequest> Work::prepare(runtime::WorkerPool& workers, const record::RunState& past) {
+    const record::RunFolder folder{options_->out};
     if (!options_->is_dry_run) {
         if (holds_secrets(past)) {
-            withheld_ |= access_by_others;
+            withheld_ |= record::access_by_others;
             secure_folder();
         }
         secure_unfinished_jobs(folder, past);
     }
     add_earlier_submissions(file_, past, folder);
     keep_earlier_names(file_.list, past);
-    for (const JobDigest& job : past.jobs) {
+    for (const record::JobHistory& job : past.jobs) {
         pasts_[job.row.name] = past_of(job, options_->retries_failed);
         if (std::isfinite(job.row.deadline)) deadlines_[job.row.name] = job.row.deadline;
     }
     warn_of_edits_that_come_too_late(file_.list, past);
     warn_of_changed_terms(*this, past);
 
-    crew.muster(options_->slots_per_node, cpu_jobs_in(file_));
-    Cluster& cluster = crew.cluster();
+    workers.await_registration(options_->slots_per_node, cpu_jobs_in(file_));
+    Cluster& cluster = workers.cluster();
     require_gpus_again(file_, past, cluster);
     if (const auto* profile = std::get_if<Profile>(&scoring_)) {
         adopt_layout(match_profile(*profile, cluster), cluster);
     }
     if (options_->topology) TopologyFile(*options_->topology).apply_to(cluster);
     cluster_ = &cluster;
-    fitter_ = std::make_unique<JobFitter>(classes_of(scoring_, cluster), cluster);
+    fitter_ = std::make_unique<JobFitter>(runtime::classes_of(scoring_, cluster), cluster);
     for (const JobEntry& entry : file_.entries) {
-        if (!entry.open_recipe) continue;
+        if (!entry.open_template) continue;
         member_request_ = fitter_->fit(entry);
         require_workload(entry, member_request_, cluster);
     }
-    prepared_at_ = crew.now();
+    prepared_at_ = workers.now();
     return requests_from(file_, 0, prepared_at_);
 }
 
-std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now,
+std::vector<JobRequest> Work::add(const record::SubmissionRow& source, Time now,
                                   const std::function<void()>& keep) {
     const std::vector<SweepTable> tables = sweep_tables_of(source);
     require_plain_files(tables);
@@ -207,10 +207,10 @@ std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now,
     std::vector<JobRequest> requests = requests_from(grown, file_.entries.size(), now);
     require_memory_for(requests.size());
     // Only for this file's sake, since the owner may have shared the run by now.
-    const RunFolder folder{options_->out};
+    const record::RunFolder folder{options_->out};
     withhold(folder, withheld_by_submission(source, tables, folder.root));
     if (any_has_secrets(grown, file_.entries.size())) {
-        withhold_jobs_output(folder, access_by_others);
+        withhold_jobs_output(folder, record::access_by_others);
     }
     keep();
     file_ = std::move(grown);
@@ -220,7 +220,7 @@ std::vector<JobRequest> Work::add(const SubmissionRow& source, Time now,
 JobRequest Work::add_member(std::vector<std::string> values) {
     JobEntry& entry = file_.entries.back();
     const std::string name = fmt::format("{}-{}", entry.name, entry.members.size());
-    const JobId id = file_.list.jobs.add({name, entry.open_recipe, std::move(values), true});
+    const JobId id = file_.list.jobs.add({name, entry.open_template, std::move(values), true});
     ++entry.members.last;
     file_.list.by_name[name] = JobRange::only(id);
     file_.list.by_name[entry.name] = entry.members;
@@ -229,13 +229,14 @@ JobRequest Work::add_member(std::vector<std::string> values) {
     return request;
 }
 
-JobId Work::add_numbered(const std::shared_ptr<const Recipe>& recipe, JobRequest& request) {
+JobId Work::add_numbered(const std::shared_ptr<const runtime::JobTemplate>& job_template,
+                         JobRequest& request) {
     std::string name;
     for (std::size_t number = 0;
          name.empty() || file_.list.by_name.contains(name) || pasts_.contains(name); ++number) {
-        name = fmt::format("{}-{}", recipe->name, number);
+        name = fmt::format("{}-{}", job_template->name, number);
     }
-    const JobId id = file_.list.jobs.add({name, recipe, {}, true});
+    const JobId id = file_.list.jobs.add({name, job_template, {}, true});
     file_.list.by_name[name] = JobRange::only(id);
     request.kind = id_at<KindId>(file_.entries.size());
     file_.entries.push_back({name, {}, JobRange::only(id), request});
@@ -278,4 +279,4 @@ Policy Work::policy() const {
     return policy;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

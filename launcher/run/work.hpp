@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "launcher/commands/run_options.hpp"
-#include "launcher/input/history.hpp"
-#include "launcher/input/job_fit.hpp"
-#include "runtime/coordinator/crew.hpp"
-#include "runtime/coordinator/scoring.hpp"
-#include "runtime/record/digest.hpp"
+#include "launcher/config/history.hpp"
+#include "launcher/config/job_fit.hpp"
+#include "record/state/run_state.hpp"
+#include "runtime/probing/scoring.hpp"
+#include "runtime/workers/worker_pool.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// What a run is to do: input that has been checked, against the hardware too. Whatever here finds
 /// fault with it throws InputError.
@@ -24,11 +24,12 @@ public:
 
     /// Musters the crew and fits the jobs to its slots, with those that were submitted to the
     /// run's earlier legs. Returns their requests.
-    [[nodiscard]] std::vector<JobRequest> prepare(Crew& crew, const RunDigest& past);
+    [[nodiscard]] std::vector<JobRequest> prepare(runtime::WorkerPool& workers,
+                                                  const record::RunState& past);
 
     /// Adds the jobs of another file, or on a fault none of them. Returns their requests. `keep`
     /// is called once nothing else can fail, and may still throw.
-    [[nodiscard]] std::vector<JobRequest> add(const SubmissionRow& source, Time now,
+    [[nodiscard]] std::vector<JobRequest> add(const record::SubmissionRow& source, Time now,
                                               const std::function<void()>& keep);
 
     /// Closes the run's folder, if it exists, as far as the files that it was given call for.
@@ -40,16 +41,16 @@ public:
     [[nodiscard]] const JobRequest& member_request() const { return member_request_; }
 
     /// One more job, numbered after its recipe. The request must be fitted, and is given its kind.
-    [[nodiscard]] JobId add_numbered(const std::shared_ptr<const Recipe>& recipe,
-                                     JobRequest& request);
+    [[nodiscard]] JobId add_numbered(
+        const std::shared_ptr<const runtime::JobTemplate>& job_template, JobRequest& request);
 
     /// Requires `prepare`.
     [[nodiscard]] JobFitter& fitter() { return *fitter_; }
 
     [[nodiscard]] const JobFile& file() const { return file_; }
-    [[nodiscard]] const Site& site() const { return site_; }
+    [[nodiscard]] const analysis::Site& site() const { return site_; }
     [[nodiscard]] const std::vector<Allowance>& budget() const { return budget_; }
-    [[nodiscard]] const Scoring& scoring() const { return scoring_; }
+    [[nodiscard]] const runtime::Scoring& scoring() const { return scoring_; }
     [[nodiscard]] Policy policy() const;
 
     /// From when the deadlines of the prepared requests count.
@@ -61,9 +62,9 @@ private:
 
     const RunOptions* options_;
     JobFile file_;
-    Site site_;
+    analysis::Site site_;
     std::vector<Allowance> budget_;
-    Scoring scoring_;
+    runtime::Scoring scoring_;
     History history_;
     mode_t withheld_ = 0;
     bool has_secrets_ = false;  ///< Which its jobs may print.
@@ -75,4 +76,4 @@ private:
     std::map<std::string, Time, std::less<>> deadlines_;  ///< As an earlier leg fixed them.
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

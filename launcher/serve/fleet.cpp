@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "launcher/output/console.hpp"
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
+#include "launcher/terminal/console.hpp"
 #include "runtime/jobs/job_secrets.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// A job that the scheduler has not started by then is short of a slot.
@@ -26,32 +26,33 @@ constexpr std::size_t serving_for_each_that_leaves = 4;
 
 }  // namespace
 
-void Fleet::steer(const Lineup& lineup) {
+void Fleet::steer(const DeploymentPlan& lineup) {
     std::vector<Member*> surplus;
-    for (std::size_t offer = 0; offer < lineup.size(); ++offer) {
-        std::ranges::copy(match(offer, lineup[offer]), std::back_inserter(surplus));
+    for (std::size_t candidate = 0; candidate < lineup.size(); ++candidate) {
+        std::ranges::copy(match(candidate, lineup[candidate]), std::back_inserter(surplus));
     }
     retire(surplus);
     for (Entry& entry : members_) {
         const Member& member = entry.second;
-        if (member.stage == Stage::retiring && leg_->crew.now() >= member.since + time_to_die &&
+        if (member.stage == Stage::retiring && leg_->workers.now() >= member.since + time_to_die &&
             member.loss) {
             stop(entry);
         }
     }
 }
 
-std::vector<Fleet::Member*> Fleet::match(std::size_t offer, const Use& use) {
+std::vector<Fleet::Member*> Fleet::match(std::size_t candidate, const Use& use) {
     std::vector<Entry*> present;
     for (Entry& entry : members_) {
-        if (entry.second.offer == offer && entry.second.stage <= Stage::serving) {
+        if (entry.second.candidate == candidate && entry.second.stage <= Stage::serving) {
             present.push_back(&entry);
         }
     }
     std::ranges::stable_sort(present, std::greater{},
                              [](const Entry* entry) { return entry->second.stage; });
-    if (offers_->all[offer].fault.empty() && leg_->crew.now() >= offers_->all[offer].rests_until) {
-        for (std::size_t jobs = present.size(); jobs < use.jobs; ++jobs) add_job(offer);
+    if (candidates_->all[candidate].fault.empty() &&
+        leg_->workers.now() >= candidates_->all[candidate].rests_until) {
+        for (std::size_t jobs = present.size(); jobs < use.jobs; ++jobs) add_job(candidate);
     }
     std::vector<Member*> surplus;
     for (std::size_t i = 0; i < present.size(); ++i) {
@@ -69,16 +70,16 @@ std::vector<Fleet::Member*> Fleet::match(std::size_t offer, const Use& use) {
 }
 
 bool Fleet::is_blocked(const Member& member) const {
-    return member.stage == Stage::queued && leg_->crew.now() >= member.since + time_to_be_placed;
+    return member.stage == Stage::queued && leg_->workers.now() >= member.since + time_to_be_placed;
 }
 
 void Fleet::retire(const std::vector<Member*>& surplus) {
     const std::size_t under_way =
         count(Stage::starting) + count(Stage::retiring) + count(Stage::stopping);
     const bool are_all_up = count(Stage::queued) + count(Stage::starting) == 0;
-    std::vector<std::size_t> blocked(offers_->kinds.size());
+    std::vector<std::size_t> blocked(candidates_->kinds.size());
     for (const auto& [job, member] : members_) {
-        if (is_blocked(member)) ++blocked[offers_->all[member.offer].kind];
+        if (is_blocked(member)) ++blocked[candidates_->all[member.candidate].kind];
     }
     if (is_settled() && (are_all_up || under_way == 0)) has_made_room_ = false;
 
@@ -87,7 +88,7 @@ void Fleet::retire(const std::vector<Member*>& surplus) {
             ? 0
             : std::max<std::size_t>(1, count(Stage::serving) / serving_for_each_that_leaves);
     const auto makes_room = [&](const Member* member) {
-        std::size_t& waiting = blocked[offers_->all[member->offer].kind];
+        std::size_t& waiting = blocked[candidates_->all[member->candidate].kind];
         if (may_leave == 0 || waiting == 0) return false;
         --may_leave;
         --waiting;
@@ -106,7 +107,7 @@ void Fleet::retire(const std::vector<Member*>& surplus) {
     }
 }
 
-void Fleet::route(Routing routing) {
+void Fleet::route(runtime::Routing routing) {
     routing_ = std::move(routing);
     routing_.is_switching = has_made_room_;
     front_end_->follow(routing_);
@@ -114,22 +115,23 @@ void Fleet::route(Routing routing) {
 
 void Fleet::enter(Member& member, Stage stage) const {
     member.stage = stage;
-    member.since = leg_->crew.now();
+    member.since = leg_->workers.now();
 }
 
-void Fleet::add_job(std::size_t offer) {
+void Fleet::add_job(std::size_t candidate) {
     for (auto& [job, member] : members_) {
-        if (member.offer != offer || member.stage != Stage::ended) continue;
-        member = {offer, Stage::queued, leg_->crew.now()};
+        if (member.candidate != candidate || member.stage != Stage::ended) continue;
+        member = {candidate, Stage::queued, leg_->workers.now()};
         dispatcher_->revive(job);
         return;
     }
-    JobRequest request = offers_->all[offer].request;
+    JobRequest request = candidates_->all[candidate].request;
     const JobId job = leg_->work.add_numbered(
-        offers_->file().jobs.patterns[offers_->all[offer].table].open_recipe, request);
-    members_[job] = {offer, Stage::queued, leg_->crew.now()};
+        candidates_->file().jobs.patterns[candidates_->all[candidate].table].open_template,
+        request);
+    members_[job] = {candidate, Stage::queued, leg_->workers.now()};
     steering_->submit({std::move(request)});
-    recorder_->add(ReplicaRow{job});
+    recorder_->add(record::ReplicaRow{job});
 }
 
 void Fleet::stop(Entry& entry) {
@@ -150,17 +152,17 @@ void Fleet::job_started(JobId job, const Slots& slots) {
     if (found == members_.end() || found->second.stage != Stage::queued) return;
     Member& member = found->second;
     enter(member, Stage::starting);
-    member.link = id_at<LinkId>(++links_made_);
+    member.link = id_at<runtime::ConnectionId>(++links_made_);
     const SlotId slot = slots.front();
-    const Offer& offer = offers_->all[member.offer];
-    const VariantTable& table = offers_->table_of(offer);
+    const ReplicaCandidate& candidate = candidates_->all[member.candidate];
+    const VariantTable& table = candidates_->table_of(candidate);
     front_end_->attach({member.link,
                         table.deployment.variant,
-                        {replica_address(leg_->crew.cluster(), slot), leg_->crew.port_of(slot),
-                         offers_->file().replica_token},
+                        {runtime::replica_address(leg_->workers.cluster(), slot),
+                         leg_->workers.port_of(slot), candidates_->file().replica_token},
                         table.model_name,
                         table.sharings,
-                        offer.models,
+                        candidate.models,
                         !table.is_built_in && !table.allows_unauthenticated});
 }
 
@@ -172,87 +174,89 @@ void Fleet::job_ended(JobId job, const std::string& cause, bool is_queued_again)
         member.stage != Stage::starting && member.stage != Stage::serving && !member.loss;
     if (!was_expected && !dispatcher_->is_stopping()) {
         // A loss may quote the replica's answer.
-        note_failure(*found,
-                     member.stage == Stage::stopping
-                         ? masked_output(leg_->work.file().list.jobs[job], member.loss.value_or(""))
-                         : cause);
+        note_failure(*found, member.stage == Stage::stopping
+                                 ? runtime::masked_output(leg_->work.file().list.jobs[job],
+                                                          member.loss.value_or(""))
+                                 : cause);
     }
     front_end_->detach(member.link);
-    member = {member.offer, is_queued_again ? Stage::queued : Stage::ended, leg_->crew.now()};
+    member = {member.candidate, is_queued_again ? Stage::queued : Stage::ended,
+              leg_->workers.now()};
 }
 
 /// One that had been serving is simply replaced.
 void Fleet::note_failure(const Entry& entry, const std::string& cause) {
     const auto& [job, member] = entry;
-    Offer& offer = offers_->all[member.offer];
+    ReplicaCandidate& candidate = candidates_->all[member.candidate];
     const std::string& name = leg_->work.file().list.jobs[job].name;
     if (member.was_ready) {
         print_warning(on_one_line(
             fmt::format("replica {} was lost, and others take its requests: {}", name, cause)));
         return;
     }
-    if (leg_->crew.now() < offer.rests_until) return;  // several at once count as one
-    offer.rests_until = leg_->crew.now() + pause_before_a_retry;
-    if (++offer.failed_starts <= offers_->table_of(offer).retries) return;
+    if (leg_->workers.now() < candidate.rests_until) return;  // several at once count as one
+    candidate.rests_until = leg_->workers.now() + pause_before_a_retry;
+    if (++candidate.failed_starts <= candidates_->table_of(candidate).retries) return;
     const auto is_serving_sibling = [&](const Entry& other) {
-        return other.second.offer == entry.second.offer && other.second.stage == Stage::serving;
+        return other.second.candidate == entry.second.candidate &&
+               other.second.stage == Stage::serving;
     };
     if (std::ranges::any_of(members_, is_serving_sibling)) {
-        offer.rests_until = leg_->crew.now() + pause_while_others_serve;
+        candidate.rests_until = leg_->workers.now() + pause_while_others_serve;
         print_warning(on_one_line(fmt::format("replica {} did not start: {}", name, cause)));
         return;
     }
-    offer.fault = on_one_line(fmt::format("variant \"{}\" does not start on {}: {}",
-                                          offers_->variant_of(offer),
-                                          offers_->kinds[offer.kind].name, cause));
-    print_warning(offer.fault);
+    candidate.fault = on_one_line(fmt::format("variant \"{}\" does not start on {}: {}",
+                                              candidates_->variant_of(candidate),
+                                              candidates_->kinds[candidate.kind].name, cause));
+    print_warning(candidate.fault);
 }
 
 /// On several nodes the next replica may be a remote one, and the start is the time to say so.
-void Fleet::note_exposure(const Offer& offer, Exposure exposure) {
+void Fleet::note_exposure(const ReplicaCandidate& candidate, runtime::Exposure exposure) {
     const std::string problem = fmt::format("variant \"{}\" answers requests that lack its token",
-                                            offers_->variant_of(offer));
+                                            candidates_->variant_of(candidate));
     constexpr std::string_view remedy =
         "make its command require \"Authorization: Bearer $BERTH_REPLICA_TOKEN\", or give the "
         "variant allow_unauthenticated = true";
-    if (exposure == Exposure::network || leg_->crew.cluster().nodes.size() > 1) {
+    if (exposure == runtime::Exposure::network || leg_->workers.cluster().nodes.size() > 1) {
         refusal_ = fmt::format("{}, so anyone on the network could call it; {}", problem, remedy);
-    } else if (open_tables_.insert(offer.table).second) {
+    } else if (open_tables_.insert(candidate.table).second) {
         print_warning(
             fmt::format("{}, so other users of this node can call it; {}", problem, remedy));
     }
 }
 
-void Fleet::hear(const Profiled& news) {
-    Member* const member = member_on(news.link);
+void Fleet::on(const runtime::Profiled& event) {
+    Member* const member = member_on(event.link);
     if (member == nullptr || member->stage != Stage::starting) return;
     enter(*member, Stage::serving);
     member->was_ready = true;
-    Offer& offer = offers_->all[member->offer];
-    if (news.exposure != Exposure::nobody) note_exposure(offer, news.exposure);
-    offer.failed_starts = 0;
-    if (offer.models.empty()) offer.models = news.models;
-    double& accuracy = offers_->accuracies[offers_->table_of(offer).deployment.variant];
-    const auto its_own = news.metadata.figures.find("accuracy");
-    if (std::isnan(accuracy) && its_own != news.metadata.figures.end()) accuracy = its_own->second;
+    ReplicaCandidate& candidate = candidates_->all[member->candidate];
+    if (event.exposure != runtime::Exposure::nobody) note_exposure(candidate, event.exposure);
+    candidate.failed_starts = 0;
+    if (candidate.models.empty()) candidate.models = event.models;
+    double& accuracy = candidates_->accuracies[candidates_->table_of(candidate).deployment.variant];
+    const auto its_own = event.metadata.figures.find("accuracy");
+    if (std::isnan(accuracy) && its_own != event.metadata.figures.end()) accuracy = its_own->second;
 }
 
-void Fleet::hear(const LinkLost& news) {
-    Member* const member = member_on(news.link);
+void Fleet::on(const runtime::ConnectionLost& event) {
+    Member* const member = member_on(event.link);
     if (member == nullptr || member->stage >= Stage::stopping) return;
     enter(*member, Stage::retiring);
-    member->loss = news.cause;
+    member->loss = event.cause;
 }
 
-void Fleet::hear(const LinkRetired& news) {
+void Fleet::on(const runtime::ConnectionRetired& event) {
     for (Entry& entry : members_) {
-        if (entry.second.link == news.link && entry.second.stage == Stage::retiring) stop(entry);
+        if (entry.second.link == event.link && entry.second.stage == Stage::retiring) stop(entry);
     }
 }
 
-void Fleet::hear(const Corrected& news) {
-    if (const Member* member = member_on(news.link)) {
-        offers_->all[member->offer].models[news.sharing] = news.model;
+void Fleet::on(const runtime::Corrected& event) {
+    if (const Member* member = member_on(event.link)) {
+        candidates_->all[member->candidate].models[event.sharing] = event.model;
     }
 }
 
@@ -264,7 +268,7 @@ bool Fleet::is_settled() const {
     });
 }
 
-Fleet::Member* Fleet::member_on(LinkId link) {
+Fleet::Member* Fleet::member_on(runtime::ConnectionId link) {
     const auto found =
         std::ranges::find(members_, link, [](const Entry& entry) { return entry.second.link; });
     return found == members_.end() ? nullptr : &found->second;
@@ -275,4 +279,4 @@ std::size_t Fleet::count_if_not(Stage stage) const {
         members_, [&](const Entry& entry) { return entry.second.stage != stage; }));
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -4,17 +4,17 @@
 
 #include <set>
 
-#include "launcher/serve/offers.hpp"
+#include "launcher/serve/replica_candidates.hpp"
 #include "runtime/serving/front_end.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 class Fleet {
 public:
     /// All must outlive it.
-    Fleet(Offers& offers, FrontEnd& front_end, const Leg& leg, Recorder& recorder,
-          Dispatcher& dispatcher, Steering& steering)
-        : offers_(&offers),
+    Fleet(ReplicaCandidates& candidates, runtime::FrontEnd& front_end, const Leg& leg,
+          runtime::RunLog& recorder, runtime::Dispatcher& dispatcher, Steering& steering)
+        : candidates_(&candidates),
           front_end_(&front_end),
           leg_(&leg),
           recorder_(&recorder),
@@ -22,9 +22,9 @@ public:
           steering_(&steering) {}
 
     /// Takes the next steps towards the lineup.
-    void steer(const Lineup& lineup);
+    void steer(const DeploymentPlan& lineup);
 
-    void route(Routing routing);
+    void route(runtime::Routing routing);
 
     /// Stops every job, whatever it is doing.
     void disband();
@@ -33,10 +33,10 @@ public:
     void job_started(JobId job, const Slots& slots);
     void job_ended(JobId job, const std::string& cause, bool is_queued_again);
 
-    void hear(const Profiled& news);
-    void hear(const LinkLost& news);
-    void hear(const LinkRetired& news);
-    void hear(const Corrected& news);
+    void on(const runtime::Profiled& event);
+    void on(const runtime::ConnectionLost& event);
+    void on(const runtime::ConnectionRetired& event);
+    void on(const runtime::Corrected& event);
 
     [[nodiscard]] bool has(JobId job) const { return members_.contains(job); }
     [[nodiscard]] bool has_jobs() const { return count_if_not(Stage::ended) > 0; }
@@ -51,10 +51,10 @@ private:
     enum class Stage : std::uint8_t { queued, starting, serving, retiring, stopping, ended };
 
     struct Member {
-        std::size_t offer = 0;
+        std::size_t candidate = 0;
         Stage stage = Stage::queued;
         Time since = 0;
-        LinkId link{};
+        runtime::ConnectionId link{};
         std::optional<std::size_t> sharing;
         bool was_ready = false;
         std::optional<std::string> loss;  ///< Why the front end hung up on it.
@@ -62,35 +62,35 @@ private:
     using Entry = std::pair<const JobId, Member>;
 
     void enter(Member& member, Stage stage) const;
-    void add_job(std::size_t offer);
+    void add_job(std::size_t candidate);
     void stop(Entry& entry);
 
     /// Returns the serving ones that are too many.
-    [[nodiscard]] std::vector<Member*> match(std::size_t offer, const Use& use);
+    [[nodiscard]] std::vector<Member*> match(std::size_t candidate, const Use& use);
     void retire(const std::vector<Member*>& surplus);
     void note_failure(const Entry& entry, const std::string& cause);
-    void note_exposure(const Offer& offer, Exposure exposure);
+    void note_exposure(const ReplicaCandidate& candidate, runtime::Exposure exposure);
 
-    [[nodiscard]] Member* member_on(LinkId link);
+    [[nodiscard]] Member* member_on(runtime::ConnectionId link);
     [[nodiscard]] std::size_t count(Stage stage) const {
         return members_.size() - count_if_not(stage);
     }
     [[nodiscard]] std::size_t count_if_not(Stage stage) const;
     [[nodiscard]] bool is_blocked(const Member& member) const;
 
-    Offers* offers_;
-    FrontEnd* front_end_;
+    ReplicaCandidates* candidates_;
+    runtime::FrontEnd* front_end_;
     const Leg* leg_;
-    Recorder* recorder_;
-    Dispatcher* dispatcher_;
+    runtime::RunLog* recorder_;
+    runtime::Dispatcher* dispatcher_;
     Steering* steering_;
 
     std::map<JobId, Member> members_;
     std::size_t links_made_ = 0;
     std::optional<std::string> refusal_;
     std::set<std::size_t> open_tables_;  ///< Those that have been warned of.
-    Routing routing_;
+    runtime::Routing routing_;
     bool has_made_room_ = false;  ///< Replicas have left before their successors came.
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

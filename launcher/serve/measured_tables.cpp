@@ -7,12 +7,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
+#include "analysis/text/csv.hpp"
+#include "base/text.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/core/statistics.hpp"
-#include "runtime/base/text.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 class Sheet {
@@ -28,10 +28,12 @@ public:
         ((column++)->second.push_back(fmt::to_string(cells)), ...);
     }
 
-    void write(const std::filesystem::path& path) const { write_file(path, csv_text(columns_)); }
+    void write(const std::filesystem::path& path) const {
+        analysis::write_file(path, analysis::csv_text(columns_));
+    }
 
 private:
-    CsvColumns columns_;
+    analysis::CsvColumns columns_;
 };
 
 void add_rows(const std::string& variant, const std::string& instance, const LatencyModel& model,
@@ -51,35 +53,35 @@ void add_rows(const std::string& variant, const std::string& instance, const Lat
 
 }  // namespace
 
-void write_measured_tables(const RunFolder& folder, const Offers& offers,
+void write_measured_tables(const record::RunFolder& folder, const ReplicaCandidates& candidates,
                            const SizeMix& sizes) try {
     Sheet latencies("model instance independent_rows batch n mean_ms p50_ms p99_ms samples_ms");
     Sheet prices("instance usd_per_hour replicas");
     Sheet layouts("variant accuracy device devices replicas instance idle_watts busy_watts");
-    const Catalogue catalogue = offers.catalogue(false);
+    const Catalogue catalogue = candidates.catalogue(false);
     std::set<std::pair<std::string, std::string>> timed;
     std::set<std::string> priced;
-    for (std::size_t i = 0; i < offers.all.size(); ++i) {
-        const Hosting& hosting = catalogue.hostings[i];
-        const SlotKind& kind = offers.kinds[hosting.kind];
-        const std::string& variant = offers.variant_of(offers.all[i]);
+    for (std::size_t i = 0; i < candidates.all.size(); ++i) {
+        const ReplicaConfig& config = catalogue.configs[i];
+        const SlotKind& kind = candidates.kinds[config.kind];
+        const std::string& variant = candidates.variant_of(candidates.all[i]);
         const std::string device =
-            hosting.slots > 1 ? fmt::format("{}x{}", hosting.slots, kind.name) : kind.name;
-        for (const Sharing& sharing : hosting.sharings) {
+            config.slots > 1 ? fmt::format("{}x{}", config.slots, kind.name) : kind.name;
+        for (const Sharing& sharing : config.sharings) {
             std::string instance =
                 sharing.replicas > 1 ? fmt::format("{}/{}", device, sharing.replicas) : device;
             if (!timed.emplace(variant, instance).second) {
-                instance += fmt::format("-table{}", hosting.deployment + 1);
+                instance += fmt::format("-table{}", config.deployment + 1);
             }
             add_rows(variant, instance, *sharing.model,
-                     offers.file().setting.rules.has_independent_items, latencies);
+                     candidates.file().setting.rules.has_independent_items, latencies);
             if (!std::isnan(kind.usd_per_hour) && priced.insert(instance).second) {
-                prices.add(instance, kind.usd_per_hour * static_cast<double>(hosting.slots),
+                prices.add(instance, kind.usd_per_hour * static_cast<double>(config.slots),
                            sharing.replicas);
             }
             layouts.add(variant, catalogue.accuracies[catalogue.variant_of(i)], device,
-                        kind.count / hosting.slots, sharing.replicas, instance, hosting.idle_watts,
-                        hosting.idle_watts + sharing.busy_watts);
+                        kind.count / config.slots, sharing.replicas, instance, config.idle_watts,
+                        config.idle_watts + sharing.busy_watts);
         }
     }
     Sheet batches("batch probability");
@@ -93,4 +95,4 @@ void write_measured_tables(const RunFolder& folder, const Offers& offers,
     print_warning(error.what());
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 /// A new planner must simulate its pools afresh, so times and sizes may drift this far first.
@@ -29,7 +29,7 @@ bool has_drifted(double value, double before) {
     return std::abs(std::log(value / before)) > tolerated_drift;
 }
 
-bool is_alike(const Outlook& one, const Outlook& other) {
+bool is_alike(const Forecast& one, const Forecast& other) {
     return std::tie(one.load, one.headroom, one.slots, one.intensity) ==
            std::tie(other.load, other.headroom, other.slots, other.intensity);
 }
@@ -40,9 +40,9 @@ bool Replanner::needs_a_new_planner(const Situation& situation, Time now) const 
     if (!planner_) return true;
     bool is_stale = has_drifted(situation.sizes.mean(), mean_size_);
     const auto items = static_cast<std::size_t>(std::max(1.0, mean_size_));
-    for (std::size_t i = 0; i < situation.catalogue.hostings.size(); ++i) {
-        const std::vector<Sharing>& known = planner_->catalogue().hostings[i].sharings;
-        const std::vector<Sharing>& latest = situation.catalogue.hostings[i].sharings;
+    for (std::size_t i = 0; i < situation.catalogue.configs.size(); ++i) {
+        const std::vector<Sharing>& known = planner_->catalogue().configs[i].sharings;
+        const std::vector<Sharing>& latest = situation.catalogue.configs[i].sharings;
         if (known.size() != latest.size()) return true;
         for (std::size_t j = 0; j < known.size(); ++j) {
             is_stale |= has_drifted(latest[j].model->mean(items), known[j].model->mean(items));
@@ -55,13 +55,13 @@ void Replanner::consider(Situation situation, Time now) {
     if (thought_.valid()) return;
     const bool is_new = needs_a_new_planner(situation, now);
     const bool is_due = goal_.floor && now >= thought_at_ + longest_life_of_a_plan;
-    if (!is_new && !is_due && is_alike(situation.outlook, last_outlook_)) return;
+    if (!is_new && !is_due && is_alike(situation.forecast, last_forecast_)) return;
     if (is_new) {
         built_at_ = now;
         mean_size_ = situation.sizes.mean();
     }
     thought_at_ = now;
-    last_outlook_ = situation.outlook;
+    last_forecast_ = situation.forecast;
     thought_ = std::async(std::launch::async, [this, is_new, known = std::move(situation)] {
         setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), niceness);
         if (is_new) {
@@ -77,15 +77,15 @@ void Replanner::consider(Situation situation, Time now) {
 Replanner::Plan Replanner::think(const Situation& situation) {
     if (!planner_ || planner_->lineups().empty()) return {};
     MixPlanner& planner = *planner_;
-    Outlook outlook = situation.outlook;
-    MixQuery query = query_for(goal_, outlook, planner);
+    Forecast forecast = situation.forecast;
+    MixQuery query = query_for(goal_, forecast, planner);
     Mix best = planner.best(query);
-    if (best.fitness < 1 && outlook.slots != situation.working_slots) {
-        outlook.slots = situation.working_slots;
-        query = query_for(goal_, outlook, planner);
+    if (best.fitness < 1 && forecast.slots != situation.working_slots) {
+        forecast.slots = situation.working_slots;
+        query = query_for(goal_, forecast, planner);
         best = planner.best(query);
     }
-    const std::vector<Lineup>& lineups = planner.lineups();
+    const std::vector<DeploymentPlan>& lineups = planner.lineups();
     const auto current =
         static_cast<std::size_t>(std::ranges::find(lineups, lineup_) - lineups.begin());
     if (current < lineups.size() && planner.fits(current, query)) {
@@ -97,7 +97,7 @@ Replanner::Plan Replanner::think(const Situation& situation) {
         }
     }
     lineup_ = lineups[best.lineup];
-    return {lineup_, std::move(best), std::move(outlook)};
+    return {lineup_, std::move(best), std::move(forecast)};
 }
 
 std::optional<Replanner::Plan> Replanner::take_plan() {
@@ -108,4 +108,4 @@ std::optional<Replanner::Plan> Replanner::take_plan() {
     return thought_.get();
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

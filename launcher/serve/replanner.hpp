@@ -5,21 +5,21 @@
 
 #include "policies/mixing/accuracy_goal.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 class Replanner {
 public:
     struct Situation {
         Catalogue catalogue;
         SizeMix sizes;
-        Outlook outlook;                         ///< With the slots that no other job holds.
+        Forecast forecast;                       ///< With the slots that no other job holds.
         std::vector<std::size_t> working_slots;  ///< Which it may wait for, if those are too few.
     };
 
     struct Plan {
-        Lineup lineup;  ///< Empty if there can be none.
+        DeploymentPlan lineup;  ///< Empty if there can be none.
         Mix mix;
-        Outlook outlook;
+        Forecast forecast;
     };
 
     Replanner(AccuracyGoal goal, RoutingRules rules) : goal_(goal), rules_(rules) {}
@@ -40,9 +40,9 @@ private:
     double mean_size_ = 0;  ///< That the planner assumes.
     Time built_at_ = -never;
     Time thought_at_ = -never;
-    Outlook last_outlook_;
-    Lineup lineup_;
+    Forecast last_forecast_;
+    DeploymentPlan lineup_;
     std::future<Plan> thought_;  ///< Last, as its thread uses the rest.
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -5,18 +5,18 @@
 
 #include <fmt/format.h>
 
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
-#include "launcher/serve/access.hpp"
+#include "analysis/text/csv.hpp"
+#include "base/overloaded.hpp"
+#include "base/text.hpp"
+#include "base/token.hpp"
+#include "launcher/config/access.hpp"
 #include "launcher/serve/measured_tables.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/core/named.hpp"
-#include "runtime/base/overloaded.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/base/token.hpp"
+#include "record/folder/folder_access.hpp"
 #include "runtime/devices/hardware.hpp"
-#include "runtime/record/folder_access.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr Seconds looking_period = 0.5;
@@ -29,7 +29,7 @@ constexpr Seconds time_to_close = 1;
 
 constexpr std::int64_t fewest_requests_for_sizes = 100;
 
-std::string last_words_of(const AttemptRow& attempt) {
+std::string last_words_of(const record::AttemptRow& attempt) {
     const std::vector<std::string_view> lines = split(attempt.log_tail, "\n");
     const std::string how = attempt.failure.empty() ? "it ended by itself" : attempt.failure;
     return lines.empty() ? how : fmt::format("{} ({})", lines.back(), how);
@@ -48,26 +48,27 @@ Service::Service(ServiceFile file)
 
 void Service::prepare(Leg& leg) {
     leg_ = &leg;
-    offers_ = std::make_unique<Offers>(file_, leg);
+    candidates_ = std::make_unique<ReplicaCandidates>(file_, leg);
     if (leg.options.is_dry_run) {
-        const Lineup first = offers_->survey(working_slots(), Lineup(offers_->all.size()));
+        const DeploymentPlan first =
+            candidates_->survey(working_slots(), DeploymentPlan(candidates_->all.size()));
         for (std::size_t i = 0; i < first.size(); ++i) {
-            const JobEntry& pattern = file_.jobs.patterns[offers_->all[i].table];
+            const JobEntry& pattern = file_.jobs.patterns[candidates_->all[i].table];
             for (std::size_t job = 0; job < first[i].jobs; ++job) {
-                JobRequest& request = leg.requests.emplace_back(offers_->all[i].request);
+                JobRequest& request = leg.requests.emplace_back(candidates_->all[i].request);
                 request.after = pattern.request.after;
-                std::ignore = leg.work.add_numbered(pattern.open_recipe, request);
+                std::ignore = leg.work.add_numbered(pattern.open_template, request);
             }
         }
         return;
     }
     if (wire::Address& own = file_.setting.address; own.token.empty()) {
         // Clients of an earlier leg keep theirs.
-        own.token = token_kept_in(RunFolder{leg.options.out}).value_or(new_token());
+        own.token = token_kept_in(record::RunFolder{leg.options.out}).value_or(new_token());
         own.admits_own_user = true;
     }
     try {
-        front_end_ = std::make_unique<FrontEnd>(file_.setting);
+        front_end_ = std::make_unique<runtime::FrontEnd>(file_.setting);
     } catch (const std::runtime_error& error) {
         throw InputError(
             fmt::format("{}: {}; change listen", leg.options.job_file.string(), error.what()));
@@ -78,34 +79,36 @@ void Service::prepare(Leg& leg) {
     row_.address = address.text();
 }
 
-void Service::open(Recorder& recorder) {
+void Service::open(runtime::RunLog& recorder) {
     recorder_ = &recorder;
     recorder.add(row_);
-    log_ = std::make_unique<ServiceLog>(recorder, *offers_, leg_->crew.now());
-    folder_ = HeldFolder(leg_->options.out);
-    folder_.remove(RunFolder{}.address());  // a killed leg's
+    log_ = std::make_unique<ServiceLog>(recorder, *candidates_, leg_->workers.now());
+    folder_ = record::HeldFolder(leg_->options.out);
+    folder_.remove(record::RunFolder{}.address());  // a killed leg's
     const wire::Address& own = file_.setting.address;
     if (own.admits_own_user &&
-        !folder_.put(RunFolder{}.token(), own.token + "\n", private_file_mode)) {
+        !folder_.put(record::RunFolder{}.token(), own.token + "\n", record::private_file_mode)) {
         print_warning(fmt::format("cannot write {}: {}",
-                                  RunFolder{leg_->options.out}.token().string(), errno_text()));
+                                  record::RunFolder{leg_->options.out}.token().string(),
+                                  errno_text()));
     }
 }
 
-void Service::begin(Dispatcher& dispatcher, Steering& steering) {
+void Service::begin(runtime::Dispatcher& dispatcher, Steering& steering) {
     dispatcher_ = &dispatcher;
     fleet_ =
-        std::make_unique<Fleet>(*offers_, *front_end_, *leg_, *recorder_, dispatcher, steering);
-    lineup_.resize(offers_->all.size());
-    for (const Offer& offer : offers_->all) {
-        runs_out_at_ = std::min(runs_out_at_, dispatcher.drains_at(offer.request) - time_to_close);
+        std::make_unique<Fleet>(*candidates_, *front_end_, *leg_, *recorder_, dispatcher, steering);
+    lineup_.resize(candidates_->all.size());
+    for (const ReplicaCandidate& candidate : candidates_->all) {
+        runs_out_at_ =
+            std::min(runs_out_at_, dispatcher.drains_at(candidate.request) - time_to_close);
     }
     tend();  // before other jobs take the slots
 }
 
 bool Service::tend() {
-    const Time now = leg_->crew.now();
-    take_news();
+    const Time now = leg_->workers.now();
+    take_events();
     if (const auto& refusal = fleet_->refusal(); refusal && phase_ < Phase::closing) fail(*refusal);
     if (now >= runs_out_at_ && phase_ < Phase::closing) {
         is_cut_short_ = true;
@@ -116,28 +119,28 @@ bool Service::tend() {
     if (phase_ == Phase::surveying) survey();
     if (phase_ == Phase::planning || phase_ == Phase::open) replan(now);
     if (phase_ < Phase::closing) {
-        fleet_->steer(phase_ == Phase::open ? offers_->with_late_profiles(lineup_, free_slots())
+        fleet_->steer(phase_ == Phase::open ? candidates_->with_late_profiles(lineup_, free_slots())
                                             : lineup_);
     }
     if (phase_ == Phase::planning && routing_.is_open && fleet_->is_settled()) announce(now);
     if (phase_ == Phase::closed) fleet_->disband();
 
     if (log_->is_window_due(now)) {
-        const TrafficMeter::Counts window = front_end_->meter().take_window();
+        const runtime::TrafficMeter::Counts window = front_end_->meter().take_window();
         if (window.arrivals >= fewest_requests_for_sizes) sizes_ = window.size_mix();
         log_->add_window(window, now);
     }
     return phase_ > Phase::waiting && phase_ < Phase::closed && !fleet_->has_jobs();
 }
 
-void Service::take_news() {
-    for (const ServiceNews& news : front_end_->take_news()) {
-        std::visit(Overloaded{[this](const FrontEndClosed& closed) {
+void Service::take_events() {
+    for (const runtime::FrontEndEvent& event : front_end_->take_events()) {
+        std::visit(Overloaded{[this](const runtime::FrontEndClosed& closed) {
                                   if (!closed.fault.empty()) fail(closed.fault);
                                   phase_ = Phase::closed;
                               },
-                              [this](const auto& other) { fleet_->hear(other); }},
-                   news);
+                              [this](const auto& other) { fleet_->on(other); }},
+                   event);
     }
 }
 
@@ -159,34 +162,34 @@ void Service::await_jobs() {
 }
 
 void Service::survey() {
-    const std::vector<Offer>& offers = offers_->all;
-    for (const Offer& offer : offers) {
-        const auto could_stand_in = [&](const Offer& other) {
-            return other.table == offer.table && other.fault.empty();
+    const std::vector<ReplicaCandidate>& candidates = candidates_->all;
+    for (const ReplicaCandidate& candidate : candidates) {
+        const auto could_stand_in = [&](const ReplicaCandidate& other) {
+            return other.table == candidate.table && other.fault.empty();
         };
-        if (std::ranges::none_of(offers, could_stand_in)) {
-            fail(offer.fault);
+        if (std::ranges::none_of(candidates, could_stand_in)) {
+            fail(candidate.fault);
             return;
         }
     }
-    if (offers_->must_be_surveyed(free_slots())) {
-        lineup_ = offers_->survey(free_slots(), lineup_);
+    if (candidates_->must_be_surveyed(free_slots())) {
+        lineup_ = candidates_->survey(free_slots(), lineup_);
         return;
     }
-    if (const auto problem = offers_->problem_with_accuracies()) {
+    if (const auto problem = candidates_->problem_with_accuracies()) {
         fail(*problem);
         return;
     }
     phase_ = Phase::planning;
     load_ = std::make_unique<LoadWatch>(file_.scale_down_after, row_.on_time_target,
-                                        file_.expected_load, leg_->crew.now());
+                                        file_.expected_load, leg_->workers.now());
 }
 
 void Service::replan(Time now) {
     if (const auto plan = replanner_.take_plan()) follow(*plan, now);
     if (now < look_at_ || phase_ >= Phase::closing) return;
     look_at_ = now + looking_period;
-    const TrafficMeter::Counts totals = front_end_->meter().totals();
+    const runtime::TrafficMeter::Counts totals = front_end_->meter().totals();
     load_->add({now, totals.arrivals, totals.missed()}, fleet_->is_settled());
 
     const std::vector<Rate::Step> ahead =
@@ -197,7 +200,7 @@ void Service::replan(Time now) {
     if (std::exchange(routing_.may_lower_accuracy, may_lower) != may_lower && routing_.is_open) {
         fleet_->route(routing_);
     }
-    replanner_.consider({offers_->catalogue(file_.minimizes_rent),
+    replanner_.consider({candidates_->catalogue(file_.minimizes_rent),
                          sizes_.value_or(totals.size_mix()),
                          {load_->load(), load_->headroom(), free_slots(), ahead.front().value,
                           ahead, commitment, credit},
@@ -208,12 +211,13 @@ void Service::replan(Time now) {
 void Service::follow(const Replanner::Plan& plan, Time now) {
     if (plan.lineup.empty()) {
         const auto broken = std::ranges::max_element(
-            offers_->all, {}, [](const Offer& offer) { return offer.fault.size(); });
+            candidates_->all, {},
+            [](const ReplicaCandidate& candidate) { return candidate.fault.size(); });
         fail(broken->fault);
         return;
     }
     lineup_ = plan.lineup;
-    routing_ = {true, plan.mix.shares, offers_->catalogue(false).accuracies,
+    routing_ = {true, plan.mix.shares, candidates_->catalogue(false).accuracies,
                 routing_.may_lower_accuracy};
     if (phase_ == Phase::open) fleet_->route(routing_);
     log_->add_plan(plan, leg_->pricing.tariff.grams_co2_per_kwh.at(now).value, now);
@@ -224,10 +228,10 @@ void Service::announce(Time now) {
     closes_at_ = now + file_.duration;
     fleet_->route(routing_);
     if (!folder_.is_in_place()) return;
-    const RunFolder folder{leg_->options.out};
-    write_measured_tables(folder, *offers_, front_end_->meter().totals().size_mix());
+    const record::RunFolder folder{leg_->options.out};
+    write_measured_tables(folder, *candidates_, front_end_->meter().totals().size_mix());
     try {
-        write_file(folder.address(), row_.address + "\n");
+        analysis::write_file(folder.address(), row_.address + "\n");
     } catch (const std::exception& error) {
         print_warning(error.what());
     }
@@ -237,7 +241,7 @@ void Service::announce(Time now) {
 void Service::close() {
     if (phase_ >= Phase::closing) return;
     phase_ = Phase::closing;
-    folder_.remove(RunFolder{}.address());
+    folder_.remove(record::RunFolder{}.address());
     front_end_->close();
 }
 
@@ -250,7 +254,7 @@ void Service::fail(const std::string& cause) {
 
 std::vector<std::size_t> Service::working_slots() const {
     std::vector<std::size_t> counts;
-    for (const SlotKind& kind : offers_->kinds) {
+    for (const SlotKind& kind : candidates_->kinds) {
         const auto lost =
             std::ranges::count_if(set_aside_, [&](SlotId slot) { return kind.slots[slot]; });
         counts.push_back(kind.count - static_cast<std::size_t>(lost));
@@ -263,35 +267,36 @@ std::vector<std::size_t> Service::free_slots() const {
     for (const auto& [job, slots] : held_by_others_) {
         for (const SlotId slot : slots) {
             for (std::size_t kind = 0; kind < counts.size(); ++kind) {
-                if (offers_->kinds[kind].slots[slot] && !set_aside_.contains(slot)) --counts[kind];
+                if (candidates_->kinds[kind].slots[slot] && !set_aside_.contains(slot))
+                    --counts[kind];
             }
         }
     }
     return counts;
 }
 
-double Service::credit_in(const TrafficMeter::Counts& totals) const {
+double Service::credit_in(const runtime::TrafficMeter::Counts& totals) const {
     if (!file_.goal.floor) return 0;
     double credit = 0;
-    for (std::size_t variant = 0; variant < offers_->accuracies.size(); ++variant) {
+    for (std::size_t variant = 0; variant < candidates_->accuracies.size(); ++variant) {
         credit += static_cast<double>(totals.rows[variant].answered) *
-                  (offers_->accuracies[variant] - *file_.goal.floor);
+                  (candidates_->accuracies[variant] - *file_.goal.floor);
     }
     return credit;
 }
 
-void Service::attempt_started(const JobRow& job, const AttemptRow& /*attempt*/,
+void Service::attempt_started(const record::JobRow& job, const record::AttemptRow& /*attempt*/,
                               const Slots& slots) {
     if (!fleet_->has(job.job)) held_by_others_[job.job] = slots;
     fleet_->job_started(job.job, slots);
 }
 
-void Service::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
+void Service::attempt_ended(const record::JobRow& job, const record::AttemptRow& attempt) {
     held_by_others_.erase(job.job);
     fleet_->job_ended(job.job, last_words_of(attempt), job.state == JobState::queued);
 }
 
-void Service::job_dropped(const JobRow& job) {
+void Service::job_dropped(const record::JobRow& job) {
     fleet_->job_ended(job.job, job.note, false);
 }
 
@@ -301,7 +306,7 @@ void Service::slots_set_aside(const Slots& slots, std::string_view /*reason*/) {
 
 /// A signal is the usual way to end a service, so that alone leaves nothing to resume.
 void Service::stopping(std::string_view /*reason*/) {
-    is_cut_short_ |= phase_ < Phase::closing && !leg_->crew.stop_request();
+    is_cut_short_ |= phase_ < Phase::closing && !leg_->workers.stop_request();
     close();
 }
 
@@ -309,9 +314,9 @@ ExitStatus Service::conclude(const IdVector<JobId, JobState>& states) {
     is_cut_short_ |= phase_ < Phase::closing;
     close();
     front_end_->stop();
-    log_->add_window(front_end_->meter().take_window(), leg_->crew.now());
+    log_->add_window(front_end_->meter().take_window(), leg_->workers.now());
     if (routing_.is_open && folder_.is_in_place()) {
-        write_measured_tables(RunFolder{leg_->options.out}, *offers_,
+        write_measured_tables(record::RunFolder{leg_->options.out}, *candidates_,
                               front_end_->meter().totals().size_mix());
     }
     if (!row_.failure.empty()) return ExitStatus::failed;
@@ -323,4 +328,4 @@ ExitStatus Service::conclude(const IdVector<JobId, JobState>& states) {
     return ExitStatus::done;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -4,29 +4,29 @@
 
 #include <fmt/format.h>
 
-#include "launcher/report/run_summary.hpp"
-#include "launcher/tune/space_table.hpp"
-#include "runtime/record/secrets.hpp"
+#include "analysis/costs/run_summary.hpp"
+#include "launcher/config/space_table.hpp"
+#include "record/secrets/secrets.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 std::optional<Point> PastTrial::point_in(const Space& space) const {
     std::map<std::string, std::string> given = values;
     for (const Parameter& parameter : space.parameters) {
         const auto value = given.find(parameter.name);
         if (value == given.end()) continue;
-        const auto choice = std::ranges::find(parameter.choices, value->second, alias_of);
+        const auto choice = std::ranges::find(parameter.choices, value->second, record::alias_of);
         if (choice != parameter.choices.end()) value->second = *choice;
     }
     return point_of(space, given);
 }
 
-PastStudy::PastStudy(const std::filesystem::path& path, const StudyRow& study)
+PastStudy::PastStudy(const std::filesystem::path& path, const record::StudyRow& study)
     : folder(path), row(study) {
-    const RecordReader record(path);
+    const record::RecordReader record(path);
     IdVector<JobId, PastTrial> read;
-    record.for_each<JobRow>([&](JobRow job) { read.add({job, {job.job}}); });
-    const std::vector<StudyRow> studies = record.all<StudyRow>();
+    record.for_each<record::JobRow>([&](record::JobRow job) { read.add({job, {job.job}}); });
+    const std::vector<record::StudyRow> studies = record.all<record::StudyRow>();
     if (studies.empty() && !read.empty()) {
         throw InputError(
             fmt::format("{}: is a run of jobs and not a study; name another folder", folder));
@@ -37,13 +37,14 @@ PastStudy::PastStudy(const std::filesystem::path& path, const StudyRow& study)
             "{}: is a study to {} {}, so its trials say nothing of this one; name another folder",
             folder, row.maximizes != 0 ? "maximize" : "minimize", row.metric));
     }
-    record.for_each<TrialRow>(
-        [&](const TrialRow& trial) { referred_to(record, read, trial.job).row = trial; });
-    record.for_each<CurveRow>([&](const CurveRow& reading) {
-        referred_to(record, read, reading.job).curve.push_back(reading);
+    record.for_each<record::TrialRow>([&](const record::TrialRow& trial) {
+        analysis::referred_to(record, read, trial.job).row = trial;
     });
-    record.for_each<ParameterRow>([&](const ParameterRow& parameter) {
-        referred_to(record, read, parameter.job).values[parameter.name] = parameter.value;
+    record.for_each<record::CurveRow>([&](const record::CurveRow& reading) {
+        analysis::referred_to(record, read, reading.job).curve.push_back(reading);
+    });
+    record.for_each<record::ParameterRow>([&](const record::ParameterRow& parameter) {
+        analysis::referred_to(record, read, parameter.job).values[parameter.name] = parameter.value;
     });
     trials.assign(read.begin(), read.end());
 }
@@ -63,4 +64,4 @@ std::vector<Evidence> PastStudy::evidence_for(const StudyFile& study) const {
     return evidence;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

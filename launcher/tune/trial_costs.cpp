@@ -4,21 +4,21 @@
 
 #include <fmt/format.h>
 
-#include "launcher/report/bill.hpp"
-#include "runtime/coordinator/describe.hpp"
+#include "analysis/costs/run_costs.hpp"
+#include "record/rows/slot_row.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 TrialCosts::TrialCosts(std::string unit, Study& study, const Cluster& cluster,
-                       const Pricing& pricing, Time now)
+                       const analysis::Pricing& pricing, Time now)
     : unit_(std::move(unit)), study_(&study) {
     if (unit_ == "joules" || unit_ == "usd" || unit_ == "co2") {
-        if (const auto gpu = unmeterable_gpu(cluster)) {
+        if (const auto gpu = analysis::unmeterable_gpu(cluster)) {
             throw InputError(fmt::format(
                 "the study's cost is {}, but {}; leave that GPU out, or count the cost in seconds",
                 unit_, *gpu));
         }
-        ledger_.emplace(pricing.tariff, cluster, LiveLedger::Detail::jobs);
+        ledger_.emplace(pricing.tariff, cluster, analysis::LiveLedger::Detail::jobs);
     }
     if (const auto gap = pricing.describe_gap({now, now + 1});
         gap && ledger_ && unit_ != "joules") {
@@ -26,8 +26,9 @@ TrialCosts::TrialCosts(std::string unit, Study& study, const Cluster& cluster,
     }
     if (unit_ != "seconds" && unit_ != "cloud_usd") return;
     for (const SlotId id : cluster.slots.ids()) {
-        const SlotRow slot = slot_row(cluster, id);
-        const double rent = hourly_rent(slot, pricing.cloud_prices).high_usd / seconds_per_hour;
+        const record::SlotRow slot = record::slot_row(cluster, id);
+        const double rent =
+            analysis::hourly_rent(slot, pricing.cloud_prices).high_usd / seconds_per_hour;
         if (std::isnan(per_second_[per_second_.add(unit_ == "seconds" ? 1 : rent)])) {
             throw InputError(
                 fmt::format("the study's cost is cloud_usd, but {} has no price; give "
@@ -37,7 +38,7 @@ TrialCosts::TrialCosts(std::string unit, Study& study, const Cluster& cluster,
     }
 }
 
-void TrialCosts::add(const Row& row) {
+void TrialCosts::add(const record::Row& row) {
     if (ledger_) ledger_->add(row);
 }
 
@@ -47,7 +48,7 @@ void TrialCosts::start(TrialId trial, const Slots& slots, Time now) {
     for (const SlotId slot : slots) tab.per_second += per_second_[slot];
 }
 
-void TrialCosts::hear(TrialId trial, const ReportLine& line) {
+void TrialCosts::hear(TrialId trial, const runtime::ReportLine& line) {
     const std::optional<double> sum = is_reported() ? line.metric(unit_) : std::nullopt;
     if (!sum || !std::isfinite(*sum)) return;
     const Trial& known = study_->trials()[trial];
@@ -77,4 +78,4 @@ void TrialCosts::settle(Time now) {
     if (ledger_->fault()) study_->call_budget_spent();
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -1,25 +1,25 @@
 #pragma once
 
-#include "launcher/pricing/pricing.hpp"
-#include "launcher/report/live_ledger.hpp"
+#include "analysis/costs/live_ledger.hpp"
+#include "analysis/pricing/pricing.hpp"
 #include "policies/tuning/study.hpp"
 #include "runtime/jobs/report_line.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 /// Charges a study for its trials as they run, in its own unit.
 class TrialCosts {
 public:
     /// Throws InputError if costs in that unit could not be known. All must outlive it.
-    TrialCosts(std::string unit, Study& study, const Cluster& cluster, const Pricing& pricing,
-               Time now);
+    TrialCosts(std::string unit, Study& study, const Cluster& cluster,
+               const analysis::Pricing& pricing, Time now);
 
     /// Whether the unit is a key that the trials report, with the sum so far.
     [[nodiscard]] bool is_reported() const { return !ledger_ && per_second_.empty(); }
 
-    void add(const Row& row);
+    void add(const record::Row& row);
     void start(TrialId trial, const Slots& slots, Time now);
-    void hear(TrialId trial, const ReportLine& line);
+    void hear(TrialId trial, const runtime::ReportLine& line);
     void end(TrialId trial, Time now);
 
     /// Brings the study up to `now`, or as near as the meters allow.
@@ -34,8 +34,8 @@ private:
     std::string unit_;
     Study* study_;
     IdVector<SlotId, double> per_second_;
-    std::optional<LiveLedger> ledger_;
+    std::optional<analysis::LiveLedger> ledger_;
     std::map<TrialId, Tab> tabs_;
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -5,20 +5,20 @@
 
 #include <fmt/format.h>
 
-#include "launcher/input/toml_file.hpp"
-#include "launcher/output/console.hpp"
-#include "launcher/output/csv.hpp"
-#include "launcher/output/words.hpp"
+#include "analysis/text/csv.hpp"
+#include "analysis/text/words.hpp"
+#include "base/text.hpp"
+#include "launcher/config/space_table.hpp"
+#include "launcher/config/toml_file.hpp"
 #include "launcher/run/leg.hpp"
+#include "launcher/terminal/console.hpp"
 #include "launcher/tune/past_study.hpp"
-#include "launcher/tune/space_table.hpp"
 #include "policies/core/named.hpp"
 #include "policies/placement/packed.hpp"
-#include "runtime/base/text.hpp"
+#include "record/folder/folder_access.hpp"
 #include "runtime/jobs/job_secrets.hpp"
-#include "runtime/record/folder_access.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 constexpr Seconds settling_period = 0.05;
@@ -61,7 +61,7 @@ std::size_t room_for(const Demand& demand, const Cluster& cluster) {
 }
 
 /// Another try would end the same way.
-bool is_the_configurations_fault(const AttemptRow& attempt) {
+bool is_the_configurations_fault(const record::AttemptRow& attempt) {
     const std::string words = lower_case(attempt.log_tail);
     return std::ranges::any_of(
         split("out of memory|memoryerror|bad_alloc|diverged", "|"),
@@ -78,7 +78,7 @@ Tuner::Tuner(StudyFile file, TuneOptions options)
     file_.row.method = name_of(options_.method);
 }
 
-void Tuner::recall(const RunFolder& folder, Work& work) {
+void Tuner::recall(const record::RunFolder& folder, Work& work) {
     const PastStudy past(folder.root, file_.row);
     const std::string remedy = fmt::format("use another --out, with --warm-start {}", past.folder);
     if (past.row.name != file_.row.name || past.row.cost_unit != file_.row.cost_unit) {
@@ -97,7 +97,7 @@ void Tuner::recall(const RunFolder& folder, Work& work) {
         study_.charge(id, row.lost_cost);
         study_.write_off(id);
         study_.charge(id, row.cost - row.lost_cost);
-        for (const CurveRow& reading : curve) {
+        for (const record::CurveRow& reading : curve) {
             study_.note(id, {reading.progress, past.row.loss_of(reading.value)});
         }
         // A running trial's curve may be ahead of its row.
@@ -119,9 +119,9 @@ void Tuner::recall(const RunFolder& folder, Work& work) {
 }
 
 void Tuner::prepare(Leg& leg) {
-    const Cluster& cluster = leg.crew.cluster();
+    const Cluster& cluster = leg.workers.cluster();
     leg_ = &leg;
-    costs_.emplace(file_.row.cost_unit, study_, cluster, leg.pricing, leg.crew.now());
+    costs_.emplace(file_.row.cost_unit, study_, cluster, leg.pricing, leg.workers.now());
     capacity_ = std::min(room_for(leg.work.member_request().demand, cluster),
                          file_.most_at_once.value_or(SIZE_MAX));
     print_status(fmt::format("berth: tuning {} to {} {}, {} at a time\n",
@@ -139,16 +139,16 @@ void Tuner::prepare(Leg& leg) {
     }
 }
 
-void Tuner::open(Recorder& recorder) {
+void Tuner::open(runtime::RunLog& recorder) {
     recorder_ = &recorder;
-    folder_ = HeldFolder(leg_->options.out);
+    folder_ = record::HeldFolder(leg_->options.out);
     recorder.add(file_.row);
-    recorder.watch([this](const Row& row) {
+    recorder.watch([this](const record::Row& row) {
         if (costs_) costs_->add(row);
     });
 }
 
-void Tuner::begin(Dispatcher& dispatcher, Steering& steering) {
+void Tuner::begin(runtime::Dispatcher& dispatcher, Steering& steering) {
     dispatcher_ = &dispatcher;
     steering_ = &steering;
     for (const TrialId id : study_.trials().ids()) {
@@ -157,7 +157,7 @@ void Tuner::begin(Dispatcher& dispatcher, Steering& steering) {
 }
 
 bool Tuner::tend() {
-    const Time now = leg_->crew.now();
+    const Time now = leg_->workers.now();
     if (costs_ && now >= settle_at_) {
         costs_->settle(now);
         settle_at_ = now + settling_period;
@@ -235,17 +235,18 @@ void Tuner::halt_what_should_not_run() {
     }
 }
 
-void Tuner::attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) {
+void Tuner::attempt_started(const record::JobRow& job, const record::AttemptRow& attempt,
+                            const Slots& slots) {
     const TrialId id = trial_of(job.job);
     if (!file_.rules.can_pause) study_.start_afresh(id);
     if (costs_) costs_->start(id, slots, attempt.start);
     underway_.at(id) = {.is_being_halted = underway_.at(id).is_being_halted};
 }
 
-void Tuner::rank_reported(const RankId& rank, const Reported& reported) {
+void Tuner::rank_reported(const record::RankId& rank, const runtime::Reported& reported) {
     const TrialId id = trial_of(rank.job);
     Underway& underway = underway_.at(id);
-    for (const ReportLine& line : reported.lines) {
+    for (const runtime::ReportLine& line : reported.lines) {
         if (costs_) costs_->hear(id, line);
         if (line.metric(file_.row.metric) && rank.rank <= underway.speaker.value_or(rank.rank)) {
             underway.speaker = rank.rank;
@@ -254,7 +255,7 @@ void Tuner::rank_reported(const RankId& rank, const Reported& reported) {
     }
 }
 
-void Tuner::hear(TrialId id, const ReportLine& line) {
+void Tuner::hear(TrialId id, const runtime::ReportLine& line) {
     Underway& underway = underway_.at(id);
     const Trial& trial = study_.trials()[id];
     const std::optional<double> value = line.metric(file_.row.metric);
@@ -274,11 +275,11 @@ void Tuner::hear(TrialId id, const ReportLine& line) {
     has_news_ |= trial.state != before;
     if (std::isfinite(*value) &&
         reached >= LearningCurve::finest_spacing * underway.recorded_progress) {
-        recorder_->add(CurveRow{job_of(id), underway.recorded_progress = reached, *value});
+        recorder_->add(record::CurveRow{job_of(id), underway.recorded_progress = reached, *value});
     }
 }
 
-void Tuner::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
+void Tuner::attempt_ended(const record::JobRow& job, const record::AttemptRow& attempt) {
     const TrialId id = trial_of(job.job);
     if (costs_) costs_->end(id, attempt.end);
     const bool is_running = study_.trials()[id].state == TrialState::running;
@@ -289,11 +290,11 @@ void Tuner::attempt_ended(const JobRow& job, const AttemptRow& attempt) {
     if (job.state != JobState::queued) job_ended(job);
 }
 
-void Tuner::job_dropped(const JobRow& job) {
+void Tuner::job_dropped(const record::JobRow& job) {
     job_ended(job);
 }
 
-void Tuner::job_ended(const JobRow& job) {
+void Tuner::job_ended(const record::JobRow& job) {
     const TrialId id = trial_of(job.job);
     const Trial& trial = study_.trials()[id];
     has_news_ = true;
@@ -316,9 +317,9 @@ void Tuner::job_ended(const JobRow& job) {
     }
     record(id);
     if (study_.best() == id) {
-        print_status(
-            fmt::format("berth: the best so far is {}, with {}\n", job.name,
-                        metric(file_.row.metric, file_.row.loss_of(trial.loss().value_or(0)))));
+        print_status(fmt::format(
+            "berth: the best so far is {}, with {}\n", job.name,
+            analysis::metric(file_.row.metric, file_.row.loss_of(trial.loss().value_or(0)))));
     }
 }
 
@@ -331,12 +332,12 @@ void Tuner::end(std::optional<Ending> reason) {
 
 void Tuner::record(TrialId id) {
     const Trial& trial = study_.trials()[id];
-    TrialRow row{job_of(id),
-                 trial.state,
-                 file_.row.loss_of(trial.loss().value_or(unknown)),
-                 trial.curve.progress(),
-                 trial.cost,
-                 trial.lost_cost};
+    record::TrialRow row{job_of(id),
+                         trial.state,
+                         file_.row.loss_of(trial.loss().value_or(unknown)),
+                         trial.curve.progress(),
+                         trial.cost,
+                         trial.lost_cost};
     for (std::size_t i = 0; i < file_.space.size(); ++i) {
         if (file_.space.is_active(trial.point, i)) continue;
         row.inactive += (row.inactive.empty() ? "" : " ") + file_.space.parameters[i].name;
@@ -345,25 +346,27 @@ void Tuner::record(TrialId id) {
 }
 
 void Tuner::write_best_job(TrialId best) const {
-    const JobSpec& job = leg_->work.file().list.jobs[job_of(best)];
-    std::string text = fmt::format(
-        "# The best trial of its study: {}, with {}.\n{}\n[job.sweep]\n", job.name,
-        metric(file_.row.metric, file_.row.loss_of(study_.trials()[best].loss().value_or(0))),
-        file_.job_table);
+    const runtime::JobSpec& job = leg_->work.file().list.jobs[job_of(best)];
+    std::string text =
+        fmt::format("# The best trial of its study: {}, with {}.\n{}\n[job.sweep]\n", job.name,
+                    analysis::metric(file_.row.metric,
+                                     file_.row.loss_of(study_.trials()[best].loss().value_or(0))),
+                    file_.job_table);
     for (std::size_t i = 0; i < job.values.size(); ++i) {
-        text += fmt::format("{} = [{}]\n", job.recipe->parameters[i], toml_string(job.values[i]));
+        text +=
+            fmt::format("{} = [{}]\n", job.job_template->parameters[i], toml_string(job.values[i]));
     }
     if (!folder_.is_in_place()) return;
     try {
-        const RunFolder folder{leg_->options.out};
-        if (job.recipe->env.empty() && !has_secrets(job)) {
-            write_file(folder.best_job(), text);
-        } else if (!folder_.put(folder.best_job().filename(), text, private_file_mode)) {
+        const record::RunFolder folder{leg_->options.out};
+        if (job.job_template->env.empty() && !runtime::has_secrets(job)) {
+            analysis::write_file(folder.best_job(), text);
+        } else if (!folder_.put(folder.best_job().filename(), text, record::private_file_mode)) {
             throw_errno("cannot write " + folder.best_job().string());
         }
         const std::filesystem::path link = folder.best_folder();
         if (is_symlink(link)) remove(link);
-        create_directory_symlink(RunFolder{}.job_dir(job.folder()), link);
+        create_directory_symlink(record::RunFolder{}.job_dir(job.folder()), link);
     } catch (const std::exception& error) {
         print_warning(error.what());  // as on a full disk; the record has it too
     }
@@ -374,7 +377,7 @@ ExitStatus Tuner::conclude(const IdVector<JobId, JobState>& /*states*/) {
     for (const TrialId id : study_.trials().ids()) record(id);
     const std::vector<double> shares = searcher_.importances(study_.evidence());
     for (std::size_t i = 0; i < shares.size(); ++i) {
-        recorder_->add(ImportanceRow{file_.space.parameters[i].name, shares[i]});
+        recorder_->add(record::ImportanceRow{file_.space.parameters[i].name, shares[i]});
     }
     const std::optional<TrialId> best = study_.best();
     if (best) write_best_job(*best);
@@ -382,4 +385,4 @@ ExitStatus Tuner::conclude(const IdVector<JobId, JobState>& /*states*/) {
     return best ? ExitStatus::done : ExitStatus::failed;
 }
 
-}  // namespace berth
+}  // namespace berth::launcher

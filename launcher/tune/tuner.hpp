@@ -5,11 +5,11 @@
 #include <future>
 #include <map>
 
+#include "launcher/config/study_file.hpp"
 #include "launcher/run/client.hpp"
-#include "launcher/tune/study_file.hpp"
 #include "launcher/tune/trial_costs.hpp"
 
-namespace berth {
+namespace berth::launcher {
 
 struct TuneOptions {
     SearchMethod method{};
@@ -23,18 +23,19 @@ public:
     /// Throws InputError.
     Tuner(StudyFile file, TuneOptions options);
 
-    void recall(const RunFolder& folder, Work& work) override;
+    void recall(const record::RunFolder& folder, Work& work) override;
     void prepare(Leg& leg) override;
-    void open(Recorder& recorder) override;
-    void begin(Dispatcher& dispatcher, Steering& steering) override;
+    void open(runtime::RunLog& recorder) override;
+    void begin(runtime::Dispatcher& dispatcher, Steering& steering) override;
     bool tend() override;
     void give_up() override { end(std::nullopt); }
     [[nodiscard]] ExitStatus conclude(const IdVector<JobId, JobState>& states) override;
 
-    void attempt_started(const JobRow& job, const AttemptRow& attempt, const Slots& slots) override;
-    void rank_reported(const RankId& rank, const Reported& reported) override;
-    void attempt_ended(const JobRow& job, const AttemptRow& attempt) override;
-    void job_dropped(const JobRow& job) override;
+    void attempt_started(const record::JobRow& job, const record::AttemptRow& attempt,
+                         const Slots& slots) override;
+    void rank_reported(const record::RankId& rank, const runtime::Reported& reported) override;
+    void attempt_ended(const record::JobRow& job, const record::AttemptRow& attempt) override;
+    void job_dropped(const record::JobRow& job) override;
 
 private:
     /// A trial whose job has not ended.
@@ -49,8 +50,8 @@ private:
     void act(Study::Move move);
     void take_up(TrialId id);
     void halt_what_should_not_run();
-    void job_ended(const JobRow& job);
-    void hear(TrialId id, const ReportLine& line);
+    void job_ended(const record::JobRow& job);
+    void hear(TrialId id, const runtime::ReportLine& line);
 
     /// With no reason, because the user cancelled it.
     void end(std::optional<Ending> reason);
@@ -65,9 +66,9 @@ private:
     std::size_t capacity_ = 1;
 
     const Leg* leg_ = nullptr;
-    HeldFolder folder_;
-    Recorder* recorder_ = nullptr;
-    Dispatcher* dispatcher_ = nullptr;
+    record::HeldFolder folder_;
+    runtime::RunLog* recorder_ = nullptr;
+    runtime::Dispatcher* dispatcher_ = nullptr;
     Steering* steering_ = nullptr;
 
     std::map<TrialId, Underway> underway_;
@@ -78,4 +79,4 @@ private:
     std::future<Suggestion> thought_;  ///< Last, as its thread uses the searcher.
 };
 
-}  // namespace berth
+}  // namespace berth::launcher

@@ -6,7 +6,7 @@
 
 namespace berth {
 
-std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster, const Links& links) {
+std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster, const Interconnect& links) {
     std::map<std::tuple<std::uint32_t, bool, std::size_t>, Slots> unpaired;
     std::set<NodeId> used;
     std::vector<Slots> pairs;

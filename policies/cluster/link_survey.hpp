@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "policies/cluster/links.hpp"
+#include "policies/cluster/interconnect.hpp"
 
 namespace berth {
 
@@ -17,7 +17,7 @@ struct LinkSample {
 /// Pairs of slots that meet at just that level, and can run the built-in collectives together. No
 /// node is in two of them, so they can be measured at once.
 [[nodiscard]] std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster,
-                                          const Links& links);
+                                          const Interconnect& links);
 
 [[nodiscard]] std::map<std::size_t, double> median_bandwidths(
     const std::vector<LinkSample>& samples);

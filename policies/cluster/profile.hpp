@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "policies/cluster/links.hpp"
+#include "policies/cluster/interconnect.hpp"
 #include "policies/cluster/scores.hpp"
 
 namespace berth {

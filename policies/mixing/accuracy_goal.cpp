@@ -42,25 +42,25 @@ std::vector<Mix> envelope(MixPlanner& planner, MixQuery query) {
 }
 
 /// Whether the credit lasts through every step ahead, at that price in watts x intensity.
-bool lasts(const std::vector<Mix>& corners, double price, double floor, const Outlook& outlook) {
-    double credit = outlook.credit;
-    for (const Rate::Step& step : outlook.ahead) {
+bool lasts(const std::vector<Mix>& corners, double price, double floor, const Forecast& forecast) {
+    double credit = forecast.credit;
+    for (const Rate::Step& step : forecast.ahead) {
         const Mix& chosen = *std::ranges::min_element(corners, {}, [&](const Mix& mix) {
             return mix.watts * std::max(step.value, least_intensity) - price * mix.accuracy;
         });
-        credit += outlook.load * step.interval.length() * (chosen.accuracy - floor);
+        credit += forecast.load * step.interval.length() * (chosen.accuracy - floor);
         if (credit < 0) return false;
     }
     return true;
 }
 
 /// Just too low to last, as the least accuracy of each plan makes up the rest exactly.
-double price_for_floor(const std::vector<Mix>& corners, double floor, const Outlook& outlook) {
+double price_for_floor(const std::vector<Mix>& corners, double floor, const Forecast& forecast) {
     double low = 1e-6;
     double high = 1e15;
     while (high > low * (1 + 1e-6)) {
         const double middle = std::sqrt(low * high);
-        (lasts(corners, middle, floor, outlook) ? high : low) = middle;
+        (lasts(corners, middle, floor, forecast) ? high : low) = middle;
     }
     return low;
 }
@@ -78,23 +78,23 @@ std::vector<Rate::Step> day_ahead(const Rate& grid, Time now, Time end) {
     return steps;
 }
 
-MixQuery base_query(const Outlook& outlook, const Catalogue& catalogue) {
+MixQuery base_query(const Forecast& forecast, const Catalogue& catalogue) {
     const auto [least, most] = std::ranges::minmax(catalogue.accuracies);
-    return {.load = outlook.load,
-            .headroom = outlook.headroom,
+    return {.load = forecast.load,
+            .headroom = forecast.headroom,
             .watts_per_accuracy = most > least ? priceless / (most - least) : 0,
-            .slots = outlook.slots};
+            .slots = forecast.slots};
 }
 
-MixQuery query_for(const AccuracyGoal& goal, const Outlook& outlook, MixPlanner& planner) {
-    MixQuery query = base_query(outlook, planner.catalogue());
+MixQuery query_for(const AccuracyGoal& goal, const Forecast& forecast, MixPlanner& planner) {
+    MixQuery query = base_query(forecast, planner.catalogue());
     const double dearest = query.watts_per_accuracy;
-    const double intensity = std::max(outlook.intensity, least_intensity);
+    const double intensity = std::max(forecast.intensity, least_intensity);
     if (goal.floor) {
         query.watts_per_accuracy = std::min(
-            dearest, price_for_floor(envelope(planner, query), *goal.floor, outlook) / intensity);
-        const double requests = std::max(1.0, outlook.load * outlook.commitment);
-        query.least_accuracy = *goal.floor - outlook.credit / requests;
+            dearest, price_for_floor(envelope(planner, query), *goal.floor, forecast) / intensity);
+        const double requests = std::max(1.0, forecast.load * forecast.commitment);
+        query.least_accuracy = *goal.floor - forecast.credit / requests;
     } else if (goal.weight < 1 && dearest > 0) {
         const Mix base = planner.best(query);
         query.watts_per_accuracy = goal.weight / (1 - goal.weight) * base.watts *

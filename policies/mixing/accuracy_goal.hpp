@@ -22,7 +22,7 @@ struct AccuracyGoal {
     std::optional<double> floor;  ///< If there is one, the weight plays no part.
 };
 
-struct Outlook {
+struct Forecast {
     double load = 0;
     double headroom = 1;
     std::vector<std::size_t> slots;
@@ -37,11 +37,11 @@ struct Outlook {
 /// The next day's steps, up to `end` or the first gap. At least one.
 [[nodiscard]] std::vector<Rate::Step> day_ahead(const Rate& grid, Time now, Time end = never);
 
-[[nodiscard]] MixQuery query_for(const AccuracyGoal& goal, const Outlook& outlook,
+[[nodiscard]] MixQuery query_for(const AccuracyGoal& goal, const Forecast& forecast,
                                  MixPlanner& planner);
 
 /// The most accurate mix, at the least power.
-[[nodiscard]] MixQuery base_query(const Outlook& outlook, const Catalogue& catalogue);
+[[nodiscard]] MixQuery base_query(const Forecast& forecast, const Catalogue& catalogue);
 
 /// Clover's objective.
 [[nodiscard]] double weighted_score(double weight, double intensity, const Mix& mix,

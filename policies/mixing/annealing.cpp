@@ -16,7 +16,7 @@ constexpr double cooling = 5e-4;
 constexpr double last_temperature = 10e-4;
 
 /// In jobs that would be started or stopped.
-std::size_t distance(const Lineup& one, const Lineup& other) {
+std::size_t distance(const DeploymentPlan& one, const DeploymentPlan& other) {
     std::size_t sum = 0;
     for (std::size_t i = 0; i < one.size(); ++i) {
         const auto [fewer, more] = std::minmax(one[i].jobs, other[i].jobs);
@@ -28,7 +28,7 @@ std::size_t distance(const Lineup& one, const Lineup& other) {
 }  // namespace
 
 std::size_t Annealer::neighbour_of(std::size_t lineup) {
-    const std::vector<Lineup>& lineups = planner_->lineups();
+    const std::vector<DeploymentPlan>& lineups = planner_->lineups();
     std::vector<std::size_t> near;
     for (std::size_t other = 0; other < lineups.size(); ++other) {
         if (other != lineup && distance(lineups[lineup], lineups[other]) <= farthest_neighbour) {

@@ -6,16 +6,16 @@
 namespace berth {
 namespace {
 
-class LineupLister {
+class PlanLister {
 public:
     /// Counts rise by `growth` of themselves, or by 1. At most `most_used` hostings have any,
     /// beside those of the deployments that must.
-    LineupLister(const Catalogue& catalogue, double growth, std::size_t most_used, std::size_t most)
+    PlanLister(const Catalogue& catalogue, double growth, std::size_t most_used, std::size_t most)
         : catalogue_(&catalogue),
           growth_(growth),
           uses_left_(most_used),
           most_(most),
-          lineup_(catalogue.hostings.size()),
+          lineup_(catalogue.configs.size()),
           free_(catalogue.slots),
           replicas_(catalogue.deployments.size()) {}
 
@@ -23,34 +23,34 @@ public:
     bool list_from(std::size_t place) {  // NOLINT(misc-no-recursion): once for each hosting
         if (place == lineup_.size()) return keep_if_whole();
         if (!list_from(place + 1)) return false;
-        const Hosting& hosting = catalogue_->hostings[place];
-        const Deployment& deployment = catalogue_->deployments[hosting.deployment];
+        const ReplicaConfig& config = catalogue_->configs[place];
+        const Deployment& deployment = catalogue_->deployments[config.deployment];
         const std::size_t uses = deployment.fewest > 0 ? 0 : 1;
         if (uses > uses_left_) return true;
 
-        std::size_t& replicas = replicas_[hosting.deployment];
-        for (std::size_t sharing = 0; sharing < hosting.sharings.size(); ++sharing) {
-            const std::size_t each = hosting.sharings[sharing].replicas;
+        std::size_t& replicas = replicas_[config.deployment];
+        for (std::size_t sharing = 0; sharing < config.sharings.size(); ++sharing) {
+            const std::size_t each = config.sharings[sharing].replicas;
             const std::size_t most =
-                std::min(free_[hosting.kind] / hosting.slots, (deployment.most - replicas) / each);
+                std::min(free_[config.kind] / config.slots, (deployment.most - replicas) / each);
             const std::size_t needed =
                 (std::max(deployment.fewest, replicas) - replicas + each - 1) / each;
             for (std::size_t jobs = 1; jobs <= most; jobs = count_after(jobs, needed, most)) {
                 lineup_[place] = {jobs, sharing};
-                free_[hosting.kind] -= jobs * hosting.slots;
+                free_[config.kind] -= jobs * config.slots;
                 replicas += jobs * each;
                 uses_left_ -= uses;
                 if (!list_from(place + 1)) return false;
                 uses_left_ += uses;
                 replicas -= jobs * each;
-                free_[hosting.kind] += jobs * hosting.slots;
+                free_[config.kind] += jobs * config.slots;
             }
         }
         lineup_[place] = {};
         return true;
     }
 
-    std::vector<Lineup> lineups;
+    std::vector<DeploymentPlan> lineups;
 
 private:
     /// No step passes over the count that is needed, or the largest.
@@ -76,14 +76,14 @@ private:
     std::size_t uses_left_;
     std::size_t most_;
     std::size_t visits_ = 0;
-    Lineup lineup_;
+    DeploymentPlan lineup_;
     std::vector<std::size_t> free_;
     std::vector<std::size_t> replicas_;
 };
 
 }  // namespace
 
-std::vector<Lineup> lineups_of(const Catalogue& catalogue, std::size_t most) {
+std::vector<DeploymentPlan> lineups_of(const Catalogue& catalogue, std::size_t most) {
     // Few hostings are needed at once: with fractions of a slot, the optimum would use two.
     constexpr auto coarsenings = std::to_array<std::pair<double, std::size_t>>({{0, SIZE_MAX},
                                                                                 {0, 3},
@@ -94,9 +94,9 @@ std::vector<Lineup> lineups_of(const Catalogue& catalogue, std::size_t most) {
                                                                                 {1, 2},
                                                                                 {1, 1},
                                                                                 {1e3, 1}});
-    std::vector<Lineup> lineups;
+    std::vector<DeploymentPlan> lineups;
     for (const auto& [growth, most_used] : coarsenings) {
-        LineupLister lister(catalogue, growth, most_used, most);
+        PlanLister lister(catalogue, growth, most_used, most);
         const bool are_few_enough = lister.list_from(0);
         lineups = std::move(lister.lineups);
         if (are_few_enough) break;
@@ -104,10 +104,10 @@ std::vector<Lineup> lineups_of(const Catalogue& catalogue, std::size_t most) {
     return lineups;
 }
 
-std::vector<std::size_t> slots_held(const Catalogue& catalogue, const Lineup& lineup) {
+std::vector<std::size_t> slots_held(const Catalogue& catalogue, const DeploymentPlan& lineup) {
     std::vector<std::size_t> held(catalogue.slots.size());
     for (std::size_t i = 0; i < lineup.size(); ++i) {
-        held[catalogue.hostings[i].kind] += lineup[i].jobs * catalogue.hostings[i].slots;
+        held[catalogue.configs[i].kind] += lineup[i].jobs * catalogue.configs[i].slots;
     }
     return held;
 }

@@ -24,7 +24,7 @@ struct Sharing {
 };
 
 /// A deployment on one kind of slot.
-struct Hosting {
+struct ReplicaConfig {
     std::size_t deployment = 0;
     std::size_t kind = 0;
     std::size_t slots = 1;  ///< That each of its jobs holds.
@@ -35,11 +35,11 @@ struct Hosting {
 struct Catalogue {
     std::vector<double> accuracies;  ///< Of each variant; higher is better.
     std::vector<Deployment> deployments;
-    std::vector<Hosting> hostings;
+    std::vector<ReplicaConfig> configs;
     std::vector<std::size_t> slots;  ///< Of each kind.
 
-    [[nodiscard]] std::size_t variant_of(std::size_t hosting) const {
-        return deployments[hostings[hosting].deployment].variant;
+    [[nodiscard]] std::size_t variant_of(std::size_t config) const {
+        return deployments[configs[config].deployment].variant;
     }
 };
 
@@ -52,13 +52,14 @@ struct Use {
 };
 
 /// A use for each hosting.
-using Lineup = std::vector<Use>;
+using DeploymentPlan = std::vector<Use>;
 
 /// Every lineup that has a replica, fits the slots and keeps to each deployment's limits. If there
 /// would be more than `most`, large counts rise in steps, so that there are not.
-[[nodiscard]] std::vector<Lineup> lineups_of(const Catalogue& catalogue, std::size_t most);
+[[nodiscard]] std::vector<DeploymentPlan> lineups_of(const Catalogue& catalogue, std::size_t most);
 
 /// Of each kind.
-[[nodiscard]] std::vector<std::size_t> slots_held(const Catalogue& catalogue, const Lineup& lineup);
+[[nodiscard]] std::vector<std::size_t> slots_held(const Catalogue& catalogue,
+                                                  const DeploymentPlan& lineup);
 
 }  // namespace berth

@@ -23,11 +23,11 @@ MixPlanner::MixPlanner(Catalogue catalogue, LoadTest test)
     : catalogue_(std::move(catalogue)),
       test_(std::move(test)),
       lineups_(lineups_of(catalogue_, most_lineups)) {
-    std::map<Lineup, std::size_t> known;
-    for (const Lineup& lineup : lineups_) {
+    std::map<DeploymentPlan, std::size_t> known;
+    for (const DeploymentPlan& lineup : lineups_) {
         std::vector<std::size_t>& pools = pools_of_.emplace_back();
         for (std::size_t variant = 0; variant < catalogue_.accuracies.size(); ++variant) {
-            Lineup own = lineup;
+            DeploymentPlan own = lineup;
             for (std::size_t i = 0; i < own.size(); ++i) {
                 if (catalogue_.variant_of(i) != variant) own[i] = {};
             }
@@ -38,15 +38,15 @@ MixPlanner::MixPlanner(Catalogue catalogue, LoadTest test)
     }
 }
 
-MixPlanner::Pool MixPlanner::pool_of(const Lineup& uses) const {
+MixPlanner::Pool MixPlanner::pool_of(const DeploymentPlan& uses) const {
     Pool pool;
     for (std::size_t i = 0; i < uses.size(); ++i) {
         if (uses[i].jobs == 0) continue;
-        const Hosting& hosting = catalogue_.hostings[i];
-        const Sharing& sharing = hosting.sharings[uses[i].sharing];
+        const ReplicaConfig& config = catalogue_.configs[i];
+        const Sharing& sharing = config.sharings[uses[i].sharing];
         const auto jobs = static_cast<double>(uses[i].jobs);
         pool.replicas.push_back({sharing.model, uses[i].jobs * sharing.replicas});
-        pool.idle_watts += jobs * hosting.idle_watts;
+        pool.idle_watts += jobs * config.idle_watts;
         pool.busy_watts += jobs * sharing.busy_watts;
         pool.plain_rate +=
             jobs * static_cast<double>(sharing.replicas) /

@@ -44,7 +44,7 @@ public:
     MixPlanner(Catalogue catalogue, LoadTest test);
 
     [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
-    [[nodiscard]] const std::vector<Lineup>& lineups() const { return lineups_; }
+    [[nodiscard]] const std::vector<DeploymentPlan>& lineups() const { return lineups_; }
 
     /// How many pools have been simulated.
     [[nodiscard]] std::size_t trials() const { return trials_; }
@@ -74,7 +74,7 @@ private:
         }
     };
 
-    [[nodiscard]] Pool pool_of(const Lineup& uses) const;
+    [[nodiscard]] Pool pool_of(const DeploymentPlan& uses) const;
     [[nodiscard]] std::vector<std::size_t> candidates(const MixQuery& query) const;
     [[nodiscard]] Mix as_known(std::size_t lineup, const MixQuery& query) const;
 
@@ -83,7 +83,7 @@ private:
 
     Catalogue catalogue_;
     LoadTest test_;
-    std::vector<Lineup> lineups_;
+    std::vector<DeploymentPlan> lineups_;
     std::vector<Pool> pools_;
     std::vector<std::vector<std::size_t>> pools_of_;  ///< Of each lineup, by variant.
     std::size_t trials_ = 0;

@@ -38,9 +38,9 @@ public:
 
 private:
     [[nodiscard]] const JobProgress& job_of(const QueueKey& key) const {
-        return at_.roster.jobs[key.job];
+        return at_.job_states.jobs[key.job];
     }
-    [[nodiscard]] const Cluster& cluster() const { return at_.beliefs.model().cluster; }
+    [[nodiscard]] const Cluster& cluster() const { return at_.estimates.model().cluster; }
 
     /// False if no later job with the same demand can start either.
     bool consider(const QueueKey& key) {
@@ -84,9 +84,9 @@ private:
     std::vector<QueueKey>& preemptible() {
         if (preemptible_) return *preemptible_;
         std::vector<QueueKey>& keys = preemptible_.emplace();
-        for (const JobId id : at_.roster.checkpointers) {
-            const JobProgress& job = at_.roster.jobs[id];
-            const Time settled = at_.beliefs.settled_at(job);
+        for (const JobId id : at_.job_states.checkpointers) {
+            const JobProgress& job = at_.job_states.jobs[id];
+            const Time settled = at_.estimates.settled_at(job);
             if (at_.now >= settled) keys.push_back(at_.ranking.key(id, at_.now));
             const Time aged =
                 at_.now + std::max(shortest_review, ageing_per_review * job.attained_at(at_.now));
@@ -157,8 +157,8 @@ private:
         const Time timed_out = std::min(job.started, at_.now) + job.request.timeout;
         if (!left) return timed_out;
         return std::min(timed_out,
-                        at_.now + *left * at_.beliefs.model().slowdown(
-                                              at_.beliefs.nature_of(job.request), slots));
+                        at_.now + *left * at_.estimates.model().slowdown(
+                                              at_.estimates.sensitivity_of(job.request), slots));
     }
 
     [[nodiscard]] bool binds(const QueueKey& blocked, int later_priority) const {
@@ -176,15 +176,15 @@ private:
             if (key < running) behind.insert(running.job);
         }
         std::vector<Release> releases;
-        for (const JobId id : at_.roster.holders) {
-            const JobProgress& job = at_.roster.jobs[id];
+        for (const JobId id : at_.job_states.holders) {
+            const JobProgress& job = at_.job_states.jobs[id];
             if (!lost_slots_.contains(id)) {
                 releases.push_back(
                     {behind.contains(id) ? at_.now : expected_end(job, job.slots), &job.slots});
             }
         }
         for (const auto& [id, slots] : result_.admitted) {
-            releases.push_back({expected_end(at_.roster.jobs[id], slots), &slots});
+            releases.push_back({expected_end(at_.job_states.jobs[id], slots), &slots});
         }
         reserved_for_ = key;
         reservation_.emplace(cluster(), free_, demand, std::move(releases));

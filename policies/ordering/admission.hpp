@@ -29,8 +29,8 @@ struct Situation {
     Time now = 0;
     QueueOrder order{};
     int lowest_priority = 0;
-    const Roster& roster;
-    const Beliefs& beliefs;
+    const JobStates& job_states;
+    const Estimates& estimates;
     const ReadyQueue& queue;
     Ranking& ranking;
 };

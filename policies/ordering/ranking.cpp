@@ -26,7 +26,7 @@ constexpr std::size_t planning_per_new_job = 2'000;
 constexpr std::size_t most_planning = 1'500'000;
 
 SizeGroup group_of(const JobRequest& request) {
-    return {request.kind, request.demand.ranks};
+    return {request.kind, request.demand.slots};
 }
 
 IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
@@ -39,16 +39,16 @@ IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
 
 }  // namespace
 
-Ranking::Ranking(const Policy& policy, const Roster& roster, const Beliefs& beliefs)
+Ranking::Ranking(const Policy& policy, const JobStates& job_states, const Estimates& estimates)
     : order_(policy.order),
       round_(policy.round),
-      roster_(&roster),
-      beliefs_(&beliefs),
+      job_states_(&job_states),
+      estimates_(&estimates),
       sizes_(std::max({1.0, policy.round.value_or(0),
                        least_run_in_restarts * policy.restart_cost.value_or(0)})),
       learns_sizes_(order_ == QueueOrder::gittins),
       random_(policy.seed) {
-    for (const Slot& slot : beliefs.model().cluster.slots) {
+    for (const Slot& slot : estimates.model().cluster.slots) {
         widest_node_ = std::max(widest_node_, static_cast<std::size_t>(slot.number) + 1);
     }
     for (const SizeSample& sample : policy.history) {
@@ -58,11 +58,13 @@ Ranking::Ranking(const Policy& policy, const Roster& roster, const Beliefs& beli
 }
 
 double Ranking::stretch_of(const JobRequest& request) const {
-    return request.demand.ranks > widest_node_ ? beliefs_->nature_of(request).locality_penalty : 1;
+    return request.demand.slots > widest_node_
+               ? estimates_->sensitivity_of(request).locality_penalty
+               : 1;
 }
 
 std::optional<Seconds> Ranking::time_left(JobId id, Time now) const {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     const std::optional<Seconds> left = job.work_left(now);
     return left ? std::optional(*left * stretch_of(job.request)) : std::nullopt;
 }
@@ -70,20 +72,20 @@ std::optional<Seconds> Ranking::time_left(JobId id, Time now) const {
 /// A job with no estimate is taken to be as long as the others are on average.
 Seconds Ranking::chain_of(JobId id, Time now) const {
     const Seconds typical = estimates_count_ > 0 ? estimates_sum_ / estimates_count_ : 1;
-    return time_left(id, now).value_or(typical) + roster_->jobs[id].chain_after;
+    return time_left(id, now).value_or(typical) + job_states_->jobs[id].chain_after;
 }
 
 /// What is left of a job, or where that is unknown, the time that it would cost to see a job end.
 Seconds Ranking::index_time(JobId id, Time now) {
     if (const std::optional<Seconds> known = time_left(id, now)) return *known;
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     const SizeGroup group = group_of(job.request);
     return stretch_of(job.request) * (job.request.checkpoints ? sizes_.rank(group, job.work_at(now))
                                                               : sizes_.mean_size(group));
 }
 
 double Ranking::rank(JobId id, Time now) {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
 
     switch (order_) {
         case QueueOrder::fifo:
@@ -98,18 +100,18 @@ double Ranking::rank(JobId id, Time now) {
         return arranged->second;
     }
     const Seconds margin =
-        job.is_running() ? margin_in_restarts * beliefs_->restart_cost_of(job.request) : 0;
-    return (index_time(id, now) - margin) * std::pow(job.request.demand.ranks, power_of_width);
+        job.is_running() ? margin_in_restarts * estimates_->restart_cost_of(job.request) : 0;
+    return (index_time(id, now) - margin) * std::pow(job.request.demand.slots, power_of_width);
 }
 
 QueueKey Ranking::key(JobId id, Time now) {
     QueueKey key = key_if_waiting(id, now);
-    if (roster_->jobs[id].is_running() && !preempts(order_)) key.rank = -never;
+    if (job_states_->jobs[id].is_running() && !preempts(order_)) key.rank = -never;
     return key;
 }
 
 QueueKey Ranking::key_if_waiting(JobId id, Time now) {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     return {job.request.priority, now < job.favoured_until, rank(id, now), id};
 }
 
@@ -117,32 +119,32 @@ Seconds Ranking::scale_of(JobId id, Time now) {
     return std::max(sizes_.typical_size(),
                     goes_by_size()
                         ? index_time(id, now)
-                        : time_left(id, now).value_or(roster_->jobs[id].attained_at(now)));
+                        : time_left(id, now).value_or(job_states_->jobs[id].attained_at(now)));
 }
 
 void Ranking::note_submitted(JobId id) {
     notes_.add({});
-    const std::optional<Seconds> estimate = roster_->jobs[id].request.estimate;
+    const std::optional<Seconds> estimate = job_states_->jobs[id].request.estimate;
     estimates_sum_ += estimate.value_or(0);
     estimates_count_ += estimate ? 1 : 0;
     learns_sizes_ = learns_sizes_ || (order_ == QueueOrder::shortest && !estimate);
 }
 
 void Ranking::note_progress(JobId id, Time now) {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     const Seconds work = job.work_at(now);
     sizes_.note_progress(group_of(job.request), std::exchange(notes_[id].work_noted, work), work);
 }
 
 void Ranking::note_end(JobId id, bool is_complete) {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     note_progress(id, job.submitted);  // it is paused, so any time will do
     if (is_complete) sizes_.note_completion(group_of(job.request), job.work);
 }
 
 bool Ranking::is_refresh_due(std::size_t waiting_count) {
     const bool plans = order_ == QueueOrder::makespan && estimates_count_ > 0;
-    const std::size_t jobs = waiting_count + roster_->holders.size();
+    const std::size_t jobs = waiting_count + job_states_->holders.size();
     const bool arranges = goes_by_size() && (jobs <= most_gangs_arranged || !arranged_.empty());
     if (learns_sizes_) ++news_;
     return arranges ||
@@ -151,7 +153,7 @@ bool Ranking::is_refresh_due(std::size_t waiting_count) {
 
 void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
     if (learns_sizes_) {
-        for (const JobId id : roster_->holders) note_progress(id, now);
+        for (const JobId id : job_states_->holders) note_progress(id, now);
         sizes_.refresh();
     }
     if (goes_by_size()) {
@@ -165,10 +167,10 @@ void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
 /// The jobs keep the index's ranks, but trade them among themselves.
 void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
     const std::map<JobId, double> before = std::exchange(arranged_, {});
-    if (jobs.size() + roster_->holders.size() > most_gangs_arranged) return;
-    jobs.insert(jobs.end(), roster_->holders.begin(), roster_->holders.end());
+    if (jobs.size() + job_states_->holders.size() > most_gangs_arranged) return;
+    jobs.insert(jobs.end(), job_states_->holders.begin(), job_states_->holders.end());
     if (jobs.empty() || !std::ranges::all_of(jobs, [&](JobId id) {
-            return roster_->jobs[id].request.checkpoints;
+            return job_states_->jobs[id].request.checkpoints;
         })) {
         return;
     }
@@ -177,10 +179,10 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
     std::vector<GangJob> gangs;
     std::vector<double> ranks;
     for (const JobId id : jobs) {
-        const JobProgress& job = roster_->jobs[id];
-        gangs.push_back({job.request.demand.ranks, beliefs_->nature_of(job.request).job_class,
-                         index_time(id, now),
-                         margin_in_restarts * beliefs_->restart_cost_of(job.request),
+        const JobProgress& job = job_states_->jobs[id];
+        gangs.push_back({job.request.demand.slots,
+                         estimates_->sensitivity_of(job.request).job_class, index_time(id, now),
+                         margin_in_restarts * estimates_->restart_cost_of(job.request),
                          job.is_running()});
         ranks.push_back(rank(id, now));
     }
@@ -192,7 +194,7 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
     });
 
     const GangOrder best = improve_order(
-        gangs, {as_before, by_index}, {sorted_scores(beliefs_->model().scores), round_}, random_);
+        gangs, {as_before, by_index}, {sorted_scores(estimates_->model().scores), round_}, random_);
     for (std::size_t place = 0; place < best.size(); ++place) {
         if (place > 0) {
             ranks[place] = std::max(ranks[place], std::nextafter(ranks[place - 1], never));
@@ -204,12 +206,12 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
 void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
     const auto pile_job = [&](JobId id) {
         const Seconds chain = chain_of(id, now);
-        return PileJob{roster_->jobs[id].request.demand.ranks,
-                       chain - roster_->jobs[id].chain_after, chain};
+        return PileJob{job_states_->jobs[id].request.demand.slots,
+                       chain - job_states_->jobs[id].chain_after, chain};
     };
-    Pile pile{.slots = beliefs_->model().cluster.slots.size()};
+    Pile pile{.slots = estimates_->model().cluster.slots.size()};
     for (const JobId id : waiting) pile.waiting.push_back(pile_job(id));
-    for (const JobId id : roster_->holders) pile.running.push_back(pile_job(id));
+    for (const JobId id : job_states_->holders) pile.running.push_back(pile_job(id));
     const std::vector<double> urgencies =
         plan_pile(pile, std::min(most_planning, planning_per_new_job * news_), random_);
     for (std::size_t i = 0; i < waiting.size(); ++i) {

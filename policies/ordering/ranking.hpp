@@ -4,10 +4,10 @@
 #include <map>
 #include <tuple>
 
-#include "policies/learning/beliefs.hpp"
+#include "policies/learning/estimates.hpp"
 #include "policies/ordering/size_model.hpp"
+#include "policies/scheduling/job_states.hpp"
 #include "policies/scheduling/policy.hpp"
-#include "policies/scheduling/roster.hpp"
 
 namespace berth {
 
@@ -27,7 +27,7 @@ struct QueueKey {
 class Ranking {
 public:
     /// All three must outlive it.
-    Ranking(const Policy& policy, const Roster& roster, const Beliefs& beliefs);
+    Ranking(const Policy& policy, const JobStates& job_states, const Estimates& estimates);
 
     [[nodiscard]] QueueKey key(JobId id, Time now);
 
@@ -74,8 +74,8 @@ private:
 
     QueueOrder order_;
     std::optional<Seconds> round_;
-    const Roster* roster_;
-    const Beliefs* beliefs_;
+    const JobStates* job_states_;
+    const Estimates* estimates_;
     std::size_t widest_node_ = 0;
     SizeModel sizes_;
     bool learns_sizes_;

@@ -11,7 +11,7 @@ constexpr double patience = 8;
 }  // namespace
 
 void ReadyQueue::insert(JobId id, Time now) {
-    const JobProgress& job = roster_->jobs[id];
+    const JobProgress& job = job_states_->jobs[id];
     const Entry entry{ranking_->key(id, now),
                       job.waiting_since + patience * ranking_->scale_of(id, now)};
     entries_[id] = entry;
@@ -21,20 +21,20 @@ void ReadyQueue::insert(JobId id, Time now) {
 
 void ReadyQueue::erase(JobId id) {
     const Entry entry = entries_.extract(id).mapped();
-    const auto lane = lanes_.find(roster_->jobs[id].request.demand);
+    const auto lane = lanes_.find(job_states_->jobs[id].request.demand);
     lane->second.erase(entry.key);
     if (lane->second.empty()) lanes_.erase(lane);
     by_due_.erase({entry.due, id});
 }
 
 void ReadyQueue::push(JobId id, Time now) {
-    roster_->jobs[id].waiting_since = now;
+    job_states_->jobs[id].waiting_since = now;
     ranking_->note_ready();
     insert(id, now);
 }
 
 void ReadyQueue::serve(JobId id, Time now) {
-    JobProgress& job = roster_->jobs[id];
+    JobProgress& job = job_states_->jobs[id];
     erase(id);
     if (job.favoured_until == never) job.favoured_until = now + ranking_->scale_of(id, now);
     latest_arrival_served_ = std::max(latest_arrival_served_, job.submitted);
@@ -52,14 +52,14 @@ void ReadyQueue::refresh(Time now) {
 }
 
 void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
-    std::erase_if(favoured_, [&](JobId id) { return roster_->jobs[id].favoured_until <= now; });
+    std::erase_if(favoured_, [&](JobId id) { return job_states_->jobs[id].favoured_until <= now; });
     std::size_t held = 0;
-    for (const JobId id : favoured_) held += roster_->jobs[id].request.demand.ranks;
+    for (const JobId id : favoured_) held += job_states_->jobs[id].request.demand.slots;
 
     while (!by_due_.empty() && by_due_.begin()->first <= now) {
         const JobId id = by_due_.begin()->second;
-        JobProgress& job = roster_->jobs[id];
-        held += job.request.demand.ranks;
+        JobProgress& job = job_states_->jobs[id];
+        held += job.request.demand.slots;
         // Once arrivals have ceased, every job's turn comes by itself.
         const bool is_still_overtaken =
             latest_arrival_served_ > std::midpoint(job.waiting_since, now);
@@ -73,7 +73,7 @@ void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
             job.favoured_until = never;
             favoured_.push_back(id);
         } else {
-            held -= job.request.demand.ranks;
+            held -= job.request.demand.slots;
         }
         insert(id, now);
     }

@@ -19,7 +19,8 @@ public:
     using Lanes = std::map<Demand, std::set<QueueKey>>;
 
     /// Both must outlive it.
-    ReadyQueue(Roster& roster, Ranking& ranking) : roster_(&roster), ranking_(&ranking) {}
+    ReadyQueue(JobStates& job_states, Ranking& ranking)
+        : job_states_(&job_states), ranking_(&ranking) {}
 
     [[nodiscard]] std::size_t size() const { return entries_.size(); }
     [[nodiscard]] const Lanes& lanes() const { return lanes_; }
@@ -45,7 +46,7 @@ private:
 
     void insert(JobId id, Time now);
 
-    Roster* roster_;
+    JobStates* job_states_;
     Ranking* ranking_;
     std::map<JobId, Entry> entries_;
     Lanes lanes_;

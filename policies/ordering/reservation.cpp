@@ -19,8 +19,8 @@ Reservation::Reservation(const Cluster& cluster, FreeSlots& free, const Demand& 
     }
     // Which slots are spare for an even shape depends on where they lie, so none is taken to be.
     const bool only_count_matters =
-        demand.slots_per_rank == 1 && (demand.shape == Shape::any || demand.ranks <= 2);
-    if (only_count_matters && start_ != never) spare_ = free.count_in(demand.pool) - demand.ranks;
+        demand.slots_per_rank == 1 && (demand.shape == Shape::any || demand.slots <= 2);
+    if (only_count_matters && start_ != never) spare_ = free.count_in(demand.pool) - demand.slots;
     for (; released != releases.end(); ++released) free.take(*released->slots);
 }
 

@@ -63,8 +63,8 @@ Seconds SizeModel::typical_size() const {
     return std::max(quantum_, finished_work_ / std::max(finished_jobs_, 1.0));
 }
 
-const SizeModel::Outlook& SizeModel::outlook_of(const SizeGroup& group) {
-    if (const auto known = outlooks_.find(group); known != outlooks_.end()) return known->second;
+const SizeModel::Forecast& SizeModel::forecast_of(const SizeGroup& group) {
+    if (const auto known = forecasts_.find(group); known != forecasts_.end()) return known->second;
     std::vector<const Bands*> evidence{&of_all_};
     SizeGroup key = unseen;
     for (const SizeGroup& narrower : {SizeGroup{group.kind, 0}, group}) {
@@ -73,9 +73,9 @@ const SizeModel::Outlook& SizeModel::outlook_of(const SizeGroup& group) {
         evidence.push_back(&seen->second);
         key = narrower;
     }
-    const auto [entry, is_new] = outlooks_.try_emplace(key);
-    Outlook& outlook = entry->second;
-    if (!is_new) return outlook;
+    const auto [entry, is_new] = forecasts_.try_emplace(key);
+    Forecast& forecast = entry->second;
+    if (!is_new) return forecast;
 
     std::vector<GittinsRank::Atom> atoms;
     double surviving = 1;
@@ -92,7 +92,7 @@ const SizeModel::Outlook& SizeModel::outlook_of(const SizeGroup& group) {
             hazard = near.completions / near.at_risk;
         }
         if (band <= of_all_.size()) {
-            outlook.mean_size += surviving * (start_of(band + 1) - start_of(band));
+            forecast.mean_size += surviving * (start_of(band + 1) - start_of(band));
         }
         // Capped, so that a job which outlives all its kind still has a rank that can be computed.
         const double ending = surviving * std::min(1 - std::exp(-hazard), 0.9);
@@ -103,13 +103,13 @@ const SizeModel::Outlook& SizeModel::outlook_of(const SizeGroup& group) {
     const GittinsRank ranks(atoms);
     for (std::size_t band = 0; band < band_count; ++band) {
         const Seconds rank = ranks.at(start_of(band));
-        outlook.ranks.push_back(std::isnormal(rank) ? rank : start_of(band + 1));
+        forecast.ranks.push_back(std::isnormal(rank) ? rank : start_of(band + 1));
     }
-    return outlook;
+    return forecast;
 }
 
 Seconds SizeModel::rank(const SizeGroup& group, Seconds age) {
-    return outlook_of(group).ranks[static_cast<std::size_t>(position_of(age))];
+    return forecast_of(group).ranks[static_cast<std::size_t>(position_of(age))];
 }
 
 }  // namespace berth

@@ -39,13 +39,13 @@ public:
     void note_completion(const SizeGroup& group, Seconds work);
 
     /// The answers below stay as they are, whatever is noted, until this is called.
-    void refresh() { outlooks_.clear(); }
+    void refresh() { forecasts_.clear(); }
 
     /// The Gittins rank at the start of the age's band, for a job that can be preempted.
     [[nodiscard]] Seconds rank(const SizeGroup& group, Seconds age);
 
     /// The rank of one that cannot be: its mean size, as far as any job's has been seen to go.
-    [[nodiscard]] Seconds mean_size(const SizeGroup& group) { return outlook_of(group).mean_size; }
+    [[nodiscard]] Seconds mean_size(const SizeGroup& group) { return forecast_of(group).mean_size; }
 
     /// The mean work of the jobs that have finished; `quantum` at least.
     [[nodiscard]] Seconds typical_size() const;
@@ -56,7 +56,7 @@ private:
         double at_risk = 0;  ///< In whole crossings of the band.
     };
     using Bands = std::vector<Band>;
-    struct Outlook {
+    struct Forecast {
         std::vector<Seconds> ranks;
         Seconds mean_size = 0;
     };
@@ -64,12 +64,12 @@ private:
     [[nodiscard]] double position_of(Seconds age) const;
     [[nodiscard]] Seconds start_of(std::size_t band) const;
     void add(const SizeGroup& group, std::size_t band, Band amount);
-    [[nodiscard]] const Outlook& outlook_of(const SizeGroup& group);
+    [[nodiscard]] const Forecast& forecast_of(const SizeGroup& group);
 
     Seconds quantum_;
     Bands of_all_;
     std::map<SizeGroup, Bands> of_group_;  ///< With 0 ranks, a kind at any width.
-    std::map<SizeGroup, Outlook> outlooks_;
+    std::map<SizeGroup, Forecast> forecasts_;
     Seconds finished_work_ = 0;
     double finished_jobs_ = 0;
 };

@@ -8,7 +8,7 @@ namespace berth {
 
 struct Placement {
     JobId job{};
-    Nature nature;
+    Sensitivity sensitivity;
     Demand demand;
     Slots slots;  ///< Sorted, which is rank order.
 

@@ -6,7 +6,7 @@ namespace berth {
 
 bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand) {
     const Pool& pool = cluster.pools[demand.pool];
-    if (slots.size() != demand.ranks) return false;
+    if (slots.size() != demand.slots) return false;
     const auto will_do = [&](SlotId slot) {
         return pool[slot] && cluster.slots[slot].clique == cluster.slots[slots.front()].clique;
     };

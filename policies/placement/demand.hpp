@@ -19,10 +19,12 @@ constexpr auto names_of(Shape /*tag*/) {
 
 /// Which sets of slots will do for a job. They must also be of one clique.
 struct Demand {
-    std::size_t ranks = 1;
+    std::size_t slots = 1;
     Shape shape = Shape::even;
     PoolId pool{};
     std::size_t slots_per_rank = 1;
+
+    [[nodiscard]] std::size_t ranks() const { return slots / slots_per_rank; }
 
     friend auto operator<=>(const Demand&, const Demand&) = default;
 };

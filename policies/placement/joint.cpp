@@ -6,7 +6,7 @@
 #include <numeric>
 #include <set>
 
-#include "policies/placement/board.hpp"
+#include "policies/placement/assignment.hpp"
 
 namespace berth {
 namespace {
@@ -43,30 +43,34 @@ Slots all_on_offer(const FreeSlots& free, const Batch& batch) {
 
 class Search {
 public:
-    Search(const SpeedModel& model, const Batch& batch, Board board, Random& random)
-        : model_(&model), jobs_(&batch.placements), board_(std::move(board)), random_(&random) {
-        const std::vector<bool> none_taken(board_.size());
+    Search(const SpeedModel& model, const Batch& batch, Assignment assignment, Random& random)
+        : model_(&model),
+          jobs_(&batch.placements),
+          assignment_(std::move(assignment)),
+          random_(&random) {
+        const std::vector<bool> none_taken(assignment_.size());
         for (std::size_t job = 0; job < jobs_->size(); ++job) {
             const Placement& wanted = (*jobs_)[job];
             const auto [kind, is_new] =
-                favourites_by_kind_.try_emplace({wanted.nature.job_class, wanted.demand});
+                favourites_by_kind_.try_emplace({wanted.sensitivity.job_class, wanted.demand});
             if (is_new) kind->second = best_sets(job, none_taken, most_favourites);
             favourites_.push_back(&kind->second);
-            board_.set_best_cost(job, board_.cost(job, kind->second.front()));
+            assignment_.set_best_cost(job, assignment_.cost(job, kind->second.front()));
             effort_allowed_ =
-                std::min(most_effort, effort_allowed_ + effort_per_rank * wanted.demand.ranks);
+                std::min(most_effort, effort_allowed_ + effort_per_rank * wanted.demand.slots);
         }
     }
 
     /// Climbs from where the jobs are and from a greedy start, and keeps the better.
-    const Board& run() {
+    const Assignment& run() {
         climb();
-        if (jobs_->size() == 1 || jobs_->size() * board_.size() > largest_rebuild) return board_;
-        Board first = board_;
-        effort_allowed_ += board_.effort();
+        if (jobs_->size() == 1 || jobs_->size() * assignment_.size() > largest_rebuild)
+            return assignment_;
+        Assignment first = assignment_;
+        effort_allowed_ += assignment_.effort();
         if (rebuild()) climb();
-        if (first.objective() >= board_.objective()) board_ = std::move(first);
-        return board_;
+        if (first.objective() >= assignment_.objective()) assignment_ = std::move(first);
+        return assignment_;
     }
 
 private:
@@ -76,20 +80,20 @@ private:
         const Placement& wanted = (*jobs_)[job];
         const Pool& pool = model_->cluster.pools[wanted.demand.pool];
         std::vector<Slots> nodes;
-        for (const Cells& node : board_.nodes()) {
+        for (const Cells& node : assignment_.nodes()) {
             Slots usable;
             for (const Cell cell : node) {
-                if (!taken[cell] && pool[board_.slot_at(cell)]) {
-                    usable.push_back(board_.slot_at(cell));
+                if (!taken[cell] && pool[assignment_.slot_at(cell)]) {
+                    usable.push_back(assignment_.slot_at(cell));
                 }
             }
             if (!usable.empty()) nodes.push_back(std::move(usable));
         }
         std::vector<std::pair<double, Cells>> ranked;
         for (const Slots& set :
-             model_->fastest_sets(wanted.nature.job_class, wanted.demand, std::move(nodes))) {
-            Cells cells = board_.cells_at(set);
-            const double cost = board_.cost(job, cells);
+             model_->fastest_sets(wanted.sensitivity.job_class, wanted.demand, std::move(nodes))) {
+            Cells cells = assignment_.cells_at(set);
+            const double cost = assignment_.cost(job, cells);
             ranked.emplace_back(cost, std::move(cells));
         }
         std::vector<Cells> sets(std::min(count, ranked.size()));
@@ -101,18 +105,19 @@ private:
     /// Each job in turn takes the best that is left: first those that fit a node, the wider before
     /// the narrower, so that nodes are still whole for them. False if some job finds no set.
     bool rebuild() {
-        const std::size_t node_size = std::ranges::max(board_.nodes(), {}, &Cells::size).size();
+        const std::size_t node_size =
+            std::ranges::max(assignment_.nodes(), {}, &Cells::size).size();
         std::vector<std::size_t> order(jobs_->size());
         std::iota(order.begin(), order.end(), 0);
         std::ranges::stable_sort(order, std::greater{}, [&](std::size_t job) {
-            const std::size_t ranks = (*jobs_)[job].demand.ranks;
+            const std::size_t ranks = (*jobs_)[job].demand.slots;
             return std::tuple(ranks > 1, ranks <= node_size, ranks, (*jobs_)[job].weight);
         });
-        std::vector<bool> taken(board_.size());
+        std::vector<bool> taken(assignment_.size());
         for (const std::size_t job : order) {
             const std::vector<Cells> best = best_sets(job, taken, 1);
             if (best.empty()) return false;
-            board_.exchange(exchanges_between(board_.cells_of(job), best.front()));
+            assignment_.exchange(exchanges_between(assignment_.cells_of(job), best.front()));
             for (const Cell cell : best.front()) taken[cell] = true;
         }
         return true;
@@ -120,7 +125,7 @@ private:
 
     /// A job is looked at again whenever a move touches it.
     void climb() {
-        const bool is_sampled = board_.size() > most_tried_in_full;
+        const bool is_sampled = assignment_.size() > most_tried_in_full;
         std::vector<std::size_t> weightiest_first(jobs_->size());
         std::iota(weightiest_first.begin(), weightiest_first.end(), 0);
         std::ranges::stable_sort(weightiest_first, std::greater{},
@@ -130,7 +135,7 @@ private:
             is_listed_.assign(jobs_->size(), false);
             to_look_at_.clear();
             for (const std::size_t job : weightiest_first) list(job);
-            for (; !to_look_at_.empty() && board_.effort() < effort_allowed_;
+            for (; !to_look_at_.empty() && assignment_.effort() < effort_allowed_;
                  to_look_at_.pop_front()) {
                 is_listed_[to_look_at_.front()] = false;
                 improve(to_look_at_.front());
@@ -146,23 +151,26 @@ private:
 
     void improve(std::size_t job) {
         const Placement& wanted = (*jobs_)[job];
-        if (const Cells home = board_.cells_at(wanted.home); home.size() == wanted.demand.ranks) {
+        if (const Cells home = assignment_.cells_at(wanted.home);
+            home.size() == wanted.demand.slots) {
             claim(job, home);
         }
         for (const Cells& favourite : *favourites_[job]) claim(job, favourite);
-        for (std::size_t rank = 0; rank < wanted.demand.ranks; ++rank) {
-            some_of(board_.size(),
+        for (std::size_t rank = 0; rank < wanted.demand.slots; ++rank) {
+            some_of(assignment_.size(),
                     [&](std::size_t other) { swap_rank(job, rank, static_cast<Cell>(other)); });
         }
-        if (wanted.demand.ranks == 1) return;
+        if (wanted.demand.slots == 1) return;
 
-        some_of(board_.nodes().size(),
-                [&](std::size_t node) { move_to_node(job, board_.cells_of(job), node); });
+        some_of(assignment_.nodes().size(),
+                [&](std::size_t node) { move_to_node(job, assignment_.cells_of(job), node); });
         std::map<std::uint32_t, Cells> parts;
-        for (const Cell cell : board_.cells_of(job)) parts[board_.node_of(cell)].push_back(cell);
+        for (const Cell cell : assignment_.cells_of(job))
+            parts[assignment_.node_of(cell)].push_back(cell);
         for (const auto& part : parts) {
-            some_of(board_.nodes().size(), [&](std::size_t other) {
-                if (other == part.first || board_.holder_of(part.second.front()) != job) return;
+            some_of(assignment_.nodes().size(), [&](std::size_t other) {
+                if (other == part.first || assignment_.holder_of(part.second.front()) != job)
+                    return;
                 if (!swap_nodes(job, part.first, other) && parts.size() > 1 &&
                     (wanted.demand.shape == Shape::even || wanted.demand.slots_per_rank > 1)) {
                     move_to_node(job, part.second, other);
@@ -174,14 +182,15 @@ private:
     void some_of(std::size_t count, const auto& try_one) {
         const bool in_full = count <= most_tried_in_full;
         for (std::size_t i = 0;
-             i < (in_full ? count : tried_at_random) && board_.effort() < effort_allowed_; ++i) {
+             i < (in_full ? count : tried_at_random) && assignment_.effort() < effort_allowed_;
+             ++i) {
             try_one(in_full ? i : random_->below(count));
         }
     }
 
     bool attempt(std::span<const Exchange> exchanges) {
-        if (exchanges.empty() || !board_.exchange_if_better(exchanges)) return false;
-        for (const std::uint32_t job : board_.touched()) list(job);
+        if (exchanges.empty() || !assignment_.exchange_if_better(exchanges)) return false;
+        for (const std::uint32_t job : assignment_.touched()) list(job);
         ++moves_;
         return true;
     }
@@ -201,15 +210,15 @@ private:
     }
 
     void claim(std::size_t job, const Cells& cells) {
-        attempt(exchanges_between(board_.cells_of(job), cells));
+        attempt(exchanges_between(assignment_.cells_of(job), cells));
     }
 
     /// A trade that gains this job nothing is left to the other job to find.
     void swap_rank(std::size_t job, std::size_t rank, Cell other) {
-        const Cell own = board_.cells_of(job)[rank];
-        const std::uint32_t holder = board_.holder_of(other);
-        if (holder == job ||
-            (holder != Board::nobody && board_.score(job, other) >= board_.score(job, own))) {
+        const Cell own = assignment_.cells_of(job)[rank];
+        const std::uint32_t holder = assignment_.holder_of(other);
+        if (holder == job || (holder != Assignment::nobody &&
+                              assignment_.score(job, other) >= assignment_.score(job, own))) {
             return;
         }
         const Exchange exchange{own, other};
@@ -217,22 +226,22 @@ private:
     }
 
     void move_to_node(std::size_t job, const Cells& part, std::size_t node) {
-        if (board_.nodes()[node].size() < part.size()) return;
-        Cells best = board_.nodes()[node];
+        if (assignment_.nodes()[node].size() < part.size()) return;
+        Cells best = assignment_.nodes()[node];
         std::ranges::sort(best, {},
-                          [&](Cell cell) { return std::pair(board_.score(job, cell), cell); });
+                          [&](Cell cell) { return std::pair(assignment_.score(job, cell), cell); });
         best.resize(part.size());
         attempt(exchanges_between(part, std::move(best)));
     }
 
     /// Keeps whole the jobs on both, which single trades would have to break up.
     bool swap_nodes(std::size_t job, std::size_t own, std::size_t other) {
-        const Cells& here = board_.nodes()[own];
-        const Cells& there = board_.nodes()[other];
+        const Cells& here = assignment_.nodes()[own];
+        const Cells& there = assignment_.nodes()[other];
         const auto worst = [&](const Cells& node) {
-            return board_.score(job, std::ranges::max(node, {}, [&](Cell cell) {
-                                    return board_.score(job, cell);
-                                }));
+            return assignment_.score(job, std::ranges::max(node, {}, [&](Cell cell) {
+                                         return assignment_.score(job, cell);
+                                     }));
         };
         if (here.size() != there.size() || worst(there) >= worst(here)) return false;
         exchanges_.clear();
@@ -242,7 +251,7 @@ private:
 
     const SpeedModel* model_;
     const std::vector<Placement>* jobs_;
-    Board board_;
+    Assignment assignment_;
     Random* random_;
     std::map<std::pair<ClassId, Demand>, std::vector<Cells>> favourites_by_kind_;
     std::vector<const std::vector<Cells>*> favourites_;
@@ -256,8 +265,8 @@ private:
 }  // namespace
 
 void place_jointly(const SpeedModel& model, FreeSlots& free, Batch& batch, Random& random) {
-    Search search(model, batch, Board(model, batch, all_on_offer(free, batch)), random);
-    const Board& best = search.run();
+    Search search(model, batch, Assignment(model, batch, all_on_offer(free, batch)), random);
+    const Assignment& best = search.run();
     std::vector<Placement*> moved;
     for (std::size_t job = 0; job < batch.placements.size(); ++job) {
         Placement& placement = batch.placements[job];

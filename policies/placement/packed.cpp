@@ -17,9 +17,9 @@ std::optional<Slots> fill(const FreeSlots::Index& free, const Demand& demand, st
         const auto equally_empty = nodes.lower_bound({std::prev(end)->first, NodeId{}});
         for (auto node = equally_empty; node != end; ++node) {
             const std::size_t room = node->first - node->first % demand.slots_per_rank;
-            const std::size_t taken = std::min({most, room, demand.ranks - slots.size()});
+            const std::size_t taken = std::min({most, room, demand.slots - slots.size()});
             std::copy_n(free.on_node[node->second].begin(), taken, std::back_inserter(slots));
-            if (slots.size() < demand.ranks) continue;
+            if (slots.size() < demand.slots) continue;
             std::ranges::sort(slots);
             return slots;
         }
@@ -31,17 +31,17 @@ std::optional<Slots> fill(const FreeSlots::Index& free, const Demand& demand, st
 }  // namespace
 
 std::optional<Slots> pack(const FreeSlots::Index& free, const Demand& demand) {
-    if (free.count < demand.ranks) return std::nullopt;
+    if (free.count < demand.slots) return std::nullopt;
     const FreeSlots::NodesByRoom& nodes = free.by_room;
-    if (const auto tightest = nodes.lower_bound({demand.ranks, NodeId{}});
+    if (const auto tightest = nodes.lower_bound({demand.slots, NodeId{}});
         tightest != nodes.end()) {
         Slots slots = free.on_node[tightest->second];
-        slots.resize(demand.ranks);
+        slots.resize(demand.slots);
         return slots;
     }
-    if (demand.shape == Shape::any) return fill(free, demand, demand.slots_per_rank, demand.ranks);
+    if (demand.shape == Shape::any) return fill(free, demand, demand.slots_per_rank, demand.slots);
     for (std::size_t per_node = nodes.rbegin()->first; per_node > 0; --per_node) {
-        if (demand.ranks % per_node != 0 || per_node % demand.slots_per_rank != 0) continue;
+        if (demand.slots % per_node != 0 || per_node % demand.slots_per_rank != 0) continue;
         if (auto slots = fill(free, demand, per_node, per_node)) return slots;
     }
     return std::nullopt;
@@ -49,7 +49,7 @@ std::optional<Slots> pack(const FreeSlots::Index& free, const Demand& demand) {
 
 std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
     const std::vector<FreeSlots::Index>& cliques = free.by_clique(demand.pool);
-    if (demand.ranks == 1 || cliques.empty()) return pack(free.index(demand.pool), demand);
+    if (demand.slots == 1 || cliques.empty()) return pack(free.index(demand.pool), demand);
     std::optional<Slots> best;
     const auto spread = [&](const Slots& slots) { return free.cluster().by_node(slots).size(); };
     for (const FreeSlots::Index& clique : cliques) {

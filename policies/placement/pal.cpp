@@ -60,13 +60,13 @@ Slots choose_pal(const Bins& bins, const std::vector<Slots>& nodes, std::size_t 
 
 Slots choose_as_pm_first(const Turn& turn) {
     const Demand& demand = turn.job->demand;
-    return choose_pm_first(*turn.bins, turn.free->in(demand.pool), demand.ranks);
+    return choose_pm_first(*turn.bins, turn.free->in(demand.pool), demand.slots);
 }
 
 Slots choose_as_pal(const Turn& turn) {
     const Demand& demand = turn.job->demand;
-    return choose_pal(*turn.bins, turn.free->in(demand.pool), demand.ranks,
-                      turn.job->nature.locality_penalty);
+    return choose_pal(*turn.bins, turn.free->in(demand.pool), demand.slots,
+                      turn.job->sensitivity.locality_penalty);
 }
 
 }  // namespace berth

@@ -21,10 +21,10 @@ Slots nearest_valid(const SpeedModel& model, const FreeSlots& free, const Placem
                     bool by_scores) {
     if (!by_scores) return pack(free, job.demand).value_or(Slots{});
     const std::vector<Slots> sets =
-        model.fastest_sets(job.nature.job_class, job.demand, free.in(job.demand.pool));
+        model.fastest_sets(job.sensitivity.job_class, job.demand, free.in(job.demand.pool));
     if (sets.empty()) return {};
     return std::ranges::min(sets, {},
-                            [&](const Slots& set) { return model.slowdown(job.nature, set); });
+                            [&](const Slots& set) { return model.slowdown(job.sensitivity, set); });
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
     for (Placement& job : batch.placements) free.release(turns.emplace_back(&job)->slots);
     if (uses_bins()) {
         std::ranges::stable_sort(turns, {}, [&](const Placement* job) {
-            return turn_of(model.scores[job->nature.job_class].name);
+            return turn_of(model.scores[job->sensitivity.job_class].name);
         });
     }
     std::vector<Slots> chosen;
@@ -74,9 +74,9 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
 }
 
 Slots Placer::choose(const FreeSlots& free, const Placement& job) {
-    if (free.count_in(job.demand.pool) < job.demand.ranks) return {};
+    if (free.count_in(job.demand.pool) < job.demand.slots) return {};
     return rule_of(policy_).choose(
-        {&job, &free, uses_bins() ? &bins_[job.nature.job_class] : nullptr, &random_});
+        {&job, &free, uses_bins() ? &bins_[job.sensitivity.job_class] : nullptr, &random_});
 }
 
 }  // namespace berth

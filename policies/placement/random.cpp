@@ -11,10 +11,10 @@ Slots choose_at_random(const Turn& turn) {
     for (const Slots& node : turn.free->in(demand.pool)) {
         slots.insert(slots.end(), node.begin(), node.end());
     }
-    for (std::size_t i = 0; i < demand.ranks; ++i) {
+    for (std::size_t i = 0; i < demand.slots; ++i) {
         std::swap(slots[i], slots[i + turn.random->below(slots.size() - i)]);
     }
-    slots.resize(demand.ranks);
+    slots.resize(demand.slots);
     std::ranges::sort(slots);
     return slots;
 }

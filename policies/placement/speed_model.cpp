@@ -30,7 +30,7 @@ Slots spread_evenly(const SlotScores& score, const std::vector<Slots>& fastest_f
 /// Only the slowest slot sets the pace, so among those that are no slower than it has to be,
 /// this takes the ones on the fewest nodes. Empty if there are too few slots.
 Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Demand& demand) {
-    const std::size_t ranks = demand.ranks;
+    const std::size_t ranks = demand.slots;
     const std::size_t step = demand.slots_per_rank;
     std::vector<double> paces;  // of each rank that a node could hold
     for (const Slots& node : nodes) {
@@ -54,7 +54,7 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Dem
 }
 
 /// The sets within one node, whose slots are fastest first.
-void add_sets_on(const Links& links, const Slots& node, std::size_t ranks,
+void add_sets_on(const Interconnect& links, const Slots& node, std::size_t ranks,
                  std::vector<Slots>& sets) {
     if (node.size() < ranks) return;
     append_first(sets.emplace_back(), node, ranks);
@@ -72,21 +72,21 @@ void add_sets_across(const SlotScores& score, std::vector<Slots> nodes, const De
         sets.push_back(spread_anyhow(score, std::move(nodes), demand));
         return;
     }
-    for (std::size_t spread = 2; spread <= std::min(demand.ranks, nodes.size()); ++spread) {
-        if (demand.ranks % (spread * demand.slots_per_rank) == 0) {
-            sets.push_back(spread_evenly(score, nodes, spread, demand.ranks / spread));
+    for (std::size_t spread = 2; spread <= std::min(demand.slots, nodes.size()); ++spread) {
+        if (demand.slots % (spread * demand.slots_per_rank) == 0) {
+            sets.push_back(spread_evenly(score, nodes, spread, demand.slots / spread));
         }
     }
 }
 
-std::vector<Slots> fastest_in_clique(const Links& links, const SlotScores& score,
+std::vector<Slots> fastest_in_clique(const Interconnect& links, const SlotScores& score,
                                      const Demand& demand, std::vector<Slots> nodes) {
     std::vector<Slots> sets;
     for (Slots& node : nodes) {
         std::ranges::sort(node, {}, [&](SlotId slot) { return std::pair(score[slot], slot); });
-        add_sets_on(links, node, demand.ranks, sets);
+        add_sets_on(links, node, demand.slots, sets);
     }
-    if (demand.ranks == 1) return sets;
+    if (demand.slots == 1) return sets;
 
     for (std::size_t level = network_level; level + 1 < links.levels(); ++level) {
         std::map<std::uint32_t, std::vector<Slots>> groups;
@@ -125,15 +125,15 @@ double SpeedModel::worst_score(ClassId job_class, const Slots& slots) const {
     return worst;
 }
 
-double SpeedModel::slowdown(const Nature& nature, const Slots& slots) const {
-    return worst_score(nature.job_class, slots) *
-           links.penalty(links.level_of(slots), nature.locality_penalty);
+double SpeedModel::slowdown(const Sensitivity& sensitivity, const Slots& slots) const {
+    return worst_score(sensitivity.job_class, slots) *
+           links.penalty(links.level_of(slots), sensitivity.locality_penalty);
 }
 
 std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& demand,
                                             std::vector<Slots> nodes) const {
     const SlotScores& score = scores[job_class].of;
-    if (demand.ranks == 1) return fastest_in_clique(links, score, demand, std::move(nodes));
+    if (demand.slots == 1) return fastest_in_clique(links, score, demand, std::move(nodes));
     std::vector<Slots> sets;
     for (auto& [clique, its_nodes] : by_clique(cluster, std::move(nodes))) {
         std::ranges::move(fastest_in_clique(links, score, demand, std::move(its_nodes)),

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "policies/cluster/links.hpp"
+#include "policies/cluster/interconnect.hpp"
 #include "policies/cluster/scores.hpp"
 #include "policies/placement/demand.hpp"
 
 namespace berth {
 
 /// How a job's speed depends on where it runs.
-struct Nature {
+struct Sensitivity {
     ClassId job_class{};
     double locality_penalty = default_locality_penalty;  ///< Its slowdown for spanning nodes.
 };
@@ -19,14 +19,14 @@ struct Nature {
 struct SpeedModel {
     const Cluster& cluster;
     Scores scores;
-    Links links{cluster};
+    Interconnect links{cluster};
 
     /// These three require at least one slot.
     [[nodiscard]] bool spans_nodes(const Slots& slots) const {
         return links.level_of(slots) >= network_level;
     }
     [[nodiscard]] double worst_score(ClassId job_class, const Slots& slots) const;
-    [[nodiscard]] double slowdown(const Nature& nature, const Slots& slots) const;
+    [[nodiscard]] double slowdown(const Sensitivity& sensitivity, const Slots& slots) const;
 
     /// The fastest set in each island, node and group of nodes that has room, and for each way of
     /// spreading, from `nodes` as FreeSlots::in gives them. No set with a lower slowdown is left

@@ -33,7 +33,7 @@ private:
         std::optional<JobId> blocked_by;
         std::vector<JobId> waiters;
     };
-    struct Links {
+    struct Interconnect {
         std::optional<bool> succeeded;
         std::size_t closed_gates = 0;  ///< That it waits at.
         std::vector<Gate*> gates;      ///< That wait for it.
@@ -42,7 +42,7 @@ private:
     Gate& gate_for(JobRange range);
 
     std::map<std::pair<std::size_t, std::size_t>, Gate> gates_;
-    IdVector<JobId, Links> jobs_;
+    IdVector<JobId, Interconnect> jobs_;
 };
 
 /// For each of `jobs`, whose ids start at `first`: the sum of the estimates along the longest line

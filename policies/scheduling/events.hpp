@@ -34,7 +34,7 @@ struct Interrupted {
 };
 
 /// What a running job's ranks have reported of their steps since the last such event.
-struct Paced {
+struct StepTimes {
     JobId job{};
     std::vector<Seconds> compute_seconds;    ///< Of a typical step, for each rank; or none at all.
     std::optional<double> collective_share;  ///< Of the rank that waited least for the others.
@@ -73,8 +73,8 @@ struct SlotsLost {
     Slots slots;
 };
 
-using Event = std::variant<Submitted, RankExited, Interrupted, Paced, Utilised, Cancelled, Revived,
-                           Stalled, SlotsLost>;
+using Event = std::variant<Submitted, RankExited, Interrupted, StepTimes, Utilised, Cancelled,
+                           Revived, Stalled, SlotsLost>;
 
 enum class StopCause : std::uint8_t {
     rank_failed,
@@ -112,7 +112,7 @@ struct StartAttempt {
     Slots slots;
     double slowdown = 1;  ///< As the placer expects it.
     std::string reason;
-    Nature nature;
+    Sensitivity sensitivity;
     std::vector<double> scores;  ///< Of its slots, for its class, as they are now believed.
 };
 

@@ -68,7 +68,7 @@ struct RankExit {
     int code = 0;  ///< The shell's: 128 + n after signal n.
     Time time = 0;
     bool was_stopped = false;  ///< It had been told to stop, so its code says nothing about it.
-    bool was_lost = false;     ///< It went with its keeper or its worker, by no fault of its own.
+    bool was_lost = false;  ///< It went with its supervisor or its worker, by no fault of its own.
 };
 
 }  // namespace berth

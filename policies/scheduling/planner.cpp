@@ -24,38 +24,38 @@ constexpr double least_gain = 0.03;
 
 }  // namespace
 
-Planner::Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs)
+Planner::Planner(const Policy& policy, JobStates& job_states, const Estimates& estimates)
     : policy_(&policy),
-      roster_(&roster),
-      beliefs_(&beliefs),
-      free_(beliefs.model().cluster),
+      job_states_(&job_states),
+      estimates_(&estimates),
+      free_(estimates.model().cluster),
       unretired_(free_),
-      ranking_(policy, roster, beliefs),
-      queue_(roster, ranking_),
-      placer_(policy.placement, beliefs.model().scores, policy.bin_count, policy.seed),
+      ranking_(policy, job_states, estimates),
+      queue_(job_states, ranking_),
+      placer_(policy.placement, estimates.model().scores, policy.bin_count, policy.seed),
       random_(policy.seed),
-      batch_{.later_ranks = IdVector<ClassId, std::size_t>(beliefs.model().scores.size())} {}
+      batch_{.later_ranks = IdVector<ClassId, std::size_t>(estimates.model().scores.size())} {}
 
 void Planner::note_submitted(JobId id) {
     free_.index_new_pools();
     unretired_.index_new_pools();
     ranking_.note_submitted(id);
-    lowest_priority_ = std::min(lowest_priority_, roster_->jobs[id].request.priority);
+    lowest_priority_ = std::min(lowest_priority_, job_states_->jobs[id].request.priority);
     count_as_later(id, true);
 
     // Once jobs are seen to keep arriving, those so far stand for the ones that are yet to come.
-    if (roster_->jobs[id].submitted == roster_->jobs[JobId{}].submitted) return;
+    if (job_states_->jobs[id].submitted == job_states_->jobs[JobId{}].submitted) return;
     for (; stand_ins_ <= index_of(id); ++stand_ins_) count_as_later(id_at<JobId>(stand_ins_), true);
 }
 
 void Planner::count_as_later(JobId id, bool is_later) {
-    const JobRequest& request = roster_->jobs[id].request;
+    const JobRequest& request = job_states_->jobs[id].request;
 
     const auto count = [&](std::size_t& sum, std::size_t amount) {
         sum = is_later ? sum + amount : sum - amount;
     };
-    count(batch_.later_ranks[request.job_class], request.demand.ranks);
-    count(batch_.later_wide_jobs, request.demand.ranks > 1 ? 1 : 0);
+    count(batch_.later_ranks[request.job_class], request.demand.slots);
+    count(batch_.later_wide_jobs, request.demand.slots > 1 ? 1 : 0);
 }
 
 void Planner::enqueue(JobId id, Time now, bool returns) {
@@ -65,18 +65,18 @@ void Planner::enqueue(JobId id, Time now, bool returns) {
 
 void Planner::dequeue(JobId id) {
     queue_.erase(id);
-    roster_->jobs[id].favoured_until = -never;
+    job_states_->jobs[id].favoured_until = -never;
 }
 
 void Planner::release(JobId id, bool is_complete) {
-    JobProgress& job = roster_->jobs[id];
+    JobProgress& job = job_states_->jobs[id];
     ranking_.note_end(id, is_complete);
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
     slots_freed_ += job.slots.size();
     std::erase_if(job.slots, [&](SlotId slot) { return withdrawn_.contains(slot); });
     free_.release(std::exchange(job.slots, {}));
-    roster_->holders.erase(id);
+    job_states_->holders.erase(id);
 }
 
 void Planner::withdraw(SlotId slot) {
@@ -105,10 +105,10 @@ bool Planner::could_fit(const Demand& demand) const {
 }
 
 std::optional<JobId> Planner::holder_of(SlotId slot) const {
-    const auto holder = std::ranges::find_if(roster_->holders, [&](JobId id) {
-        return std::ranges::binary_search(roster_->jobs[id].slots, slot);
+    const auto holder = std::ranges::find_if(job_states_->holders, [&](JobId id) {
+        return std::ranges::binary_search(job_states_->jobs[id].slots, slot);
     });
-    return holder == roster_->holders.end() ? std::nullopt : std::optional(*holder);
+    return holder == job_states_->holders.end() ? std::nullopt : std::optional(*holder);
 }
 
 void Planner::unsettle(JobId concerned) {
@@ -121,27 +121,27 @@ void Planner::unsettle(JobId concerned) {
 bool Planner::waits_for_a_shape() const {
     return std::ranges::any_of(queue_.lanes(), [&](const auto& lane) {
         return lane.first.shape == Shape::even &&
-               lane.first.ranks <= free_.count_in(lane.first.pool);
+               lane.first.slots <= free_.count_in(lane.first.pool);
     });
 }
 
 Decision Planner::decide(Time now) {
     queue_.refresh(now);
     if (!is_strict(policy_->order)) {
-        queue_.favour_overdue(now, beliefs_->model().cluster.slots.size());
+        queue_.favour_overdue(now, estimates_->model().cluster.slots.size());
     }
-    const Situation situation{now,       policy_->order, lowest_priority_, *roster_,
-                              *beliefs_, queue_,         ranking_};
+    const Situation situation{now,         policy_->order, lowest_priority_, *job_states_,
+                              *estimates_, queue_,         ranking_};
     Admission admission = admit(situation, free_);
 
     for (const JobId id : admission.preempted) {
-        roster_->jobs[id].slots.clear();
-        roster_->holders.erase(id);
-        roster_->checkpointers.erase(id);
+        job_states_->jobs[id].slots.clear();
+        job_states_->holders.erase(id);
+        job_states_->checkpointers.erase(id);
     }
     batch_.placements.clear();
     for (auto& [id, slots] : admission.admitted) {
-        if (!roster_->jobs[id].is_running()) {
+        if (!job_states_->jobs[id].is_running()) {
             queue_.serve(id, now);
             count_as_later(id, false);
         }
@@ -151,7 +151,7 @@ Decision Planner::decide(Time now) {
     Decision decision{.preempted = std::move(admission.preempted),
                       .review_at = admission.review_at};
     const bool redraws =
-        name_of(policy_->placement) == "random" && policy_->round && !roster_->holders.empty();
+        name_of(policy_->placement) == "random" && policy_->round && !job_states_->holders.empty();
     if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
         !decision.preempted.empty()) {
         place(situation, decision);
@@ -159,20 +159,21 @@ Decision Planner::decide(Time now) {
     const bool depends_on_time = name_of(policy_->placement) == "random" ||
                                  (is_strict(policy_->order) && preempts(policy_->order)) ||
                                  (ranking_.worsens_with_age() && queue_.size() > 0);
-    if (policy_->round && depends_on_time && !roster_->holders.empty()) {
+    if (policy_->round && depends_on_time && !job_states_->holders.empty()) {
         decision.review_at = now + *policy_->round;
     }
     return decision;
 }
 
 Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
-    const JobProgress& job = roster_->jobs[id];
-    Placement placement{id, beliefs_->nature_of(job.request), job.request.demand, std::move(slots)};
+    const JobProgress& job = job_states_->jobs[id];
+    Placement placement{id, estimates_->sensitivity_of(job.request), job.request.demand,
+                        std::move(slots)};
     placement.stays_put = !job.request.checkpoints;
     if (!job.is_running()) return placement;
 
     // With no estimate, a job is expected to run for as long again as it has.
-    const Seconds restart = beliefs_->restart_cost_of(job.request);
+    const Seconds restart = estimates_->restart_cost_of(job.request);
     const Seconds ahead = job.work_left(now).value_or(job.work_at(now)) * job.slowdown;
     placement.home = job.slots;
     placement.move_loss = restart == 0
@@ -184,8 +185,8 @@ Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
 std::vector<JobId> Planner::choose_movable(Time now) {
     std::set<JobId> chosen = std::exchange(concerned_, {});
     if (rule_of(policy_->placement).is_sticky) return {};
-    const std::set<JobId>& all = roster_->checkpointers;
-    const std::size_t held = beliefs_->model().cluster.slots.size() - free_.count();
+    const std::set<JobId>& all = job_states_->checkpointers;
+    const std::size_t held = estimates_->model().cluster.slots.size() - free_.count();
     if (policy_->placement != PlacementPolicy::joint || held <= most_slots_all_movable) {
         chosen = all;
     } else if (slots_freed_ * free_slots_searched_per_freed >= free_.count()) {
@@ -195,12 +196,12 @@ std::vector<JobId> Planner::choose_movable(Time now) {
              ++next, --left) {
             if (next == all.end()) next = all.begin();
             chosen.insert(last_looked_at_ = *next);
-            slots += roster_->jobs[*next].slots.size();
+            slots += job_states_->jobs[*next].slots.size();
         }
     }
     for (const Placement& placed : batch_.placements) chosen.erase(placed.job);
     std::erase_if(chosen, [&](JobId id) {
-        return !all.contains(id) || now < beliefs_->settled_at(roster_->jobs[id]);
+        return !all.contains(id) || now < estimates_->settled_at(job_states_->jobs[id]);
     });
     return {chosen.begin(), chosen.end()};
 }
@@ -209,7 +210,7 @@ void Planner::place(const Situation& situation, Decision& decision) {
     const Time now = situation.now;
     std::vector<Placement>& placements = batch_.placements;
     for (const JobId id : choose_movable(now)) {
-        placements.push_back(placement_of(id, roster_->jobs[id].slots, now));
+        placements.push_back(placement_of(id, job_states_->jobs[id].slots, now));
     }
     if (placements.empty()) return;
     if (policy_->placement == PlacementPolicy::joint) {
@@ -222,14 +223,14 @@ void Planner::place(const Situation& situation, Decision& decision) {
         std::ranges::sort(placements, std::less{},
                           [&](const Placement& placement) { return keys[placement.job]; });
     }
-    placer_.place(beliefs_->model(), free_, batch_);
+    placer_.place(estimates_->model(), free_, batch_);
 
     std::erase_if(placements,
                   [](const Placement& placement) { return placement.slots == placement.home; });
     std::vector<std::string> reasons = reasons_for(batch_);
     for (std::size_t i = 0; i < placements.size(); ++i) {
-        roster_->jobs[placements[i].job].slots = placements[i].slots;
-        roster_->holders.insert(placements[i].job);
+        job_states_->jobs[placements[i].job].slots = placements[i].slots;
+        job_states_->holders.insert(placements[i].job);
         decision.granted.push_back({placements[i].job, std::move(reasons[i])});
     }
 }
@@ -238,7 +239,7 @@ std::vector<std::string> Planner::reasons_for(const Batch& granted) {
     if (!policy_->gives_reasons) return std::vector<std::string>(granted.placements.size());
     for (const Placement& placement : granted.placements) free_.release(placement.slots);
     std::vector<std::string> reasons =
-        explain(beliefs_->model(), free_, granted, policy_->placement);
+        explain(estimates_->model(), free_, granted, policy_->placement);
     for (const Placement& placement : granted.placements) free_.take(placement.slots);
     return reasons;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "policies/learning/beliefs.hpp"
+#include "policies/learning/estimates.hpp"
 #include "policies/ordering/admission.hpp"
 #include "policies/placement/placer.hpp"
 
@@ -23,7 +23,7 @@ struct Decision {
 class Planner {
 public:
     /// All three must outlive it.
-    Planner(const Policy& policy, Roster& roster, const Beliefs& beliefs);
+    Planner(const Policy& policy, JobStates& job_states, const Estimates& estimates);
 
     void note_submitted(JobId id);
     void note_skipped(JobId id) { count_as_later(id, false); }
@@ -61,8 +61,8 @@ private:
     void count_as_later(JobId id, bool is_later);
 
     const Policy* policy_;
-    Roster* roster_;
-    const Beliefs* beliefs_;
+    JobStates* job_states_;
+    const Estimates* estimates_;
     FreeSlots free_;
     FreeSlots unretired_;
     std::set<SlotId> withdrawn_;

@@ -12,21 +12,21 @@ namespace {
 /// the longer it turns out to be, the more a move is worth.
 constexpr double notable_slowdown = 1.2;
 
-/// A job that takes its keeper with it every time must not start for ever.
+/// A job that takes its supervisor with it every time must not start for ever.
 constexpr int most_losses = 3;
 
 }  // namespace
 
 Scheduler::Scheduler(const SpeedModel& model, Policy policy)
     : policy_(std::move(policy)),
-      beliefs_(model, policy_),
-      planner_(policy_, roster_, beliefs_),
+      estimates_(model, policy_),
+      planner_(policy_, job_states_, estimates_),
       health_(model.cluster.slots.size()),
       is_occupied_(model.cluster.slots.size(), false) {}
 
 std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     now_ = now;
-    beliefs_.fade(now, actions_);
+    estimates_.fade(now, actions_);
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
     while (!alarms_.empty() && alarms_.begin()->first <= now) ring(alarms_.begin()->second);
     wake_slots(now);
@@ -57,15 +57,15 @@ void Scheduler::on(Submitted& event) {
     }
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
     for (std::size_t i = 0; i < event.jobs.size(); ++i) {
-        planner_.note_submitted(roster_.jobs.add(
+        planner_.note_submitted(job_states_.jobs.add(
             {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
     }
     for (const JobId id : added) {
-        if (const auto outcome = roster_.jobs[id].request.past.outcome) finish(id, *outcome);
+        if (const auto outcome = job_states_.jobs[id].request.past.outcome) finish(id, *outcome);
     }
     for (const JobId id : added) {
         if (!std::holds_alternative<Waiting>(jobs_[id].state)) continue;
-        const auto [ready, blocked_by] = dependencies_.add(id, roster_.jobs[id].request.after);
+        const auto [ready, blocked_by] = dependencies_.add(id, job_states_.jobs[id].request.after);
         if (blocked_by) finish(id, JobState::skipped, blocked_by);
         if (ready) release_or_hold(id);
     }
@@ -82,7 +82,8 @@ void Scheduler::on(const RankExited& event) {
     assert(gang.alive[exit.rank]);
     gang.alive[exit.rank] = false;
     const bool was_last = --gang.alive_count == 0;
-    roster_.checkpointers.erase(event.job);  // a job that is finishing has nothing to restart from
+    job_states_.checkpointers.erase(
+        event.job);  // a job that is finishing has nothing to restart from
 
     if (running != nullptr && (failed || exit.was_lost)) {
         stop(event.job, failed ? StopCause::rank_failed : StopCause::lost);
@@ -118,12 +119,13 @@ void Scheduler::on(const Interrupted& event) {
     }
 }
 
-void Scheduler::on(const Paced& event) {
-    JobProgress& job = roster_.jobs[event.job];
+void Scheduler::on(const StepTimes& event) {
+    JobProgress& job = job_states_.jobs[event.job];
     if (!job.is_running()) return;
     const std::size_t told = actions_.size();
-    beliefs_.observe(now_, job, event, actions_);
-    job.set_pace(now_, beliefs_.model().slowdown(beliefs_.nature_of(job.request), job.slots));
+    estimates_.observe(now_, job, event, actions_);
+    job.set_pace(now_,
+                 estimates_.model().slowdown(estimates_.sensitivity_of(job.request), job.slots));
     const bool has_slowed = job.slowdown > notable_slowdown * job.slowdown_at_start;
     if (!job.request.checkpoints || (actions_.size() == told && !has_slowed)) return;
     planner_.unsettle(event.job);
@@ -131,8 +133,8 @@ void Scheduler::on(const Paced& event) {
 }
 
 void Scheduler::on(const Utilised& event) {
-    if (const JobProgress& job = roster_.jobs[event.job]; job.is_running()) {
-        beliefs_.observe(job, event, actions_);
+    if (const JobProgress& job = job_states_.jobs[event.job]; job.is_running()) {
+        estimates_.observe(job, event, actions_);
     }
 }
 
@@ -160,7 +162,7 @@ void Scheduler::on(const Revived& event) {
 }
 
 void Scheduler::on(const Stalled& event) {
-    if (roster_.jobs[event.job].is_running()) stop(event.job, StopCause::stalled);
+    if (job_states_.jobs[event.job].is_running()) stop(event.job, StopCause::stalled);
 }
 
 void Scheduler::on(const SlotsLost& event) {
@@ -177,7 +179,7 @@ void Scheduler::retire(SlotId slot) {
     if (!holder) return;
     if (auto* stopping = std::get_if<Stopping>(&jobs_[*holder].state)) {
         if (stopping->cause == StopCause::moved) stopping->cause = StopCause::preempted;
-    } else if (roster_.jobs[*holder].is_running()) {
+    } else if (job_states_.jobs[*holder].is_running()) {
         stop(*holder, StopCause::lost);
     } else {
         revoke_slots(*holder, false);
@@ -199,8 +201,8 @@ void Scheduler::set_alarm(JobId id, Time time) {
 
 void Scheduler::ring(JobId id) {
     set_alarm(id, never);
-    if (roster_.jobs[id].is_running()) {
-        const bool is_out_of_time = now_ >= policy_.cutoff_for(roster_.jobs[id].request.grace);
+    if (job_states_.jobs[id].is_running()) {
+        const bool is_out_of_time = now_ >= policy_.cutoff_for(job_states_.jobs[id].request.grace);
         stop(id, is_out_of_time ? StopCause::out_of_time : StopCause::timed_out);
         return;
     }
@@ -215,7 +217,7 @@ void Scheduler::ring(JobId id) {
 }
 
 void Scheduler::release_or_hold(JobId id) {
-    const JobProgress& job = roster_.jobs[id];
+    const JobProgress& job = job_states_.jobs[id];
     const Time release = job.submitted + job.request.hold;
     if (release <= now_) {
         make_ready(id, false);
@@ -228,7 +230,7 @@ void Scheduler::release_or_hold(JobId id) {
 }
 
 void Scheduler::make_ready(JobId id, bool returns) {
-    const JobRequest& request = roster_.jobs[id].request;
+    const JobRequest& request = job_states_.jobs[id].request;
     jobs_[id].state = Ready{};
     planner_.enqueue(id, now_, returns);
     if (!planner_.could_fit(request.demand)) {
@@ -241,8 +243,9 @@ void Scheduler::make_ready(JobId id, bool returns) {
 
 Time Scheduler::latest_start(JobId id) const {
     if (policy_.ends_at == never) return never;
-    const JobRequest& request = roster_.jobs[id].request;
-    const Seconds to_be_worth_it = request.checkpoints ? beliefs_.restart_cost_of(request) : never;
+    const JobRequest& request = job_states_.jobs[id].request;
+    const Seconds to_be_worth_it =
+        request.checkpoints ? estimates_.restart_cost_of(request) : never;
     return policy_.cutoff_for(request.grace) - std::min(jobs_[id].estimate, to_be_worth_it);
 }
 
@@ -263,13 +266,13 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
     if (auto* running = std::get_if<Running>(&job.state)) {
         set_alarm(id, never);
         job.state = Stopping{.gang = std::move(running->gang), .cause = cause};
-        roster_.jobs[id].pause(now_);
-        roster_.checkpointers.erase(id);
+        job_states_.jobs[id].pause(now_);
+        job_states_.checkpointers.erase(id);
     }
     const auto& stopping = std::get<Stopping>(job.state);
     StopAttempt action{id,
                        {},
-                       std::min({roster_.jobs[id].request.grace, longest_grace,
+                       std::min({job_states_.jobs[id].request.grace, longest_grace,
                                  std::max(0.0, policy_.ends_at - now_)}),
                        stopping.cause};
     for (std::size_t rank = 0; rank < stopping.gang.slots.size(); ++rank) {
@@ -280,7 +283,7 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
 
 void Scheduler::end_attempt(JobId id) {
     Job& job = jobs_[id];
-    JobProgress& progress = roster_.jobs[id];
+    JobProgress& progress = job_states_.jobs[id];
     AttemptEnded ended{.job = id};
     const auto* running = std::get_if<Running>(&job.state);
     const auto* stopping = std::get_if<Stopping>(&job.state);
@@ -303,7 +306,7 @@ void Scheduler::end_attempt(JobId id) {
     }
     ended.will_retry = (was_displaced && !interrupted_) || tries_again(id, ended.cause);
     actions_.emplace_back(ended);
-    if (!was_displaced) beliefs_.forget(id);
+    if (!was_displaced) estimates_.forget(id);
     if (ended.cause == StopCause::moved) {
         job.state = Placed{};
         return;
@@ -326,7 +329,7 @@ bool Scheduler::tries_again(JobId id, std::optional<StopCause> cause) {
     if (cause == StopCause::lost) return ++job.losses <= most_losses;
     // A hang is seldom the program's doing, so it earns one retry even where none was asked for.
     const int retries =
-        std::max(roster_.jobs[id].request.retries, cause == StopCause::stalled ? 1 : 0);
+        std::max(job_states_.jobs[id].request.retries, cause == StopCause::stalled ? 1 : 0);
     return is_failure(cause) && job.failures++ < retries;
 }
 
@@ -400,7 +403,7 @@ void Scheduler::start_placed() {
     if (interrupted_) return;
     for (Decision::Grant& promise : std::exchange(promises_, {})) {
         const bool must_wait = !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
-                               std::ranges::any_of(roster_.jobs[promise.job].slots,
+                               std::ranges::any_of(job_states_.jobs[promise.job].slots,
                                                    [&](SlotId slot) { return is_occupied_[slot]; });
         if (must_wait) {
             promises_.push_back(std::move(promise));
@@ -416,17 +419,18 @@ void Scheduler::start_placed() {
 
 void Scheduler::start(JobId id, std::string reason) {
     Job& job = jobs_[id];
-    JobProgress& progress = roster_.jobs[id];
+    JobProgress& progress = job_states_.jobs[id];
     // To preempt or move it again would lose its work again.
     if (job.has_failed_to_save) progress.request.checkpoints = false;
     const JobRequest& request = progress.request;
     const Slots& slots = progress.slots;
-    const Nature nature = beliefs_.nature_of(request);
+    const Sensitivity sensitivity = estimates_.sensitivity_of(request);
     progress.started = now_;
     progress.works_from =
-        now_ + (job.attempts > 0 && request.checkpoints ? beliefs_.restart_cost_of(request) : 0);
-    progress.slowdown = progress.slowdown_at_start = beliefs_.model().slowdown(nature, slots);
-    if (request.checkpoints) roster_.checkpointers.insert(id);
+        now_ + (job.attempts > 0 && request.checkpoints ? estimates_.restart_cost_of(request) : 0);
+    progress.slowdown = progress.slowdown_at_start =
+        estimates_.model().slowdown(sensitivity, slots);
+    if (request.checkpoints) job_states_.checkpointers.insert(id);
 
     const Time deadline =
         now_ + request.timeout -
@@ -435,9 +439,10 @@ void Scheduler::start(JobId id, std::string reason) {
     for (const SlotId slot : slots) is_occupied_[slot] = true;
     ++gang_count_;
     job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
-    StartAttempt action{id, job.attempts++, slots, progress.slowdown, std::move(reason), nature};
+    StartAttempt action{id,         job.attempts++, slots, progress.slowdown, std::move(reason),
+                        sensitivity};
     for (const SlotId slot : slots) {
-        action.scores.push_back(beliefs_.model().scores[nature.job_class].of[slot]);
+        action.scores.push_back(estimates_.model().scores[sensitivity.job_class].of[slot]);
     }
     actions_.emplace_back(std::move(action));
 }

@@ -80,7 +80,7 @@ private:
     void on(Submitted& event);
     void on(const RankExited& event);
     void on(const Interrupted& event);
-    void on(const Paced& event);
+    void on(const StepTimes& event);
     void on(const Utilised& event);
 
     void on(const Cancelled& event);
@@ -109,8 +109,8 @@ private:
     void start(JobId id, std::string reason);
 
     Policy policy_;
-    Roster roster_;
-    Beliefs beliefs_;
+    JobStates job_states_;
+    Estimates estimates_;
     Planner planner_;
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;

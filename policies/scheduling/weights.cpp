@@ -33,7 +33,7 @@ std::vector<Piece> pieces_of(const std::vector<JobId>& jobs, const Situation& at
     for (const JobId id : jobs) {
         const std::optional<Seconds> time = at.ranking.time_left(id, at.now);
         if (!time) return {};
-        pieces.push_back({at.roster.jobs[id].request.demand.ranks, *time});
+        pieces.push_back({at.job_states.jobs[id].request.demand.slots, *time});
     }
     return pieces;
 }
@@ -58,7 +58,7 @@ void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, 
     using End =
         std::tuple<Time, std::size_t, std::size_t>;  // when, ranks, the job it traces back to
     std::priority_queue<End, std::vector<End>, std::greater<>> ends;
-    std::size_t free = at.beliefs.model().cluster.slots.size();
+    std::size_t free = at.estimates.model().cluster.slots.size();
     for (std::size_t job = 0; job < running.size(); ++job) {
         ends.emplace(running[job].time, running[job].ranks, job);
         free -= running[job].ranks;
@@ -77,13 +77,13 @@ void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, 
 /// where that cannot be told.
 std::vector<double> count_followers(const Batch& batch, const Situation& at, Random& random) {
     if (at.order != QueueOrder::fifo ||
-        at.roster.holders.size() + batch.placements.size() > most_jobs_played) {
+        at.job_states.holders.size() + batch.placements.size() > most_jobs_played) {
         return {};
     }
     std::vector<JobId> holders;
-    holders.reserve(at.roster.holders.size() + batch.placements.size());
+    holders.reserve(at.job_states.holders.size() + batch.placements.size());
     for (const Placement& job : batch.placements) holders.push_back(job.job);
-    for (const JobId id : at.roster.holders) {
+    for (const JobId id : at.job_states.holders) {
         if (std::ranges::count(holders, id) == 0) holders.push_back(id);
     }
     const std::vector<Piece> waiting = pieces_of(next_in_queue(at), at);
@@ -124,7 +124,7 @@ std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
     stakes.reserve(batch.placements.size());
     for (const Placement& job : batch.placements) {
         stakes.push_back(at.ranking.time_left(job.job, at.now).value_or(0) +
-                         at.roster.jobs[job.job].chain_after);
+                         at.job_states.jobs[job.job].chain_after);
     }
     const Seconds longest = std::ranges::max(stakes);
     for (double& stake : stakes) {
@@ -153,7 +153,7 @@ std::vector<double> relative_lengths(const Batch& batch, const Situation& at) {
 }  // namespace
 
 void weigh(Batch& batch, const Situation& situation, Random& random) {
-    const auto slot_count = static_cast<double>(situation.beliefs.model().cluster.slots.size());
+    const auto slot_count = static_cast<double>(situation.estimates.model().cluster.slots.size());
     const std::vector<double> followers = count_followers(batch, situation, random);
     const std::vector<double> behind = preempts(situation.order)
                                            ? count_behind(batch, situation)
@@ -162,7 +162,7 @@ void weigh(Batch& batch, const Situation& situation, Random& random) {
     // A job that ends sooner gains that much itself, and frees its slots for those that come after.
     std::vector<double> weights = own_stakes(batch, situation);
     for (std::size_t i = 0; i < weights.size(); ++i) {
-        const double share = static_cast<double>(batch.placements[i].demand.ranks) / slot_count;
+        const double share = static_cast<double>(batch.placements[i].demand.slots) / slot_count;
         const double by_share = share * (static_cast<double>(situation.queue.size()) + behind[i]);
         weights[i] +=
             followers.empty() ? by_share : std::lerp(by_share, followers[i], trust_in_plays);

@@ -7,12 +7,12 @@ namespace berth {
 
 CarbonOutcome simulate_carbon(const CarbonScenario& scenario, MixMethod method) {
     MixPlanner planner(scenario.catalogue, scenario.test);
-    Outlook outlook{.load = scenario.load};
-    const Mix base = planner.best(base_query(outlook, scenario.catalogue));
+    Forecast forecast{.load = scenario.load};
+    const Mix base = planner.best(base_query(forecast, scenario.catalogue));
     Annealer annealer(planner, scenario.goal.weight, base, scenario.seed);
     const auto plan = [&] {
-        const MixQuery query = query_for(scenario.goal, outlook, planner);
-        if (method == MixMethod::clover) return annealer.plan(query, outlook.intensity);
+        const MixQuery query = query_for(scenario.goal, forecast, planner);
+        if (method == MixMethod::clover) return annealer.plan(query, forecast.intensity);
         return method == MixMethod::berth ? planner.best(query) : planner.best_of_all(query);
     };
 
@@ -20,13 +20,13 @@ CarbonOutcome simulate_carbon(const CarbonScenario& scenario, MixMethod method) 
     for (const Rate::Step& step : scenario.grid.during(scenario.span)) {
         const Interval period = step.interval.within(scenario.span);
         if (period.length() == 0) continue;
-        outlook.intensity = step.value;
-        outlook.ahead = day_ahead(scenario.grid, period.start, scenario.span.end);
-        outlook.commitment = period.length();
+        forecast.intensity = step.value;
+        forecast.ahead = day_ahead(scenario.grid, period.start, scenario.span.end);
+        forecast.commitment = period.length();
         const Mix mix = plan();
 
         const double weight = period.length() / scenario.span.length();
-        outlook.credit +=
+        forecast.credit +=
             scenario.load * period.length() * (mix.accuracy - scenario.goal.floor.value_or(0));
         outcome.grams += mix.watts * period.length() * step.value / joules_per_kwh;
         outcome.accuracy += weight * mix.accuracy;

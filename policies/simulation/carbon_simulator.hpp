@@ -30,7 +30,7 @@ struct CarbonOutcome {
         Mix mix;
     };
     std::vector<Period> periods;
-    std::vector<Lineup> lineups;
+    std::vector<DeploymentPlan> lineups;
 
     double grams = 0;  ///< Before PUE, as are the others.
     double accuracy = 0;

@@ -92,7 +92,7 @@ private:
         reported_at_ = now_;
         for (const auto& [end, id] : ends_) {
             const auto& scores = setup_.truth.scores[jobs_[index_of(id)].request.job_class].of;
-            Paced paced{id};
+            StepTimes paced{id};
             for (const SlotId slot : progress_[id].slots) {
                 paced.compute_seconds.push_back(scores[slot] *
                                                 random_.log_normal(*setup_.report_noise));

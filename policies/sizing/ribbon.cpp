@@ -59,11 +59,12 @@ private:
         std::vector<Point> points;
         points.reserve(open_.size());
         for (const Counts& counts : open_) points.push_back(point_of(counts));
-        const std::vector<Belief> beliefs = process.predict(points);
+        const std::vector<Belief> estimates = process.predict(points);
         const double to_beat = std::ranges::min(losses) - margin / spread;
-        const auto best = std::ranges::max_element(
-            beliefs, {}, [&](Belief belief) { return log_expected_improvement(belief, to_beat); });
-        return static_cast<std::size_t>(best - beliefs.begin());
+        const auto best = std::ranges::max_element(estimates, {}, [&](Belief belief) {
+            return log_expected_improvement(belief, to_beat);
+        });
+        return static_cast<std::size_t>(best - estimates.begin());
     }
 
     void try_out(const Counts& counts) {

@@ -213,13 +213,13 @@ std::vector<Belief> GaussianProcess::predict(std::span<const Point> points) cons
     model_->factor.matrixL().solveInPlace(between);
     const VectorXd trends = trend_features(asked).rowwise().squaredNorm();
     const double steady = model_->size_of(smooth) + model_->size_of(rough) + level_variance;
-    std::vector<Belief> beliefs;
+    std::vector<Belief> estimates;
     for (Place i = 0; i < asked.rows(); ++i) {
         const double variance =
             steady + model_->size_of(trend) * trends[i] - between.col(i).squaredNorm();
-        beliefs.push_back({centres[i], std::sqrt(std::max(variance, 1e-12))});
+        estimates.push_back({centres[i], std::sqrt(std::max(variance, 1e-12))});
     }
-    return beliefs;
+    return estimates;
 }
 
 std::vector<double> GaussianProcess::means(std::span<const Point> points) const {

@@ -8,10 +8,10 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/devices/sysfs.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// By its PCI device id; empty for one that is not an Instinct.
@@ -151,4 +151,4 @@ AmdTopology read_amd_topology(const std::filesystem::path& sysfs_root) {
     return topology;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

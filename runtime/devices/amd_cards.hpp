@@ -8,7 +8,7 @@
 #include "policies/cluster/cluster.hpp"
 #include "runtime/devices/answer.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// A device on the PCI bus: a GPU, or one die of an MI250.
 struct AmdCard {
@@ -36,4 +36,4 @@ struct AmdTopology {
 
 [[nodiscard]] AmdTopology read_amd_topology(const std::filesystem::path& sysfs_root);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -6,13 +6,13 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/devices/amd_cards.hpp"
 #include "runtime/devices/gpu_backend.hpp"
 #include "runtime/devices/sysfs.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// The lists that choose among the GPUs, in the order in which they apply: ROCm's runtime has one,
@@ -130,7 +130,7 @@ public:
 
     [[nodiscard]] std::optional<GpuSensors> sensors_of(const std::string& board_uuid,
                                                        bool gpu_alone) const override {
-        const Board& board = boards_.at(board_uuid);
+        const Assignment& board = boards_.at(board_uuid);
         if (gpu_alone && board.scope != SensorScope::gpu) return std::nullopt;
         const AmdCard& card = board.card;
         return GpuSensors{
@@ -153,7 +153,7 @@ public:
     }
 
 private:
-    struct Board {
+    struct Assignment {
         AmdCard card;
         SensorScope scope{};
     };
@@ -164,7 +164,7 @@ private:
         return agent.partition.empty() ? card : fmt::format("{}-{:0>3}", card, agent.partition);
     }
 
-    std::map<std::string, Board> boards_;
+    std::map<std::string, Assignment> boards_;
     std::map<std::string, std::filesystem::path> whole_cards_;  ///< By UUID.
 };
 
@@ -174,4 +174,4 @@ std::shared_ptr<GpuBackend> amd_backend() {
     return std::make_shared<AmdGpus>();
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

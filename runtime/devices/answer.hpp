@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace berth {
+namespace berth::runtime {
 
 /// What a device says when it is asked for a figure. With neither a figure nor a failure, it has
 /// no such thing, and asking again will not help.
@@ -17,4 +17,4 @@ struct Answer {
     [[nodiscard]] bool is_unsupported() const { return !value && failure.empty(); }
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace berth {
+namespace berth::runtime {
 
 std::thread start_deaf_thread(std::function<void()> body) {
     return std::thread([body = std::move(body)] {
@@ -28,4 +28,4 @@ void abandon_thread(std::thread& thread) {
         nullptr);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -11,9 +11,9 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/base/clock.hpp"
+#include "base/clock.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Signals are left to the other threads, so that none interrupts the driver.
 [[nodiscard]] std::thread start_deaf_thread(std::function<void()> body);
@@ -101,4 +101,4 @@ private:
     std::thread thread_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

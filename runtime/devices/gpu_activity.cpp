@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-namespace berth {
+namespace berth::runtime {
 
 bool GpuActivity::start_monitor() {
     nvml_abi::MonitorSupport support;
@@ -46,4 +46,4 @@ void GpuActivity::add_throughput(Utilisation& use) {
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,7 +7,7 @@
 #include "policies/scheduling/events.hpp"
 #include "runtime/devices/nvml.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// What one NVIDIA GPU has been doing. From Hopper on, NVML's performance monitor gives the
 /// throughput of its arithmetic units and its memory; before that, only the time for which each was
@@ -31,4 +31,4 @@ private:
     std::optional<bool> has_monitor_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

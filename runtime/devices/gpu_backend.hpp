@@ -10,12 +10,12 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "policies/cluster/cluster.hpp"
 #include "policies/scheduling/events.hpp"
-#include "runtime/base/environment.hpp"
 #include "runtime/devices/answer.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// What can be asked of one physical GPU. Whatever is left out is unsupported.
 struct GpuSensors {
@@ -92,4 +92,4 @@ public:
 [[nodiscard]] std::shared_ptr<GpuBackend> nvidia_backend();
 [[nodiscard]] std::shared_ptr<GpuBackend> amd_backend();
 
-}  // namespace berth
+}  // namespace berth::runtime

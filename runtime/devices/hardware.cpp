@@ -6,12 +6,12 @@
 #include <array>
 #include <cerrno>
 
+#include "base/text.hpp"
 #include "policies/cluster/profile.hpp"
-#include "runtime/base/text.hpp"
 #include "runtime/devices/sysfs.hpp"
 #include "runtime/devices/topology.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Whether a word of Open MPI's command line or settings has to do with a list of cores.
@@ -71,12 +71,6 @@ std::vector<std::string> switches_from_slurm(const Environment& environment,
 
 }  // namespace
 
-std::string host_name() {
-    std::array<char, 256> name{};
-    gethostname(name.data(), name.size() - 1);
-    return name.data();
-}
-
 Hardware find_hardware(const Environment& environment) {
     Hardware found{.sysfs_root = lookup(environment, "BERTH_SYSFS_ROOT").value_or("/sys")};
     Inventory& inventory = found.inventory;
@@ -97,4 +91,4 @@ Hardware find_hardware(const Environment& environment) {
     return found;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

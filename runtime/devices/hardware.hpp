@@ -3,12 +3,12 @@
 #include <filesystem>
 #include <string>
 
+#include "base/environment.hpp"
 #include "policies/cluster/layout.hpp"
-#include "runtime/base/environment.hpp"
 #include "runtime/devices/memory_limits.hpp"
 #include "runtime/devices/node_gpus.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// What one worker finds on its node.
 struct Hardware {
@@ -22,6 +22,4 @@ struct Hardware {
 /// BERTH_NVML_LIBRARY and BERTH_SYSFS_ROOT. Undoes mpirun's default binding of this process.
 [[nodiscard]] Hardware find_hardware(const Environment& environment);
 
-[[nodiscard]] std::string host_name();
-
-}  // namespace berth
+}  // namespace berth::runtime

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/devices/sysfs.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Slurm sets one of its three variables, in mebibytes. 0 asks for all that the node has.
@@ -61,4 +61,4 @@ MemoryLimits find_memory_limits(const Environment& environment,
     return {installed, granted_by_slurm(environment, installed), cap_of_control_groups(sysfs_root)};
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

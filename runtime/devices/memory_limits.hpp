@@ -4,9 +4,9 @@
 #include <limits>
 #include <optional>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// What is known of how much of the node's memory is the run's, in bytes.
 struct MemoryLimits {
@@ -21,4 +21,4 @@ struct MemoryLimits {
 [[nodiscard]] MemoryLimits find_memory_limits(const Environment& environment,
                                               const std::filesystem::path& sysfs_root);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -6,12 +6,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "runtime/base/text.hpp"
-#include "runtime/base/waking_clock.hpp"
+#include "base/text.hpp"
+#include "base/waking_clock.hpp"
 #include "runtime/devices/driver_thread.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr const char* driver_timeout_variable = "BERTH_DRIVER_TIMEOUT";
@@ -165,4 +165,4 @@ NodeGpus find_gpus(GpuSearch search) {
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,7 +7,7 @@
 
 #include "runtime/devices/gpu_backend.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The GPUs of every vendor that one worker finds.
 struct NodeGpus {
@@ -28,4 +28,4 @@ struct NodeGpus {
 /// the worker was given GPUs and can use none, since its jobs would then run on CPUs.
 [[nodiscard]] NodeGpus find_gpus(GpuSearch search);
 
-}  // namespace berth
+}  // namespace berth::runtime

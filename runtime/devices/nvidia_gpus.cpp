@@ -6,13 +6,13 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/devices/gpu_activity.hpp"
 #include "runtime/devices/gpu_backend.hpp"
 #include "runtime/devices/sysfs.hpp"
 #include "runtime/devices/visible_gpus.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 namespace nv = nvml_abi;
@@ -72,7 +72,7 @@ public:
 
     [[nodiscard]] std::optional<GpuSensors> sensors_of(const std::string& board_uuid,
                                                        bool gpu_alone) const override {
-        const Board& board = boards_.at(board_uuid);
+        const Assignment& board = boards_.at(board_uuid);
         const unsigned scope = board.is_module && !gpu_alone ? nv::module_scope : nv::gpu_scope;
         const auto bound = [&](auto ask, auto... more) {
             return [=, nvml = nvml_, device = board.device] {
@@ -96,7 +96,7 @@ public:
     }
 
 private:
-    struct Board {
+    struct Assignment {
         Nvml::Device device = nullptr;
         bool is_beside_grace = false;  ///< Then its energy counter covers more than the GPU.
         bool is_module = false;        ///< The counter covers this GPU, a Grace and its memory.
@@ -329,7 +329,7 @@ private:
     }
 
     std::shared_ptr<Nvml> nvml_ = std::make_shared<Nvml>();
-    std::map<std::string, Board> boards_;
+    std::map<std::string, Assignment> boards_;
 };
 
 }  // namespace
@@ -338,4 +338,4 @@ std::shared_ptr<GpuBackend> nvidia_backend() {
     return std::make_shared<NvidiaGpus>();
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

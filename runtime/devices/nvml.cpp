@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-namespace berth {
+namespace berth::runtime {
 
 std::string Nvml::open(const std::string& library) {
     library_ = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -69,4 +69,4 @@ Answer Nvml::busy_percent(Device device) const {
     return succeeds(nvml_abi::get_use, device, &rates) ? Answer{.value = rates.gpu} : Answer{};
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -9,7 +9,7 @@
 #include "runtime/devices/answer.hpp"
 #include "runtime/devices/nvml_abi.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Any thread may call it, and any call may block. It is never shut down or closed: the process's
 /// end does that, and cannot hang in a call.
@@ -59,4 +59,4 @@ private:
     mutable std::atomic<std::uint64_t> calls_answered_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace berth::nvml_abi {
+namespace berth::runtime::nvml_abi {
 
 using Device = struct OpaqueDevice*;
 using Sample = struct OpaqueSample*;
@@ -126,4 +126,4 @@ inline constexpr Function<Sample*> allocate_sample{"nvmlGpmSampleAlloc"};
 inline constexpr Function<Device, Sample> take_sample{"nvmlGpmSampleGet"};
 inline constexpr Function<MonitorQuery*> get_metrics{"nvmlGpmMetricsGet"};
 
-}  // namespace berth::nvml_abi
+}  // namespace berth::runtime::nvml_abi

@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder,
                                               std::string_view prefix) {
@@ -41,4 +41,4 @@ Answer number_in(const std::filesystem::path& file) {
     return {.value = number};
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -8,7 +8,7 @@
 
 #include "runtime/devices/answer.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The entries of `folder` whose names start with `prefix`, with "node2" before "node10".
 [[nodiscard]] std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder,
@@ -20,4 +20,4 @@ namespace berth {
 /// The whole number that is the file's first word.
 [[nodiscard]] Answer number_in(const std::filesystem::path& file);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,10 +4,10 @@
 
 #include <hwloc.h>
 
-#include "runtime/base/errors.hpp"
-#include "runtime/base/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
@@ -89,4 +89,4 @@ void Topology::adopt_parents_binding() const {
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

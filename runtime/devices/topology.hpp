@@ -9,7 +9,7 @@
 
 struct hwloc_topology;
 
-namespace berth {
+namespace berth::runtime {
 
 /// This node's processors, from hwloc.
 class Topology {
@@ -35,4 +35,4 @@ private:
     std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> topology_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

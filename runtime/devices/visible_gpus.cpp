@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/devices/gpu_backend.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 std::optional<DeviceList> DeviceList::in(const Environment& environment, const char* variable) {
     const std::optional<std::string> value = lookup(environment, variable);
@@ -49,4 +49,4 @@ void DeviceList::reject(const std::string& entry, std::size_t gpu_count) const {
         text(), on_one_line(entry), counted(gpu_count, "GPU")));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 inline constexpr const char* cuda_devices = "CUDA_VISIBLE_DEVICES";
 inline constexpr const char* hip_devices = "HIP_VISIBLE_DEVICES";
@@ -36,4 +36,4 @@ struct DeviceList {
     [[noreturn]] void reject(const std::string& entry, std::size_t gpu_count) const;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -10,8 +10,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/token.hpp"
+#include "base/descriptor.hpp"
+#include "base/token.hpp"
 #include "runtime/jobs/gpu_variables.hpp"
 #include "runtime/jobs/job_argv.hpp"
 #include "runtime/jobs/relay.hpp"
@@ -19,7 +19,7 @@
 #include "runtime/jobs/threads.hpp"
 #include "wire/http/http.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Every rank gets the whole list, so it grows with the square of the job.
@@ -48,7 +48,7 @@ public:
 
     std::vector<PlannedRank> run() {
         for (std::size_t node = 0; node < nodes_.size(); ++node) {
-            if (recipe_.launch != LaunchMode::per_rank) {
+            if (template_.launch != LaunchMode::per_rank) {
                 add_process(node, nodes_[node], 0);
                 continue;
             }
@@ -66,35 +66,35 @@ private:
             return value_of(name, node);
         };
         const Slot& first = cluster_.slots[slots.front()];
-        const std::string cwd = recipe_.cwd.fill(values);
+        const std::string cwd = template_.cwd.fill(values);
         RankPlan plan{
-            .argv = command_argv(recipe_, workload_program(first.gpu.has_value()), values),
+            .argv = command_argv(template_, workload_program(first.gpu.has_value()), values),
             .variables = gpu_variables(cluster_, slots_shown_on(node)),
-            .cwd = cwd.empty() ? recipe_.base : recipe_.base / cwd,
+            .cwd = cwd.empty() ? template_.base : template_.base / cwd,
             .job_dir = job_dir_,
             .log_stem = run_.folder.log_stem(folder_, attempt_.attempt, planned_.size()),
-            .stop_signal = recipe_.stop_signal,
-            .stops_whole_group = recipe_.stops_whole_group,
-            .stall_timeout = recipe_.stall_timeout,
-            .keep_env = recipe_.keep_env,
-            .nccl_profiler = recipe_.nccl_profiler,
+            .stop_signal = template_.stop_signal,
+            .stops_whole_group = template_.stops_whole_group,
+            .stall_timeout = template_.stall_timeout,
+            .keep_env = template_.keep_env,
+            .nccl_profiler = template_.nccl_profiler,
             .node_cores = cores_on(first.node)};
         give_cores(plan, slots);
         tell_of_the_job(plan, first);
-        if (recipe_.launch != LaunchMode::once) stand_in_for_deepspeed(plan, node);
-        switch (recipe_.launch) {
+        if (template_.launch != LaunchMode::once) stand_in_for_deepspeed(plan, node);
+        switch (template_.launch) {
             case LaunchMode::per_rank: stand_in_for_torchrun(plan, node, local_rank); break;
             case LaunchMode::per_node: instruct_torchrun(plan, node); break;
             case LaunchMode::once: instruct_mpirun(plan, ranks_on(node)); break;
         }
-        if (recipe_.launch == LaunchMode::once && nodes_.size() > 1) add_relay(plan, node);
-        if (recipe_.ranks == 1 && !recipe_.workload) instruct_lone_ranks_launcher(plan);
-        if (!first.gpu && recipe_.launchers.contains(Launcher::deepspeed)) {
+        if (template_.launch == LaunchMode::once && nodes_.size() > 1) add_relay(plan, node);
+        if (template_.ranks == 1 && !template_.workload) instruct_lone_ranks_launcher(plan);
+        if (!first.gpu && template_.launchers.contains(Launcher::deepspeed)) {
             set(plan, "DS_ACCELERATOR", "cpu");
             set(plan, "CUDA_VISIBLE_DEVICES", "");  // it would take -1 for a device's number
         }
-        for (const auto& [name, value] : recipe_.env) set(plan, name, value.fill(values));
-        plan.argv = with_setup_and_wrapper(recipe_, std::move(plan.argv), values);
+        for (const auto& [name, value] : template_.env) set(plan, name, value.fill(values));
+        plan.argv = with_setup_and_wrapper(template_, std::move(plan.argv), values);
         planned_.push_back({std::move(slots), std::move(plan)});
     }
 
@@ -106,14 +106,14 @@ private:
     [[nodiscard]] Slots slots_shown_on(std::size_t node) const {
         Slots shown;
         for (std::size_t i = 0; i < nodes_[node].size(); ++i) {
-            if (i % slots_per_rank_ < recipe_.gpus_per_rank) shown.push_back(nodes_[node][i]);
+            if (i % slots_per_rank_ < template_.gpus_per_rank) shown.push_back(nodes_[node][i]);
         }
         return shown;
     }
 
     /// As mpirun's --host takes them: "node1:4,node2:4".
     [[nodiscard]] std::string hosts() const {
-        if (nodes_.size() == 1) return fmt::format("localhost:{}", recipe_.ranks);
+        if (nodes_.size() == 1) return fmt::format("localhost:{}", template_.ranks);
         std::string hosts;
         for (std::size_t node = 0; node < nodes_.size(); ++node) {
             const NodeId id = cluster_.slots[nodes_[node].front()].node;
@@ -125,7 +125,7 @@ private:
 
     [[nodiscard]] std::string value_of(std::string_view name, std::size_t node) const {
         if (name == "job_dir") return job_dir_;
-        if (name == "ranks") return std::to_string(recipe_.ranks);
+        if (name == "ranks") return std::to_string(template_.ranks);
         if (name == "nodes") return std::to_string(nodes_.size());
         if (name == "ranks_per_node") return std::to_string(ranks_on(node));
         if (name == "node_rank") return std::to_string(node);
@@ -150,7 +150,7 @@ private:
     }
 
     void give_cores(RankPlan& plan, const Slots& slots) const {
-        if (slots.size() == 1 && !recipe_.cores_per_rank) return;
+        if (slots.size() == 1 && !template_.cores_per_rank) return;
         std::set<int> cpus;
         int cores = 0;
         for (const SlotId id : slots) {
@@ -162,7 +162,7 @@ private:
         const auto ranks = static_cast<int>(slots.size() / slots_per_rank_);
         plan.cpus.assign(cpus.begin(), cpus.end());
         plan.cores = std::max(1, cores / ranks);
-        if (const auto asked = recipe_.cores_per_rank) {
+        if (const auto asked = template_.cores_per_rank) {
             plan.most_cores = *asked * ranks;
             plan.asked_cores = *asked;
         }
@@ -170,8 +170,8 @@ private:
 
     /// Each rank goes at the pace of its slowest slot, and the fastest has a speed of 1.
     [[nodiscard]] std::string rank_speeds() const {
-        if (recipe_.ranks > most_ranks_told_speeds) return "";
-        std::vector<double> scores(recipe_.ranks, attempt_.scores.empty() ? 1 : 0);
+        if (template_.ranks > most_ranks_told_speeds) return "";
+        std::vector<double> scores(template_.ranks, attempt_.scores.empty() ? 1 : 0);
         for (std::size_t i = 0; i < attempt_.scores.size(); ++i) {
             double& worst = scores[i / slots_per_rank_];
             worst = std::max(worst, attempt_.scores[i]);
@@ -202,16 +202,16 @@ private:
     }
 
     [[nodiscard]] std::string run_id() const {
-        return fmt::format("{}-{}", folder_name(run_.folder.root.filename().string()),
+        return fmt::format("{}-{}", record::folder_name(run_.folder.root.filename().string()),
                            index_of(attempt_.job));
     }
 
     void stand_in_for_torchrun(RankPlan& plan, std::size_t node, std::size_t local_rank) const {
         set(plan, "RANK", planned_.size());
-        set(plan, "WORLD_SIZE", recipe_.ranks);
+        set(plan, "WORLD_SIZE", template_.ranks);
         set(plan, "ROLE_NAME", "default");
         set(plan, "ROLE_RANK", planned_.size());
-        set(plan, "ROLE_WORLD_SIZE", recipe_.ranks);
+        set(plan, "ROLE_WORLD_SIZE", template_.ranks);
         set(plan, "GROUP_RANK", node);
         set(plan, "GROUP_WORLD_SIZE", nodes_.size());
         set(plan, "LOCAL_RANK", local_rank);
@@ -222,7 +222,7 @@ private:
         // With torchrun's "True", every rank would wait for a store that nobody runs.
         set(plan, "TORCHELASTIC_USE_AGENT_STORE", "False");
 
-        std::vector<std::size_t> devices(recipe_.gpus_per_rank);
+        std::vector<std::size_t> devices(template_.gpus_per_rank);
         std::iota(devices.begin(), devices.end(), local_rank * devices.size());
         set(plan, "JAX_LOCAL_DEVICE_IDS", fmt::join(devices, ","));
         set(plan, "JAX_COORDINATOR_ADDRESS", fmt::format("{}:{}", address_, attempt_.port));
@@ -236,12 +236,12 @@ private:
 
     /// A job of one rank may call any launcher, whatever its `launch`.
     void instruct_lone_ranks_launcher(RankPlan& plan) const {
-        if (recipe_.launch != LaunchMode::per_node && !recipe_.is_replica) {
+        if (template_.launch != LaunchMode::per_node && !template_.is_replica) {
             set(plan, "PET_MASTER_PORT", attempt_.port);
         }
-        if (recipe_.launchers.contains(Launcher::mpirun)) {
-            const auto cores = static_cast<std::size_t>(recipe_.cores_per_rank.value_or(1));
-            instruct_mpirun(plan, std::max(recipe_.gpus_per_rank, cores));
+        if (template_.launchers.contains(Launcher::mpirun)) {
+            const auto cores = static_cast<std::size_t>(template_.cores_per_rank.value_or(1));
+            instruct_mpirun(plan, std::max(template_.gpus_per_rank, cores));
         }
     }
 
@@ -298,14 +298,14 @@ private:
     const RunSetting& run_;
     const AttemptPlan& attempt_;
     const JobSpec& job_ = jobs_.jobs[attempt_.job];
-    const Recipe& recipe_ = *job_.recipe;
+    const JobTemplate& template_ = *job_.job_template;
     std::string folder_ = job_.folder();
     std::string job_dir_ = run_.folder.job_dir(folder_);
     std::string address_ = master_address(cluster_, attempt_.slots);
     std::vector<Slots> nodes_ = cluster_.by_node(attempt_.slots);
-    std::size_t slots_per_rank_ = attempt_.slots.size() / recipe_.ranks;
+    std::size_t slots_per_rank_ = attempt_.slots.size() / template_.ranks;
     std::string speeds_ = rank_speeds();
-    std::string peer_key_ = recipe_.ranks > 1 ? new_token() : "";
+    std::string peer_key_ = template_.ranks > 1 ? new_token() : "";
     std::vector<PlannedRank> planned_;
 };
 
@@ -380,8 +380,8 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
     }
     environment["PWD"] = plan.cwd;
     environment["BERTH_JOB_DIR"] = plan.job_dir;
-    environment["BERTH_REPORT"] = plan.log_stem + log_ending::report;
-    environment["TORCHELASTIC_ERROR_FILE"] = plan.log_stem + log_ending::torch_error;
+    environment["BERTH_REPORT"] = plan.log_stem + record::log_ending::report;
+    environment["TORCHELASTIC_ERROR_FILE"] = plan.log_stem + record::log_ending::torch_error;
     for (const auto& [name, value] : plan.variables) {
         if (value) {
             environment[name] = *value;
@@ -401,4 +401,4 @@ Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
     return launch;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

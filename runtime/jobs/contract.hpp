@@ -8,15 +8,15 @@
 #include <tuple>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "policies/cluster/cluster.hpp"
 #include "policies/scheduling/job.hpp"
-#include "runtime/base/environment.hpp"
+#include "record/folder/run_folder.hpp"
 #include "runtime/jobs/job_list.hpp"
 #include "runtime/jobs/variable.hpp"
 #include "runtime/process/launch.hpp"
-#include "runtime/record/run_folder.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// All that the coordinator decides about a rank. Its worker adds what it inherited on its node.
 struct RankPlan {
@@ -50,15 +50,12 @@ struct PlannedRank {
     RankPlan plan;
 };
 
-/// In the environment of every process of a run's jobs, by which their leftovers are found.
-inline constexpr const char* run_mark_variable = "BERTH_RUN_MARK";
-
 /// A secret that one attempt's ranks share, by which built-in workloads know each other.
 inline constexpr const char* peer_key_variable = "BERTH_PEER_KEY";
 
 /// What is the same for every job of a leg.
 struct RunSetting {
-    RunFolder folder;  ///< Absolute.
+    record::RunFolder folder;  ///< Absolute.
     std::string mark;
     Time ends_at = never;
 };
@@ -99,4 +96,4 @@ inline constexpr std::string_view nccl_profiler_plugin = "libberth-nccl-profiler
 [[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
                                 const Environment& inherited);
 
-}  // namespace berth
+}  // namespace berth::runtime

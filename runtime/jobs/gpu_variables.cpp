@@ -4,7 +4,7 @@
 
 #include "runtime/devices/visible_gpus.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 bool is_amds(const Slot& slot) {
@@ -43,4 +43,4 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
     return variables;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

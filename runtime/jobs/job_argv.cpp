@@ -4,13 +4,13 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/jobs/shell_command.hpp"
 #include "runtime/jobs/shell_outline.hpp"
 #include "runtime/jobs/shell_script.hpp"
 #include "runtime/jobs/strict_script.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 struct ShellFunction {
@@ -79,25 +79,27 @@ Argv joined(Argv first, Argv second) {
 
 }  // namespace
 
-Argv command_argv(const Recipe& recipe, const std::string& built_ins,
+Argv command_argv(const JobTemplate& job_template, const std::string& built_ins,
                   const PlaceholderValues& value_of) {
     const CommandTemplate& command =
-        recipe.placed_command ? *recipe.placed_command : recipe.command;
+        job_template.placed_command ? *job_template.placed_command : job_template.command;
     if (const auto* words = std::get_if<std::vector<Template>>(&command)) {
-        return joined(recipe.workload ? Argv{built_ins, *recipe.workload} : Argv{},
+        return joined(job_template.workload ? Argv{built_ins, *job_template.workload} : Argv{},
                       filled(*words, value_of));
     }
     Template script = std::get<Template>(command);
-    if (recipe.workload) {
-        script.text.insert(0, fmt::format("{} {} ", shell_quote(built_ins), *recipe.workload));
+    if (job_template.workload) {
+        script.text.insert(0,
+                           fmt::format("{} {} ", shell_quote(built_ins), *job_template.workload));
     }
     return shell_argv(script, value_of);
 }
 
-Argv with_setup_and_wrapper(const Recipe& recipe, Argv command, const PlaceholderValues& value_of) {
-    Argv wrapped = joined(wrapper_argv(recipe.wrapper, value_of), std::move(command));
-    if (trim(recipe.setup.text).empty()) return wrapped;
-    return joined(setup_argv(recipe.setup, value_of), std::move(wrapped));
+Argv with_setup_and_wrapper(const JobTemplate& job_template, Argv command,
+                            const PlaceholderValues& value_of) {
+    Argv wrapped = joined(wrapper_argv(job_template.wrapper, value_of), std::move(command));
+    if (trim(job_template.setup.text).empty()) return wrapped;
+    return joined(setup_argv(job_template.setup, value_of), std::move(wrapped));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,15 +7,15 @@
 
 #include "runtime/jobs/job_list.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 using Argv = std::vector<std::string>;
 
 /// `built_ins` is the program that is run if the job is a workload.
-[[nodiscard]] Argv command_argv(const Recipe& recipe, const std::string& built_ins,
+[[nodiscard]] Argv command_argv(const JobTemplate& job_template, const std::string& built_ins,
                                 const PlaceholderValues& value_of);
 
-[[nodiscard]] Argv with_setup_and_wrapper(const Recipe& recipe, Argv command,
+[[nodiscard]] Argv with_setup_and_wrapper(const JobTemplate& job_template, Argv command,
                                           const PlaceholderValues& value_of);
 
-}  // namespace berth
+}  // namespace berth::runtime

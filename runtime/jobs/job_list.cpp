@@ -1,25 +1,25 @@
 #include "runtime/jobs/job_list.hpp"
 
+#include "record/folder/run_folder.hpp"
 #include "runtime/jobs/job_secrets.hpp"
-#include "runtime/record/run_folder.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 std::string JobSpec::point() const {
     return point_with(*this, public_values(*this));
 }
 
 std::string JobSpec::folder() const {
-    std::string own = folder_name(recipe->name);
-    if (is_numbered) return own + "/" + name.substr(recipe->name.size() + 1);
+    std::string own = record::folder_name(job_template->name);
+    if (is_numbered) return own + "/" + name.substr(job_template->name.size() + 1);
     if (values.empty()) return own;
     return own + "/" +
-           folder_name(name == unmasked_name(*this) ? point_with(*this, values) : point());
+           record::folder_name(name == unmasked_name(*this) ? point_with(*this, values) : point());
 }
 
 std::optional<std::string> JobSpec::value_of(std::string_view parameter) const {
     for (std::size_t i = 0; i < values.size(); ++i) {
-        if (recipe->parameters[i] == parameter) return values[i];
+        if (job_template->parameters[i] == parameter) return values[i];
     }
     return std::nullopt;
 }
@@ -30,7 +30,7 @@ std::string JobSpec::command_text() const {
 
 std::string JobList::folder_of(std::string_view name) const {
     const JobSpec& first = jobs[*by_name.find(name)->second.begin()];
-    return first.name == name ? first.folder() : folder_name(name);
+    return first.name == name ? first.folder() : record::folder_name(name);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

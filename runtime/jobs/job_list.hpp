@@ -17,7 +17,7 @@
 #include "policies/core/time.hpp"
 #include "runtime/jobs/placeholders.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The placeholders that every job has, beside {dir:JOB} and its sweep's.
 inline constexpr auto standard_placeholders =
@@ -45,7 +45,7 @@ constexpr auto names_of(LaunchMode /*tag*/) {
 enum class Launcher : std::uint8_t { torchrun, accelerate, deepspeed, mpirun, srun };
 
 /// What the members of a sweep have in common.
-struct Recipe {
+struct JobTemplate {
     std::string name;
     std::optional<std::string> workload;  ///< A built-in, to which `command` gives the arguments.
     CommandTemplate command;
@@ -78,7 +78,7 @@ struct Recipe {
 
 struct JobSpec {
     std::string name;
-    std::shared_ptr<const Recipe> recipe;
+    std::shared_ptr<const JobTemplate> job_template;
     std::vector<std::string> values;  ///< One for each of the recipe's parameters.
     bool is_numbered = false;         ///< Its name ends in a number, and not in its point.
 
@@ -102,4 +102,4 @@ struct JobList {
     [[nodiscard]] std::string folder_of(std::string_view name) const;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,12 +4,12 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/environment.hpp"
-#include "runtime/base/text.hpp"
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "record/secrets/secrets.hpp"
 #include "runtime/jobs/shell_command.hpp"
-#include "runtime/record/secrets.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// To mask every "1" or "INFO" in a log would leave little to read, and hide nothing.
@@ -29,7 +29,7 @@ struct FilledText {
     std::vector<Place> places;
 
     void append(const Template& part, const JobSpec& job) {
-        const std::vector<std::string>& parameters = job.recipe->parameters;
+        const std::vector<std::string>& parameters = job.job_template->parameters;
         auto name = part.names.begin();
         for (const char letter : part.text) {
             if (letter != Template::mark) {
@@ -66,9 +66,9 @@ FilledText filled_command(const CommandTemplate& command, const JobSpec& job) {
 
 std::vector<FilledText> commands_of(const JobSpec& job) {
     std::vector<FilledText> texts(3);
-    texts[0] = filled_command(job.recipe->command, job);
-    texts[1] = filled_command(job.recipe->wrapper, job);
-    texts[2].append(job.recipe->setup, job);
+    texts[0] = filled_command(job.job_template->command, job);
+    texts[1] = filled_command(job.job_template->wrapper, job);
+    texts[2].append(job.job_template->setup, job);
     return texts;
 }
 
@@ -93,19 +93,20 @@ std::vector<bool> secret_parameters(const JobSpec& job) {
     };
     for (const FilledText& filled : commands_of(job)) {
         if (filled.places.empty()) continue;
-        for (const std::string_view secret : secrets_in(filled.text)) note(filled, secret);
+        for (const std::string_view secret : record::secrets_in(filled.text)) note(filled, secret);
     }
-    for (const auto& [name, value] : job.recipe->env) {
+    for (const auto& [name, value] : job.job_template->env) {
         if (value.names.empty()) continue;
         FilledText filled;
         filled.append(value, job);
-        const std::vector<std::string_view> inside = secrets_in(filled.text);
+        const std::vector<std::string_view> inside = record::secrets_in(filled.text);
         for (const std::string_view secret : inside) note(filled, secret);
-        if (inside.empty() && is_secret(name, filled.text)) note(filled, filled.text);
+        if (inside.empty() && record::is_secret(name, filled.text)) note(filled, filled.text);
     }
     for (std::size_t i = 0; i < job.values.size(); ++i) {
-        are_secret[i] = may_be_secret(job, i) &&
-                        (are_secret[i] || is_secret(job.recipe->parameters[i], job.values[i]));
+        are_secret[i] =
+            may_be_secret(job, i) &&
+            (are_secret[i] || record::is_secret(job.job_template->parameters[i], job.values[i]));
     }
     return are_secret;
 }
@@ -118,7 +119,7 @@ void add_known(std::vector<std::string>& known, std::string_view value, std::siz
 }
 
 void add_secrets_in(std::vector<std::string>& known, std::string_view text) {
-    for (const std::string_view secret : secrets_in(text)) {
+    for (const std::string_view secret : record::secrets_in(text)) {
         add_known(known, secret, shortest_masked_secret);
         // Between quotes, it may have been taken to run on past its end.
         add_known(known, secret.substr(0, secret.find(' ')), shortest_masked_setting);
@@ -138,7 +139,7 @@ std::vector<std::string> public_values(const JobSpec& job) {
     const std::vector<bool> are_secret = secret_parameters(job);
     std::vector<std::string> values = job.values;
     for (std::size_t i = 0; i < values.size(); ++i) {
-        if (are_secret[i]) values[i] = alias_of(values[i]);
+        if (are_secret[i]) values[i] = record::alias_of(values[i]);
     }
     return values;
 }
@@ -147,7 +148,7 @@ std::string point_with(const JobSpec& job, const std::vector<std::string>& value
     std::string text;
     for (std::size_t i = 0; i < values.size(); ++i) {
         text.append(i == 0 ? "" : ",")
-            .append(job.recipe->parameters[i])
+            .append(job.job_template->parameters[i])
             .append("=")
             .append(values[i]);
     }
@@ -155,48 +156,48 @@ std::string point_with(const JobSpec& job, const std::vector<std::string>& value
 }
 
 std::string unmasked_name(const JobSpec& job) {
-    return job.recipe->name + "-" + on_one_line(point_with(job, job.values));
+    return job.job_template->name + "-" + on_one_line(point_with(job, job.values));
 }
 
 std::string masked_command(const JobSpec& job) {
-    const Recipe& recipe = *job.recipe;
+    const JobTemplate& job_template = *job.job_template;
     const std::vector<bool> are_secret = secret_parameters(job);
     const auto shown = [&](std::string_view key) {
-        const auto place = static_cast<std::size_t>(std::ranges::find(recipe.parameters, key) -
-                                                    recipe.parameters.begin());
+        const auto place = static_cast<std::size_t>(
+            std::ranges::find(job_template.parameters, key) - job_template.parameters.begin());
         if (place >= job.values.size()) return fmt::format("{{{}}}", key);
-        return are_secret[place] ? std::string(secret_mask) : job.values[place];
+        return are_secret[place] ? std::string(record::secret_mask) : job.values[place];
     };
-    std::string text = recipe.workload.value_or("");
+    std::string text = job_template.workload.value_or("");
     const auto append = [&](const std::string& part) { text += (text.empty() ? "" : " ") + part; };
-    if (const auto* script = std::get_if<Template>(&recipe.command)) {
+    if (const auto* script = std::get_if<Template>(&job_template.command)) {
         append(script->fill(shown));
     } else {
-        for (const Template& word : std::get<1>(recipe.command)) {
+        for (const Template& word : std::get<1>(job_template.command)) {
             append(shell_quote(word.fill(shown)));
         }
     }
     // A secret that is named once may stand unnamed elsewhere.
     std::vector<std::string> known;
-    const std::vector<std::string_view> named = secrets_in(text);
+    const std::vector<std::string_view> named = record::secrets_in(text);
     for (const std::string_view secret : named) add_known(known, secret, shortest_masked_setting);
-    for (const auto& [name, value] : recipe.env) {
+    for (const auto& [name, value] : job_template.env) {
         const std::string filled = value_of_variable(value, job);
-        if (is_secret(name, filled)) add_known(known, filled, shortest_masked_setting);
+        if (record::is_secret(name, filled)) add_known(known, filled, shortest_masked_setting);
     }
     known.resize(std::min(known.size(), most_sought_again));
-    return named.empty() && known.empty() ? text : masked(text, known);
+    return named.empty() && known.empty() ? text : record::masked(text, known);
 }
 
 bool has_secrets(const JobSpec& job) {
     const auto is_secret_variable = [&](const auto& variable) {
         return !variable.first.starts_with("BERTH_") &&
-               is_secret(variable.first, value_of_variable(variable.second, job));
+               record::is_secret(variable.first, value_of_variable(variable.second, job));
     };
-    return std::ranges::any_of(job.recipe->env, is_secret_variable) ||
+    return std::ranges::any_of(job.job_template->env, is_secret_variable) ||
            public_values(job) != job.values ||
            std::ranges::any_of(commands_of(job), [](const FilledText& filled) {
-               return !secrets_in(filled.text).empty();
+               return !record::secrets_in(filled.text).empty();
            });
 }
 
@@ -208,14 +209,15 @@ std::string masked_output(const JobSpec& job, std::string_view output) {
     for (std::size_t i = 0; i < are_secret.size(); ++i) {
         if (are_secret[i]) add_known(known, job.values[i], shortest_masked_secret);
     }
-    for (const auto& [name, value] : job.recipe->env) {
+    for (const auto& [name, value] : job.job_template->env) {
         const std::string filled = value_of_variable(value, job);
-        add_known(known, filled,
-                  is_secret(name, filled) ? shortest_masked_secret : shortest_masked_setting);
+        add_known(
+            known, filled,
+            record::is_secret(name, filled) ? shortest_masked_secret : shortest_masked_setting);
         add_secrets_in(known, filled);
     }
     for (const auto& [name, value] : current_environment()) {
-        if (is_secret(name, value)) add_known(known, value, shortest_masked_setting);
+        if (record::is_secret(name, value)) add_known(known, value, shortest_masked_setting);
         add_secrets_in(known, value);
     }
 
@@ -227,7 +229,7 @@ std::string masked_output(const JobSpec& job, std::string_view output) {
         }
     }
     known.emplace_back(output.substr(0, cut));
-    return masked(output, known);
+    return record::masked(output, known);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

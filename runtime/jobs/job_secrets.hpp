@@ -7,7 +7,7 @@
 
 #include "runtime/jobs/job_list.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// With an alias for each that is a secret, by its parameter's name, by its looks or by where the
 /// job puts it.
@@ -29,4 +29,4 @@ namespace berth {
 /// secret arguments, and the secrets of berth's own environment.
 [[nodiscard]] std::string masked_output(const JobSpec& job, std::string_view output);
 
-}  // namespace berth
+}  // namespace berth::runtime

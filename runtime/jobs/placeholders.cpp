@@ -4,7 +4,7 @@
 #include <cctype>
 #include <optional>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// The name in the placeholder that `text` starts with, if it starts with one.
@@ -61,4 +61,4 @@ std::string Template::fill(const PlaceholderValues& value_of) const {
     return filled;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

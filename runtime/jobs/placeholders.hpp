@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::runtime {
 
 inline constexpr std::string_view dir_prefix = "dir:";
 
@@ -27,4 +27,4 @@ struct Template {
 
 [[nodiscard]] bool is_identifier(std::string_view text);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace berth {
+namespace berth::runtime {
 
 bool PluginSteps::merge_into(ReportLine& line) {
     if (const auto seconds = line.metric("nccl_step_seconds")) {
@@ -25,4 +25,4 @@ bool PluginSteps::merge_into(ReportLine& line) {
     return true;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

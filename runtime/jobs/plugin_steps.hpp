@@ -2,7 +2,7 @@
 
 #include "runtime/jobs/report_line.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Joins what the NCCL profiler plugin reports of a rank to what the rank reports itself. The
 /// plugin's steps count until the rank gives one of its own; from then on they only fill in the
@@ -24,4 +24,4 @@ private:
     bool has_own_times_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -20,14 +20,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/descriptor.hpp"
+#include "base/environment.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "policies/cluster/profile.hpp"
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/environment.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/base/text.hpp"
 #include "runtime/process/launch.hpp"
 
-namespace berth::relay {
+namespace berth::runtime::relay {
 namespace {
 
 namespace fs = std::filesystem;
@@ -255,4 +255,4 @@ int run(const std::vector<std::string>& arguments) {
     return ask(first, rest);
 }
 
-}  // namespace berth::relay
+}  // namespace berth::runtime::relay

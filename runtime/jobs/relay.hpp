@@ -2,13 +2,13 @@
 // as it would a rank, with the job's cores, GPUs and environment, and mpirun is given the same
 // program as its remote shell. That leaves mpirun's command in a folder of the run, where the
 // node's relay finds it. So no port is open, the folder's permissions say who may run a command,
-// and whatever is started has a keeper.
+// and whatever is started has a supervisor.
 #pragma once
 
 #include <string>
 #include <vector>
 
-namespace berth::relay {
+namespace berth::runtime::relay {
 
 inline constexpr const char* program = "berth-relay";
 
@@ -29,4 +29,4 @@ inline constexpr const char* lead_group = "--lead-group";
 /// the exit status.
 [[nodiscard]] int run(const std::vector<std::string>& arguments);
 
-}  // namespace berth::relay
+}  // namespace berth::runtime::relay

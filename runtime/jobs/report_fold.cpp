@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-namespace berth {
+namespace berth::runtime {
 
 void ReportFold::add(const ReportLine& line, std::int64_t times, std::int64_t steps,
                      std::int64_t step) {
@@ -28,9 +28,10 @@ std::optional<ReportLine> ReportFold::take() {
     for (const auto& [name, values] : std::exchange(metrics_, {})) {
         line_->metrics.push_back({name, values.last});
         if (values.earlier == 0) continue;
-        line_->bookkeeping.push_back({folded_name(name), static_cast<double>(values.earlier)});
+        line_->bookkeeping.push_back(
+            {record::folded_name(name), static_cast<double>(values.earlier)});
     }
     return std::exchange(line_, std::nullopt);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

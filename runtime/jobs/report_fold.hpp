@@ -6,7 +6,7 @@
 
 #include "runtime/jobs/report_line.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Makes one report line of many, from which each metric's sum and the count of steps still follow.
 class ReportFold {
@@ -27,4 +27,4 @@ private:
     std::map<std::string, Values> metrics_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr std::size_t longest_name = 100;
@@ -46,4 +46,4 @@ ReportLine parse_report_line(std::string_view text, std::string& refused, Report
     return line;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

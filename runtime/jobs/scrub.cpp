@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 bool matches_any(std::string_view name, const auto& patterns) {
@@ -48,4 +48,4 @@ Environment scrubbed(const Environment& inherited, const std::vector<std::string
     return environment;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

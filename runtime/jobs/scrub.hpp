@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// `kept` has names, or their starts and a "*".
 [[nodiscard]] bool is_kept(std::string_view name, const std::vector<std::string>& kept);
@@ -15,4 +15,4 @@ namespace berth {
 [[nodiscard]] Environment scrubbed(const Environment& inherited,
                                    const std::vector<std::string>& kept = {});
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,11 +4,11 @@
 #include <cctype>
 #include <utility>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/jobs/shell_script.hpp"
 #include "runtime/jobs/strict_script.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Keywords and builtins of sh, dash and bash, and assignments. `true` and `false` are left out,
@@ -72,15 +72,4 @@ std::vector<std::string> shell_argv(const Template& command, const PlaceholderVa
     return strict_shell_argv(shell_script(command, value_of));
 }
 
-std::string shell_quote(std::string_view text) {
-    const auto is_plain = [](char letter) {
-        return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-               is_among(letter, "_-+=.,:/@%");
-    };
-    if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-    std::string quoted = "'";
-    for (const char letter : text) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
-    return quoted + "'";
-}
-
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,9 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
 #include "runtime/jobs/placeholders.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The words of a command that is only words and quotes; nothing if it needs a shell for more.
 [[nodiscard]] std::optional<std::vector<Template>> plain_words(const Template& command);
@@ -22,7 +23,4 @@ namespace berth {
 [[nodiscard]] std::vector<std::string> shell_argv(const Template& command,
                                                   const PlaceholderValues& value_of);
 
-/// `text` as one word of a shell's, with quotes only if it needs them.
-[[nodiscard]] std::string shell_quote(std::string_view text);
-
-}  // namespace berth
+}  // namespace berth::runtime

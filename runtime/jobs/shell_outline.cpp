@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Linux passes no longer argument to a program.
@@ -305,4 +305,4 @@ std::optional<ShellOutline> outline_of(std::string_view script) {
     return Outliner(script).run();
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

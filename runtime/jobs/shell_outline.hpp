@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace berth {
+namespace berth::runtime {
 
 /// Offsets into the script.
 struct TextSpan {
@@ -35,4 +35,4 @@ struct ShellOutline {
 /// Nothing if its quotes or brackets do not match, or it is too long or too deep to be a command.
 [[nodiscard]] std::optional<ShellOutline> outline_of(std::string_view script);
 
-}  // namespace berth
+}  // namespace berth::runtime

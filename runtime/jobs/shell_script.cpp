@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/jobs/shell_command.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 enum class Context : std::uint8_t {
@@ -190,4 +190,4 @@ std::string shell_script(const Template& command, const PlaceholderValues& value
     return Rewriter(command, value_of).run();
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,7 +4,7 @@
 
 #include "runtime/jobs/placeholders.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// A script for sh in which each placeholder's value arrives literally.
 ///
@@ -13,4 +13,4 @@ namespace berth {
 /// misread here, the result is a stray quote, and never a value that runs.
 [[nodiscard]] std::string shell_script(const Template& command, const PlaceholderValues& value_of);
 
-}  // namespace berth
+}  // namespace berth::runtime

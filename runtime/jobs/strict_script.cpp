@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "runtime/base/text.hpp"
+#include "base/text.hpp"
 #include "runtime/jobs/shell_outline.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// 141 is SIGPIPE's, which no later stage can have caused in the last one.
@@ -99,4 +99,4 @@ StrictScript strict_script(std::string script) {
     return strict;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

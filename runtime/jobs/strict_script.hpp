@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace berth {
+namespace berth::runtime {
 
 struct StrictScript {
     std::string preamble;  ///< For bash, on one line. It is empty if any sh can run the body.
@@ -16,4 +16,4 @@ struct StrictScript {
 /// a stop signal has run, a failing line no longer ends it.
 [[nodiscard]] StrictScript strict_script(std::string script);
 
-}  // namespace berth
+}  // namespace berth::runtime

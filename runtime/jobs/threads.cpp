@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "runtime/jobs/scrub.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr double no_quota = std::numeric_limits<double>::infinity();
@@ -101,4 +101,4 @@ void fit_threads(Environment& environment, int threads, const std::vector<std::s
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

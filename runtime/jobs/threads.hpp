@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// How many CPUs' worth of time a process may use: the least quota of its cgroup and those above
 /// that, in cgroup v1 or v2. `cgroups` is its /proc/PID/cgroup. Infinite if there is no quota.
@@ -18,4 +18,4 @@ namespace berth {
 /// that were chosen for the whole allocation. Variables that `kept` names stay as they are.
 void fit_threads(Environment& environment, int threads, const std::vector<std::string>& kept);
 
-}  // namespace berth
+}  // namespace berth::runtime

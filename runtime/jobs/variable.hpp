@@ -4,7 +4,7 @@
 #include <string>
 #include <tuple>
 
-namespace berth {
+namespace berth::runtime {
 
 /// One change to the environment that a rank inherits.
 struct Variable {
@@ -14,4 +14,4 @@ struct Variable {
     static auto fields(auto& self) { return std::tie(self.name, self.value); }
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,10 +4,10 @@
 
 #include <array>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 BusyTime::BusyTime(std::string_view proc_stat) {
     // A line is: cpuN user nice system idle iowait irq softirq steal ...
@@ -43,4 +43,4 @@ Seconds BusyTime::of(const CpuList& cpus) const {
     return sum;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -6,7 +6,7 @@
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/time.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// How long each hardware thread of the node has worked since boot, for any process.
 class BusyTime {
@@ -23,4 +23,4 @@ private:
     std::map<int, Seconds> by_cpu_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

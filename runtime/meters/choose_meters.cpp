@@ -2,7 +2,7 @@
 
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 std::vector<std::string> choose_meters(Sampler& sampler, const Hardware& hardware,
                                        const MeterDuty& duty, const RelaySensors& relay) {
@@ -15,4 +15,4 @@ std::vector<std::string> choose_meters(Sampler& sampler, const Hardware& hardwar
     return search.warnings;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -8,7 +8,7 @@
 #include "runtime/meters/duty.hpp"
 #include "runtime/meters/sampler.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The identities of the estimates that stand in for processors and memory with no meter.
 inline constexpr const char* cpu_model_meter = "model";
@@ -23,4 +23,4 @@ using RelaySensors = std::function<GpuSensors(const GpuSensors&)>;
                                                      const MeterDuty& duty,
                                                      const RelaySensors& relay);
 
-}  // namespace berth
+}  // namespace berth::runtime

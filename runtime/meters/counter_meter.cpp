@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Nothing that is switched on draws no power, so a counter that is flat for this long has stuck.
@@ -34,4 +34,4 @@ std::optional<Reading> CounterMeter::read(const Window& window) {
     return energy ? Reading{*energy, ReadingSource::counter} : Reading{};
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

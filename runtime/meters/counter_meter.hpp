@@ -5,7 +5,7 @@
 #include "runtime/devices/answer.hpp"
 #include "runtime/meters/meter.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// A meter that is a count of energy and nothing else. A read that fails costs no energy, since
 /// the next one covers its time.
@@ -27,4 +27,4 @@ private:
     std::optional<Microjoules> last_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

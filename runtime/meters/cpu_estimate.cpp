@@ -5,7 +5,7 @@
 #include "runtime/meters/choose_meters.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr CpuPowerModel model;
@@ -37,10 +37,10 @@ void add_cpu_estimate(MeterSearch& search) {
     const CpuList& cpus = search.has_processors ? search.cpus_left_over : search.duty->held_cpus;
     if (cpus.empty() || search.has_whole_node) return;
     const auto threads = static_cast<double>(cpus.size());
-    MeterRow row = search.row(MeterKind::cpu, cpu_model_meter);
+    record::MeterRow row = search.row(record::MeterKind::cpu, cpu_model_meter);
     row.idle_watts = model.idle_watts_per_thread * threads;
     search.sampler->add(std::make_unique<CpuEstimate>(threads), row, cpus);
     search.has_processors = true;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

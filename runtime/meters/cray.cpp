@@ -8,7 +8,7 @@
 #include "runtime/meters/counter_meter.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr Seconds scan_period = 0.1;
@@ -116,8 +116,8 @@ void add_whole_node(MeterSearch& search, const std::shared_ptr<Scan>& scan) {
         return;
     }
     search.sampler->add_whole_node(std::make_unique<CrayMeter>(scan, "energy", accelerators),
-                                   search.row(MeterKind::rest, "rest of node"), search.node_cpus,
-                                   gpus_stay_in);
+                                   search.row(record::MeterKind::rest, "rest of node"),
+                                   search.node_cpus, gpus_stay_in);
     search.has_whole_node = true;
 }
 
@@ -130,7 +130,7 @@ void add_cray_meters(MeterSearch& search) {
         search.has_processors = !scan->counters_of("cpu").empty();
         return;
     }
-    const auto add_part = [&](const std::string& part, MeterKind kind, bool& is_metered) {
+    const auto add_part = [&](const std::string& part, record::MeterKind kind, bool& is_metered) {
         if (is_metered) return;
         for (const std::string& name : scan->counters_of(part)) {
             search.sampler->add(std::make_unique<CrayMeter>(scan, name), search.row(kind, name),
@@ -138,9 +138,9 @@ void add_cray_meters(MeterSearch& search) {
             is_metered = true;
         }
     };
-    add_part("cpu", MeterKind::cpu, search.has_processors);
-    add_part("memory", MeterKind::dram, search.has_memory);
+    add_part("cpu", record::MeterKind::cpu, search.has_processors);
+    add_part("memory", record::MeterKind::dram, search.has_memory);
     if (scan->has("energy")) add_whole_node(search, scan);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

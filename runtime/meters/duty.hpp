@@ -8,7 +8,7 @@
 
 #include "policies/cluster/cluster.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 struct MeteredGpu {
     std::string board_uuid;
@@ -44,4 +44,4 @@ struct MeterDuty {
     }
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

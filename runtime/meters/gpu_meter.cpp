@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// The counter moves in steps about 100 ms apart; one that is flat for this long has stuck.
@@ -150,4 +150,4 @@ std::string GpuMeter::method() const {
     return fmt::format("{}", fmt::join(used, ", or else "));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

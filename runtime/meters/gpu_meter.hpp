@@ -6,7 +6,7 @@
 #include "runtime/meters/meter.hpp"
 #include "runtime/meters/power_integral.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// A GPU's energy counter; failing that its power, integrated; and failing that an estimate from
 /// its power limit or its rated power.
@@ -47,4 +47,4 @@ private:
     std::set<Basis> bases_used_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// A counter's next answer covers the gap exactly, so it is worth a longer wait than power is.
@@ -77,4 +77,4 @@ void GpuReader::note_hang(Seconds asked_at) {
     figures_ = {.time = now, .microjoules = silence, .microwatts = silence};
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

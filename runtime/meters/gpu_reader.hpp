@@ -3,7 +3,7 @@
 #include "runtime/devices/driver_thread.hpp"
 #include "runtime/devices/gpu_backend.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Fetches one GPU's figures on a thread of its own, and keeps the latest. Times are monotonic.
 class GpuReader {
@@ -50,4 +50,4 @@ private:
     DriverThread<Figures> thread_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

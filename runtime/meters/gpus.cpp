@@ -4,7 +4,7 @@
 #include "runtime/meters/gpu_meter.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 void add_gpu_meters(MeterSearch& search) {
     const MeterDuty& duty = *search.duty;
@@ -15,7 +15,7 @@ void add_gpu_meters(MeterSearch& search) {
         sensors->rated_watts = rated_watts;
         if (search.has_whole_node) sensors->forbid_estimates();
         search.sampler->add(std::make_unique<GpuMeter>(search.relay(*sensors)),
-                            search.row(MeterKind::gpu, board));
+                            search.row(record::MeterKind::gpu, board));
     }
 
     search.has_memory |= duty.widest_scope == SensorScope::with_processor_and_memory;
@@ -29,4 +29,4 @@ void add_gpu_meters(MeterSearch& search) {
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,7 +7,7 @@
 #include "runtime/meters/power_integral.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr std::string_view grace_label = "Grace Power Socket ";
@@ -79,9 +79,9 @@ void add_grace_meters(MeterSearch& search) {
     }
     for (const auto& [socket, sensor] : by_socket) {
         search.sampler->add(std::make_unique<GraceMeter>(sensor),
-                            search.row(MeterKind::cpu, sensor.label), search.node_cpus);
+                            search.row(record::MeterKind::cpu, sensor.label), search.node_cpus);
         search.has_processors = search.has_memory = true;
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

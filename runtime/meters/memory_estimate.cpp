@@ -4,7 +4,7 @@
 #include "runtime/meters/choose_meters.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 class MemoryEstimate final : public Meter {
@@ -31,10 +31,10 @@ void add_memory_estimate(MeterSearch& search) {
     const double bytes = search.hardware->memory.held(static_cast<double>(held.size()) /
                                                       static_cast<double>(search.node_cpus.size()));
     if (bytes <= 0) return;
-    MeterRow row = search.row(MeterKind::dram, memory_model_meter);
+    record::MeterRow row = search.row(record::MeterKind::dram, memory_model_meter);
     row.idle_watts = dram_watts_per_gigabyte * bytes / (1U << 30U);
     search.sampler->add(std::make_unique<MemoryEstimate>(row.idle_watts), row, held);
     search.has_memory = true;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

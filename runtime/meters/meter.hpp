@@ -6,7 +6,7 @@
 
 #include "policies/accounting/energy.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The time since a meter last gave a reading.
 struct Window {
@@ -68,4 +68,4 @@ private:
     std::string fault_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

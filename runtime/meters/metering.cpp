@@ -4,7 +4,7 @@
 
 #include "runtime/meters/choose_meters.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// How often the GPUs' threads are looked at while their answers are expected.
@@ -85,4 +85,4 @@ std::optional<Sample> Metering::serve() {
     return sampler_.sample(clock_->now(), busy, false);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -10,7 +10,7 @@
 #include "runtime/meters/gpu_reader.hpp"
 #include "runtime/meters/sampler.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// A worker's meters, in real time. Whenever the sampler is due, every GPU's thread is asked for
 /// its figures, and the sampler runs once the prompt ones have answered. So the readings of healthy
@@ -49,4 +49,4 @@ private:
     std::optional<Round> round_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Samples are due every 0.1 s; one that is older than this says little about now.
@@ -29,4 +29,4 @@ std::optional<Microjoules> PowerIntegral::take(Time end) {
     return std::exchange(energy_, 0);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

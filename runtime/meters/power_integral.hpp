@@ -4,7 +4,7 @@
 
 #include "policies/accounting/energy.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Energy from samples of power, by trapezoids over the times at which they were really taken.
 class PowerIntegral {
@@ -29,4 +29,4 @@ private:
     Microjoules energy_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -5,12 +5,12 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "runtime/devices/sysfs.hpp"
 #include "runtime/meters/counter_meter.hpp"
 #include "runtime/meters/sources.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// More than this from one zone is a reset or a fault, not a wrap.
@@ -122,7 +122,7 @@ void add_rapl_meters(MeterSearch& search) {
         (zone.is_dram() ? search.has_memory : search.has_processors) = true;
         search.sampler->add(
             std::make_unique<RaplMeter>(zone),
-            search.row(zone.is_dram() ? MeterKind::dram : MeterKind::cpu,
+            search.row(zone.is_dram() ? record::MeterKind::dram : record::MeterKind::cpu,
                        fmt::format("{} {}", zone.folder.filename().string(), zone.name)),
             search.node_cpus);
     }
@@ -135,4 +135,4 @@ void add_rapl_meters(MeterSearch& search) {
         powercap.string()));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

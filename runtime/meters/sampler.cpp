@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr Seconds period = 1;
@@ -27,11 +27,11 @@ constexpr double idle_share_of_threads = 0.02;
 
 }  // namespace
 
-void Sampler::add(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus) {
+void Sampler::add(std::unique_ptr<Meter> meter, record::MeterRow row, CpuList cpus) {
     parts_.emplace_back(std::move(meter), std::move(row), std::move(cpus));
 }
 
-void Sampler::add_whole_node(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus,
+void Sampler::add_whole_node(std::unique_ptr<Meter> meter, record::MeterRow row, CpuList cpus,
                              bool contains_gpus) {
     whole_ = WholeNode{{std::move(meter), std::move(row), std::move(cpus)}, contains_gpus};
 }
@@ -78,7 +78,7 @@ Sample Sampler::sample(Time now, const BusyTime& busy, bool is_last) {
         all_answered &= reading.has_value();
         if (!reading) continue;
         part.record(window, *reading, sample);
-        if (whole_ && (whole_->contains_gpus || part.row.kind != MeterKind::gpu)) {
+        if (whole_ && (whole_->contains_gpus || part.row.kind != record::MeterKind::gpu)) {
             whole_->in_parts += reading->energy;
         }
     }
@@ -122,7 +122,8 @@ void Sampler::WholeNode::record_rest(const Window& window, Sample& sample) {
     channel.record(window, *reading, sample);
 }
 
-Sampler::Channel::Channel(std::unique_ptr<Meter> its_meter, MeterRow its_row, CpuList its_cpus)
+Sampler::Channel::Channel(std::unique_ptr<Meter> its_meter, record::MeterRow its_row,
+                          CpuList its_cpus)
     : meter(std::move(its_meter)), row(std::move(its_row)), cpus(std::move(its_cpus)) {
     if (!cpus.empty()) row.cpu_threads = static_cast<double>(cpus.size());
 }
@@ -154,9 +155,9 @@ std::optional<Reading> Sampler::Channel::read(const Window& window, Sample& samp
 
 void Sampler::Channel::record(const Window& window, const Reading& reading, Sample& sample) {
     const bool missing = reading.source == ReadingSource::missing;
-    sample.rows.emplace_back(EnergyRow{row.meter, window.start, window.end,
-                                       missing ? no_number : reading.energy, reading.source,
-                                       cpus.empty() ? unknown : window.busy_seconds});
+    sample.rows.emplace_back(record::EnergyRow{row.meter, window.start, window.end,
+                                               missing ? no_number : reading.energy, reading.source,
+                                               cpus.empty() ? unknown : window.busy_seconds});
     const std::string earlier_method = std::exchange(row.method, meter->method());
     if (learn_idle_power(window, reading) || row.method != earlier_method) {
         sample.rows.emplace_back(row);
@@ -188,7 +189,7 @@ void Sampler::Channel::tell_of_faults(Sample& sample) {
 bool Sampler::Channel::learn_idle_power(const Window& window, const Reading& reading) {
     const bool is_measured =
         reading.source == ReadingSource::counter || reading.source == ReadingSource::sampled;
-    if (cpus.empty() || row.kind == MeterKind::rest || !is_measured) return false;
+    if (cpus.empty() || row.kind == record::MeterKind::rest || !is_measured) return false;
     const Seconds shortest =
         std::max(shortest_idle_window, fewest_idle_steps * meter->resolution());
     const double allowed = std::max(idle_threads, idle_share_of_threads * row.cpu_threads);
@@ -199,4 +200,4 @@ bool Sampler::Channel::learn_idle_power(const Window& window, const Reading& rea
     return true;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

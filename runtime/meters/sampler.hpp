@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "policies/cluster/cluster.hpp"
+#include "record/rows/rows.hpp"
 #include "runtime/meters/busy_time.hpp"
 #include "runtime/meters/meter.hpp"
-#include "runtime/record/rows.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// What the meters have to tell. Each warning and each loss is told once.
 struct Sample {
-    std::vector<Row> rows;
+    std::vector<record::Row> rows;
     std::vector<std::string> warnings;
     std::vector<std::string> lost;  ///< The identities of meters whose devices have gone.
 };
@@ -24,11 +24,11 @@ struct Sample {
 class Sampler {
 public:
     /// `cpus` are the threads that draw power through the meter; none for a GPU's.
-    void add(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus = {});
+    void add(std::unique_ptr<Meter> meter, record::MeterRow row, CpuList cpus = {});
 
     /// A meter that contains all the others, or all but the GPUs'. What it counts beyond them is
     /// recorded.
-    void add_whole_node(std::unique_ptr<Meter> meter, MeterRow row, CpuList cpus,
+    void add_whole_node(std::unique_ptr<Meter> meter, record::MeterRow row, CpuList cpus,
                         bool contains_gpus);
 
     [[nodiscard]] std::size_t meter_count() const { return parts_.size() + (whole_ ? 1 : 0); }
@@ -52,7 +52,7 @@ public:
 private:
     struct Channel {
         std::unique_ptr<Meter> meter;
-        MeterRow row;
+        record::MeterRow row;
         CpuList cpus;
         Time covered_to = 0;
         Seconds busy_seconds = 0;
@@ -60,7 +60,7 @@ private:
         bool has_warned = false;
         bool was_lost = false;
 
-        Channel(std::unique_ptr<Meter> its_meter, MeterRow its_row, CpuList its_cpus);
+        Channel(std::unique_ptr<Meter> its_meter, record::MeterRow its_row, CpuList its_cpus);
 
         void start(MeterId id, Time now, const BusyTime& busy, Sample& sample);
         [[nodiscard]] Window window_to(Time now, const BusyTime& busy, bool is_last) const;
@@ -89,4 +89,4 @@ private:
     bool is_hurried_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

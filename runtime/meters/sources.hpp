@@ -8,7 +8,7 @@
 #include "policies/core/declared.hpp"
 #include "runtime/meters/choose_meters.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Handed from source to source. Each meters only what no earlier one did, and notes what it took.
 struct MeterSearch {
@@ -23,7 +23,7 @@ struct MeterSearch {
     bool has_whole_node = false;  ///< Then nothing is estimated, so that the parts add up to it.
     std::vector<std::string> warnings;
 
-    [[nodiscard]] MeterRow row(MeterKind kind, std::string identity) const {
+    [[nodiscard]] record::MeterRow row(record::MeterKind kind, std::string identity) const {
         return {.node = hardware->inventory.node, .kind = kind, .identity = std::move(identity)};
     }
 };
@@ -45,4 +45,4 @@ inline constexpr std::array meter_sources{
     MeterSource{BERTH_DECLARED(AddMeters, add_memory_estimate)},
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

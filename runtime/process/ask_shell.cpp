@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdio>
 
-namespace berth {
+namespace berth::runtime {
 
 ShellAnswer ask_shell(const std::string& command) {
     // NOLINTNEXTLINE(bugprone-command-processor): the callers quote whatever varies
@@ -16,4 +16,4 @@ ShellAnswer ask_shell(const std::string& command) {
     return answer;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace berth {
+namespace berth::runtime {
 
 struct ShellAnswer {
     bool succeeded = false;
@@ -12,4 +12,4 @@ struct ShellAnswer {
 /// Runs a short command to its end. It forks, so it is not for a process that has started MPI.
 [[nodiscard]] ShellAnswer ask_shell(const std::string& command);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "runtime/base/codec.hpp"
-#include "runtime/base/descriptor.hpp"
+#include "base/codec.hpp"
+#include "base/descriptor.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Whole messages over a stream socket between two of berth's processes on one node.
 class Channel {
@@ -16,8 +16,8 @@ public:
     [[nodiscard]] pollfd to_poll() const { return {socket_.number(), POLLIN, 0}; }
 
     [[nodiscard]] bool is_ready() const {
-        pollfd news = to_poll();
-        return poll(&news, 1, 0) > 0;
+        pollfd event = to_poll();
+        return poll(&event, 1, 0) > 0;
     }
 
     /// Does nothing if the other end has gone; `receive` is where that shows.
@@ -49,4 +49,4 @@ private:
     Descriptor socket_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -1,4 +1,4 @@
-// What a worker and a rank's keeper say to each other. Times are on the monotonic clock.
+// What a worker and a rank's supervisor say to each other. Times are on the monotonic clock.
 #pragma once
 
 #include <csignal>
@@ -10,7 +10,7 @@
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/time.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// The shell's exit codes.
 inline constexpr int exit_cannot_start = 126;
@@ -21,7 +21,7 @@ inline constexpr int exit_after_signal = 128;
 /// that its lease will never be renewed. It needs no help from the worker.
 inline constexpr const char* given_up_ending = ".lost";
 
-/// For a keeper that has no rank.
+/// For a supervisor that has no rank.
 struct Launch {
     std::vector<std::string> argv;
     std::vector<std::string> environment;  ///< Each "NAME=value".
@@ -32,7 +32,7 @@ struct Launch {
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
-    Seconds grace = 0;  ///< If SIGTERM comes to the keeper or its worker.
+    Seconds grace = 0;  ///< If SIGTERM comes to the supervisor or its worker.
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
@@ -48,7 +48,7 @@ struct StopRequest {
     static auto fields(auto& self) { return std::tie(self.grace); }
 };
 
-using KeeperOrder = std::variant<Launch, StopRequest>;
+using SupervisorCommand = std::variant<Launch, StopRequest>;
 
 /// The CPU time of the rank and all its descendants so far.
 struct CpuUsed {
@@ -65,7 +65,7 @@ struct Stall {
     static auto fields(auto& self) { return std::tie(self.is_stalled); }
 };
 
-/// Sent when no process of the rank is left. Unless it was lost, the keeper then takes another.
+/// Sent when no process of the rank is left. Unless it was lost, the supervisor then takes another.
 struct ProcessExit {
     Seconds time = 0;  ///< When the main process ended.
     int code = 0;
@@ -80,6 +80,9 @@ struct ProcessExit {
     }
 };
 
-using KeeperNews = std::variant<CpuUsed, Stall, ProcessExit>;
+using SupervisorEvent = std::variant<CpuUsed, Stall, ProcessExit>;
 
-}  // namespace berth
+/// In the environment of every process of a run's jobs, by which their leftovers are found.
+inline constexpr const char* run_mark_variable = "BERTH_RUN_MARK";
+
+}  // namespace berth::runtime

@@ -11,12 +11,13 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/jobs/contract.hpp"
-#include "runtime/process/process_tree.hpp"
+#include "base/descriptor.hpp"
+#include "base/process_tree.hpp"
+#include "base/text.hpp"
+#include "record/folder/run_folder.hpp"
+#include "runtime/process/launch.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr Seconds pass_period = 0.02;
@@ -58,7 +59,7 @@ Trail Trail::of_legs(const std::vector<std::string>& marks, const std::filesyste
 Trail Trail::of_ranks(const std::vector<std::string>& log_stems) {
     Trail trail{.prefix = fmt::format("{}=", run_mark_variable)};
     for (const std::string& stem : log_stems) {
-        trail.entries.push_back(fmt::format("BERTH_REPORT={}{}", stem, log_ending::report));
+        trail.entries.push_back(fmt::format("BERTH_REPORT={}{}", stem, record::log_ending::report));
     }
     return trail;
 }
@@ -95,4 +96,4 @@ void LeftoverSweep::kill_if_on_trail(pid_t pid) {
     ++killed_;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -1,5 +1,5 @@
-// Processes that have outlived their keeper. No parent leads to them any more, so they are found by
-// the environment that they inherited.
+// Processes that have outlived their supervisor. No parent leads to them any more, so they are
+// found by the environment that they inherited.
 #pragma once
 
 #include <sys/types.h>
@@ -11,9 +11,9 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime/base/clock.hpp"
+#include "base/clock.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// An environment that has one of these entries, and also one that starts with `prefix`.
 struct Trail {
@@ -55,4 +55,4 @@ private:
     Seconds gives_up_at_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

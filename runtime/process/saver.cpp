@@ -6,10 +6,10 @@
 
 #include <utility>
 
-#include "runtime/base/clock.hpp"
-#include "runtime/base/descriptor.hpp"
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr const char* saving_ending = ".saving";
@@ -44,4 +44,4 @@ bool SaverWatch::is_saving() {
     return now < changed_at_ + longest_silence;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

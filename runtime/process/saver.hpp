@@ -1,5 +1,5 @@
-// A rank that outlives its run, to use its grace, has a file beside its logs that its keeper keeps
-// renewing. The next leg goes by that, on whatever node it is, and does not start the job
+// A rank that outlives its run, to use its grace, has a file beside its logs that its supervisor
+// keeps renewing. The next leg goes by that, on whatever node it is, and does not start the job
 // meanwhile.
 #pragma once
 
@@ -7,9 +7,9 @@
 
 #include "policies/core/time.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
-/// The keeper's side. The file is there from the first `renew` for as long as this is.
+/// The supervisor's side. The file is there from the first `renew` for as long as this is.
 class SaverMark {
 public:
     explicit SaverMark(const std::string& log_stem);
@@ -39,4 +39,4 @@ private:
     Seconds looked_at_ = -never;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

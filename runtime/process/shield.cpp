@@ -12,14 +12,14 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/process/keeper.hpp"
+#include "base/descriptor.hpp"
+#include "base/errors.hpp"
+#include "base/process_tree.hpp"
+#include "base/text.hpp"
 #include "runtime/process/launch.hpp"
-#include "runtime/process/process_tree.hpp"
+#include "runtime/process/supervisor.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 sigset_t set_of(std::initializer_list<int> signals) {
@@ -59,23 +59,23 @@ void terminate_workers_under(pid_t parent, std::set<pid_t>& terminated) {
     }
 }
 
-bool has_keepers() {
+bool has_supervisors() {
     return std::ranges::any_of(descendants(), [](pid_t pid) {
-        return trim(read_system_file(folder_of(pid) / "comm").value_or("")) == keeper_name;
+        return trim(read_system_file(folder_of(pid) / "comm").value_or("")) == supervisor_name;
     });
 }
 
 }  // namespace
 
 int run_shielded(std::vector<std::string> argv) {
-    prctl(PR_SET_CHILD_SUBREAPER, 1);  // of the keepers that outlive their workers
+    prctl(PR_SET_CHILD_SUBREAPER, 1);  // of the supervisors that outlive their workers
     const sigset_t heard = set_of({SIGTERM, SIGINT, SIGUSR1, SIGUSR2, SIGCHLD});
     sigprocmask(SIG_BLOCK, &heard, nullptr);
     const pid_t command = spawn_deaf(std::move(argv));
 
     std::optional<int> exit_code;
     std::set<pid_t> terminated;
-    for (bool is_terminated = false; !exit_code || has_keepers();) {
+    for (bool is_terminated = false; !exit_code || has_supervisors();) {
         // A worker that is not yet there is looked for again.
         constexpr timespec look_period{0, 100'000'000};
         const int signal =
@@ -93,4 +93,4 @@ int run_shielded(std::vector<std::string> argv) {
     return *exit_code;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

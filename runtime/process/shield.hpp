@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-namespace berth {
+namespace berth::runtime {
 
 /// Runs the command, and returns its exit status as a shell would, once the ranks under it are
 /// gone too. TERM and INT go to the workers below as TERM; USR1 and USR2 go to the command as USR1.
 [[nodiscard]] int run_shielded(std::vector<std::string> argv);
 
-}  // namespace berth
+}  // namespace berth::runtime

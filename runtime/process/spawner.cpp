@@ -11,11 +11,11 @@
 #include <csignal>
 #include <cstring>
 
-#include "runtime/base/errors.hpp"
-#include "runtime/process/keeper.hpp"
+#include "base/errors.hpp"
 #include "runtime/process/start_rank.hpp"
+#include "runtime/process/supervisor.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 std::pair<Descriptor, Descriptor> socket_pair() {
@@ -77,7 +77,7 @@ int detach(int requests) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
-    std::signal(SIGCHLD, SIG_IGN);  // keepers need no reaping
+    std::signal(SIGCHLD, SIG_IGN);  // supervisors need no reaping
 
     constexpr int kept = STDERR_FILENO + 1;
     dup2(requests, kept);
@@ -114,10 +114,10 @@ Spawner::~Spawner() {
     waitpid(pid_, nullptr, 0);
 }
 
-Channel Spawner::new_keeper() const {
+Channel Spawner::new_supervisor() const {
     auto [ours, theirs] = socket_pair();
     Parcel().send(requests_.number(), theirs);
     return Channel(std::move(ours));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -5,9 +5,9 @@
 #include "runtime/process/channel.hpp"
 #include "runtime/process/worker_state.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
-/// A small process that forks the keepers. Forking the worker itself would be slow once it has
+/// A small process that forks the supervisors. Forking the worker itself would be slow once it has
 /// grown, unsafe once MPI has started threads and pinned memory, and would leak MPI's sockets.
 /// It is in a session of its own, out of reach of the signals that mpirun sends to process groups.
 class Spawner {
@@ -18,10 +18,10 @@ public:
     Spawner& operator=(const Spawner&) = delete;
     ~Spawner();
 
-    /// A channel to a new keeper. If none could be started, the channel is found closed.
-    [[nodiscard]] Channel new_keeper() const;
+    /// A channel to a new supervisor. If none could be started, the channel is found closed.
+    [[nodiscard]] Channel new_supervisor() const;
 
-    /// Ready if the spawner has been killed. The keepers that it has made go on.
+    /// Ready if the spawner has been killed. The supervisors that it has made go on.
     [[nodiscard]] pollfd to_poll() const { return {requests_.number(), POLLIN, 0}; }
 
     [[nodiscard]] WorkerState& worker_state() const { return *state_; }
@@ -32,4 +32,4 @@ private:
     pid_t pid_ = 0;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

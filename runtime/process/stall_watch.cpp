@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "runtime/record/run_folder.hpp"
+#include "record/folder/run_folder.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 constexpr double looks_per_timeout = 10;
@@ -39,7 +39,8 @@ std::optional<Stall> StallWatch::look() {
 /// With the times of writing, because a report that is written with > need not grow.
 std::string StallWatch::state_of_logs() const {
     std::string state;
-    for (const char* ending : {log_ending::output, log_ending::errors, log_ending::report}) {
+    for (const char* ending :
+         {record::log_ending::output, record::log_ending::errors, record::log_ending::report}) {
         struct stat log{};
         if (stat((log_stem_ + ending).c_str(), &log) != 0) continue;
         state += fmt::format("{} {}.{} ", log.st_size, log.st_mtim.tv_sec, log.st_mtim.tv_nsec);
@@ -47,4 +48,4 @@ std::string StallWatch::state_of_logs() const {
     return state;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

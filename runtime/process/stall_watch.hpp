@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "runtime/base/waking_clock.hpp"
+#include "base/waking_clock.hpp"
 #include "runtime/process/launch.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Notices when a rank has written nothing to its output, its errors or its report for a time.
 class StallWatch {
@@ -32,4 +32,4 @@ private:
     bool is_stalled_ = false;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

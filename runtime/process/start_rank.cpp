@@ -17,12 +17,12 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/descriptor.hpp"
-#include "runtime/base/errors.hpp"
-#include "runtime/record/folder_access.hpp"
-#include "runtime/record/run_folder.hpp"
+#include "base/descriptor.hpp"
+#include "base/errors.hpp"
+#include "record/folder/folder_access.hpp"
+#include "record/folder/run_folder.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
@@ -38,7 +38,8 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the path
 void make_folder(const std::filesystem::path& path) {
     const auto make = [&] {
-        return mkdir(path.c_str(), ACCESSPERMS & ~writing_by_others) == 0 || errno == EEXIST;
+        return mkdir(path.c_str(), ACCESSPERMS & ~record::writing_by_others) == 0 ||
+               errno == EEXIST;
     };
     if (make()) return;
     if (errno == ENOENT && path.has_relative_path()) make_folder(path.parent_path());
@@ -47,7 +48,7 @@ void make_folder(const std::filesystem::path& path) {
 
 Descriptor open_log(const std::string& path) {
     Descriptor log(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
-                        DEFFILEMODE & ~writing_by_others));
+                        DEFFILEMODE & ~record::writing_by_others));
     if (!log) throw_errno("cannot open " + path);
     return log;
 }
@@ -60,7 +61,7 @@ std::vector<cpu_set_t> mask_of(const CpuList& cpus) {
     return mask;
 }
 
-/// The child borrows its keeper's memory until it execs, as with vfork: to copy the mappings of
+/// The child borrows its supervisor's memory until it execs, as with vfork: to copy the mappings of
 /// berth's libraries would cost more than a short job. So all is prepared here, and the child only
 /// makes system calls and leaves its errors behind.
 struct Birth {
@@ -70,7 +71,7 @@ struct Birth {
     std::vector<char*> argv = pointers_to(launch.argv);
     std::vector<char*> environment = pointers_to(launch.environment);
     std::vector<cpu_set_t> mask = mask_of(launch.cpus);
-    pid_t keeper = getpid();
+    pid_t supervisor = getpid();
     int binding_error = 0;
     int entering_error = 0;
     int running_error = 0;
@@ -79,7 +80,8 @@ struct Birth {
         auto& birth = *static_cast<Birth*>(address);
         setsid();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (getppid() != birth.keeper) return exit_cannot_start;  // it died before that took effect
+        if (getppid() != birth.supervisor)
+            return exit_cannot_start;  // it died before that took effect
         dup2(birth.output.number(), STDOUT_FILENO);
         dup2(birth.errors.number(), STDERR_FILENO);
         if (sched_setaffinity(0, std::span(birth.mask).size_bytes(), birth.mask.data()) != 0) {
@@ -110,9 +112,9 @@ struct Birth {
 pid_t start_rank(const Launch& launch) {
     make_folder(std::filesystem::path(launch.log_stem).parent_path());
     make_folder(launch.job_dir);
-    open_log(launch.log_stem + log_ending::report);
-    Birth birth{launch, open_log(launch.log_stem + log_ending::output),
-                open_log(launch.log_stem + log_ending::errors)};
+    open_log(launch.log_stem + record::log_ending::report);
+    Birth birth{launch, open_log(launch.log_stem + record::log_ending::output),
+                open_log(launch.log_stem + record::log_ending::errors)};
 
     // execvp puts a script's arguments on the stack.
     constexpr std::size_t least_stack_bytes = std::size_t{64} << 10U;
@@ -144,4 +146,4 @@ void close_descriptors_from(int first) {
     }
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

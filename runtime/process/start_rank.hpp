@@ -4,7 +4,7 @@
 
 #include "runtime/process/launch.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Makes the rank's folders and logs, and starts its main process in a session of its own, bound
 /// to its cores, with default signals and no other descriptor of berth's. If the program cannot be
@@ -15,4 +15,4 @@ namespace berth {
 /// Closes every descriptor from `first` up.
 void close_descriptors_from(int first);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,10 +4,10 @@
 
 #include "policies/core/time.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
-/// Memory that a worker shares with its keepers, so that these facts reach them even if the worker
-/// is waiting for a file system, or is killed a moment later.
+/// Memory that a worker shares with its supervisors, so that these facts reach them even if the
+/// worker is waiting for a file system, or is killed a moment later.
 struct WorkerState {
     /// Ranks may run until then, on the monotonic clock, and are paused until the lease is renewed.
     /// This keeps a job from running twice at once when its worker is frozen or cut off.
@@ -19,4 +19,4 @@ struct WorkerState {
     static_assert(std::atomic<Seconds>::is_always_lock_free);
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

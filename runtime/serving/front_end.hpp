@@ -6,9 +6,9 @@
 
 #include "runtime/serving/traffic_meter.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
-class FrontDesk;
+class InferenceHandler;
 
 /// A service's server, on a thread of its own. Its functions are for the coordinator's thread, and
 /// none of them waits.
@@ -24,11 +24,11 @@ public:
 
     /// A job has started there. News of it follows.
     void attach(Endpoint endpoint);
-    void use(LinkId link, std::size_t sharing);
-    void retire(LinkId link);
+    void use(ConnectionId link, std::size_t sharing);
+    void retire(ConnectionId link);
 
     /// Its job has ended.
-    void detach(LinkId link);
+    void detach(ConnectionId link);
 
     void follow(Routing routing);
 
@@ -38,20 +38,20 @@ public:
     /// Answers whatever is left with an error, and ends the thread.
     void stop();
 
-    [[nodiscard]] std::vector<ServiceNews> take_news();
+    [[nodiscard]] std::vector<FrontEndEvent> take_events();
     [[nodiscard]] TrafficMeter& meter() { return meter_; }
 
 private:
-    void tell(ServiceNews news);
+    void notify(FrontEndEvent event);
 
     ServiceSetting setting_;
     TrafficMeter meter_;
     std::mutex mutex_;
-    std::vector<ServiceNews> news_;
+    std::vector<FrontEndEvent> news_;
     wire::EventLoop loop_{2};  ///< With two helpers, so that one huge request leaves one free.
-    std::unique_ptr<FrontDesk> desk_;
+    std::unique_ptr<InferenceHandler> handler_;
     int port_;
     std::thread thread_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,12 +7,12 @@
 
 #include <fmt/format.h>
 
-#include "runtime/base/errors.hpp"
-#include "runtime/base/text.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
 #include "wire/http/client.hpp"
-#include "wire/inference/routes.hpp"
+#include "wire/http/routes.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 using wire::Status;
@@ -164,4 +164,4 @@ LoadOutcome generate_load(const LoadTarget& target, const LoadPlan& plan) {
     return Generator(target, plan).run();
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -11,7 +11,7 @@
 #include "wire/http/http.hpp"
 #include "wire/inference/signature.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 struct LoadTarget {
     wire::Address address;
@@ -48,4 +48,4 @@ struct LoadOutcome {
 
 [[nodiscard]] LoadOutcome generate_load(const LoadTarget& target, const LoadPlan& plan);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 [[noreturn]] void reject_rows(const wire::Tensor& output) {
@@ -82,4 +82,4 @@ std::vector<wire::Tensors> cut_outputs(std::span<const Part> call, wire::Tensors
     return pieces;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -7,7 +7,7 @@
 
 #include "runtime/serving/setting.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 struct PendingRequest {
     wire::InferRequest request;
@@ -21,7 +21,7 @@ struct PendingRequest {
     std::size_t variant = 0;
     std::map<std::size_t, wire::Tensors> pieces;  ///< Of its outputs, by their first rows.
     std::size_t items_done = 0;
-    std::set<LinkId> links_lost;  ///< While they ran a part of it.
+    std::set<ConnectionId> links_lost;  ///< While they ran a part of it.
 
     /// Sets `items` and `is_divisible`. Throws ProtocolError.
     void count_items(const wire::Signature& signature, bool has_independent_rows);
@@ -40,4 +40,4 @@ using PendingRequests = std::map<RequestId, PendingRequest>;
 [[nodiscard]] std::vector<wire::Tensors> cut_outputs(std::span<const Part> call,
                                                      wire::Tensors outputs);
 
-}  // namespace berth
+}  // namespace berth::runtime

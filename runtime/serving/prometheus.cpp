@@ -2,7 +2,7 @@
 
 #include "runtime/serving/traffic_meter.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// Names are on one line already.
@@ -37,7 +37,7 @@ std::string prometheus_text(const ServiceSetting& setting, const TrafficMeter::C
     };
 
     start("requests_total", "counter", "Requests, by what became of them.");
-    for (const TrafficRow& row : totals.rows) {
+    for (const record::TrafficRow& row : totals.rows) {
         for (const auto& [outcome, count] : {std::pair("on_time", row.on_time),
                                              {"late", row.answered - row.on_time},
                                              {"refused", row.refused},
@@ -68,4 +68,4 @@ std::string prometheus_text(const ServiceSetting& setting, const TrafficMeter::C
     return text;
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -8,9 +8,9 @@
 
 #include "policies/core/statistics.hpp"
 #include "policies/serving/latency_learner.hpp"
-#include "wire/inference/routes.hpp"
+#include "wire/http/routes.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 using wire::Status;
@@ -30,11 +30,11 @@ constexpr double slowest_of_interest = 2;
 }  // namespace
 
 ReplicaProfiler::ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& setting,
-                                 Endpoint endpoint, TellNews tell)
+                                 Endpoint endpoint, NotifyEvent notify)
     : loop_(&loop),
       setting_(&setting),
       endpoint_(std::move(endpoint)),
-      tell_(std::move(tell)),
+      notify_(std::move(notify)),
       route_(wire::model_route(endpoint_.model_name)),
       result_{endpoint_.link} {
     while (clients_.size() < endpoint_.sharings.back()) {
@@ -118,13 +118,13 @@ void ReplicaProfiler::call(wire::HttpClient& client, bool is_warm_up) {
     client.post(route_ + "/infer", payload_,
                 [&client, this, is_warm_up,
                  sent = wire::steady_seconds()](const wire::HttpResponse& response) {
-                    hear(client, response,
-                         is_warm_up ? std::nullopt : std::optional(wire::steady_seconds() - sent));
+                    on(client, response,
+                       is_warm_up ? std::nullopt : std::optional(wire::steady_seconds() - sent));
                 });
 }
 
-void ReplicaProfiler::hear(wire::HttpClient& client, const wire::HttpResponse& response,
-                           std::optional<Seconds> time) {
+void ReplicaProfiler::on(wire::HttpClient& client, const wire::HttpResponse& response,
+                         std::optional<Seconds> time) {
     --calls_out_;
     const Seconds now = wire::steady_seconds();
     row_ends_at_ = std::min(row_ends_at_, now + longest_row);
@@ -187,8 +187,8 @@ void ReplicaProfiler::try_without_token() {
                   });
 }
 
-void ReplicaProfiler::end(ServiceNews news) {
-    loop_->post(lifetime_.guard([tell = tell_, news = std::move(news)] { tell(news); }));
+void ReplicaProfiler::end(FrontEndEvent event) {
+    loop_->post(lifetime_.guard([notify = notify_, event = std::move(event)] { notify(event); }));
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

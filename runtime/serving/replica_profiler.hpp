@@ -6,16 +6,16 @@
 #include "wire/http/client.hpp"
 #include "wire/http/local_socket.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Waits for a new replica job to be ready, reads its metadata, and times its calls by their size
-/// and by how many it is given at once. It ends by telling of a Profiled or a LinkLost, at which it
-/// may be destroyed.
+/// and by how many it is given at once. It ends by telling of a Profiled or a ConnectionLost, at
+/// which it may be destroyed.
 class ReplicaProfiler {
 public:
     /// The setting must outlive it.
     ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& setting, Endpoint endpoint,
-                    TellNews tell);
+                    NotifyEvent notify);
 
     [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
 
@@ -24,12 +24,12 @@ private:
     void read_metadata(const wire::HttpResponse& response);
     void start_row();
     void call(wire::HttpClient& client, bool is_warm_up);
-    void hear(wire::HttpClient& client, const wire::HttpResponse& response,
-              std::optional<Seconds> time);
+    void on(wire::HttpClient& client, const wire::HttpResponse& response,
+            std::optional<Seconds> time);
     void end_row();
     void try_without_token();
-    void end(ServiceNews news);
-    void give_up(std::string cause) { end(LinkLost{endpoint_.link, std::move(cause)}); }
+    void end(FrontEndEvent event);
+    void give_up(std::string cause) { end(ConnectionLost{endpoint_.link, std::move(cause)}); }
 
     [[nodiscard]] const LatencyModel* known() const;
 
@@ -39,7 +39,7 @@ private:
     wire::EventLoop* loop_;
     const ServiceSetting* setting_;
     Endpoint endpoint_;
-    TellNews tell_;
+    NotifyEvent notify_;
     std::string route_;
     std::deque<wire::HttpClient> clients_;
     Seconds started_at_ = wire::steady_seconds();
@@ -55,4 +55,4 @@ private:
     wire::Lifetime lifetime_;
 };
 
-}  // namespace berth
+}  // namespace berth::runtime

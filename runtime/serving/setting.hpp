@@ -10,7 +10,7 @@
 #include "wire/http/server.hpp"
 #include "wire/inference/signature.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 struct ServiceSetting {
     std::string name;
@@ -25,10 +25,10 @@ struct ServiceSetting {
 };
 
 /// One life of one replica job. It is never used again, so late news harms no later one.
-enum class LinkId : std::uint64_t {};
+enum class ConnectionId : std::uint64_t {};
 
 struct Endpoint {
-    LinkId link{};
+    ConnectionId link{};
     std::size_t variant = 0;
     wire::Address address;
     std::string model_name;
@@ -54,7 +54,7 @@ enum class Exposure : std::uint8_t { nobody, this_node, network };
 
 /// It is ready for calls.
 struct Profiled {
-    LinkId link{};
+    ConnectionId link{};
     wire::Metadata metadata;
     bool takes_binary = false;
     std::vector<SharedLatencyModel> models;  ///< For each sharing.
@@ -62,18 +62,18 @@ struct Profiled {
 };
 
 /// The front end has hung up on it, and its calls have gone to others.
-struct LinkLost {
-    LinkId link{};
+struct ConnectionLost {
+    ConnectionId link{};
     std::string cause;
 };
 
 /// It was told to retire, and has answered its last call.
-struct LinkRetired {
-    LinkId link{};
+struct ConnectionRetired {
+    ConnectionId link{};
 };
 
 struct Corrected {
-    LinkId link{};
+    ConnectionId link{};
     std::size_t sharing = 0;
     SharedLatencyModel model;
 };
@@ -83,7 +83,8 @@ struct FrontEndClosed {
     std::string fault;
 };
 
-using ServiceNews = std::variant<Profiled, LinkLost, LinkRetired, Corrected, FrontEndClosed>;
-using TellNews = std::function<void(ServiceNews)>;
+using FrontEndEvent =
+    std::variant<Profiled, ConnectionLost, ConnectionRetired, Corrected, FrontEndClosed>;
+using NotifyEvent = std::function<void(FrontEndEvent)>;
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 /// To its seven highest bits, so that there are few different ones.
@@ -17,7 +17,8 @@ std::size_t rounded_size(std::size_t items) {
 
 std::int64_t TrafficMeter::Counts::missed() const {
     std::int64_t sum = 0;
-    for (const TrafficRow& row : rows) sum += row.answered - row.on_time + row.refused + row.failed;
+    for (const record::TrafficRow& row : rows)
+        sum += row.answered - row.on_time + row.refused + row.failed;
     return sum;
 }
 
@@ -50,7 +51,7 @@ void TrafficMeter::note_arrival(std::size_t items) {
 
 void TrafficMeter::note_answer(std::size_t variant, std::size_t items, Seconds latency) {
     count([&](Counts& counts) {
-        TrafficRow& row = counts.rows[variant];
+        record::TrafficRow& row = counts.rows[variant];
         ++row.answered;
         row.on_time += latency <= setting_->rules.latency_target ? 1 : 0;
         row.items += static_cast<std::int64_t>(items);
@@ -61,7 +62,7 @@ void TrafficMeter::note_answer(std::size_t variant, std::size_t items, Seconds l
 
 void TrafficMeter::note_error(std::optional<std::size_t> variant, wire::Status status) {
     count([&](Counts& counts) {
-        TrafficRow& row = counts.rows[variant.value_or(counts.rows.size() - 1)];
+        record::TrafficRow& row = counts.rows[variant.value_or(counts.rows.size() - 1)];
         if (status == wire::Status::unavailable) {
             ++row.refused;
         } else {
@@ -80,4 +81,4 @@ TrafficMeter::Counts TrafficMeter::take_window() {
     return std::exchange(window_, blank_);
 }
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -6,10 +6,10 @@
 
 #include "policies/serving/histogram.hpp"
 #include "policies/serving/traffic.hpp"
-#include "runtime/record/service_rows.hpp"
+#include "record/rows/service_rows.hpp"
 #include "runtime/serving/setting.hpp"
 
-namespace berth {
+namespace berth::runtime {
 
 /// Counts what becomes of requests. Any thread may use it.
 class TrafficMeter {
@@ -22,7 +22,8 @@ public:
     void note_error(std::optional<std::size_t> variant, wire::Status status);
 
     struct Counts {
-        std::vector<TrafficRow> rows;  ///< For each variant, and last for those that none took.
+        std::vector<record::TrafficRow>
+            rows;  ///< For each variant, and last for those that none took.
         LatencyHistogram latencies;
         Seconds latency_sum = 0;
         std::int64_t arrivals = 0;
@@ -55,4 +56,4 @@ private:
                                           const std::vector<std::size_t>& replicas,
                                           const std::vector<std::size_t>& waiting);
 
-}  // namespace berth
+}  // namespace berth::runtime

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "runtime/base/environment.hpp"
+#include "base/environment.hpp"
 #include "tests/fuzz/targets.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {

@@ -2,13 +2,13 @@
 
 #include <zlib.h>
 
-#include "launcher/input/stray_rows.hpp"
-#include "launcher/input/table.hpp"
-#include "runtime/base/codec.hpp"
-#include "runtime/base/text.hpp"
-#include "runtime/control/messages.hpp"
+#include "base/codec.hpp"
+#include "base/input/stray_rows.hpp"
+#include "base/input/table.hpp"
+#include "base/text.hpp"
+#include "record/storage/journal.hpp"
 #include "runtime/jobs/placeholders.hpp"
-#include "runtime/record/journal.hpp"
+#include "runtime/transport/messages.hpp"
 #include "tests/support/files.hpp"
 #include "wire/inference/signature.hpp"
 
@@ -52,16 +52,16 @@ void table(std::string_view bytes) {
 
 void report_line(std::string_view bytes) {
     std::string refused;
-    const ReportLine line = parse_report_line(bytes, refused);
+    const runtime::ReportLine line = runtime::parse_report_line(bytes, refused);
     require(line.seconds.value_or(0) >= 0, "a step's time is negative");
-    for (const Metric& metric : line.metrics) {
+    for (const runtime::Metric& metric : line.metrics) {
         require(metric.name == on_one_line(metric.name), "a metric's name cannot be shown");
     }
 }
 
 void placeholders(std::string_view bytes) {
-    if (is_among(Template::mark, bytes)) return;  // job files are refused one
-    const Template parsed = Template::parse(bytes);
+    if (is_among(runtime::Template::mark, bytes)) return;  // job files are refused one
+    const runtime::Template parsed = runtime::Template::parse(bytes);
     const std::string filled =
         parsed.fill([](std::string_view name) { return "{" + std::string(name) + "}"; });
     require(bytes.find("{{") != std::string_view::npos || filled == bytes, "text was lost");
@@ -75,8 +75,8 @@ void decode(std::string_view bytes) {
 }
 
 void message(std::string_view bytes) {
-    decode<Order>(bytes);
-    decode<News>(bytes);
+    decode<runtime::WorkerCommand>(bytes);
+    decode<runtime::WorkerEvent>(bytes);
 }
 
 /// The bytes are an entry with a true checksum, and then whatever follows it.
@@ -89,7 +89,7 @@ void journal(std::string_view bytes) {
                              std::string(bytes) + std::string(bytes);
     const std::filesystem::path path = write_file(folder.path() / "run.journal", file);
     is_taken<InputError>([&] {
-        require(read_journal(path, [](const Row& /*row*/) {}) <= file.size(),
+        require(record::read_journal(path, [](const record::Row& /*row*/) {}) <= file.size(),
                 "it read past the end");
     });
 }

@@ -1,16 +1,18 @@
-#include "launcher/input/job_file.hpp"
+#include "launcher/config/job_file.hpp"
 
 #include <cmath>
 
 #include <gmock/gmock.h>
 
-#include "launcher/input/job_fit.hpp"
+#include "launcher/config/job_fit.hpp"
 #include "runtime/jobs/contract.hpp"
 #include "tests/support/clusters.hpp"
 #include "tests/support/files.hpp"
 
-namespace berth::testing {
+namespace berth::launcher {
 namespace {
+
+using namespace berth::testing;
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -27,7 +29,7 @@ std::string job_with(std::string_view keys, const std::string& name = "a") {
 
 std::vector<std::string> names_in(const JobFile& file) {
     std::vector<std::string> names;
-    for (const JobSpec& job : file.list.jobs) names.push_back(job.name);
+    for (const runtime::JobSpec& job : file.list.jobs) names.push_back(job.name);
     return names;
 }
 
@@ -43,7 +45,7 @@ TEST(JobFile, ASweepIsCrossedInTheFilesOrderWithValuesAsTyped) {
 std::vector<std::string> values_of(const std::string& axis) {
     std::vector<std::string> values;
     const JobFile file = read(job_with("sweep = { i = " + axis + " }"));
-    for (const JobSpec& job : file.list.jobs) values.push_back(job.values.at(0));
+    for (const runtime::JobSpec& job : file.list.jobs) values.push_back(job.values.at(0));
     return values;
 }
 
@@ -161,7 +163,7 @@ TEST(JobFile, AJobsOwnDeviceOrGpusPerRankWinsOverTheOtherAsADefault) {
         read("[defaults]\ndevice = 'cpu'\n" + job_with("gpus_per_rank = 1") + job_with("", "b"));
 
     EXPECT_EQ(gpus.entries[0].request.demand, (Demand{6, Shape::even, {}, 2}));
-    EXPECT_EQ(gpus.entries[1].request.demand.ranks, 1);
+    EXPECT_EQ(gpus.entries[1].request.demand.slots, 1);
     EXPECT_EQ(gpus.entries[1].device, "cpu");
     EXPECT_EQ(cpus.entries[0].device, std::nullopt);
     EXPECT_EQ(cpus.entries[1].device, "cpu");
@@ -171,7 +173,7 @@ TEST(JobFile, HowToStopAJobReachesItsRanksPlans) {
     const JobFile file =
         read(job_with("stop_signal = 'usr1'\nstop_group = true\nstall_timeout = '2m'"));
 
-    const RankPlan plan =
+    const runtime::RankPlan plan =
         plan_ranks(cluster_of({1}), file.list, {}, {.slots = slots({0})}).at(0).plan;
 
     EXPECT_EQ(plan.stop_signal, SIGUSR1);
@@ -193,10 +195,10 @@ TEST(JobFile, AJobsKeysWinOverTheDefaultsAndEnvIsMerged) {
     const JobFile file = read("[defaults]\nranks = 4\nretries = 2\nenv = { A = 1, B = 1 }\n" +
                               job_with("ranks = 2\nenv = { B = 2 }"));
 
-    EXPECT_EQ(file.entries[0].request.demand.ranks, 2);
+    EXPECT_EQ(file.entries[0].request.demand.slots, 2);
     EXPECT_EQ(file.entries[0].request.retries, 2);
-    EXPECT_EQ(file.list.jobs[JobId{0}].recipe->env.at("A").text, "1");
-    EXPECT_EQ(file.list.jobs[JobId{0}].recipe->env.at("B").text, "2");
+    EXPECT_EQ(file.list.jobs[JobId{0}].job_template->env.at("A").text, "1");
+    EXPECT_EQ(file.list.jobs[JobId{0}].job_template->env.at("B").text, "2");
 }
 
 TEST(JobFile, ASweepsNameInAfterMeansAllItsMembers) {
@@ -288,4 +290,4 @@ TEST(JobFile, AnEndlessFileIsRefusedAtTheLimit) {
 }
 
 }  // namespace
-}  // namespace berth::testing
+}  // namespace berth::launcher

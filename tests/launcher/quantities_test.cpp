@@ -1,12 +1,12 @@
-#include "launcher/input/quantities.hpp"
+#include "base/input/quantities.hpp"
 
 #include <gmock/gmock.h>
 
-#include "launcher/input/host_list.hpp"
-#include "launcher/output/words.hpp"
-#include "runtime/base/errors.hpp"
+#include "analysis/text/words.hpp"
+#include "base/errors.hpp"
+#include "launcher/config/host_list.hpp"
 
-namespace berth {
+namespace berth::launcher {
 namespace {
 
 using ::testing::DoubleNear;
@@ -52,11 +52,11 @@ TEST(Allowance, NeedsAUnit) {
 }
 
 TEST(Words, RoundOnlyForShow) {
-    EXPECT_EQ(rounded(0.000012345), "1.23e-05");
-    EXPECT_EQ(rounded(4567.8), "4568");
-    EXPECT_EQ(duration(187), "3m07s");
-    EXPECT_EQ(mass(7.65754), "7.66 kg");
-    EXPECT_EQ(joules(999.9), "1.00 kJ");
+    EXPECT_EQ(analysis::rounded(0.000012345), "1.23e-05");
+    EXPECT_EQ(analysis::rounded(4567.8), "4568");
+    EXPECT_EQ(analysis::duration(187), "3m07s");
+    EXPECT_EQ(analysis::mass(7.65754), "7.66 kg");
+    EXPECT_EQ(analysis::joules(999.9), "1.00 kJ");
 }
 
 TEST(HostList, ExpandsAsSlurmDoes) {
@@ -69,4 +69,4 @@ TEST(HostList, ExpandsAsSlurmDoes) {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::launcher

@@ -1,12 +1,14 @@
-#include "launcher/input/table.hpp"
+#include "base/input/table.hpp"
 
 #include <gmock/gmock.h>
 
-#include "launcher/input/profile_file.hpp"
+#include "launcher/config/profile_file.hpp"
 #include "tests/support/files.hpp"
 
-namespace berth::testing {
+namespace berth::launcher {
 namespace {
+
+using namespace berth::testing;
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -82,4 +84,4 @@ TEST(Table, AQuotedCellMayHoldSeparatorsQuotesAndLines) {
 }
 
 }  // namespace
-}  // namespace berth::testing
+}  // namespace berth::launcher

@@ -134,7 +134,7 @@ TEST(Layout, AnIslandIsWhatNvlinkJoinsOrElseANumaDomain) {
 
 TEST(Survey, MeasuresEachLevelOnPairsThatShareNoNode) {
     const Cluster cluster = cluster_of({2, 2, 1});
-    const Links links(cluster);
+    const Interconnect links(cluster);
 
     EXPECT_THAT(pairs_at(island_level, cluster, links), ElementsAre(slots({0, 1}), slots({2, 3})));
     EXPECT_THAT(pairs_at(network_level, cluster, links), ElementsAre(slots({0, 2})));

@@ -182,7 +182,7 @@ TEST(LocalityPenalty, IsMeasuredOnOneJobAndDecidesWhereItsSiblingGoes) {
         std::ignore = scheduler.step(
             0, {Submitted{{first, {.demand = {2}, .after = {JobRange::only(JobId{})}}}}});
         const auto actions =
-            scheduler.step(1, {Paced{JobId{}, {}, collective_share}, RankExited{JobId{}, {0}},
+            scheduler.step(1, {StepTimes{JobId{}, {}, collective_share}, RankExited{JobId{}, {0}},
                                RankExited{JobId{}, {1}}});
         return std::get<StartAttempt>(actions.back()).slots;
     };

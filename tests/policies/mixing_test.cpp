@@ -23,7 +23,7 @@ CarbonScenario random_scenario(std::uint64_t seed) {
         const double watts = between(150, 250);
         catalogue.accuracies.push_back(80 + (2 * static_cast<double>(i)) + between(0, 1));
         catalogue.deployments.push_back({i});
-        catalogue.hostings.push_back(
+        catalogue.configs.push_back(
             {i,
              0,
              1,

@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "policies/placement/packed.hpp"
-#include "policies/simulation/rehearsal.hpp"
+#include "policies/simulation/dry_run.hpp"
 #include "tests/support/clusters.hpp"
 
 namespace berth::testing {
@@ -12,7 +12,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-constexpr Nature nature{sensitive, 1.5};
+constexpr Sensitivity sensitivity{sensitive, 1.5};
 
 JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = Shape::any) {
     return {.demand = {ranks, shape}, .job_class = job_class};
@@ -21,8 +21,9 @@ JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = S
 std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs,
                                 PlacementPolicy policy = PlacementPolicy::joint) {
     std::vector<StartAttempt> by_job(jobs.size());
-    for (const RehearsedStart& rehearsed : rehearse(
-             model, jobs, {.placement = policy, .locality_penalty = nature.locality_penalty})) {
+    for (const PlannedStart& rehearsed :
+         dry_run(model, jobs,
+                 {.placement = policy, .locality_penalty = sensitivity.locality_penalty})) {
         by_job[index_of(rehearsed.start.job)] = rehearsed.start;
     }
     return by_job;
@@ -32,7 +33,7 @@ std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRe
 std::vector<Slots> every_set(const Cluster& cluster, const Slots& among, const Demand& demand) {
     std::vector<Slots> sets;
     for (unsigned mask = 0; mask < 1U << among.size(); ++mask) {
-        if (std::cmp_not_equal(std::popcount(mask), demand.ranks)) continue;
+        if (std::cmp_not_equal(std::popcount(mask), demand.slots)) continue;
         Slots set;
         for (std::size_t i = 0; i < among.size(); ++i) {
             if ((mask >> i & 1U) != 0) set.push_back(among[i]);
@@ -44,7 +45,7 @@ std::vector<Slots> every_set(const Cluster& cluster, const Slots& among, const D
 
 double least_slowdown(const SpeedModel& model, const std::vector<Slots>& sets) {
     double least = never;
-    for (const Slots& set : sets) least = std::min(least, model.slowdown(nature, set));
+    for (const Slots& set : sets) least = std::min(least, model.slowdown(sensitivity, set));
     return least;
 }
 
@@ -111,25 +112,26 @@ TEST(Binning, GivesAnOutlierABinOfItsOwn) {
     EXPECT_EQ(bin_scores(scores, BinCount::silhouette), scores);
 }
 
-TEST(Links, AJobStaysUnderOneSwitchAndInOneIslandIfThatCostsLittle) {
+TEST(Interconnect, AJobStaysUnderOneSwitchAndInOneIslandIfThatCostsLittle) {
     Cluster cluster = cluster_of({4, 4, 4});
     for (Slot& slot : cluster.slots) slot.island = slot.number / 2;
     for (const NodeId node : cluster.nodes.ids()) {
         cluster.nodes[node].switches = {node == NodeId{0} ? "s0" : "s1", "top"};
     }
     const SpeedModel model{cluster, scores_of({0.99, 1, 0.99, 1, 1, 1, 1, 1, 1, 1, 1, 1}),
-                           Links(cluster, {{node_level, 3}})};
+                           Interconnect(cluster, {{node_level, 3}})};
 
     EXPECT_EQ(model.links.level_of(place(model, {job(2)})[0].slots), island_level);
     EXPECT_EQ(place(model, {job(8)})[0].slots.front(), SlotId{4});
 }
 
-TEST(Links, AGuessedCostNeverRaisesAMeasuredOne) {
-    EXPECT_DOUBLE_EQ(Links(cluster_of({1, 1}), {{network_level, 1.1}}).typical_penalty(), 1.1);
+TEST(Interconnect, AGuessedCostNeverRaisesAMeasuredOne) {
+    EXPECT_DOUBLE_EQ(Interconnect(cluster_of({1, 1}), {{network_level, 1.1}}).typical_penalty(),
+                     1.1);
 }
 
-TEST(Links, AJobsPenaltyFollowsFromItsShareOfTimeInCollectives) {
-    const Links links(cluster_of({2, 2}), {{network_level, 5}});
+TEST(Interconnect, AJobsPenaltyFollowsFromItsShareOfTimeInCollectives) {
+    const Interconnect links(cluster_of({2, 2}), {{network_level, 5}});
 
     EXPECT_DOUBLE_EQ(links.penalty_from_share(0.25, island_level), 2);
     EXPECT_DOUBLE_EQ(links.penalty_from_share(0.625, network_level), 2);
@@ -175,7 +177,7 @@ TEST(PlacementProperty, EveryPolicyKeepsEachRanksSlotsOnOneNodeAndEachGangInOneC
         const std::vector<StartAttempt> starts = place(model, jobs, policy);
 
         for (std::size_t i = 0; i < jobs.size(); ++i) {
-            ASSERT_EQ(starts[i].slots.size(), jobs[i].demand.ranks);
+            ASSERT_EQ(starts[i].slots.size(), jobs[i].demand.slots);
             for (const Slots& node : cluster.by_node(starts[i].slots)) {
                 ASSERT_EQ(node.size() % jobs[i].demand.slots_per_rank, 0);
             }
@@ -192,7 +194,7 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
         Dice dice(seed);
         const Cluster cluster = with_cliques(dice, dice.with_topology(dice.cluster(3, 4)));
         const SpeedModel model{cluster, dice.scores(cluster),
-                               Links(cluster, {{node_level, 3}, {network_level + 1, 20}})};
+                               Interconnect(cluster, {{node_level, 3}, {network_level + 1, 20}})};
         FreeSlots free(cluster);
         Slots left;
         for (const SlotId slot : cluster.slots.ids()) {
@@ -222,8 +224,8 @@ double best_for_pair(const SpeedModel& model, const std::vector<Slots>& firsts,
     for (const Slots& first : firsts) {
         for (const Slots& second : seconds) {
             if (std::ranges::find_first_of(first, second) != first.end()) continue;
-            best = std::max(best, first_alone / model.slowdown(nature, first) +
-                                      second_alone / model.slowdown(nature, second));
+            best = std::max(best, first_alone / model.slowdown(sensitivity, first) +
+                                      second_alone / model.slowdown(sensitivity, second));
         }
     }
     return best;

@@ -120,8 +120,8 @@ private:
     std::vector<Event> paces() {
         std::vector<Event> events;
         for (const JobId id : jobs_.ids()) {
-            if (jobs_[id].ranks_alive < jobs_[id].request.demand.ranks || dice_.one_in(2)) continue;
-            Paced paced{id, std::vector<Seconds>(jobs_[id].ranks_alive), dice_.real(0, 0.9)};
+            if (jobs_[id].ranks_alive < jobs_[id].request.demand.slots || dice_.one_in(2)) continue;
+            StepTimes paced{id, std::vector<Seconds>(jobs_[id].ranks_alive), dice_.real(0, 0.9)};
             for (Seconds& seconds : paced.compute_seconds) seconds = dice_.real(1, 3);
             events.emplace_back(std::move(paced));
         }
@@ -169,7 +169,7 @@ private:
         EXPECT_LE(job.failures, std::max(job.request.retries, job.has_stalled ? 1 : 0));
         EXPECT_EQ(std::exchange(job.ranks_alive, start.slots.size()), 0)
             << "a job runs twice at once";
-        EXPECT_EQ(start.slots.size(), job.request.demand.ranks) << "a gang did not start whole";
+        EXPECT_EQ(start.slots.size(), job.request.demand.slots) << "a gang did not start whole";
         EXPECT_FALSE(start.reason.empty());
         for (const Slots& local : cluster_.by_node(start.slots)) {
             const bool is_even = local.size() == cluster_.by_node(start.slots).front().size();

@@ -4,19 +4,19 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "base/scratch_folder.hpp"
 #include "policies/core/random.hpp"
-#include "runtime/base/scratch_folder.hpp"
-#include "runtime/coordinator/pace_watch.hpp"
 #include "runtime/devices/gpu_backend.hpp"
 #include "runtime/devices/visible_gpus.hpp"
+#include "runtime/engine/step_time_window.hpp"
 #include "runtime/jobs/report_line.hpp"
 #include "runtime/jobs/scrub.hpp"
 #include "runtime/jobs/shell_command.hpp"
 #include "runtime/jobs/shell_outline.hpp"
 #include "runtime/jobs/threads.hpp"
-#include "runtime/worker/report_tail.hpp"
+#include "runtime/workers/report_tail.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 using ::testing::ElementsAre;
@@ -161,7 +161,7 @@ TEST(ReportTail, AFloodIsFoldedWithItsSumsAndStepsWhereverItIsCut) {
     file << text << std::flush;
     tally.add(tail.read(2, true));
 
-    EXPECT_EQ(tally.sums["samples"] + tally.sums[folded_name("samples")], samples);
+    EXPECT_EQ(tally.sums["samples"] + tally.sums[record::folded_name("samples")], samples);
     EXPECT_EQ(tally.steps, steps);
     EXPECT_EQ(tally.last_step, steps - 1);
     EXPECT_LT(tally.lines, 23 * ReportTail::most_lines_per_second);
@@ -192,23 +192,23 @@ Reported steps(Time time, Seconds seconds, std::optional<Seconds> collective_sec
                 4, ReportLine{.seconds = seconds, .collective_seconds = collective_seconds})};
 }
 
-TEST(PaceWatch, GivesComputeTimesAndTheShareOfTheRankThatWaitedLeast) {
-    PaceWatch watch(JobId{}, 2, 100);
+TEST(StepTimeWindow, GivesComputeTimesAndTheShareOfTheRankThatWaitedLeast) {
+    StepTimeWindow watch(JobId{}, 2, 100);
     EXPECT_FALSE(watch.add(0, steps(107, 1, 0.75)));
 
-    const Paced paced = watch.add(1, steps(107, 1, 0.25)).value_or(Paced{});
+    const StepTimes paced = watch.add(1, steps(107, 1, 0.25)).value_or(StepTimes{});
 
     EXPECT_THAT(paced.compute_seconds, ElementsAre(0.25, 0.75));
     EXPECT_EQ(paced.collective_share, 0.25);
     EXPECT_EQ(paced.start_up, 3);
 }
 
-TEST(PaceWatch, WholeStepsThatAreAlikeSayNothingOfTheSlots) {
-    PaceWatch watch(JobId{}, 2, 0);
+TEST(StepTimeWindow, WholeStepsThatAreAlikeSayNothingOfTheSlots) {
+    StepTimeWindow watch(JobId{}, 2, 0);
     EXPECT_FALSE(watch.add(0, steps(4, 1, std::nullopt)));
 
     EXPECT_THAT(watch.add(1, steps(4, 1, std::nullopt))
-                    .value_or(Paced{.compute_seconds = {1}})
+                    .value_or(StepTimes{.compute_seconds = {1}})
                     .compute_seconds,
                 IsEmpty());
 }
@@ -233,4 +233,4 @@ TEST(DeviceList, FollowsCudasRulesButRefusesWhatNamesNoGpu) {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::runtime

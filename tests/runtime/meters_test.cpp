@@ -12,7 +12,7 @@
 #include "runtime/meters/gpu_meter.hpp"
 #include "tests/support/files.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 using ::testing::AllOf;
@@ -100,7 +100,7 @@ public:
 
     void add_gpu(GpuSensors sensors) {
         sampler.add(std::make_unique<GpuMeter>(std::move(sensors)),
-                    {.node = "n1", .kind = MeterKind::gpu, .identity = "GPU-a"});
+                    {.node = "n1", .kind = record::MeterKind::gpu, .identity = "GPU-a"});
     }
 
     void start(Environment environment = {}) {
@@ -140,7 +140,7 @@ public:
     [[nodiscard]] std::map<std::string, double> joules(Time from = 0, Time to = never) const {
         std::map<std::string, double> sums;
         for (const auto& [identity, its_rows] : rows) {
-            for (const EnergyRow& row : its_rows) {
+            for (const record::EnergyRow& row : its_rows) {
                 const Seconds overlap = std::min(to, row.end) - std::max(from, row.start);
                 if (row.source == missing || overlap <= 0) continue;
                 sums[identity] += to_joules(row.microjoules) * (overlap / (row.end - row.start));
@@ -151,7 +151,7 @@ public:
 
     [[nodiscard]] std::vector<ReadingSource> sources(const std::string& identity) const {
         std::vector<ReadingSource> all;
-        for (const EnergyRow& row : rows.at(identity)) all.push_back(row.source);
+        for (const record::EnergyRow& row : rows.at(identity)) all.push_back(row.source);
         return all;
     }
 
@@ -168,8 +168,8 @@ public:
     SimulatedGpu gpu;
     std::function<void(Seconds)> on_time_passing = [](Seconds) {};
     Time now = 0;
-    std::map<std::string, MeterRow> meters;
-    std::map<std::string, std::vector<EnergyRow>> rows;
+    std::map<std::string, record::MeterRow> meters;
+    std::map<std::string, std::vector<record::EnergyRow>> rows;
     std::vector<std::string> warnings;
     std::vector<std::string> lost;
 
@@ -181,12 +181,12 @@ private:
     }
 
     void keep(const Sample& sample) {
-        for (const Row& row : sample.rows) {
-            if (const auto* meter = std::get_if<MeterRow>(&row)) {
+        for (const record::Row& row : sample.rows) {
+            if (const auto* meter = std::get_if<record::MeterRow>(&row)) {
                 meters[meter->identity] = *meter;
                 identities_[meter->meter] = meter->identity;
             } else {
-                const auto& energy = std::get<EnergyRow>(row);
+                const auto& energy = std::get<record::EnergyRow>(row);
                 rows[identities_.at(energy.meter)].push_back(energy);
             }
         }
@@ -310,7 +310,7 @@ TEST_F(Meters, WithNoneOnlyTheHeldThreadsAndMemoryAreEstimated) {
 
     EXPECT_THAT(joules(), ElementsAre(Pair("memory model", 39.2), Pair("model", 7.4)));
     EXPECT_THAT(sources("memory model"), ElementsAre(estimated));
-    EXPECT_EQ(meters["memory model"].kind, MeterKind::dram);
+    EXPECT_EQ(meters["memory model"].kind, record::MeterKind::dram);
     EXPECT_EQ(meters["memory model"].cpu_threads, 1);
 }
 
@@ -376,7 +376,7 @@ TEST_F(Cray, TheRestIsTheNodeLessEveryOtherMeterAndRaplIsLeftOut) {
 
     EXPECT_THAT(joules(), ElementsAre(Pair("GPU-a", 100), Pair("cpu_energy", 200),
                                       Pair("memory_energy", 50), Pair("rest of node", 150)));
-    EXPECT_EQ(meters["rest of node"].kind, MeterKind::rest);
+    EXPECT_EQ(meters["rest of node"].kind, record::MeterKind::rest);
     EXPECT_EQ(meters["rest of node"].cpu_threads, meters["cpu_energy"].cpu_threads);
 }
 
@@ -812,9 +812,9 @@ private:
     std::array<int, 3> streaks_{};
 };
 
-void expect_unbroken(const std::vector<EnergyRow>& rows, Time end) {
+void expect_unbroken(const std::vector<record::EnergyRow>& rows, Time end) {
     Time reached = 0;
-    for (const EnergyRow& row : rows) {
+    for (const record::EnergyRow& row : rows) {
         ASSERT_EQ(row.start, reached);
         ASSERT_GE(row.microjoules, 0);
         reached = row.end;
@@ -846,4 +846,4 @@ TEST(AnyRun, HasRowsThatCoverItAndSumToWhatWasDrawnThroughWrapsAndMissedReads) {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::runtime

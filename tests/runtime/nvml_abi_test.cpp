@@ -17,7 +17,7 @@
 #include <memory>
 #include <type_traits>
 
-namespace berth::nvml_abi {
+namespace berth::runtime::nvml_abi {
 namespace {
 
 /// What berth declares in place of one of the header's types.
@@ -260,7 +260,7 @@ TEST_F(FakeNvml, TellsOfPowerAndUseInTheHeadersTerms) {
 }
 
 }  // namespace
-}  // namespace berth::nvml_abi
+}  // namespace berth::runtime::nvml_abi
 #else
 TEST(NvmlAbi, IsThatOfTheHeader) {
     GTEST_SKIP() << "no recent nvml.h was found; conda-forge's cuda-nvml-dev has one";

@@ -1,4 +1,4 @@
-#include "runtime/record/secrets.hpp"
+#include "record/secrets/secrets.hpp"
 
 #include <random>
 
@@ -6,7 +6,7 @@
 
 #include "runtime/jobs/job_secrets.hpp"
 
-namespace berth {
+namespace berth::runtime {
 namespace {
 
 TEST(Secrets, AreMaskedInEveryUsualForm) {
@@ -44,8 +44,8 @@ TEST(Secrets, AreMaskedInEveryUsualForm) {
         {"train hf_abcdefghijklmnopqrstuvwxyz", "train ***"}};
 
     for (const auto& [text, shown] : cases) {
-        EXPECT_EQ(masked(text), shown);
-        EXPECT_EQ(masked(shown), shown);
+        EXPECT_EQ(record::masked(text), shown);
+        EXPECT_EQ(record::masked(shown), shown);
     }
 }
 
@@ -61,7 +61,7 @@ TEST(Secrets, OrdinaryArgumentsAreLeftAlone) {
           "docker run -u 1000:1000 -p 80:80 x; python -u train.py; mkdir -p out",
           "train --key resnet50 --key blocks.0.attn --token 512 --instance_token sks secret=0",
           "KeyError: 'Layer12345'", "the token is missing"}) {
-        EXPECT_EQ(masked(text), text);
+        EXPECT_EQ(record::masked(text), text);
     }
 }
 
@@ -77,7 +77,7 @@ TEST(Secrets, AnyTextGivesOrderedPartsOfItself) {
         }
 
         const char* end = text.data();
-        for (const std::string_view secret : secrets_in(text)) {
+        for (const std::string_view secret : record::secrets_in(text)) {
             ASSERT_FALSE(secret.empty()) << text;
             ASSERT_GE(secret.data(), end) << text;
             end = secret.data() + secret.size();
@@ -87,13 +87,14 @@ TEST(Secrets, AnyTextGivesOrderedPartsOfItself) {
 }
 
 JobSpec job_of(const std::string& command, const std::map<std::string, std::string>& env) {
-    Recipe recipe{.name = "j", .command = Template::parse(command), .parameters = {"k", "lr"}};
-    for (const auto& [name, value] : env) recipe.env[name] = Template::parse(value);
-    return {"j", std::make_shared<const Recipe>(recipe), {"sesame", "0.1"}};
+    JobTemplate job_template{
+        .name = "j", .command = Template::parse(command), .parameters = {"k", "lr"}};
+    for (const auto& [name, value] : env) job_template.env[name] = Template::parse(value);
+    return {"j", std::make_shared<const JobTemplate>(job_template), {"sesame", "0.1"}};
 }
 
 TEST(JobSecrets, AParameterIsSecretByWhereItIsPut) {
-    const std::vector<std::string> hidden{alias_of("sesame"), "0.1"};
+    const std::vector<std::string> hidden{record::alias_of("sesame"), "0.1"};
 
     EXPECT_EQ(public_values(job_of("x --api-key {k} --lr {lr}", {})), hidden);
     EXPECT_EQ(public_values(job_of("x {lr}", {{"HF_TOKEN", "{k}"}})), hidden);
@@ -109,4 +110,4 @@ TEST(JobSecrets, OutputLosesEnvValuesEvenInPart) {
 }
 
 }  // namespace
-}  // namespace berth
+}  // namespace berth::runtime

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <string>
 
-#include "runtime/base/errors.hpp"
-#include "runtime/base/scratch_folder.hpp"
+#include "base/errors.hpp"
+#include "base/scratch_folder.hpp"
 
 namespace berth::testing {
 

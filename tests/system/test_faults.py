@@ -30,10 +30,10 @@ def status_of(pid):
 
 
 def lineage(pid):
-    """A rank's keeper, spawner and worker."""
-    keeper = int(status_of(pid)[1])
-    spawner = int(status_of(keeper)[1])
-    return {"keeper": keeper, "spawner": spawner, "worker": int(status_of(spawner)[1])}
+    """A rank's supervisor, spawner and worker."""
+    supervisor = int(status_of(pid)[1])
+    spawner = int(status_of(supervisor)[1])
+    return {"supervisor": supervisor, "spawner": spawner, "worker": int(status_of(spawner)[1])}
 
 
 def processes_of(berth):
@@ -78,15 +78,15 @@ def start_on_two_nodes(berth, *options, nodes=None):
     return jobs, run, lineage(berth.number_in("pidb0"))
 
 
-def test_a_killed_keepers_processes_are_ended_and_its_job_starts_again_without_a_retry(berth):
+def test_a_killed_supervisors_processes_are_ended_and_its_job_starts_again_without_a_retry(berth):
     berth.env["BERTH_NODE_NAME"] = "a"
     run = berth.start(job("a", ONCE), "--slots-per-node=1", n=None)
 
-    send(signal.SIGKILL, lineage(berth.number_in("pida0"))["keeper"])
+    send(signal.SIGKILL, lineage(berth.number_in("pida0"))["supervisor"])
     berth.finish(run)
 
     assert not is_running(berth.number_in("straya0"))
-    assert failures(berth) == ["lost: its keeper was killed, or could not be started", ""]
+    assert failures(berth) == ["lost: its supervisor was killed, or could not be started", ""]
 
 
 def test_a_killed_spawner_ends_the_run_resumably(berth):
@@ -135,7 +135,7 @@ def test_a_resume_ends_its_own_leftovers_and_a_copys_resume_does_not(berth):
 
 
 @pytest.mark.parametrize(
-    ("first", "ending"), [("rank", "exit 0"), ("rank", "exit 1"), ("keeper", "exit 0")]
+    ("first", "ending"), [("rank", "exit 0"), ("rank", "exit 1"), ("supervisor", "exit 0")]
 )
 def test_a_rank_that_ends_when_slurm_signals_every_process_is_interrupted(berth, ending, first):
     run = berth.start(job("a", SAVES.replace("exit 0", ending)), n=None)
@@ -143,7 +143,7 @@ def test_a_rank_that_ends_when_slurm_signals_every_process_is_interrupted(berth,
     family = lineage(rank)
 
     send(signal.SIGCONT, rank, *family.values())
-    send(signal.SIGTERM, rank if first == "rank" else family["keeper"])
+    send(signal.SIGTERM, rank if first == "rank" else family["supervisor"])
     wait_until(lambda: not is_running(rank))
     send(signal.SIGTERM, *filter(is_running, family.values()))
     berth.finish(run, status=75)
@@ -191,7 +191,7 @@ def test_a_frozen_worker_ends_the_run_resumably_and_its_meters_show_as_missing(b
 
 def test_probing_does_not_wait_for_a_frozen_worker(berth):
     run = berth.start(job("a", "sleep 600"), QUICK, profile=None)
-    wait_until(lambda: "keeper" in processes_of(berth).values())
+    wait_until(lambda: "supervisor" in processes_of(berth).values())
 
     with frozen(*playing("worker", berth)):
         assert "fell silent" in berth.finish(run, status=75).stderr
@@ -222,7 +222,7 @@ def test_with_ulfm_a_frozen_workers_job_is_ended_and_moves(berth, ulfm):
     wait_until(lambda: not processes_of(berth))
 
 
-def test_with_ulfm_a_neighbour_ends_what_a_killed_worker_and_keeper_have_left(berth, ulfm):
+def test_with_ulfm_a_neighbour_ends_what_a_killed_worker_and_supervisor_have_left(berth, ulfm):
     _, run, on_b = start_on_two_nodes(berth, "--heartbeat-timeout=1h", nodes={"a": 1, "b": 2})
 
     send(signal.SIGSTOP, *on_b.values())

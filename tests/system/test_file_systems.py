@@ -65,7 +65,7 @@ def test_a_live_run_keeps_its_folder_whatever_locks_do(berth, faults, locks):
 
 def test_an_owner_on_another_host_is_told_by_its_heartbeat(berth, faults, testbed):
     faults.on("local-locks")
-    jobs = job("a", f"test $BERTH_ATTEMPT = 1 || {{ echo $PPID > keeper; {WAITS}; }}")
+    jobs = job("a", f"test $BERTH_ATTEMPT = 1 || {{ echo $PPID > supervisor; {WAITS}; }}")
     command = berth.command_to_run(jobs, "--resume")
     first = berth.spawn([*testbed.command, "exec", "node1", *command], own_group=True)
     berth.number_in("pid0")

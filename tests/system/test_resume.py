@@ -177,15 +177,15 @@ def test_a_short_job_that_checkpoints_starts_near_the_time_limit_as_the_dry_run_
     assert states(berth) == {"short": "succeeded", "long": "queued"}
 
 
-def test_an_idle_keeper_that_is_told_to_end_does_not_lose_the_next_job(berth):
-    jobs = job("first", "echo $PPID > keeper")
+def test_an_idle_supervisor_that_is_told_to_end_does_not_lose_the_next_job(berth):
+    jobs = job("first", "echo $PPID > supervisor")
     jobs += job("gate", "until test -e open; do sleep 0.05; done")
     run = berth.start(jobs + job("both", "true", ranks=2, after=["gate"]))
-    keeper = berth.number_in("keeper")
+    supervisor = berth.number_in("supervisor")
     wait_until(lambda: states(berth)["first"] == "succeeded")
 
-    os.kill(keeper, signal.SIGTERM)
-    wait_until(lambda: not is_running(keeper))
+    os.kill(supervisor, signal.SIGTERM)
+    wait_until(lambda: not is_running(supervisor))
     (berth.folder / "open").touch()
 
     berth.finish(run)

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "wire/http/routes.hpp"
 #include "wire/http/server.hpp"
-#include "wire/inference/routes.hpp"
 #include "workloads/client/errors.hpp"
 #include "workloads/programs/options.hpp"
 

@@ -1,0 +1,143 @@
+#include "analysis/costs/charge_energy.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "policies/accounting/gap_filler.hpp"
+
+namespace berth::analysis {
+namespace {
+
+constexpr double most_bins = 600;
+
+/// CPU use is read this far ahead of the energy, since the workers' rows arrive out of step.
+constexpr Seconds lookahead = 60;
+
+/// A worker may have been killed before it described its meters, which leaves gaps in the ids.
+IdVector<MeterId, record::MeterRow> read_meters(const record::RecordReader& record) {
+    constexpr std::size_t most_meters = 1'000'000;
+    std::vector<record::MeterRow> meters;
+    record.for_each<record::MeterRow>([&](record::MeterRow row) {
+        if (index_of(row.meter) >= most_meters) record.reject("a meter's number is too high");
+        meters.resize(std::max(meters.size(), index_of(row.meter) + 1));
+        meters[index_of(row.meter)] = std::move(row);
+    });
+    return IdVector<MeterId, record::MeterRow>(std::move(meters));
+}
+
+std::vector<Holding> holdings_of(const RunSummary& run) {
+    std::vector<Holding> holdings;
+    for (const JobSummary& job : run.jobs) {
+        for (const RankSummary& rank : job.ranks) holdings.push_back({rank.slot, rank.held});
+    }
+    return holdings;
+}
+
+PowerCurve empty_curve(const Interval& span) {
+    constexpr Seconds finest = 0.1;
+    const double count = std::clamp(std::floor(span.length() / finest), 1.0, most_bins);
+    return {span.start, std::max(span.length() / count, 1e-3),
+            std::vector<PowerCurve::Bin>(static_cast<std::size_t>(count))};
+}
+
+bool is_sound(const record::EnergyRow& row) {
+    return std::isfinite(row.end - row.start) && row.end >= row.start &&
+           (row.microjoules >= 0 || row.source == ReadingSource::missing);
+}
+
+/// The last moment of each leg at which a job ran or a meter was heard.
+IdVector<LegId, Time> active_until(const RunSummary& run,
+                                   const IdVector<MeterId, record::MeterRow>& meters,
+                                   const GapFiller& gaps) {
+    IdVector<LegId, Time> ends(run.legs.size(), -never);
+    const auto note = [&](LegId leg, Time time) {
+        if (ends.has(leg)) ends[leg] = std::fmax(ends[leg], std::fmin(time, run.legs[leg].end));
+    };
+    for (const MeterId id : meters.ids()) note(meters[id].leg, gaps.heard_to(id));
+    for (const JobSummary& job : run.jobs) {
+        for (const RankSummary& rank : job.ranks) note(run.slots[rank.slot].leg, rank.held.end);
+    }
+    return ends;
+}
+
+/// A meter that hangs, or whose worker is lost, does not even record that its energy is missing.
+std::vector<MeterReading> last_silences(const RunSummary& run,
+                                        const IdVector<MeterId, record::MeterRow>& meters,
+                                        const GapFiller& gaps) {
+    const IdVector<LegId, Time> ends = active_until(run, meters, gaps);
+    std::vector<MeterReading> silences;
+    for (const MeterId id : meters.ids()) {
+        const LegId leg = meters[id].leg;
+        if (!is_described(meters[id]) || !ends.has(leg)) continue;
+        const Interval silence{std::max(gaps.heard_to(id), run.legs[leg].start), ends[leg]};
+        if (silence.length() > longest_meter_silence) {
+            silences.push_back({id, silence, 0, ReadingSource::missing});
+        }
+    }
+    return silences;
+}
+
+}  // namespace
+
+void PowerCurve::add(const Interval& interval, const Bin& energy) {
+    const double first = std::clamp((interval.start - start) / step, 0.0, most_bins);
+    for (auto bin = static_cast<std::size_t>(first); bin < bins.size(); ++bin) {
+        const Interval part = interval_of(bin);
+        if (part.start >= interval.end || interval.length() <= 0) return;
+        const double share = part.within(interval).length() / interval.length();
+        bins[bin].job_joules += share * energy.job_joules;
+        bins[bin].idle_joules += share * energy.idle_joules;
+    }
+}
+
+RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& run,
+                        const Tariff& tariff, const PowerLimits& limits) {
+    RunEnergy energy{.meters = read_meters(record), .power = empty_curve(run.span())};
+    energy.scopes = scopes_of(energy.meters, run.slots, limits);
+    Ledger ledger(energy.scopes, run.slots.size(), holdings_of(run), tariff);
+    GapFiller gaps;
+    gaps.expect(energy.meters.size(), -never);
+    const auto charge = [&](const MeterReading& reading) {
+        const auto filled = gaps.fill(energy.scopes[reading.meter], reading);
+        if (reading.source == ReadingSource::missing) {
+            energy.missing_estimate += tariff.footprint_of(
+                filled ? to_joules(ledger.held_part_of(*filled).energy) : unknown,
+                reading.interval);
+        }
+        const auto [held, to_jobs] = ledger.charge(reading);
+        energy.power.add(reading.interval, {to_joules(to_jobs), to_joules(held - to_jobs)});
+    };
+
+    std::size_t cpu_rows_read = 0;
+    Time cpu_use_known_to = -never;
+    const auto add_cpu_use = [&](const record::CpuUseRow& row) {
+        std::ignore = referred_to(record, run.slots, row.slot);
+        if (!std::isfinite(row.cpu_seconds + row.end - row.start) || row.cpu_seconds < 0) return;
+        ledger.add_cpu_use(row.slot, {row.start, row.end}, row.cpu_seconds);
+        cpu_use_known_to = row.start - lookahead;
+    };
+    record.for_each<record::EnergyRow>([&](const record::EnergyRow& row) {
+        std::ignore = referred_to(record, energy.meters, row.meter);
+        if (!is_sound(row)) record.reject("a reading has a negative length or energy");
+        while (cpu_use_known_to < row.end) {
+            const std::size_t count =
+                record.for_some<record::CpuUseRow>(cpu_rows_read, add_cpu_use);
+            cpu_rows_read += count;
+            if (count == 0) cpu_use_known_to = never;
+        }
+        charge(reading_of(row));
+    });
+    for (const MeterReading& silence : last_silences(run, energy.meters, gaps)) charge(silence);
+
+    auto account = ledger.accounts().begin();
+    for (const JobSummary& job : run.jobs) {
+        const auto first = std::exchange(account, account + std::ssize(job.ranks));
+        energy.ranks.add({first, account});
+    }
+    energy.unallocated = ledger.unallocated();
+    energy.other = ledger.other();
+    energy.not_held = ledger.not_held();
+    return energy;
+}
+
+}  // namespace berth::analysis

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "analysis/costs/run_summary.hpp"
+#include "analysis/costs/scopes.hpp"
+#include "policies/accounting/ledger.hpp"
+
+namespace berth::analysis {
+
+/// The run's own energy in each of some equal parts of its time.
+struct PowerCurve {
+    struct Bin {
+        double job_joules = 0;
+        double idle_joules = 0;
+    };
+
+    Time start = 0;
+    Seconds step = 1;
+    std::vector<Bin> bins;
+
+    [[nodiscard]] Interval interval_of(std::size_t bin) const {
+        const Time from = start + step * static_cast<double>(bin);
+        return {from, from + step};
+    }
+    void add(const Interval& interval, const Bin& energy);
+};
+
+struct RunEnergy {
+    IdVector<MeterId, record::MeterRow> meters;
+    IdVector<MeterId, MeterScope> scopes;
+    IdVector<JobId, std::vector<Account>> ranks;  ///< As the jobs' summaries list them.
+    Account unallocated;
+    Account other;
+    Account not_held;
+
+    /// What a budget counts for the run's missing energy; not a number if it cannot be estimated.
+    Footprint missing_estimate;
+    PowerCurve power;
+};
+
+/// Shares the meters' readings among the ranks by what each one held.
+[[nodiscard]] RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& run,
+                                      const Tariff& tariff, const PowerLimits& limits);
+
+}  // namespace berth::analysis

@@ -1,0 +1,131 @@
+// What a run's record says, job by job. These are measurements only; a Bill puts prices on them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "policies/serving/histogram.hpp"
+#include "record/storage/record_reader.hpp"
+
+namespace berth::analysis {
+
+/// The 5th, 25th, 50th, 75th and 95th percentiles.
+using Spread = std::array<Seconds, 5>;
+
+/// One rank's time on one slot. A rank with several slots has its steps on the first.
+struct RankSummary {
+    record::RankId id;
+    SlotId slot{};
+    Interval held;
+
+    std::size_t steps = 0;
+    std::optional<Spread> seconds;  ///< These three are of the last attempt alone.
+    std::optional<Spread> compute_seconds;
+    std::vector<Seconds> trend;  ///< Mean compute times, or else step times, from first to last.
+};
+
+struct JobSummary {
+    record::JobRow job;
+    std::map<std::string, std::string> parameters;
+    std::vector<record::AttemptRow> attempts;
+    std::vector<RankSummary> ranks;  ///< Of all attempts, in order.
+
+    std::size_t steps = 0;                ///< Of the last attempt's busiest rank.
+    std::optional<Seconds> step_seconds;  ///< Medians over that attempt's ranks and steps.
+    std::optional<Seconds> compute_seconds;
+    std::optional<Seconds> collective_seconds;
+    std::map<std::string, double> metrics;
+
+    /// The time its attempts ran, without the waits between them.
+    Seconds seconds = 0;
+
+    [[nodiscard]] const std::string& kind() const {
+        return job.sweep.empty() ? job.name : job.sweep;
+    }
+
+    [[nodiscard]] std::span<const RankSummary> ranks_of(std::int32_t attempt) const {
+        return std::ranges::equal_range(ranks, attempt, {},
+                                        [](const RankSummary& rank) { return rank.id.attempt; });
+    }
+    [[nodiscard]] std::span<const RankSummary> last_ranks() const {
+        return ranks_of(attempts.empty() ? no_number : attempts.back().attempt);
+    }
+
+    bool is_a_sound_trial = false;  ///< If it was cancelled, that was the study's own choice.
+    bool is_replica = false;        ///< It did its work however it ended.
+
+    /// Whether nothing came of it: the job came to nothing, or started afresh after it.
+    [[nodiscard]] bool was_wasted(const record::AttemptRow& attempt) const {
+        if (is_replica) return false;
+        if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;
+        if (job.state == JobState::failed || job.state == JobState::cancelled) return true;
+        return job.checkpoints == 0 && attempt.state != JobState::succeeded &&
+               attempt.state != JobState::running;
+    }
+
+    /// What it got done, in time at a slowdown of 1. A retry that starts afresh undoes what came
+    /// before.
+    [[nodiscard]] Seconds work(Time end_of_run, const auto& slowdown_of) const {
+        Seconds sum = 0;
+        for (const record::AttemptRow& attempt : attempts) {
+            if (job.checkpoints == 0 && job.state == JobState::succeeded) sum = 0;
+            sum += (std::fmin(attempt.end, end_of_run) - attempt.start) / slowdown_of(attempt);
+        }
+        return sum;
+    }
+};
+
+struct StudySummary {
+    record::StudyRow row;
+    std::vector<record::TrialRow> trials;
+    std::map<std::string, double> importances;
+};
+
+struct ServiceSummary {
+    record::ServiceRow row;  ///< The last leg's.
+    std::vector<record::TrafficRow> traffic;
+    LatencyHistogram latencies;
+    std::vector<record::MixRow> mixes;
+};
+
+struct RunSummary {
+    record::RunFolder folder;
+    std::filesystem::path record;
+    /// A leg with no end of its own has the last moment that the record knows of.
+    IdVector<LegId, record::RunRow> legs;
+    record::RunRow run;  ///< The last leg, with the start of the first.
+    bool was_killed = false;
+    std::vector<record::SiteRow> site;  ///< The last leg's, which prices them all.
+    IdVector<SlotId, record::SlotRow> slots;
+    IdVector<SlotId, std::map<std::string, double>> scores;  ///< The latest, by class.
+    std::map<SlotId, record::ScoreRow>
+        slow_slots;  ///< The worst score with which each was named slow.
+    IdVector<JobId, JobSummary> jobs;
+    std::optional<StudySummary> study;
+    std::optional<ServiceSummary> service;
+
+    [[nodiscard]] Interval span() const { return {run.start, run.end}; }
+
+    /// Without the pauses between legs.
+    [[nodiscard]] Seconds seconds() const;
+};
+
+/// All but steps and metrics. Throws InputError for a record whose tables contradict each other.
+[[nodiscard]] RunSummary summarise(const record::RecordReader& record);
+
+/// Requires that a row's id is one of `table`'s.
+template <typename Table, typename Id>
+[[nodiscard]] decltype(auto) referred_to(const record::RecordReader& record, Table& table, Id id) {
+    if (!table.has(id)) {
+        record.reject("a row refers to a job, slot, meter or leg that is not there");
+    }
+    return table[id];
+}
+
+}  // namespace berth::analysis

@@ -1,0 +1,20 @@
+// What the report says of a run that is a service.
+#pragma once
+
+#include "analysis/report/report.hpp"
+#include "analysis/text/json.hpp"
+
+namespace berth::analysis {
+
+/// Null, or empty, for a run that is no service.
+[[nodiscard]] Json service_fields(const RunCosts& costs);
+[[nodiscard]] std::string service_text(const RunCosts& costs);
+
+/// The service's own fields first, and then the whole report's.
+[[nodiscard]] std::string service_as_json(const Report& report);
+
+/// Its percentiles, in milliseconds, and the same in words.
+[[nodiscard]] Json latency_fields(const LatencyHistogram& latencies);
+[[nodiscard]] std::string latency_text(const LatencyHistogram& latencies);
+
+}  // namespace berth::analysis

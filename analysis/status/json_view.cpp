@@ -1,0 +1,66 @@
+#include "analysis/status/views.hpp"
+#include "analysis/text/json.hpp"
+#include "policies/core/named.hpp"
+
+namespace berth::analysis {
+namespace {
+
+Json text_or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json slot_as_json(const RunStatus& status, SlotId id) {
+    const record::SlotRow& slot = status.run.slots[id];
+    const std::optional<JobId> tenant = status.tenants[id];
+    return {{"node", slot.node},
+            {"slot", slot.number},
+            {"device", slot.device},
+            {"job", tenant ? Json(status.run.jobs[*tenant].row.name) : Json()},
+            {"fault", text_or_null(slot.fault)}};
+}
+
+Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
+    const record::AttemptRow attempt = job.last_attempt.value_or(record::AttemptRow{.attempt = -1});
+    std::string reason = job.row.note.empty() ? attempt.failure : job.row.note;
+    if (status.waits(job)) reason = status.why_it_waits(job);
+    Json metrics = Json::object();
+    for (const auto& [number, value] : job.metrics) {
+        metrics[status.run.metric_names[number]] = value;
+    }
+    return {{"name", job.row.name},           {"state", name_of(status.state_of(job))},
+            {"reason", text_or_null(reason)}, {"attempts", attempt.attempt + 1},
+            {"start", attempt.start},         {"end", attempt.end},
+            {"step", or_null(job.step)},      {"metrics", std::move(metrics)}};
+}
+
+}  // namespace
+
+std::string status_as_json(const RunStatus& status, std::string_view title, bool on_one_line) {
+    Json counts;
+    for (std::size_t state = 0; const std::string_view name : names_of(JobState{})) {
+        counts[std::string(name)] = status.count(static_cast<JobState>(state++));
+    }
+    const record::RunRow& leg = status.leg;
+    Json view{{"folder", title},
+              {"state", name_of(status.phase)},
+              {"note", text_or_null(leg.note)},
+              {"legs", status.run.legs.size()},
+              {"start", leg.start},
+              {"time", status.now},
+              {"seconds_to_limit", status.goes_on() ? leg.time_limit - status.now : unknown},
+              {"estimated_seconds_left", status.work_left.seconds},
+              {"jobs_of_unknown_length", status.work_left.untimed_jobs},
+              {"watts", status.power.watts},
+              {"not_held_watts", status.power.not_held_watts},
+              {"power_source", status.power.source()},
+              {"silent_meters", status.power.silent_meters},
+              {"counts", std::move(counts)}};
+    Json& slots = view["slots"] = Json::array();
+    for (const SlotId slot : status.slots) slots.push_back(slot_as_json(status, slot));
+    Json& jobs = view["jobs"] = Json::array();
+    for (const record::JobHistory& job : status.run.jobs) jobs.push_back(job_as_json(status, job));
+    return on_one_line ? view.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"
+                       : json_text(view);
+}
+
+}  // namespace berth::analysis

@@ -1,0 +1,60 @@
+#include "analysis/text/text_table.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace berth::analysis {
+namespace {
+
+std::size_t characters_in(std::string_view text) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
+}  // namespace
+
+TextTable::TextTable(std::vector<std::string> headings) {
+    for (std::string& heading : headings) {
+        is_right_aligned_.push_back(heading.starts_with('>'));
+        if (is_right_aligned_.back()) heading.erase(0, 1);
+    }
+    rows_.push_back(std::move(headings));
+}
+
+void TextTable::add(std::vector<std::string> cells) {
+    cells.resize(is_right_aligned_.size());
+    for (std::string& cell : cells) cell = on_one_line(cell);
+    rows_.push_back(std::move(cells));
+}
+
+std::string TextTable::render() const {
+    std::vector<std::size_t> widths(is_right_aligned_.size());
+    for (const auto& row : rows_) {
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            widths[i] = std::max(widths[i], characters_in(row[i]));
+        }
+    }
+    std::string text;
+    for (const auto& row : rows_) {
+        std::string line;
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            const std::string padding(widths[i] - characters_in(row[i]), ' ');
+            line += (is_right_aligned_[i] ? padding + row[i] : row[i] + padding) + "  ";
+        }
+        text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+    }
+    return text;
+}
+
+std::string indented(std::string_view text, std::string_view indent) {
+    std::string lines;
+    for (const std::string_view line : split(text, "\n")) {
+        lines += fmt::format("{}{}\n", indent, printable(line));
+    }
+    return lines;
+}
+
+}  // namespace berth::analysis

@@ -1,0 +1,25 @@
+// What a service's file and its clients both need to read. Whatever finds fault throws InputError.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "record/folder/run_folder.hpp"
+#include "wire/http/http.hpp"
+
+namespace berth::launcher {
+
+/// "8000", "node1", "node1:8000", "[::1]:8000" or "http://node1:8000/". The host defaults to
+/// loopback, and the port to 0.
+[[nodiscard]] std::optional<wire::Address> parse_address(std::string_view text);
+
+/// From the file, or else from BERTH_TOKEN; empty if there is none.
+[[nodiscard]] std::string read_token(const std::optional<std::filesystem::path>& file);
+
+/// The one that a service made for itself, if this user alone can read it.
+[[nodiscard]] std::optional<std::string> token_kept_in(const record::RunFolder& folder);
+
+/// The inputs of a request in the protocol's JSON.
+[[nodiscard]] wire::Tensors read_sample(const std::filesystem::path& path);
+
+}  // namespace berth::launcher

@@ -1,0 +1,162 @@
+#include "launcher/config/space_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "launcher/config/toml_file.hpp"
+#include "runtime/jobs/job_list.hpp"
+
+namespace berth::launcher {
+namespace {
+
+constexpr std::size_t most_parameters = 100;
+constexpr std::size_t most_choices = 200;
+constexpr double largest_end = 1e15;
+
+std::optional<double> value_in(const Parameter& parameter, const std::string& text) {
+    if (!parameter.choices.empty()) {
+        const auto choice = std::ranges::find(parameter.choices, text);
+        if (choice == parameter.choices.end()) return std::nullopt;
+        return static_cast<double>(choice - parameter.choices.begin());
+    }
+    const std::optional<double> number = to_double(text);
+    return number >= parameter.low && number <= parameter.high ? number : std::nullopt;
+}
+
+Parameter read_choices(const std::string& name, const Setting& list) {
+    std::vector<std::string> choices;
+    if (list.items().size() < 2 || list.items().size() > most_choices) {
+        list.where().reject(fmt::format("{} must have from 2 to {} choices", name, most_choices));
+    }
+    for (const Setting& item : list.items()) {
+        if (std::ranges::count(choices, item.as_typed()) > 0) {
+            item.where().reject(fmt::format("{} has the choice {} twice; remove one", name,
+                                            in_quotes(item.as_typed())));
+        }
+        choices.push_back(item.as_typed());
+    }
+    return Parameter::among(name, std::move(choices));
+}
+
+Parameter read_range(const std::string& name, const Setting& range) {
+    const auto reject = [&](std::string_view problem) {
+        range.where().reject(fmt::format("{} {}", name, problem));
+    };
+    const std::vector<Setting> ends = range.items();
+    if (ends.size() != 2) {
+        reject(fmt::format("needs a range of two numbers, as in {} = [1, 8]", range.key()));
+    }
+    const double any = std::numeric_limits<double>::lowest();
+    const Parameter parameter{name, ends[0].number(any), ends[1].number(any),
+                              range.key().starts_with("log"), range.key().ends_with("int")};
+    if (parameter.low == parameter.high) {
+        reject("has an empty range; widen it, or write the value in the command");
+    }
+    if (parameter.low > parameter.high) reject("has a reversed range; put its lower end first");
+    if (parameter.is_logarithmic && parameter.low <= 0) {
+        reject("has a log range that reaches zero or below; start it above 0, or make it uniform");
+    }
+    if (std::max(-parameter.low, parameter.high) > largest_end) {
+        reject("has an end beyond 1e15; narrow its range");
+    }
+    if (parameter.is_whole && (parameter.low != std::floor(parameter.low) ||
+                               parameter.high != std::floor(parameter.high))) {
+        reject("is a whole number, so its range needs whole ends");
+    }
+    return parameter;
+}
+
+Parameter::Condition read_condition(const Setting& when, const Space& earlier) {
+    if (!when.is_table() || when.entries().size() != 1) {
+        when.reject("must name one parameter and its values, as in { optimizer = [\"sgd\"] }");
+    }
+    const Setting values = when.entries().front();
+    const auto parent = std::ranges::find(earlier.parameters, values.key(), &Parameter::name);
+    if (parent == earlier.parameters.end() || !parent->is_whole) {
+        values.reject("must be a choice or an int that stands higher up in [space]");
+    }
+    Parameter::Condition condition{static_cast<std::size_t>(parent - earlier.parameters.begin())};
+    for (const Setting& item : values.items()) {
+        const std::optional<double> value = value_in(*parent, item.as_typed());
+        if (!value) {
+            values.reject(
+                fmt::format("is never {}; name one of its values", in_quotes(item.as_typed())));
+        }
+        condition.values.push_back(*value);
+    }
+    if (condition.values.empty()) values.reject("has no values here; name at least one");
+    return condition;
+}
+
+Parameter read_parameter(const Setting& table, const Space& earlier) {
+    const std::string& name = table.key();
+    if (std::ranges::count(runtime::standard_placeholders, name) > 0) {
+        table.reject("is one of berth's own placeholders; rename it");
+    }
+    if (!table.is_table()) {
+        table.reject(R"(needs a kind, as in { uniform = [0, 1] } or { choice = ["a", "b"] })");
+    }
+    table.allow_only({"log", "uniform", "int", "log_int", "choice", "when"}, name);
+    std::vector<Setting> kinds = table.entries();
+    std::erase_if(kinds, [](const Setting& entry) { return entry.key() == "when"; });
+    if (kinds.size() != 1) {
+        table.reject("needs exactly one of log, uniform, int, log_int and choice");
+    }
+    Parameter parameter =
+        kinds[0].key() == "choice" ? read_choices(name, kinds[0]) : read_range(name, kinds[0]);
+    if (const auto when = table.find("when")) parameter.condition = read_condition(*when, earlier);
+    return parameter;
+}
+
+std::string text_of(const Parameter& parameter, double value) {
+    if (!parameter.choices.empty()) return parameter.choices[static_cast<std::size_t>(value)];
+    if (parameter.is_whole) return fmt::format("{:.0f}", value);
+    // Six digits of the range, so more of a narrow one such as 0.999 to 0.9999.
+    const double narrowness = std::abs(value) / (parameter.high - parameter.low);
+    const int digits = 6 + static_cast<int>(std::log10(std::max(narrowness, 1.0)));
+    const std::string text = fmt::format("{:.{}g}", value, std::min(digits, 17));
+    return value_in(parameter, text) ? text : fmt::to_string(value);
+}
+
+}  // namespace
+
+Space read_space(const Setting& table) {
+    if (table.entries().empty() || table.entries().size() > most_parameters) {
+        table.reject(
+            fmt::format("must have from 1 to {} parameters, such as lr = {{ log = [1e-5, 1e-1] }}",
+                        most_parameters));
+    }
+    Space space;
+    for (const Setting& entry : table.entries()) {
+        space.parameters.push_back(read_parameter(entry, space));
+    }
+    return space;
+}
+
+std::vector<std::string> values_at(const Space& space, const Point& point) {
+    std::vector<std::string> values;
+    values.reserve(space.size());
+    for (const Parameter& parameter : space.parameters) {
+        values.push_back(text_of(parameter, parameter.value_at(point[values.size()])));
+    }
+    return values;
+}
+
+std::optional<Point> point_of(const Space& space,
+                              const std::map<std::string, std::string>& values) {
+    Point point(space.size());
+    for (std::size_t i = 0; i < space.size(); ++i) {
+        if (!space.is_active(point, i)) continue;
+        const Parameter& parameter = space.parameters[i];
+        const auto text = values.find(parameter.name);
+        const auto value = text == values.end() ? std::nullopt : value_in(parameter, text->second);
+        if (!value) return std::nullopt;
+        point[i] = parameter.coordinate_of(*value);
+    }
+    return space.snapped(std::move(point));
+}
+
+}  // namespace berth::launcher

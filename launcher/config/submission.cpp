@@ -1,0 +1,106 @@
+#include "launcher/config/submission.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "launcher/config/job_file.hpp"
+#include "launcher/config/job_section.hpp"
+#include "launcher/config/job_template.hpp"
+#include "record/folder/folder_access.hpp"
+
+namespace berth::launcher {
+namespace {
+
+/// [defaults], and each [[job]].
+std::vector<Setting> job_tables_in(const Setting& root) {
+    const auto jobs = root.find("job");
+    std::vector<Setting> tables = jobs ? jobs->items() : std::vector<Setting>{};
+    if (const auto defaults = root.find("defaults")) tables.push_back(*defaults);
+    std::erase_if(tables, [](const Setting& table) { return !table.is_table(); });
+    return tables;
+}
+
+/// Whether it is one of those jobs, or named as a member of one's sweep would be.
+bool is_among_jobs(const std::string& name, const std::set<std::string>& jobs) {
+    for (std::size_t at = name.find('='); at != std::string::npos; at = name.find('=', at + 1)) {
+        if (jobs.contains(name.substr(0, name.rfind('-', at)))) return true;
+    }
+    return jobs.contains(name);
+}
+
+std::set<std::string> jobs_of_the_run_in(const record::SubmissionRow& source) {
+    const TomlFile toml(source.file, source.text);
+    const auto jobs = toml.root().find("job");
+    std::set<std::string> own;
+    std::set<std::string> named;
+    for (const Setting& table : jobs ? jobs->items() : std::vector<Setting>{}) {
+        const JobSection job(table, toml.root().find("defaults"));
+        own.insert(job.name());
+        const auto after = job.find("after");
+        for (const Setting& item : after ? after->items() : std::vector<Setting>{}) {
+            named.insert(item.word());
+        }
+        for (const std::string& name : placeholders_in(job)) {
+            if (name.starts_with(runtime::dir_prefix))
+                named.insert(name.substr(runtime::dir_prefix.size()));
+        }
+    }
+    std::erase_if(named, [&](const std::string& name) { return is_among_jobs(name, own); });
+    return named;
+}
+
+}  // namespace
+
+std::vector<SweepTable> sweep_tables_of(const record::SubmissionRow& source) {
+    const TomlFile toml(source.file, source.text);
+    std::vector<SweepTable> tables;
+    for (const Setting& job : job_tables_in(toml.root())) {
+        const auto sweep = job.find("sweep");
+        const auto path = sweep && sweep->is_table() ? sweep->find("points") : sweep;
+        if (!path || !path->is_text()) continue;
+        tables.push_back({std::filesystem::path(source.folder) / path->text(), path->where()});
+    }
+    return tables;
+}
+
+mode_t withheld_by_submission(const record::SubmissionRow& source,
+                              const std::vector<SweepTable>& tables,
+                              const std::filesystem::path& folder) {
+    mode_t withheld =
+        record::withheld_by(source.folder / std::filesystem::path(source.file).filename(), folder);
+    for (const SweepTable& table : tables) withheld |= record::withheld_by(table.path, folder);
+    return withheld;
+}
+
+void require_plain_files(const std::vector<SweepTable>& tables) {
+    for (const auto& [path, where] : tables) {
+        if (std::error_code absent; is_other(path, absent)) {
+            where.reject(
+                "the sweep's table is a pipe or a device, which a live run cannot wait for; name a "
+                "file");
+        }
+    }
+}
+
+std::vector<SweepTable> check_submission(const record::SubmissionRow& source) try {
+    std::vector<SweepTable> tables = sweep_tables_of(source);
+    require_plain_files(tables);
+    // Whether a deadline has a time zone is for the run's own [site] to say.
+    JobFile run = parse_job_file({"", source.folder, R"(
+        site = { time_zone = "UTC" }
+        job = [{ name = "a job of the run", command = "true" }])"});
+    for (const std::string& name : jobs_of_the_run_in(source)) {
+        run.list.by_name[name] = run.entries.front().members;
+    }
+    std::ignore = parse_job_file(source, std::move(run));
+    return tables;
+} catch (const std::bad_alloc&) {
+    throw InputError(fmt::format("{}: its jobs do not fit in memory; submit fewer at a time",
+                                 on_one_line(source.file)));
+}
+
+}  // namespace berth::launcher

@@ -1,0 +1,22 @@
+// A trace: a table with a row a job. docs/simulating.md lists the columns.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/replay/scenario.hpp"
+#include "launcher/config/job_fit.hpp"
+#include "policies/simulation/generate.hpp"
+
+namespace berth::launcher {
+
+/// A simulation takes about 1.5 kB for each.
+inline constexpr std::size_t most_trace_jobs = 500'000;
+
+/// Its jobs checkpoint, and their estimates are exact. Throws InputError, which names `file`.
+[[nodiscard]] analysis::Workload read_trace(const std::string& file, std::string_view text,
+                                            std::optional<Shape> shape, JobFitter& fitter);
+
+[[nodiscard]] std::string trace_as_csv(const std::vector<TraceJob>& jobs);
+
+}  // namespace berth::launcher

@@ -1,0 +1,76 @@
+#include "launcher/terminal/log_file.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/descriptor.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace berth::launcher {
+namespace {
+
+constexpr std::uint64_t block_bytes = std::uint64_t{1} << 20U;
+
+Descriptor open_if_there(const std::filesystem::path& path) {
+    Descriptor file = Descriptor::try_open(path, O_RDONLY | O_NONBLOCK);
+    if (!file && errno != ENOENT) {
+        throw InputError(fmt::format("{}: cannot be read: {}; ask the run's owner",
+                                     on_one_line(path.string()), errno_text()));
+    }
+    return file;
+}
+
+}  // namespace
+
+void LogFile::skip_to_last(std::size_t lines) {
+    const Descriptor file = open_if_there(path_);
+    position_ = file ? file.size() : 0;
+    if (lines == 0 || position_ == 0) return;
+    --position_;  // a newline there starts no line
+    while (position_ > 0) {
+        const std::uint64_t count = std::min(position_, block_bytes);
+        position_ -= count;
+        const std::string block = file.read_at(position_, count);
+        for (std::size_t past = block.size(); past > 0; --past) {
+            if (block[past - 1] == '\n' && --lines == 0) {
+                position_ += past;
+                return;
+            }
+        }
+    }
+}
+
+std::string LogFile::next(bool may_grow) {
+    const Descriptor file = open_if_there(path_);
+    const std::uint64_t size = file ? file.size() : 0;
+    if (size <= position_) return "";
+    std::string text = file.read_at(position_, std::min(size - position_, block_bytes));
+    const bool is_full = text.size() == block_bytes;
+    // A progress bar ends its lines with a carriage return.
+    const std::size_t whole = text.find_last_of("\n\r") + 1;
+    if (is_full ? whole > 0 : may_grow) text.resize(whole);
+    position_ += text.size();
+    return text;
+}
+
+std::string fit_for_terminal(std::string_view text) {
+    std::string shown;
+    while (!text.empty()) {
+        const std::size_t plain = std::min(text.find_first_of("\r\033"), text.size());
+        shown += printable(text.substr(0, plain));
+        text.remove_prefix(plain);
+        std::size_t length = 1;
+        if (text.starts_with('\r')) shown += '\r';
+        if (text.starts_with("\033[")) {
+            length = std::min(text.find_first_not_of("0123456789;?", 2), text.size()) + 1;
+        }
+        text.remove_prefix(std::min(length, text.size()));
+    }
+    return shown;
+}
+
+}  // namespace berth::launcher

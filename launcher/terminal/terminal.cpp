@@ -1,0 +1,95 @@
+#include "launcher/terminal/terminal.hpp"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+#include "runtime/transport/launcher.hpp"
+
+namespace berth::launcher {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string about(pid_t process, std::string_view file) {
+    return read_system_file(fmt::format("/proc/{}/{}", process, file)).value_or("");
+}
+
+/// Places in /proc/PID/stat, after the program's name.
+enum class Stat : std::uint8_t { parent = 1, group = 2, foreground_group = 5 };
+
+pid_t stat_of(pid_t process, Stat field) {
+    const std::string line = about(process, "stat");
+    const auto words = split(std::string_view(line).substr(line.rfind(')') + 1));
+    const auto place = static_cast<std::size_t>(field);
+    return place < words.size() ? static_cast<pid_t>(to_integer(words[place]).value_or(0)) : 0;
+}
+
+/// As with --tag-output, which would put text into the middle of a drawing.
+bool rewrites_output(pid_t launcher) {
+    const std::string command = about(launcher, "cmdline");
+    return std::ranges::any_of(split(command, {"\0", 1}), [](std::string_view word) {
+        const auto has = [&](const char* part) {
+            return word.find(part) != std::string_view::npos;
+        };
+        return word.starts_with('-') && (has("output") || has("xml") || has("prepend"));
+    });
+}
+
+/// The process that puts our output where it is read, if that is on this host.
+std::optional<pid_t> last_writer() {
+    if (!runtime::launched_rank(current_environment())) return getpid();
+    for (pid_t above = getppid(); above > 0; above = stat_of(above, Stat::parent)) {
+        const std::string name(trim(about(above, "comm")));
+        if (name == "orted" || name == "prted") return std::nullopt;
+        if (name == "slurmstepd") break;
+        if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun" ||
+            name.starts_with("prte")) {
+            return rewrites_output(above) ? std::nullopt : std::optional(above);
+        }
+    }
+    return getpid();
+}
+
+fs::path stream_of(pid_t process, int stream) {
+    return fmt::format("/proc/{}/fd/{}", process, stream);
+}
+
+}  // namespace
+
+std::optional<Terminal> Terminal::behind(int stream) {
+    const Environment environment = current_environment();
+    if (lookup(environment, "BERTH_PROGRESS") == "plain" || lookup(environment, "TERM") == "dumb") {
+        return std::nullopt;
+    }
+    const std::optional<pid_t> writer = last_writer();
+    std::error_code hidden;
+    if (!writer || is_regular_file(stream_of(getpid(), stream), hidden) ||
+        !is_character_file(stream_of(*writer, stream), hidden)) {
+        return std::nullopt;
+    }
+    Descriptor device =
+        Descriptor::try_open(stream_of(*writer, stream), O_WRONLY | O_NOCTTY | O_NONBLOCK);
+    if (!device || isatty(device.number()) == 0) return std::nullopt;
+    Terminal terminal(*writer, std::move(device));
+    if (!terminal.screen()) return std::nullopt;
+    return terminal;
+}
+
+std::optional<analysis::Screen> Terminal::screen() const {
+    if (stat_of(writer_, Stat::group) != stat_of(writer_, Stat::foreground_group)) {
+        return std::nullopt;
+    }
+    winsize size{};
+    ioctl(device_.number(), TIOCGWINSZ, &size);
+    return size.ws_row > 0 && size.ws_col > 0 ? analysis::Screen{size.ws_row, size.ws_col}
+                                              : analysis::Screen{};
+}
+
+}  // namespace berth::launcher

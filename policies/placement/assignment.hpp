@@ -1,0 +1,99 @@
+// A batch's jobs on the slots that are on offer, with the objective that joint placement maximises:
+//     the sum over jobs of  weight x (best slowdown it could have alone) / (its slowdown)
+// A job that feels a slow slot loses more by it than one that does not, so the sensitive jobs end
+// up on the good slots without being ranked by hand. Two small terms look after the jobs that come
+// later: they keep fast slots from jobs that cannot use them, and free slots together on a node.
+//
+// The only move is to exchange who holds two slots, so no slot is ever held twice.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "policies/placement/batch.hpp"
+
+namespace berth {
+
+/// A slot's place among those on offer, which are in order.
+using Cell = std::uint32_t;
+using Cells = std::vector<Cell>;
+using Exchange = std::pair<Cell, Cell>;
+
+class Assignment {
+public:
+    static constexpr std::uint32_t nobody = UINT32_MAX;
+
+    /// `offered` is sorted, and takes in the batch's own slots.
+    Assignment(const SpeedModel& model, const Batch& batch, Slots offered);
+
+    [[nodiscard]] std::size_t size() const { return offered_.size(); }
+    [[nodiscard]] const std::vector<Cells>& nodes() const { return nodes_; }
+    [[nodiscard]] std::uint32_t node_of(Cell cell) const { return cells_[cell].node; }
+    [[nodiscard]] std::uint32_t holder_of(Cell cell) const { return cells_[cell].holder; }
+    [[nodiscard]] SlotId slot_at(Cell cell) const { return offered_[cell]; }
+    [[nodiscard]] Cells cells_at(const Slots& slots) const;
+
+    [[nodiscard]] const Cells& cells_of(std::size_t job) const { return jobs_[job].cells; }
+    [[nodiscard]] Slots slots_of(std::size_t job) const;
+
+    /// The job's score there, raised by what later jobs would lose with the slot.
+    [[nodiscard]] double score(std::size_t job, Cell cell) const {
+        return scores_[jobs_[job].first_score + cell];
+    }
+
+    /// What the objective counts as its slowdown on those cells.
+    [[nodiscard]] double cost(std::size_t job, const Cells& cells) const;
+    void set_best_cost(std::size_t job, double cost);
+
+    [[nodiscard]] double objective() const;
+
+    /// No cell may be in two of the exchanges. A job that they leave outside its pool or its shape
+    /// takes the objective far below that of any valid board.
+    void exchange(std::span<const Exchange> exchanges);
+    bool exchange_if_better(std::span<const Exchange> exchanges);
+
+    /// The jobs that the last exchange was about.
+    [[nodiscard]] const std::vector<std::uint32_t>& touched() const { return touched_; }
+
+    /// How many cells have been looked at.
+    [[nodiscard]] std::size_t effort() const { return effort_; }
+
+private:
+    struct CellState {
+        std::uint32_t node = 0;
+        std::uint32_t clique = 0;
+        std::uint32_t holder = nobody;
+        std::uint32_t position = 0;  ///< Among its holder's cells.
+        std::uint32_t home_of = nobody;
+    };
+    struct Job {
+        const Placement* placement;
+        std::size_t first_score;
+        Cells cells;
+        double best_cost = 1;
+        double value = 0;
+    };
+
+    void price_slots(const Batch& batch);
+    void swap_holders(std::span<const Exchange> exchanges);
+    [[nodiscard]] double value(std::size_t job) const;
+    [[nodiscard]] bool has_shape(const Cells& cells, const Demand& demand) const;
+
+    const SpeedModel* model_;
+    Slots offered_;
+    std::vector<CellState> cells_;
+    std::vector<Cells> nodes_;
+    std::vector<double> scores_;  ///< Class by class.
+    std::vector<Job> jobs_;
+    std::vector<int> free_on_node_;
+    long togetherness_ = 0;  ///< The sum over nodes of (free slots)², less what it was at first.
+    double togetherness_weight_ = 0;
+    std::vector<std::uint32_t> touched_;
+    std::vector<double> new_values_;
+    mutable std::vector<std::size_t> ranks_on_node_;  ///< All 0 between calls.
+    mutable std::size_t effort_ = 0;
+};
+
+}  // namespace berth

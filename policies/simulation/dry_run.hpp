@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "policies/simulation/simulator.hpp"
+
+namespace berth {
+
+struct PlannedStart {
+    std::size_t wave = 0;  ///< Jobs that start at the same moment share one; from 1.
+    StartAttempt start;
+    Time time = 0;
+};
+
+/// Simulates a pile as if every job succeeded, undisturbed, after its estimate times its slowdown.
+/// A job with no estimate takes the median of the others'. The first wave is what a live run does
+/// with the same scores; the rest depends on how long the jobs really take.
+[[nodiscard]] std::vector<PlannedStart> dry_run(const SpeedModel& model,
+                                                const std::vector<JobRequest>& requests,
+                                                const Policy& policy = {});
+
+}  // namespace berth

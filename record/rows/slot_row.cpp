@@ -1,0 +1,32 @@
+#include "record/rows/slot_row.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.hpp"
+
+namespace berth::record {
+
+SlotRow slot_row(const Cluster& cluster, SlotId id) {
+    const Slot& slot = cluster.slots[id];
+    const Node& node = cluster.nodes[slot.node];
+    SlotRow row{.slot = id,
+                .node = node.name,
+                .number = slot.number,
+                .worker = slot.worker,
+                .device = node.cpu_model,
+                .cpus = number_ranges(slot.cpus),
+                .cpu_threads = slot.cpu_threads,
+                .island = slot.island,
+                .switches = fmt::to_string(fmt::join(node.switches, " "))};
+    if (slot.gpu) {
+        row.device = slot.gpu->name;
+        row.uuid = slot.gpu->uuid;
+        row.board_uuid = slot.gpu->board_uuid;
+        row.board_share = slot.gpu->board_share;
+        row.memory_bytes = static_cast<std::int64_t>(slot.gpu->memory_bytes);
+    }
+    return row;
+}
+
+}  // namespace berth::record

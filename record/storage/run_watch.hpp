@@ -1,0 +1,29 @@
+#pragma once
+
+#include "record/folder/run_folder.hpp"
+#include "record/state/run_state.hpp"
+
+namespace berth::record {
+
+/// Follows a run from outside, live or not. It only reads, and of a live run only what is new.
+class RunWatch {
+public:
+    /// Throws InputError if the folder holds no run.
+    explicit RunWatch(RunFolder folder);
+
+    void refresh();
+
+    [[nodiscard]] const RunFolder& folder() const { return folder_; }
+    [[nodiscard]] const RunState& state() const { return state_; }
+
+    /// As of the last refresh. If not, and its last leg has no end, it was killed.
+    [[nodiscard]] bool is_live() const { return is_live_; }
+
+private:
+    RunFolder folder_;
+    RunState state_;
+    std::uint64_t position_ = 0;
+    bool is_live_ = false;
+};
+
+}  // namespace berth::record

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "runtime/transport/messages.hpp"
+#include "runtime/workers/run_log.hpp"
+
+namespace berth::runtime {
+
+/// Turns the lines that ranks report into rows of steps and metrics.
+class StepLog {
+public:
+    /// A job that makes up a name on every line must not fill the coordinator's memory.
+    static constexpr std::size_t most_metric_names = record::most_metric_names;
+
+    /// Nor must it use up the names of other jobs: past that limit, each rank may add so many.
+    static constexpr std::size_t spare_names = 100;
+
+    StepLog(RunLog& recorder, std::size_t slot_count);
+
+    /// A new rank has the slot.
+    void reset(SlotId slot) { ranks_[slot] = {}; }
+
+    /// False if the rank has just had its first metric dropped, for being one name too many.
+    [[nodiscard]] bool add(const record::RankId& rank, const Reported& reported);
+
+private:
+    struct Reporter {
+        std::int64_t step = no_number;
+        std::size_t spares_taken = 0;
+        bool has_dropped = false;
+    };
+
+    [[nodiscard]] bool admits(Reporter& reporter, const std::string& metric) const;
+    void record(const record::RankId& rank, std::int64_t step, const std::string& metric,
+                double value);
+
+    RunLog* recorder_;
+    IdVector<SlotId, Reporter> ranks_;
+    std::map<std::string, std::int32_t> metric_numbers_;
+};
+
+}  // namespace berth::runtime

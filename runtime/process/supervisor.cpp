@@ -1,0 +1,293 @@
+#include "runtime/process/supervisor.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <set>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "base/process_tree.hpp"
+#include "base/text.hpp"
+#include "record/folder/run_folder.hpp"
+#include "runtime/process/launch.hpp"
+#include "runtime/process/saver.hpp"
+#include "runtime/process/stall_watch.hpp"
+#include "runtime/process/start_rank.hpp"
+
+namespace berth::runtime {
+namespace {
+
+constexpr Seconds cpu_report_period = 1;
+
+/// No signal announces an orphan whose parent was not the supervisor's child, so it looks this
+/// often.
+constexpr Seconds orphan_check_period = 0.05;
+
+/// A batch system signals processes one by one, and may reach the rank before its supervisor. Slurm
+/// warns them all with SIGCONT. Failing that, the supervisor waits a moment after a rank that may
+/// have ended because of SIGTERM, though never long beside the rank's own time.
+constexpr Seconds term_follows_cont_within = 2;
+constexpr Seconds term_reaches_all_within = 0.2;
+constexpr double longest_wait_per_run_time = 0.05;
+
+std::string last_lines(const std::string& path) {
+    constexpr std::uint64_t most_bytes = 1000;
+    constexpr std::size_t most_lines = 5;
+    const Descriptor file = Descriptor::try_open(path, O_RDONLY);
+    const std::string bytes =
+        file.read_at(file.size() - std::min(file.size(), most_bytes), most_bytes);
+    const auto lines = split(bytes, "\r\n");
+    std::string tail;
+    for (std::size_t i = lines.size() - std::min(lines.size(), most_lines); i < lines.size(); ++i) {
+        tail.append(tail.empty() ? "" : "\n").append(lines[i]);
+    }
+    return printable(tail);
+}
+
+Descriptor watch_signals() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int number : {SIGCHLD, SIGTERM, SIGCONT}) sigaddset(&signals, number);
+    return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+/// An order may have lain in wait while the worker was frozen. False if the rank is called off.
+bool await_lease(const Channel& worker, const WorkerState& state) {
+    constexpr Seconds check_period = 0.01;
+    while (monotonic_seconds() >= state.lease_ends) {
+        std::array sources{worker.to_poll()};
+        wait_for(sources, check_period);
+        if (sources.front().revents != 0) return false;
+    }
+    return true;
+}
+
+class Supervisor {
+public:
+    Supervisor(const Channel& worker, const WorkerState& state, const Descriptor& signals,
+               const Launch& launch)
+        : worker_(worker),
+          state_(state),
+          signals_(signals),
+          launch_(launch),
+          main_(start_rank(launch)),
+          stalls_(launch) {}
+
+    ProcessExit run() {
+        while (reap()) {
+            keep_to_lease();
+            if (monotonic_seconds() >= kill_at_ || (main_ended_ && !stopping_)) {
+                for (const pid_t child : children_of(getpid())) kill(child, SIGKILL);
+            } else if (main_ended_) {
+                for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
+            }
+            if (monotonic_seconds() >= report_at_) report_cpu(descendants_cpu_seconds());
+            if (monotonic_seconds() >= stall_check_at()) {
+                if (const auto stall = stalls_.look()) worker_.send(SupervisorEvent{*stall});
+            }
+            if (worker_gone_ && monotonic_seconds() < kill_at_) saver_.renew();
+            wait(next_duty());
+        }
+        report_cpu(0);
+        on_signals();
+        while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
+            wait(term_may_come_until_);
+        }
+        exit_.was_lost = !loss_.empty();
+        exit_.last_errors = loss_;
+        return exit_;
+    }
+
+private:
+    /// Returns whether any child is left.
+    bool reap() {
+        for (siginfo_t child{}; waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
+             child = {}) {
+            if (child.si_pid == 0) return true;
+            if (child.si_pid == main_ && !main_ended_) note_exit(child);
+            waitpid(child.si_pid, nullptr, 0);
+        }
+        return false;
+    }
+
+    /// Before it is reaped, while /proc still tells of its handlers.
+    void note_exit(const siginfo_t& child) {
+        main_ended_ = true;
+        const int signal = child.si_code == CLD_EXITED ? 0 : child.si_status;
+        exit_ = {monotonic_seconds(), signal != 0 ? exit_after_signal + signal : child.si_status,
+                 signal, stopping_};
+        if (exit_.code == exit_after_signal + SIGTERM ||
+            (status_of(main_).caught_signals & (1U << (SIGTERM - 1))) != 0) {
+            expect_term_within(std::min(term_reaches_all_within,
+                                        longest_wait_per_run_time * (exit_.time - started_)));
+        }
+    }
+
+    void expect_term_within(Seconds time) {
+        term_may_come_until_ = std::max(term_may_come_until_, monotonic_seconds() + time);
+    }
+
+    [[nodiscard]] bool is_terminated() const { return is_terminated_ || state_.is_terminated; }
+
+    /// A run that is being terminated starts no job again, so a rank needs no lease to save.
+    [[nodiscard]] Seconds lease_ends() const {
+        return stopping_ && is_terminated() ? never : state_.lease_ends.load();
+    }
+
+    /// It only pauses the rank at first, since all of berth may be suspended, or the coordinator
+    /// busy, and then the job has been started nowhere else.
+    void keep_to_lease() {
+        const bool has_lapsed = monotonic_seconds() >= lease_ends();
+        if (has_lapsed || is_paused_) {
+            for (const pid_t pid : descendants()) kill(pid, has_lapsed ? SIGSTOP : SIGCONT);
+        }
+        is_paused_ = has_lapsed;
+        if (is_paused_ && access((launch_.log_stem + given_up_ending).c_str(), F_OK) == 0) {
+            loss_ = "its worker was given up";
+            kill_at_ = 0;
+        }
+    }
+
+    void stop(Seconds grace) {
+        kill_at_ = std::min(kill_at_, monotonic_seconds() + grace);
+        reap();  // a rank that has just ended by itself was not stopped
+        if (main_ended_ || std::exchange(stopping_, true)) return;
+        // It has no group of its own for a moment after it is forked.
+        if (!launch_.stops_whole_group || killpg(main_, launch_.stop_signal) != 0) {
+            kill(main_, launch_.stop_signal);
+        }
+    }
+
+    void ask_orphan_to_stop(pid_t orphan) {
+        if (launch_.stops_whole_group && getpgid(orphan) == main_) return;
+        if (asked_.insert(orphan).second) kill(orphan, launch_.stop_signal);
+    }
+
+    void report_cpu(Seconds of_the_living) {
+        const Seconds used = of_the_living + reaped_cpu_seconds() - earlier_ranks_cpu_;
+        worker_.offer(SupervisorEvent{CpuUsed{monotonic_seconds(), used}});
+        report_at_ = monotonic_seconds() + cpu_report_period;
+    }
+
+    [[nodiscard]] Seconds stall_check_at() const { return is_paused_ ? never : stalls_.due(); }
+
+    [[nodiscard]] Seconds next_duty() const {
+        if (main_ended_ || stopping_ || is_paused_) {
+            return monotonic_seconds() + orphan_check_period;
+        }
+        return std::min({report_at_, stall_check_at(), lease_ends()});
+    }
+
+    void wait(Seconds until) {
+        std::array<pollfd, 2> sources{pollfd{signals_.number(), POLLIN, 0}, worker_.to_poll()};
+        wait_for(std::span(sources).first(worker_gone_ ? 1 : 2), until - monotonic_seconds());
+        if (sources[0].revents != 0) on_signals();
+        if (sources[1].revents != 0) execute(worker_.receive<SupervisorCommand>());
+    }
+
+    void on_signals() {
+        signalfd_siginfo signal{};
+        while (read(signals_.number(), &signal, sizeof signal) > 0) {
+            if (signal.ssi_signo == SIGCONT) expect_term_within(term_follows_cont_within);
+            if (signal.ssi_signo != SIGTERM) continue;
+            loss_ = "its supervisor got SIGTERM, as when an allocation ends";
+            is_terminated_ = true;
+            stop(launch_.grace);
+        }
+    }
+
+    void execute(const std::optional<SupervisorCommand>& command) {
+        if (!command) {
+            worker_gone_ = true;
+            term_may_come_until_ = 0;
+            if (!stopping_) stop(is_terminated() ? launch_.grace : 0);
+        } else if (const auto* request = std::get_if<StopRequest>(&*command)) {
+            stop(request->grace);
+        }
+    }
+
+    const Channel& worker_;
+    const WorkerState& state_;
+    const Descriptor& signals_;
+    const Launch& launch_;
+    Seconds earlier_ranks_cpu_ = reaped_cpu_seconds();
+    Seconds started_ = monotonic_seconds();
+    pid_t main_;
+    StallWatch stalls_;
+    SaverMark saver_{launch_.log_stem};
+    ProcessExit exit_;
+    std::string loss_;
+    bool main_ended_ = false;
+    bool stopping_ = false;
+    bool is_paused_ = false;
+    bool is_terminated_ = false;
+    bool worker_gone_ = false;
+    std::set<pid_t> asked_;
+    Seconds kill_at_ = never;
+    Seconds term_may_come_until_ = 0;
+    Seconds report_at_ = monotonic_seconds() + cpu_report_period;
+};
+
+ProcessExit keep_rank(const Channel& worker, const WorkerState& state, const Descriptor& signals,
+                      const Launch& launch) {
+    if (!await_lease(worker, state)) {
+        return {.time = monotonic_seconds(),
+                .code = exit_after_signal + launch.stop_signal,
+                .was_stopped = true};
+    }
+    try {
+        ProcessExit exit = Supervisor(worker, state, signals, launch).run();
+        if (exit.code != 0 && !exit.was_lost) {
+            exit.last_errors = last_lines(launch.log_stem + record::log_ending::errors);
+        }
+        return exit;
+    } catch (const std::exception& error) {
+        // The next rank must not share the slot with what is left of this one.
+        do {
+            for (const pid_t pid : descendants()) kill(pid, SIGKILL);
+        } while (wait(nullptr) > 0);
+        return {.time = monotonic_seconds(),
+                .code = exit_cannot_start,
+                .last_errors = printable(error.what())};
+    }
+}
+
+/// Signals that come between ranks are about neither. None if the supervisor is to end.
+std::optional<SupervisorCommand> await_order(const Channel& worker, const Descriptor& signals) {
+    for (;;) {
+        std::array<pollfd, 2> sources{pollfd{signals.number(), POLLIN, 0}, worker.to_poll()};
+        wait_for(sources, seconds_per_hour);
+        signalfd_siginfo signal{};
+        while (sources[0].revents != 0 && read(signals.number(), &signal, sizeof signal) > 0) {
+            if (signal.ssi_signo == SIGTERM) return std::nullopt;
+        }
+        if (sources[1].revents != 0) return worker.receive<SupervisorCommand>();
+    }
+}
+
+}  // namespace
+
+void keep_ranks(const Channel& worker, const WorkerState& state) {
+    prctl(PR_SET_NAME, supervisor_name);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    // Ranks inherit these. They stay blocked here.
+    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+    const Descriptor signals = watch_signals();
+    while (const std::optional<SupervisorCommand> command = await_order(worker, signals)) {
+        // Any other order came too late for the last rank.
+        const auto* const launch = std::get_if<Launch>(&*command);
+        if (launch == nullptr) continue;
+        const ProcessExit exit = keep_rank(worker, state, signals, *launch);
+        worker.send(SupervisorEvent{exit});
+        if (exit.was_lost) return;
+    }
+}
+
+}  // namespace berth::runtime

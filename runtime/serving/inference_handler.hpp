@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+
+#include "runtime/serving/replica_profiler.hpp"
+#include "runtime/serving/request_broker.hpp"
+#include "runtime/serving/traffic_meter.hpp"
+#include "wire/http/routes.hpp"
+
+namespace berth::runtime {
+
+/// The front end on its own thread: it reads requests for the switchboard, and writes their
+/// answers.
+class InferenceHandler final : public wire::ModelServer {
+public:
+    /// All must outlive it. Throws std::runtime_error if it cannot listen.
+    InferenceHandler(wire::EventLoop& loop, const ServiceSetting& setting, TrafficMeter& meter,
+                     NotifyEvent notify);
+
+    [[nodiscard]] int port() const { return server_.port(); }
+    [[nodiscard]] RequestBroker& broker() { return broker_; }
+
+    void attach(const Endpoint& endpoint);
+    void detach(ConnectionId link);
+    void close() { is_closing_ = true; }
+
+    /// Stops the loop, once the last answers are written.
+    void stop();
+
+private:
+    [[nodiscard]] const wire::Metadata& metadata() const override { return metadata_; }
+    [[nodiscard]] bool is_ready(std::string_view version) const override;
+    [[nodiscard]] std::optional<std::string> metrics() const override;
+    void infer(std::string_view version, wire::HttpRequest request,
+               const wire::Respond& respond) override;
+
+    void accept(PendingRequest pending);
+    void answer(PendingRequest done);
+    void fail(const wire::Respond& respond, std::optional<std::size_t> variant,
+              const wire::ProtocolError& error);
+
+    /// Runs `work`, here or on a helper thread, and then gives `then` its result here. If `work`
+    /// throws, the request fails instead.
+    void step(bool is_quick, wire::Respond respond, std::optional<std::size_t> variant, auto work,
+              auto then);
+
+    void tend();
+    void on_profile(ConnectionId link, FrontEndEvent event);
+    [[nodiscard]] std::optional<std::size_t> variant_named(std::string_view version) const;
+
+    wire::EventLoop* loop_;
+    const ServiceSetting* setting_;
+    TrafficMeter* meter_;
+    NotifyEvent notify_;
+    wire::Metadata metadata_;
+    wire::HttpServer server_;
+    RequestBroker broker_;
+    std::map<ConnectionId, ReplicaProfiler> profilers_;
+    std::atomic<std::size_t> unread_bytes_ = 0;  ///< Of the requests that wait for a helper.
+    bool is_closing_ = false;
+    bool has_closed_ = false;
+    std::optional<Seconds> stops_by_;
+};
+
+}  // namespace berth::runtime

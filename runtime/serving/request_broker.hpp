@@ -1,0 +1,68 @@
+// Takes requests to replicas and their answers back. Each request that it accepts is answered
+// exactly once, whatever becomes of the replicas.
+#pragma once
+
+#include "runtime/serving/pending_request.hpp"
+#include "runtime/serving/replica_connections.hpp"
+
+namespace berth::runtime {
+
+class RequestBroker {
+public:
+    struct Outlets {
+        std::function<void(PendingRequest)> answer;  ///< All its items are done.
+        std::function<void(PendingRequest, const wire::ProtocolError&)> fail;
+        NotifyEvent notify;
+    };
+
+    /// The loop and the setting must outlive it.
+    RequestBroker(wire::EventLoop& loop, const ServiceSetting& setting, Outlets outlets);
+
+    /// Throws ProtocolError if it is refused.
+    void accept(PendingRequest pending);
+
+    [[nodiscard]] ReplicaConnections& links() { return links_; }
+    void drop(ConnectionId link);
+    void follow(Routing routing);
+
+    /// After any change to the links, and a few times a second.
+    void tend();
+
+    void fail_all(const wire::ProtocolError& error);
+
+    /// For that variant, or for any.
+    [[nodiscard]] bool is_ready(std::optional<std::size_t> variant) const;
+    [[nodiscard]] bool is_empty() const { return requests_.empty(); }
+    [[nodiscard]] const std::vector<Router>& routers() const { return routers_; }
+
+private:
+    [[nodiscard]] std::size_t next_variant();
+    [[nodiscard]] std::optional<std::size_t> place(const PendingRequest& pending, const Part& part);
+    [[nodiscard]] std::uint64_t form_of(const PendingRequest& pending);
+    [[nodiscard]] bool is_backed_up(std::size_t variant, Time now) const;
+
+    void start_calls(std::size_t variant);
+    void on(ConnectionId link, ReplicaId lane, std::size_t variant,
+            const wire::HttpResponse& response);
+    void deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces);
+    void blame(std::span<const Part> call, const wire::ProtocolError& error);
+    void retry_alone(Part part, PendingRequest& pending);
+    void rescue_stranded(std::size_t variant);
+    void fail(RequestId id, const wire::ProtocolError& error);
+    [[nodiscard]] PendingRequest take(RequestId id);
+
+    const ServiceSetting* setting_;
+    Outlets outlets_;
+    std::vector<Router> routers_;
+    ReplicaConnections links_;
+    Routing routing_;
+    std::vector<double> dues_;  ///< Requests that each variant is owed by its share.
+
+    PendingRequests requests_;
+    std::size_t bytes_held_ = 0;
+    std::size_t requests_taken_ = 0;
+    std::map<wire::Shape, std::uint64_t> forms_;
+    std::uint64_t forms_made_ = 0;
+};
+
+}  // namespace berth::runtime

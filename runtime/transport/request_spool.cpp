@@ -1,0 +1,169 @@
+#include "runtime/transport/request_spool.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "base/clock.hpp"
+#include "base/codec.hpp"
+#include "base/descriptor.hpp"
+#include "base/errors.hpp"
+#include "base/token.hpp"
+#include "record/folder/folder_access.hpp"
+
+namespace berth::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// NFS may show a client an old listing of a folder for a minute.
+constexpr Seconds longest_wait = 90;
+
+/// Each look is a call to the file server, so both ends look more rarely the longer they wait.
+constexpr double pause_per_quiet_time = 0.5;
+constexpr Seconds longest_pause_between_listings = 1;
+constexpr double senders_pause_per_wait = 0.1;
+constexpr Seconds senders_shortest_pause = 0.02;
+
+/// The largest job file and its path; the names of the most jobs.
+constexpr std::uint64_t largest_request = std::uint64_t{65} << 20U;
+constexpr std::uint64_t largest_reply_bytes = std::uint64_t{512} << 20U;
+
+const fs::path& requests_name() {
+    static const fs::path name = record::RunFolder{}.requests();
+    return name;
+}
+
+/// Where the other end is another user, it is the folder that says who may come in.
+mode_t mode_of_message(bool stays_with_the_owner) {
+    return stays_with_the_owner ? record::private_file_mode
+                                : record::private_file_mode | S_IRGRP | S_IROTH;
+}
+
+template <typename Message>
+Message read_message(const Descriptor& file, std::uint64_t largest) {
+    struct stat status{};
+    if (fstat(file.number(), &status) != 0 || !S_ISREG(status.st_mode) || file.size() > largest) {
+        throw DecodeError();
+    }
+    return Decoder::decode<Message>(file.read(std::min(file.size(), largest)));
+}
+
+std::optional<Request> read_request(const Descriptor& file) try {
+    return read_message<Request>(file, largest_request);
+} catch (const std::exception&) {
+    return std::nullopt;
+}
+
+void remove_with_contents(const record::HeldFolder& run, const fs::path& name) {
+    const record::HeldFolder folder = run.inner(name);
+    for (const std::string& entry : folder.names()) folder.remove(entry);
+    if (run.remove(name) || errno == ENOENT) return;
+    // What another user has left in it may be beyond the owner's power to remove.
+    const std::string aside = fmt::format(".{}.{}", name.string(), new_token());
+    renameat(run.number(), name.c_str(), run.number(), aside.c_str());
+}
+
+}  // namespace
+
+RequestSpool::RequestSpool(const record::RunFolder& folder)
+    : run_(folder.root), last_request_at_(monotonic_seconds()) {
+    // Whoever left a request there was told that the run had ended, or gave up, or had no right to.
+    remove_with_contents(run_, requests_name());
+    mkdirat(run_.number(), requests_name().c_str(), S_IRWXU);
+}
+
+RequestSpool::~RequestSpool() {
+    post_answers();
+    run_.remove(requests_name());  // unless an answer is still to be fetched
+}
+
+void RequestSpool::serve(const std::function<Reply(const Request&)>& answer) {
+    post_answers();
+    if (monotonic_seconds() < look_at_) return;
+    const record::HeldFolder requests = run_.inner(requests_name());
+    std::vector<std::string> names = requests.names();
+    std::ranges::sort(names);
+    for (fs::path name : names) {
+        if (name.extension() != ".request") continue;
+        const Descriptor file = requests.open(name);
+        const bool is_the_owners = record::is_own_file(file.number(), 0);
+        const std::optional<Request> request = read_request(file);
+        if (!requests.remove(name)) continue;
+        const Reply reply =
+            request
+                ? answer(*request)
+                : Reply{false, "the run cannot read the request; use the berth that started it"};
+        answers_.push_back(
+            {name.replace_extension(".answer"), Encoder::encode(reply), is_the_owners});
+        last_request_at_ = monotonic_seconds();
+    }
+    const Seconds now = monotonic_seconds();
+    look_at_ = now + std::min((now - last_request_at_) * pause_per_quiet_time,
+                              longest_pause_between_listings);
+}
+
+void RequestSpool::post_answers() {
+    if (answers_.empty()) return;
+    const record::HeldFolder requests = run_.inner(requests_name());
+    for (const auto& [name, bytes, is_for_the_owner] : answers_) {
+        // Its sender is told that there was no answer.
+        std::ignore = requests.put(name, bytes, mode_of_message(is_for_the_owner));
+    }
+    answers_.clear();
+}
+
+Reply ask(const record::RunFolder& folder, const Request& request,
+          const std::function<bool()>& is_live) {
+    const fs::path sent = fmt::format("{:.6f}-{}.request", Clock().now(), getpid());
+    const fs::path reply = fs::path(sent).replace_extension(".answer");
+    const std::string bytes = Encoder::encode(request);
+    if (bytes.size() > largest_request) {
+        throw InputError(
+            fmt::format("the request has over {} MiB; split it", largest_request >> 20U));
+    }
+    const Seconds start = monotonic_seconds();
+    const auto should_wait = [&] {
+        std::this_thread::sleep_for(std::chrono::duration<double>(
+            std::clamp((monotonic_seconds() - start) * senders_pause_per_wait,
+                       senders_shortest_pause, longest_pause_between_listings)));
+        return is_live() && monotonic_seconds() < start + longest_wait;
+    };
+
+    const record::HeldFolder run(folder.root);
+    record::HeldFolder requests;
+    const auto post = [&] {
+        requests = run.inner(requests_name());
+        return requests && requests.put(sent, bytes, mode_of_message(run.is_own()));
+    };
+    // A run that is still probing its slots has no mailbox yet.
+    while (!post()) {
+        if (errno != ENOENT) {
+            throw InputError(fmt::format("{}: cannot be written: {}; ask the run's owner",
+                                         folder.requests().string(), errno_text()));
+        }
+        if (!should_wait()) {
+            throw InputError(folder.root.string() + ": the run takes no more requests");
+        }
+    }
+    for (bool waits = true; waits;) {
+        waits = should_wait();
+        if (const Descriptor file = requests.open(reply)) {
+            auto answer = read_message<Reply>(file, largest_reply_bytes);
+            requests.remove(reply);
+            return answer;
+        }
+    }
+    throw InputError(fmt::format(
+        requests.remove(sent)
+            ? fmt::runtime("{}: the run did not answer, and nothing was done")
+            : fmt::runtime("{}: the run took the request but did not answer; see berth status"),
+        folder.root.string()));
+}
+
+}  // namespace berth::runtime

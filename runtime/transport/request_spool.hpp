@@ -1,0 +1,76 @@
+// How a login node speaks to a live run: by files in the run's folder, so that whoever may write
+// there may steer it, and no port is opened. At first only the run's owner may.
+//
+// A request is taken by removing its file, which is also how its sender takes it back, so it is
+// either carried out or withdrawn, and never both.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "record/folder/held_folder.hpp"
+#include "record/folder/run_folder.hpp"
+#include "record/rows/rows.hpp"
+
+namespace berth::runtime {
+
+struct CancelRequest {
+    std::vector<std::string> names;  ///< Of jobs or sweeps; none for all.
+
+    static auto fields(auto& self) { return std::tie(self.names); }
+};
+
+/// Stop as on SIGUSR1.
+struct DrainRequest {
+    static auto fields(auto& /*self*/) { return std::tie(); }
+};
+
+using Request = std::variant<record::SubmissionRow, CancelRequest, DrainRequest>;
+
+struct Reply {
+    bool is_done = false;
+    std::string text;
+    std::vector<std::string> jobs;
+
+    static auto fields(auto& self) { return std::tie(self.is_done, self.text, self.jobs); }
+};
+
+/// The coordinator's end. It makes the requests' folder anew, whatever had that name, and that is
+/// there for as long as this is.
+class RequestSpool {
+public:
+    explicit RequestSpool(const record::RunFolder& folder);
+    RequestSpool(const RequestSpool&) = delete;
+    RequestSpool& operator=(const RequestSpool&) = delete;
+    ~RequestSpool();
+
+    /// The oldest first. The answers go out at the next call, or at the end, by when what was done
+    /// is in the record. The longer nothing has come, the fewer calls look at the folder.
+    void serve(const std::function<Reply(const Request&)>& answer);
+
+    [[nodiscard]] const record::HeldFolder& run_folder() const { return run_; }
+
+private:
+    struct Answer {
+        std::filesystem::path name;
+        std::string bytes;
+        bool is_for_the_owner = false;
+    };
+
+    void post_answers();
+
+    record::HeldFolder run_;
+    std::vector<Answer> answers_;
+    Seconds last_request_at_;
+    Seconds look_at_ = 0;
+};
+
+/// Waits for the answer while `is_live`. Throws InputError if the request was not taken.
+[[nodiscard]] Reply ask(const record::RunFolder& folder, const Request& request,
+                        const std::function<bool()>& is_live);
+
+}  // namespace berth::runtime

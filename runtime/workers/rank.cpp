@@ -1,0 +1,93 @@
+#include "runtime/workers/rank.hpp"
+
+#include <csignal>
+
+namespace berth::runtime {
+namespace {
+
+constexpr Seconds report_period = 0.2;
+
+/// Points a plan that has no files of its own at a new scratch folder.
+std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
+    if (!plan.log_stem.empty()) return nullptr;
+    auto scratch = std::make_unique<ScratchFolder>();
+    plan.cwd = plan.job_dir = scratch->path();
+    plan.log_stem = scratch->path() / "rank";
+    return scratch;
+}
+
+}  // namespace
+
+Rank::Rank(const AssignedSlot& slot, StartRank command, const Environment& environment,
+           Channel supervisor, const Clock& clock, const SendEvent& send)
+    : slot_(slot.id),
+      clock_(&clock),
+      send_(&send),
+      scratch_(lend_folder(command.plan)),
+      log_stem_(command.plan.log_stem),
+      reports_(log_stem_ + record::log_ending::report),
+      supervisor_(std::move(supervisor)),
+      cpu_used_{monotonic_seconds()},
+      due_(clock.now() + report_period) {
+    const RankPlan& plan = command.plan;
+    Launch launch = plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
+                                      : launch_for(plan, plan.cpus, plan.cores, environment);
+    launch.stop_signal = plan.stop_signal;
+    launch.stops_whole_group = plan.stops_whole_group;
+    launch.stall_timeout = plan.stall_timeout;
+    launch.grace = command.grace;
+    supervisor_.send(SupervisorCommand{std::move(launch)});
+}
+
+void Rank::on_supervisor_ready() {
+    if (const std::optional<SupervisorEvent> event = supervisor_.receive<SupervisorEvent>()) {
+        std::visit([this](const auto& what) { on(what); }, *event);
+        return;
+    }
+    sweep_.emplace(Trail::of_ranks({log_stem_}));
+    on(ProcessExit{.time = monotonic_seconds(),
+                   .code = exit_after_signal + SIGKILL,
+                   .signal = SIGKILL,
+                   .last_errors = "its supervisor was killed, or could not be started",
+                   .was_lost = true});
+}
+
+void Rank::on(const CpuUsed& used) {
+    // A process that is reaped while the tree is walked can be missed, so the total may dip.
+    const Seconds added = std::max(0.0, used.cpu_seconds - cpu_used_.cpu_seconds);
+    if (added > 0) {
+        (*send_)(Measured{
+            {record::CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used.time), added}}});
+    }
+    cpu_used_ = {used.time, cpu_used_.cpu_seconds + added};
+}
+
+void Rank::on(const Stall& stall) const {
+    (*send_)(RankStalled{slot_, stall.is_stalled});
+}
+
+void Rank::on(const ProcessExit& exit) {
+    exit_ = exit;
+    exit_->time = clock_->at(exit.time);
+    due_ = clock_->now();
+}
+
+bool Rank::pass_on_reports() {
+    if (sweep_ && !sweep_->advance()) {
+        due_ = clock_->at(sweep_->due());
+        return false;
+    }
+    sweep_.reset();
+
+    const Time now = clock_->now();
+    std::vector<ReportLine> lines = reports_.read(now, exit_.has_value());
+    if (!lines.empty()) (*send_)(Reported{slot_, exit_ ? exit_->time : now, std::move(lines)});
+    while (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
+
+    due_ = reports_.is_behind() ? now : now + report_period;
+    if (!exit_ || reports_.is_behind()) return false;
+    (*send_)(RankEnded{slot_, *exit_});
+    return true;
+}
+
+}  // namespace berth::runtime

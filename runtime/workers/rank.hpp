@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/clock.hpp"
+#include "base/scratch_folder.hpp"
+#include "runtime/process/leftovers.hpp"
+#include "runtime/process/spawner.hpp"
+#include "runtime/transport/messages.hpp"
+#include "runtime/workers/report_tail.hpp"
+
+namespace berth::runtime {
+
+using SendEvent = std::function<void(WorkerEvent)>;
+
+/// A worker's end of one running rank: passes on what its supervisor and its report file say.
+/// Destroying it kills the rank, unless that is being stopped and has grace left.
+class Rank {
+public:
+    Rank(const AssignedSlot& slot, StartRank command, const Environment& environment,
+         Channel supervisor, const Clock& clock, const SendEvent& send);
+
+    /// Never ready once the supervisor has gone.
+    [[nodiscard]] pollfd to_poll() const {
+        return exit_ ? pollfd{-1, 0, 0} : supervisor_.to_poll();
+    }
+
+    void stop(Seconds grace) const { supervisor_.send(SupervisorCommand{StopRequest{grace}}); }
+
+    /// Once the rank is over: its supervisor, if that can take another.
+    [[nodiscard]] std::optional<Channel> release_supervisor() {
+        return exit_ && !exit_->was_lost ? std::optional(std::move(supervisor_)) : std::nullopt;
+    }
+
+    /// Call when the supervisor's descriptor is ready.
+    void on_supervisor_ready();
+
+    /// Call when `due`. Returns true once all is passed on, RankEnded last.
+    [[nodiscard]] bool pass_on_reports();
+    [[nodiscard]] Time due() const { return due_; }
+
+private:
+    void on(const CpuUsed& used);
+    void on(const Stall& stall) const;
+    void on(const ProcessExit& exit);
+
+    SlotId slot_;
+    const Clock* clock_;
+    const SendEvent* send_;
+    std::unique_ptr<ScratchFolder> scratch_;
+    std::string log_stem_;
+    ReportTail reports_;
+    Channel supervisor_;
+    CpuUsed cpu_used_;
+    std::optional<ProcessExit> exit_;
+    std::optional<LeftoverSweep> sweep_;  ///< For what a killed supervisor has left.
+    Time due_;
+};
+
+}  // namespace berth::runtime

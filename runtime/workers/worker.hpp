@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "runtime/devices/driver_thread.hpp"
+#include "runtime/devices/hardware.hpp"
+#include "runtime/meters/metering.hpp"
+#include "runtime/workers/rank.hpp"
+#include "runtime/workers/reserved_port.hpp"
+
+namespace berth::runtime {
+
+/// Owns some slots: starts and stops ranks on them as it is told, and reads its meters.
+/// It decides nothing, and reaches the coordinator only through `send`.
+class Worker {
+public:
+    /// Finds the node's hardware and says Hello.
+    Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendEvent send);
+
+    void execute(const WorkerCommand& command);
+
+    /// Waits up to `patience` for a rank to need attention, or for `commands` to be ready, and does
+    /// whatever is due.
+    void serve(Seconds patience, pollfd commands);
+
+    [[nodiscard]] bool is_full() const { return !ranks_.empty() && ranks_.size() == slots_.size(); }
+    [[nodiscard]] bool is_shut_down() const { return is_shut_down_; }
+
+private:
+    struct OwnedSlot {
+        AssignedSlot assigned;
+        ReservedPort next_port;
+        std::optional<ReservedPort> port_in_use;  ///< Kept until the attempt is surely over.
+        std::optional<Channel> idle_supervisor;   ///< Forking one costs more than a short job.
+    };
+
+    void on(const Assign& command);
+    void on(const FindNonce& command);
+    void on(const StartMeters& command);
+    void on(const ReadMeters& command);
+    void on(const StartRank& command);
+    void on(const StopRank& command);
+    void on(const EndLeftovers& command);
+    void on(const ShutDown& command);
+
+    [[nodiscard]] bool has_descriptors_for(std::size_t slot_count) const;
+    void advance_sweeps();
+    void agree_on_time(const Assign& command);
+    void pass_on(Sample sample);
+    void read_gpu_activity();
+
+    Environment environment_;
+    const Spawner* spawner_;
+    Clock* clock_;
+    SendEvent send_;
+    Hardware hardware_;
+    Metering metering_;
+    std::map<SlotId, OwnedSlot> slots_;
+    std::map<SlotId, Rank> ranks_;
+    std::map<WorkerId, LeftoverSweep> sweeps_;
+    Time hello_sent_ = 0;
+    std::map<SlotId, DriverThread<std::optional<Utilisation>>> activity_;
+    Time activity_due_ = 0;
+    bool watches_spawner_ = true;
+    bool is_shut_down_ = false;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,89 @@
+// What the crew does about a worker that has died, frozen or been cut off. Its slots are taken out
+// at once, but its ranks are reported as ended only when they cannot be running any more, so that
+// no job runs twice at once.
+#include <fcntl.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "runtime/workers/worker_pool.hpp"
+
+namespace berth::runtime {
+namespace {
+
+/// For a supervisor to find that its lease has lapsed and will not be renewed, and to act on that.
+constexpr Seconds time_to_end_a_rank = 1;
+
+/// So that little of a lost meter's time is left out if the run is then killed.
+constexpr Seconds longest_gap = 10;
+
+}  // namespace
+
+void WorkerPool::give_up(WorkerId worker, std::string_view how) {
+    Member& member = members_[worker];
+    const bool had_finished = member.stage == Stage::gone;
+    send(worker, ShutDown{});  // in case it comes back
+    const Time lease_ends = loop_->drop(worker) + loop_->heartbeat_timeout();
+    failure_detector_.excuse(worker);
+    member.stage = Stage::lost;
+    if (had_finished) return;
+
+    Loss& loss = losses_[worker] = {fmt::format("{} {}", name_of(worker), how), slots_of(worker)};
+    warn(loss.reason);
+    take_out({loss.slots, loss.reason, !loop_->survives_losses()});
+    fence_off(worker, loss, lease_ends);
+}
+
+void WorkerPool::fence_off(WorkerId worker, Loss& loss, Time lease_ends) {
+    std::vector<std::string> stems;
+    for (const SlotId slot : loss.slots) {
+        if (const auto& stem = log_stems_[slot]; stem && !stem->empty()) stems.push_back(*stem);
+    }
+    for (const std::string& stem : stems) {
+        std::ignore = Descriptor::try_open(stem + given_up_ending, O_WRONLY | O_CREAT);
+    }
+    loss.ranks_gone_at = stems.empty() ? now() : std::max(now(), lease_ends) + time_to_end_a_rank;
+    if (stems.empty()) return;
+
+    // Another worker on its node can end them sooner, even if their supervisors were killed too.
+    for (const WorkerId other : members_.ids()) {
+        if (members_[other].stage == Stage::ready &&
+            inventories_[other].node == inventories_[worker].node) {
+            send(other, EndLeftovers{worker, Trail::of_ranks(stems)});
+            return;
+        }
+    }
+}
+
+void WorkerPool::attend_to_losses() {
+    for (const auto& [worker, loss] : losses_) {
+        if (recorder_ != nullptr) meter_gaps_.fill(worker, now(), longest_gap, *recorder_);
+        // A run that is stopping starts nothing again.
+        if (now() < loss.ranks_gone_at && !stop_request_) continue;
+        for (const SlotId slot : loss.slots) {
+            if (!std::exchange(log_stems_[slot], std::nullopt)) continue;
+            to_pass_on_.emplace_back(RankEnded{slot,
+                                               {.time = now(),
+                                                .code = exit_after_signal + SIGKILL,
+                                                .last_errors = loss.reason,
+                                                .was_lost = true}});
+        }
+    }
+}
+
+Slots WorkerPool::slots_of(WorkerId worker) const {
+    Slots slots;
+    for (const SlotId slot : cluster_.slots.ids()) {
+        if (cluster_.slots[slot].worker == worker) slots.push_back(slot);
+    }
+    return slots;
+}
+
+std::string WorkerPool::name_of(WorkerId worker) const {
+    const std::string& node = inventories_[worker].node;
+    return fmt::format("worker {}{}", index_of(worker), node.empty() ? "" : " on " + node);
+}
+
+}  // namespace berth::runtime
