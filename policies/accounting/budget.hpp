@@ -1,7 +1,9 @@
 // What a live run may spend, and how much it has.
 #pragma once
 
+#include <array>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "policies/accounting/footprint.hpp"
@@ -9,6 +11,9 @@
 namespace berth {
 
 enum class Currency : std::uint8_t { kwh, electricity_usd, cloud_usd, co2_kg };
+constexpr auto names_of(Currency /*tag*/) {
+    return std::to_array<std::string_view>({"kwh", "usd", "cloud_usd", "co2_kg"});
+}
 
 struct Allowance {
     Currency currency{};
