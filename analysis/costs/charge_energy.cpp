@@ -14,15 +14,16 @@ constexpr double most_bins = 600;
 constexpr Seconds lookahead = 60;
 
 /// A worker may have been killed before it described its meters, which leaves gaps in the ids.
-IdVector<MeterId, record::MeterRow> read_meters(const record::RecordReader& record) {
+IdVector<MeterId, record::MeterRow> meters_by_id(const record::RecordReader& record,
+                                                 const RunSummary& run) {
     constexpr std::size_t most_meters = 1'000'000;
-    std::vector<record::MeterRow> meters;
-    record.for_each<record::MeterRow>([&](record::MeterRow row) {
-        if (index_of(row.meter) >= most_meters) record.reject("a meter's number is too high");
-        meters.resize(std::max(meters.size(), index_of(row.meter) + 1));
-        meters[index_of(row.meter)] = std::move(row);
-    });
-    return IdVector<MeterId, record::MeterRow>(std::move(meters));
+    IdVector<MeterId, record::MeterRow> meters;
+    for (const auto& [id, meter] : run.meters) {
+        if (index_of(id) >= most_meters) record.reject("a meter's number is too high");
+        while (!meters.has(id)) meters.add({});
+        meters[id] = meter;
+    }
+    return meters;
 }
 
 std::vector<Holding> holdings_of(const RunSummary& run) {
@@ -92,7 +93,7 @@ void PowerCurve::add(const Interval& interval, const Bin& energy) {
 
 RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& run,
                         const Tariff& tariff, const PowerLimits& limits) {
-    RunEnergy energy{.meters = read_meters(record), .power = empty_curve(run.span())};
+    RunEnergy energy{.meters = meters_by_id(record, run), .power = empty_curve(run.span())};
     energy.scopes = scopes_of(energy.meters, run.slots, limits);
     Ledger ledger(energy.scopes, run.slots.size(), holdings_of(run), tariff);
     GapFiller gaps;

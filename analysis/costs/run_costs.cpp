@@ -114,7 +114,9 @@ CloudCost hourly_rent(const record::SlotRow& slot, const std::vector<CloudPrice>
 RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
                   const PowerLimits& limits) {
     RunSummary summary = summarise(record);
-    Pricing pricing(Site::from_rows(summary.site).under(overrides), summary.span());
+    std::vector<record::SiteRow> site = record.all<record::SiteRow>();
+    std::erase_if(site, [&](const record::SiteRow& row) { return row.leg != summary.run.leg; });
+    Pricing pricing(Site::from_rows(site).under(overrides), summary.span());
     RunCosts costs{std::move(summary), std::move(pricing)};
     RunSummary& run = costs.summary;
     for (const record::RunRow& leg : run.legs) {

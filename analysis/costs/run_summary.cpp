@@ -2,30 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
-#include "record/folder/ownership.hpp"
+#include "record/storage/read_state.hpp"
 
 namespace berth::analysis {
 namespace {
 
-Time last_moment(const record::RecordReader& record, Time start) {
-    Time last = start;
-    record.for_each<record::EnergyRow>(
-        [&](const record::EnergyRow& row) { last = std::fmax(last, row.end); });
-    record.for_each<record::AttemptRow>([&](const record::AttemptRow& row) {
-        last = std::fmax(last, std::fmax(row.start, row.end));
-    });
-    return last;
-}
-
-void read_legs(const record::RecordReader& record, RunSummary& summary) {
+void take_legs(const record::RecordReader& record, record::RunState& state, RunSummary& summary) {
     constexpr Time year_3000 = 1030 * seconds_per_year;
     const auto is_a_date = [](Time time) { return time >= 0 && time < year_3000; };
-    summary.legs = IdVector<LegId, record::RunRow>(record.all<record::RunRow>());
+    summary.legs = std::move(state.legs);
     if (summary.legs.empty()) record.reject("it does not say when the run started");
     record::RunRow& last = *std::prev(summary.legs.end());
-    const bool is_open = std::isnan(last.end);
-    if (is_open) last.end = last_moment(record, last.start);
+    if (std::isnan(last.end)) last.end = state.last_moment;
     for (const record::RunRow& leg : summary.legs) {
         if (!is_a_date(leg.start) || !is_a_date(leg.end) || leg.end < leg.start) {
             record.reject("it does not say when the run started and ended");
@@ -33,95 +24,58 @@ void read_legs(const record::RecordReader& record, RunSummary& summary) {
     }
     summary.run = last;
     summary.run.start = summary.legs.begin()->start;
-    summary.was_killed = is_open && !record::has_live_owner(summary.folder.root);
-    if (summary.was_killed) summary.run.state = last.state = record::LegState::interrupted;
-    record.for_each<record::SiteRow>([&](record::SiteRow row) {
-        if (row.leg == last.leg) summary.site.push_back(std::move(row));
-    });
 }
 
-void read_slots(const record::RecordReader& record, RunSummary& summary) {
-    record.for_each<record::SlotRow>([&](record::SlotRow row) {
-        std::ignore = referred_to(record, summary.legs, row.leg);
-        if (index_of(row.slot) != summary.slots.size()) record.reject("its slots are out of order");
-        summary.slots.add(std::move(row));
-        summary.scores.add({});
-    });
-}
-
-void read_study(const record::RecordReader& record, RunSummary& summary) {
-    record.for_each<record::StudyRow>(
-        [&](record::StudyRow row) { summary.study = {std::move(row)}; });
-    if (!summary.study) return;
-    StudySummary& study = *summary.study;
-    study.trials = record.all<record::TrialRow>();
-    for (const record::TrialRow& trial : study.trials) {
-        referred_to(record, summary.jobs, trial.job).is_a_sound_trial =
-            trial.state != TrialState::failed;
-    }
-    record.for_each<record::ImportanceRow>(
-        [&](const record::ImportanceRow& row) { study.importances[row.parameter] = row.share; });
-}
-
-void read_service(const record::RecordReader& record, RunSummary& summary) {
-    record.for_each<record::ServiceRow>(
-        [&](record::ServiceRow row) { summary.service = {std::move(row)}; });
-    if (!summary.service) return;
-    ServiceSummary& service = *summary.service;
-    service.traffic = record.all<record::TrafficRow>();
-    service.mixes = record.all<record::MixRow>();
-    record.for_each<record::LatencyRow>(
-        [&](const record::LatencyRow& row) { service.latencies.add(row.seconds, row.requests); });
-    record.for_each<record::ReplicaRow>([&](const record::ReplicaRow& row) {
-        referred_to(record, summary.jobs, row.job).is_replica = true;
-    });
-}
-
-void read_jobs(const record::RecordReader& record, RunSummary& summary) {
-    const auto settle = [&](JobState& state) {
-        if (summary.was_killed && state == JobState::running) state = JobState::interrupted;
-    };
-    record.for_each<record::JobRow>([&](record::JobRow row) {
-        settle(row.state);
-        summary.jobs.add({.job = std::move(row)});
-    });
-    record.for_each<record::ParameterRow>([&](record::ParameterRow row) {
-        referred_to(record, summary.jobs, row.job).parameters[row.name] = std::move(row.value);
-    });
-    record.for_each<record::AttemptRow>([&](record::AttemptRow row) {
-        JobSummary& job = referred_to(record, summary.jobs, row.job);
-        settle(row.state);
-        if (summary.was_killed && std::isnan(row.end)) row.end = summary.run.end;
-        job.seconds += std::fmin(row.end, summary.run.end) - row.start;
-        job.attempts.push_back(std::move(row));
-    });
-}
-
-/// A gang holds all its slots until its last rank is gone.
-void read_placements(const record::RecordReader& record, RunSummary& summary) {
-    record.for_each<record::PlacementRow>([&](const record::PlacementRow& row) {
-        JobSummary& job = referred_to(record, summary.jobs, row.of.job);
-        const auto attempt = std::ranges::lower_bound(job.attempts, row.of.attempt, {},
-                                                      &record::AttemptRow::attempt);
-        if (attempt == job.attempts.end() || !summary.slots.has(row.slot)) {
-            record.reject("a placement has no attempt or no slot");
-        }
-        if (!job.ranks.empty() && row.of < job.ranks.back().id) {
-            record.reject("its placements are out of order");
-        }
-        job.ranks.push_back(
-            {row.of, row.slot, {attempt->start, std::fmin(attempt->end, summary.run.end)}});
-    });
-}
-
-void read_scores(const record::RecordReader& record, RunSummary& summary) {
-    record.for_each<record::ScoreRow>([&](const record::ScoreRow& row) {
-        referred_to(record, summary.scores, row.slot)[row.job_class] = row.score;
+void summarise_scores(RunSummary& summary) {
+    summary.scores = IdVector<SlotId, std::map<std::string, double>>(summary.slots.size());
+    for (const record::ScoreRow& row : summary.score_changes) {
+        summary.scores[row.slot][row.job_class] = row.score;
         if (row.verdict == SlotVerdict::cleared) summary.slow_slots.erase(row.slot);
-        if (row.verdict != SlotVerdict::slow) return;
+        if (row.verdict != SlotVerdict::slow) continue;
         record::ScoreRow& worst = summary.slow_slots.try_emplace(row.slot, row).first->second;
         if (row.score > worst.score) worst = row;
-    });
+    }
+}
+
+JobSummary job_summary(const record::RecordReader& record, record::JobHistory latest,
+                       record::FullHistory::Job history, Time end_of_run) {
+    JobSummary job{.job = std::move(latest.row),
+                   .parameters = std::move(history.parameters),
+                   .attempts = std::move(history.attempts),
+                   .is_replica = latest.is_replica};
+    for (const record::AttemptRow& attempt : job.attempts) {
+        job.seconds += std::fmin(attempt.end, end_of_run) - attempt.start;
+    }
+    job.ranks.reserve(history.placements.size());
+    for (const record::PlacementRow& placement : history.placements) {
+        const auto attempt = std::ranges::lower_bound(job.attempts, placement.of.attempt, {},
+                                                      &record::AttemptRow::attempt);
+        if (attempt == job.attempts.end()) record.reject("a placement has no attempt or no slot");
+        // A gang holds all its slots until its last rank is gone.
+        job.ranks.push_back(
+            {placement.of, placement.slot, {attempt->start, std::fmin(attempt->end, end_of_run)}});
+    }
+    return job;
+}
+
+StudySummary study_summary(record::StudyHistory history, IdVector<JobId, JobSummary>& jobs) {
+    StudySummary study{.row = std::move(history.row),
+                       .importances = std::move(history.importances)};
+    for (auto& [job, trial] : history.trials) {
+        jobs[job].is_a_sound_trial = trial.row.state != TrialState::failed;
+        study.trials.push_back(std::move(trial.row));
+    }
+    return study;
+}
+
+ServiceSummary service_summary(const record::RecordReader& record, record::ServiceRow row,
+                               std::vector<record::MixRow> mixes) {
+    ServiceSummary service{.row = std::move(row),
+                           .traffic = record.all<record::TrafficRow>(),
+                           .mixes = std::move(mixes)};
+    record.for_each<record::LatencyRow>(
+        [&](const record::LatencyRow& bin) { service.latencies.add(bin.seconds, bin.requests); });
+    return service;
 }
 
 }  // namespace
@@ -133,14 +87,32 @@ Seconds RunSummary::seconds() const {
 }
 
 RunSummary summarise(const record::RecordReader& record) {
-    RunSummary summary{.folder = record.folder(), .record = record.record_path()};
-    read_legs(record, summary);
-    read_slots(record, summary);
-    read_scores(record, summary);
-    read_jobs(record, summary);
-    read_placements(record, summary);
-    read_study(record, summary);
-    read_service(record, summary);
+    record::RunState state = record::read_state(record, record::RunState::Detail::full);
+    record::FullHistory history = std::move(state.history).value_or(record::FullHistory{});
+    RunSummary summary{.folder = record.folder(),
+                       .record = record.record_path(),
+                       .site = std::move(state.site),
+                       .slots = std::move(state.slots),
+                       .meters = std::move(state.meters),
+                       .metric_names = std::move(state.metric_names),
+                       .score_changes = std::move(history.scores),
+                       .links = std::move(history.links),
+                       .pools = std::move(history.pools),
+                       .dependencies = std::move(history.dependencies)};
+    take_legs(record, state, summary);
+    summarise_scores(summary);
+
+    std::vector<JobSummary> jobs;
+    jobs.reserve(state.jobs.size());
+    for (const JobId id : state.jobs.ids()) {
+        jobs.push_back(job_summary(record, std::move(state.jobs[id]), std::move(history.jobs[id]),
+                                   summary.run.end));
+    }
+    summary.jobs = IdVector<JobId, JobSummary>(std::move(jobs));
+    if (state.study) summary.study = study_summary(std::move(*state.study), summary.jobs);
+    if (state.service) {
+        summary.service = service_summary(record, *state.service, std::move(history.mixes));
+    }
     return summary;
 }
 

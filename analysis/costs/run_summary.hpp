@@ -1,4 +1,4 @@
-// What a run's record says, job by job. These are measurements only; a Bill puts prices on them.
+// What a run's record says, job by job. These are measurements only; RunCosts puts prices on them.
 #pragma once
 
 #include <algorithm>
@@ -99,18 +99,27 @@ struct RunSummary {
     std::filesystem::path record;
     /// A leg with no end of its own has the last moment that the record knows of.
     IdVector<LegId, record::RunRow> legs;
-    record::RunRow run;  ///< The last leg, with the start of the first.
-    bool was_killed = false;
-    std::vector<record::SiteRow> site;  ///< The last leg's, which prices them all.
+    record::RunRow run;                 ///< The last leg, with the start of the first.
+    std::vector<record::SiteRow> site;  ///< Every leg's settings, without the text of their files.
     IdVector<SlotId, record::SlotRow> slots;
     IdVector<SlotId, std::map<std::string, double>> scores;  ///< The latest, by class.
     std::map<SlotId, record::ScoreRow>
         slow_slots;  ///< The worst score with which each was named slow.
+    std::map<MeterId, record::MeterRow> meters;
+    std::vector<std::string> metric_names;
     IdVector<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
     std::optional<ServiceSummary> service;
 
+    /// What a replay needs besides, in the order in which it was recorded.
+    std::vector<record::ScoreRow> score_changes;
+    std::vector<record::LinkRow> links;
+    std::vector<record::PoolRow> pools;
+    std::vector<record::DependencyRow> dependencies;
+
     [[nodiscard]] Interval span() const { return {run.start, run.end}; }
+
+    [[nodiscard]] bool was_killed() const { return run.stop_reason == record::StopReason::killed; }
 
     /// Without the pauses between legs.
     [[nodiscard]] Seconds seconds() const;

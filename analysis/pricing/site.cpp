@@ -56,8 +56,8 @@ Site Site::from_rows(const std::vector<record::SiteRow>& rows) {
             : Provenance::legacy;
     Site site;
     for (const record::SiteRow& row : rows) {
-        if (row.setting.ends_with(file_text_suffix)) {
-            const std::size_t length = row.setting.size() - file_text_suffix.size();
+        if (row.setting.ends_with(record::file_text_suffix)) {
+            const std::size_t length = row.setting.size() - record::file_text_suffix.size();
             site.values_[row.setting.substr(0, length)].file_text =
                 std::make_shared<const std::string>(row.value);
         } else if (row.setting != reader_setting) {
@@ -116,7 +116,7 @@ std::vector<record::SiteRow> Site::rows() const {
     for (const auto& [key, value] : values_) {
         rows.push_back({key, valid_utf8(value.text)});
         if (value.file_text && value.file_text->size() <= largest_file_kept) {
-            rows.push_back({key + std::string(file_text_suffix), *value.file_text});
+            rows.push_back({key + std::string(record::file_text_suffix), *value.file_text});
         }
     }
     return rows;

@@ -47,9 +47,6 @@ inline constexpr std::array site_keys{
     SiteKey{"preset", "NAME", "strubell-2019, or strubell-2020-cloud with its halved carbon"},
 };
 
-/// After a setting's name, for the row of the record that holds the text of its file.
-inline constexpr std::string_view file_text_suffix = "_table";
-
 class Site {
 public:
     struct Value {

@@ -64,10 +64,10 @@ std::string headline(const RunSummary& run) {
     }
     return fmt::format(
         "{}: {} after {}{} on {} of {}. {}: {}.\n{}", on_one_line(run.record.string()),
-        run.was_killed ? "killed" : name_of(run.run.state), duration(run.seconds()),
+        run.was_killed() ? "killed" : name_of(run.run.state), duration(run.seconds()),
         run.legs.size() > 1 ? fmt::format(" in {} legs, the last", run.legs.size()) : "",
         counted(slots, "slot"), counted(nodes.size(), "node"), counted(run.jobs.size(), "job"),
-        fmt::join(counts, ", "), indented(run.run.note, ""));
+        fmt::join(counts, ", "), run.was_killed() ? "" : indented(run.run.note, ""));
 }
 
 std::string cost_table(const RunCosts& costs, JobRange shown) {

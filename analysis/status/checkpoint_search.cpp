@@ -57,7 +57,7 @@ bool CheckpointSearch::finds_one_of(const record::JobHistory& job) {
     const record::AttemptRow attempt = job.last_attempt.value_or(record::AttemptRow{});
     const Time last = std::fmax(attempt.start, attempt.end);
     const Time end = last + time_past_the_end;
-    const Time from = std::fmin(attempt.start + time_to_start_up, job.asked_to_stop);
+    const Time from = std::fmin(attempt.start + time_to_start_up, attempt.stop_time);
     // In a short attempt, a periodic save cannot be told from what was written at the start.
     const bool was_short = last - attempt.start < 2 * time_to_start_up;
     if (has_file_from(folder_.job_dir(job.row.folder), was_short ? attempt.start : from, end)) {

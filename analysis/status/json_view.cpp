@@ -27,7 +27,7 @@ Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
     for (const auto& [number, value] : job.metrics) {
         metrics[status.run.metric_names[number]] = value;
     }
-    return {{"name", job.row.name},           {"state", name_of(status.state_of(job))},
+    return {{"name", job.row.name},           {"state", name_of(job.row.state)},
             {"reason", text_or_null(reason)}, {"attempts", attempt.attempt + 1},
             {"start", attempt.start},         {"end", attempt.end},
             {"step", or_null(job.step)},      {"metrics", std::move(metrics)}};

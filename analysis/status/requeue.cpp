@@ -34,8 +34,8 @@ std::string advice_on_requeueing(const RunStatus& status, const record::RunFolde
     const auto left = static_cast<std::size_t>(std::ranges::count_if(
         jobs, [&](const record::JobHistory& job) { return status.waits(job); }));
     if (status.goes_on()) return "no: the run is still going.";
-    const bool must_serve_on =
-        status.run.command == "serve" && status.leg.state != record::LegState::finished;
+    const bool must_serve_on = status.run.command == record::RunKind::serve &&
+                               status.leg.state != record::LegState::finished;
     if (left == 0 && !must_serve_on) return "no: no job is left.";
     if (needs_a_person(status.leg.note)) return "no: " + on_one_line(status.leg.note);
     if (status.run.legs.size() >= most_legs) {

@@ -36,7 +36,9 @@ Seconds cpu_seconds_under(const record::RunState& run, const MeterScope& meter,
 
 Power power_of(const record::RunState& run) {
     IdVector<MeterId, record::MeterRow> meters;
-    for (const auto& [id, meter] : run.last_meters) meters.add(meter);
+    for (const auto& [id, meter] : run.meters) {
+        if (run.is_last_leg(meter.leg)) meters.add(meter);
+    }
     const IdVector<MeterId, MeterScope> scopes = scopes_of(meters, run.slots);
     Power power;
     for (const MeterId place : meters.ids()) {
@@ -66,6 +68,7 @@ Phase phase_of(const record::RunState& run, bool is_live) {
     if (run.legs.empty()) return is_live ? Phase::starting : Phase::killed;
     const record::RunRow& leg = *std::prev(run.legs.end());
     if (leg.state == record::LegState::finished) return Phase::finished;
+    if (leg.stop_reason == record::StopReason::killed) return Phase::killed;
     if (leg.state == record::LegState::interrupted) return Phase::interrupted;
     if (!is_live) return Phase::killed;
     if (!leg.note.empty()) return Phase::stopping;
@@ -87,7 +90,7 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
       power(goes_on() ? power_of(folded) : Power{}),
       unmet_before_{0} {
     for (const record::JobHistory& job : run.jobs) {
-        const JobState state = state_of(job);
+        const JobState state = job.row.state;
         ++counts_.at(static_cast<std::size_t>(state));
         unmet_before_.push_back(unmet_before_.back() + (state == JobState::succeeded ? 0 : 1));
         if (state != JobState::running) continue;
@@ -103,14 +106,8 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
     work_left = time_left_of(*this);
 }
 
-JobState RunStatus::state_of(const record::JobHistory& job) const {
-    if (job.row.state != JobState::running || goes_on()) return job.row.state;
-    const bool has_succeeded = job.last_attempt && job.last_attempt->state == JobState::succeeded;
-    return has_succeeded ? JobState::succeeded : JobState::interrupted;
-}
-
 bool RunStatus::waits(const record::JobHistory& job) const {
-    const JobState state = state_of(job);
+    const JobState state = job.row.state;
     return state == JobState::queued || state == JobState::interrupted;
 }
 

@@ -37,8 +37,6 @@ public:
         return counts_.at(static_cast<std::size_t>(state));
     }
 
-    /// What was running when the run was killed runs no more.
-    [[nodiscard]] JobState state_of(const record::JobHistory& job) const;
     [[nodiscard]] bool waits(const record::JobHistory& job) const;
     [[nodiscard]] std::string why_it_waits(const record::JobHistory& job) const;
 

@@ -60,7 +60,9 @@ std::string headline(const RunStatus& status, std::string_view title) {
     text += fmt::format(" {} {}", status.phase == Phase::running ? "for" : "after",
                         whole_duration(status.now - leg.start));
     if (status.run.legs.size() > 1) text += fmt::format(" of leg {}", status.run.legs.size());
-    return text + (leg.note.empty() ? "" : ". " + on_one_line(leg.note)) + "\n";
+    return text +
+           (leg.note.empty() || status.phase == Phase::killed ? "" : ". " + on_one_line(leg.note)) +
+           "\n";
 }
 
 std::string bar(const RunStatus& status) {
@@ -156,7 +158,7 @@ std::string latest_of(const record::RunState& run, const record::JobHistory& job
 Section running_jobs(const RunStatus& status) {
     Section section{{"Running", "On", ">For", ""}};
     for (const record::JobHistory& job : status.run.jobs) {
-        if (status.state_of(job) != JobState::running || !job.last_attempt) continue;
+        if (job.row.state != JobState::running || !job.last_attempt) continue;
         section.rows.push_back({job.row.name, place_of(status.run, job.slots),
                                 whole_duration(status.now - job.last_attempt->start),
                                 latest_of(status.run, job)});

@@ -76,7 +76,7 @@ TimeLeft time_left_of(const RunStatus& status) {
     IdVector<JobId, Seconds> left(run.jobs.size(), 0);
     std::vector<const record::JobHistory*> waiting;
     for (const record::JobHistory& job : run.jobs) {
-        const bool runs = status.state_of(job) == JobState::running;
+        const bool runs = job.row.state == JobState::running;
         if (!runs && !status.waits(job)) continue;
         if (!runs) waiting.push_back(&job);
         const auto sweep = lengths.find(job.row.sweep);

@@ -84,7 +84,9 @@ ExitStatus lead(const RunOptions& options, JobFile jobs, runtime::WorkerPool& wo
     }
 
     if (client != nullptr && goes_on) client->recall(folder, work);
-    if (!past.legs.empty() && past.command != options.verb) refuse_to_resume(folder, past.command);
+    if (!past.legs.empty() && name_of(past.command) != options.verb) {
+        refuse_to_resume(folder, name_of(past.command));
+    }
 
     Leg leg{options, work, workers, pricing, work.prepare(workers, past), client};
     if (client != nullptr) {

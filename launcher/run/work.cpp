@@ -47,7 +47,7 @@ JobPast past_of(const record::JobHistory& job, bool retries_failed) {
     const bool came_to_nothing = state == JobState::failed || state == JobState::cancelled;
     const bool is_over = state == JobState::succeeded || (came_to_nothing && !retries_failed);
     return {job.last_attempt ? job.last_attempt->attempt + 1 : 0,
-            came_to_nothing ? 0 : job.failures, is_over ? std::optional(state) : std::nullopt};
+            came_to_nothing ? 0 : job.row.failures, is_over ? std::optional(state) : std::nullopt};
 }
 
 void warn_of_edits_that_come_too_late(const runtime::JobList& list, const record::RunState& past) {
@@ -63,7 +63,7 @@ void warn_of_edits_that_come_too_late(const runtime::JobList& list, const record
     print_warning(fmt::format(
         "the command has changed for {} that succeeded, such as {}; {}",
         counted(edited.size(), "job"), in_quotes(edited.front()),
-        past.command == "tune"
+        past.command == record::RunKind::tune
             ? "the old results still count, and best.toml will have the new command. To "
               "keep them apart, use another --out, with --warm-start"
             : "it is not run again unless it is renamed"));
@@ -79,8 +79,7 @@ void warn_of_changed_terms(const Work& work, const record::RunState& past) {
     const std::vector<record::SiteRow> now = work.site().rows();
     for (const record::SiteRow& earlier : past.site) {
         const auto same = std::ranges::find(now, earlier.setting, &record::SiteRow::setting);
-        if (earlier.leg != last.leg || earlier.setting.ends_with(analysis::file_text_suffix) ||
-            (same != now.end() && same->value == earlier.value)) {
+        if (earlier.leg != last.leg || (same != now.end() && same->value == earlier.value)) {
             continue;
         }
         print_warning(

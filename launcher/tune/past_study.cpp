@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "analysis/costs/run_summary.hpp"
 #include "launcher/config/space_table.hpp"
 #include "record/secrets/secrets.hpp"
+#include "record/storage/read_state.hpp"
 
 namespace berth::launcher {
 
@@ -23,30 +23,21 @@ std::optional<Point> PastTrial::point_in(const Space& space) const {
 
 PastStudy::PastStudy(const std::filesystem::path& path, const record::StudyRow& study)
     : folder(path), row(study) {
-    const record::RecordReader record(path);
-    IdVector<JobId, PastTrial> read;
-    record.for_each<record::JobRow>([&](record::JobRow job) { read.add({job, {job.job}}); });
-    const std::vector<record::StudyRow> studies = record.all<record::StudyRow>();
-    if (studies.empty() && !read.empty()) {
+    const record::RunState run = record::read_state(record::RecordReader(path));
+    if (!run.study && !run.jobs.empty()) {
         throw InputError(
             fmt::format("{}: is a run of jobs and not a study; name another folder", folder));
     }
-    if (!studies.empty()) row = studies.front();
+    if (!run.study) return;
+    row = run.study->row;
     if (row.metric != study.metric || row.maximizes != study.maximizes) {
         throw InputError(fmt::format(
             "{}: is a study to {} {}, so its trials say nothing of this one; name another folder",
             folder, row.maximizes != 0 ? "maximize" : "minimize", row.metric));
     }
-    record.for_each<record::TrialRow>([&](const record::TrialRow& trial) {
-        analysis::referred_to(record, read, trial.job).row = trial;
-    });
-    record.for_each<record::CurveRow>([&](const record::CurveRow& reading) {
-        analysis::referred_to(record, read, reading.job).curve.push_back(reading);
-    });
-    record.for_each<record::ParameterRow>([&](const record::ParameterRow& parameter) {
-        analysis::referred_to(record, read, parameter.job).values[parameter.name] = parameter.value;
-    });
-    trials.assign(read.begin(), read.end());
+    for (const auto& [job, trial] : run.study->trials) {
+        trials.push_back({run.jobs[job].row, trial.row, trial.values, trial.curve});
+    }
 }
 
 std::vector<Evidence> PastStudy::evidence_for(const StudyFile& study) const {

@@ -37,9 +37,16 @@ EndReason end_reason_in(const AttemptRow& attempt) {
 }  // namespace
 
 void RowMigration::apply(Row& row) {
-    if (auto* leg = std::get_if<RunRow>(&row)) leg->stop_reason = stop_reason_in(leg->note);
+    if (auto* leg = std::get_if<RunRow>(&row)) migrate(*leg);
     if (auto* job = std::get_if<JobRow>(&row)) migrate(*job);
     if (auto* attempt = std::get_if<AttemptRow>(&row)) migrate(*attempt);
+    if (std::holds_alternative<StudyRow>(row)) command_ = RunKind::tune;
+    if (std::holds_alternative<ServiceRow>(row)) command_ = RunKind::serve;
+}
+
+void RowMigration::migrate(RunRow& row) const {
+    row.stop_reason = stop_reason_in(row.note);
+    row.command = command_;
 }
 
 void RowMigration::migrate(JobRow& row) {
@@ -47,14 +54,20 @@ void RowMigration::migrate(JobRow& row) {
     // Only --retry-failed queues a job that has failed, and it gives the job all its retries.
     if (job.state == JobState::failed && row.state == JobState::queued) job.failures = 0;
     job.state = row.state;
-    row.failures = job.failures;
+    // A job that is still running was recorded before its last attempt failed.
+    const bool is_behind = row.state == JobState::running && job.failures > 0 &&
+                           job.last_failed_attempt == job.attempt;
+    row.failures = job.failures - (is_behind ? 1 : 0);
 }
 
 void RowMigration::migrate(AttemptRow& row) {
     Job& job = jobs_[row.job];
     if (std::exchange(job.attempt, row.attempt) != row.attempt) job.stop_time = unknown;
     if (row.state == JobState::running) job.stop_time = row.end;
-    if (row.state == JobState::failed) ++job.failures;
+    if (row.state == JobState::failed && row.attempt > job.last_failed_attempt) {
+        job.last_failed_attempt = row.attempt;
+        ++job.failures;
+    }
     row.stop_time = job.stop_time;
     row.end_reason = end_reason_in(row);
 }

@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <string>
-#include <tuple>
+#include <string_view>
 
 #include "record/rows/leg_rows.hpp"
 
 namespace berth::record {
+
+/// After a setting's name, for the row that holds the text of the file which the setting names.
+inline constexpr std::string_view file_text_suffix = "_table";
 
 /// One key of the job file's [site], kept as text for the report to apply.
 struct SiteRow {
@@ -16,6 +19,7 @@ struct SiteRow {
     std::string value;
     LegId leg{};
 
+    [[nodiscard]] bool holds_a_file() const { return setting.ends_with(file_text_suffix); }
     static void columns(auto& row, auto column) {
         column("leg", row.leg);
         column("setting", row.setting);

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "record/folder/ownership.hpp"
+#include "record/state/closing.hpp"
 #include "record/storage/journal.hpp"
 #include "record/storage/record_reader.hpp"
 #include "record/storage/recovery.hpp"
@@ -19,6 +20,7 @@ RunWatch::RunWatch(RunFolder folder) : folder_(std::move(folder)) {
     } else {
         const RecordReader reader(folder_.root);
         reader.for_every_row([&](const Row& row) { state_.apply(row); });
+        close_in_memory(state_);
         folder_ = reader.folder();
     }
 }
@@ -30,6 +32,7 @@ void RunWatch::refresh() {
     const OnRow add = [&](const Row& row) { state_.apply(row); };
     if (position_ > 0) {
         position_ = read_journal(folder_.journal(), add, position_);
+        if (!is_live_) close_in_memory(state_);
         return;
     }
     const std::uint64_t published = published_bytes(folder_.record());
@@ -40,6 +43,7 @@ void RunWatch::refresh() {
         position_ = read_around_damage(folder_.journal(), folder_.record(), add);
     }
     warn_if_damaged(folder_, position_);
+    if (!is_live_) close_in_memory(state_);
 }
 
 }  // namespace berth::record

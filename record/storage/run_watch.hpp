@@ -16,7 +16,7 @@ public:
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
     [[nodiscard]] const RunState& state() const { return state_; }
 
-    /// As of the last refresh. If not, and its last leg has no end, it was killed.
+    /// As of the last refresh. If not, the state is closed as a resume would close it.
     [[nodiscard]] bool is_live() const { return is_live_; }
 
 private:

@@ -35,8 +35,6 @@ public:
     void finish() { recorder_.finish(); }
 
 private:
-    void close_what_was_left_open(record::RunState& past);
-
     record::Recorder recorder_;
     Renumbering numbering_;
     std::vector<std::string> earlier_metrics_;
