@@ -6,15 +6,16 @@
 #include <string_view>
 
 #include "analysis/report/report.hpp"
-#include "policies/core/declared.hpp"
 
 namespace berth::analysis {
 
 using WriteReport = std::string(const Report& report);
 
-/// Other code than the table uses these two.
+[[nodiscard]] std::string text_report(const Report& report);
 [[nodiscard]] std::string json_report(const Report& report);
 [[nodiscard]] std::string paper_report(const Report& report);
+[[nodiscard]] std::string csv_report(const Report& report);
+[[nodiscard]] std::string html_report(const Report& report);
 
 /// The text, with all but the first few jobs of a run summed in one row.
 [[nodiscard]] std::string short_report(const Report& report);
@@ -25,11 +26,9 @@ struct ReportFormat {
 };
 
 inline constexpr std::array report_formats{
-    ReportFormat{"text", BERTH_DECLARED(WriteReport, text_report)},
-    ReportFormat{"json", json_report},
-    ReportFormat{"csv", BERTH_DECLARED(WriteReport, csv_report)},
-    ReportFormat{"paper", paper_report},
-    ReportFormat{"html", BERTH_DECLARED(WriteReport, html_report)},
+    ReportFormat{"text", text_report}, ReportFormat{"json", json_report},
+    ReportFormat{"csv", csv_report},   ReportFormat{"paper", paper_report},
+    ReportFormat{"html", html_report},
 };
 
 }  // namespace berth::analysis

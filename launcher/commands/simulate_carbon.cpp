@@ -8,7 +8,7 @@
 #include "launcher/commands/serving_options.hpp"
 #include "launcher/commands/site_options.hpp"
 #include "launcher/terminal/console.hpp"
-#include "policies/simulation/carbon_simulator.hpp"
+#include "policies/mixing/carbon_simulator.hpp"
 #include "record/folder/run_folder.hpp"
 
 namespace berth::launcher {

@@ -1,6 +1,7 @@
 // Distinct id types, so that a slot's number is never taken for a job's.
 #pragma once
 
+#include <algorithm>
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
@@ -56,6 +57,11 @@ public:
     IdVector() = default;
     explicit IdVector(std::size_t count, const T& value = {}) : items_(count, value) {}
     explicit IdVector(std::vector<T> items) : items_(std::move(items)) {}
+
+    /// Allocates once for many additions. The room at least doubles, so many calls stay linear.
+    void make_room_for(std::size_t more) {
+        if (size() + more > items_.capacity()) items_.reserve(std::max(size() + more, 2 * size()));
+    }
 
     Id add(T item) {
         items_.push_back(std::move(item));

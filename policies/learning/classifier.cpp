@@ -59,7 +59,7 @@ double Classifier::misfit(const ClassScores& scores) const {
     return lone.empty() ? sum : sum + scatter(lone);
 }
 
-std::optional<ClassId> Classifier::observe(const PaceSample& sample, const Scores& scores) {
+std::optional<ClassId> Classifier::observe(const StepSample& sample, const Scores& scores) {
     if (latest_.size() == most_jobs_kept && !latest_.contains(sample.job)) {
         latest_.erase(latest_.begin());
     }

@@ -23,7 +23,7 @@ public:
 
     /// That whose scores explain the differences in time between slots clearly better than the
     /// sample's own class does. This is direct evidence, so utilisation is then no longer heeded.
-    [[nodiscard]] std::optional<ClassId> observe(const PaceSample& sample, const Scores& scores);
+    [[nodiscard]] std::optional<ClassId> observe(const StepSample& sample, const Scores& scores);
 
 private:
     using Times = std::vector<std::pair<SlotId, double>>;  ///< Logarithms.

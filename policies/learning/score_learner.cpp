@@ -53,12 +53,11 @@ ScoreLearner::Track& ScoreLearner::track(ClassId job_class, SlotId slot) {
 
 /// Siblings vouch for a pace if most of them agree on it, and they also differ among themselves in
 /// each parameter in which this job differs from them, which shows that it does not matter.
-std::optional<double> ScoreLearner::siblings_pace(const PaceSample& sample) {
-    const std::vector<std::uint32_t>& own = sample.request.point;
+std::optional<double> ScoreLearner::siblings_pace(const StepSample& sample) {
+    const std::vector<std::uint32_t>& own = sample.point;
     std::vector<const Sibling*> others;
     std::vector<double> paces;
-    for (const Sibling& sibling :
-         siblings_[{sample.request.kind, sample.slots.size(), sample.job_class}]) {
+    for (const Sibling& sibling : siblings_[{sample.kind, sample.slots.size(), sample.job_class}]) {
         // In a resumed study, only the trials of earlier legs have a point.
         if (sibling.job == sample.job || sibling.point.size() != own.size()) continue;
         paces.push_back(others.emplace_back(&sibling)->pace);
@@ -78,15 +77,14 @@ std::optional<double> ScoreLearner::siblings_pace(const PaceSample& sample) {
     return mean(within(paces, middle, agreeing));
 }
 
-void ScoreLearner::note_sibling(const PaceSample& sample, double pace) {
-    std::deque<Sibling>& siblings =
-        siblings_[{sample.request.kind, sample.slots.size(), sample.job_class}];
+void ScoreLearner::note_sibling(const StepSample& sample, double pace) {
+    std::deque<Sibling>& siblings = siblings_[{sample.kind, sample.slots.size(), sample.job_class}];
     std::erase_if(siblings, [&](const Sibling& sibling) { return sibling.job == sample.job; });
-    siblings.push_back({sample.job, sample.request.point, pace});
+    siblings.push_back({sample.job, sample.point, pace});
     if (siblings.size() > most_siblings) siblings.pop_front();
 }
 
-std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) {
+std::vector<Rescored> ScoreLearner::observe(Time now, const StepSample& sample) {
     const auto past = paces_.find(sample.job);
     if (past != paces_.end() && past->second.job_class != sample.job_class) paces_.erase(past);
     std::vector<Rescored> news;
@@ -98,7 +96,7 @@ std::vector<Rescored> ScoreLearner::observe(Time now, const PaceSample& sample) 
     return news;
 }
 
-void ScoreLearner::observe_gang(Time now, const PaceSample& sample, std::vector<Rescored>& news) {
+void ScoreLearner::observe_gang(Time now, const StepSample& sample, std::vector<Rescored>& news) {
     std::vector<double> residuals(sample.slots.size());
     for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
         residuals[rank] = std::log(sample.compute_seconds[rank]) -
@@ -127,7 +125,7 @@ void ScoreLearner::observe_gang(Time now, const PaceSample& sample, std::vector<
 
 /// Starts afresh on a new slot. If the job is as slow there as on the one that it blamed, the
 /// slowness is its own, and that slot is cleared.
-ScoreLearner::Pace& ScoreLearner::lone_pace(Time now, const PaceSample& sample, double residual,
+ScoreLearner::Pace& ScoreLearner::lone_pace(Time now, const StepSample& sample, double residual,
                                             std::vector<Rescored>& news) {
     Pace fresh{residual, sample.job_class, sample.slots.front()};
     Pace& pace = paces_.try_emplace(sample.job, fresh).first->second;
@@ -147,7 +145,7 @@ ScoreLearner::Pace& ScoreLearner::lone_pace(Time now, const PaceSample& sample, 
     return pace = fresh;
 }
 
-void ScoreLearner::observe_alone(Time now, const PaceSample& sample, std::vector<Rescored>& news) {
+void ScoreLearner::observe_alone(Time now, const StepSample& sample, std::vector<Rescored>& news) {
     Track& seen = track(sample.job_class, sample.slots.front());
     const double time = std::log(sample.compute_seconds.front());
     const double level = seen.level;

@@ -16,17 +16,9 @@
 #include <vector>
 
 #include "policies/cluster/scores.hpp"
-#include "policies/scheduling/events.hpp"
+#include "policies/learning/observations.hpp"
 
 namespace berth {
-
-struct PaceSample {
-    JobId job{};
-    const JobRequest& request;
-    ClassId job_class{};
-    const Slots& slots;
-    const std::vector<Seconds>& compute_seconds;  ///< For a step, on each of those slots.
-};
 
 class ScoreLearner {
 public:
@@ -35,7 +27,7 @@ public:
     [[nodiscard]] const Scores& priors() const { return priors_; }
 
     /// Both return the scores that have moved enough to matter.
-    [[nodiscard]] std::vector<Rescored> observe(Time now, const PaceSample& sample);
+    [[nodiscard]] std::vector<Rescored> observe(Time now, const StepSample& sample);
     [[nodiscard]] std::vector<Rescored> fade(Time now);
 
     /// Its pace so far says nothing about its next sample.
@@ -73,12 +65,12 @@ private:
     };
 
     Track& track(ClassId job_class, SlotId slot);
-    void observe_gang(Time now, const PaceSample& sample, std::vector<Rescored>& news);
-    void observe_alone(Time now, const PaceSample& sample, std::vector<Rescored>& news);
-    Pace& lone_pace(Time now, const PaceSample& sample, double residual,
+    void observe_gang(Time now, const StepSample& sample, std::vector<Rescored>& news);
+    void observe_alone(Time now, const StepSample& sample, std::vector<Rescored>& news);
+    Pace& lone_pace(Time now, const StepSample& sample, double residual,
                     std::vector<Rescored>& news);
-    [[nodiscard]] std::optional<double> siblings_pace(const PaceSample& sample);
-    void note_sibling(const PaceSample& sample, double pace);
+    [[nodiscard]] std::optional<double> siblings_pace(const StepSample& sample);
+    void note_sibling(const StepSample& sample, double pace);
     bool weigh(Time now, ClassId job_class, SlotId slot, double surprise,
                std::vector<Rescored>& news);
     void share_with_other_classes(Time now, ClassId job_class, SlotId slot,

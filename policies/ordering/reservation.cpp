@@ -11,11 +11,13 @@ Reservation::Reservation(const Cluster& cluster, FreeSlots& free, const Demand& 
     : pool_(&cluster.pools[demand.pool]) {
     std::ranges::make_heap(releases, std::greater{}, &Release::time);
     auto released = releases.end();
-    for (bool fits = false; !fits && released != releases.begin();
-         fits = pack(free, demand).has_value()) {
+    bool fits = false;
+    while (!fits && released != releases.begin()) {
         std::ranges::pop_heap(releases.begin(), released--, std::greater{}, &Release::time);
         free.release(*released->slots);
         start_ = released->time;
+        fits = pack(free, demand).has_value();
+        is_known_ = fits && !released->is_overrun;
     }
     // Which slots are spare for an even shape depends on where they lie, so none is taken to be.
     const bool only_count_matters =

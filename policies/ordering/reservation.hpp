@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "policies/core/time.hpp"
@@ -12,6 +13,7 @@ namespace berth {
 struct Release {
     Time time = never;
     const Slots* slots = nullptr;
+    bool is_overrun = false;  ///< The holder has outrun its estimate, so the time is a mere guess.
 };
 
 /// EASY backfilling: the moment at which a blocked job is expected to fit, which no job that
@@ -25,11 +27,15 @@ public:
     /// Whether a job may hold those slots until `end`. If so, they are counted as gone.
     [[nodiscard]] bool admit(const Slots& slots, Time end);
 
+    /// When the blocked job should fit, or `never` if the estimates do not tell. It is in whole
+    /// seconds, so that rounding errors do not move it from one decision to the next.
+    [[nodiscard]] Time expected_start() const { return is_known_ ? std::round(start_) : never; }
+
 private:
     const Pool* pool_;
     Time start_ = never;
-    std::size_t spare_ =
-        0;  ///< Slots that will be free then, and that the blocked job does not need.
+    bool is_known_ = false;
+    std::size_t spare_ = 0;  ///< Slots free at `start_` that the blocked job does not need.
 };
 
 }  // namespace berth

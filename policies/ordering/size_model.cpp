@@ -76,6 +76,7 @@ const SizeModel::Forecast& SizeModel::forecast_of(const SizeGroup& group) {
     const auto [entry, is_new] = forecasts_.try_emplace(key);
     Forecast& forecast = entry->second;
     if (!is_new) return forecast;
+    forecast_order_.push_back(key);
 
     std::vector<GittinsRank::Atom> atoms;
     double surviving = 1;
@@ -106,6 +107,12 @@ const SizeModel::Forecast& SizeModel::forecast_of(const SizeGroup& group) {
         forecast.ranks.push_back(std::isnormal(rank) ? rank : start_of(band + 1));
     }
     return forecast;
+}
+
+void SizeModel::forget_forecasts_from(std::size_t count) {
+    for (; forecast_order_.size() > count; forecast_order_.pop_back()) {
+        forecasts_.erase(forecast_order_.back());
+    }
 }
 
 Seconds SizeModel::rank(const SizeGroup& group, Seconds age) {

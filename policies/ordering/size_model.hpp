@@ -39,7 +39,11 @@ public:
     void note_completion(const SizeGroup& group, Seconds work);
 
     /// The answers below stay as they are, whatever is noted, until this is called.
-    void refresh() { forecasts_.clear(); }
+    void refresh() { forget_forecasts_from(0); }
+
+    /// A group's forecast is made when it is first needed. These two take back the latest ones.
+    [[nodiscard]] std::size_t forecast_count() const { return forecast_order_.size(); }
+    void forget_forecasts_from(std::size_t count);
 
     /// The Gittins rank at the start of the age's band, for a job that can be preempted.
     [[nodiscard]] Seconds rank(const SizeGroup& group, Seconds age);
@@ -70,6 +74,7 @@ private:
     Bands of_all_;
     std::map<SizeGroup, Bands> of_group_;  ///< With 0 ranks, a kind at any width.
     std::map<SizeGroup, Forecast> forecasts_;
+    std::vector<SizeGroup> forecast_order_;
     Seconds finished_work_ = 0;
     double finished_jobs_ = 0;
 };

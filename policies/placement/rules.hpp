@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "policies/core/declared.hpp"
 #include "policies/core/named.hpp"
 #include "policies/core/random.hpp"
 #include "policies/placement/batch.hpp"
@@ -26,27 +25,29 @@ struct Turn {
 /// Sorted. If they are not of the job's shape, the placer takes the nearest that are.
 using ChooseSlots = Slots(const Turn& turn);
 
+[[nodiscard]] Slots choose_as_pal(const Turn& turn);
+[[nodiscard]] Slots choose_as_pm_first(const Turn& turn);
+[[nodiscard]] Slots choose_packed(const Turn& turn);
+[[nodiscard]] Slots choose_at_random(const Turn& turn);
+
 struct PlacementRule {
     std::string_view name;
     ChooseSlots* choose = nullptr;  ///< Null if the jobs do not choose in turn.
     bool uses_bins = false;
     /// It leaves a running job where it is. The others place afresh any that checkpoints.
     bool is_sticky = false;
+    /// Where there are rounds, the rule places the running jobs again in each, unprompted.
+    bool redraws_each_round = false;
 };
 
 inline constexpr std::array placement_rules{
     PlacementRule{.name = "joint"},
-    PlacementRule{
-        .name = "pal", .choose = BERTH_DECLARED(ChooseSlots, choose_as_pal), .uses_bins = true},
-    PlacementRule{.name = "pm-first",
-                  .choose = BERTH_DECLARED(ChooseSlots, choose_as_pm_first),
-                  .uses_bins = true},
-    PlacementRule{.name = "packed", .choose = BERTH_DECLARED(ChooseSlots, choose_packed)},
+    PlacementRule{.name = "pal", .choose = choose_as_pal, .uses_bins = true},
+    PlacementRule{.name = "pm-first", .choose = choose_as_pm_first, .uses_bins = true},
+    PlacementRule{.name = "packed", .choose = choose_packed},
     PlacementRule{.name = "packed-sticky", .is_sticky = true},  // admission has packed them
-    PlacementRule{.name = "random", .choose = BERTH_DECLARED(ChooseSlots, choose_at_random)},
-    PlacementRule{.name = "random-sticky",
-                  .choose = BERTH_DECLARED(ChooseSlots, choose_at_random),
-                  .is_sticky = true},
+    PlacementRule{.name = "random", .choose = choose_at_random, .redraws_each_round = true},
+    PlacementRule{.name = "random-sticky", .choose = choose_at_random, .is_sticky = true},
 };
 
 /// A place in that table.

@@ -6,8 +6,10 @@
 #include <string>
 #include <variant>
 
+#include "policies/learning/observations.hpp"
 #include "policies/placement/speed_model.hpp"
 #include "policies/scheduling/job.hpp"
+#include "policies/scheduling/wait.hpp"
 
 namespace berth {
 
@@ -39,13 +41,6 @@ struct StepTimes {
     std::vector<Seconds> compute_seconds;    ///< Of a typical step, for each rank; or none at all.
     std::optional<double> collective_share;  ///< Of the rank that waited least for the others.
     std::optional<Seconds> start_up;         ///< Before its first step.
-};
-
-/// What a GPU did, as shares from 0 to 1.
-struct Utilisation {
-    double busy = 0;    ///< Of the time, that any kernel ran.
-    double memory = 0;  ///< Of its memory's bandwidth, or else of the time that was in use.
-    std::optional<double> compute;  ///< Of its busiest arithmetic unit, where the GPU tells.
 };
 
 struct Utilised {
@@ -138,16 +133,10 @@ struct JobEnded {
     std::optional<JobId> blocked_by;  ///< With `skipped`: the job that did not succeed.
 };
 
-enum class Obstacle : std::uint8_t {
-    held,         ///< Until its hold is over.
-    out_of_time,  ///< It could neither finish nor checkpoint before the time limit.
-    no_slots,     ///< Too few of the slots that it needs are left.
-};
-
-/// The job waits for something other than its turn. Only a hold ends within this run.
+/// The job waits for something other than its turn: `held` until a time, or `out_of_time` or
+/// `slots_lost` for the rest of this run. Scheduler::waits gives the reasons that come and go.
 struct JobWaits {
-    JobId job{};
-    Obstacle obstacle{};
+    Wait wait;
 };
 
 /// Jobs that failed on the slot have succeeded elsewhere, so it gets no more.
@@ -158,19 +147,6 @@ struct SlotSetAside {
 /// Step the scheduler again at this time, if nothing happens sooner.
 struct WakeAt {
     Time time = never;
-};
-
-/// A slot is cleared when the slowness turns out to have been a job's own.
-enum class SlotVerdict : std::uint8_t { none, slow, recovered, cleared };
-constexpr auto names_of(SlotVerdict /*tag*/) {
-    return std::to_array<std::string_view>({"none", "slow", "recovered", "cleared"});
-}
-
-struct Rescored {
-    SlotId slot{};
-    ClassId job_class{};
-    double score = 1;
-    SlotVerdict verdict{};
 };
 
 enum class ClassEvidence : std::uint8_t { utilisation, step_times };

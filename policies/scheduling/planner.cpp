@@ -4,6 +4,7 @@
 
 #include "policies/placement/explain.hpp"
 #include "policies/placement/packed.hpp"
+#include "policies/scheduling/queue_waits.hpp"
 #include "policies/scheduling/weights.hpp"
 
 namespace berth {
@@ -40,12 +41,22 @@ void Planner::note_submitted(JobId id) {
     free_.index_new_pools();
     unretired_.index_new_pools();
     ranking_.note_submitted(id);
-    lowest_priority_ = std::min(lowest_priority_, job_states_->jobs[id].request.priority);
+    if (!job_states_->jobs[id].request.past.outcome) note_pending(id);
     count_as_later(id, true);
 
     // Once jobs are seen to keep arriving, those so far stand for the ones that are yet to come.
     if (job_states_->jobs[id].submitted == job_states_->jobs[JobId{}].submitted) return;
-    for (; stand_ins_ <= index_of(id); ++stand_ins_) count_as_later(id_at<JobId>(stand_ins_), true);
+    for (; stand_ins_ <= index_of(id); ++stand_ins_) {
+        const auto earlier = id_at<JobId>(stand_ins_);
+        if (!job_states_->jobs[earlier].request.past.outcome) count_as_later(earlier, true);
+    }
+}
+
+/// A job that was over before it was submitted may be a mere placeholder for its id, so its request
+/// counts only if it is revived.
+void Planner::note_pending(JobId id) {
+    ranking_.note_pending(id);
+    lowest_priority_ = std::min(lowest_priority_, job_states_->jobs[id].request.priority);
 }
 
 void Planner::count_as_later(JobId id, bool is_later) {
@@ -60,6 +71,7 @@ void Planner::count_as_later(JobId id, bool is_later) {
 
 void Planner::enqueue(JobId id, Time now, bool returns) {
     if (returns) count_as_later(id, true);
+    if (job_states_->jobs[id].request.past.outcome) note_pending(id);
     queue_.push(id, now);
 }
 
@@ -125,14 +137,20 @@ bool Planner::waits_for_a_shape() const {
     });
 }
 
+Situation Planner::situation_at(Time now) {
+    return {now,     rule_of(policy_->order), lowest_priority_, *job_states_, *estimates_, queue_,
+            ranking_};
+}
+
 Decision Planner::decide(Time now) {
+    const Situation situation = situation_at(now);
     queue_.refresh(now);
-    if (!is_strict(policy_->order)) {
+    if (!situation.order.is_strict) {
         queue_.favour_overdue(now, estimates_->model().cluster.slots.size());
     }
-    const Situation situation{now,         policy_->order, lowest_priority_, *job_states_,
-                              *estimates_, queue_,         ranking_};
     Admission admission = admit(situation, free_);
+    refusals_ = std::move(admission.refusals);
+    decided_at_ = now;
 
     for (const JobId id : admission.preempted) {
         job_states_->jobs[id].slots.clear();
@@ -150,19 +168,45 @@ Decision Planner::decide(Time now) {
 
     Decision decision{.preempted = std::move(admission.preempted),
                       .review_at = admission.review_at};
-    const bool redraws =
-        name_of(policy_->placement) == "random" && policy_->round && !job_states_->holders.empty();
+    const bool redraws = rule_of(policy_->placement).redraws_each_round && policy_->round &&
+                         !job_states_->holders.empty();
     if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
         !decision.preempted.empty()) {
         place(situation, decision);
     }
-    const bool depends_on_time = name_of(policy_->placement) == "random" ||
-                                 (is_strict(policy_->order) && preempts(policy_->order)) ||
+    const bool depends_on_time = rule_of(policy_->placement).redraws_each_round ||
+                                 (situation.order.is_strict && situation.order.preempts) ||
                                  (ranking_.worsens_with_age() && queue_.size() > 0);
     if (policy_->round && depends_on_time && !job_states_->holders.empty()) {
         decision.review_at = now + *policy_->round;
     }
     return decision;
+}
+
+/// Without a reservation, the first job's start is known only if no narrower job can pass it.
+void Planner::expect_a_start() {
+    if (refusals_.next_to_start || queue_.size() == 0) return;
+    const auto& [demand, keys] = *std::ranges::min_element(
+        queue_.lanes(), std::less{}, [](const auto& lane) { return *lane.second.begin(); });
+    const QueueKey first = *keys.begin();
+    const std::size_t narrowest = queue_.lanes().begin()->first.slots;
+    if (!rule_of(policy_->order).is_strict && demand.slots > narrowest) return;
+    refusals_.next_to_start = first.job;
+    refusals_.expected_start = ranking_.without_trace(
+        [&] { return expected_start_of(first, situation_at(decided_at_), free_); });
+}
+
+std::vector<Wait> Planner::waits(std::size_t most, std::vector<RestingSlot> resting) {
+    expect_a_start();
+    std::erase_if(resting, [&](const RestingSlot& rest) { return !unretired_.has(rest.second); });
+    return queue_waits(queue_, refusals_, free_, resting, most);
+}
+
+std::vector<Wait> Planner::coming_preemptions(Time review_at, Time horizon) {
+    // With rounds, the driver chooses when the reviews happen.
+    if (review_at >= horizon || policy_->round || queue_.size() == 0) return {};
+    return ranking_.without_trace(
+        [&] { return foresee_preemptions(situation_at(review_at), free_, horizon); });
 }
 
 Placement Planner::placement_of(JobId id, Slots slots, Time now) const {

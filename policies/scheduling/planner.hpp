@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "policies/learning/estimates.hpp"
-#include "policies/ordering/admission.hpp"
 #include "policies/placement/placer.hpp"
+#include "policies/scheduling/admission.hpp"
+#include "policies/scheduling/estimates.hpp"
+#include "policies/scheduling/slot_health.hpp"
 
 namespace berth {
 
@@ -53,7 +54,16 @@ public:
 
     [[nodiscard]] Decision decide(Time now);
 
+    /// Why the last decision did not start the first `most` jobs of the queue.
+    [[nodiscard]] std::vector<Wait> waits(std::size_t most, std::vector<RestingSlot> resting);
+
+    /// The preemptions that the reviews from `review_at` up to `horizon` will decide on.
+    [[nodiscard]] std::vector<Wait> coming_preemptions(Time review_at, Time horizon);
+
 private:
+    [[nodiscard]] Situation situation_at(Time now);
+    void note_pending(JobId id);
+    void expect_a_start();
     [[nodiscard]] Placement placement_of(JobId id, Slots slots, Time now) const;
     [[nodiscard]] std::vector<JobId> choose_movable(Time now);
     void place(const Situation& situation, Decision& decision);
@@ -71,6 +81,8 @@ private:
     Placer placer_;
     Random random_;
     Batch batch_;
+    Refusals refusals_;
+    Time decided_at_ = 0;
     std::size_t stand_ins_ = 0;
     int lowest_priority_ = INT32_MAX;
     bool is_unsettled_ = false;

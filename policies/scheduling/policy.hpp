@@ -1,32 +1,15 @@
 // The choices that make one scheduler differ from another.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
+#include "policies/ordering/orders.hpp"
 #include "policies/ordering/size_model.hpp"
 #include "policies/placement/placer.hpp"
 
 namespace berth {
-
-enum class QueueOrder : std::uint8_t { makespan, gittins, shortest, backfill, fifo, las, srtf };
-constexpr auto names_of(QueueOrder /*tag*/) {
-    return std::to_array<std::string_view>(
-        {"makespan", "gittins", "shortest", "backfill", "fifo", "las", "srtf"});
-}
-
-/// PAL's three orders stop at the first job that does not fit. The others go on past it.
-[[nodiscard]] constexpr bool is_strict(QueueOrder order) {
-    return order == QueueOrder::fifo || order == QueueOrder::las || order == QueueOrder::srtf;
-}
-
-/// Whether a waiting job's rank can displace a running one. A higher priority always can.
-[[nodiscard]] constexpr bool preempts(QueueOrder order) {
-    return order != QueueOrder::makespan && order != QueueOrder::fifo;
-}
 
 struct Policy {
     PlacementPolicy placement = PlacementPolicy::joint;

@@ -22,7 +22,7 @@ Scheduler::Scheduler(const SpeedModel& model, Policy policy)
       estimates_(model, policy_),
       planner_(policy_, job_states_, estimates_),
       health_(model.cluster.slots.size()),
-      is_occupied_(model.cluster.slots.size(), false) {}
+      tenants_(model.cluster.slots.size()) {}
 
 std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     now_ = now;
@@ -47,12 +47,14 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
 void Scheduler::on(Submitted& event) {
     const JobRange added{jobs_.size(), jobs_.size() + event.jobs.size()};
     dependencies_.grow(added.last);
+    jobs_.make_room_for(added.size());
+    job_states_.jobs.make_room_for(added.size());
     for (const JobRequest& request : event.jobs) {
         jobs_.add({.attempts = request.past.attempts,
                    .failures = request.past.failures,
                    .estimate = request.estimate.value_or(0)});
     }
-    if (policy_.order == QueueOrder::gittins) {
+    if (rule_of(policy_.order).hides_estimates) {
         for (JobRequest& request : event.jobs) request.estimate.reset();
     }
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
@@ -60,6 +62,8 @@ void Scheduler::on(Submitted& event) {
         planner_.note_submitted(job_states_.jobs.add(
             {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
     }
+    // The emptied requests of a large sweep are given back before the queue grows.
+    event.jobs = std::vector<JobRequest>();
     for (const JobId id : added) {
         if (const auto outcome = job_states_.jobs[id].request.past.outcome) finish(id, *outcome);
     }
@@ -145,7 +149,8 @@ void Scheduler::on(const Cancelled& event) {
     if (std::holds_alternative<Running>(state)) stop(id, StopCause::cancelled);
     if (std::holds_alternative<Stopping>(state)) return;
 
-    if (std::holds_alternative<Held>(state)) --held_count_;
+    held_.erase({jobs_[id].alarm, id});
+    parked_.erase(id);
     if (std::holds_alternative<Ready>(state)) planner_.dequeue(id);
     if (std::holds_alternative<Placed>(state)) revoke_slots(id, false);
     set_alarm(id, never);
@@ -173,7 +178,7 @@ void Scheduler::retire(SlotId slot) {
     must_decide_ = true;
     for (const JobId misfit : planner_.retire(slot)) {
         planner_.dequeue(misfit);
-        park(misfit, Obstacle::no_slots);
+        park(misfit, WaitReason::slots_lost);
     }
     const std::optional<JobId> holder = planner_.holder_of(slot);
     if (!holder) return;
@@ -200,6 +205,7 @@ void Scheduler::set_alarm(JobId id, Time time) {
 }
 
 void Scheduler::ring(JobId id) {
+    held_.erase({jobs_[id].alarm, id});
     set_alarm(id, never);
     if (job_states_.jobs[id].is_running()) {
         const bool is_out_of_time = now_ >= policy_.cutoff_for(job_states_.jobs[id].request.grace);
@@ -208,11 +214,10 @@ void Scheduler::ring(JobId id) {
     }
     must_decide_ = true;
     if (std::holds_alternative<Held>(jobs_[id].state)) {
-        --held_count_;
         make_ready(id, false);
     } else {
         planner_.dequeue(id);
-        park(id, Obstacle::out_of_time);
+        park(id, WaitReason::out_of_time);
     }
 }
 
@@ -224,9 +229,9 @@ void Scheduler::release_or_hold(JobId id) {
         return;
     }
     jobs_[id].state = Held{};
-    ++held_count_;
+    held_.emplace(release, id);
     set_alarm(id, release);
-    actions_.emplace_back(JobWaits{id, Obstacle::held});
+    actions_.emplace_back(JobWaits{{.job = id, .reason = WaitReason::held, .until = release}});
 }
 
 void Scheduler::make_ready(JobId id, bool returns) {
@@ -235,7 +240,7 @@ void Scheduler::make_ready(JobId id, bool returns) {
     planner_.enqueue(id, now_, returns);
     if (!planner_.could_fit(request.demand)) {
         planner_.dequeue(id);
-        park(id, Obstacle::no_slots);
+        park(id, WaitReason::slots_lost);
     } else {
         set_alarm(id, latest_start(id));
     }
@@ -249,10 +254,11 @@ Time Scheduler::latest_start(JobId id) const {
     return policy_.cutoff_for(request.grace) - std::min(jobs_[id].estimate, to_be_worth_it);
 }
 
-void Scheduler::park(JobId id, Obstacle obstacle) {
+void Scheduler::park(JobId id, WaitReason reason) {
     set_alarm(id, never);
     jobs_[id].state = Parked{};
-    actions_.emplace_back(JobWaits{id, obstacle});
+    parked_[id] = reason;
+    actions_.emplace_back(JobWaits{{id, reason}});
 }
 
 void Scheduler::revoke_slots(JobId id, bool is_complete) {
@@ -269,12 +275,13 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
         job_states_.jobs[id].pause(now_);
         job_states_.checkpointers.erase(id);
     }
-    const auto& stopping = std::get<Stopping>(job.state);
+    auto& stopping = std::get<Stopping>(job.state);
     StopAttempt action{id,
                        {},
                        std::min({job_states_.jobs[id].request.grace, longest_grace,
                                  std::max(0.0, policy_.ends_at - now_)}),
                        stopping.cause};
+    stopping.killed_at = std::min(stopping.killed_at, now_ + action.grace);
     for (std::size_t rank = 0; rank < stopping.gang.slots.size(); ++rank) {
         if (stopping.gang.alive[rank]) action.slots.push_back(stopping.gang.slots[rank]);
     }
@@ -294,7 +301,7 @@ void Scheduler::end_attempt(JobId id) {
         ended = {id, stopping->cause, stopping->first_failure};
     }
     const Slots slots = (running != nullptr ? running->gang : stopping->gang).slots;
-    for (const SlotId slot : slots) is_occupied_[slot] = false;
+    for (const SlotId slot : slots) tenants_[slot].reset();
     --gang_count_;
     progress.pause(now_);
 
@@ -402,14 +409,15 @@ void Scheduler::decide() {
 void Scheduler::start_placed() {
     if (interrupted_) return;
     for (Decision::Grant& promise : std::exchange(promises_, {})) {
-        const bool must_wait = !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
-                               std::ranges::any_of(job_states_.jobs[promise.job].slots,
-                                                   [&](SlotId slot) { return is_occupied_[slot]; });
+        const bool must_wait =
+            !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
+            std::ranges::any_of(job_states_.jobs[promise.job].slots,
+                                [&](SlotId slot) { return tenants_[slot].has_value(); });
         if (must_wait) {
             promises_.push_back(std::move(promise));
         } else if (now_ >= latest_start(promise.job)) {
             planner_.release(promise.job, false);
-            park(promise.job, Obstacle::out_of_time);
+            park(promise.job, WaitReason::out_of_time);
             must_decide_ = true;
         } else {
             start(promise.job, std::move(promise.reason));
@@ -436,7 +444,7 @@ void Scheduler::start(JobId id, std::string reason) {
         now_ + request.timeout -
         std::min(progress.attained - job.attained_at_failure, 0.999 * request.timeout);
     set_alarm(id, std::min(deadline, policy_.cutoff_for(request.grace)));
-    for (const SlotId slot : slots) is_occupied_[slot] = true;
+    for (const SlotId slot : slots) tenants_[slot] = id;
     ++gang_count_;
     job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
     StartAttempt action{id,         job.attempts++, slots, progress.slowdown, std::move(reason),
@@ -445,6 +453,51 @@ void Scheduler::start(JobId id, std::string reason) {
         action.scores.push_back(estimates_.model().scores[sensitivity.job_class].of[slot]);
     }
     actions_.emplace_back(std::move(action));
+}
+
+/// Each placed job waits for whichever of its slots' tenants has the most grace left.
+std::vector<Wait> Scheduler::handovers() const {
+    std::vector<Wait> waits;
+    for (const Decision::Grant& promise : promises_) {
+        if (!std::holds_alternative<Placed>(jobs_[promise.job].state)) continue;
+        Wait& wait = waits.emplace_back(Wait{promise.job, WaitReason::handover});
+        for (const SlotId slot : job_states_.jobs[promise.job].slots) {
+            const std::optional<JobId> tenant = tenants_[slot];
+            const auto* leaving = tenant ? std::get_if<Stopping>(&jobs_[*tenant].state) : nullptr;
+            if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until)) continue;
+            wait.other = tenant;
+            wait.until = leaving->killed_at;
+        }
+    }
+    return waits;
+}
+
+std::vector<Wait> Scheduler::waits(std::size_t most) {
+    if (interrupted_) return {};
+    std::vector<Wait> waits = handovers();
+    std::set<JobId> preemptors;
+    for (const Wait& wait : planner_.coming_preemptions(review_at_, health_.next_waking())) {
+        // A timeout or the time limit may reach either job first.
+        if (wait.until >=
+            std::min(jobs_[wait.job].alarm, jobs_[wait.other.value_or(wait.job)].alarm))
+            continue;
+        waits.push_back(wait);
+        preemptors.insert(wait.job);
+    }
+    for (Wait& wait : planner_.waits(most, health_.resting())) {
+        if (wait.until < now_) wait.until = never;  // an estimate has proved too short
+        if (!preemptors.contains(wait.job)) waits.push_back(wait);
+    }
+    for (const auto& [until, id] : held_) {
+        if (waits.size() >= most) break;
+        waits.push_back({.job = id, .reason = WaitReason::held, .until = until});
+    }
+    for (const auto& [id, reason] : parked_) {
+        if (waits.size() >= most) break;
+        waits.push_back({id, reason});
+    }
+    waits.resize(std::min(waits.size(), most));
+    return waits;
 }
 
 }  // namespace berth

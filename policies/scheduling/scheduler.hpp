@@ -12,6 +12,8 @@
 // run, if the time or the slots that it needs are gone. A cancelled job finishes from anywhere.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <variant>
@@ -38,8 +40,14 @@ public:
 
     /// Nothing runs, and nothing will until more is submitted.
     [[nodiscard]] bool is_idle() const {
-        return gang_count_ == 0 && (held_count_ == 0 || interrupted_);
+        return gang_count_ == 0 && (held_.empty() || interrupted_);
     }
+
+    /// Why queued jobs have not started, as of the last decision: at most `most` of them, the
+    /// nearest to starting first. Jobs that wait for other jobs are left out, and so are all once
+    /// the run is interrupted. The cost does not grow with the queue, and asking changes no
+    /// decision.
+    [[nodiscard]] std::vector<Wait> waits(std::size_t most);
 
     [[nodiscard]] const Policy& policy() const { return policy_; }
 
@@ -62,6 +70,7 @@ private:
         Gang gang;
         StopCause cause{};
         std::optional<RankExit> first_failure;
+        Time killed_at = never;  ///< When its grace is over.
         bool cut_short = false;  ///< Some rank was still at work when it was told to stop.
     };
     struct Finished {};
@@ -94,7 +103,7 @@ private:
     void release_or_hold(JobId id);
     void make_ready(JobId id, bool returns);
     [[nodiscard]] Time latest_start(JobId id) const;
-    void park(JobId id, Obstacle obstacle);
+    void park(JobId id, WaitReason reason);
     void revoke_slots(JobId id, bool is_complete);
     void retire(SlotId slot);
     [[nodiscard]] bool tries_again(JobId id, std::optional<StopCause> cause);
@@ -108,6 +117,8 @@ private:
     void start_placed();
     void start(JobId id, std::string reason);
 
+    [[nodiscard]] std::vector<Wait> handovers() const;
+
     Policy policy_;
     JobStates job_states_;
     Estimates estimates_;
@@ -115,9 +126,10 @@ private:
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;
     SlotHealth health_;
-    IdVector<SlotId, bool> is_occupied_;
+    IdVector<SlotId, std::optional<JobId>> tenants_;  ///< The job whose attempt is on each slot.
     std::size_t gang_count_ = 0;
-    std::size_t held_count_ = 0;
+    std::set<std::pair<Time, JobId>> held_;  ///< By the end of the hold.
+    std::map<JobId, WaitReason> parked_;
     std::vector<Decision::Grant> promises_;  ///< To jobs that are Placed, or are stopping to move.
     std::set<std::pair<Time, JobId>> alarms_;
     Time now_ = 0;

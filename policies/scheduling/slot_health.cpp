@@ -1,5 +1,7 @@
 #include "policies/scheduling/slot_health.hpp"
 
+#include <algorithm>
+
 namespace berth {
 namespace {
 
@@ -49,6 +51,14 @@ Slots SlotHealth::wake(Time now) {
     }
     for (const SlotId slot : woken) rests_.erase(slot);
     return woken;
+}
+
+std::vector<RestingSlot> SlotHealth::resting() const {
+    std::vector<RestingSlot> slots;
+    slots.reserve(rests_.size());
+    for (const auto& [slot, rest] : rests_) slots.emplace_back(rest.until, slot);
+    std::ranges::sort(slots);
+    return slots;
 }
 
 Time SlotHealth::next_waking() const {

@@ -6,12 +6,17 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/time.hpp"
 
 namespace berth {
+
+using RestingSlot = std::pair<Time, SlotId>;  ///< With the time at which it wakes.
 
 class SlotHealth {
 public:
@@ -29,6 +34,9 @@ public:
     /// Returns the slots whose rest is over by then.
     [[nodiscard]] Slots wake(Time now);
     [[nodiscard]] Time next_waking() const;
+
+    /// The slots that rest now, the first to wake first.
+    [[nodiscard]] std::vector<RestingSlot> resting() const;
 
 private:
     struct Streak {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -23,19 +24,24 @@ enum class WaitReason : std::uint8_t {
     resting,      ///< Slots on which a job has failed rest until that time.
     preempts,     ///< The job will take the other job's slots at that time.
     handover,     ///< The job has been promised slots that the other job is leaving.
+    behind,       ///< The order lets nothing pass the other job, which does not fit.
 };
 constexpr auto names_of(WaitReason /*tag*/) {
     return std::to_array<std::string_view>({"none", "dependency", "held", "out_of_time",
                                             "slots_lost", "slots_busy", "shape", "reserved",
-                                            "resting", "preempts", "handover"});
+                                            "resting", "preempts", "handover", "behind"});
 }
 
 struct Wait {
     JobId job{};
     WaitReason reason{};
     std::optional<JobId> other;
+
+    /// Exact for `held` and `preempts`, the latest for `resting` and `handover`, and otherwise the
+    /// start that the jobs' estimates imply: the other job's for `reserved`, or else the job's own.
     Time until = never;
-    std::size_t free_slots = 0;  ///< Of those that the job could use.
+
+    std::size_t free_slots = 0;  ///< The free slots of the kind that the job needs.
 
     friend bool operator==(const Wait&, const Wait&) = default;
 };

@@ -76,7 +76,7 @@ void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, 
 /// For each job of the batch, how many waiting jobs would start sooner if it ended sooner. Empty
 /// where that cannot be told.
 std::vector<double> count_followers(const Batch& batch, const Situation& at, Random& random) {
-    if (at.order != QueueOrder::fifo ||
+    if (!at.order.is_predictable ||
         at.job_states.holders.size() + batch.placements.size() > most_jobs_played) {
         return {};
     }
@@ -128,7 +128,7 @@ std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
     }
     const Seconds longest = std::ranges::max(stakes);
     for (double& stake : stakes) {
-        stake = at.order == QueueOrder::makespan && longest > 0
+        stake = at.order.plans_the_batch && longest > 0
                     ? least_stake + 0.1 * stake / longest + std::pow(stake / longest, 4)
                     : 1;
     }
@@ -155,7 +155,7 @@ std::vector<double> relative_lengths(const Batch& batch, const Situation& at) {
 void weigh(Batch& batch, const Situation& situation, Random& random) {
     const auto slot_count = static_cast<double>(situation.estimates.model().cluster.slots.size());
     const std::vector<double> followers = count_followers(batch, situation, random);
-    const std::vector<double> behind = preempts(situation.order)
+    const std::vector<double> behind = situation.order.preempts
                                            ? count_behind(batch, situation)
                                            : std::vector<double>(batch.placements.size());
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "policies/core/random.hpp"
-#include "policies/ordering/admission.hpp"
 #include "policies/placement/batch.hpp"
+#include "policies/scheduling/admission.hpp"
 
 namespace berth {
 

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "policies/core/declared.hpp"
 #include "policies/serving/queue.hpp"
 
 namespace berth {
@@ -17,6 +16,14 @@ using AssignCalls = void(RequestQueue& queue, Time now);
 
 /// Whether the rule expects to end a newcomer in time, behind all that wait.
 using HasHope = bool(const RequestQueue& queue, const Part& newcomer, Time now);
+
+void assign_by_price(RequestQueue& queue, Time now);
+void assign_by_packing(RequestQueue& queue, Time now);
+void assign_as_kairos(RequestQueue& queue, Time now);
+void assign_in_order(RequestQueue& queue, Time now);
+void assign_in_turn(RequestQueue& queue, Time now);
+[[nodiscard]] bool has_hope_by_price(const RequestQueue& queue, const Part& newcomer, Time now);
+[[nodiscard]] bool has_hope_by_packing(const RequestQueue& queue, const Part& newcomer, Time now);
 
 struct Dispatch {
     struct Rule {
@@ -31,13 +38,10 @@ struct Dispatch {
 
 inline constexpr std::array dispatches{
     Dispatch{
-        "berth",
-        {BERTH_DECLARED(AssignCalls, assign_by_price), BERTH_DECLARED(HasHope, has_hope_by_price)},
-        {BERTH_DECLARED(AssignCalls, assign_by_packing),
-         BERTH_DECLARED(HasHope, has_hope_by_packing)}},
-    Dispatch{"kairos", {BERTH_DECLARED(AssignCalls, assign_as_kairos)}},
-    Dispatch{"fcfs", {BERTH_DECLARED(AssignCalls, assign_in_order)}},
-    Dispatch{"round-robin", {BERTH_DECLARED(AssignCalls, assign_in_turn)}},
+        "berth", {assign_by_price, has_hope_by_price}, {assign_by_packing, has_hope_by_packing}},
+    Dispatch{"kairos", {assign_as_kairos}},
+    Dispatch{"fcfs", {assign_in_order}},
+    Dispatch{"round-robin", {assign_in_turn}},
 };
 
 [[nodiscard]] inline std::vector<std::string_view> dispatch_names() {

@@ -137,7 +137,7 @@ private:
         outcomes_[index_of(ended.job)].was_left = ended.state == JobState::interrupted;
     }
     void act(const JobWaits& waits) {
-        outcomes_[index_of(waits.job)].was_left = waits.obstacle != Obstacle::held;
+        outcomes_[index_of(waits.wait.job)].was_left = waits.wait.reason != WaitReason::held;
     }
     void act(const WakeAt& wake) { wake_at_ = wake.time; }
     void act(const auto& /*of no consequence here*/) {}

@@ -320,17 +320,18 @@ void Dispatcher::act(const JobEnded& action) {
     tell(&Observer::job_dropped, log_.enter(action.job, action.state, std::move(note)));
 }
 
-void Dispatcher::act(const JobWaits& action) {
+void Dispatcher::act(const JobWaits& waits) {
+    const Wait& action = waits.wait;
     std::string note = "too few of the slots that it needs are left";
-    if (action.obstacle == Obstacle::held) {
-        const Time release = log_.submission_of(action.job) + log_.request_of(action.job).hold;
+    if (action.reason == WaitReason::held) {
+        const Time release = action.until;
         note = fmt::format("held for a cleaner grid until {:%FT%TZ}",
                            fmt::gmtime(static_cast<std::time_t>(std::llround(release))));
-    } else if (action.obstacle == Obstacle::out_of_time) {
+    } else if (action.reason == WaitReason::out_of_time) {
         note = "it could neither finish nor checkpoint before the time limit";
     }
-    if (action.obstacle != Obstacle::held && stop_reason_.empty()) {
-        stop_reason_ = action.obstacle == Obstacle::out_of_time ? out_of_time : "slots were lost";
+    if (action.reason != WaitReason::held && stop_reason_.empty()) {
+        stop_reason_ = action.reason == WaitReason::out_of_time ? out_of_time : "slots were lost";
     }
     tell(&Observer::job_waits, log_.enter(action.job, JobState::queued, std::move(note)));
 }

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "policies/core/declared.hpp"
 #include "runtime/meters/choose_meters.hpp"
 
 namespace berth::runtime {
@@ -30,6 +29,13 @@ struct MeterSearch {
 
 using AddMeters = void(MeterSearch& search);
 
+void add_cray_meters(MeterSearch& search);
+void add_gpu_meters(MeterSearch& search);
+void add_grace_meters(MeterSearch& search);
+void add_rapl_meters(MeterSearch& search);
+void add_cpu_estimate(MeterSearch& search);
+void add_memory_estimate(MeterSearch& search);
+
 struct MeterSource {
     AddMeters* add = nullptr;
     bool is_for_every_worker = false;  ///< And not only for the node's lead.
@@ -37,12 +43,12 @@ struct MeterSource {
 
 /// Where two could meter the same part, the earlier does.
 inline constexpr std::array meter_sources{
-    MeterSource{.add = BERTH_DECLARED(AddMeters, add_cray_meters), .is_for_every_worker = true},
-    MeterSource{.add = BERTH_DECLARED(AddMeters, add_gpu_meters), .is_for_every_worker = true},
-    MeterSource{BERTH_DECLARED(AddMeters, add_grace_meters)},
-    MeterSource{BERTH_DECLARED(AddMeters, add_rapl_meters)},
-    MeterSource{BERTH_DECLARED(AddMeters, add_cpu_estimate)},
-    MeterSource{BERTH_DECLARED(AddMeters, add_memory_estimate)},
+    MeterSource{.add = add_cray_meters, .is_for_every_worker = true},
+    MeterSource{.add = add_gpu_meters, .is_for_every_worker = true},
+    MeterSource{add_grace_meters},
+    MeterSource{add_rapl_meters},
+    MeterSource{add_cpu_estimate},
+    MeterSource{add_memory_estimate},
 };
 
 }  // namespace berth::runtime

@@ -16,7 +16,8 @@ protected:
              std::vector<std::uint32_t> point = {}) {
         const JobRequest request{.point = std::move(point)};
         for (; times > 0; --times) {
-            take(learner.observe(++now, {job, request, sensitive, on, seconds}));
+            take(
+                learner.observe(++now, {job, request.kind, request.point, sensitive, on, seconds}));
         }
     }
 
@@ -147,7 +148,8 @@ TEST(Classifier, PicksTheClassWhoseScoresExplainTheTimesIfOneClearlyDoes) {
     const Slots gang = slots({0, 1});
     const auto verdict = [&](const std::vector<double>& scores, const std::vector<Seconds>& seconds,
                              ClassId present) {
-        return Classifier().observe({JobId{}, request, present, gang, seconds}, scores_of(scores));
+        return Classifier().observe({JobId{}, request.kind, request.point, present, gang, seconds},
+                                    scores_of(scores));
     };
 
     EXPECT_EQ(verdict({1, 2}, {3, 5.8}, insensitive), sensitive);

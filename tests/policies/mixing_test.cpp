@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "policies/mixing/carbon_simulator.hpp"
 #include "policies/mixing/load_watch.hpp"
 #include "policies/mixing/shares.hpp"
-#include "policies/simulation/carbon_simulator.hpp"
 #include "tests/support/services.hpp"
 
 namespace berth {

@@ -85,17 +85,17 @@ TEST(PalsWorkedExample, GivesItsFinishTimesUnderEachPolicy) {
             jobs);
     };
 
-    EXPECT_THAT(finishes(under(placement_named("packed"), QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("packed"), order_named("fifo"))),
                 ElementsAre(2520, 720, 1440, 1080));
-    EXPECT_THAT(finishes(under(placement_named("packed-sticky"), QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("packed-sticky"), order_named("fifo"))),
                 ElementsAre(2520, 720, 1440, 1080));
-    EXPECT_THAT(finishes(under(placement_named("pm-first"), QueueOrder::fifo)),
+    EXPECT_THAT(finishes(under(placement_named("pm-first"), order_named("fifo"))),
                 ElementsAre(1800, 720, 2160, 1080));
-    EXPECT_THAT(finishes(under(placement_named("pal"), QueueOrder::las)),
+    EXPECT_THAT(finishes(under(placement_named("pal"), order_named("las"))),
                 ElementsAre(1800, 1080, 1080, 720));
-    EXPECT_THAT(finishes(under(placement_named("pal"), QueueOrder::srtf)),
+    EXPECT_THAT(finishes(under(placement_named("pal"), order_named("srtf"))),
                 ElementsAre(1440, 720, 1800, 720));
-    const Metrics pal = measure(jobs, under(placement_named("pal"), QueueOrder::fifo), 8);
+    const Metrics pal = measure(jobs, under(placement_named("pal"), order_named("fifo")), 8);
     EXPECT_EQ(pal.mean_jct, 1210);
     EXPECT_EQ(pal.utilisation, 0.75);
 }
@@ -103,21 +103,21 @@ TEST(PalsWorkedExample, GivesItsFinishTimesUnderEachPolicy) {
 TEST(Backfill, AShortJobOvertakesButNoneDelaysTheBlockedOne) {
     const std::vector jobs{job(0, 2, 100), job(0, 4, 10), job(0, 2, 500), job(0, 2, 90)};
 
-    EXPECT_THAT(finishes(on_equal_slots(4, {.order = QueueOrder::backfill}, jobs)),
+    EXPECT_THAT(finishes(on_equal_slots(4, {.order = order_named("backfill")}, jobs)),
                 ElementsAre(100, 110, 610, 90));
-    EXPECT_THAT(finishes(on_equal_slots(4, {.order = QueueOrder::fifo}, jobs)),
+    EXPECT_THAT(finishes(on_equal_slots(4, {.order = order_named("fifo")}, jobs)),
                 ElementsAre(100, 110, 610, 200));
 }
 
 TEST(Backfill, ALongJobMayTakeSlotsThatTheBlockedOneWillNotNeed) {
     const std::vector jobs{job(0, 2, 100), job(0, 3, 10), job(0, 1, 500), job(0, 1, 500)};
 
-    EXPECT_THAT(finishes(on_equal_slots(4, {.order = QueueOrder::backfill}, jobs)),
+    EXPECT_THAT(finishes(on_equal_slots(4, {.order = order_named("backfill")}, jobs)),
                 ElementsAre(100, 110, 500, 610));
 }
 
 TEST(Preemption, IsOnlyForJobsThatCheckpointAndCostsTheirRestart) {
-    const Policy policy{.order = QueueOrder::shortest, .restart_cost = 5};
+    const Policy policy{.order = order_named("shortest"), .restart_cost = 5};
 
     EXPECT_THAT(finishes(on_equal_slots(1, policy, {job(0, 1, 1000), job(50, 1, 10)})),
                 ElementsAre(1000, 1010));
@@ -128,7 +128,7 @@ TEST(Preemption, IsOnlyForJobsThatCheckpointAndCostsTheirRestart) {
 TEST(Preemption, IsNotWorthItForAJobThatIsNearlyAsShort) {
     const std::vector jobs{job(0, 1, 1000, checkpoints), job(900, 1, 90)};
 
-    EXPECT_THAT(on_equal_slots(1, {.order = QueueOrder::shortest, .restart_cost = 60}, jobs),
+    EXPECT_THAT(on_equal_slots(1, {.order = order_named("shortest"), .restart_cost = 60}, jobs),
                 Each(Field(&JobOutcome::restarts, 0)));
 }
 
@@ -140,16 +140,16 @@ TEST(Gittins, NeverSeesAnEstimate) {
                            id_at<KindId>(dice.below(2))));
     }
     const std::vector<Time> honest =
-        finishes(on_equal_slots(4, {.order = QueueOrder::gittins}, jobs));
+        finishes(on_equal_slots(4, {.order = order_named("gittins")}, jobs));
 
     for (SimulatedJob& one : jobs) one.request.estimate = 1e6 / one.work;
 
-    EXPECT_EQ(finishes(on_equal_slots(4, {.order = QueueOrder::gittins}, jobs)), honest);
+    EXPECT_EQ(finishes(on_equal_slots(4, {.order = order_named("gittins")}, jobs)), honest);
 }
 
 TEST(Gittins, StartsWithTheKindThatWasShortInEarlierRuns) {
     const std::vector jobs{job(0, 1, 5000, false, KindId{0}), job(0, 1, 10, false, KindId{1})};
-    Policy policy{.order = QueueOrder::gittins};
+    Policy policy{.order = order_named("gittins")};
     EXPECT_EQ(on_equal_slots(1, policy, jobs)[1].finish, 5010);
 
     for (int i = 0; i < 3; ++i) {
@@ -161,8 +161,8 @@ TEST(Gittins, StartsWithTheKindThatWasShortInEarlierRuns) {
 }
 
 TEST(Starvation, AWideJobEndsLongBeforeAStreamOfSmallOnesDoes) {
-    for (const QueueOrder order :
-         {QueueOrder::makespan, QueueOrder::gittins, QueueOrder::shortest, QueueOrder::backfill}) {
+    for (const QueueOrder order : {order_named("makespan"), order_named("gittins"),
+                                   order_named("shortest"), order_named("backfill")}) {
         for (const bool can_be_preempted : {false, true}) {
             std::vector jobs{job(0, 1, 100, can_be_preempted),
                              job(1, 4, 300, can_be_preempted, KindId{1})};

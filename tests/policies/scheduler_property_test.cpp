@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include <gtest/gtest.h>
 
@@ -21,12 +22,28 @@ Cluster with_a_second_pool(Cluster cluster, Dice& dice) {
     return cluster;
 }
 
+/// How the preemptions that the scheduler announced turned out.
+struct Promises {
+    int kept = 0;
+    int broken = 0;  ///< Only orders that rank afresh at each decision may break one.
+};
+
 class World {
 public:
     explicit World(unsigned seed, bool has_faults = false)
         : has_faults_(has_faults),
           dice_(seed),
           cluster_(with_a_second_pool(dice_.with_topology(dice_.cluster(4, 5)), dice_)) {}
+
+    /// From now on, checks the reasons for waiting after each step.
+    void ask_for_waits() { checks_waits_ = true; }
+
+    /// Also lets nothing happen until each announced preemption is due.
+    void await_preemptions(Promises& promises) { promises_ = &promises; }
+
+    [[nodiscard]] const std::vector<std::tuple<Time, JobId, Slots>>& starts() const {
+        return starts_;
+    }
 
     void run(bool may_interrupt) {
         constexpr int most_steps = 100'000;
@@ -43,6 +60,7 @@ public:
                 is_interrupted_ = true;
             }
             step(std::move(events));
+            if (promises_ != nullptr) await_preemption();
         }
         EXPECT_TRUE(holders_.empty());
         for (const Job& job : jobs_) {
@@ -143,10 +161,94 @@ private:
         return events;
     }
 
-    void step(std::vector<Event> events) {
-        for (const Action& action : scheduler_.step(now_, std::move(events))) {
+    /// Returns the actions, but for the request to be woken.
+    std::vector<Action> step(std::vector<Event> events) {
+        wake_at_ = never;
+        std::vector<Action> actions = scheduler_.step(now_, std::move(events));
+        for (const Action& action : actions) {
             std::visit([this](const auto& what) { this->see(what); }, action);
         }
+        if (checks_waits_) check_waits();
+        if (wake_at_ != never) actions.pop_back();
+        return actions;
+    }
+
+    [[nodiscard]] bool has_attempt(JobId id) const {
+        return std::ranges::any_of(holders_,
+                                   [&](const auto& entry) { return entry.second.job == id; });
+    }
+
+    void check_waits() {
+        const std::vector<Wait> waits = scheduler_.waits(jobs_.size());
+        EXPECT_EQ(waits, scheduler_.waits(jobs_.size()));
+        std::multiset<JobId> listed;
+        for (const Wait& wait : waits) {
+            listed.insert(wait.job);
+            check(wait);
+        }
+        for (const JobId id : jobs_.ids()) {
+            const bool is_queued =
+                !is_interrupted_ && !jobs_[id].end && may_start(jobs_[id]) && !has_attempt(id);
+            EXPECT_EQ(listed.count(id), is_queued ? 1 : 0) << "job " << index_of(id);
+        }
+    }
+
+    void check(const Wait& wait) {
+        SCOPED_TRACE(name_of(wait.reason));
+        const Job& job = jobs_[wait.job];
+        const std::size_t needed = job.request.demand.slots;
+        const JobId other = wait.other.value_or(wait.job);
+        EXPECT_EQ(job.is_parked,
+                  wait.reason == WaitReason::out_of_time || wait.reason == WaitReason::slots_lost);
+        switch (wait.reason) {
+            case WaitReason::none:
+            case WaitReason::dependency: ADD_FAILURE(); break;
+            case WaitReason::held: EXPECT_EQ(wait.until, job.submitted + job.request.hold); break;
+            case WaitReason::out_of_time: EXPECT_NE(ends_at_, never); break;
+            case WaitReason::slots_lost: EXPECT_FALSE(out_of_service_.empty()); break;
+            case WaitReason::slots_busy: EXPECT_LT(wait.free_slots, needed); break;
+            case WaitReason::shape: EXPECT_TRUE(wait.free_slots >= needed && needed > 2); break;
+            case WaitReason::resting:
+                EXPECT_TRUE(wait.until > now_ && wait.until >= wake_at_);
+                break;
+            case WaitReason::preempts:
+                EXPECT_TRUE(jobs_[other].request.checkpoints && has_attempt(other));
+                EXPECT_GE(wait.until, wake_at_);
+                [[fallthrough]];
+            case WaitReason::reserved:
+            case WaitReason::behind: EXPECT_TRUE(other != wait.job && !jobs_[other].end); break;
+            case WaitReason::handover:
+                EXPECT_TRUE(has_attempt(other) && wait.until != never);
+                break;
+        }
+    }
+
+    void await_preemption() {
+        const std::vector<Wait> waits = scheduler_.waits(jobs_.size());
+        const auto is_held = [](const Wait& wait) { return wait.reason == WaitReason::held; };
+        if (waits.empty() || waits[0].reason != WaitReason::preempts ||
+            std::ranges::any_of(waits, is_held))
+            return;
+        const Wait stated = waits[0];
+        while (wake_at_ < stated.until) {
+            now_ = wake_at_;
+            if (!step({}).empty()) return;  // something else has changed
+        }
+        bool is_kept = wake_at_ == stated.until;
+        if (is_kept) {
+            now_ = stated.until;
+            is_kept = std::ranges::any_of(step({}), [&](const Action& action) {
+                const auto* stop = std::get_if<StopAttempt>(&action);
+                return stop != nullptr && stop->job == stated.other &&
+                       stop->cause == StopCause::preempted;
+            });
+        }
+        const auto is_refused = [&](const Wait& wait) {
+            return wait.job == stated.job && wait.reason != WaitReason::handover;
+        };
+        is_kept = is_kept && std::ranges::none_of(scheduler_.waits(jobs_.size()), is_refused);
+        EXPECT_TRUE(is_kept || rule_of(scheduler_.policy().order).goes_by_size);
+        ++(is_kept ? promises_->kept : promises_->broken);
     }
 
     [[nodiscard]] bool may_start(const Job& job) const {
@@ -161,6 +263,7 @@ private:
     void see(const StartAttempt& start) {
         Job& job = jobs_[start.job];
         EXPECT_TRUE(!is_interrupted_ && !job.end && may_start(job));
+        starts_.emplace_back(now_, start.job, start.slots);
         EXPECT_EQ(start.attempt, job.attempts++);
         EXPECT_TRUE(!job.is_cancelled && !job.is_parked);
         EXPECT_GE(now_, job.submitted + job.request.hold);
@@ -217,11 +320,14 @@ private:
     }
 
     void see(const JobWaits& waits) {
-        jobs_[waits.job].is_parked = waits.obstacle != Obstacle::held;
+        jobs_[waits.wait.job].is_parked = waits.wait.reason != WaitReason::held;
     }
     void see(const SlotSetAside& faulty) { out_of_service_.insert(faulty.slot); }
 
-    void see(const WakeAt& wake) const { EXPECT_GT(wake.time, now_); }
+    void see(const WakeAt& wake) {
+        EXPECT_GT(wake.time, now_);
+        wake_at_ = wake.time;
+    }
 
     static void see(const Rescored& change) { EXPECT_TRUE(std::isnormal(change.score)); }
     void see(const Classified& /*news*/) const {}
@@ -232,16 +338,20 @@ private:
     Time ends_at_ = has_faults_ && dice_.one_in(2) ? dice_.real(5, 60) : never;
     std::set<SlotId> out_of_service_;
     SpeedModel model_{cluster_, dice_.scores(cluster_)};
-    Scheduler scheduler_{
-        model_,
-        {.placement = static_cast<PlacementPolicy>(dice_.one_in(2) ? 0 : dice_.below(7)),
-         .order = static_cast<QueueOrder>(dice_.below(7)),
-         .restart_cost = dice_.one_in(2) ? 0 : 0.3,
-         .ends_at = ends_at_}};
+    Scheduler scheduler_{model_,
+                         {.placement = static_cast<PlacementPolicy>(
+                              dice_.one_in(2) ? 0 : dice_.below(placement_rules.size())),
+                          .order = static_cast<QueueOrder>(dice_.below(queue_orders.size())),
+                          .restart_cost = dice_.one_in(2) ? 0 : 0.3,
+                          .ends_at = ends_at_}};
     IdVector<JobId, Job> jobs_;
     std::map<SlotId, Rank> holders_;
     Time now_ = 0;
+    Time wake_at_ = never;
     bool is_interrupted_ = false;
+    bool checks_waits_ = false;
+    Promises* promises_ = nullptr;
+    std::vector<std::tuple<Time, JobId, Slots>> starts_;
 };
 
 TEST(SchedulerProperty, NoSlotIsHeldTwiceGangsStartWholeAndEveryJobEnds) {
@@ -263,6 +373,33 @@ TEST(SchedulerProperty, HoldsCancellationsLossesAndATimeLimitLeaveNoJobInLimbo) 
         SCOPED_TRACE(seed);
         World(seed, true).run(seed % 4 == 0);
     }
+}
+
+TEST(SchedulerProperty, EachQueuedJobHasATrueReasonAndAskingChangesNothing) {
+    for (unsigned seed = 2500; seed < 2650 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World asked(seed, seed % 2 == 0);
+        World unasked(seed, seed % 2 == 0);
+        asked.ask_for_waits();
+
+        asked.run(seed % 8 == 0);
+        unasked.run(seed % 8 == 0);
+
+        EXPECT_EQ(asked.starts(), unasked.starts());
+    }
+}
+
+TEST(SchedulerProperty, AStatedPreemptionHappensAtItsTimeIfNothingElseChanges) {
+    Promises promises;
+    for (unsigned seed = 3000; seed < 3400 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World world(seed, seed % 3 == 0);
+        world.await_preemptions(promises);
+        world.run(false);
+    }
+
+    EXPECT_GT(promises.kept, 40);
+    EXPECT_LT(promises.broken, promises.kept / 8);
 }
 
 }  // namespace

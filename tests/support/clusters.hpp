@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/ordering/orders.hpp"
 #include "policies/placement/rules.hpp"
 #include "policies/placement/speed_model.hpp"
 
@@ -15,6 +16,11 @@ inline constexpr Seconds hour = seconds_per_hour;
 inline PlacementPolicy placement_named(std::string_view name) {
     return static_cast<PlacementPolicy>(
         std::ranges::find(placement_rules, name, &PlacementRule::name) - placement_rules.begin());
+}
+
+inline QueueOrder order_named(std::string_view name) {
+    return static_cast<QueueOrder>(std::ranges::find(queue_orders, name, &NamedOrder::name) -
+                                   queue_orders.begin());
 }
 
 /// Nodes with that many CPU slots each, and one pool that holds them all.

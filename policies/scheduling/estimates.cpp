@@ -1,4 +1,4 @@
-#include "policies/learning/estimates.hpp"
+#include "policies/scheduling/estimates.hpp"
 
 #include <cmath>
 
@@ -59,8 +59,9 @@ void Estimates::observe(Time now, const JobProgress& job, const StepTimes& paced
     }
     if (paced.compute_seconds.empty()) return;
 
-    PaceSample sample{paced.job, request, sensitivity_of(request).job_class, job.slots,
-                      paced.compute_seconds};
+    StepSample sample{paced.job,     request.kind,
+                      request.point, sensitivity_of(request).job_class,
+                      job.slots,     paced.compute_seconds};
     if (const auto better = request.class_is_guess
                                 ? kind.classifier.observe(sample, learner_.priors())
                                 : std::nullopt) {

@@ -7,12 +7,27 @@
 // them: any under `backfill`, and else one that is overdue or of a higher priority.
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "policies/ordering/ready_queue.hpp"
 #include "policies/placement/free_slots.hpp"
+#include "policies/scheduling/ready_queue.hpp"
+#include "policies/scheduling/wait.hpp"
 
 namespace berth {
+
+/// Why the jobs that were not admitted were not. Jobs with one demand share their reason.
+struct Refusals {
+    struct Entry {
+        Demand demand;
+        Wait wait;
+        bool was_running = false;  ///< The refused job had just been preempted, and was in no lane.
+    };
+    std::vector<Entry> entries;  ///< In the order of the walk.
+
+    std::optional<JobId> next_to_start;  ///< A job that no other can delay.
+    Time expected_start = never;         ///< The start of `next_to_start`.
+};
 
 struct Admission {
     struct Entry {
@@ -22,12 +37,13 @@ struct Admission {
     std::vector<Entry> admitted;   ///< A running job is here if it lost its slots but found others.
     std::vector<JobId> preempted;  ///< Their slots have been released.
     Time review_at = never;        ///< When time alone may change the answer.
+    Refusals refusals;
 };
 
 /// All that a decision goes by.
 struct Situation {
     Time now = 0;
-    QueueOrder order{};
+    const OrderRule& order;
     int lowest_priority = 0;
     const JobStates& job_states;
     const Estimates& estimates;
@@ -36,5 +52,15 @@ struct Situation {
 };
 
 [[nodiscard]] Admission admit(const Situation& situation, FreeSlots& free);
+
+/// When the waiting job fits if no other starts first, or `never` if the estimates do not tell.
+[[nodiscard]] Time expected_start_of(const QueueKey& key, const Situation& situation,
+                                     FreeSlots free);
+
+/// The preemptions that follow if only time passes. It runs the same walk at `situation.now` and at
+/// each review that the walk then asks for, up to `horizon`, with the ranks as they are known
+/// today.
+[[nodiscard]] std::vector<Wait> foresee_preemptions(const Situation& situation, FreeSlots free,
+                                                    Time horizon);
 
 }  // namespace berth

@@ -1,4 +1,4 @@
-#include "policies/ordering/pile_plan.hpp"
+#include "policies/ordering/batch_plan.hpp"
 
 #include <algorithm>
 #include <array>

@@ -8,6 +8,7 @@
 #include "policies/learning/classifier.hpp"
 #include "policies/learning/score_learner.hpp"
 #include "policies/placement/speed_model.hpp"
+#include "policies/scheduling/events.hpp"
 #include "policies/scheduling/job_states.hpp"
 #include "policies/scheduling/policy.hpp"
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "policies/learning/estimates.hpp"
 #include "policies/ordering/size_model.hpp"
+#include "policies/scheduling/estimates.hpp"
 #include "policies/scheduling/job_states.hpp"
 #include "policies/scheduling/policy.hpp"
 
@@ -36,10 +36,14 @@ public:
 
     /// Whether running can make a job's place worse, so that time alone may call for a change.
     [[nodiscard]] bool worsens_with_age() const {
-        return learns_sizes_ || order_ == QueueOrder::las;
+        return learns_sizes_ || order_->worsens_with_age;
     }
 
     void note_submitted(JobId id);
+
+    /// The job is going to run, unlike one that was over before it was submitted.
+    void note_pending(JobId id);
+
     void note_end(JobId id, bool is_complete);
     void note_ready() { ++news_; }
 
@@ -55,7 +59,17 @@ public:
     /// Its expected run time from now on slots of typical speed, if it has an estimate.
     [[nodiscard]] std::optional<Seconds> time_left(JobId id, Time now) const;
 
+    /// Calls `ask`, and forgets the sizes that were worked out for it. Otherwise a question would
+    /// fix those sizes earlier than a decision does, and so change that decision.
+    auto without_trace(const auto& ask) {
+        const std::size_t mark = sizes_.forecast_count();
+        auto answer = ask();
+        sizes_.forget_forecasts_from(mark);
+        return answer;
+    }
+
 private:
+    class JobView;
     struct Notes {
         Seconds work_noted = 0;
         double urgency_per_chain = 1;
@@ -66,13 +80,10 @@ private:
     [[nodiscard]] Seconds chain_of(JobId id, Time now) const;
     void note_progress(JobId id, Time now);
     [[nodiscard]] Seconds index_time(JobId id, Time now);
-    [[nodiscard]] bool goes_by_size() const {
-        return order_ == QueueOrder::gittins || order_ == QueueOrder::shortest;
-    }
     void arrange_gangs(std::vector<JobId> jobs, Time now);
     void plan(const std::vector<JobId>& waiting, Time now);
 
-    QueueOrder order_;
+    const OrderRule* order_;
     std::optional<Seconds> round_;
     const JobStates* job_states_;
     const Estimates* estimates_;

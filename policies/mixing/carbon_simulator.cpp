@@ -1,4 +1,4 @@
-#include "policies/simulation/carbon_simulator.hpp"
+#include "policies/mixing/carbon_simulator.hpp"
 
 #include "policies/accounting/footprint.hpp"
 #include "policies/mixing/annealing.hpp"

@@ -9,7 +9,7 @@
 #include <set>
 #include <vector>
 
-#include "policies/ordering/ranking.hpp"
+#include "policies/scheduling/ranking.hpp"
 
 namespace berth {
 
@@ -38,6 +38,11 @@ public:
     /// Overdue jobs may hold half of `slot_count` between them, or one job any number.
     void favour_overdue(Time now, std::size_t slot_count);
 
+    /// Whether `favour_overdue` would have anything to do at that time.
+    [[nodiscard]] bool would_favour(Time now, std::size_t slot_count) const {
+        return may_favour_next(now, favoured_slots(now), slot_count);
+    }
+
 private:
     struct Entry {
         QueueKey key;
@@ -45,6 +50,8 @@ private:
     };
 
     void insert(JobId id, Time now);
+    [[nodiscard]] std::size_t favoured_slots(Time now) const;
+    [[nodiscard]] bool may_favour_next(Time now, std::size_t held, std::size_t slot_count) const;
 
     JobStates* job_states_;
     Ranking* ranking_;

@@ -1,7 +1,11 @@
-#include "policies/ordering/admission.hpp"
+#include "policies/scheduling/admission.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
+#include <set>
+#include <span>
+#include <utility>
 
 #include "policies/ordering/reservation.hpp"
 #include "policies/placement/packed.hpp"
@@ -16,27 +20,77 @@ constexpr std::size_t deepest_backfill = 1000;
 constexpr double ageing_per_review = 0.5;
 constexpr Seconds shortest_review = 1;
 
+/// How many reviews ahead preemptions are foreseen, which bounds the cost of asking.
+constexpr int most_reviews_foreseen = 32;
+
 class Walk {
 public:
-    Walk(const Situation& situation, FreeSlots& free) : at_(situation), free_(free) {
-        for (const auto& [demand, lane] : at_.queue.lanes()) turns_.emplace(*lane.begin(), &lane);
-    }
+    Walk(const Situation& situation, FreeSlots& free) : at_(situation), free_(free) {}
 
     Admission run() {
+        walk();
+        result_.preempted.assign(evicted_.begin(), evicted_.end());
+        return std::move(result_);
+    }
+
+    Time expected_start_of(const QueueKey& key) { return reserve_for(key).expected_start(); }
+
+    /// Each review carries on from the slots that the earlier ones gave and took.
+    std::vector<Wait> foresee(Time horizon) {
+        std::vector<Wait> waits;
+        for (int review = 0; review < most_reviews_foreseen && at_.now < horizon; ++review) {
+            // A job that becomes overdue changes the order, so nothing is known beyond that.
+            if (!at_.order.is_strict && at_.queue.would_favour(at_.now, cluster().slots.size()))
+                break;
+            const std::size_t known = result_.admitted.size();
+            walk();
+            note_preemptions(std::span(result_.admitted).subspan(known), waits);
+            move_on_to_review();
+        }
+        return waits;
+    }
+
+private:
+    void walk() {
+        for (const auto& [demand, lane] : at_.queue.lanes()) turns_.emplace(*lane.begin(), &lane);
         while (!turns_.empty()) {
             const auto turn = turns_.extract(turns_.begin());
             const std::set<QueueKey>* lane = turn.mapped();
-            const bool lane_goes_on = consider(turn.key());
+            const bool lane_goes_on = foreseen_.contains(turn.key().job) || consider(turn.key());
             if (lane == nullptr || !lane_goes_on) continue;
             if (const auto next = lane->upper_bound(turn.key()); next != lane->end()) {
                 turns_.emplace(*next, lane);
             }
         }
-        result_.preempted.assign(evicted_.begin(), evicted_.end());
-        return std::move(result_);
     }
 
-private:
+    void note_preemptions(std::span<const Admission::Entry> admitted, std::vector<Wait>& waits) {
+        if (admitted.empty()) return;
+        std::map<SlotId, JobId> tenants;
+        for (const JobId id : evicted_) {
+            for (const SlotId slot : at_.job_states.jobs[id].slots) tenants[slot] = id;
+        }
+        for (const auto& [id, slots] : admitted) {
+            foreseen_.insert(id);
+            const auto taken =
+                std::ranges::find_if(slots, [&](SlotId slot) { return tenants.contains(slot); });
+            if (taken == slots.end() || at_.job_states.jobs[id].is_running()) continue;
+            waits.push_back({id, WaitReason::preempts, tenants[*taken], at_.now});
+        }
+    }
+
+    void move_on_to_review() {
+        at_.now = std::exchange(result_.review_at, never);
+        if (at_.now == never) return;
+        for (const JobId id : evicted_) turns_.emplace(at_.ranking.key(id, at_.now), nullptr);
+        result_.refusals = {};
+        preemptible_.reset();
+        closed_pools_.clear();
+        reserved_for_.reset();
+        reservation_.reset();
+        turned_away_ = 0;
+    }
+
     [[nodiscard]] const JobProgress& job_of(const QueueKey& key) const {
         return at_.job_states.jobs[key.job];
     }
@@ -46,8 +100,9 @@ private:
     bool consider(const QueueKey& key) {
         const JobProgress& job = job_of(key);
         const Demand& demand = job.request.demand;
-        if (std::ranges::any_of(closed_pools_,
-                                [&](PoolId closed) { return overlap(closed, demand.pool); })) {
+        for (const auto& [pool, blocked] : closed_pools_) {
+            if (!overlap(pool, demand.pool)) continue;
+            refuse(key, WaitReason::behind, blocked);
             return false;
         }
 
@@ -67,9 +122,25 @@ private:
             return true;
         }
         spare(victims);
-        if (slots) return ++turned_away_ < deepest_backfill;
+        if (slots) {
+            refuse(key, WaitReason::reserved, result_.refusals.next_to_start,
+                   result_.refusals.expected_start);
+            return ++turned_away_ < deepest_backfill;
+        }
+        refuse(key, free_.count_in(demand.pool) < demand.slots ? WaitReason::slots_busy
+                                                               : WaitReason::shape);
         block(key);
         return false;
+    }
+
+    void refuse(const QueueKey& key, WaitReason reason, std::optional<JobId> other = std::nullopt,
+                Time until = never) {
+        const JobProgress& job = job_of(key);
+        const Demand& demand = job.request.demand;
+        result_.refusals.entries.push_back(
+            {demand,
+             {key.job, reason, other, until, free_.count_in(demand.pool)},
+             job.is_running()});
     }
 
     [[nodiscard]] bool overlap(PoolId first, PoolId second) const {
@@ -85,6 +156,7 @@ private:
         if (preemptible_) return *preemptible_;
         std::vector<QueueKey>& keys = preemptible_.emplace();
         for (const JobId id : at_.job_states.checkpointers) {
+            if (lost_slots_.contains(id)) continue;  // at an earlier review that was foreseen
             const JobProgress& job = at_.job_states.jobs[id];
             const Time settled = at_.estimates.settled_at(job);
             if (at_.now >= settled) keys.push_back(at_.ranking.key(id, at_.now));
@@ -103,7 +175,7 @@ private:
     }
 
     [[nodiscard]] bool may_preempt(const QueueKey& key) const {
-        return preempts(at_.order) || key.is_overdue || key.priority > at_.lowest_priority;
+        return at_.order.preempts || key.is_overdue || key.priority > at_.lowest_priority;
     }
 
     /// Releases the slots of `victims`, as few as will do, or all there are if none will.
@@ -126,7 +198,7 @@ private:
         }
         for (const QueueKey& other : elsewhere) put_back(other);
         // As in PAL, the jobs behind a blocked one stay suspended.
-        if (!slots && is_strict(at_.order) && preempts(at_.order)) {
+        if (!slots && at_.order.is_strict && at_.order.preempts) {
             evict(std::exchange(victims, {}));
         }
         return slots;
@@ -162,15 +234,19 @@ private:
     }
 
     [[nodiscard]] bool binds(const QueueKey& blocked, int later_priority) const {
-        return at_.order == QueueOrder::backfill || blocked.is_overdue ||
-               blocked.priority > later_priority;
+        return at_.order.always_reserves || blocked.is_overdue || blocked.priority > later_priority;
     }
 
     void block(const QueueKey& key) {
         const Demand& demand = job_of(key).request.demand;
-        if (is_strict(at_.order)) closed_pools_.push_back(demand.pool);
-        if (is_strict(at_.order) || reserved_for_ || !binds(key, at_.lowest_priority)) return;
+        if (at_.order.is_strict) closed_pools_.emplace_back(demand.pool, key.job);
+        if (at_.order.is_strict || reserved_for_ || !binds(key, at_.lowest_priority)) return;
+        reserved_for_ = key;
+        result_.refusals.next_to_start = key.job;
+        result_.refusals.expected_start = reservation_.emplace(reserve_for(key)).expected_start();
+    }
 
+    Reservation reserve_for(const QueueKey& key) {
         std::set<JobId> behind;
         for (const QueueKey& running : preemptible()) {
             if (key < running) behind.insert(running.job);
@@ -178,16 +254,15 @@ private:
         std::vector<Release> releases;
         for (const JobId id : at_.job_states.holders) {
             const JobProgress& job = at_.job_states.jobs[id];
-            if (!lost_slots_.contains(id)) {
-                releases.push_back(
-                    {behind.contains(id) ? at_.now : expected_end(job, job.slots), &job.slots});
-            }
+            if (lost_slots_.contains(id)) continue;
+            const bool is_overrun = job.work_at(at_.now) > job.request.estimate.value_or(never);
+            releases.push_back({behind.contains(id) ? at_.now : expected_end(job, job.slots),
+                                &job.slots, is_overrun});
         }
         for (const auto& [id, slots] : result_.admitted) {
             releases.push_back({expected_end(at_.job_states.jobs[id], slots), &slots});
         }
-        reserved_for_ = key;
-        reservation_.emplace(cluster(), free_, demand, std::move(releases));
+        return {cluster(), free_, job_of(key).request.demand, std::move(releases)};
     }
 
     /// A job that checkpoints can be preempted when the reserved one fits, and so never delays it.
@@ -200,14 +275,15 @@ private:
         return reservation_->admit(slots, expected_end(job, slots));
     }
 
-    const Situation& at_;
+    Situation at_;
     FreeSlots& free_;
-    std::map<QueueKey, const std::set<QueueKey>*>
-        turns_;  ///< Each lane's next job, and evicted ones.
+    /// Each lane's next job, and the evicted jobs, which have no lane.
+    std::map<QueueKey, const std::set<QueueKey>*> turns_;
     std::optional<std::vector<QueueKey>> preemptible_;
     std::set<JobId> evicted_;
     std::set<JobId> lost_slots_;  ///< The evicted, and those of them that found other slots.
-    std::vector<PoolId> closed_pools_;
+    std::set<JobId> foreseen_;    ///< The jobs that earlier foreseen reviews admitted.
+    std::vector<std::pair<PoolId, JobId>> closed_pools_;  ///< Each with the job that closed it.
     std::optional<QueueKey> reserved_for_;
     std::optional<Reservation> reservation_;
     std::size_t turned_away_ = 0;
@@ -218,6 +294,14 @@ private:
 
 Admission admit(const Situation& situation, FreeSlots& free) {
     return Walk(situation, free).run();
+}
+
+Time expected_start_of(const QueueKey& key, const Situation& situation, FreeSlots free) {
+    return Walk(situation, free).expected_start_of(key);
+}
+
+std::vector<Wait> foresee_preemptions(const Situation& situation, FreeSlots free, Time horizon) {
+    return Walk(situation, free).foresee(horizon);
 }
 
 }  // namespace berth

@@ -1,17 +1,13 @@
-#include "policies/ordering/ranking.hpp"
+#include "policies/scheduling/ranking.hpp"
 
 #include <cmath>
 #include <numeric>
 
+#include "policies/ordering/batch_plan.hpp"
 #include "policies/ordering/gang_order.hpp"
-#include "policies/ordering/pile_plan.hpp"
 
 namespace berth {
 namespace {
-
-/// Least slot-time first would be best if slots never stood idle, and least time first if they
-/// never ran short. Ranks take the middle way.
-constexpr double power_of_width = 0.5;
 
 /// A waiting job must beat a running one by this many of its restarts.
 constexpr double margin_in_restarts = 2;
@@ -40,13 +36,13 @@ IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
 }  // namespace
 
 Ranking::Ranking(const Policy& policy, const JobStates& job_states, const Estimates& estimates)
-    : order_(policy.order),
+    : order_(&rule_of(policy.order)),
       round_(policy.round),
       job_states_(&job_states),
       estimates_(&estimates),
       sizes_(std::max({1.0, policy.round.value_or(0),
                        least_run_in_restarts * policy.restart_cost.value_or(0)})),
-      learns_sizes_(order_ == QueueOrder::gittins),
+      learns_sizes_(order_->goes_by_size && order_->hides_estimates),
       random_(policy.seed) {
     for (const Slot& slot : estimates.model().cluster.slots) {
         widest_node_ = std::max(widest_node_, static_cast<std::size_t>(slot.number) + 1);
@@ -84,29 +80,42 @@ Seconds Ranking::index_time(JobId id, Time now) {
                                                               : sizes_.mean_size(group));
 }
 
-double Ranking::rank(JobId id, Time now) {
-    const JobProgress& job = job_states_->jobs[id];
+class Ranking::JobView final : public RankedJob {
+public:
+    JobView(Ranking& ranking, JobId id, Time now)
+        : ranking_(&ranking), job_(&ranking.job_states_->jobs[id]), id_(id), now_(now) {}
 
-    switch (order_) {
-        case QueueOrder::fifo:
-        case QueueOrder::backfill: return job.submitted;
-        case QueueOrder::las: return job.attained_at(now);
-        case QueueOrder::srtf: return job.request.estimate.value_or(never) - job.attained_at(now);
-        case QueueOrder::makespan: return -chain_of(id, now) * notes_[id].urgency_per_chain;
-        case QueueOrder::gittins:
-        case QueueOrder::shortest: break;
+    [[nodiscard]] Time submitted() const override { return job_->submitted; }
+    [[nodiscard]] std::size_t slots() const override { return job_->request.demand.slots; }
+    [[nodiscard]] std::optional<Seconds> estimate() const override {
+        return job_->request.estimate;
     }
-    if (const auto arranged = arranged_.find(id); arranged != arranged_.end()) {
-        return arranged->second;
+    [[nodiscard]] Seconds attained() const override { return job_->attained_at(now_); }
+    [[nodiscard]] Seconds size_left() const override { return ranking_->index_time(id_, now_); }
+    [[nodiscard]] Seconds chain() const override { return ranking_->chain_of(id_, now_); }
+    [[nodiscard]] double urgency() const override {
+        return ranking_->notes_[id_].urgency_per_chain;
     }
-    const Seconds margin =
-        job.is_running() ? margin_in_restarts * estimates_->restart_cost_of(job.request) : 0;
-    return (index_time(id, now) - margin) * std::pow(job.request.demand.slots, power_of_width);
+    [[nodiscard]] Seconds preemption_margin() const override {
+        if (!job_->is_running()) return 0;
+        return margin_in_restarts * ranking_->estimates_->restart_cost_of(job_->request);
+    }
+
+private:
+    Ranking* ranking_;
+    const JobProgress* job_;
+    JobId id_;
+    Time now_;
+};
+
+double Ranking::rank(JobId id, Time now) {
+    const auto arranged = arranged_.find(id);
+    return arranged != arranged_.end() ? arranged->second : order_->rank(JobView(*this, id, now));
 }
 
 QueueKey Ranking::key(JobId id, Time now) {
     QueueKey key = key_if_waiting(id, now);
-    if (job_states_->jobs[id].is_running() && !preempts(order_)) key.rank = -never;
+    if (job_states_->jobs[id].is_running() && !order_->preempts) key.rank = -never;
     return key;
 }
 
@@ -117,7 +126,7 @@ QueueKey Ranking::key_if_waiting(JobId id, Time now) {
 
 Seconds Ranking::scale_of(JobId id, Time now) {
     return std::max(sizes_.typical_size(),
-                    goes_by_size()
+                    order_->goes_by_size
                         ? index_time(id, now)
                         : time_left(id, now).value_or(job_states_->jobs[id].attained_at(now)));
 }
@@ -127,7 +136,10 @@ void Ranking::note_submitted(JobId id) {
     const std::optional<Seconds> estimate = job_states_->jobs[id].request.estimate;
     estimates_sum_ += estimate.value_or(0);
     estimates_count_ += estimate ? 1 : 0;
-    learns_sizes_ = learns_sizes_ || (order_ == QueueOrder::shortest && !estimate);
+}
+
+void Ranking::note_pending(JobId id) {
+    if (order_->goes_by_size && !job_states_->jobs[id].request.estimate) learns_sizes_ = true;
 }
 
 void Ranking::note_progress(JobId id, Time now) {
@@ -143,9 +155,10 @@ void Ranking::note_end(JobId id, bool is_complete) {
 }
 
 bool Ranking::is_refresh_due(std::size_t waiting_count) {
-    const bool plans = order_ == QueueOrder::makespan && estimates_count_ > 0;
+    const bool plans = order_->plans_the_batch && estimates_count_ > 0;
     const std::size_t jobs = waiting_count + job_states_->holders.size();
-    const bool arranges = goes_by_size() && (jobs <= most_gangs_arranged || !arranged_.empty());
+    const bool arranges =
+        order_->goes_by_size && (jobs <= most_gangs_arranged || !arranged_.empty());
     if (learns_sizes_) ++news_;
     return arranges ||
            ((learns_sizes_ || plans) && waiting_count > 0 && news_ * jobs_per_news >= jobs);
@@ -156,7 +169,7 @@ void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
         for (const JobId id : job_states_->holders) note_progress(id, now);
         sizes_.refresh();
     }
-    if (goes_by_size()) {
+    if (order_->goes_by_size) {
         arrange_gangs(waiting, now);
     } else {
         plan(waiting, now);

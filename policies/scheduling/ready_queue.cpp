@@ -1,4 +1,4 @@
-#include "policies/ordering/ready_queue.hpp"
+#include "policies/scheduling/ready_queue.hpp"
 
 #include <numeric>
 
@@ -51,29 +51,35 @@ void ReadyQueue::refresh(Time now) {
     for (const JobId id : waiting) insert(id, now);
 }
 
+std::size_t ReadyQueue::favoured_slots(Time now) const {
+    std::size_t held = 0;
+    for (const JobId id : favoured_) {
+        const JobProgress& job = job_states_->jobs[id];
+        if (job.favoured_until > now) held += job.request.demand.slots;
+    }
+    return held;
+}
+
+bool ReadyQueue::may_favour_next(Time now, std::size_t held, std::size_t slot_count) const {
+    if (by_due_.empty() || by_due_.begin()->first > now) return false;
+    const JobProgress& job = job_states_->jobs[by_due_.begin()->second];
+    // Once arrivals have ceased, every job's turn comes by itself.
+    const bool is_still_overtaken = latest_arrival_served_ > std::midpoint(job.waiting_since, now);
+    return is_still_overtaken && (held == 0 || 2 * (held + job.request.demand.slots) <= slot_count);
+}
+
 void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
     std::erase_if(favoured_, [&](JobId id) { return job_states_->jobs[id].favoured_until <= now; });
-    std::size_t held = 0;
-    for (const JobId id : favoured_) held += job_states_->jobs[id].request.demand.slots;
-
-    while (!by_due_.empty() && by_due_.begin()->first <= now) {
+    for (std::size_t held = favoured_slots(now); may_favour_next(now, held, slot_count);) {
         const JobId id = by_due_.begin()->second;
         JobProgress& job = job_states_->jobs[id];
-        held += job.request.demand.slots;
-        // Once arrivals have ceased, every job's turn comes by itself.
-        const bool is_still_overtaken =
-            latest_arrival_served_ > std::midpoint(job.waiting_since, now);
-        if (!is_still_overtaken || (!favoured_.empty() && 2 * held > slot_count)) {
-            return;
-        }
-        // Its length may have been revised since it came.
+        // The job's length may have been revised since it was queued.
         const bool is_overdue = job.waiting_since + patience * ranking_->scale_of(id, now) <= now;
         erase(id);
         if (is_overdue) {
             job.favoured_until = never;
             favoured_.push_back(id);
-        } else {
-            held -= job.request.demand.slots;
+            held += job.request.demand.slots;
         }
         insert(id, now);
     }
