@@ -6,7 +6,7 @@
 
 namespace berth::inline base {
 
-/// The same in every process of a node, and never stepped.
+/// A time that is the same in every process of a node, and is never stepped.
 [[nodiscard]] inline Seconds monotonic_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
         .count();

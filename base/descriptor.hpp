@@ -27,7 +27,8 @@ public:
     Descriptor(const Descriptor&) = delete;
     ~Descriptor();
 
-    /// Empty, with `errno` set, on failure. New files get the permissions that the umask allows.
+    /// `try_open` gives an empty descriptor, with `errno` set, on failure. New files get the
+    /// permissions that the umask allows.
     [[nodiscard]] static Descriptor try_open(const std::filesystem::path& path, int flags);
     [[nodiscard]] static Descriptor open(const std::filesystem::path& path, int flags);
 
@@ -36,19 +37,19 @@ public:
 
     [[nodiscard]] std::uint64_t size() const;
 
-    /// Fewer than `count` bytes only at the end of the data, or on an error.
+    /// A read gives fewer than `count` bytes only at the end of the data, or on an error.
     [[nodiscard]] std::string read(std::size_t count) const;
     [[nodiscard]] std::string read_at(std::uint64_t offset, std::size_t count) const;
 
-    /// False, with `errno` set, if not all of it could be written.
+    /// False, with `errno` set, if not all of `bytes` could be written.
     [[nodiscard]] bool write(std::string_view bytes) const;
 
-    /// Each is false, with `errno` set, if what was written may not have reached the disk. That is
-    /// where NFS tells of a full disk or a quota.
+    /// `sync` and `close` are false, with `errno` set, if what was written may not have reached the
+    /// disk. Only here does NFS report a full disk or a quota.
     [[nodiscard]] bool sync() const;
     [[nodiscard]] bool close();
 
-    /// Leads to the open file or folder, whatever becomes of its name.
+    /// A path that leads to the open file or folder, whatever becomes of its name.
     [[nodiscard]] std::filesystem::path path() const;
 
     /// False if `path` surely leads elsewhere or nowhere.
@@ -61,7 +62,7 @@ private:
 /// The whole of a file of /proc or /sys; nothing, with `errno` set, if it cannot be opened.
 [[nodiscard]] std::optional<std::string> read_system_file(const std::filesystem::path& path);
 
-/// Returns when one of them is ready, a signal arrives or the time is up.
+/// Returns when one of `descriptors` is ready, a signal arrives or the time is up.
 void wait_for(std::span<pollfd> descriptors, Seconds timeout);
 
 }  // namespace berth::inline base

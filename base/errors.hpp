@@ -13,7 +13,7 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-/// The failure in `errno`, as in "cannot open x: Permission denied".
+/// Throws the failure in `errno`, as in "cannot open x: Permission denied".
 [[noreturn]] inline void throw_errno(const std::string& what) {
     throw std::system_error(errno, std::generic_category(), what);
 }

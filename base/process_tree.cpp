@@ -23,7 +23,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
     return entries;
 }
 
-/// For kernels built without the `children` files.
+/// A search of all processes, for kernels built without the `children` files.
 std::vector<pid_t> children_by_scanning(pid_t parent) {
     std::vector<pid_t> children = all_processes();
     std::erase_if(children, [&](pid_t pid) { return status_of(pid).parent != parent; });

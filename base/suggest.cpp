@@ -16,10 +16,12 @@ constexpr std::size_t longest_quoted = 200;
 constexpr std::size_t most_listed = 30;
 constexpr std::size_t longest_listed = 60;
 
-/// In pairs of letters. Among very many long names, the later ones go unsuggested.
+/// A limit on the pairs of letters that are compared. Among very many long names, the later ones go
+/// unsuggested.
 constexpr std::size_t most_compared = 20'000'000;
 
-/// Insertions, deletions, replacements and swaps of neighbours.
+/// The fewest insertions, deletions, replacements and swaps of neighbours that turn `from` into
+/// `to`.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> two_back(to.size() + 1);
     std::vector<std::size_t> previous(to.size() + 1);

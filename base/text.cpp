@@ -1,9 +1,11 @@
 #include "base/text.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
 #include <charconv>
+#include <memory>
+
+#include <fmt/format.h>
 
 namespace berth::inline base {
 namespace {
@@ -16,24 +18,6 @@ std::optional<Number> to_number(std::string_view text) {
     const auto result = std::from_chars(std::to_address(text.begin()), end, value);
     if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
     return value;
-}
-
-/// The length of the character at the start of `bytes`; 0 if it is not valid UTF-8.
-std::size_t character_length(std::string_view bytes) {
-    const auto lead = static_cast<unsigned char>(bytes.front());
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (length == 0) return 1;
-    if (length == 1 || length > 4 || length > bytes.size()) return 0;
-    char32_t code = lead & (0xFFU >> length);
-    for (const char next : bytes.substr(1, length - 1)) {
-        const auto byte = static_cast<unsigned char>(next);
-        if (std::countl_one(byte) != 1) return 0;
-        code = (code << 6U) | (byte & 0x3FU);
-    }
-    const bool overlong =
-        code < 0x80 || (length > 2 && code < 0x800) || (length > 3 && code < 0x10000);
-    const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return overlong || surrogate || code > 0x10FFFF ? 0 : length;
 }
 
 }  // namespace
@@ -51,8 +35,8 @@ std::string lower_case(std::string_view text) {
     return lower;
 }
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-    std::vector<std::string_view> parts;
+Words split(std::string_view text, std::string_view separators) {
+    Words parts;
     for (std::size_t start = 0; start < text.size();) {
         const std::size_t end = std::min(text.size(), text.find_first_of(separators, start));
         if (end > start) parts.push_back(text.substr(start, end - start));
@@ -61,38 +45,20 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return parts;
 }
 
+bool is_listed(std::string_view word, const Words& list) {
+    return std::ranges::find(list, word) != list.end();
+}
+
+bool is_listed(std::string_view word, std::string_view list) {
+    return is_listed(word, split(list));
+}
+
 std::optional<double> to_double(std::string_view text) {
     return to_number<double>(text);
 }
 
 std::optional<long long> to_integer(std::string_view text) {
     return to_number<long long>(text);
-}
-
-std::string valid_utf8(std::string_view bytes) {
-    std::string text;
-    while (!bytes.empty()) {
-        const std::size_t length = character_length(bytes);
-        text += length == 0 ? "?" : bytes.substr(0, length);
-        bytes.remove_prefix(std::max<std::size_t>(length, 1));
-    }
-    return text;
-}
-
-std::string printable(std::string_view bytes) {
-    std::string text = valid_utf8(bytes);
-    const auto is_control = [](char letter) {
-        return std::iscntrl(static_cast<unsigned char>(letter)) != 0 && letter != '\n' &&
-               letter != '\t';
-    };
-    std::ranges::replace_if(text, is_control, '?');
-    return text;
-}
-
-std::string on_one_line(std::string_view bytes) {
-    std::string text = printable(bytes);
-    std::ranges::replace_if(text, [](char letter) { return is_among(letter, "\n\t"); }, ' ');
-    return text;
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

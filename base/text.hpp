@@ -5,7 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/unicode.hpp"
+
 namespace berth::inline base {
+
+using Words = std::vector<std::string_view>;
 
 inline constexpr std::string_view blanks = " \t\r\n";
 
@@ -16,24 +20,18 @@ inline constexpr std::string_view blanks = " \t\r\n";
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
 
-/// The parts between any of `separators`, without the empty ones.
-[[nodiscard]] std::vector<std::string_view> split(std::string_view text,
-                                                  std::string_view separators = blanks);
+/// The parts of `text` between any of `separators`, without the empty ones.
+[[nodiscard]] Words split(std::string_view text, std::string_view separators = blanks);
+
+/// Whether `word` is in `list`, which may be given as text with blanks between its words.
+[[nodiscard]] bool is_listed(std::string_view word, const Words& list);
+[[nodiscard]] bool is_listed(std::string_view word, std::string_view list);
 
 /// All of `text` as a number, whatever the locale. A double may be "nan" or "inf".
 [[nodiscard]] std::optional<double> to_double(std::string_view text);
 [[nodiscard]] std::optional<long long> to_integer(std::string_view text);
 
-/// With "?" for each byte that is not part of valid UTF-8.
-[[nodiscard]] std::string valid_utf8(std::string_view bytes);
-
-/// Safe to store and to show: valid UTF-8 with no control characters but newline and tab.
-[[nodiscard]] std::string printable(std::string_view bytes);
-
-/// Printable, with a space for each newline or tab.
-[[nodiscard]] std::string on_one_line(std::string_view bytes);
-
-/// As in "1 slot" and "2 slots".
+/// A count with its noun, as in "1 slot" and "2 slots".
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
 
 /// `text` as one word of a shell's, with quotes only if it needs them.

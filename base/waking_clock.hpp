@@ -7,8 +7,9 @@
 
 namespace berth::inline base {
 
-/// Counts only the time in which this process was there to look, so that another is not blamed for
-/// a silence that nobody listened to: while berth was suspended, say, or waited for a disk.
+/// Counts only the time in which this process was running, so that another process is not timed out
+/// for a silence that could not have been noticed: while berth was suspended, say, or waited for a
+/// disk.
 class WakingClock {
 public:
     /// No more than `longest_gap` passes from one reading to the next.

@@ -16,6 +16,7 @@ function(berth_unit_tests room)
 endfunction()
 
 berth_unit_tests(policies)
+berth_unit_tests(base)
 berth_unit_tests(wire)
 berth_unit_tests(record)
 berth_unit_tests(analysis)

@@ -8,10 +8,6 @@
 namespace berth::analysis {
 namespace {
 
-bool is_listed(std::string_view word, std::string_view list) {
-    return std::ranges::count(split(list), word) > 0;
-}
-
 bool is_memory(std::string_view word) {
     const std::size_t digits = word.find_first_not_of("0123456789");
     return digits > 0 && digits < word.size() && is_listed(word.substr(digits), "g gb");

@@ -1,5 +1,7 @@
 #include "analysis/pricing/heading_unit.hpp"
 
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -28,7 +30,8 @@ const Sizes& sizes_of(Quantity quantity) {
     return quantity == Quantity::intensity ? grams : dollars;
 }
 
-/// Without "per", and without the "CO2e" that may stand between a mass and the slash.
+/// The words of a heading without "per", and without the "CO2e" that may stand between a mass and
+/// the slash.
 std::vector<std::string_view> words_of(std::string_view heading) {
     std::vector<std::string_view> words;
     for (std::string_view word : split(heading, word_breaks)) {
@@ -40,7 +43,7 @@ std::vector<std::string_view> words_of(std::string_view heading) {
 
 bool is_another_currency(std::string_view word) {
     static const auto currencies = split("eur euro euros gbp chf cad aud nzd pence € £");
-    return std::ranges::count(currencies, word) > 0;
+    return is_listed(word, currencies);
 }
 
 bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
@@ -49,14 +52,14 @@ bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
     static const auto bases = split("direct lca life actual forecast average marginal");
     const std::size_t bracket = heading.find_first_of("([");
     const auto inside = words_of(heading.substr(std::min(bracket, heading.size())));
-    if (!inside.empty() && std::ranges::count(bases, inside.front()) == 0 &&
+    if (!inside.empty() && !is_listed(inside.front(), bases) &&
         !sizes_of(quantity).contains(inside.front())) {
         return true;
     }
     return is_among('/', heading) || heading.find("_per_") != std::string_view::npos ||
            std::ranges::any_of(words_of(heading), [&](std::string_view word) {
                const auto size = sizes_of(quantity).find(word);
-               return std::ranges::count(units, word) > 0 ||
+               return is_listed(word, units) ||
                       (size != sizes_of(quantity).end() && size->second != 1);
            });
 }
@@ -64,17 +67,8 @@ bool hints_at_a_unit(std::string_view heading, Quantity quantity) {
 }  // namespace
 
 std::string plain_heading(std::string_view heading) {
-    constexpr std::string_view subscript = "₂";
-    std::string plain;
-    for (const char letter : lower_case(heading)) {
-        plain += letter;
-        if (plain.ends_with(subscript)) {
-            plain.replace(plain.size() - subscript.size(), plain.size(), "2");
-        }
-    }
-    // What is left of the subscript in a file that was saved in a Windows code page.
-    if (const std::size_t at = plain.find("co?"); at != std::string::npos) plain[at + 2] = '2';
-    return plain;
+    // A file that was saved in a Windows code page has "?" for the subscript.
+    return absl::StrReplaceAll(lower_case(heading), {{"₂", "2"}, {"co?", "co2"}});
 }
 
 bool mentions(std::string_view heading, std::string_view alternatives) {
@@ -127,11 +121,11 @@ bool names_something_else(std::string_view heading, Quantity quantity) {
     static const auto not_masses = split("damage price cost usd dollars percentage share");
     const std::string plain = plain_heading(heading);
     return std::ranges::any_of(words_of(plain), [&](std::string_view word) {
-        if (is_another_currency(word) || std::ranges::count(currencies, word) > 0) return true;
+        if (is_another_currency(word) || is_listed(word, currencies)) return true;
         if (quantity == Quantity::price) {
             return word.ends_with('$') && !sizes_of(quantity).contains(word);
         }
-        return is_among('$', word) || std::ranges::count(not_masses, word) > 0;
+        return is_among('$', word) || is_listed(word, not_masses);
     });
 }
 

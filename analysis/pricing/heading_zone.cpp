@@ -1,5 +1,7 @@
 #include "analysis/pricing/heading_zone.hpp"
 
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 
 #include "analysis/pricing/heading_unit.hpp"
@@ -8,7 +10,7 @@
 namespace berth::analysis {
 namespace {
 
-/// Whether that is all it says, unlike "Local time (GMT/BST)" or "UTC+1/+2".
+/// Whether the heading names one offset and no other, unlike "Local time (GMT/BST)" or "UTC+1/+2".
 bool names_one_offset(std::string_view heading) {
     const std::string plain = plain_heading(heading);
     const std::size_t name = std::min(plain.find("utc"), plain.find("gmt"));
@@ -22,14 +24,14 @@ bool names_one_offset(std::string_view heading) {
     return rest.find_first_of("0123456789", end) == std::string_view::npos;
 }
 
-/// By its offset, or by a name such as Europe/Berlin. "CET" may or may not mean summer time too.
+/// The zone that `words` give as an offset, or by a name such as Europe/Berlin. "CET" may or may
+/// not mean summer time too.
 std::optional<TimeZone> zone_named_in(std::string_view words) {
     static const auto regions =
         split("Africa America Antarctica Asia Atlantic Australia Europe Indian Pacific US");
     for (const std::string_view word : split(words, " \t()[],;:.\"")) {
         const std::size_t slash = word.find('/');
-        if (slash != std::string_view::npos &&
-            std::ranges::count(regions, word.substr(0, slash)) > 0) {
+        if (slash != std::string_view::npos && is_listed(word.substr(0, slash), regions)) {
             return TimeZone(std::string(word));
         }
     }
@@ -39,12 +41,7 @@ std::optional<TimeZone> zone_named_in(std::string_view words) {
 }  // namespace
 
 std::optional<TimeZone> zone_in_heading(std::string_view heading) {
-    std::string plain = plain_heading(heading);
-    std::erase(plain, ' ');
-    constexpr std::string_view minus = "−";
-    if (const std::size_t at = plain.find(minus); at != std::string::npos) {
-        plain.replace(at, minus.size(), "-");
-    }
+    const std::string plain = absl::StrReplaceAll(plain_heading(heading), {{" ", ""}, {"−", "-"}});
     const std::size_t name = std::min(plain.find("utc"), plain.find("gmt"));
     if (name == std::string::npos) return std::nullopt;
     std::string offset = plain.substr(name + 3);
@@ -65,7 +62,7 @@ std::optional<TimeZone> stated_zone(const Table& table, std::string_view text,
     for (std::size_t line = 1; line < table.header().line && !mentions(heading, "local"); ++line) {
         const std::string_view title = text.substr(0, text.find('\n'));
         text.remove_prefix(std::min(text.size(), title.size() + 1));
-        // Others may only say when the file was made.
+        // Other titles may only say when the file was made.
         if (mentions(title, "times |time zone|timezone")) return zone_named_in(title);
     }
     return std::nullopt;

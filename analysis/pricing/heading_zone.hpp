@@ -8,7 +8,8 @@
 
 namespace berth::analysis {
 
-/// As in "time (UTC+1)". Throws InputError for an offset that no place has.
+/// The offset in a heading such as "time (UTC+1)". Throws InputError for an offset that no place
+/// has.
 [[nodiscard]] std::optional<TimeZone> zone_in_heading(std::string_view heading);
 
 [[nodiscard]] inline std::optional<std::size_t> find_zone_column(const Table& table) {

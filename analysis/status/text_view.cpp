@@ -245,14 +245,11 @@ std::size_t lines_in(const std::string& text) {
 
 std::string cut_to(Screen screen, std::string_view text) {
     std::string kept;
-    std::size_t row = 0;
-    std::size_t column = 0;
-    for (const char byte : text) {
-        if ((static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) ++column;
-        if (byte == '\n' || column <= screen.columns) kept += byte;
-        if (byte != '\n') continue;
-        column = 0;
-        if (++row >= screen.rows) break;
+    for (std::size_t row = 0; !text.empty() && (row == 0 || row < screen.rows); ++row) {
+        const std::string_view line = text.substr(0, text.find('\n'));
+        kept += cut_to_width(line, screen.columns);
+        if (line.size() < text.size()) kept += '\n';
+        text.remove_prefix(std::min(text.size(), line.size() + 1));
     }
     return kept;
 }

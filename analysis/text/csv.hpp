@@ -7,7 +7,7 @@
 
 namespace berth::analysis {
 
-/// Each with its heading, and all of one length.
+/// Each column has its heading, and all columns are of one length.
 using CsvColumns = std::vector<std::pair<std::string, std::vector<std::string>>>;
 
 /// A cell that a spreadsheet would take for a formula is kept as text by an apostrophe before it.
@@ -16,7 +16,7 @@ using CsvColumns = std::vector<std::pair<std::string, std::vector<std::string>>>
 /// Throws InputError unless `path` is new and its folder can be written.
 void require_new_file(const std::filesystem::path& path);
 
-/// By way of a rename, so that a failure leaves what was there.
+/// Writes by way of a rename, so that a failure leaves the old file as it was.
 void write_file(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace berth::analysis

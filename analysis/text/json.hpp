@@ -15,7 +15,7 @@ template <typename T>
     return value ? Json(*value) : Json();
 }
 
-/// A lone result stands by itself.
+/// A lone result as it is, or several as a list under "results".
 [[nodiscard]] inline Json one_or_all(const Json& results) {
     return results.size() == 1 ? results[0] : Json{{"results", results}};
 }

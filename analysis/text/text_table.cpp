@@ -7,14 +7,6 @@
 #include "base/text.hpp"
 
 namespace berth::analysis {
-namespace {
-
-std::size_t characters_in(std::string_view text) {
-    return static_cast<std::size_t>(
-        std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
-}
-
-}  // namespace
 
 TextTable::TextTable(std::vector<std::string> headings) {
     for (std::string& heading : headings) {
@@ -34,14 +26,14 @@ std::string TextTable::render() const {
     std::vector<std::size_t> widths(is_right_aligned_.size());
     for (const auto& row : rows_) {
         for (std::size_t i = 0; i < row.size(); ++i) {
-            widths[i] = std::max(widths[i], characters_in(row[i]));
+            widths[i] = std::max(widths[i], display_width(row[i]));
         }
     }
     std::string text;
     for (const auto& row : rows_) {
         std::string line;
         for (std::size_t i = 0; i < row.size(); ++i) {
-            const std::string padding(widths[i] - characters_in(row[i]), ' ');
+            const std::string padding(widths[i] - display_width(row[i]), ' ');
             line += (is_right_aligned_[i] ? padding + row[i] : row[i] + padding) + "  ";
         }
         text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";

@@ -10,13 +10,13 @@
 
 namespace berth::analysis {
 
-/// Three significant digits, or all of the whole ones: "1.23e-05", "0.0123", "4567".
+/// `value` to three significant digits, or all of the whole ones: "1.23e-05", "0.0123", "4567".
 [[nodiscard]] std::string rounded(double value);
 
-/// As in "2.51 ms", "41.2 s", "3m07s" and "26h05m".
+/// A duration as in "2.51 ms", "41.2 s", "3m07s" and "26h05m".
 [[nodiscard]] std::string duration(Seconds seconds);
 
-/// Rounded down, so that a share that misses a target never seems to meet it.
+/// A percentage that is rounded down, so that a share that misses a target never seems to meet it.
 [[nodiscard]] std::string percent(double share);
 
 [[nodiscard]] std::string joules(double joules);
@@ -24,13 +24,13 @@ namespace berth::analysis {
 [[nodiscard]] std::string dollars(double usd);
 [[nodiscard]] std::string gigabytes(std::uint64_t bytes);
 
-/// As in "loss=0.4213".
+/// A metric as in "loss=0.4213".
 [[nodiscard]] std::string metric(std::string_view name, double value);
 
-/// As in "8 x NVIDIA H100 (85.5 GB), 2 x CPU slot".
+/// The cluster's devices as in "8 x NVIDIA H100 (85.5 GB), 2 x CPU slot".
 [[nodiscard]] std::string describe_devices(const Cluster& cluster);
 
-/// Its name and its memory.
+/// The GPU's name and memory.
 [[nodiscard]] std::string describe_gpu(const Gpu& gpu);
 
 /// Sorted slots as in "node1:0-3 node2:0,2".

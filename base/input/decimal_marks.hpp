@@ -7,7 +7,7 @@
 
 namespace berth::inline base {
 
-/// With a point or a comma before its decimals.
+/// The number in `cell`, which may have a point or a comma before its decimals.
 [[nodiscard]] std::optional<double> number_with_either_mark(std::string_view cell);
 
 class DecimalMarks {

@@ -25,7 +25,7 @@ struct Unit {
 
 std::optional<double> size_of(std::string_view word, std::initializer_list<Unit> units) {
     for (const Unit& unit : units) {
-        if (std::ranges::count(split(unit.spellings), word) > 0) return unit.size;
+        if (is_listed(word, unit.spellings)) return unit.size;
     }
     return std::nullopt;
 }

@@ -1,4 +1,4 @@
-// Amounts as people write them. Each gives nothing for text that is not such an amount.
+// Amounts as people write them. Each parser gives nothing for text that is not such an amount.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +10,18 @@
 
 namespace berth::inline base {
 
-/// Three centuries. Much past this, a double no longer holds a time to the microsecond.
+/// The longest time is three centuries. Much past this, a double no longer holds a time to the
+/// microsecond.
 inline constexpr Seconds longest_time = 1e10;
 
-/// "90" (seconds), "90s", "1.5h", "1h30m", "01:30:00" or Slurm's "1-12:00:00". "10:30" is refused,
-/// since Slurm reads it as minutes and seconds but LSF as hours and minutes.
+/// Reads "90" (seconds), "90s", "1.5h", "1h30m", "01:30:00" or Slurm's "1-12:00:00". "10:30" is
+/// refused, since Slurm reads it as minutes and seconds but LSF as hours and minutes.
 [[nodiscard]] std::optional<Seconds> parse_duration(std::string_view text);
 
-/// "40GB", "40 GiB" or "512M". There must be a unit; those without an "i" are powers of ten.
+/// Reads "40GB", "40 GiB" or "512M". There must be a unit; those without an "i" are powers of ten.
 [[nodiscard]] std::optional<std::uint64_t> parse_bytes(std::string_view text);
 
-/// "5kWh", "20usd" or "$20" of electricity, "300cloud-usd" of rent, or "2kg" of CO2e.
+/// Reads "5kWh", "20usd" or "$20" of electricity, "300cloud-usd" of rent, or "2kg" of CO2e.
 [[nodiscard]] std::optional<Allowance> parse_allowance(std::string_view text);
 
 /// Grams per kWh from "400", "400 gCO2e/kWh", "0.954lb/kWh" or "870 lb/MWh".

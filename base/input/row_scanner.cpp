@@ -75,7 +75,7 @@ void RowScanner::require_no_fault(const std::string& file) const {
 bool RowScanner::is_at_comment() const {
     if (!rest_.starts_with('#')) return false;
     if (is_exact_) return rest_.starts_with("# ");
-    // What a spreadsheet saves for a formula that failed.
+    // A spreadsheet saves these for a formula that failed, so they are cells.
     for (const char* error : {"#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"}) {
         if (rest_.starts_with(error)) return false;
     }
@@ -91,7 +91,7 @@ void RowScanner::tidy(Table::Row& row, QuotedCells& quoted) const {
         } else {
             cell = std::string(trim(cell));
         }
-        // As spreadsheets, and berth itself, mark text that is no formula.
+        // Spreadsheets, and berth itself, put an apostrophe before text that is no formula.
         if (!is_exact_ && cell.size() > 1 && cell[0] == '\'' && is_among(cell[1], "=+-@")) {
             cell.erase(0, 1);
         }

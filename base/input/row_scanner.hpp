@@ -12,21 +12,21 @@ namespace berth::inline base {
 
 class RowScanner {
 public:
-    /// The width of a spreadsheet.
+    /// A row may be as wide as a spreadsheet.
     static constexpr std::size_t most_columns = 16'384;
     static constexpr std::size_t longest_row = std::size_t{1} << 20U;
 
-    /// If it is `exact`, a comment needs a space after its "#", and quoted cells are not tidied.
+    /// With `is_exact`, a comment needs a space after its "#", and quoted cells are not tidied.
     RowScanner(std::string_view text, char separator, bool is_exact = false)
         : rest_(text), separator_(separator), is_exact_(is_exact) {}
 
-    /// Nothing at the end of the text, or at a row that is left open or is too large.
+    /// The next row; nothing at the end of the text, or at a row that is left open or is too large.
     std::optional<Table::Row> next();
 
-    /// Of the last row.
+    /// Whether the last row that was read starts with "#".
     [[nodiscard]] bool starts_with_hash() const { return starts_with_hash_; }
 
-    /// Throws InputError if it stopped before the end of the text.
+    /// Throws InputError if the scan stopped before the end of the text.
     void require_no_fault(const std::string& file) const;
 
 private:

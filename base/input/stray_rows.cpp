@@ -18,10 +18,6 @@ bool is_word(std::string_view cell) {
     return !cell.empty() && !finite_number_in(cell);
 }
 
-bool is_in_list(std::string_view cell, const Words& words) {
-    return std::ranges::count(words, lower_case(cell)) > 0;
-}
-
 bool is_unit(std::string_view cell) {
     static const Words units = split(
         "% s ms us sec secs seconds min mins minutes h hours days b kb mb gb kib mib gib bytes "
@@ -29,15 +25,15 @@ bool is_unit(std::string_view cell) {
     const bool is_bracketed = cell.size() > 2 && is_among(cell.front(), "([") &&
                               is_among(cell.back(), ")]") && !is_among(',', cell) &&
                               is_word(cell.substr(1, cell.size() - 2));
-    return is_bracketed || is_in_list(cell, units);
+    return is_bracketed || is_listed(lower_case(cell), units);
 }
 
-/// What programs take in place of a number.
+/// Whether `cell` is a word that programs take in place of a number.
 bool is_special_value(std::string_view cell) {
     static const Words values = split(
         "none null nil default auto true false yes no on off all full max best last random inf "
         "-inf infinity nan na n/a - sqrt log2 scale");
-    return is_in_list(cell, values);
+    return is_listed(lower_case(cell), values);
 }
 
 enum class Label : std::uint8_t { none, statistic, total };
@@ -51,8 +47,9 @@ Label label_in(std::string_view cell) {
     const std::string_view first = cell.substr(0, cell.find(' '));
     const std::string_view last = cell.substr(cell.rfind(' ') + 1);
     const bool is_short = first.size() + last.size() + 1 >= cell.size();
-    if (is_short && (is_in_list(first, totals) || is_in_list(last, totals))) return Label::total;
-    return is_in_list(cell, statistics) ? Label::statistic : Label::none;
+    if (is_short && (is_listed(lower_case(first), totals) || is_listed(lower_case(last), totals)))
+        return Label::total;
+    return is_listed(lower_case(cell), statistics) ? Label::statistic : Label::none;
 }
 
 /// What a column holds in some rows.
@@ -138,7 +135,7 @@ private:
         return tallies;
     }
 
-    /// In its first word.
+    /// The label in the row's first word.
     [[nodiscard]] static Label label_of(const Table::Row& row) {
         const auto word = std::ranges::find_if(row.cells, is_word);
         return word == row.cells.end() ? Label::none : label_in(*word);
@@ -159,7 +156,7 @@ private:
         return (has_odd_word && !has_number) || std::ranges::all_of(row.cells, is_dash);
     }
 
-    /// As "1k" and "64,32" are, but not "1/s".
+    /// "1k" and "64,32" are magnitudes, but "1/s" is a unit.
     [[nodiscard]] static bool is_magnitude(std::string_view cell) {
         return is_among(cell.front(), "0123456789") && !is_among('/', cell);
     }
@@ -229,7 +226,7 @@ private:
 
     const Table* table_;
     const std::vector<std::size_t>* used_;
-    Tallies body_;  ///< Of the rows between the first and the last that have no label.
+    Tallies body_;  ///< Tallies of the unlabelled rows between the first and the last.
     std::vector<const Table::Row*> labelled_;
 };
 

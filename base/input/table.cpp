@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include <fmt/format.h>
 
+#include "base/input/header_search.hpp"
 #include "base/input/row_scanner.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
@@ -13,108 +13,10 @@
 namespace berth::inline base {
 namespace {
 
-constexpr std::size_t most_lines_above_header = 100;
-
-/// A million jobs with their columns. A series may be wider: NESO's has 34 columns, since 2009.
+/// Enough cells for a million jobs with their columns. A series may be wider: NESO's has 34
+/// columns, since 2009.
 constexpr std::size_t most_cells = 8'000'000;
 constexpr std::size_t most_cells_of_a_series = 12'000'000;
-
-bool is_one_of(std::string_view heading, std::string_view names) {
-    return std::ranges::count(split(names), Table::plain_name(heading)) > 0;
-}
-
-std::optional<Table::Row> find_header(RowScanner& scanner, std::string_view key_columns) {
-    for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
-         row = scanner.next()) {
-        const auto names =
-            std::ranges::count_if(row->cells, [](const auto& cell) { return !cell.empty(); });
-        if (names > 1 && std::ranges::any_of(row->cells, [&](const auto& cell) {
-                return is_one_of(cell, key_columns);
-            })) {
-            return row;
-        }
-    }
-    return std::nullopt;
-}
-
-struct Start {
-    Table::Row header;
-    char separator = ',';
-    std::size_t line = 0;
-};
-
-std::size_t filled_cells(const Table::Row& row) {
-    return row.cells.size() - static_cast<std::size_t>(std::ranges::count(row.cells, ""));
-}
-
-/// As "Exported,2024-11-01": a word, and then nothing but keys.
-bool is_labelled_key(const Table::Row& row, const Table::CellTest& is_key) {
-    const std::string& label = row.cells.front();
-    return !label.empty() && !is_among(label.front(), "0123456789+-.") && filled_cells(row) > 1 &&
-           std::all_of(row.cells.begin() + 1, row.cells.end(),
-                       [&](const std::string& cell) { return cell.empty() || is_key(cell); });
-}
-
-/// The likely header once `row`, which has no data, is read. One with no first cell gives units.
-std::optional<Table::Row> header_after(std::optional<Table::Row> header, const Table::Row& row) {
-    if (!header || !row.cells.front().empty()) {
-        return filled_cells(row) > 1 ? std::optional(row) : std::nullopt;
-    }
-    std::vector<std::string>& headings = header->cells;
-    headings.resize(std::max(headings.size(), row.cells.size()));
-    for (std::size_t i = 0; i < row.cells.size(); ++i) {
-        headings[i] = std::string(trim(headings[i] + " " + row.cells[i]));
-    }
-    return header;
-}
-
-std::optional<Start> find_start(std::string_view text, const Table::CellTest& is_key) {
-    std::optional<Start> headless;
-    for (const char separator : {';', '\t', ','}) {
-        RowScanner scanner(text, separator);
-        std::optional<Table::Row> above;
-        for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
-             row = scanner.next()) {
-            const std::size_t filled = filled_cells(*row);
-            if (filled == 0 || is_labelled_key(*row, is_key)) continue;
-            if (std::ranges::none_of(row->cells, is_key)) {
-                above = header_after(std::move(above), *row);
-                continue;
-            }
-            if (above) return Start{std::move(*above), separator, row->line};
-            if (headless || filled == 1) continue;
-            headless = Start{{.line = row->line}, separator, row->line};
-            for (std::size_t i = 1; i <= row->cells.size(); ++i) {
-                headless->header.cells.push_back(fmt::format("column {}", i));
-            }
-        }
-    }
-    return headless;
-}
-
-/// The first row with the most of `likely_columns`, by the separator that cuts it into most cells.
-Start find_likeliest_header(std::string_view text, const std::vector<std::string>& likely_columns) {
-    std::set<std::string> likely;
-    for (const std::string& name : likely_columns) likely.insert(Table::plain_name(name));
-    Start best;
-    std::tuple<std::ptrdiff_t, std::size_t, std::size_t> best_merit;
-    for (const char separator : {',', ';', '\t'}) {
-        RowScanner scanner(text, separator);
-        for (auto row = scanner.next(); row && row->line <= most_lines_above_header;
-             row = scanner.next()) {
-            std::set<std::string> found;
-            for (const std::string& cell : row->cells) {
-                if (likely.contains(Table::plain_name(cell))) found.insert(Table::plain_name(cell));
-            }
-            const std::tuple merit(std::ssize(found), most_lines_above_header - row->line,
-                                   filled_cells(*row));
-            if (filled_cells(*row) == 0 || merit <= best_merit) continue;
-            best_merit = merit;
-            best = {*row, separator, row->line + 1};
-        }
-    }
-    return best;
-}
 
 std::string hint_for(std::string_view cell) {
     const bool is_dressed_up = cell.find_first_of("0123456789") != std::string_view::npos &&
@@ -124,6 +26,10 @@ std::string hint_for(std::string_view cell) {
 
 }  // namespace
 
+std::size_t Table::Row::filled_cells() const {
+    return cells.size() - static_cast<std::size_t>(std::ranges::count(cells, ""));
+}
+
 Table::Table(std::string file, Provenance provenance, std::string_view text, std::size_t cells)
     : file_(std::move(file)), is_recorded_(provenance != Provenance::given), most_cells_(cells) {
     if (!is_recorded_) require_table_within_limits(file_, text);
@@ -132,47 +38,45 @@ Table::Table(std::string file, Provenance provenance, std::string_view text, std
 Table::Table(std::string file, std::string_view text, std::string_view key_columns,
              Provenance provenance)
     : Table(std::move(file), provenance, text, most_cells) {
-    for (const char separator : {',', ';', '\t'}) {
-        RowScanner scanner(text, separator);
-        auto header = find_header(scanner, key_columns);
-        if (!header) continue;
-        set_header(std::move(*header), separator);
-        read_rows(text, header_.line + 1);
-        reject_summary("total totals");
-        return;
+    std::optional<TableLayout> layout = layout_by_key_column(text, key_columns);
+    if (!layout) {
+        Where{file_}.reject(fmt::format(
+            "no header with the column \"{}\" was found; start with the columns' names, between "
+            "commas",
+            split(key_columns).front()));
     }
-    Where{file_}.reject(fmt::format(
-        "no header with the column \"{}\" was found; start with the columns' names, between commas",
-        split(key_columns).front()));
+    set_header(std::move(layout->header), layout->separator);
+    read_rows(text, layout->first_line);
+    reject_summary("total totals");
 }
 
 Table Table::above_rows_with(std::string file, std::string_view text, const CellTest& is_key,
                              Provenance provenance) {
     Table table(std::move(file), provenance, text, most_cells_of_a_series);
-    std::optional<Start> start = find_start(text, is_key);
-    if (!start) {
+    std::optional<TableLayout> layout = layout_by_key_cell(text, is_key);
+    if (!layout) {
         Where{table.file_}.reject(
             "no row with a time and a value was found; give those two columns, with times that "
             "start with the year, such as "
             "2024-03-28T14:00Z");
     }
-    table.set_header(std::move(start->header), start->separator);
-    table.read_rows(text, start->line);
+    table.set_header(std::move(layout->header), layout->separator);
+    table.read_rows(text, layout->first_line);
     return table;
 }
 
 Table Table::as_typed(std::string file, std::string_view text,
                       const std::vector<std::string>& likely_columns) {
     Table table(std::move(file), Provenance::given, text, most_cells);
-    Start start = find_likeliest_header(text, likely_columns);
-    table.set_header(std::move(start.header), start.separator);
+    TableLayout layout = layout_by_likely_columns(text, likely_columns).value_or(TableLayout{});
+    table.set_header(std::move(layout.header), layout.separator);
     const std::vector<std::string>& headings = table.header_.cells;
     std::size_t needed = headings.size();
     while (needed > 0 && headings[needed - 1].empty()) --needed;
 
-    RowScanner scanner(text, start.separator, true);
+    RowScanner scanner(text, layout.separator, true);
     while (auto row = scanner.next()) {
-        if (row->line < start.line || filled_cells(*row) == 0) continue;
+        if (row->line < layout.first_line || row->filled_cells() == 0) continue;
         if (scanner.starts_with_hash()) {
             table.where(*row).reject(
                 "the row starts with #; put a space after that for a comment, or quotes around the "
@@ -191,7 +95,7 @@ Table Table::as_typed(std::string file, std::string_view text,
 }
 
 bool Table::has_rows_with(std::string_view text, const CellTest& is_key) {
-    return find_start(text, is_key).has_value();
+    return layout_by_key_cell(text, is_key).has_value();
 }
 
 void Table::set_header(Row header, char separator) {
@@ -239,7 +143,7 @@ void Table::add(Row row) {
             "the table is past the limit of {} cells; remove rows or columns that are not used",
             most_cells_));
     }
-    if (row.cells == header_.cells) return;  // as where files were joined
+    if (row.cells == header_.cells) return;  // joined files repeat their header
     row.cells.shrink_to_fit();
     for (std::size_t i = 0; i < row.cells.size(); ++i) marks_.learn_from(i, row.cells[i]);
     rows_.push_back(std::move(row));
@@ -289,7 +193,7 @@ void Table::reject_near_misses(const std::vector<std::string_view>& optional_col
 void Table::reject_summary(std::string_view labels) const {
     const auto label_of = [](const Row& row) { return lower_case(row.cells.front()); };
     const std::string label = label_of(rows_.back());
-    if (is_one_of(label, labels) && std::ranges::count(rows_, label, label_of) == 1) {
+    if (is_listed(plain_name(label), labels) && std::ranges::count(rows_, label, label_of) == 1) {
         where(rows_.back()).reject("this row sums up the others; remove it");
     }
 }

@@ -19,7 +19,9 @@ public:
     struct Row {
         std::size_t line = 0;
         std::vector<std::string> cells;  ///< Trimmed, and one for each column.
-        bool has_empty_quotes = false;   ///< Known only of a table that is read as typed.
+        bool has_empty_quotes = false;  ///< Whether a cell is "", in a table that is read as typed.
+
+        [[nodiscard]] std::size_t filled_cells() const;
     };
 
     /// The header is the first row that has one of `key_columns`, and another. Throws InputError.
@@ -28,14 +30,14 @@ public:
 
     using CellTest = std::function<bool(std::string_view)>;
 
-    /// For a table whose headings could be anything. Its rows start at the first that has such a
+    /// Reads a table whose headings could be anything. Its rows start at the first that has a key
     /// cell and follows a header; with no header at all, columns are named by their numbers.
     [[nodiscard]] static Table above_rows_with(std::string file, std::string_view text,
                                                const CellTest& is_key,
                                                Provenance provenance = Provenance::given);
     [[nodiscard]] static bool has_rows_with(std::string_view text, const CellTest& is_key);
 
-    /// For cells that are handed on as text, so a quoted one is left just as it is, and whatever
+    /// Reads cells that are handed on as text, so a quoted one is left just as it is, and whatever
     /// could be either a row or a remark is refused. The header is the first row that has one of
     /// `likely_columns`, or else the first of all, and may have a single column.
     [[nodiscard]] static Table as_typed(std::string file, std::string_view text,
@@ -55,13 +57,13 @@ public:
     /// otherwise be passed over in silence.
     void reject_near_misses(const std::vector<std::string_view>& optional_columns) const;
 
-    /// Of a last row that alone starts with one of these words, which are between spaces.
+    /// Refuses a last row that alone starts with one of `labels`, which are between spaces.
     void reject_summary(std::string_view labels) const;
 
-    /// Of rows; `what` is as in "slots".
+    /// Refuses more than `most` rows; `what` is as in "slots".
     void require_at_most(std::size_t most, std::string_view what) const;
 
-    /// For a cell that is handed on as text: refuses "1.481" among decimal commas.
+    /// Refuses "1.481" among decimal commas, in a cell that is handed on as text.
     void require_clear_point(const Row& row, std::size_t column) const;
 
     [[nodiscard]] double number(const Row& row, std::size_t column) const;
@@ -79,7 +81,7 @@ private:
 
     void set_header(Row header, char separator);
 
-    /// The rest of the text, from that line.
+    /// Adds the rows from `first_line` to the end of the text.
     void read_rows(std::string_view text, std::size_t first_line);
     void add(Row row);
     void require_rows() const;
@@ -92,7 +94,7 @@ private:
     std::size_t cells_ = 0;
     char separator_ = ',';
     Row header_;
-    std::multimap<std::string, std::size_t, std::less<>> columns_;  ///< By their plain names.
+    std::multimap<std::string, std::size_t, std::less<>> columns_;  ///< Indices by plain name.
     std::vector<Row> rows_;
     DecimalMarks marks_;
 };

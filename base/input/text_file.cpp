@@ -1,7 +1,7 @@
 #include "base/input/text_file.hpp"
 
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,7 +37,7 @@ public:
         reject(fmt::format("is a pipe or a device, not a regular file; name {}", kind_));
     }
 
-    /// Piece by piece, since a pipe has no size and a device no end.
+    /// Reads piece by piece, since a pipe has no size and a device no end.
     [[nodiscard]] std::string read_bytes(std::size_t largest) const {
         const auto size = static_cast<std::size_t>(status_.st_size);
         std::string bytes;
@@ -85,43 +85,8 @@ private:
     struct stat status_{};
 };
 
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding, std::size_t largest) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-    std::string text(std::min(3 * bytes.size(), largest), '\0');
-    char* from = bytes.data();
-    char* to = text.data();
-    std::size_t unread = bytes.size();
-    std::size_t room = text.size();
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
-    if (unread > 0) return std::nullopt;
-    text.resize(text.size() - room);
-    return text;
-}
-
-std::optional<std::string> decode(std::string bytes, std::size_t largest) {
-    if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-        return to_utf8(std::move(bytes), "UTF-16", largest);
-    }
-    const auto is_ascii = [](unsigned char byte) { return byte < 0x80; };
-    if (std::ranges::all_of(bytes, is_ascii) || valid_utf8(bytes) == bytes) return bytes;
-    return to_utf8(std::move(bytes), "WINDOWS-1252", largest);
-}
-
-void make_line_ends_plain(std::string& text) {
-    std::size_t length = text.find('\r');
-    if (length == std::string::npos) return;
-    char previous = ' ';
-    for (const char letter : std::string_view(text).substr(length)) {
-        if (letter != '\n' || previous != '\r') text[length++] = letter == '\r' ? '\n' : letter;
-        previous = letter;
-    }
-    text.resize(length);
-}
-
 std::string plain_text_of(const UsersFile& file, std::string_view kind, std::size_t largest) {
-    std::optional<std::string> text = decode(file.read_bytes(largest), largest);
+    std::optional<std::string> text = decoded(file.read_bytes(largest), largest);
     if (!text || is_among('\0', *text)) {
         file.reject(fmt::format("is not plain text, as {} must be; save it as UTF-8", kind));
     }
@@ -129,9 +94,9 @@ std::string plain_text_of(const UsersFile& file, std::string_view kind, std::siz
     while (std::string_view(*text).substr(start).starts_with(byte_order_mark)) {
         start += byte_order_mark.size();
     }
-    make_line_ends_plain(text->erase(0, start));
-    text->shrink_to_fit();
-    return std::move(*text);
+    text->erase(0, start).shrink_to_fit();
+    if (!is_among('\r', *text)) return std::move(*text);
+    return absl::StrReplaceAll(*text, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 }  // namespace
@@ -156,7 +121,7 @@ std::string abridged(std::string_view message) {
 }
 
 std::string Where::before(std::string_view message) const {
-    if (file.empty()) return abridged(message);  // it was on the command line
+    if (file.empty()) return abridged(message);  // the text was on the command line
     return fmt::format("{}:{}: {}", abridged(file), std::max<std::size_t>(line, 1),
                        abridged(message));
 }

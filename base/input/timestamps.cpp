@@ -1,11 +1,11 @@
 #include "base/input/timestamps.hpp"
 
-#include <chrono>
+#include <absl/time/civil_time.h>
+#include <absl/time/time.h>
+
+#include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <ctime>
 #include <filesystem>
-#include <fstream>
 
 #include <fmt/format.h>
 
@@ -17,98 +17,101 @@
 namespace berth::inline base {
 namespace {
 
-namespace chrono = std::chrono;
-
 /// As seconds these are 1973 and 5138, so a larger number counts milliseconds.
 constexpr double least_epoch_time = 1e8;
 constexpr double most_epoch_seconds = 1e11;
 
 constexpr Time last_known_clock_change = 130 * seconds_per_year;
 
-bool take(std::string_view& text, std::string_view any_of) {
-    if (text.empty() || !is_among(text.front(), any_of)) return false;
-    text.remove_prefix(1);
-    return true;
-}
+constexpr Seconds largest_offset = 15 * seconds_per_hour - 60;
 
-std::optional<int> take_digits(std::string_view& text, std::size_t least, std::size_t most) {
-    const std::string_view digits =
-        text.substr(0, std::min(most, text.find_first_not_of("0123456789")));
-    if (digits.size() < least) return std::nullopt;
-    text.remove_prefix(digits.size());
-    return static_cast<int>(to_integer(digits).value_or(0));
-}
-
-std::optional<Seconds> take_date(std::string_view& text) {
-    const auto year = take_digits(text, 4, 4);
-    const auto month = take(text, "-/") ? take_digits(text, 1, 2) : std::nullopt;
-    const auto day = take(text, "-/") ? take_digits(text, 1, 2) : std::nullopt;
-    if (!year || !month || !day) return std::nullopt;
-    const auto date = chrono::year(*year) / *month / *day;
-    if (!date.ok()) return std::nullopt;
-    return static_cast<double>(chrono::sys_days(date).time_since_epoch().count()) * seconds_per_day;
-}
-
-std::optional<Seconds> take_clock(std::string_view& text) {
-    const auto hours = take_digits(text, 1, 2);
-    const auto minutes = take(text, ":") ? take_digits(text, 2, 2) : 0;
-    const auto seconds = take(text, ":") ? take_digits(text, 2, 2) : 0;
-    if (!hours || !minutes || !seconds || *minutes > 59 || *seconds > 59) return std::nullopt;
-    Seconds sum = *hours * seconds_per_hour + *minutes * 60 + *seconds;
-    if (take(text, ".,")) {
-        for (double place = 0.1; const auto digit = take_digits(text, 1, 1); place /= 10) {
-            sum += *digit * place;
-        }
+/// The seconds since the epoch that all of `text` gives in `format`. Absent fields are the epoch's.
+std::optional<Seconds> parse_as(const std::string& format, const std::string& text) {
+    absl::Time time;
+    if (!absl::ParseTime(format, text, &time, nullptr) || time == absl::InfiniteFuture() ||
+        time == absl::InfinitePast()) {
+        return std::nullopt;
     }
-    return sum <= seconds_per_day ? std::optional(sum) : std::nullopt;
+    return static_cast<Seconds>(absl::ToUnixSeconds(time));
+}
+
+/// Removes the start of `text`, up to `end`, and returns it.
+std::string take_until(std::string_view& text, std::size_t end) {
+    std::string taken(text.substr(0, end));
+    text.remove_prefix(taken.size());
+    return taken;
+}
+
+/// Removes a date such as "2024-03-28" or "2024/3/28" from the start of `text`.
+std::optional<Seconds> take_date(std::string_view& text) {
+    constexpr std::string_view digits = "0123456789";
+    if (text.find_first_not_of(digits) != 4) return std::nullopt;
+    std::string date =
+        take_until(text, text.find_first_not_of(digits, text.find_first_of("-/", 5) + 1));
+    std::ranges::replace(date, '/', '-');
+    return parse_as("%Y-%m-%d", date);
+}
+
+/// Removes a time of day such as "7", "7:00", "07:00:00,5" or "24:00" from the start of `text`.
+std::optional<Seconds> take_clock(std::string_view& text) {
+    std::string clock = take_until(text, text.find_first_not_of("0123456789:"));
+    Seconds extra = 0;
+    if (text.starts_with('.') || text.starts_with(',')) {
+        const std::string fraction = take_until(text, text.find_first_not_of("0123456789", 1));
+        extra = to_double("0." + fraction.substr(1)).value_or(0);
+    }
+    // Abseil has no hour 24, and would take "7:5" for five past seven.
+    if (clock.starts_with("24")) {
+        clock.replace(0, 2, "00");
+        extra += seconds_per_day;
+    }
+    const std::size_t after_hour = clock.size() - std::min(clock.size(), clock.find(':'));
+    if (after_hour % 3 != 0) return std::nullopt;
+    const auto whole = parse_as(std::string("%H:%M:%S").substr(0, 2 + after_hour), clock);
+    if (!whole || *whole + extra > seconds_per_day) return std::nullopt;
+    return *whole + extra;
 }
 
 std::optional<Seconds> parse_offset(std::string_view text) {
-    const std::string lower = lower_case(text);
-    if (lower == "z" || lower == "utc" || lower == "gmt") return 0;
-    const double sign = text.starts_with('-') ? -1 : 1;
-    const auto hours = take(text, "+-") ? take_digits(text, 2, 2) : std::nullopt;
-    take(text, ":");
-    const auto minutes = text.empty() ? 0 : take_digits(text, 2, 2);
-    if (!hours || !minutes || !text.empty() || *hours > 14 || *minutes > 59) return std::nullopt;
-    return sign * (*hours * seconds_per_hour + *minutes * 60);
+    static const Words names_of_utc = split("z utc gmt");
+    if (is_listed(lower_case(text), names_of_utc)) return 0;
+    if (text.size() == 4 && text.ends_with(':')) text.remove_suffix(1);  // as in "UTC+01: time"
+    // The epoch's midnight, at a place that is ahead of UTC, comes that much before the epoch.
+    const auto midnight = parse_as("%Ez", std::string(text));
+    if (!midnight || std::abs(*midnight) > largest_offset) return std::nullopt;
+    return -*midnight;
 }
 
-chrono::year_month_day date_of(Time time) {
-    return chrono::sys_days(chrono::days(std::llround(std::floor(time / seconds_per_day))));
+absl::Time whole_second_of(Time time) {
+    return absl::FromUnixSeconds(std::llround(std::floor(time)));
 }
 
-/// The C library takes any other file for UTC.
-bool is_zone_file(const std::filesystem::path& path) {
+absl::CivilMonth month_of(Time time) {
+    return absl::ToCivilMonth(whole_second_of(time), absl::UTCTimeZone());
+}
+
+Time start_of(absl::CivilSecond clock) {
+    return static_cast<Time>(clock - absl::CivilSecond());
+}
+
+absl::TimeZone load_zone(const std::string& name) {
+    const std::filesystem::path database =
+        lookup(current_environment(), "TZDIR").value_or("/usr/share/zoneinfo");
     std::error_code absent;
-    std::string magic(4, ' ');
-    return is_regular_file(path, absent) && std::ifstream(path).read(magic.data(), 4) &&
-           magic == "TZif";
+    // The zones under right/ are the same ones with leap seconds, which no time here counts.
+    const std::filesystem::path file =
+        absolute(database / name.substr(name.starts_with("right/") ? 6 : 0), absent);
+    absl::TimeZone zone;
+    // Abseil would wait for ever on a named pipe.
+    if (is_among('.', name) || !is_regular_file(file, absent) ||
+        !absl::LoadTimeZone(file.string(), &zone)) {
+        throw InputError(fmt::format(
+            "{} is not a time zone in {}; give a name such as Europe/Berlin, or an offset such as "
+            "+01:00",
+            in_quotes(name), database.string()));
+    }
+    return zone;
 }
-
-/// The C library reads the zone database only for the zone in TZ, and GCC's std::chrono has no
-/// zones before version 13.
-class BorrowedZone {
-public:
-    explicit BorrowedZone(const std::string& name) { use(":" + name); }
-    BorrowedZone(const BorrowedZone&) = delete;
-    BorrowedZone& operator=(const BorrowedZone&) = delete;
-    ~BorrowedZone() { use(own_); }
-
-    [[nodiscard]] static Seconds offset_at(Time time) {
-        const auto moment = static_cast<std::time_t>(time);
-        std::tm local{};
-        return static_cast<Seconds>(localtime_r(&moment, &local)->tm_gmtoff);
-    }
-
-private:
-    static void use(const std::optional<std::string>& zone) {
-        std::ignore = zone ? setenv("TZ", zone->c_str(), 1) : unsetenv("TZ");
-        tzset();
-    }
-
-    std::optional<std::string> own_ = lookup(current_environment(), "TZ");
-};
 
 }  // namespace
 
@@ -120,11 +123,14 @@ std::optional<Timestamp> parse_timestamp(std::string_view text) {
         return std::nullopt;
     }
     const auto date = take_date(text);
-    const auto clock = take(text, "Tt ") ? take_clock(text) : 0;
-    if (!date || !clock) return std::nullopt;
+    if (!date) return std::nullopt;
+    const bool has_clock = !text.empty() && is_among(text.front(), "Tt ");
+    text.remove_prefix(has_clock ? 1 : 0);
+    const auto clock = has_clock ? take_clock(text) : 0;
+    if (!clock) return std::nullopt;
+    if (text.empty()) return Timestamp{*date + *clock, std::nullopt};
     const auto offset = parse_offset(trim(text));
-    if (!offset && !text.empty()) return std::nullopt;
-    return Timestamp{*date + *clock, offset};
+    return offset ? std::optional(Timestamp{*date + *clock, offset}) : std::nullopt;
 }
 
 std::optional<Seconds> parse_time_of_day(std::string_view text) {
@@ -134,26 +140,20 @@ std::optional<Seconds> parse_time_of_day(std::string_view text) {
 }
 
 std::string utc_text(Time time) {
-    const Time whole = std::round(time);
-    const chrono::year_month_day date = date_of(whole);
-    const auto seconds =
-        std::llround(whole - std::floor(whole / seconds_per_day) * seconds_per_day);
-    return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", static_cast<int>(date.year()),
-                       static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                       seconds / 3600, seconds / 60 % 60, seconds % 60);
+    return absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ", whole_second_of(std::round(time)),
+                            absl::UTCTimeZone());
 }
 
 int year_of(Time time) {
-    return static_cast<int>(date_of(time).year());
+    return static_cast<int>(month_of(time).year());
 }
 
 bool starts_a_month(Time time) {
-    return std::fmod(time, seconds_per_day) == 0 && date_of(time).day() == chrono::day(1);
+    return start_of(month_of(time)) == time;
 }
 
 Time months_after(Time start_of_a_month, int months) {
-    const chrono::sys_days later = date_of(start_of_a_month) + chrono::months(months);
-    return static_cast<double>(later.time_since_epoch().count()) * seconds_per_day;
+    return start_of(month_of(start_of_a_month) + months);
 }
 
 TimeZone::TimeZone(const std::string& name) {
@@ -161,28 +161,16 @@ TimeZone::TimeZone(const std::string& name) {
         eras_.front().offset = *offset;
         return;
     }
-    const std::filesystem::path database =
-        lookup(current_environment(), "TZDIR").value_or("/usr/share/zoneinfo");
-    if (is_among('.', name) || !is_zone_file(database / name)) {
-        throw InputError(fmt::format(
-            "{} is not a time zone in {}; give a name such as Europe/Berlin, or an offset such as "
-            "+01:00",
-            in_quotes(name), database.string()));
-    }
-    const BorrowedZone zone(name);
-    eras_.front().offset = BorrowedZone::offset_at(0);
-    // No zone changes its clocks and changes them back within a week.
-    for (Time known = 0; known < last_known_clock_change;) {
-        Time next = known + 7 * seconds_per_day;
-        if (BorrowedZone::offset_at(next) != eras_.back().offset) {
-            while (next - known > 1) {
-                const Time middle = std::floor((known + next) / 2);
-                (BorrowedZone::offset_at(middle) == eras_.back().offset ? known : next) = middle;
-            }
-            eras_.back().interval.end = next;
-            eras_.push_back({{next, never}, BorrowedZone::offset_at(next)});
-        }
-        known = next;
+    const absl::TimeZone zone = load_zone(name);
+    eras_.front().offset = zone.At(absl::UnixEpoch()).offset;
+    absl::TimeZone::CivilTransition change;
+    for (Time time = 0; zone.NextTransition(whole_second_of(time), &change);) {
+        time = start_of(change.from) - eras_.back().offset;
+        if (time > last_known_clock_change) break;
+        const Seconds offset = start_of(change.to) - time;
+        if (offset == eras_.back().offset) continue;  // only the zone's abbreviation changed
+        eras_.back().interval.end = time;
+        eras_.push_back({{time, never}, offset});
     }
 }
 

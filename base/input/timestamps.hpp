@@ -16,14 +16,15 @@ struct Timestamp {
     std::optional<Seconds> offset;
 };
 
-/// ISO 8601, with a space for the "T" or slashes in the date if need be, or seconds or milliseconds
-/// since the epoch. A date that does not start with its year is ambiguous, and so is refused.
+/// Reads ISO 8601, with a space for the "T" or slashes in the date if need be, or seconds or
+/// milliseconds since the epoch. A date that does not start with its year is ambiguous, and so is
+/// refused.
 [[nodiscard]] std::optional<Timestamp> parse_timestamp(std::string_view text);
 
 /// Seconds since midnight from "7:00" or "07:00:00".
 [[nodiscard]] std::optional<Seconds> parse_time_of_day(std::string_view text);
 
-/// As in "2024-07-07T16:00:00Z".
+/// `time` to the nearest second, as in "2024-07-07T16:00:00Z".
 [[nodiscard]] std::string utc_text(Time time);
 
 [[nodiscard]] int year_of(Time time);
@@ -32,16 +33,17 @@ struct Timestamp {
 
 class TimeZone {
 public:
-    /// UTC.
+    /// The default zone is UTC.
     TimeZone() = default;
 
-    /// An offset, such as "+01:00", or a name such as "Europe/Berlin". Throws InputError.
+    /// `name` is an offset, such as "+01:00", or a name such as "Europe/Berlin". Throws InputError.
     explicit TimeZone(const std::string& name);
 
-    /// When its clocks showed that: never if they skipped it, and twice if they went back.
+    /// The instants at which the zone's clocks showed `clock`: none if they skipped it, and two if
+    /// they went back over it.
     [[nodiscard]] std::vector<Time> instants_of(Seconds clock) const;
 
-    /// A time in which the clocks are not changed.
+    /// An interval in which the clocks are not changed.
     struct Era {
         Interval interval;
         Seconds offset = 0;
@@ -52,7 +54,8 @@ private:
     std::vector<Era> eras_{{{-never, never}, 0}};
 };
 
-/// A timestamp with no offset is in `zone`. Throws InputError, which starts with `text` in quotes.
+/// A timestamp with no offset is in `zone`. Throws InputError, whose message starts with `text` in
+/// quotes.
 [[nodiscard]] Time instant_of(std::string_view text, const TimeZone& zone);
 
 }  // namespace berth::inline base

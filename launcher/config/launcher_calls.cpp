@@ -12,10 +12,6 @@ namespace {
 
 using CommandWords = std::vector<runtime::Template>;
 
-bool is_listed(std::string_view word, std::string_view list) {
-    return std::ranges::count(split(list), word) > 0;
-}
-
 std::string_view file_name(std::string_view path) {
     return path.substr(path.rfind('/') + 1);
 }

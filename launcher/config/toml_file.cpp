@@ -36,10 +36,9 @@ TomlFile::TomlFile(std::string name, std::string_view text) : name_(std::move(na
             fmt::format("not valid TOML ({}); {}", printable(error.description()),
                         remedy_for(error.description())));
     }
-    characters_.reserve(text.size());
-    for (const char letter : text) {
-        if ((static_cast<unsigned char>(letter) & 0xC0U) != 0x80U) characters_ += letter;
-        if (letter == '\n') line_starts_.push_back(characters_.size());
+    characters_ = ascii_only(text);
+    for (std::size_t i = 0; i < characters_.size(); ++i) {
+        if (characters_[i] == '\n') line_starts_.push_back(i + 1);
     }
 }
 
@@ -50,13 +49,10 @@ std::string TomlFile::unquoted_at(toml::source_position start) const {
 }
 
 std::string toml_string(std::string_view text) {
-    std::string quoted = "\"";
-    for (const char letter : valid_utf8(text)) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool is_plain = byte >= ' ' && !is_among(letter, "\"\\\x7F");
-        quoted += is_plain ? std::string(1, letter) : fmt::format("\\u{:04X}", byte);
-    }
-    return quoted + '"';
+    std::ostringstream quoted;
+    quoted << toml::toml_formatter(toml::value<std::string>(valid_utf8(text)),
+                                   toml::format_flags::allow_unicode_strings);
+    return std::move(quoted).str();
 }
 
 Where Setting::where() const {
@@ -152,7 +148,7 @@ std::uint64_t Setting::bytes() const {
 
 std::string Setting::one_of(const Words& choices) const {
     std::string choice = lower_case(trim(text()));
-    if (std::ranges::count(choices, choice) == 0) {
+    if (!is_listed(choice, choices)) {
         reject(fmt::format("cannot be {}; {}", in_quotes(text()), suggest(choice, choices)));
     }
     return choice;
@@ -229,7 +225,7 @@ std::optional<Setting> Setting::find(std::string_view key) const {
 
 void Setting::allow_only(const Words& keys, std::string_view place) const {
     for (const Setting& entry : entries()) {
-        if (std::ranges::count(keys, entry.key()) > 0) continue;
+        if (is_listed(entry.key(), keys)) continue;
         entry.where().reject(fmt::format("unknown key {} in {}; {}", in_quotes(entry.key()), place,
                                          suggest(entry.key(), keys)));
     }

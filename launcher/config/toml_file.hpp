@@ -21,7 +21,8 @@ namespace berth::launcher {
 
 class TomlFile;
 
-/// One value. Each accessor throws InputError if it is of another type. Its file must outlive it.
+/// One value. Each accessor throws InputError for a value of another type. The file must outlive
+/// its settings.
 class Setting {
 public:
     Setting(const TomlFile& file, std::string_view key, const toml::node& node)
@@ -41,7 +42,7 @@ public:
     [[nodiscard]] Seconds positive_duration() const;
     [[nodiscard]] std::uint64_t bytes() const;
 
-    /// Nothing unless it is a date, quoted or not. One with no offset is in `zone`.
+    /// The value as a date, quoted or not, or else nothing. A date with no offset is in `zone`.
     [[nodiscard]] std::optional<Time> instant(const std::optional<TimeZone>& zone) const;
 
     /// Text that is one of `choices`, in any case.
@@ -56,13 +57,13 @@ public:
     /// Text, or a number or boolean as it was typed: 1e-3 and 3.10 stay so.
     [[nodiscard]] std::string word() const;
 
-    /// The same, for a program's eyes: 0x10, 1_000 and dates stay so too.
+    /// Like `word`, but to be handed to a program: 0x10, 1_000 and dates stay so too.
     [[nodiscard]] std::string as_typed() const;
 
-    /// On one line, as TOML that means the same.
+    /// The value on one line, as TOML that means the same.
     [[nodiscard]] std::string as_toml() const;
 
-    /// How much it holds, at any depth. A placeholder counts as a value.
+    /// How much the value holds, at any depth. A placeholder counts as a value.
     struct Extent {
         double values = 0;
         double bytes = 0;
@@ -79,14 +80,14 @@ public:
     /// Refuses any other key of a table; `place` is as in "[site]".
     void allow_only(const Words& keys, std::string_view place) const;
 
-    /// As in "jobs.toml:3: ranks " and then the problem.
+    /// Throws InputError with "jobs.toml:3: ranks " and then the problem.
     [[noreturn]] void reject(std::string_view problem) const;
 
 private:
     [[nodiscard]] const toml::table& table() const;
 
     const TomlFile* file_;
-    std::shared_ptr<const std::string> key_;  ///< A list's items share it, as it may be long.
+    std::shared_ptr<const std::string> key_;  ///< A list's items share its key, which may be long.
     const toml::node* node_;
 };
 
@@ -109,7 +110,7 @@ private:
     std::vector<std::size_t> line_starts_{0};
 };
 
-/// In quotes, as TOML reads it back.
+/// `text` as a TOML string on one line.
 [[nodiscard]] std::string toml_string(std::string_view text);
 
 }  // namespace berth::launcher

@@ -110,9 +110,9 @@ private:
 
     Where where_;
     std::string_view rest_;
-    std::string brackets_;  ///< Those that are open.
+    std::string brackets_;  ///< The brackets that are open.
     bool is_in_value_ = false;
-    std::size_t dots_ = 0;  ///< In this key or number.
+    std::size_t dots_ = 0;  ///< The dots so far in this key or number.
     std::size_t headers_and_dots_ = 0;
     std::size_t values_ = 0;
 };

@@ -12,10 +12,6 @@ namespace {
 
 using Vocabulary = std::vector<std::string_view>;
 
-bool is_in(const Vocabulary& words, std::string_view word) {
-    return std::ranges::find(words, word) != words.end();
-}
-
 bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
@@ -92,12 +88,13 @@ Secrecy secrecy_of_word(std::string_view before, std::string_view word, bool is_
         "split start stop target text unk video");
     if (word == "keys" && before == "api") return Secrecy::sure;
     const auto ends_it = [&](std::string_view ending) { return word.ends_with(ending); };
-    if (std::ranges::any_of(endings, ends_it) || (is_last && is_in(at_the_end, word))) {
+    if (std::ranges::any_of(endings, ends_it) || (is_last && is_listed(word, at_the_end))) {
         return Secrecy::sure;
     }
-    if (!word.ends_with("token") && word != "key" && !is_in(doubtful, word)) return Secrecy::none;
-    if (is_in(of_data, before)) return Secrecy::none;
-    if (is_in(of_credentials, before)) return Secrecy::sure;
+    if (!word.ends_with("token") && word != "key" && !is_listed(word, doubtful))
+        return Secrecy::none;
+    if (is_listed(before, of_data)) return Secrecy::none;
+    if (is_listed(before, of_credentials)) return Secrecy::sure;
     if (is_last && word.ends_with("token")) return Secrecy::likely;
     return is_last || word == "token" ? Secrecy::possible : Secrecy::none;
 }
@@ -124,20 +121,20 @@ Secrecy secrecy_of(std::string_view name) {
     static const Vocabulary switches = split("ask disable enable no prompt require skip use with");
     const std::string spaced = spaced_words(name);
     const Vocabulary words = split(spaced);
-    if (words.empty() || is_in(about_one, words.back())) return Secrecy::none;
+    if (words.empty() || is_listed(words.back(), about_one)) return Secrecy::none;
     Secrecy most = Secrecy::none;
     for (std::size_t i = 0; i < words.size(); ++i) {
         most = std::max(
             most, secrecy_of_word(i == 0 ? "" : words[i - 1], words[i], i + 1 == words.size()));
     }
-    return is_in(switches, words.front()) ? std::min(most, Secrecy::possible) : most;
+    return is_listed(words.front(), switches) ? std::min(most, Secrecy::possible) : most;
 }
 
 bool fits(Secrecy secrecy, std::string_view value) {
     constexpr std::size_t shortest_key = 8;
     constexpr std::size_t shortest_token = 6;
     static const Vocabulary settings = split("true false True False none None null 0 1");
-    if (secrecy == Secrecy::none || value.empty() || is_in(settings, value)) return false;
+    if (secrecy == Secrecy::none || value.empty() || is_listed(value, settings)) return false;
     if (secrecy == Secrecy::sure) return true;
     if (secrecy == Secrecy::likely) return value.size() >= shortest_token;
     const bool is_path = is_among(value.front(), "/.~{") || value.ends_with(".json");

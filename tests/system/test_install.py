@@ -53,7 +53,8 @@ def test_a_moved_tree_trains_and_loads_nothing_from_the_build(berth, build, tree
 
 
 def test_the_relay_needs_none_of_the_clusters_libraries(tree):
-    assert not re.findall("hdf5|hwloc|libmpi", run("ldd", tree / "libexec/berth/berth-relay"))
+    loaded = run("ldd", tree / "libexec/berth/berth-relay")
+    assert not re.findall("hdf5|hwloc|libmpi|absl|unistring", loaded)
 
 
 def test_every_command_has_a_man_page_that_renders(tree):

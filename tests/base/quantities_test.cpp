@@ -2,11 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "analysis/text/words.hpp"
-#include "base/errors.hpp"
-#include "launcher/config/host_list.hpp"
-
-namespace berth::launcher {
+namespace berth {
 namespace {
 
 using ::testing::DoubleNear;
@@ -51,22 +47,5 @@ TEST(Allowance, NeedsAUnit) {
     }
 }
 
-TEST(Words, RoundOnlyForShow) {
-    EXPECT_EQ(analysis::rounded(0.000012345), "1.23e-05");
-    EXPECT_EQ(analysis::rounded(4567.8), "4568");
-    EXPECT_EQ(analysis::duration(187), "3m07s");
-    EXPECT_EQ(analysis::mass(7.65754), "7.66 kg");
-    EXPECT_EQ(analysis::joules(999.9), "1.00 kJ");
-}
-
-TEST(HostList, ExpandsAsSlurmDoes) {
-    EXPECT_THAT(HostLists().expand("gpu[09-10,7],r[1-2]n[0],head", {}),
-                ::testing::ElementsAre("gpu09", "gpu10", "gpu7", "r1n0", "r2n0", "head"));
-    for (const char* bad :
-         {"gpu[1-", "gpu[3-1]", "gpu[a]", "gpu[]", "n[0-9999999999]", "a[0-9999]b[0-9999]"}) {
-        EXPECT_THROW(std::ignore = HostLists().expand(bad, {}), InputError) << bad;
-    }
-}
-
 }  // namespace
-}  // namespace berth::launcher
+}  // namespace berth

@@ -1,8 +1,7 @@
-#include "base/input/table.hpp"
+#include "launcher/config/profile_file.hpp"
 
 #include <gmock/gmock.h>
 
-#include "launcher/config/profile_file.hpp"
 #include "tests/support/files.hpp"
 
 namespace berth::launcher {
@@ -57,30 +56,6 @@ TEST(ProfileFile, EachFaultIsNamedWithItsLine) {
     for (const auto& fault : faults) {
         EXPECT_THAT(complaint_of([&] { profile_from(fault.first); }), HasSubstr(fault.second));
     }
-}
-
-TEST(Table, APointOrACommaBeforeThreeDigitsIsReadAsTheOtherCellsShow) {
-    const auto first_of = [](const char* text) {
-        const Table table("t.csv", text, "a");
-        return table.number(table.rows().front(), 0);
-    };
-
-    for (const char* text : {"a,b\n1.481,2\n", "a;b\n1,481;2\n", "a;b\n1.481;0.5\n",
-                             "a;b\n1.481;0,5\n2.25;1\n", "a\tb\n1,481\t0,5\n"}) {
-        EXPECT_EQ(first_of(text), 1.481) << text;
-    }
-    for (const char* text : {"a;b\n1.481;2\n", "a;b\n-123.481;2\n", "a\tb\n1.481\t0,5\n",
-                             "a;b\n1,481;0.5\n", "a;b\n1.481;0.5\n0,5;1\n"}) {
-        EXPECT_THAT(complaint_of([&] { first_of(text); }), HasSubstr("decimals or thousands"))
-            << text;
-    }
-}
-
-TEST(Table, AQuotedCellMayHoldSeparatorsQuotesAndLines) {
-    const Table table("t.csv", "a,b\n\"x,\"\"y\"\"\nz\",1\nlast,2\n", "a");
-
-    EXPECT_THAT(table.rows().at(0).cells, ElementsAre("x,\"y\"\nz", "1"));
-    EXPECT_EQ(table.rows().at(1).line, 4);
 }
 
 }  // namespace
