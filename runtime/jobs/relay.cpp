@@ -75,7 +75,7 @@ public:
         }
         throw InputError(fmt::format(
             "{} is not one of this job's nodes, which are {}; give mpirun no hosts of its own",
-            printable(host), hosts));
+            host, hosts));
     }
 
     /// Listing the folder, unlike asking after a name, sees through an NFS client's cache.
