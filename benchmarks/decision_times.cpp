@@ -1,4 +1,4 @@
-// Times the scheduler's decisions on a generated cluster of four-slot nodes with a generated pile:
+// Times the scheduler's decisions on a generated cluster of four-slot nodes with a generated batch:
 //     decision_times SLOTS JOBS ORDER checkpoints|plain
 // It prints the seconds to fill the empty cluster, the median and the mean seconds to refill the
 // slots of a job that has ended, and the peak megabytes.
@@ -73,11 +73,11 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, bool checkpo
     const SpeedModel model{cluster, scores_from_profile(profile, match_profile(profile, cluster),
                                                         equal_scores(cluster))};
 
-    Submitted pile;
+    Submitted batch;
     std::vector<Seconds> works;
     std::map<std::string, KindId> kinds;
     for (const TraceJob& job : generate_trace(jobs, slots, profile.classes, 0, random)) {
-        pile.jobs.push_back(
+        batch.jobs.push_back(
             {.demand = {job.ranks, Shape::even},
              .job_class = find_class(model.scores, job.job_class).value_or(ClassId{}),
              .estimate = works.emplace_back(job.work),
@@ -86,7 +86,7 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, bool checkpo
     }
     Driver driver(model, order, std::move(works));
     std::vector<Event> submission;
-    submission.emplace_back(std::move(pile));
+    submission.emplace_back(std::move(batch));
     const Seconds fill = driver.time_decision(std::move(submission));
     std::vector<Seconds> times(std::min(refills, jobs / 2));
     for (Seconds& time : times) time = driver.time_refill();

@@ -54,7 +54,7 @@ IdVector<LegId, Time> active_until(const RunSummary& run,
     const auto note = [&](LegId leg, Time time) {
         if (ends.has(leg)) ends[leg] = std::fmax(ends[leg], std::fmin(time, run.legs[leg].end));
     };
-    for (const MeterId id : meters.ids()) note(meters[id].leg, gaps.heard_to(id));
+    for (const MeterId id : meters.ids()) note(meters[id].leg, gaps.read_to(id));
     for (const JobSummary& job : run.jobs) {
         for (const RankSummary& rank : job.ranks) note(run.slots[rank.slot].leg, rank.held.end);
     }
@@ -70,7 +70,7 @@ std::vector<MeterReading> last_silences(const RunSummary& run,
     for (const MeterId id : meters.ids()) {
         const LegId leg = meters[id].leg;
         if (!is_described(meters[id]) || !ends.has(leg)) continue;
-        const Interval silence{std::max(gaps.heard_to(id), run.legs[leg].start), ends[leg]};
+        const Interval silence{std::max(gaps.read_to(id), run.legs[leg].start), ends[leg]};
         if (silence.length() > longest_meter_silence) {
             silences.push_back({id, silence, 0, ReadingSource::missing});
         }

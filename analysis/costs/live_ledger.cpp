@@ -113,7 +113,7 @@ Footprint LiveLedger::charge_readings(Time now) {
 Footprint LiveLedger::charge_silences(Time now) {
     Footprint added;
     for (const MeterId id : meters_.ids()) {
-        const Seconds silence = now - gaps_.heard_to(id);
+        const Seconds silence = now - gaps_.read_to(id);
         if (silence <= longest_meter_silence || !is_described(meters_[id])) continue;
         const auto estimate = gaps_.advance(ledger_.meters()[id], id, now - cpu_use_delay);
         // A meter that cannot be estimated may yet cover its silence with its next reading.

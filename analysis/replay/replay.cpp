@@ -161,7 +161,8 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             if (slots.empty()) return 1.0;
             return scores.steady_score(row.job_class, slots,
                                        {attempt.start, std::fmin(attempt.end, run.run.end)}) *
-                   model.links.penalty(model.links.level_of(slots), sensitivity.locality_penalty);
+                   model.interconnect.penalty(model.interconnect.level_of(slots),
+                                              sensitivity.locality_penalty);
         };
         workload.jobs.push_back({request, 0, past.work(run.run.end, slowdown_of)});
         workload.names.push_back(row.name);

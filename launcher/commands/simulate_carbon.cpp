@@ -38,20 +38,20 @@ analysis::Json fields_of(const CarbonOutcome& outcome, const Layouts& layouts, d
     for (const auto& [grid, mix] : outcome.periods) {
         analysis::Json period{{"start", grid.interval.start},
                               {"carbon_g_per_kwh", grid.value},
-                              {"watts", mix.watts},
+                              {"watts", mix.cost_rate},
                               {"accuracy", mix.accuracy}};
         for (std::size_t i = 0; i < layouts.variants.size(); ++i) {
             period["shares"][layouts.variants[i]] = mix.shares[i];
         }
-        const DeploymentPlan& lineup = outcome.lineups[mix.lineup];
-        for (std::size_t i = 0; i < lineup.size(); ++i) {
-            if (lineup[i].jobs == 0) continue;
+        const DeploymentPlan& plan = outcome.plans[mix.plan];
+        for (std::size_t i = 0; i < plan.size(); ++i) {
+            if (plan[i].jobs == 0) continue;
             const ReplicaConfig& config = layouts.catalogue.configs[i];
             period["lineup"].push_back(
                 {{"variant", layouts.variants[config.deployment]},
                  {"device", layouts.devices[config.kind]},
-                 {"devices", lineup[i].jobs},
-                 {"replicas_each", config.sharings[lineup[i].sharing].replicas}});
+                 {"devices", plan[i].jobs},
+                 {"replicas_each", config.sharings[plan[i].sharing].replicas}});
         }
         periods.push_back(std::move(period));
     }

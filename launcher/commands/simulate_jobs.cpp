@@ -240,7 +240,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
 
     const SpeedModel truth{hardware.cluster, hardware.scores,
                            Interconnect(hardware.cluster, hardware.link_costs)};
-    const SpeedModel belief{hardware.cluster, believed_scores(line, hardware), truth.links};
+    const SpeedModel belief{hardware.cluster, believed_scores(line, hardware), truth.interconnect};
     analysis::Comparison comparison{workload, setting_of(line, policy, workload, hardware.cluster)};
     if (replay) {
         comparison.recorded_makespan = replay->recorded_makespan();

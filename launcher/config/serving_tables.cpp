@@ -241,7 +241,7 @@ Layouts read_layouts(const std::filesystem::path& path, const LatencyTable& late
         if (config == catalogue.configs.end()) {
             config = catalogue.configs.insert(config, {variant, kind, 1, amount("idle_watts")});
         }
-        if (amount("busy_watts") < config->idle_watts || amount("busy_watts") == 0) {
+        if (amount("busy_watts") < config->idle_cost_rate || amount("busy_watts") == 0) {
             table.reject(row, table.column("busy_watts"),
                          "must be the whole device's, and so at least idle_watts");
         }
@@ -249,7 +249,7 @@ Layouts read_layouts(const std::filesystem::path& path, const LatencyTable& late
         SharedLatencyModel& model = models[{variant, lower_case(instance)}];
         if (!model) model = latencies.at(name, instance);
         config->sharings.push_back({count_in(table, row, table.column("replicas"), most_per_device),
-                                    model, amount("busy_watts") - config->idle_watts});
+                                    model, amount("busy_watts") - config->idle_cost_rate});
     }
     return layouts;
 }

@@ -175,9 +175,12 @@ ExitStatus dry_run_leg(Leg& leg) {
     const SpeedModel model{workers.cluster(), scored.scores,
                            Interconnect(workers.cluster(), scored.link_costs)};
     plan_holds_for(leg, model);
-    const Plan plan{model, scored.sources, leg.work.file().list,
-                    dry_run(model, leg.requests, policy_of(leg, workers.now()))};
-    print_result(leg.options.format == Format::json ? plan_as_json(plan) : plan_as_text(plan));
+    const runtime::JobList& list = leg.work.file().list;
+    const Plan plan{model, scored.sources, policy_of(leg, workers.now()),
+                    [&](JobId id) { return list.jobs[id].name; },
+                    [&](JobId id) { return list.jobs[id].command_text(); }};
+    (leg.options.format == Format::json ? print_plan_as_json : print_plan_as_text)(
+        plan, std::move(leg.requests));
     return ExitStatus::done;
 }
 

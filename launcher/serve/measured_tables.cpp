@@ -80,8 +80,8 @@ void write_measured_tables(const record::RunFolder& folder, const ReplicaCandida
                            sharing.replicas);
             }
             layouts.add(variant, catalogue.accuracies[catalogue.variant_of(i)], device,
-                        kind.count / config.slots, sharing.replicas, instance, config.idle_watts,
-                        config.idle_watts + sharing.busy_watts);
+                        kind.count / config.slots, sharing.replicas, instance,
+                        config.idle_cost_rate, config.idle_cost_rate + sharing.busy_cost_rate);
         }
     }
     Sheet batches("batch probability");

@@ -75,7 +75,7 @@ void Replanner::consider(Situation situation, Time now) {
 }
 
 Replanner::Plan Replanner::think(const Situation& situation) {
-    if (!planner_ || planner_->lineups().empty()) return {};
+    if (!planner_ || planner_->plans().empty()) return {};
     MixPlanner& planner = *planner_;
     Forecast forecast = situation.forecast;
     MixQuery query = query_for(goal_, forecast, planner);
@@ -85,18 +85,18 @@ Replanner::Plan Replanner::think(const Situation& situation) {
         query = query_for(goal_, forecast, planner);
         best = planner.best(query);
     }
-    const std::vector<DeploymentPlan>& lineups = planner.lineups();
+    const std::vector<DeploymentPlan>& lineups = planner.plans();
     const auto current =
         static_cast<std::size_t>(std::ranges::find(lineups, lineup_) - lineups.begin());
     if (current < lineups.size() && planner.fits(current, query)) {
         Mix staying = planner.mix_on(current, query);
         const bool is_as_fit =
             staying.fitness >= best.fitness * (best.fitness < 1 ? 1 - least_saving : 1);
-        if (is_as_fit && staying.cost - best.cost <= least_saving * staying.watts) {
+        if (is_as_fit && staying.cost - best.cost <= least_saving * staying.cost_rate) {
             best = std::move(staying);
         }
     }
-    lineup_ = lineups[best.lineup];
+    lineup_ = lineups[best.plan];
     return {lineup_, std::move(best), std::move(forecast)};
 }
 

@@ -90,7 +90,7 @@ ReplicaCandidates::ReplicaCandidates(const ServiceFile& file, Leg& leg)
         }
     }
     constexpr std::size_t enough = 1000;
-    if (lineups_of(on_paper, enough).empty()) {
+    if (deployment_plans(on_paper, enough).empty()) {
         file.jobs.patterns.back().where.reject(fmt::format(
             "the variants' replicas do not fit on {}; lower replicas, raise replicas_per_slot, or "
             "use more slots (--slots-per-node)",

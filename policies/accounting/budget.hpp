@@ -22,7 +22,7 @@ struct Allowance {
 
 struct Spending {
     Footprint footprint;
-    double cloud_usd = 0;  ///< On demand.
+    double cloud_usd = 0;  ///< At the on-demand price.
 
     [[nodiscard]] double in(Currency currency) const;
 };
@@ -32,7 +32,7 @@ public:
     /// The slots are rented from `start`.
     Budget(std::vector<Allowance> allowances, double cloud_usd_per_hour, Time start);
 
-    /// Energy as it is drawn, and all that earlier legs spent.
+    /// Takes energy as it is drawn, and all that earlier legs spent.
     void add(const Spending& more);
 
     [[nodiscard]] Spending spent_by(Time now) const;

@@ -21,7 +21,7 @@ inline constexpr double microjoules_per_joule = 1e6;
 
 /// Where one reading of a meter came from.
 enum class ReadingSource : std::uint8_t {
-    counter,    ///< The hardware counted it.
+    counter,    ///< The hardware counted the energy.
     sampled,    ///< Measured power, integrated over time.
     estimated,  ///< A model.
     missing,
@@ -46,10 +46,10 @@ struct Energy {
 
     [[nodiscard]] Microjoules total() const { return measured + estimated; }
 
-    /// Whether meters were silent for all of it, so that a total of 0 would be false.
+    /// Whether the meters were silent throughout, so that a total of 0 would be false.
     [[nodiscard]] bool is_unknown() const { return total() == 0 && missing_seconds > 0; }
 
-    /// That of its weakest part. With `missing`, the total is only a lower bound.
+    /// The source of the least certain part. With `missing`, the total is only a lower bound.
     [[nodiscard]] EnergySource source() const;
 };
 

@@ -16,13 +16,13 @@ namespace berth {
 inline constexpr double joules_per_kwh = 3.6e6;
 inline constexpr double grams_per_pound = 453.59237;
 
-/// Carbon and money are not numbers if some of the energy fell in a gap of their rate.
+/// Carbon and money are NaN if some of the energy fell in a gap of their rate.
 struct Footprint {
     double energy_kwh = 0;
     double co2_kg = 0;
     double electricity_usd = 0;
-    double forecast_kwh = 0;  ///< Whose intensity was a forecast, for want of an actual one.
-    double fallback_kwh = 0;  ///< Whose intensity was the fallback.
+    double forecast_kwh = 0;  ///< The energy priced at a forecast intensity.
+    double fallback_kwh = 0;  ///< The energy priced at the fallback intensity.
 
     Footprint& operator+=(const Footprint& other);
     [[nodiscard]] Footprint times(double factor) const;
@@ -40,7 +40,7 @@ struct Tariff {
     };
     [[nodiscard]] Period period_at(Time time) const;
 
-    /// Of energy that the devices drew evenly over the interval.
+    /// The footprint of energy that the devices drew evenly over the interval.
     [[nodiscard]] Footprint footprint_of(double device_joules, const Interval& interval) const;
 };
 
@@ -54,7 +54,7 @@ struct CloudCost {
 struct CloudPrice {
     std::string device;
     CloudCost per_hour;
-    std::string basis;  ///< Whose price it is, and of when.
+    std::string basis;  ///< The provider and the date of the price.
 
     [[nodiscard]] CloudCost of(Seconds device_seconds) const;
 };
@@ -64,7 +64,7 @@ struct CloudPrice {
 struct Embodied {
     double kg_per_slot = 0;
     Seconds life = 0;
-    double use_factor = 1;  ///< The share of that life for which it is in use.
+    double use_factor = 1;  ///< The share of `life` for which the hardware is in use.
 
     [[nodiscard]] double kg_for(Seconds slot_seconds) const {
         return kg_per_slot * slot_seconds / (life * use_factor);

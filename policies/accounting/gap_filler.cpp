@@ -10,12 +10,12 @@ constexpr Seconds shortest_trusted_past = 60;
 }  // namespace
 
 void GapFiller::expect(std::size_t meter_count, Time start) {
-    while (pasts_.size() < meter_count) pasts_.add({.heard_to = start, .advanced_to = start});
+    while (pasts_.size() < meter_count) pasts_.add({.read_to = start, .advanced_to = start});
 }
 
 std::optional<MeterReading> GapFiller::fill(const MeterScope& meter, MeterReading reading) {
     Past& past = pasts_[reading.meter];
-    past.heard_to = reading.interval.end;
+    past.read_to = reading.interval.end;
     past.is_working = reading.source != ReadingSource::missing;
     if (past.is_working) {
         past.energy_read += reading.energy;
@@ -35,7 +35,7 @@ std::optional<MeterReading> GapFiller::fill(const MeterScope& meter, MeterReadin
 std::optional<MeterReading> GapFiller::advance(const MeterScope& meter, MeterId id, Time end) {
     Past& past = pasts_[id];
     past.is_working = false;
-    const Time start = std::max(past.heard_to, past.advanced_to);
+    const Time start = std::max(past.read_to, past.advanced_to);
     const auto estimated = estimate(meter, {id, {start, std::max(start, end)}});
     if (estimated) {
         past.advanced_to = estimated->interval.end;
@@ -47,7 +47,7 @@ std::optional<MeterReading> GapFiller::advance(const MeterScope& meter, MeterId 
 Seconds GapFiller::estimated_seconds() const {
     Seconds sum = 0;
     for (const Past& past : pasts_) {
-        sum += past.seconds_missed + std::max(0.0, past.advanced_to - past.heard_to);
+        sum += past.seconds_missed + std::max(0.0, past.advanced_to - past.read_to);
     }
     return sum;
 }

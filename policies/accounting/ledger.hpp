@@ -32,29 +32,29 @@ struct Account {
 /// How much of a reading is the run's.
 struct Charged {
     Microjoules held = 0;
-    Microjoules to_holdings = 0;  ///< Of that.
+    Microjoules to_holdings = 0;  ///< The part of `held` that went to ranks.
 };
 
-/// Readings stream through it, each meter's in order of time, so its memory does not grow with
-/// the length of the run.
+/// Readings stream through the ledger, each meter's in order of time, so its memory does not grow
+/// with the length of the run.
 class Ledger {
 public:
     /// A slot's holdings must not overlap. The tariff must outlive the ledger.
     Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
            const std::vector<Holding>& holdings, const Tariff& tariff);
 
-    /// For a live run, as its workers tell of their meters: all of them so far.
+    /// Replaces the list of meters, which grows in a live run as the workers register theirs.
     void describe(IdVector<MeterId, MeterScope> meters, std::size_t slot_count);
 
-    /// For a live run: one more holding, which lasts until its slot is released. Returns its
-    /// account.
+    /// Adds a holding to a live run, which lasts until its slot is released. Returns the index of
+    /// the holding's account.
     std::size_t hold(SlotId slot, Time start);
     void release(SlotId slot, Time end);
 
-    /// As it becomes known; one that is not a number is passed over.
+    /// Sets a meter's idle power once that is known. NaN is ignored.
     void set_idle_watts(MeterId meter, double watts);
 
-    /// Each slot's in order of time, and before the readings that it overlaps.
+    /// A slot's CPU use must come in order of time, and before the readings that it overlaps.
     void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds);
 
     Charged charge(const MeterReading& reading);
@@ -64,7 +64,7 @@ public:
 
     [[nodiscard]] const IdVector<MeterId, MeterScope>& meters() const { return meters_; }
 
-    /// In the order in which the holdings were given.
+    /// One account for each holding, in the order in which the holdings were given.
     [[nodiscard]] const std::vector<Account>& accounts() const { return accounts_; }
     [[nodiscard]] const Account& unallocated() const { return unallocated_; }
     [[nodiscard]] const Account& other() const { return other_; }

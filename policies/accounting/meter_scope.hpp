@@ -14,16 +14,17 @@ namespace berth {
 /// What a meter's hardware is taken to draw, going by its ratings alone.
 struct RatedPower {
     double watts = 0;
-    double watts_per_busy_thread = 0;  ///< On top of that.
+    double watts_per_busy_thread = 0;  ///< Added to `watts`.
 };
 
 struct MeterScope {
     bool is_gpu = false;
-    bool follows_cpu_time = false;  ///< Above its idle power. Otherwise all follows reservation.
+    /// Power above idle is shared by CPU time. Otherwise all power is shared by reservation.
+    bool follows_cpu_time = false;
     std::optional<double> idle_watts;
-    double held = 1;     ///< The share of its hardware that the run holds.
-    double threads = 0;  ///< Under it, held or not.
-    std::vector<std::pair<SlotId, double>> shares;  ///< Of the part that is held.
+    double held = 1;     ///< The share of the metered hardware that the run holds.
+    double threads = 0;  ///< The hardware threads under the meter, held or not.
+    std::vector<std::pair<SlotId, double>> shares;  ///< Each slot's share of the held part.
     std::optional<RatedPower> rated;
     std::optional<MeterId> rest_of_node;  ///< The meter that counts whatever this one misses.
 
@@ -43,7 +44,7 @@ struct MeterReading {
 
 struct HeldPart {
     Microjoules energy = 0;
-    Microjoules baseline = 0;  ///< Of that energy, what the hardware draws when it is idle.
+    Microjoules baseline = 0;  ///< The part of `energy` that the hardware draws when idle.
     Seconds busy_seconds = 0;
 };
 

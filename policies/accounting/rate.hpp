@@ -29,23 +29,24 @@ public:
 
     [[nodiscard]] bool is_constant() const { return steps_.size() == 1; }
 
-    /// From its first step to its last. Requires that it is not constant.
+    /// The time from the first step to the last. Requires a rate that is not constant.
     [[nodiscard]] Interval extent() const {
         return {steps_.front().interval.end, steps_.back().interval.start};
     }
 
     [[nodiscard]] const Step& at(Time time) const { return during({time, time}).front(); }
 
-    /// At least one step.
+    /// The steps that overlap the interval; always at least one.
     [[nodiscard]] std::span<const Step> during(const Interval& interval) const;
 
-    /// Value times seconds.
+    /// The sum of value x seconds over the interval.
     [[nodiscard]] double integral(const Interval& interval) const;
 
     [[nodiscard]] std::optional<Interval> first_gap(const Interval& interval) const;
 
-    /// The starts in `window` at which the integral over `length` can be least, in order. It is
-    /// linear between them, as it bends only where a start or an end meets a step's edge.
+    /// The starts in `window` at which the integral over `length` can be least, in order. The
+    /// integral is linear between them, as it bends only where a start or an end meets a step's
+    /// edge.
     [[nodiscard]] std::vector<Time> turning_starts(const Interval& window, Seconds length) const;
 
     /// The earliest start in `window`, ends included, with the least integral over `length`.
@@ -53,7 +54,7 @@ public:
     [[nodiscard]] std::optional<Time> best_start(const Interval& window, Seconds length) const;
 
 private:
-    std::vector<Step> steps_;  ///< They cover all time.
+    std::vector<Step> steps_;  ///< Together the steps cover all time.
 };
 
 }  // namespace berth

@@ -12,7 +12,7 @@ namespace berth {
 
 /// One rank's part in a reading.
 struct Claim {
-    double reserved = 0;  ///< Its share of what the run holds x its share of the interval.
+    double reserved = 0;  ///< The rank's share of the held hardware x its share of the interval.
     Seconds cpu_seconds = 0;
 };
 
@@ -23,7 +23,7 @@ struct Split {
 };
 
 /// The microjoules that rounding down leaves go to the largest fractions, the first of them on a
-/// tie. It is an object only to keep its buffers, so a result lasts until the next call.
+/// tie. A splitter reuses its buffers, so a result lasts only until the next call.
 class Splitter {
 public:
     [[nodiscard]] const Split& by_reservation(Microjoules energy, std::span<const Claim> claims);

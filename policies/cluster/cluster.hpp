@@ -35,8 +35,9 @@ struct Gpu {
     double board_share = 1;
     CpuList near_cpus;
     std::vector<std::string> nvlink_peers;  ///< By UUID.
-    double limit_watts = 0;    ///< 0 if unknown. A part of a board has its share of both.
-    double resting_watts = 0;  ///< Its power when the run began; 0 if unknown.
+    /// 0 if unknown. A part of a board has its share of the board's limit and resting power.
+    double limit_watts = 0;
+    double resting_watts = 0;  ///< The power when the run began; 0 if unknown.
     GpuVendor vendor = GpuVendor::nvidia;
     SensorScope sensor_scope = SensorScope::gpu;
 
@@ -51,16 +52,16 @@ struct Gpu {
 
 struct Slot {
     NodeId node{};
-    int number = 0;  ///< On its node, from 0.
+    int number = 0;  ///< The slot's number on its node, from 0.
     WorkerId worker{};
     std::optional<Gpu> gpu;
     CpuList cpus;
     int cores = 1;
     double cpu_threads = 1;  ///< Less than `cpus.size()` where slots have to share a core.
-    int island = 0;          ///< Among its node's; see links.hpp.
+    int island = 0;          ///< The slot's island within its node; see interconnect.hpp.
 
-    /// A gang's slots are all of one clique. Its GPUs are of one vendor, and those on one node can
-    /// open each other, as NCCL and RCCL require.
+    /// A gang's slots are all of one clique. A clique's GPUs are of one vendor, and those on one
+    /// node can open each other, as NCCL and RCCL require.
     std::size_t clique = 0;
 
     [[nodiscard]] bool has_gpu_of(GpuVendor vendor) const { return gpu && gpu->vendor == vendor; }
@@ -73,7 +74,7 @@ struct Node {
     std::string name;
     std::string cpu_model;
     WorkerId lead{};                    ///< The worker that reads the node's shared meters.
-    std::vector<std::string> switches;  ///< From its own upwards, if they are known.
+    std::vector<std::string> switches;  ///< From the node's own switch upwards, if known.
 };
 
 /// Slots are numbered node by node, so a sorted list of them is in rank order.
@@ -91,7 +92,7 @@ struct Cluster {
 
     [[nodiscard]] std::size_t clique_count() const;
 
-    /// As in "node3:1".
+    /// A slot's name for people, such as "node3:1".
     [[nodiscard]] std::string label(SlotId slot) const;
 
     /// Sorted slots, split into one list a node.
@@ -101,7 +102,8 @@ struct Cluster {
     [[nodiscard]] Pool pool_of(std::string_view device, std::uint64_t least_memory_bytes) const;
 };
 
-/// A slot of which only a profile or a record tells. The GPU's name gives its vendor.
+/// Gives the slot a GPU that is known only from a profile or a record. The GPU's name gives its
+/// vendor.
 [[nodiscard]] Slot with_described_gpu(Slot slot, Gpu gpu);
 
 /// Whether every word of `model` is a word of `device_name`, ignoring case and punctuation:

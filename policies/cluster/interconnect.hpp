@@ -3,7 +3,7 @@
 //   1  a node
 //   2  the nodes under one switch; all of them, where no switches are known
 //   3+ the levels above that, up to the whole cluster
-// A job's collectives run at the pace of the lowest level that holds all of its slots.
+// A job's collectives run at the speed of the lowest level that holds all of its slots.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,7 @@ public:
         return groups_[level][slot];
     }
 
-    /// Requires at least one slot.
+    /// The lowest level that holds all the slots. Requires at least one slot.
     [[nodiscard]] std::size_t level_of(const Slots& slots) const;
 
     /// A job that spends a share f of its time in collectives is slowed by 1 + f x (cost - 1).
@@ -51,13 +51,14 @@ public:
     /// The locality penalty of a job that was seen to spend `share` of its time in collectives.
     [[nodiscard]] double penalty_from_share(double share, std::size_t level_seen) const;
 
-    /// That of a job which has not been seen yet: PAL's, unless the network's cost rules that out.
+    /// The locality penalty of a job that has not been seen yet: PAL's, unless the network's cost
+    /// rules that out.
     [[nodiscard]] double typical_penalty() const { return typical_penalty_; }
 
 private:
     std::vector<IdVector<SlotId, std::uint32_t>> groups_;
     std::vector<double> costs_;
-    std::vector<double> reach_;  ///< (cost - 1) over that of the network level.
+    std::vector<double> reach_;  ///< Each level's (cost - 1) over the network level's.
     double typical_penalty_ = default_locality_penalty;
 };
 

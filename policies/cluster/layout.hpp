@@ -19,7 +19,7 @@ struct Inventory {
     std::vector<CpuList> numa_domains;
     std::vector<std::string> switches;  ///< From the node's own upwards.
 
-    /// The GPUs that no control group keeps from it. They include any that a variable hides.
+    /// The GPUs that no control group keeps from the worker, including any that a variable hides.
     std::vector<std::string> reachable_gpus;
 
     /// `cores` before the launcher's binding was undone; empty if it was not.
@@ -35,7 +35,7 @@ struct Inventory {
     }
 };
 
-/// Some alike jobs that ask for cores and no GPU.
+/// A group of identical jobs that ask for cores and no GPU.
 struct CpuJobs {
     std::size_t count = 1;
     std::size_t ranks = 1;

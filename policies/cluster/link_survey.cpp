@@ -6,7 +6,8 @@
 
 namespace berth {
 
-std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster, const Interconnect& links) {
+std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster,
+                            const Interconnect& interconnect) {
     std::map<std::tuple<std::uint32_t, bool, std::size_t>, Slots> unpaired;
     std::set<NodeId> used;
     std::vector<Slots> pairs;
@@ -14,11 +15,12 @@ std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster, const Int
         const Slot& slot = cluster.slots[id];
         const bool is_mig_device = slot.gpu && slot.gpu->is_mig_device();
         if (used.contains(slot.node) || !slot.runs_built_ins() || is_mig_device) continue;
-        Slots& waiting = unpaired[{links.group(level, id), slot.gpu.has_value(), slot.clique}];
+        Slots& waiting =
+            unpaired[{interconnect.group(level, id), slot.gpu.has_value(), slot.clique}];
         std::erase_if(waiting,
                       [&](SlotId other) { return used.contains(cluster.slots[other].node); });
         const auto partner = std::ranges::find(
-            waiting, level, [&](SlotId other) { return links.level_of({other, id}); });
+            waiting, level, [&](SlotId other) { return interconnect.level_of({other, id}); });
         if (partner == waiting.end()) {
             waiting.push_back(id);
             continue;

@@ -17,13 +17,13 @@ struct LinkSample {
 /// Pairs of slots that meet at just that level, and can run the built-in collectives together. No
 /// node is in two of them, so they can be measured at once.
 [[nodiscard]] std::vector<Slots> pairs_at(std::size_t level, const Cluster& cluster,
-                                          const Interconnect& links);
+                                          const Interconnect& interconnect);
 
 [[nodiscard]] std::map<std::size_t, double> median_bandwidths(
     const std::vector<LinkSample>& samples);
 
-/// Against the best link within a node. Empty if no node has two slots, as there is then no choice
-/// between staying on one and spreading.
+/// Each level's cost relative to the best link within a node. Empty if no node has two slots, as
+/// there is then no choice between staying on one node and spreading.
 [[nodiscard]] LinkCosts link_costs_of(const std::vector<LinkSample>& samples);
 
 }  // namespace berth

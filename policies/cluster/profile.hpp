@@ -15,13 +15,13 @@ struct ProfileRow {
     int slot = 0;
     std::string uuid;
     std::vector<double> scores;  ///< One for each of the profile's classes.
-    std::vector<double> bins;    ///< The same, or none; 0 for a class that has no bins.
-    std::vector<double> noise;   ///< The same: the standard deviation of one measurement.
+    std::vector<double> bins;    ///< One for each class, or none; 0 for a class without bins.
+    std::vector<double> noise;   ///< For each class, the standard deviation of one measurement.
     std::string device;
     std::uint64_t memory_bytes = 0;
     std::optional<int> island;
-    std::vector<std::string> switches;  ///< From its node's own upwards.
-    std::size_t line = 0;               ///< In its file.
+    std::vector<std::string> switches;  ///< From the node's own switch upwards.
+    std::size_t line = 0;               ///< The row's line in the profile's file.
 };
 
 struct Profile {
@@ -30,11 +30,11 @@ struct Profile {
     LinkCosts link_costs;
 };
 
-/// Each slot's row, or null. They point into the profile.
+/// For each slot, a pointer to its row in the profile, or null.
 using ProfileMatch = IdVector<SlotId, const ProfileRow*>;
 
-/// By UUID, or else by node and slot number. A node goes by its name, with or without its domain,
-/// or else by its place in the allocation, from 0.
+/// Matches slots to rows by UUID, or else by node and slot number. A node goes by its name, with or
+/// without its domain, or else by its place in the allocation, from 0.
 [[nodiscard]] ProfileMatch match_profile(const Profile& profile, const Cluster& cluster);
 
 /// A slot without a row gets its `probed` score, scaled by how the other slots' rows compare with
@@ -48,7 +48,7 @@ void adopt_layout(const ProfileMatch& match, Cluster& cluster);
 /// The cluster that a profile describes, without pools. A slot with no device is a GPU.
 [[nodiscard]] Cluster cluster_of(const Profile& profile);
 
-/// In lower case and without its domain.
+/// The host's name in lower case, without its domain.
 [[nodiscard]] std::string short_host_name(const std::string& host);
 
 }  // namespace berth

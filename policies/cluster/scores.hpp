@@ -19,7 +19,7 @@ inline constexpr std::array probed_classes{compute_class, memory_class, mixed_cl
 struct ClassScores {
     std::string name;
     IdVector<SlotId, double> of;
-    IdVector<SlotId, double> bins;  ///< PAL's, if a profile gave them.
+    IdVector<SlotId, double> bins;  ///< PAL's bins, if a profile gave them.
 };
 
 using Scores = IdVector<ClassId, ClassScores>;

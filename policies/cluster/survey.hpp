@@ -14,14 +14,15 @@ using SlotRates = IdVector<SlotId, std::optional<ProbeRates>>;
 /// Each slot's median over the rounds in which its probe worked. Requires at least one round.
 [[nodiscard]] SlotRates median_rates(const std::vector<SlotRates>& rounds);
 
-/// A row for each slot, in order. Its noise is the standard deviation of its score over the rounds.
+/// A profile with a row for each slot, in order. A row's noise is the standard deviation of its
+/// score over the rounds.
 [[nodiscard]] Profile profile_of(const Cluster& cluster, const std::vector<SlotRates>& rounds,
                                  const std::vector<LinkSample>& links);
 
 struct Outlier {
     SlotId slot{};
     std::size_t job_class = 0;
-    double slower_by = 0;  ///< As a share, than the typical slot with the same device.
+    double slower_by = 0;  ///< A share of the typical time of slots with the same device.
 };
 
 /// Slots that are slower than others of their device by more than a tenth, and by more than their

@@ -8,15 +8,15 @@
 
 namespace berth {
 
-/// The standard fixes its engines' output but not its distributions', and a seed should mean the
-/// same run with any compiler.
+/// Seeded random numbers. The standard fixes its engines' output but not its distributions', so
+/// these are written out: a seed should mean the same run with any compiler.
 class Random {
 public:
     explicit Random(std::uint64_t seed) : engine_(seed) {}
 
     [[nodiscard]] std::size_t below(std::size_t limit) { return engine_() % limit; }
 
-    /// Between 0 and 1, and never either.
+    /// A uniform number strictly between 0 and 1.
     [[nodiscard]] double fraction() {
         return (static_cast<double>(engine_() >> 12U) + 0.5) * 0x1p-52;
     }

@@ -1,4 +1,4 @@
-// Each requires at least one value.
+// Summary statistics. Each function requires at least one value.
 #pragma once
 
 #include <algorithm>
@@ -30,7 +30,7 @@ namespace berth {
     return sum;
 }
 
-/// A sample's; 0 for a single value.
+/// The sample standard deviation; 0 for a single value.
 [[nodiscard]] inline double standard_deviation(const std::vector<double>& values) {
     return values.size() == 1 ? 0
                               : std::sqrt(scatter(values) / static_cast<double>(values.size() - 1));

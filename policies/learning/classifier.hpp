@@ -10,23 +10,26 @@
 
 namespace berth {
 
-/// A rule of thumb, which has not been calibrated on hardware. A job that mostly waits, for its
-/// host or for collectives, feels a slow GPU as little as a memory-bound one.
+/// The class that a GPU's use suggests, by a rule of thumb that has not been calibrated on
+/// hardware. A job that mostly waits, for its host or for collectives, feels a slow GPU as little
+/// as a memory-bound one.
 [[nodiscard]] std::string_view class_by_utilisation(const Utilisation& use,
                                                     double collective_share);
 
 class Classifier {
 public:
-    /// Both give the class, if the evidence so far points to one.
+    /// Returns the name of the class that the GPU's use so far points to, if any.
     [[nodiscard]] std::optional<std::string_view> observe(const Utilisation& use,
                                                           double collective_share);
 
-    /// That whose scores explain the differences in time between slots clearly better than the
-    /// sample's own class does. This is direct evidence, so utilisation is then no longer heeded.
+    /// Returns the class whose scores explain the differences in time between slots clearly better
+    /// than the sample's own class does. That is direct evidence, so utilisation is ignored from
+    /// then on.
     [[nodiscard]] std::optional<ClassId> observe(const StepSample& sample, const Scores& scores);
 
 private:
-    using Times = std::vector<std::pair<SlotId, double>>;  ///< Logarithms.
+    /// The logarithm of each slot's step time.
+    using Times = std::vector<std::pair<SlotId, double>>;
 
     [[nodiscard]] double misfit(const ClassScores& scores) const;
 

@@ -25,7 +25,7 @@ constexpr Seconds fading_period = 30;
 constexpr std::size_t least_siblings = 3;
 constexpr std::size_t most_siblings = 16;
 
-/// A lone rank's pace follows its small changes this fast, as they are more likely its own.
+/// A lone rank's baseline follows its small changes this fast, as they are more likely its own.
 constexpr double drift = 0.1;
 
 std::vector<double> within(const std::vector<double>& values, double centre, double distance) {
@@ -51,22 +51,25 @@ ScoreLearner::Track& ScoreLearner::track(ClassId job_class, SlotId slot) {
     return tracks_.try_emplace({job_class, slot}, Track{prior, prior, prior}).first->second;
 }
 
-/// Siblings vouch for a pace if most of them agree on it, and they also differ among themselves in
-/// each parameter in which this job differs from them, which shows that it does not matter.
-std::optional<double> ScoreLearner::siblings_pace(const StepSample& sample) {
+/// Siblings vouch for a baseline if most of them agree on it, and they also differ among themselves
+/// in each parameter in which this job differs from them, which shows that it does not matter.
+std::optional<double> ScoreLearner::siblings_baseline(const StepSample& sample) {
     const std::vector<std::uint32_t>& own = sample.point;
     std::vector<const Sibling*> others;
-    std::vector<double> paces;
+    std::vector<double> baselines;
     for (const Sibling& sibling : siblings_[{sample.kind, sample.slots.size(), sample.job_class}]) {
         // In a resumed study, only the trials of earlier legs have a point.
         if (sibling.job == sample.job || sibling.point.size() != own.size()) continue;
-        paces.push_back(others.emplace_back(&sibling)->pace);
+        baselines.push_back(others.emplace_back(&sibling)->baseline);
     }
     if (others.size() < least_siblings) return std::nullopt;
-    const double middle = low_median(paces);
-    std::erase_if(others,
-                  [&](const Sibling* other) { return std::abs(other->pace - middle) > agreeing; });
-    if (others.size() < least_siblings || 3 * others.size() < 2 * paces.size()) return std::nullopt;
+    const double middle = low_median(baselines);
+    std::erase_if(others, [&](const Sibling* other) {
+        return std::abs(other->baseline - middle) > agreeing;
+    });
+    if (others.size() < least_siblings || 3 * others.size() < 2 * baselines.size()) {
+        return std::nullopt;
+    }
 
     for (std::size_t axis = 0; axis < own.size(); ++axis) {
         const std::uint32_t first = others.front()->point.at(axis);
@@ -74,108 +77,115 @@ std::optional<double> ScoreLearner::siblings_pace(const StepSample& sample) {
             others, [&](const Sibling* other) { return other->point.at(axis) == first; });
         if (all_alike && own[axis] != first) return std::nullopt;
     }
-    return mean(within(paces, middle, agreeing));
+    return mean(within(baselines, middle, agreeing));
 }
 
-void ScoreLearner::note_sibling(const StepSample& sample, double pace) {
+void ScoreLearner::note_sibling(const StepSample& sample, double baseline) {
     std::deque<Sibling>& siblings = siblings_[{sample.kind, sample.slots.size(), sample.job_class}];
     std::erase_if(siblings, [&](const Sibling& sibling) { return sibling.job == sample.job; });
-    siblings.push_back({sample.job, sample.point, pace});
+    siblings.push_back({sample.job, sample.point, baseline});
     if (siblings.size() > most_siblings) siblings.pop_front();
 }
 
 std::vector<Rescored> ScoreLearner::observe(Time now, const StepSample& sample) {
-    const auto past = paces_.find(sample.job);
-    if (past != paces_.end() && past->second.job_class != sample.job_class) paces_.erase(past);
-    std::vector<Rescored> news;
-    if (sample.slots.size() == 1) {
-        observe_alone(now, sample, news);
-    } else {
-        observe_gang(now, sample, news);
+    const auto past = baselines_.find(sample.job);
+    if (past != baselines_.end() && past->second.job_class != sample.job_class) {
+        baselines_.erase(past);
     }
-    return news;
+    std::vector<Rescored> changes;
+    if (sample.slots.size() == 1) {
+        observe_alone(now, sample, changes);
+    } else {
+        observe_gang(now, sample, changes);
+    }
+    return changes;
 }
 
-void ScoreLearner::observe_gang(Time now, const StepSample& sample, std::vector<Rescored>& news) {
+void ScoreLearner::observe_gang(Time now, const StepSample& sample,
+                                std::vector<Rescored>& changes) {
     std::vector<double> residuals(sample.slots.size());
     for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
         residuals[rank] = std::log(sample.compute_seconds[rank]) -
                           track(sample.job_class, sample.slots[rank]).level;
     }
-    const auto past = paces_.find(sample.job);
-    const bool past_settles_a_tie = residuals.size() == 2 && past != paces_.end();
+    const auto past = baselines_.find(sample.job);
+    const bool past_settles_a_tie = residuals.size() == 2 && past != baselines_.end();
     const double middle = past_settles_a_tie
                               ? low_median({residuals[0], residuals[1], past->second.own})
                               : low_median(residuals);
     const std::vector<double> ordinary = within(residuals, middle, surprising);
-    double pace = ordinary.empty() ? middle : mean(ordinary);
-    note_sibling(sample, pace);
+    double baseline = ordinary.empty() ? middle : mean(ordinary);
+    note_sibling(sample, baseline);
 
     // Against its own ranks alone, a gang could not tell that all of its slots are a little slow.
-    std::optional<double> expected = siblings_pace(sample);
-    if (!expected && past != paces_.end()) expected = past->second.own;
-    if (expected && std::abs(pace - *expected) <= agreeing) {
-        pace = std::lerp(*expected, pace, drift);
+    std::optional<double> expected = siblings_baseline(sample);
+    if (!expected && past != baselines_.end()) expected = past->second.own;
+    if (expected && std::abs(baseline - *expected) <= agreeing) {
+        baseline = std::lerp(*expected, baseline, drift);
     }
-    paces_[sample.job] = {pace, sample.job_class};
+    baselines_[sample.job] = {baseline, sample.job_class};
     for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
-        weigh(now, sample.job_class, sample.slots[rank], residuals[rank] - pace, news);
+        weigh(now, sample.job_class, sample.slots[rank], residuals[rank] - baseline, changes);
     }
 }
 
 /// Starts afresh on a new slot. If the job is as slow there as on the one that it blamed, the
 /// slowness is its own, and that slot is cleared.
-ScoreLearner::Pace& ScoreLearner::lone_pace(Time now, const StepSample& sample, double residual,
-                                            std::vector<Rescored>& news) {
-    Pace fresh{residual, sample.job_class, sample.slots.front()};
-    Pace& pace = paces_.try_emplace(sample.job, fresh).first->second;
-    if (pace.slot == fresh.slot) return pace;
+ScoreLearner::Baseline& ScoreLearner::lone_baseline(Time now, const StepSample& sample,
+                                                    double residual,
+                                                    std::vector<Rescored>& changes) {
+    Baseline fresh{residual, sample.job_class, sample.slots.front()};
+    Baseline& baseline = baselines_.try_emplace(sample.job, fresh).first->second;
+    if (baseline.slot == fresh.slot) return baseline;
 
-    fresh.is_unlike_siblings = pace.is_unlike_siblings;
-    if (pace.level_before_blame && residual - pace.own > surprising) {
+    fresh.is_unlike_siblings = baseline.is_unlike_siblings;
+    if (baseline.level_before_blame && residual - baseline.own > surprising) {
         fresh.is_unlike_siblings = true;
-        Track& blamed = track(sample.job_class, pace.slot);
-        blamed.level = *pace.level_before_blame;
+        Track& blamed = track(sample.job_class, baseline.slot);
+        blamed.level = *baseline.level_before_blame;
         publish(
-            sample.job_class, pace.slot,
+            sample.job_class, baseline.slot,
             std::exchange(blamed.is_named_slow, false) ? SlotVerdict::cleared : SlotVerdict::none,
-            news);
-        share_with_other_classes(now, sample.job_class, pace.slot, news);
+            changes);
+        share_with_other_classes(now, sample.job_class, baseline.slot, changes);
     }
-    return pace = fresh;
+    return baseline = fresh;
 }
 
-void ScoreLearner::observe_alone(Time now, const StepSample& sample, std::vector<Rescored>& news) {
+void ScoreLearner::observe_alone(Time now, const StepSample& sample,
+                                 std::vector<Rescored>& changes) {
     Track& seen = track(sample.job_class, sample.slots.front());
     const double time = std::log(sample.compute_seconds.front());
     const double level = seen.level;
     const double residual = time - level;
-    Pace& pace = lone_pace(now, sample, residual, news);
-    if (const auto vouched = pace.is_unlike_siblings ? std::nullopt : siblings_pace(sample)) {
-        pace.own = *vouched;
-        pace.is_anchored = true;
+    Baseline& baseline = lone_baseline(now, sample, residual, changes);
+    if (const auto vouched =
+            baseline.is_unlike_siblings ? std::nullopt : siblings_baseline(sample)) {
+        baseline.own = *vouched;
+        baseline.is_anchored = true;
     }
 
-    double surprise = residual - pace.own;
+    double surprise = residual - baseline.own;
     if (surprise < -surprising) {
         // A job that gets faster than its slot was ever thought to be has only warmed up.
         surprise = std::max(surprise, std::min(0.0, std::min(seen.prior, 0.0) - level));
-        pace.own = residual - surprise;
+        baseline.own = residual - surprise;
     }
-    if (!pace.is_anchored && std::abs(surprise) <= surprising) {
-        pace.own += drift * surprise;
+    if (!baseline.is_anchored && std::abs(surprise) <= surprising) {
+        baseline.own += drift * surprise;
         seen.held_surprise = 0;
-    } else if (weigh(now, sample.job_class, pace.slot, surprise, news)) {
-        pace.is_anchored = true;
-        pace.level_before_blame =
-            surprise > 0 ? std::optional(pace.level_before_blame.value_or(level)) : std::nullopt;
+    } else if (weigh(now, sample.job_class, baseline.slot, surprise, changes)) {
+        baseline.is_anchored = true;
+        baseline.level_before_blame =
+            surprise > 0 ? std::optional(baseline.level_before_blame.value_or(level))
+                         : std::nullopt;
     }
     note_sibling(sample, time - seen.level);
 }
 
 /// True if the slot has changed.
 bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surprise,
-                         std::vector<Rescored>& news) {
+                         std::vector<Rescored>& changes) {
     Track& seen = track(job_class, slot);
     const bool is_large = std::abs(surprise) > surprising;
     const double held = std::exchange(seen.held_surprise, 0);
@@ -199,16 +209,16 @@ bool ScoreLearner::weigh(Time now, ClassId job_class, SlotId slot, double surpri
     if (std::exchange(seen.is_named_slow, is_slow) != is_slow) {
         verdict = is_slow ? SlotVerdict::slow : SlotVerdict::recovered;
     }
-    publish(job_class, slot, verdict, news);
+    publish(job_class, slot, verdict, changes);
     if (is_large || verdict != SlotVerdict::none) {
-        share_with_other_classes(now, job_class, slot, news);
+        share_with_other_classes(now, job_class, slot, changes);
     }
     return is_large;
 }
 
 /// What slows one class probably slows the others, until they have seen for themselves.
 void ScoreLearner::share_with_other_classes(Time now, ClassId job_class, SlotId slot,
-                                            std::vector<Rescored>& news) {
+                                            std::vector<Rescored>& changes) {
     const Track seen = track(job_class, slot);
     for (const ClassId id : priors_.ids()) {
         Track& other = track(id, slot);
@@ -223,24 +233,24 @@ void ScoreLearner::share_with_other_classes(Time now, ClassId job_class, SlotId 
                  .published = other.published,
                  .faded_to = now,
                  .is_borrowed = true};
-        publish(id, slot, SlotVerdict::none, news);
+        publish(id, slot, SlotVerdict::none, changes);
     }
 }
 
 void ScoreLearner::publish(ClassId job_class, SlotId slot, SlotVerdict verdict,
-                           std::vector<Rescored>& news) {
+                           std::vector<Rescored>& changes) {
     Track& known = track(job_class, slot);
     if (verdict == SlotVerdict::none &&
         std::abs(known.level - known.published) < worth_publishing) {
         return;
     }
     known.published = known.level;
-    news.push_back({slot, job_class, std::exp(known.level), verdict});
+    changes.push_back({slot, job_class, std::exp(known.level), verdict});
 }
 
 std::vector<Rescored> ScoreLearner::fade(Time now) {
-    std::vector<Rescored> news;
-    if (now - faded_to_ < fading_period) return news;
+    std::vector<Rescored> changes;
+    if (now - faded_to_ < fading_period) return changes;
     faded_to_ = now;
     for (auto& [key, known] : tracks_) {
         if (known.faded_to >= now) continue;
@@ -249,10 +259,10 @@ std::vector<Rescored> ScoreLearner::fade(Time now) {
         known.level = std::lerp(known.prior, known.level, kept);
         known.samples = std::lerp(1.0, known.samples, kept);
         if (std::abs(known.level - known.published) >= worth_publishing) {
-            publish(key.first, key.second, SlotVerdict::none, news);
+            publish(key.first, key.second, SlotVerdict::none, changes);
         }
     }
-    return news;
+    return changes;
 }
 
 }  // namespace berth

@@ -1,9 +1,9 @@
-// What accuracy is worth, in watts, at the grid's present intensity.
+// What accuracy is worth, as a cost rate, at the grid's present intensity.
 //
 // With a weight a, it follows from the objective of Clover (Li et al., SC 2023, arXiv 2304.09781),
 // in which "base" is the most accurate variant alone:
-//     (1 - a) (1 - watts x intensity / (base watts x 250)) - a (base accuracy - accuracy) / base
-//     accuracy
+//     (1 - a) (1 - cost_rate x intensity / (base cost_rate x 250))
+//         - a (base accuracy - accuracy) / base accuracy
 //
 // With a floor, it is the price in grams at which the coming day's mean accuracy stays on the
 // floor. Accuracy above the floor is saved up in clean hours and spent in dirty ones, and never
@@ -19,7 +19,7 @@ namespace berth {
 
 struct AccuracyGoal {
     double weight = 1;            ///< From 0, for the least carbon, to 1, for the most accuracy.
-    std::optional<double> floor;  ///< If there is one, the weight plays no part.
+    std::optional<double> floor;  ///< The least mean accuracy. With a floor, the weight is unused.
 };
 
 struct Forecast {
@@ -28,19 +28,19 @@ struct Forecast {
     std::vector<std::size_t> slots;
     double intensity = 0;  ///< Grams a kWh, now.
 
-    /// These are for a floor.
-    std::vector<Rate::Step> ahead;  ///< From now on, without gaps.
+    /// The remaining members are used only with a floor.
+    std::vector<Rate::Step> ahead;  ///< The intensity from now on, without gaps.
     Seconds commitment = 0;         ///< For how long the plan may stand.
     double credit = 0;  ///< The sum of accuracy less the floor, over the requests so far.
 };
 
-/// The next day's steps, up to `end` or the first gap. At least one.
+/// The grid's steps over the next day, up to `end` or the first gap; at least one.
 [[nodiscard]] std::vector<Rate::Step> day_ahead(const Rate& grid, Time now, Time end = never);
 
 [[nodiscard]] MixQuery query_for(const AccuracyGoal& goal, const Forecast& forecast,
                                  MixPlanner& planner);
 
-/// The most accurate mix, at the least power.
+/// The query for the most accurate mix at the least cost rate.
 [[nodiscard]] MixQuery base_query(const Forecast& forecast, const Catalogue& catalogue);
 
 /// Clover's objective.

@@ -27,15 +27,15 @@ std::size_t distance(const DeploymentPlan& one, const DeploymentPlan& other) {
 
 }  // namespace
 
-std::size_t Annealer::neighbour_of(std::size_t lineup) {
-    const std::vector<DeploymentPlan>& lineups = planner_->lineups();
+std::size_t Annealer::neighbour_of(std::size_t plan) {
+    const std::vector<DeploymentPlan>& plans = planner_->plans();
     std::vector<std::size_t> near;
-    for (std::size_t other = 0; other < lineups.size(); ++other) {
-        if (other != lineup && distance(lineups[lineup], lineups[other]) <= farthest_neighbour) {
+    for (std::size_t other = 0; other < plans.size(); ++other) {
+        if (other != plan && distance(plans[plan], plans[other]) <= farthest_neighbour) {
             near.push_back(other);
         }
     }
-    return near.empty() ? lineup : near[random_.below(near.size())];
+    return near.empty() ? plan : near[random_.below(near.size())];
 }
 
 const Mix& Annealer::plan(const MixQuery& query, double intensity) {
@@ -47,16 +47,16 @@ const Mix& Annealer::plan(const MixQuery& query, double intensity) {
         return score - std::abs(score) * (1 - mix.fitness);
     };
 
-    best_ = planner_->mix_on(best_.lineup, query);
-    for (const std::size_t lineup : tried_) {
-        best_ = std::min(best_, planner_->mix_on(lineup, query), std::mem_fn(&Mix::is_better_than));
+    best_ = planner_->mix_on(best_.plan, query);
+    for (const std::size_t plan : tried_) {
+        best_ = std::min(best_, planner_->mix_on(plan, query), std::mem_fn(&Mix::is_better_than));
     }
     Mix current = best_;
     const std::size_t last_trial = tried_.size() + most_trials;
     double temperature = first_temperature;
     for (int idle = 0; idle < most_steps_without_gain && tried_.size() < last_trial; ++idle) {
-        Mix next = planner_->mix_on(neighbour_of(current.lineup), query);
-        tried_.insert(next.lineup);
+        Mix next = planner_->mix_on(neighbour_of(current.plan), query);
+        tried_.insert(next.plan);
         if (next.is_better_than(best_)) {
             best_ = next;
             idle = -1;

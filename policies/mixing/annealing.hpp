@@ -1,5 +1,5 @@
 // The baseline for a plan of least carbon: the simulated annealing of Clover (Li et al., SC 2023,
-// arXiv 2304.09781), among the same lineups as berth's planner and with the same scores.
+// arXiv 2304.09781), among the same plans as berth's planner and with the same scores.
 #pragma once
 
 #include <set>
@@ -10,7 +10,7 @@ namespace berth {
 
 class Annealer {
 public:
-    /// The planner must outlive it. `base` is the most accurate mix, from which it starts.
+    /// The planner must outlive the annealer. The search starts from `base`, the most accurate mix.
     Annealer(MixPlanner& planner, double weight, Mix base, std::uint64_t seed)
         : planner_(&planner),
           weight_(weight),
@@ -18,14 +18,14 @@ public:
           best_(base_),
           random_(seed) {}
 
-    /// It searches again only if the intensity has moved enough since it last did.
+    /// Searches again only if the intensity has moved enough since the last search.
     [[nodiscard]] const Mix& plan(const MixQuery& query, double intensity);
 
-    /// Lineups that it has tried. Clover runs each of them live.
+    /// How many plans have been tried. Clover runs each of them live.
     [[nodiscard]] std::size_t trials() const { return tried_.size(); }
 
 private:
-    [[nodiscard]] std::size_t neighbour_of(std::size_t lineup);
+    [[nodiscard]] std::size_t neighbour_of(std::size_t plan);
 
     MixPlanner* planner_;
     double weight_;

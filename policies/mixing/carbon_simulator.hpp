@@ -20,7 +20,7 @@ struct CarbonScenario {
     AccuracyGoal goal;
     double load = 0;
     Rate grid;
-    Interval span;  ///< In which the grid has no gap.
+    Interval span;  ///< The time to simulate, in which the grid must have no gap.
     std::uint64_t seed = 0;
 };
 
@@ -30,16 +30,17 @@ struct CarbonOutcome {
         Mix mix;
     };
     std::vector<Period> periods;
-    std::vector<DeploymentPlan> lineups;
+    std::vector<DeploymentPlan> plans;
 
-    double grams = 0;  ///< Before PUE, as are the others.
+    double grams = 0;  ///< All grams here are before PUE.
     double accuracy = 0;
-    double score = 0;  ///< Clover's, if the goal is a weight.
+    double score = 0;  ///< Clover's objective, if the goal is a weight.
     bool carries_the_load = true;
     std::size_t trials = 0;
     std::size_t switches = 0;
 
-    /// Of the best mixes that never change: the most accurate, and one as accurate as this.
+    /// For comparison, the best mixes that never change: `base` is the most accurate, and `fixed`
+    /// is as accurate as this outcome.
     double base_grams = 0;
     double base_accuracy = 0;
     double fixed_grams = 0;

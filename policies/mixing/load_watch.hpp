@@ -13,21 +13,22 @@ class LoadWatch {
 public:
     struct Tally {
         Time time = 0;
-        std::int64_t offered = 0;  ///< Since the start, as are those that were missed.
+        std::int64_t offered = 0;  ///< Both counts are of requests since the start.
         std::int64_t missed = 0;
     };
 
     /// `expected` counts as the load at `start`.
     LoadWatch(Seconds hold, double on_time_target, double expected, Time start);
 
-    /// Misses count only while `is_settled`, as those of a plan that is being taken up say nothing
-    /// of it.
+    /// Misses count only while `is_settled`, since misses during a change of plan say nothing of
+    /// the new plan.
     void add(const Tally& tally, bool is_settled);
 
-    /// In requests a second, on a ladder of steps of 10%, so that noise does not move it.
+    /// The load in requests a second, on a ladder of steps of 10% so that noise does not move it.
     [[nodiscard]] double load() const;
 
-    /// It grows while requests are missed, as they are when traffic is burstier than Poisson's.
+    /// The factor of spare capacity. It grows while requests are missed, as they are when traffic
+    /// is burstier than Poisson's.
     [[nodiscard]] double headroom() const { return headroom_; }
 
 private:
@@ -41,7 +42,7 @@ private:
     Seconds hold_;
     double allowed_share_;
     Tally last_;
-    std::deque<Peak> peaks_;  ///< By time, and by falling rate.
+    std::deque<Peak> peaks_;  ///< In order of time, which is also by falling rate.
     double headroom_ = usual_headroom;
     Time pressed_at_ = -never;
 };

@@ -10,7 +10,7 @@
 namespace berth {
 namespace {
 
-constexpr std::size_t most_lineups = 30'000;
+constexpr std::size_t most_plans = 30'000;
 constexpr double capacity_precision = 0.02;
 constexpr double rounding = 1e-9;
 
@@ -22,12 +22,12 @@ constexpr double least_capacity = 1e-3;
 MixPlanner::MixPlanner(Catalogue catalogue, LoadTest test)
     : catalogue_(std::move(catalogue)),
       test_(std::move(test)),
-      lineups_(lineups_of(catalogue_, most_lineups)) {
+      plans_(deployment_plans(catalogue_, most_plans)) {
     std::map<DeploymentPlan, std::size_t> known;
-    for (const DeploymentPlan& lineup : lineups_) {
+    for (const DeploymentPlan& plan : plans_) {
         std::vector<std::size_t>& pools = pools_of_.emplace_back();
         for (std::size_t variant = 0; variant < catalogue_.accuracies.size(); ++variant) {
-            DeploymentPlan own = lineup;
+            DeploymentPlan own = plan;
             for (std::size_t i = 0; i < own.size(); ++i) {
                 if (catalogue_.variant_of(i) != variant) own[i] = {};
             }
@@ -46,8 +46,8 @@ MixPlanner::Pool MixPlanner::pool_of(const DeploymentPlan& uses) const {
         const Sharing& sharing = config.sharings[uses[i].sharing];
         const auto jobs = static_cast<double>(uses[i].jobs);
         pool.replicas.push_back({sharing.model, uses[i].jobs * sharing.replicas});
-        pool.idle_watts += jobs * config.idle_watts;
-        pool.busy_watts += jobs * sharing.busy_watts;
+        pool.idle_cost_rate += jobs * config.idle_cost_rate;
+        pool.busy_cost_rate += jobs * sharing.busy_cost_rate;
         pool.plain_rate +=
             jobs * static_cast<double>(sharing.replicas) /
             test_.sizes.mean_of([&](std::size_t items) { return sharing.model->mean(items); });
@@ -59,8 +59,8 @@ MixPlanner::Pool MixPlanner::pool_of(const DeploymentPlan& uses) const {
     return pool;
 }
 
-bool MixPlanner::simulate_a_pool_of(std::size_t lineup) {
-    for (const std::size_t place : pools_of_[lineup]) {
+bool MixPlanner::simulate_a_pool_of(std::size_t plan) {
+    for (const std::size_t place : pools_of_[plan]) {
         Pool& pool = pools_[place];
         if (std::exchange(pool.is_simulated, true)) continue;
         ++trials_;
@@ -72,26 +72,26 @@ bool MixPlanner::simulate_a_pool_of(std::size_t lineup) {
     return false;
 }
 
-Mix MixPlanner::as_known(std::size_t lineup, const MixQuery& query) const {
+Mix MixPlanner::as_known(std::size_t plan, const MixQuery& query) const {
     const double peak = std::max(query.load * query.headroom, rounding);
     const double finest = std::ranges::max(catalogue_.accuracies);
     const double least_accuracy = std::min(query.least_accuracy, finest);
     std::vector<Taker> takers;
     takers.reserve(catalogue_.accuracies.size());
-    for (const std::size_t place : pools_of_[lineup]) {
+    for (const std::size_t place : pools_of_[plan]) {
         const double accuracy = catalogue_.accuracies[takers.size()];
         takers.push_back({pools_[place].capacity / peak,
-                          query.load * pools_[place].joules_per_request() +
-                              query.watts_per_accuracy * (finest - accuracy),
+                          query.load * pools_[place].cost_per_request() +
+                              query.cost_rate_per_accuracy * (finest - accuracy),
                           accuracy});
     }
-    Mix mix{.lineup = lineup, .shares = cheapest_shares(takers, least_accuracy), .fitness = 1};
+    Mix mix{.plan = plan, .shares = cheapest_shares(takers, least_accuracy), .fitness = 1};
     for (std::size_t variant = 0; variant < takers.size(); ++variant) {
-        const Pool& pool = pools_[pools_of_[lineup][variant]];
+        const Pool& pool = pools_[pools_of_[plan][variant]];
         const double share = mix.shares[variant];
         mix.accuracy += share * takers[variant].accuracy;
-        mix.watts += pool.idle_watts + share * query.load * pool.joules_per_request();
-        mix.cost += pool.idle_watts + share * takers[variant].cost;
+        mix.cost_rate += pool.idle_cost_rate + share * query.load * pool.cost_per_request();
+        mix.cost += pool.idle_cost_rate + share * takers[variant].cost;
         if (share > takers[variant].room * (1 + rounding)) {
             mix.fitness = std::min(mix.fitness, takers[variant].room / share);
         }
@@ -100,25 +100,25 @@ Mix MixPlanner::as_known(std::size_t lineup, const MixQuery& query) const {
     return mix;
 }
 
-Mix MixPlanner::mix_on(std::size_t lineup, const MixQuery& query) {
-    while (simulate_a_pool_of(lineup)) {
+Mix MixPlanner::mix_on(std::size_t plan, const MixQuery& query) {
+    while (simulate_a_pool_of(plan)) {
     }
-    return as_known(lineup, query);
+    return as_known(plan, query);
 }
 
-bool MixPlanner::fits(std::size_t lineup, const MixQuery& query) const {
-    return query.slots.empty() || std::ranges::equal(slots_held(catalogue_, lineups_[lineup]),
-                                                     query.slots, std::less_equal{});
+bool MixPlanner::fits(std::size_t plan, const MixQuery& query) const {
+    return query.slots.empty() ||
+           std::ranges::equal(slots_held(catalogue_, plans_[plan]), query.slots, std::less_equal{});
 }
 
 /// If none fits the slots that are to be had now, a plan must wait for more.
 std::vector<std::size_t> MixPlanner::candidates(const MixQuery& query) const {
     std::vector<std::size_t> fitting;
-    for (std::size_t lineup = 0; lineup < lineups_.size(); ++lineup) {
-        if (fits(lineup, query)) fitting.push_back(lineup);
+    for (std::size_t plan = 0; plan < plans_.size(); ++plan) {
+        if (fits(plan, query)) fitting.push_back(plan);
     }
     if (fitting.empty()) {
-        fitting.resize(lineups_.size());
+        fitting.resize(plans_.size());
         std::iota(fitting.begin(), fitting.end(), 0);
     }
     return fitting;
@@ -126,7 +126,7 @@ std::vector<std::size_t> MixPlanner::candidates(const MixQuery& query) const {
 
 Mix MixPlanner::best(const MixQuery& query) {
     std::vector<Mix> hopes;
-    for (const std::size_t lineup : candidates(query)) hopes.push_back(as_known(lineup, query));
+    for (const std::size_t plan : candidates(query)) hopes.push_back(as_known(plan, query));
     const auto is_worse = [](const Mix& one, const Mix& other) {
         return other.is_better_than(one);
     };
@@ -134,11 +134,11 @@ Mix MixPlanner::best(const MixQuery& query) {
     for (;;) {
         std::ranges::pop_heap(hopes, is_worse);
         Mix& first = hopes.back();
-        // One of its pools may have been simulated for another lineup since it was scored.
-        Mix current = as_known(first.lineup, query);
+        // One of its pools may have been simulated for another plan since it was scored.
+        Mix current = as_known(first.plan, query);
         if (!first.is_better_than(current)) {
-            if (!simulate_a_pool_of(first.lineup)) return current;
-            current = as_known(first.lineup, query);
+            if (!simulate_a_pool_of(first.plan)) return current;
+            current = as_known(first.plan, query);
         }
         first = std::move(current);
         std::ranges::push_heap(hopes, is_worse);
@@ -147,7 +147,7 @@ Mix MixPlanner::best(const MixQuery& query) {
 
 Mix MixPlanner::best_of_all(const MixQuery& query) {
     std::vector<Mix> mixes;
-    for (const std::size_t lineup : candidates(query)) mixes.push_back(mix_on(lineup, query));
+    for (const std::size_t plan : candidates(query)) mixes.push_back(mix_on(plan, query));
     return *std::ranges::min_element(mixes, &Mix::is_better_than);
 }
 

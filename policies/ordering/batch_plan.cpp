@@ -15,45 +15,45 @@ constexpr double close_enough = 1.001;
 /// Urgencies are only ever multiplied, and must stay finite.
 constexpr double most_urgency = 1e100;
 
-struct Trial {
+struct Rollout {
     std::vector<double> urgencies;
     std::vector<Seconds> ends;  ///< Of each job's chain.
     Seconds makespan = 0;
 };
 
-Seconds lower_bound_of(const Pile& pile) {
+Seconds lower_bound_of(const JobBatch& batch) {
     Seconds longest = 0;
     Seconds area = 0;
-    for (const auto* jobs : {&pile.waiting, &pile.running}) {
-        for (const PileJob& job : *jobs) {
+    for (const auto* jobs : {&batch.waiting, &batch.running}) {
+        for (const BatchJob& job : *jobs) {
             longest = std::max(longest, job.chain);
             area += job.duration * static_cast<double>(job.ranks);
         }
     }
-    return std::max(longest, area / static_cast<double>(pile.slots));
+    return std::max(longest, area / static_cast<double>(batch.slots));
 }
 
-Trial play(const Pile& pile, std::vector<double> urgencies) {
-    Trial trial{std::move(urgencies), std::vector<Seconds>(pile.waiting.size())};
+Rollout roll_out(const JobBatch& batch, std::vector<double> urgencies) {
+    Rollout rollout{std::move(urgencies), std::vector<Seconds>(batch.waiting.size())};
     const auto precedence = [&](std::size_t job) {
-        return std::pair(trial.urgencies[job], pile.waiting.size() - job);
+        return std::pair(rollout.urgencies[job], batch.waiting.size() - job);
     };
     std::map<std::size_t, std::vector<std::size_t>> by_width;  // most urgent last
-    for (std::size_t job = 0; job < pile.waiting.size(); ++job) {
-        by_width[pile.waiting[job].ranks].push_back(job);
+    for (std::size_t job = 0; job < batch.waiting.size(); ++job) {
+        by_width[batch.waiting[job].ranks].push_back(job);
     }
     for (auto& [width, jobs] : by_width) std::ranges::sort(jobs, {}, precedence);
 
     using Release = std::pair<Seconds, std::size_t>;
     std::priority_queue<Release, std::vector<Release>, std::greater<>> releases;
-    std::size_t free = pile.slots;
+    std::size_t free = batch.slots;
     Seconds now = 0;
-    const auto start = [&](const PileJob& job) {
+    const auto start = [&](const BatchJob& job) {
         free -= job.ranks;
         releases.emplace(now + job.duration, job.ranks);
-        trial.makespan = std::max(trial.makespan, now + job.chain);
+        rollout.makespan = std::max(rollout.makespan, now + job.chain);
     };
-    std::ranges::for_each(pile.running, start);
+    std::ranges::for_each(batch.running, start);
     while (!by_width.empty()) {
         const auto too_wide = by_width.upper_bound(free);
         const auto next = std::ranges::max_element(
@@ -67,29 +67,29 @@ Trial play(const Pile& pile, std::vector<double> urgencies) {
             continue;
         }
         const std::size_t job = next->second.back();
-        start(pile.waiting[job]);
-        trial.ends[job] = now + pile.waiting[job].chain;
+        start(batch.waiting[job]);
+        rollout.ends[job] = now + batch.waiting[job].chain;
         next->second.pop_back();
         if (next->second.empty()) by_width.erase(next);
     }
-    return trial;
+    return rollout;
 }
 
-std::vector<double> favouring_width(const Pile& pile, double power) {
+std::vector<double> favouring_width(const JobBatch& batch, double power) {
     std::vector<double> urgencies;
-    urgencies.reserve(pile.waiting.size());
-    for (const PileJob& job : pile.waiting) {
+    urgencies.reserve(batch.waiting.size());
+    for (const BatchJob& job : batch.waiting) {
         urgencies.push_back(job.chain * std::pow(job.ranks, power));
     }
     return urgencies;
 }
 
 /// Raises some of the jobs that ended past the bound, and shakes one other to get off plateaus.
-std::vector<double> nudged(const Trial& trial, Seconds bound, Random& random) {
-    std::vector<double> urgencies = trial.urgencies;
-    const Seconds late = std::lerp(trial.makespan, bound, random.fraction());
+std::vector<double> nudged(const Rollout& rollout, Seconds bound, Random& random) {
+    std::vector<double> urgencies = rollout.urgencies;
+    const Seconds late = std::lerp(rollout.makespan, bound, random.fraction());
     for (std::size_t job = 0; job < urgencies.size(); ++job) {
-        if (trial.ends[job] >= late && random.below(2) == 0) {
+        if (rollout.ends[job] >= late && random.below(2) == 0) {
             urgencies[job] *= 1 + random.exponential(0.5);
         }
     }
@@ -99,18 +99,19 @@ std::vector<double> nudged(const Trial& trial, Seconds bound, Random& random) {
 
 }  // namespace
 
-std::vector<double> plan_pile(const Pile& pile, std::size_t effort, Random& random) {
-    const Seconds bound = lower_bound_of(pile);
-    Trial best = play(pile, favouring_width(pile, 0));
-    Trial latest = best;  // it wanders among equals, which the answer should not
-    const std::size_t trials = effort / (pile.waiting.size() + pile.running.size());
+std::vector<double> plan_batch(const JobBatch& batch, std::size_t effort, Random& random) {
+    const Seconds bound = lower_bound_of(batch);
+    Rollout best = roll_out(batch, favouring_width(batch, 0));
+    Rollout latest = best;  // it wanders among equals, which the answer should not
+    const std::size_t rollouts = effort / (batch.waiting.size() + batch.running.size());
     const std::array powers{0.5, 1.0, 2.0, 8.0};
-    for (std::size_t i = 0; i < trials && best.makespan > close_enough * bound; ++i) {
-        Trial trial = play(pile, i < powers.size() ? favouring_width(pile, powers.at(i))
-                                                   : nudged(latest, bound, random));
-        if (trial.makespan < best.makespan) best = trial;
-        if (trial.makespan <= latest.makespan && std::ranges::max(trial.urgencies) < most_urgency) {
-            latest = std::move(trial);
+    for (std::size_t i = 0; i < rollouts && best.makespan > close_enough * bound; ++i) {
+        Rollout rollout = roll_out(batch, i < powers.size() ? favouring_width(batch, powers.at(i))
+                                                            : nudged(latest, bound, random));
+        if (rollout.makespan < best.makespan) best = rollout;
+        if (rollout.makespan <= latest.makespan &&
+            std::ranges::max(rollout.urgencies) < most_urgency) {
+            latest = std::move(rollout);
         }
     }
     return std::move(best.urgencies);

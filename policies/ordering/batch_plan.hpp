@@ -1,5 +1,5 @@
-// Orders a fixed pile of jobs so that it ends soon, if each job starts as soon as it is the most
-// urgent that fits. Longest first is the start; the plan tries putting wider jobs earlier, and then
+// Orders a fixed batch of jobs so that it ends soon, if each job starts as soon as it is the most
+// urgent that fits. The plan starts from longest first, tries putting wider jobs earlier, and then
 // keeps raising the urgency of whichever jobs end last. Slots are only counted here, not chosen.
 #pragma once
 
@@ -10,19 +10,21 @@
 
 namespace berth {
 
-struct PileJob {
+struct BatchJob {
     std::size_t ranks = 1;
     Seconds duration = 0;
-    Seconds chain = 0;  ///< Its duration and that of the longest line of jobs that wait for it.
+    Seconds chain = 0;  ///< The job's duration plus that of the longest chain that waits for it.
 };
 
-struct Pile {
-    std::vector<PileJob> waiting;
-    std::vector<PileJob> running;  ///< With what is left of them.
+struct JobBatch {
+    std::vector<BatchJob> waiting;
+    std::vector<BatchJob> running;  ///< Their durations are the time that they have left.
     std::size_t slots = 0;
 };
 
-/// An urgency for each waiting job, on the scale of its chain. `effort` is in jobs played through.
-[[nodiscard]] std::vector<double> plan_pile(const Pile& pile, std::size_t effort, Random& random);
+/// An urgency for each waiting job, on the scale of its chain. `effort` is the number of jobs to
+/// roll out, summed over all rollouts.
+[[nodiscard]] std::vector<double> plan_batch(const JobBatch& batch, std::size_t effort,
+                                             Random& random);
 
 }  // namespace berth

@@ -6,9 +6,9 @@
 namespace berth {
 namespace {
 
-/// A play costs the square of the number of jobs, and this is shared among the plays.
+/// The work that all rollouts share. One rollout costs the square of the number of jobs.
 constexpr std::size_t effort = 100'000;
-constexpr std::size_t plays_per_job = 8;
+constexpr std::size_t rollouts_per_job = 8;
 
 /// Less than this share is not worth a change of order.
 constexpr double least_gain = 1e-4;
@@ -59,8 +59,8 @@ GangOrder improve_order(const std::vector<GangJob>& jobs, const std::vector<Gang
     };
     std::ranges::for_each(candidates, consider);
     const std::size_t count = jobs.size();
-    for (std::size_t plays = std::min(plays_per_job * count, effort / (count * count)); plays > 0;
-         --plays) {
+    for (std::size_t rollouts = std::min(rollouts_per_job * count, effort / (count * count));
+         rollouts > 0; --rollouts) {
         GangOrder order = best;
         const auto from = order.begin() + static_cast<std::ptrdiff_t>(random.below(count));
         const std::size_t job = *from;

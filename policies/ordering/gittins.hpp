@@ -13,7 +13,7 @@ public:
     struct Atom {
         double size;
         double weight;
-        double reward = 1;  ///< What its completion is worth.
+        double reward = 1;  ///< What a completion at this size is worth.
     };
 
     /// The sizes must rise, and the weights must not be negative.

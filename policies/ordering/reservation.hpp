@@ -20,7 +20,7 @@ struct Release {
 /// overtakes it may put off.
 class Reservation {
 public:
-    /// `releases` are of all the slots that are not free. `free` is left as it was.
+    /// `releases` must cover all the slots that are not free. `free` is left as it was.
     Reservation(const Cluster& cluster, FreeSlots& free, const Demand& demand,
                 std::vector<Release> releases);
 

@@ -15,7 +15,7 @@
 
 namespace berth {
 
-/// Jobs that are expected to take alike.
+/// Jobs that are expected to take about equally long.
 struct SizeGroup {
     KindId kind{};
     std::size_t ranks = 1;
@@ -23,7 +23,7 @@ struct SizeGroup {
     friend auto operator<=>(const SizeGroup&, const SizeGroup&) = default;
 };
 
-/// A job of an earlier run, whose work was done if it `finished`, and else had reached that far.
+/// A job of an earlier run. `work` is its size if it `finished`, and else how far it got.
 struct SizeSample {
     SizeGroup group;
     Seconds work = 0;
@@ -38,7 +38,7 @@ public:
     void note_progress(const SizeGroup& group, Seconds from, Seconds to);
     void note_completion(const SizeGroup& group, Seconds work);
 
-    /// The answers below stay as they are, whatever is noted, until this is called.
+    /// `rank` and `mean_size` keep their answers, whatever is noted, until this is called.
     void refresh() { forget_forecasts_from(0); }
 
     /// A group's forecast is made when it is first needed. These two take back the latest ones.
@@ -48,7 +48,8 @@ public:
     /// The Gittins rank at the start of the age's band, for a job that can be preempted.
     [[nodiscard]] Seconds rank(const SizeGroup& group, Seconds age);
 
-    /// The rank of one that cannot be: its mean size, as far as any job's has been seen to go.
+    /// The rank of a job that cannot be preempted: its mean size, counted only up to the longest
+    /// that any job has been seen to run.
     [[nodiscard]] Seconds mean_size(const SizeGroup& group) { return forecast_of(group).mean_size; }
 
     /// The mean work of the jobs that have finished; `quantum` at least.
@@ -57,7 +58,7 @@ public:
 private:
     struct Band {
         double completions = 0;
-        double at_risk = 0;  ///< In whole crossings of the band.
+        double at_risk = 0;  ///< The jobs at risk, in whole crossings of the band.
     };
     using Bands = std::vector<Band>;
     struct Forecast {
@@ -72,7 +73,7 @@ private:
 
     Seconds quantum_;
     Bands of_all_;
-    std::map<SizeGroup, Bands> of_group_;  ///< With 0 ranks, a kind at any width.
+    std::map<SizeGroup, Bands> of_group_;  ///< A group of 0 ranks is a kind at any width.
     std::map<SizeGroup, Forecast> forecasts_;
     std::vector<SizeGroup> forecast_order_;
     Seconds finished_work_ = 0;

@@ -103,7 +103,7 @@ Slots Assignment::slots_of(std::size_t job) const {
 }
 
 double Assignment::cost(std::size_t job, const Cells& cells) const {
-    const Interconnect& links = model_->links;
+    const Interconnect& interconnect = model_->interconnect;
     const SlotId first = slot_at(cells.front());
     std::size_t level = island_level;
     double worst = 0;
@@ -111,15 +111,16 @@ double Assignment::cost(std::size_t job, const Cells& cells) const {
     for (const Cell cell : cells) {
         worst = std::max(worst, score(job, cell));
         sum += score(job, cell);
-        while (level + 1 < links.levels() &&
-               links.group(level, slot_at(cell)) != links.group(level, first)) {
+        while (level + 1 < interconnect.levels() &&
+               interconnect.group(level, slot_at(cell)) != interconnect.group(level, first)) {
             ++level;
         }
     }
     effort_ += cells.size();
-    const double pace =
+    const double worst_score =
         worst + weight_of_mean_score * (sum / static_cast<double>(cells.size()) - worst);
-    return pace * links.penalty(level, jobs_[job].placement->sensitivity.locality_penalty);
+    return worst_score *
+           interconnect.penalty(level, jobs_[job].placement->sensitivity.locality_penalty);
 }
 
 bool Assignment::has_shape(const Cells& cells, const Demand& demand) const {

@@ -25,7 +25,7 @@ class Assignment {
 public:
     static constexpr std::uint32_t nobody = UINT32_MAX;
 
-    /// `offered` is sorted, and takes in the batch's own slots.
+    /// `offered` is sorted, and includes the batch's own slots.
     Assignment(const SpeedModel& model, const Batch& batch, Slots offered);
 
     [[nodiscard]] std::size_t size() const { return offered_.size(); }
@@ -38,19 +38,19 @@ public:
     [[nodiscard]] const Cells& cells_of(std::size_t job) const { return jobs_[job].cells; }
     [[nodiscard]] Slots slots_of(std::size_t job) const;
 
-    /// The job's score there, raised by what later jobs would lose with the slot.
+    /// The job's score on that cell, raised by what later jobs would lose with the slot.
     [[nodiscard]] double score(std::size_t job, Cell cell) const {
         return scores_[jobs_[job].first_score + cell];
     }
 
-    /// What the objective counts as its slowdown on those cells.
+    /// What the objective counts as the job's slowdown on those cells.
     [[nodiscard]] double cost(std::size_t job, const Cells& cells) const;
     void set_best_cost(std::size_t job, double cost);
 
     [[nodiscard]] double objective() const;
 
     /// No cell may be in two of the exchanges. A job that they leave outside its pool or its shape
-    /// takes the objective far below that of any valid board.
+    /// takes the objective far below that of any valid assignment.
     void exchange(std::span<const Exchange> exchanges);
     bool exchange_if_better(std::span<const Exchange> exchanges);
 
@@ -65,7 +65,7 @@ private:
         std::uint32_t node = 0;
         std::uint32_t clique = 0;
         std::uint32_t holder = nobody;
-        std::uint32_t position = 0;  ///< Among its holder's cells.
+        std::uint32_t position = 0;  ///< The cell's index among its holder's cells.
         std::uint32_t home_of = nobody;
     };
     struct Job {
@@ -85,14 +85,14 @@ private:
     Slots offered_;
     std::vector<CellState> cells_;
     std::vector<Cells> nodes_;
-    std::vector<double> scores_;  ///< Class by class.
+    std::vector<double> scores_;  ///< Each cell's score, class by class.
     std::vector<Job> jobs_;
     std::vector<int> free_on_node_;
     long togetherness_ = 0;  ///< The sum over nodes of (free slots)², less what it was at first.
     double togetherness_weight_ = 0;
     std::vector<std::uint32_t> touched_;
     std::vector<double> new_values_;
-    mutable std::vector<std::size_t> ranks_on_node_;  ///< All 0 between calls.
+    mutable std::vector<std::size_t> ranks_on_node_;  ///< Scratch; all 0 between calls.
     mutable std::size_t effort_ = 0;
 };
 

@@ -17,7 +17,7 @@ constexpr auto names_of(Shape /*tag*/) {
     return std::to_array<std::string_view>({"even", "any"});
 }
 
-/// Which sets of slots will do for a job. They must also be of one clique.
+/// Which sets of slots will do for a job. A set must also lie within one clique.
 struct Demand {
     std::size_t slots = 1;
     Shape shape = Shape::even;
@@ -29,7 +29,7 @@ struct Demand {
     friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
-/// Requires sorted slots.
+/// Whether the slots, which must be sorted, meet the demand.
 [[nodiscard]] bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand);
 
 }  // namespace berth

@@ -9,8 +9,8 @@
 
 namespace berth {
 
-/// For each placement, a sentence that compares it with the others that were `on_offer` to the
-/// batch.
+/// For each placement, a sentence that compares its slots with the others that were `on_offer` to
+/// the batch.
 [[nodiscard]] std::vector<std::string> explain(const SpeedModel& model, const FreeSlots& on_offer,
                                                const Batch& batch, PlacementPolicy policy);
 

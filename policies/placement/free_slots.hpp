@@ -16,7 +16,7 @@ public:
 
     /// The free slots of a pool, or of its part in one clique.
     struct Index {
-        IdVector<NodeId, Slots> on_node;  ///< Sorted.
+        IdVector<NodeId, Slots> on_node;  ///< Each node's free slots, sorted.
         NodesByRoom by_room;
         std::size_t count = 0;
 
@@ -26,7 +26,7 @@ public:
     /// Starts with every slot free. The cluster must outlive this.
     explicit FreeSlots(const Cluster& cluster);
 
-    /// Takes in the pools that the cluster has gained.
+    /// Indexes the pools that the cluster has gained since the last call.
     void index_new_pools();
 
     void take(const Slots& slots) { change(slots, false); }
@@ -38,7 +38,7 @@ public:
     [[nodiscard]] std::size_t count_in(PoolId pool) const { return pools_[pool].whole.count; }
     [[nodiscard]] const Index& index(PoolId pool) const { return pools_[pool].whole; }
 
-    /// Empty if the cluster is one clique.
+    /// A pool's free slots in each clique; empty if the cluster is one clique.
     [[nodiscard]] const std::vector<Index>& by_clique(PoolId pool) const {
         return pools_[pool].cliques;
     }

@@ -64,8 +64,9 @@ public:
     /// Climbs from where the jobs are and from a greedy start, and keeps the better.
     const Assignment& run() {
         climb();
-        if (jobs_->size() == 1 || jobs_->size() * assignment_.size() > largest_rebuild)
+        if (jobs_->size() == 1 || jobs_->size() * assignment_.size() > largest_rebuild) {
             return assignment_;
+        }
         Assignment first = assignment_;
         effort_allowed_ += assignment_.effort();
         if (rebuild()) climb();
@@ -165,12 +166,14 @@ private:
         some_of(assignment_.nodes().size(),
                 [&](std::size_t node) { move_to_node(job, assignment_.cells_of(job), node); });
         std::map<std::uint32_t, Cells> parts;
-        for (const Cell cell : assignment_.cells_of(job))
+        for (const Cell cell : assignment_.cells_of(job)) {
             parts[assignment_.node_of(cell)].push_back(cell);
+        }
         for (const auto& part : parts) {
             some_of(assignment_.nodes().size(), [&](std::size_t other) {
-                if (other == part.first || assignment_.holder_of(part.second.front()) != job)
+                if (other == part.first || assignment_.holder_of(part.second.front()) != job) {
                     return;
+                }
                 if (!swap_nodes(job, part.first, other) && parts.size() > 1 &&
                     (wanted.demand.shape == Shape::even || wanted.demand.slots_per_rank > 1)) {
                     move_to_node(job, part.second, other);

@@ -1,5 +1,6 @@
-// Joint placement: the jobs of a batch choose their slots together, to the objective in board.hpp.
-// The search is local and its effort is bounded, so the result is good rather than proven best.
+// Joint placement: the jobs of a batch choose their slots together, to the objective in
+// assignment.hpp. The search is local and its effort is bounded, so the result is good rather than
+// proven best.
 #pragma once
 
 #include "policies/core/random.hpp"

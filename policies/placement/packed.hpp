@@ -12,7 +12,7 @@ namespace berth {
 /// the test of whether a job fits.
 [[nodiscard]] std::optional<Slots> pack(const FreeSlots& free, const Demand& demand);
 
-/// The same among the slots of one index, whatever their cliques.
+/// Packs the job among the slots of one index, whatever their cliques.
 [[nodiscard]] std::optional<Slots> pack(const FreeSlots::Index& free, const Demand& demand);
 
 }  // namespace berth

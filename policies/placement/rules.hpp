@@ -14,15 +14,16 @@
 
 namespace berth {
 
-/// One job's turn to choose. Its pool has enough free slots.
+/// One job's turn to choose its slots. The job's pool has enough free slots.
 struct Turn {
     const Placement* job = nullptr;
     const FreeSlots* free = nullptr;
-    const Bins* bins = nullptr;  ///< Of its class, if the rule uses them.
+    const Bins* bins = nullptr;  ///< The bins of the job's class, if the rule uses bins.
     Random* random = nullptr;
 };
 
-/// Sorted. If they are not of the job's shape, the placer takes the nearest that are.
+/// Returns sorted slots. If those are not of the job's shape, the placer takes the nearest that
+/// are.
 using ChooseSlots = Slots(const Turn& turn);
 
 [[nodiscard]] Slots choose_as_pal(const Turn& turn);
@@ -34,7 +35,8 @@ struct PlacementRule {
     std::string_view name;
     ChooseSlots* choose = nullptr;  ///< Null if the jobs do not choose in turn.
     bool uses_bins = false;
-    /// It leaves a running job where it is. The others place afresh any that checkpoints.
+    /// The rule leaves a running job where it is. Other rules place afresh any job that
+    /// checkpoints.
     bool is_sticky = false;
     /// Where there are rounds, the rule places the running jobs again in each, unprompted.
     bool redraws_each_round = false;
@@ -50,7 +52,7 @@ inline constexpr std::array placement_rules{
     PlacementRule{.name = "random-sticky", .choose = choose_at_random, .is_sticky = true},
 };
 
-/// A place in that table.
+/// An index into `placement_rules`. Only the default has an enumerator; `from_name` finds the rest.
 enum class PlacementPolicy : std::uint8_t { joint };
 
 constexpr auto names_of(PlacementPolicy /*tag*/) {

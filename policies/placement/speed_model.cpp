@@ -27,22 +27,22 @@ Slots spread_evenly(const SlotScores& score, const std::vector<Slots>& fastest_f
     return slots;
 }
 
-/// Only the slowest slot sets the pace, so among those that are no slower than it has to be,
+/// Only the slowest slot sets the speed, so among those that are no slower than it has to be,
 /// this takes the ones on the fewest nodes. Empty if there are too few slots.
 Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Demand& demand) {
     const std::size_t ranks = demand.slots;
     const std::size_t step = demand.slots_per_rank;
-    std::vector<double> paces;  // of each rank that a node could hold
+    std::vector<double> rank_scores;  // of each rank that a node could hold
     for (const Slots& node : nodes) {
         for (std::size_t end = step; end <= node.size(); end += step) {
-            paces.push_back(score[node[end - 1]]);
+            rank_scores.push_back(score[node[end - 1]]);
         }
     }
-    if (paces.size() < ranks / step) return {};
-    const auto pace = paces.begin() + static_cast<std::ptrdiff_t>(ranks / step - 1);
-    std::nth_element(paces.begin(), pace, paces.end());
+    if (rank_scores.size() < ranks / step) return {};
+    const auto cutoff = rank_scores.begin() + static_cast<std::ptrdiff_t>(ranks / step - 1);
+    std::nth_element(rank_scores.begin(), cutoff, rank_scores.end());
     for (Slots& node : nodes) {
-        std::erase_if(node, [&](SlotId slot) { return score[slot] > *pace; });
+        std::erase_if(node, [&](SlotId slot) { return score[slot] > *cutoff; });
         node.resize(node.size() - node.size() % step);
     }
     std::ranges::stable_sort(nodes, std::greater{}, &Slots::size);
@@ -54,13 +54,13 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Dem
 }
 
 /// The sets within one node, whose slots are fastest first.
-void add_sets_on(const Interconnect& links, const Slots& node, std::size_t ranks,
+void add_sets_on(const Interconnect& interconnect, const Slots& node, std::size_t ranks,
                  std::vector<Slots>& sets) {
     if (node.size() < ranks) return;
     append_first(sets.emplace_back(), node, ranks);
-    if (links.level_of(sets.back()) == island_level) return;
+    if (interconnect.level_of(sets.back()) == island_level) return;
     std::map<std::uint32_t, Slots> islands;
-    for (const SlotId slot : node) islands[links.group(island_level, slot)].push_back(slot);
+    for (const SlotId slot : node) islands[interconnect.group(island_level, slot)].push_back(slot);
     for (const auto& [island, slots] : islands) {
         if (slots.size() >= ranks) append_first(sets.emplace_back(), slots, ranks);
     }
@@ -79,18 +79,20 @@ void add_sets_across(const SlotScores& score, std::vector<Slots> nodes, const De
     }
 }
 
-std::vector<Slots> fastest_in_clique(const Interconnect& links, const SlotScores& score,
+std::vector<Slots> fastest_in_clique(const Interconnect& interconnect, const SlotScores& score,
                                      const Demand& demand, std::vector<Slots> nodes) {
     std::vector<Slots> sets;
     for (Slots& node : nodes) {
         std::ranges::sort(node, {}, [&](SlotId slot) { return std::pair(score[slot], slot); });
-        add_sets_on(links, node, demand.slots, sets);
+        add_sets_on(interconnect, node, demand.slots, sets);
     }
     if (demand.slots == 1) return sets;
 
-    for (std::size_t level = network_level; level + 1 < links.levels(); ++level) {
+    for (std::size_t level = network_level; level + 1 < interconnect.levels(); ++level) {
         std::map<std::uint32_t, std::vector<Slots>> groups;
-        for (const Slots& node : nodes) groups[links.group(level, node.front())].push_back(node);
+        for (const Slots& node : nodes) {
+            groups[interconnect.group(level, node.front())].push_back(node);
+        }
         for (auto& [group, members] : groups) {
             add_sets_across(score, std::move(members), demand, sets);
         }
@@ -127,16 +129,16 @@ double SpeedModel::worst_score(ClassId job_class, const Slots& slots) const {
 
 double SpeedModel::slowdown(const Sensitivity& sensitivity, const Slots& slots) const {
     return worst_score(sensitivity.job_class, slots) *
-           links.penalty(links.level_of(slots), sensitivity.locality_penalty);
+           interconnect.penalty(interconnect.level_of(slots), sensitivity.locality_penalty);
 }
 
 std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& demand,
                                             std::vector<Slots> nodes) const {
     const SlotScores& score = scores[job_class].of;
-    if (demand.slots == 1) return fastest_in_clique(links, score, demand, std::move(nodes));
+    if (demand.slots == 1) return fastest_in_clique(interconnect, score, demand, std::move(nodes));
     std::vector<Slots> sets;
     for (auto& [clique, its_nodes] : by_clique(cluster, std::move(nodes))) {
-        std::ranges::move(fastest_in_clique(links, score, demand, std::move(its_nodes)),
+        std::ranges::move(fastest_in_clique(interconnect, score, demand, std::move(its_nodes)),
                           std::back_inserter(sets));
     }
     return sets;

@@ -11,19 +11,19 @@ namespace berth {
 /// How a job's speed depends on where it runs.
 struct Sensitivity {
     ClassId job_class{};
-    double locality_penalty = default_locality_penalty;  ///< Its slowdown for spanning nodes.
+    double locality_penalty = default_locality_penalty;  ///< The slowdown for spanning nodes.
 };
 
-/// A synchronous job runs at the pace of its slowest rank and its slowest link:
+/// A synchronous job runs at the speed of its slowest rank and its slowest link:
 ///     slowdown = highest score among its slots x the penalty of the level that they span
 struct SpeedModel {
     const Cluster& cluster;
     Scores scores;
-    Interconnect links{cluster};
+    Interconnect interconnect{cluster};
 
-    /// These three require at least one slot.
+    /// `spans_nodes`, `worst_score` and `slowdown` require at least one slot.
     [[nodiscard]] bool spans_nodes(const Slots& slots) const {
-        return links.level_of(slots) >= network_level;
+        return interconnect.level_of(slots) >= network_level;
     }
     [[nodiscard]] double worst_score(ClassId job_class, const Slots& slots) const;
     [[nodiscard]] double slowdown(const Sensitivity& sensitivity, const Slots& slots) const;

@@ -40,8 +40,9 @@ public:
         std::vector<Wait> waits;
         for (int review = 0; review < most_reviews_foreseen && at_.now < horizon; ++review) {
             // A job that becomes overdue changes the order, so nothing is known beyond that.
-            if (!at_.order.is_strict && at_.queue.would_favour(at_.now, cluster().slots.size()))
+            if (!at_.order.is_strict && at_.queue.would_favour(at_.now, cluster().slots.size())) {
                 break;
+            }
             const std::size_t known = result_.admitted.size();
             walk();
             note_preemptions(std::span(result_.admitted).subspan(known), waits);

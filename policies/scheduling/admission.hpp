@@ -1,10 +1,11 @@
 // Decides who runs, but not where.
 //
-// It walks the waiting jobs in order. One that does not fit may take the slots of running jobs that
-// checkpoint and come after it, the last of them first; those then wait their own turn in the walk.
-// If it still does not fit it is blocked. Under a strict order nothing passes a blocked job. Under
-// the others, later jobs do, but not so as to delay the first blocked job that has a claim on
-// them: any under `backfill`, and else one that is overdue or of a higher priority.
+// Admission walks the waiting jobs in order. A job that does not fit may take the slots of running
+// jobs that checkpoint and come after it, the last of them first; those then wait their own turn in
+// the walk. A job that still does not fit is blocked. Under a strict order nothing passes a blocked
+// job. Under the others, later jobs do, but not so as to delay the first blocked job that has a
+// claim on them: any job if the order always reserves, and else one that is overdue or of a higher
+// priority.
 #pragma once
 
 #include <optional>
@@ -35,7 +36,7 @@ struct Admission {
         Slots slots;  ///< Packed, and taken from the free ones.
     };
     std::vector<Entry> admitted;   ///< A running job is here if it lost its slots but found others.
-    std::vector<JobId> preempted;  ///< Their slots have been released.
+    std::vector<JobId> preempted;  ///< Running jobs whose slots have been released.
     Time review_at = never;        ///< When time alone may change the answer.
     Refusals refusals;
 };
@@ -57,9 +58,9 @@ struct Situation {
 [[nodiscard]] Time expected_start_of(const QueueKey& key, const Situation& situation,
                                      FreeSlots free);
 
-/// The preemptions that follow if only time passes. It runs the same walk at `situation.now` and at
-/// each review that the walk then asks for, up to `horizon`, with the ranks as they are known
-/// today.
+/// The preemptions that follow if only time passes. They come from running the same walk at
+/// `situation.now` and at each review that the walk then asks for, up to `horizon`, without
+/// learning anything new about sizes.
 [[nodiscard]] std::vector<Wait> foresee_preemptions(const Situation& situation, FreeSlots free,
                                                     Time horizon);
 

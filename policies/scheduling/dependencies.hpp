@@ -8,8 +8,8 @@
 
 namespace berth {
 
-/// Which jobs wait for which. All that wait for the same range share one counter, so a sweep that
-/// follows a sweep costs the sum of their sizes and not the product.
+/// Which jobs wait for which. All the jobs that wait for the same range share one counter, so a
+/// sweep that follows a sweep costs the sum of their sizes and not the product.
 class Dependencies {
 public:
     /// Makes room for jobs with ids below `job_count`.
@@ -17,7 +17,7 @@ public:
 
     struct Verdict {
         bool ready = false;
-        std::optional<JobId> blocked_by;  ///< A job that has already failed to succeed.
+        std::optional<JobId> blocked_by;  ///< An awaited job that has ended without success.
     };
     Verdict add(JobId job, std::span<const JobRange> after);
 
@@ -33,16 +33,16 @@ private:
         std::optional<JobId> blocked_by;
         std::vector<JobId> waiters;
     };
-    struct Interconnect {
+    struct Edges {
         std::optional<bool> succeeded;
-        std::size_t closed_gates = 0;  ///< That it waits at.
-        std::vector<Gate*> gates;      ///< That wait for it.
+        std::size_t closed_gates = 0;  ///< How many gates still hold the job back.
+        std::vector<Gate*> gates;      ///< The gates whose range includes the job.
     };
 
     Gate& gate_for(JobRange range);
 
     std::map<std::pair<std::size_t, std::size_t>, Gate> gates_;
-    IdVector<JobId, Interconnect> jobs_;
+    IdVector<JobId, Edges> jobs_;
 };
 
 /// For each of `jobs`, whose ids start at `first`: the sum of the estimates along the longest line

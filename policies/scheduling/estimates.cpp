@@ -30,7 +30,7 @@ const Estimates::Kind& Estimates::kind_of(const JobRequest& request) const {
 
 Sensitivity Estimates::sensitivity_of(const JobRequest& request) const {
     const Kind& kind = kind_of(request);
-    const double measured = kind.locality_penalty.value_or(model_.links.typical_penalty());
+    const double measured = kind.locality_penalty.value_or(model_.interconnect.typical_penalty());
     return {request.class_is_guess ? kind.job_class.value_or(request.job_class) : request.job_class,
             fixed_penalty_.value_or(request.locality_penalty.value_or(measured))};
 }
@@ -45,56 +45,56 @@ Time Estimates::settled_at(const JobProgress& job) const {
                           never);
 }
 
-void Estimates::observe(Time now, const JobProgress& job, const StepTimes& paced,
-                        std::vector<Action>& news) {
+void Estimates::observe(Time now, const JobProgress& job, const StepTimes& step_times,
+                        std::vector<Action>& actions) {
     const JobRequest& request = job.request;
     Kind& kind = kinds_[request.kind];
-    if (paced.start_up) kind.restart_cost = 2 * *paced.start_up + time_to_stop;
-    if (paced.collective_share && job.slots.size() > 1) {
-        const double penalty = model_.links.penalty_from_share(*paced.collective_share,
-                                                               model_.links.level_of(job.slots));
+    if (step_times.start_up) kind.restart_cost = 2 * *step_times.start_up + time_to_stop;
+    if (step_times.collective_share && job.slots.size() > 1) {
+        const double penalty = model_.interconnect.penalty_from_share(
+            *step_times.collective_share, model_.interconnect.level_of(job.slots));
         kind.locality_penalty =
             std::lerp(kind.locality_penalty.value_or(penalty), penalty, smoothing);
-        kind.collective_share = *paced.collective_share;
+        kind.collective_share = *step_times.collective_share;
     }
-    if (paced.compute_seconds.empty()) return;
+    if (step_times.compute_seconds.empty()) return;
 
-    StepSample sample{paced.job,     request.kind,
-                      request.point, sensitivity_of(request).job_class,
-                      job.slots,     paced.compute_seconds};
+    StepSample sample{step_times.job, request.kind,
+                      request.point,  sensitivity_of(request).job_class,
+                      job.slots,      step_times.compute_seconds};
     if (const auto better = request.class_is_guess
                                 ? kind.classifier.observe(sample, learner_.priors())
                                 : std::nullopt) {
-        classify(request, *better, ClassEvidence::step_times, news);
+        classify(request, *better, ClassEvidence::step_times, actions);
         sample.job_class = *better;
     }
-    adopt(learner_.observe(now, sample), news);
+    adopt(learner_.observe(now, sample), actions);
 }
 
 void Estimates::observe(const JobProgress& job, const Utilised& utilised,
-                        std::vector<Action>& news) {
+                        std::vector<Action>& actions) {
     if (!job.request.class_is_guess) return;
     Kind& kind = kinds_[job.request.kind];
     const auto name = kind.classifier.observe(utilised.use, kind.collective_share);
     const auto job_class = name ? find_class(model_.scores, *name) : std::nullopt;
-    if (job_class) classify(job.request, *job_class, ClassEvidence::utilisation, news);
+    if (job_class) classify(job.request, *job_class, ClassEvidence::utilisation, actions);
 }
 
 void Estimates::classify(const JobRequest& request, ClassId job_class, ClassEvidence evidence,
-                         std::vector<Action>& news) {
+                         std::vector<Action>& actions) {
     if (sensitivity_of(request).job_class == job_class) return;
     kinds_[request.kind].job_class = job_class;
-    news.emplace_back(Classified{request.kind, job_class, evidence});
+    actions.emplace_back(Classified{request.kind, job_class, evidence});
 }
 
-void Estimates::fade(Time now, std::vector<Action>& news) {
-    adopt(learner_.fade(now), news);
+void Estimates::fade(Time now, std::vector<Action>& actions) {
+    adopt(learner_.fade(now), actions);
 }
 
-void Estimates::adopt(const std::vector<Rescored>& scores, std::vector<Action>& news) {
+void Estimates::adopt(const std::vector<Rescored>& scores, std::vector<Action>& actions) {
     for (const Rescored& change : scores) {
         model_.scores[change.job_class].of[change.slot] = change.score;
-        news.emplace_back(change);
+        actions.emplace_back(change);
     }
 }
 

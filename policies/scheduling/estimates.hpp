@@ -28,11 +28,11 @@ public:
     /// From when a running job may be preempted or moved.
     [[nodiscard]] Time settled_at(const JobProgress& job) const;
 
-    /// Each appends what it has learnt to `news`.
-    void observe(Time now, const JobProgress& job, const StepTimes& paced,
-                 std::vector<Action>& news);
-    void observe(const JobProgress& job, const Utilised& utilised, std::vector<Action>& news);
-    void fade(Time now, std::vector<Action>& news);
+    /// These three append an action for each thing that they learn.
+    void observe(Time now, const JobProgress& job, const StepTimes& step_times,
+                 std::vector<Action>& actions);
+    void observe(const JobProgress& job, const Utilised& utilised, std::vector<Action>& actions);
+    void fade(Time now, std::vector<Action>& actions);
 
     void forget(JobId job) { learner_.forget(job); }
 
@@ -47,8 +47,8 @@ private:
 
     [[nodiscard]] const Kind& kind_of(const JobRequest& request) const;
     void classify(const JobRequest& request, ClassId job_class, ClassEvidence evidence,
-                  std::vector<Action>& news);
-    void adopt(const std::vector<Rescored>& scores, std::vector<Action>& news);
+                  std::vector<Action>& actions);
+    void adopt(const std::vector<Rescored>& scores, std::vector<Action>& actions);
 
     SpeedModel model_;
     std::optional<double> fixed_penalty_;

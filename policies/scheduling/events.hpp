@@ -19,7 +19,8 @@ struct Submitted {
     std::vector<JobRequest> jobs;
 };
 
-/// As a rank that has saved exits: with 0, with EX_TEMPFAIL, or as SIGTERM would end it.
+/// Whether a rank exited as one that has saved does: with 0, with EX_TEMPFAIL, or as SIGTERM would
+/// end it.
 [[nodiscard]] constexpr bool is_a_clean_stop(int exit_code) {
     return exit_code == 0 || exit_code == 75 || exit_code == 143;
 }
@@ -30,7 +31,7 @@ struct RankExited {
     RankExit exit;
 };
 
-/// Stop what runs, and start nothing more. A later one may shorten the grace.
+/// Stop what runs, and start nothing more. A later interruption may shorten the grace.
 struct Interrupted {
     Seconds longest_grace = never;
 };
@@ -38,9 +39,10 @@ struct Interrupted {
 /// What a running job's ranks have reported of their steps since the last such event.
 struct StepTimes {
     JobId job{};
-    std::vector<Seconds> compute_seconds;    ///< Of a typical step, for each rank; or none at all.
-    std::optional<double> collective_share;  ///< Of the rank that waited least for the others.
-    std::optional<Seconds> start_up;         ///< Before its first step.
+    std::vector<Seconds> compute_seconds;  ///< Each rank's time for a typical step, or empty.
+    /// The share of time in collectives, of the rank that waited least for the others.
+    std::optional<double> collective_share;
+    std::optional<Seconds> start_up;  ///< The time before the job's first step.
 };
 
 struct Utilised {
@@ -48,7 +50,7 @@ struct Utilised {
     Utilisation use;
 };
 
-/// The job is not to run, or to run no more. Those that wait for it are skipped.
+/// The job is not to run, or to run no more. The jobs that wait for it are skipped.
 struct Cancelled {
     JobId job{};
 };
@@ -63,7 +65,7 @@ struct Stalled {
     JobId job{};
 };
 
-/// The slots are of no more use. What runs on them starts again elsewhere, and uses no retry.
+/// The slots are out of service. A job that runs on them starts again elsewhere, and uses no retry.
 struct SlotsLost {
     Slots slots;
 };
@@ -105,10 +107,10 @@ struct StartAttempt {
     JobId job{};
     int attempt = 0;  ///< From 0.
     Slots slots;
-    double slowdown = 1;  ///< As the placer expects it.
+    double slowdown = 1;  ///< The slowdown that the placer expects.
     std::string reason;
     Sensitivity sensitivity;
-    std::vector<double> scores;  ///< Of its slots, for its class, as they are now believed.
+    std::vector<double> scores;  ///< The slots' present scores for the job's class.
 };
 
 /// Ask the ranks on these slots to stop, and kill them after the grace.
@@ -122,7 +124,7 @@ struct StopAttempt {
 /// The attempt's slots are free again.
 struct AttemptEnded {
     JobId job{};
-    std::optional<StopCause> cause;         ///< None if it succeeded.
+    std::optional<StopCause> cause;         ///< None if the attempt succeeded.
     std::optional<RankExit> first_failure;  ///< With `rank_failed`.
     bool will_retry = false;  ///< The job will start again. Otherwise a JobEnded follows.
 };
@@ -139,7 +141,7 @@ struct JobWaits {
     Wait wait;
 };
 
-/// Jobs that failed on the slot have succeeded elsewhere, so it gets no more.
+/// Jobs that failed on the slot have succeeded elsewhere, so the slot gets no more jobs.
 struct SlotSetAside {
     SlotId slot{};
 };
@@ -151,7 +153,7 @@ struct WakeAt {
 
 enum class ClassEvidence : std::uint8_t { utilisation, step_times };
 
-/// It holds for those of the kind's jobs whose class was a guess.
+/// A kind has a new class, which holds for those of its jobs whose class was a guess.
 struct Classified {
     KindId kind{};
     ClassId job_class{};

@@ -12,10 +12,10 @@
 
 namespace berth {
 
-/// A sweep's members have consecutive ids, so one range names them all.
+/// Consecutive ids. A sweep whose members' ids are not consecutive takes several ranges.
 using JobRange = IdRange<JobId>;
 
-/// torchrun's default.
+/// The same grace as torchrun's default.
 inline constexpr Seconds default_grace = 30;
 
 enum class JobState : std::uint8_t {
@@ -36,39 +36,42 @@ constexpr auto names_of(JobState /*tag*/) {
 struct JobPast {
     int attempts = 0;
     int failures = 0;
-    std::optional<JobState> outcome;  ///< If it is not to run again.
+    /// Set if the job is not to run again. A request with nothing else set is a placeholder for an
+    /// id.
+    std::optional<JobState> outcome;
 };
 
 struct JobRequest {
     Demand demand;
     ClassId job_class{};
-    std::vector<JobRange> after;  ///< Must all succeed first.
+    std::vector<JobRange> after;  ///< The jobs that must all succeed first.
     int priority = 0;
     int retries = 0;
     std::optional<Seconds> estimate;
-    Seconds deadline = never;       ///< From its submission.
-    Seconds hold = 0;               ///< The same; it does not start before.
-    Seconds timeout = never;        ///< For each attempt.
+    Seconds deadline = never;  ///< Counted from the job's submission.
+    Seconds hold = 0;          ///< The job does not start until this long after its submission.
+    Seconds timeout = never;   ///< For each attempt.
     Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
 
-    bool checkpoints = false;  ///< It loses nothing but a restart by being preempted or moved.
-    bool is_standing = false;  ///< It has no end of its own, so to be let go is its success.
+    bool checkpoints = false;  ///< Preempting or moving the job costs only a restart.
+    bool is_standing = false;  ///< The job has no end of its own, so being let go is a success.
     bool class_is_guess = false;
     std::optional<double> locality_penalty;
 
     /// What is learnt of one job holds for its kind: a sweep's members, or one model's jobs.
     KindId kind{};
-    std::vector<std::uint32_t> point;  ///< Which value it has of each of its sweep's parameters.
+    /// The index of the job's value of each of its sweep's parameters.
+    std::vector<std::uint32_t> point;
 
     JobPast past;
 };
 
 struct RankExit {
     std::size_t rank = 0;
-    int code = 0;  ///< The shell's: 128 + n after signal n.
+    int code = 0;  ///< As a shell gives it: 128 + n after signal n.
     Time time = 0;
-    bool was_stopped = false;  ///< It had been told to stop, so its code says nothing about it.
-    bool was_lost = false;  ///< It went with its supervisor or its worker, by no fault of its own.
+    bool was_stopped = false;  ///< The rank was told to stop, so its code is no verdict on it.
+    bool was_lost = false;     ///< The rank died with its supervisor or its worker.
 };
 
 }  // namespace berth

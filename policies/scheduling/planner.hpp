@@ -16,20 +16,21 @@ struct Decision {
         JobId job{};
         std::string reason;
     };
-    std::vector<Grant> granted;  ///< The roster has their new slots. One that is running must move.
+    /// JobStates has the granted jobs' new slots. A granted job that is running must move.
+    std::vector<Grant> granted;
     std::vector<JobId> preempted;
     Time review_at = never;
 };
 
 class Planner {
 public:
-    /// All three must outlive it.
+    /// All three arguments must outlive the planner.
     Planner(const Policy& policy, JobStates& job_states, const Estimates& estimates);
 
     void note_submitted(JobId id);
     void note_skipped(JobId id) { count_as_later(id, false); }
 
-    /// The job waits for slots. Unless this is its first wait, `returns`.
+    /// The job now waits for slots. `returns` is true unless this is the job's first wait.
     void enqueue(JobId id, Time now, bool returns);
 
     void dequeue(JobId id);
@@ -41,12 +42,12 @@ public:
     void withdraw(SlotId slot);
     void restore(SlotId slot);
 
-    /// Withdraws it for good. Returns the waiting jobs that no longer fit the cluster.
+    /// Withdraws the slot for good. Returns the waiting jobs that no longer fit the cluster.
     [[nodiscard]] std::vector<JobId> retire(SlotId slot);
     [[nodiscard]] bool could_fit(const Demand& demand) const;
     [[nodiscard]] std::optional<JobId> holder_of(SlotId slot) const;
 
-    /// The job's scores or class have changed, so its placement is looked at without fail.
+    /// The job's scores or class have changed, so the next decision reconsiders its placement.
     void unsettle(JobId concerned);
 
     /// Whether some job has enough free slots, but not in the shape that it needs.

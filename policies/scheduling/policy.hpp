@@ -15,15 +15,15 @@ struct Policy {
     PlacementPolicy placement = PlacementPolicy::joint;
     QueueOrder order = QueueOrder::makespan;
 
-    /// The same for every job. Without these, each job's own is measured.
+    /// These two fix a value for every job. Without them, each job's own value is measured.
     std::optional<double> locality_penalty;
     std::optional<Seconds> restart_cost;
 
     /// Whoever drives the scheduler steps it only this often.
     std::optional<Seconds> round;
 
-    /// Every job is gone by then. Each is asked to stop its grace before. If that is longer than
-    /// `longest_grace`, it would leave no time to work, and the job gets `reduced_grace`.
+    /// The time limit. Each job is asked to stop one grace before it. A grace longer than
+    /// `longest_grace` would leave no time to work, so such a job gets `reduced_grace`.
     Time ends_at = never;
     Seconds longest_grace = never;
     Seconds reduced_grace = 0;

@@ -14,10 +14,10 @@ constexpr double margin_in_restarts = 2;
 
 constexpr std::size_t most_gangs_arranged = 64;
 
-/// One piece of news pays for giving this many jobs a new key.
-constexpr std::size_t jobs_per_news = 256;
+/// One change to the queue pays for giving this many jobs a new key.
+constexpr std::size_t jobs_per_change = 256;
 
-/// In jobs played through by the pile's plan, of which a core manages some five million a second.
+/// The effort of the batch's plan, in jobs rolled out. A core manages some five million a second.
 constexpr std::size_t planning_per_new_job = 2'000;
 constexpr std::size_t most_planning = 1'500'000;
 
@@ -159,9 +159,9 @@ bool Ranking::is_refresh_due(std::size_t waiting_count) {
     const std::size_t jobs = waiting_count + job_states_->holders.size();
     const bool arranges =
         order_->goes_by_size && (jobs <= most_gangs_arranged || !arranged_.empty());
-    if (learns_sizes_) ++news_;
+    if (learns_sizes_) ++changes_;
     return arranges ||
-           ((learns_sizes_ || plans) && waiting_count > 0 && news_ * jobs_per_news >= jobs);
+           ((learns_sizes_ || plans) && waiting_count > 0 && changes_ * jobs_per_change >= jobs);
 }
 
 void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
@@ -174,7 +174,7 @@ void Ranking::refresh(const std::vector<JobId>& waiting, Time now) {
     } else {
         plan(waiting, now);
     }
-    news_ = 0;
+    changes_ = 0;
 }
 
 /// The jobs keep the index's ranks, but trade them among themselves.
@@ -217,19 +217,19 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
 }
 
 void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
-    const auto pile_job = [&](JobId id) {
+    const auto batch_job = [&](JobId id) {
         const Seconds chain = chain_of(id, now);
-        return PileJob{job_states_->jobs[id].request.demand.slots,
-                       chain - job_states_->jobs[id].chain_after, chain};
+        return BatchJob{job_states_->jobs[id].request.demand.slots,
+                        chain - job_states_->jobs[id].chain_after, chain};
     };
-    Pile pile{.slots = estimates_->model().cluster.slots.size()};
-    for (const JobId id : waiting) pile.waiting.push_back(pile_job(id));
-    for (const JobId id : job_states_->holders) pile.running.push_back(pile_job(id));
+    JobBatch batch{.slots = estimates_->model().cluster.slots.size()};
+    for (const JobId id : waiting) batch.waiting.push_back(batch_job(id));
+    for (const JobId id : job_states_->holders) batch.running.push_back(batch_job(id));
     const std::vector<double> urgencies =
-        plan_pile(pile, std::min(most_planning, planning_per_new_job * news_), random_);
+        plan_batch(batch, std::min(most_planning, planning_per_new_job * changes_), random_);
     for (std::size_t i = 0; i < waiting.size(); ++i) {
-        if (pile.waiting[i].chain > 0) {
-            notes_[waiting[i]].urgency_per_chain = urgencies[i] / pile.waiting[i].chain;
+        if (batch.waiting[i].chain > 0) {
+            notes_[waiting[i]].urgency_per_chain = urgencies[i] / batch.waiting[i].chain;
         }
     }
 }

@@ -11,7 +11,7 @@
 
 namespace berth {
 
-/// The least goes first.
+/// A job's place in the queue. The least key goes first.
 struct QueueKey {
     int priority = 0;
     bool is_overdue = false;
@@ -26,12 +26,13 @@ struct QueueKey {
 
 class Ranking {
 public:
-    /// All three must outlive it.
+    /// All three arguments must outlive the ranking.
     Ranking(const Policy& policy, const JobStates& job_states, const Estimates& estimates);
 
     [[nodiscard]] QueueKey key(JobId id, Time now);
 
-    /// Without the hold on its place that running gives a job under an order that does not preempt.
+    /// The key that the job would have if it waited. Under an order that does not preempt, `key`
+    /// instead puts a running job ahead of all that wait.
     [[nodiscard]] QueueKey key_if_waiting(JobId id, Time now);
 
     /// Whether running can make a job's place worse, so that time alone may call for a change.
@@ -45,18 +46,18 @@ public:
     void note_pending(JobId id);
 
     void note_end(JobId id, bool is_complete);
-    void note_ready() { ++news_; }
+    void note_ready() { ++changes_; }
 
-    /// A refresh takes in what has been learnt of sizes, and plans new jobs into the pile, after
-    /// which waiting jobs need new keys. That is a walk over all jobs, so many jobs wait for more
-    /// news.
+    /// A refresh takes in what has been learnt of sizes, and plans new jobs into the batch, after
+    /// which the waiting jobs need new keys. That is a walk over all jobs, so the more jobs there
+    /// are, the more changes a refresh waits for.
     [[nodiscard]] bool is_refresh_due(std::size_t waiting_count);
     void refresh(const std::vector<JobId>& waiting, Time now);
 
-    /// The time in which a job's wait is reckoned: its own, as far as that is known.
+    /// The job's own length, as far as that is known, against which its wait is measured.
     [[nodiscard]] Seconds scale_of(JobId id, Time now);
 
-    /// Its expected run time from now on slots of typical speed, if it has an estimate.
+    /// The job's expected run time from now on slots of typical speed, if it has an estimate.
     [[nodiscard]] std::optional<Seconds> time_left(JobId id, Time now) const;
 
     /// Calls `ask`, and forgets the sizes that were worked out for it. Otherwise a question would
@@ -91,11 +92,11 @@ private:
     SizeModel sizes_;
     bool learns_sizes_;
     IdVector<JobId, Notes> notes_;
-    std::map<JobId, double>
-        arranged_;  ///< Ranks that stand in for the index's, until the next refresh.
+    /// Ranks that replace the order's own until the next refresh.
+    std::map<JobId, double> arranged_;
     Seconds estimates_sum_ = 0;
     double estimates_count_ = 0;
-    std::size_t news_ = 0;
+    std::size_t changes_ = 0;
     Random random_;
 };
 

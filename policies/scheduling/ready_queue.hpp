@@ -15,10 +15,11 @@ namespace berth {
 
 class ReadyQueue {
 public:
-    /// When one job does not fit, none with its demand does, so a decision never walks the queue.
+    /// The waiting jobs by their demand. When one job does not fit, no other in its lane does, so a
+    /// decision never walks the whole queue.
     using Lanes = std::map<Demand, std::set<QueueKey>>;
 
-    /// Both must outlive it.
+    /// Both arguments must outlive the queue.
     ReadyQueue(JobStates& job_states, Ranking& ranking)
         : job_states_(&job_states), ranking_(&ranking) {}
 
@@ -35,7 +36,8 @@ public:
     /// Brings the keys up to date, if that is due.
     void refresh(Time now);
 
-    /// Overdue jobs may hold half of `slot_count` between them, or one job any number.
+    /// Moves overdue jobs to the front. They may hold half of `slot_count` between them, but a
+    /// single one may hold any number.
     void favour_overdue(Time now, std::size_t slot_count);
 
     /// Whether `favour_overdue` would have anything to do at that time.

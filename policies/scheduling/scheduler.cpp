@@ -98,12 +98,12 @@ void Scheduler::on(const RankExited& event) {
             stopping->cause == StopCause::preempted || stopping->cause == StopCause::moved;
         jobs_[event.job].has_failed_to_save |=
             is_displaced && !exit.was_lost && !is_a_clean_stop(exit.code);
-        // Ranks fail when they lose a peer, and that news can come first.
+        // Ranks fail when they lose a peer, and their exits can be reported before the loss.
         if (exit.was_lost && stopping->cause == StopCause::rank_failed) {
             stopping->cause = StopCause::lost;
             stopping->first_failure.reset();
         }
-        // News of an echo can arrive before news of its cause, so the earliest exit is blamed.
+        // A failure can be reported before the one that caused it, so the earliest exit is blamed.
         auto& first = stopping->first_failure;
         if (failed && stopping->cause == StopCause::rank_failed &&
             (!first || exit.time < first->time)) {
@@ -126,12 +126,12 @@ void Scheduler::on(const Interrupted& event) {
 void Scheduler::on(const StepTimes& event) {
     JobProgress& job = job_states_.jobs[event.job];
     if (!job.is_running()) return;
-    const std::size_t told = actions_.size();
+    const std::size_t known = actions_.size();
     estimates_.observe(now_, job, event, actions_);
-    job.set_pace(now_,
-                 estimates_.model().slowdown(estimates_.sensitivity_of(job.request), job.slots));
+    job.set_slowdown(
+        now_, estimates_.model().slowdown(estimates_.sensitivity_of(job.request), job.slots));
     const bool has_slowed = job.slowdown > notable_slowdown * job.slowdown_at_start;
-    if (!job.request.checkpoints || (actions_.size() == told && !has_slowed)) return;
+    if (!job.request.checkpoints || (actions_.size() == known && !has_slowed)) return;
     planner_.unsettle(event.job);
     must_decide_ = true;
 }
@@ -479,8 +479,9 @@ std::vector<Wait> Scheduler::waits(std::size_t most) {
     for (const Wait& wait : planner_.coming_preemptions(review_at_, health_.next_waking())) {
         // A timeout or the time limit may reach either job first.
         if (wait.until >=
-            std::min(jobs_[wait.job].alarm, jobs_[wait.other.value_or(wait.job)].alarm))
+            std::min(jobs_[wait.job].alarm, jobs_[wait.other.value_or(wait.job)].alarm)) {
             continue;
+        }
         waits.push_back(wait);
         preemptors.insert(wait.job);
     }

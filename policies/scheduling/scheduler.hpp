@@ -28,7 +28,7 @@ namespace berth {
 
 class Scheduler {
 public:
-    /// The model is what it believes at first. Its cluster must outlive the scheduler.
+    /// `model` has the scheduler's first estimates. The model's cluster must outlive the scheduler.
     explicit Scheduler(const SpeedModel& model, Policy policy = {});
     Scheduler(const Scheduler&) = delete;
     Scheduler& operator=(const Scheduler&) = delete;
@@ -70,7 +70,7 @@ private:
         Gang gang;
         StopCause cause{};
         std::optional<RankExit> first_failure;
-        Time killed_at = never;  ///< When its grace is over.
+        Time killed_at = never;  ///< The end of the grace.
         bool cut_short = false;  ///< Some rank was still at work when it was told to stop.
     };
     struct Finished {};
@@ -81,9 +81,10 @@ private:
         int failures = 0;
         int losses = 0;
         bool has_failed_to_save = false;
-        Seconds estimate = 0;  ///< For the time limit, which needs it even if the order must not.
-        Time alarm = never;    ///< When its hold ends, it is too late to start, or it must stop.
-        Seconds attained_at_failure = 0;  ///< A timeout counts from there, through any preemptions.
+        Seconds estimate = 0;  ///< Kept for the time limit, even if the order hides estimates.
+        /// When the job's hold ends, it is too late to start it, or it must stop.
+        Time alarm = never;
+        Seconds attained_at_failure = 0;  ///< A timeout counts from here, through any preemptions.
     };
 
     void on(Submitted& event);
@@ -130,7 +131,8 @@ private:
     std::size_t gang_count_ = 0;
     std::set<std::pair<Time, JobId>> held_;  ///< By the end of the hold.
     std::map<JobId, WaitReason> parked_;
-    std::vector<Decision::Grant> promises_;  ///< To jobs that are Placed, or are stopping to move.
+    /// Grants to jobs that are Placed, or are stopping to move.
+    std::vector<Decision::Grant> promises_;
     std::set<std::pair<Time, JobId>> alarms_;
     Time now_ = 0;
     Time decided_at_ = never;

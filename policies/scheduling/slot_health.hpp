@@ -16,7 +16,7 @@
 
 namespace berth {
 
-using RestingSlot = std::pair<Time, SlotId>;  ///< With the time at which it wakes.
+using RestingSlot = std::pair<Time, SlotId>;  ///< A slot, after the time at which it wakes.
 
 class SlotHealth {
 public:
@@ -31,7 +31,7 @@ public:
     /// The job has started again, so no slot need rest for its sake.
     void note_start(JobId job, Time now);
 
-    /// Returns the slots whose rest is over by then.
+    /// Returns the slots whose rest is over by `now`.
     [[nodiscard]] Slots wake(Time now);
     [[nodiscard]] Time next_waking() const;
 

@@ -10,17 +10,17 @@
 namespace berth {
 namespace {
 
-/// The future is played through only for so many jobs. Those behind them count with the last.
-constexpr std::size_t most_jobs_played = 256;
+/// A rollout covers only this many jobs. Those behind them count with the last.
+constexpr std::size_t most_jobs_rolled_out = 256;
 
-/// Each time with the running jobs' ends shaken, so that one which is nearly critical counts too.
-constexpr int plays = 8;
+/// Each rollout shakes the running jobs' ends, so that a job which is nearly critical counts too.
+constexpr int rollouts = 8;
 constexpr double shake = 0.2;
 
-/// The plays know nothing of later arrivals, so a job's plain share of the slots counts too.
-constexpr double trust_in_plays = 0.8;
+/// The rollouts know nothing of later arrivals, so a job's plain share of the slots counts too.
+constexpr double trust_in_rollouts = 0.8;
 
-constexpr double least_stake = 0.003;
+constexpr double least_weight = 0.003;
 
 struct Piece {
     std::size_t ranks = 1;
@@ -42,19 +42,19 @@ std::vector<Piece> pieces_of(const std::vector<JobId>& jobs, const Situation& at
 std::vector<JobId> next_in_queue(const Situation& at) {
     std::vector<QueueKey> keys;
     for (const auto& [demand, lane] : at.queue.lanes()) {
-        std::copy_n(lane.begin(), std::min(lane.size(), most_jobs_played),
+        std::copy_n(lane.begin(), std::min(lane.size(), most_jobs_rolled_out),
                     std::back_inserter(keys));
     }
     std::ranges::sort(keys, std::less{});
-    std::vector<JobId> jobs(std::min(keys.size(), most_jobs_played));
+    std::vector<JobId> jobs(std::min(keys.size(), most_jobs_rolled_out));
     for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i] = keys[i].job;
     return jobs;
 }
 
 /// Starts the waiting jobs strictly in order. Each waits for one end, which traces back to one of
 /// the running jobs; adds to `followers` how many wait so for each.
-void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, const Situation& at,
-          std::vector<double>& followers) {
+void roll_out(const std::vector<Piece>& running, const std::vector<Piece>& waiting,
+              const Situation& at, std::vector<double>& followers) {
     using End =
         std::tuple<Time, std::size_t, std::size_t>;  // when, ranks, the job it traces back to
     std::priority_queue<End, std::vector<End>, std::greater<>> ends;
@@ -77,7 +77,7 @@ void play(const std::vector<Piece>& running, const std::vector<Piece>& waiting, 
 /// where that cannot be told.
 std::vector<double> count_followers(const Batch& batch, const Situation& at, Random& random) {
     if (!at.order.is_predictable ||
-        at.job_states.holders.size() + batch.placements.size() > most_jobs_played) {
+        at.job_states.holders.size() + batch.placements.size() > most_jobs_rolled_out) {
         return {};
     }
     std::vector<JobId> holders;
@@ -91,12 +91,12 @@ std::vector<double> count_followers(const Batch& batch, const Situation& at, Ran
     if (waiting.empty() || running.empty()) return {};
 
     std::vector<double> followers(holders.size());
-    for (int i = 0; i < plays; ++i) {
+    for (int i = 0; i < rollouts; ++i) {
         std::vector<Piece> shaken = running;
         for (Piece& piece : shaken) piece.time *= random.log_normal(shake);
-        play(shaken, waiting, at, followers);
+        roll_out(shaken, waiting, at, followers);
     }
-    for (double& count : followers) count /= plays;
+    for (double& count : followers) count /= rollouts;
     return followers;
 }
 
@@ -119,20 +119,20 @@ std::vector<double> count_behind(const Batch& batch, const Situation& at) {
 }
 
 /// Where only the last finish counts, so does a job's own, by how near it is to being the last.
-std::vector<double> own_stakes(const Batch& batch, const Situation& at) {
-    std::vector<double> stakes;
-    stakes.reserve(batch.placements.size());
+std::vector<double> own_weights(const Batch& batch, const Situation& at) {
+    std::vector<double> weights;
+    weights.reserve(batch.placements.size());
     for (const Placement& job : batch.placements) {
-        stakes.push_back(at.ranking.time_left(job.job, at.now).value_or(0) +
-                         at.job_states.jobs[job.job].chain_after);
+        weights.push_back(at.ranking.time_left(job.job, at.now).value_or(0) +
+                          at.job_states.jobs[job.job].chain_after);
     }
-    const Seconds longest = std::ranges::max(stakes);
-    for (double& stake : stakes) {
-        stake = at.order.plans_the_batch && longest > 0
-                    ? least_stake + 0.1 * stake / longest + std::pow(stake / longest, 4)
-                    : 1;
+    const Seconds longest = std::ranges::max(weights);
+    for (double& weight : weights) {
+        weight = at.order.plans_the_batch && longest > 0
+                     ? least_weight + 0.1 * weight / longest + std::pow(weight / longest, 4)
+                     : 1;
     }
-    return stakes;
+    return weights;
 }
 
 /// For the jobs that stay put and have an estimate, over the mean of those; 1 for the others.
@@ -145,7 +145,7 @@ std::vector<double> relative_lengths(const Batch& batch, const Situation& at) {
     }
     const Seconds typical = known.empty() ? 1 : mean(known);
     for (double& length : lengths) {
-        length = length > 0 ? std::max(length / typical, least_stake) : 1;
+        length = length > 0 ? std::max(length / typical, least_weight) : 1;
     }
     return lengths;
 }
@@ -160,12 +160,12 @@ void weigh(Batch& batch, const Situation& situation, Random& random) {
                                            : std::vector<double>(batch.placements.size());
 
     // A job that ends sooner gains that much itself, and frees its slots for those that come after.
-    std::vector<double> weights = own_stakes(batch, situation);
+    std::vector<double> weights = own_weights(batch, situation);
     for (std::size_t i = 0; i < weights.size(); ++i) {
         const double share = static_cast<double>(batch.placements[i].demand.slots) / slot_count;
         const double by_share = share * (static_cast<double>(situation.queue.size()) + behind[i]);
         weights[i] +=
-            followers.empty() ? by_share : std::lerp(by_share, followers[i], trust_in_plays);
+            followers.empty() ? by_share : std::lerp(by_share, followers[i], trust_in_rollouts);
     }
     // One that can be moved is placed for the moment, but one that stays put for all of its time.
     const std::vector<double> lengths = relative_lengths(batch, situation);

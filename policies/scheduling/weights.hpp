@@ -6,7 +6,8 @@
 
 namespace berth {
 
-/// Sets what each job's speed is worth to the aim of the queue's order, with a mean of 1.
+/// Sets each placement's weight: what its job's speed is worth to the aim of the queue's order. The
+/// weights have a mean of 1.
 void weigh(Batch& batch, const Situation& situation, Random& random);
 
 }  // namespace berth

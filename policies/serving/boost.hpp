@@ -21,8 +21,8 @@ using SizeAtoms = std::span<const GittinsRank::Atom>;
 /// Requires rising sizes, and a load below 1.
 [[nodiscard]] double tail_decay_rate(SizeAtoms sizes, double arrival_rate, double servers);
 
-/// The same for any arrivals, from a replay of them through one queue: the inverse of the backlog's
-/// mean excess over its 90th percentile. Infinite if there is none.
+/// Gamma for any arrivals, from a replay of them through one queue: the inverse of the backlog's
+/// mean excess over its 90th percentile. Infinite if there is no excess.
 [[nodiscard]] double replayed_decay_rate(std::span<const Seconds> gaps,
                                          std::span<const Seconds> sizes, double servers);
 
@@ -36,7 +36,7 @@ public:
     /// The sizes must rise, with gamma x size / servers below 700.
     GammaGittins(SizeAtoms sizes, double gamma, double servers);
 
-    /// Past the largest size it is 0.
+    /// Past the largest size, the boost is 0.
     [[nodiscard]] Seconds boost_at(Seconds age) const;
 
 private:

@@ -10,8 +10,8 @@
 
 namespace berth {
 
-/// Each is called when a replica is idle and a request waits. It may leave both so only while
-/// another replica is busy.
+/// A rule is called when a replica is idle and a request waits. The rule may leave both as they are
+/// only while another replica is busy.
 using AssignCalls = void(RequestQueue& queue, Time now);
 
 /// Whether the rule expects to end a newcomer in time, behind all that wait.
@@ -28,12 +28,12 @@ void assign_in_turn(RequestQueue& queue, Time now);
 struct Dispatch {
     struct Rule {
         AssignCalls* assign = nullptr;
-        HasHope* has_hope_for = nullptr;  ///< If it refuses.
+        HasHope* has_hope_for = nullptr;  ///< Null if the rule refuses no request.
     };
 
     std::string_view name;
     Rule for_whole_requests;
-    Rule for_independent_items;  ///< If it merges and splits.
+    Rule for_independent_items;  ///< Set if the dispatch merges and splits requests.
 };
 
 inline constexpr std::array dispatches{
@@ -50,12 +50,12 @@ inline constexpr std::array dispatches{
     return names;
 }
 
-/// Requires one of those names.
+/// Requires one of `dispatch_names()`.
 [[nodiscard]] inline const Dispatch& dispatch_named(std::string_view name) {
     return *std::ranges::find(dispatches, name, &Dispatch::name);
 }
 
-/// A rule looks no further into the queue than this, so that its time does not grow with it.
+/// A rule looks no further into the queue than this, so that its time does not grow with the queue.
 inline constexpr std::size_t longest_look = 128;
 
 }  // namespace berth

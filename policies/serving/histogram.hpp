@@ -15,10 +15,10 @@ public:
 
     [[nodiscard]] std::int64_t count() const { return count_; }
 
-    /// The least latency that this share of all is within. Not a number if there are none.
+    /// The least latency that this share of the requests is within; NaN if there are none.
     [[nodiscard]] Seconds quantile(double share) const;
 
-    /// Those that are not empty, by rising latency.
+    /// The buckets that are not empty, by rising latency.
     [[nodiscard]] std::vector<std::pair<Seconds, std::int64_t>> buckets() const;
 
 private:

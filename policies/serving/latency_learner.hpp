@@ -17,7 +17,7 @@ public:
 
     void add(std::size_t items, Seconds time);
 
-    /// Without the slowest few factors, as one stall says little of the next call.
+    /// The model leaves out the slowest few factors, as one stall says little of the next call.
     [[nodiscard]] LatencyModel model() const;
 
 private:

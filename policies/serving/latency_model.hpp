@@ -19,7 +19,7 @@ public:
         std::vector<Seconds> samples;
     };
 
-    /// A call of a size that no quicker call beats in items a second.
+    /// A size of call that no quicker call beats in items a second.
     struct Stride {
         std::size_t items = 0;
         Seconds at_worst = 0;
@@ -47,7 +47,7 @@ public:
     [[nodiscard]] Seconds draw(std::size_t items, Random& random) const;
     [[nodiscard]] double share_within(std::size_t items, Seconds limit) const;
 
-    /// The most efficient call that ends within the limit; one of no items if none does.
+    /// The most efficient call that ends within the limit, or a call of no items if none does.
     [[nodiscard]] Stride best_within(Seconds limit) const;
 
     [[nodiscard]] LatencyModel slowed_by(double factor) const;
@@ -55,7 +55,7 @@ public:
 private:
     struct Size {
         std::size_t row = 0;
-        double scale = 1;  ///< Of that row's samples.
+        double scale = 1;  ///< The factor on that row's samples.
         Seconds mean = 0;
         Seconds at_worst = 0;
     };

@@ -20,37 +20,37 @@ struct Part {
     std::size_t items = 1;
     std::size_t first = 0;
     std::uint64_t form = 0;  ///< Only parts of one form can share a call.
-    std::size_t ticket = 0;  ///< How many the router had taken before it.
-    Time turn = 0;           ///< The lowest is served first.
+    std::size_t ticket = 0;  ///< How many requests the router had taken before this one.
+    Time turn = 0;           ///< The part with the lowest turn is served first.
 };
 
 struct Replica {
     ReplicaId id{};
     SharedLatencyModel model;
-    double worth = 1;  ///< Of its time: its speed on large calls, over the fastest replica's.
+    double worth = 1;  ///< The replica's speed on large calls, over the fastest replica's.
 
     std::vector<Part> call;
-    std::size_t items = 0;  ///< In that call.
-    Time free_at = 0;       ///< As expected.
+    std::size_t items = 0;  ///< The items in `call`.
+    Time free_at = 0;       ///< When `call` is expected to end.
 
     [[nodiscard]] bool is_idle() const { return call.empty(); }
 
-    /// A call that is overdue is expected to take as long again, so that nothing waits for one that
-    /// hangs.
+    /// The time until the replica is free. An overdue call is expected to be as late again, so that
+    /// nothing waits for a call that hangs.
     [[nodiscard]] Seconds wait(Time now) const { return is_idle() ? 0 : std::abs(free_at - now); }
 };
 
 struct RequestQueue {
     Seconds latency_target = 0;
-    std::deque<Part> waiting;  ///< By turn.
+    std::deque<Part> waiting;  ///< Sorted by turn.
     std::size_t waiting_items = 0;
     std::vector<Replica> replicas;
 
     [[nodiscard]] Time deadline_of(const Part& part) const { return part.arrival + latency_target; }
     void add(const Part& part);
 
-    /// Moves up to `items` of the part at that place into the replica's call. What is left of it
-    /// keeps the place. Returns how many it moved.
+    /// Moves up to `items` of the part at that place into the replica's call. The rest of the part
+    /// keeps the place. Returns how many items were moved.
     std::size_t give(std::size_t place, Replica& replica, Time now, std::size_t items = SIZE_MAX);
 };
 

@@ -9,9 +9,9 @@ bool RecentArrivals::add(const Arrival& arrival) {
     while (arrivals_.size() > most || arrivals_.front().time < arrival.time - memory_) {
         arrivals_.pop_front();
     }
-    if (--arrivals_until_news_ > 0 && arrival.time < news_at_) return false;
-    arrivals_until_news_ = std::clamp(arrivals_.size(), fewest, most / reviews_in_a_memory);
-    news_at_ = arrival.time + memory_ / reviews_in_a_memory;
+    if (--arrivals_until_review_ > 0 && arrival.time < review_at_) return false;
+    arrivals_until_review_ = std::clamp(arrivals_.size(), fewest, most / reviews_in_a_memory);
+    review_at_ = arrival.time + memory_ / reviews_in_a_memory;
     return true;
 }
 

@@ -20,7 +20,7 @@ namespace berth {
 
 class Refusal {
 public:
-    /// Of the whole pool, when the backlog is that long.
+    /// The items a second that the whole pool serves when the backlog is that long.
     using ItemRate = std::function<double(Seconds backlog)>;
 
     Refusal(Seconds latency_target, const ItemRate& items_per_second, const SizeMix& sizes,

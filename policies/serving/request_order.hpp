@@ -14,14 +14,14 @@ namespace berth {
 enum class RequestOrder : std::uint8_t {
     fcfs,
     boost,          ///< Small requests go ahead, by their sizes.
-    gamma_gittins,  ///< The same, blind to sizes, by how much of each has been served.
+    gamma_gittins,  ///< Boost without known sizes, by how much of a request has been served.
 };
 constexpr auto names_of(RequestOrder /*tag*/) {
     return std::to_array<std::string_view>({"fcfs", "boost", "gamma-gittins"});
 }
 
 /// One of the two boosted orders, with gamma estimated from recent traffic. A request's size is its
-/// time on the fastest replica, and the pool counts as so many of those.
+/// time on the fastest replica, and the pool counts as `servers` such replicas.
 class BoostedOrder {
 public:
     BoostedOrder(RequestOrder order, const RecentArrivals& arrivals, SharedLatencyModel fastest,

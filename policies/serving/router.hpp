@@ -31,27 +31,27 @@ public:
     /// Adds the replica, or corrects what is known of it.
     void set_replica(ReplicaId id, SharedLatencyModel model);
 
-    /// Requires that it has no call.
+    /// Requires that the replica has no call.
     void remove_replica(ReplicaId id);
 
-    /// Whether the request is taken.
+    /// Returns whether the request is taken.
     [[nodiscard]] bool offer(Part request, Time now);
 
     /// Queues again a part whose call came to nothing.
     void take_back(Part part);
 
-    /// What of it still waits is dropped.
+    /// Drops the parts of the request that still wait.
     void withdraw(RequestId id);
 
     /// Starts what should start, and returns the replicas that now have a call to make.
     [[nodiscard]] std::span<const Replica* const> dispatch(Time now);
 
-    /// Its call has ended. Returns the call's parts.
+    /// The replica's call has ended. Returns the call's parts.
     [[nodiscard]] std::vector<Part> finish(ReplicaId id);
 
     [[nodiscard]] const RequestQueue& queue() const { return queue_; }
 
-    /// Once a boosted order has seen enough traffic.
+    /// The boost's gamma, once a boosted order has seen enough traffic.
     [[nodiscard]] std::optional<double> gamma() const {
         return order_ ? std::optional(order_->gamma()) : std::nullopt;
     }
@@ -76,7 +76,7 @@ private:
     SharedLatencyModel fastest_;
     std::optional<Refusal> refusal_;
     std::optional<BoostedOrder> order_;
-    double refused_share_ = 0;  ///< Of the latest hundred requests or so.
+    double refused_share_ = 0;  ///< Over about the last hundred requests.
 };
 
 }  // namespace berth

@@ -21,14 +21,14 @@ public:
         double probability = 0;
     };
 
-    /// In any order, with repeats, and with weights of any sum above 0.
+    /// The weights may be in any order, repeat a size, and have any sum above 0.
     explicit SizeMix(std::vector<Share> weights);
 
-    /// By rising size.
+    /// The shares, by rising size.
     [[nodiscard]] const std::vector<Share>& shares() const { return shares_; }
     [[nodiscard]] std::size_t draw(Random& random) const;
 
-    /// In about 32 classes of equal weight or fewer, each at its mean.
+    /// The same mix in at most about 32 classes of equal weight, each at its mean size.
     [[nodiscard]] SizeMix coarse() const;
 
     [[nodiscard]] double mean_of(const auto& value_of_items) const {
@@ -47,8 +47,7 @@ private:
 
 enum class ArrivalModel : std::uint8_t {
     poisson,
-    smooth,  ///< Each gap is a Poisson number of milliseconds, as in Ribbon's and Kairos's
-             ///< programs.
+    smooth,  ///< Gaps are Poisson numbers of milliseconds, as in Ribbon and Kairos.
 };
 constexpr auto names_of(ArrivalModel /*tag*/) {
     return std::to_array<std::string_view>({"poisson", "smooth"});
@@ -70,7 +69,7 @@ struct Arrival {
 [[nodiscard]] bool passes_with_confidence(std::int64_t requests, std::int64_t misses,
                                           double on_time_target);
 
-/// Requires at least one.
+/// The mix of the arrivals' sizes. Requires at least one arrival.
 [[nodiscard]] SizeMix sizes_of(std::span<const Arrival> arrivals);
 
 }  // namespace berth

@@ -25,7 +25,8 @@ struct TraceJob {
                                        Random& random);
 
 /// Many short, narrow jobs and a few long, wide ones, of six models, which take `classes` in turn.
-/// They arrive at random, at a rate that asks for `load` times the cluster; all at once if it is 0.
+/// The jobs arrive at random, at a rate that asks for `load` times the cluster, or all at once if
+/// `load` is 0.
 [[nodiscard]] std::vector<TraceJob> generate_trace(std::size_t count, std::size_t slot_count,
                                                    const std::vector<std::string>& classes,
                                                    double load, Random& random);

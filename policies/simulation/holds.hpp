@@ -27,9 +27,9 @@ struct HoldingGround {
 
 struct HoldPlan {
     std::vector<Seconds> holds;  ///< For each job; 0 for one that is not held.
-    double grams_if_none = 0;    ///< At the devices, before PUE; simulated.
+    double grams_if_none = 0;  ///< The simulated grams with no hold, at the devices and before PUE.
     double grams = 0;
-    std::vector<JobId> late;  ///< Those that miss their deadline, held or not.
+    std::vector<JobId> late;  ///< The jobs that miss their deadline, held or not.
 };
 
 [[nodiscard]] HoldPlan plan_holds(const HoldingGround& ground, std::vector<JobRequest> requests);

@@ -6,15 +6,16 @@
 
 namespace berth {
 
-/// As PAL defines them. A job's completion time (JCT) is from its submission to its finish.
+/// A schedule's figures, as PAL defines them. A job's completion time (JCT) is from its submission
+/// to its finish.
 struct Metrics {
     Seconds mean_jct = 0;
     Seconds geomean_jct = 0;
     Seconds p99_jct = 0;
     Seconds max_jct = 0;
     Seconds makespan = 0;
-    double utilisation =
-        0;  ///< Slot-time held over slots x the last finish. Waiting on a straggler counts.
+    /// Slot-time held, over slots x the last finish. Waiting on a straggler counts.
+    double utilisation = 0;
     int restarts = 0;
 };
 

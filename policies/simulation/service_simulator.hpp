@@ -17,8 +17,8 @@ struct ServiceOutcome {
     std::size_t refused = 0;
     std::size_t calls = 0;
     std::size_t weighings = 0;          ///< Roughly, how often a request was weighed for a replica.
-    std::vector<Seconds> latencies;     ///< Of those that were answered.
-    std::vector<Seconds> busy_seconds;  ///< Of each replica.
+    std::vector<Seconds> latencies;     ///< Of the requests that were answered.
+    std::vector<Seconds> busy_seconds;  ///< One for each replica.
     Time end = 0;
 
     [[nodiscard]] double on_time_share() const {
@@ -26,7 +26,8 @@ struct ServiceOutcome {
     }
 };
 
-/// It gives up once more than `most_misses` are missed. Requires a replica, and arrivals in order.
+/// The simulation gives up once more than `most_misses` requests are missed. Requires a replica,
+/// and arrivals in order.
 [[nodiscard]] ServiceOutcome simulate_service(const Replicas& replicas, const RoutingRules& rules,
                                               std::span<const Arrival> arrivals, std::uint64_t seed,
                                               std::size_t most_misses = SIZE_MAX);
@@ -45,10 +46,11 @@ struct LoadTest {
     double targets_spanned = 100;
     [[nodiscard]] std::size_t requests_at(double rate) const;
 
-    /// If set, each trial adds its work to it, in weighings.
+    /// If set, each trial adds its weighings to this counter.
     std::size_t* effort = nullptr;
 
-    /// Over all seeds. With `gives_up`, any share under the target stands for any other.
+    /// The share of requests on time, over all seeds. With `gives_up`, a share under the target is
+    /// not exact.
     [[nodiscard]] double on_time_share(const Replicas& replicas, double rate,
                                        bool gives_up = false) const;
     [[nodiscard]] bool passes(const Replicas& replicas, double rate) const {
@@ -56,7 +58,7 @@ struct LoadTest {
     }
 
     /// The highest rate that passes, to within `precision` of itself, by bisection below `ceiling`.
-    /// `floor` is known to pass. It is 0 if a thousandth of the ceiling fails.
+    /// `floor` is known to pass. The result is 0 if a thousandth of the ceiling fails.
     [[nodiscard]] double capacity(const Replicas& replicas, double ceiling, double floor = 0,
                                   double precision = 0.003) const;
 };

@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <set>
+#include <unordered_map>
+#include <utility>
 
 #include "policies/core/statistics.hpp"
 #include "policies/scheduling/scheduler.hpp"
@@ -20,30 +22,48 @@ Policy with_priced_restarts(Policy policy) {
     return policy;
 }
 
+/// What the simulated world knows of a job.
+struct TrueJob {
+    Time submit = 0;
+    Seconds work = 0;
+    Sensitivity sensitivity;
+};
+
+TrueJob true_job(const Simulation& simulation, const JobRequest& request, Time submit,
+                 Seconds work) {
+    const double penalty = simulation.policy.locality_penalty.value_or(
+        request.locality_penalty.value_or(simulation.truth.interconnect.typical_penalty()));
+    return {submit, work, {request.job_class, penalty}};
+}
+
+/// Gives the requests of the jobs that arrive, and is asked once for each job.
+using RequestSource = std::function<std::vector<JobRequest>(JobRange)>;
+
 class World {
 public:
-    World(const Simulation& simulation, const std::vector<SimulatedJob>& jobs)
+    World(const Simulation& simulation, std::vector<TrueJob> jobs, RequestSource requests_of)
         : setup_(simulation),
-          jobs_(jobs),
-          scheduler_(simulation.belief, with_priced_restarts(simulation.policy)),
+          jobs_(std::move(jobs)),
+          requests_of_(std::move(requests_of)),
+          scheduler_(simulation.estimates, with_priced_restarts(simulation.policy)),
           random_(simulation.policy.seed),
-          outcomes_(jobs.size()),
-          progress_(jobs.size()) {
+          outcomes_(jobs_.size()) {
+        if (jobs_.empty()) return;
         std::vector<Seconds> works;
-        works.reserve(jobs.size());
-        for (const SimulatedJob& job : jobs) works.push_back(job.work);
+        works.reserve(jobs_.size());
+        for (const TrueJob& job : jobs_) works.push_back(job.work);
         report_period_ =
             setup_.policy.round.value_or(std::max(1.0, report_period_per_work * median(works)));
     }
 
     std::vector<JobOutcome> run() {
         for (now_ = next_moment(); now_ != never; now_ = next_moment()) {
-            report_paces();
+            report_step_times();
             while (!ends_.empty() && ends_.begin()->first <= now_) {
                 leave(ends_.begin()->second, false);
             }
             submit_arrivals();
-            // A job that is told to stop does so at once, which is news at the same moment.
+            // A job that is told to stop does so at once, which is an event at the same moment.
             do {
                 wake_at_ = never;
                 for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
@@ -79,25 +99,25 @@ private:
     }
 
     void submit_arrivals() {
-        Submitted submitted;
-        for (; arrived_ < jobs_.size() && noticed(jobs_[arrived_].submit) <= now_; ++arrived_) {
-            JobRequest& request = submitted.jobs.emplace_back(jobs_[arrived_].request);
-            request.timeout = never;
-        }
-        if (!submitted.jobs.empty()) events_.emplace_back(std::move(submitted));
+        const std::size_t first = arrived_;
+        while (arrived_ < jobs_.size() && noticed(jobs_[arrived_].submit) <= now_) ++arrived_;
+        if (arrived_ == first) return;
+        Submitted submitted{requests_of_({first, arrived_})};
+        for (JobRequest& request : submitted.jobs) request.timeout = never;
+        events_.emplace_back(std::move(submitted));
     }
 
-    void report_paces() {
+    void report_step_times() {
         if (!setup_.report_noise || now_ < noticed(reported_at_ + report_period_)) return;
         reported_at_ = now_;
         for (const auto& [end, id] : ends_) {
-            const auto& scores = setup_.truth.scores[jobs_[index_of(id)].request.job_class].of;
-            StepTimes paced{id};
+            const auto& scores = setup_.truth.scores[jobs_[index_of(id)].sensitivity.job_class].of;
+            StepTimes step_times{id};
             for (const SlotId slot : progress_[id].slots) {
-                paced.compute_seconds.push_back(scores[slot] *
-                                                random_.log_normal(*setup_.report_noise));
+                step_times.compute_seconds.push_back(scores[slot] *
+                                                     random_.log_normal(*setup_.report_noise));
             }
-            events_.emplace_back(std::move(paced));
+            events_.emplace_back(std::move(step_times));
         }
     }
 
@@ -112,15 +132,13 @@ private:
     }
 
     void act(const StartAttempt& start) {
-        const SimulatedJob& job = jobs_[index_of(start.job)];
-        const double penalty = setup_.policy.locality_penalty.value_or(
-            job.request.locality_penalty.value_or(setup_.truth.links.typical_penalty()));
+        const TrueJob& job = jobs_[index_of(start.job)];
         Progress& progress = progress_[start.job];
         progress.slots = start.slots;
         progress.started = now_;
         progress.works_from =
             now_ + (start.attempt > 0 ? setup_.policy.restart_cost.value_or(0) : 0);
-        progress.slowdown = setup_.truth.slowdown({job.request.job_class, penalty}, start.slots);
+        progress.slowdown = setup_.truth.slowdown(job.sensitivity, start.slots);
         progress.end = noticed(progress.works_from +
                                std::max(0.0, job.work - progress.work_done) * progress.slowdown);
         ends_.emplace(progress.end, start.job);
@@ -133,6 +151,7 @@ private:
 
     void act(const StopAttempt& stop) { leave(stop.job, true); }
     void act(const JobEnded& ended) {
+        progress_.erase(ended.job);
         outcomes_[index_of(ended.job)].finish = now_;
         outcomes_[index_of(ended.job)].was_left = ended.state == JobState::interrupted;
     }
@@ -143,25 +162,50 @@ private:
     void act(const auto& /*of no consequence here*/) {}
 
     const Simulation& setup_;
-    const std::vector<SimulatedJob>& jobs_;
+    std::vector<TrueJob> jobs_;
+    RequestSource requests_of_;
     Scheduler scheduler_;
     Random random_;
     std::vector<JobOutcome> outcomes_;
-    IdVector<JobId, Progress> progress_;
+    std::unordered_map<JobId, Progress>
+        progress_;  ///< For the jobs that have started and not ended.
     std::set<std::pair<Time, JobId>> ends_;
     std::vector<Event> events_;
     std::size_t arrived_ = 0;
     Time now_ = 0;
     Time wake_at_ = never;
     Time reported_at_ = 0;
-    Seconds report_period_;
+    Seconds report_period_ = never;
 };
 
 }  // namespace
 
 std::vector<JobOutcome> simulate(const Simulation& simulation,
                                  const std::vector<SimulatedJob>& jobs) {
-    return World(simulation, jobs).run();
+    std::vector<TrueJob> truths;
+    truths.reserve(jobs.size());
+    for (const auto& [request, submit, work] : jobs) {
+        truths.push_back(true_job(simulation, request, submit, work));
+    }
+    const auto copy_requests = [&](JobRange arrivals) {
+        std::vector<JobRequest> requests;
+        requests.reserve(arrivals.size());
+        for (const JobId id : arrivals) requests.push_back(jobs[index_of(id)].request);
+        return requests;
+    };
+    return World(simulation, std::move(truths), copy_requests).run();
+}
+
+void simulate_batch(const Simulation& simulation, std::vector<JobRequest> requests,
+                    const std::vector<Seconds>& works) {
+    std::vector<TrueJob> truths;
+    truths.reserve(requests.size());
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+        truths.push_back(true_job(simulation, requests[i], 0, works[i]));
+    }
+    World(simulation, std::move(truths), [&](JobRange /*all*/) {
+        return std::move(requests);
+    }).run();
 }
 
 }  // namespace berth

@@ -13,12 +13,12 @@ namespace berth {
 struct SimulatedJob {
     JobRequest request;
     Time submit = 0;
-    Seconds work = 0;  ///< Its run time at a slowdown of 1.
+    Seconds work = 0;  ///< The job's run time at a slowdown of 1.
 };
 
 struct Simulation {
     const SpeedModel& truth;
-    const SpeedModel& belief;
+    const SpeedModel& estimates;
 
     /// With a `round`, arrivals and finishes are noticed only at its multiples. A job that starts
     /// again loses the `restart_cost`.
@@ -33,14 +33,19 @@ struct Simulation {
 struct JobOutcome {
     Time start = never;
     Time finish = never;
-    Seconds held = 0;  ///< The time for which it had its slots.
+    Seconds held = 0;  ///< The time for which the job held slots.
     int restarts = 0;
-    bool was_left = false;  ///< Unfinished, at the policy's time limit.
+    bool was_left = false;  ///< The job was unfinished at the policy's time limit.
 };
 
 /// The jobs must be in order of submission, and each must fit the cluster. All succeed, and
 /// none is timed out.
 [[nodiscard]] std::vector<JobOutcome> simulate(const Simulation& simulation,
                                                const std::vector<SimulatedJob>& jobs);
+
+/// Simulates jobs that are all submitted at time 0, where `works` has each job's run time at a
+/// slowdown of 1. The requests are moved into the scheduler, so no second copy of them is held.
+void simulate_batch(const Simulation& simulation, std::vector<JobRequest> requests,
+                    const std::vector<Seconds>& works);
 
 }  // namespace berth

@@ -11,7 +11,9 @@ struct TrialTable {
     struct Row {
         Point point;
         double cost = 1;
-        std::vector<double> losses;  ///< After equal steps; the last is the result. NaN fails it.
+        /// The loss after each of some equal steps. The last is the result, and NaN fails the
+        /// trial.
+        std::vector<double> losses;
     };
 
     Space space;
@@ -21,17 +23,18 @@ struct TrialTable {
     [[nodiscard]] const Row& nearest(const Point& point) const;
     [[nodiscard]] double mean_cost() const;
 
-    /// From the table's least result to its median.
+    /// The distance from the table's least result to its median.
     [[nodiscard]] double loss_scale() const;
 
-    /// 0 for the table's least result, and 1 for its median. None found counts as the worst.
+    /// The regret is 0 for the table's least result, and 1 for its median. No loss counts as the
+    /// worst.
     [[nodiscard]] double regret(std::optional<double> loss) const;
 };
 
 struct SimulatedStudy {
     StudyRules rules;
     SearchMethod method{};
-    std::size_t parallel = 1;  ///< Each spends at the same rate.
+    std::size_t parallel = 1;  ///< Trials that run at once, all spending at the same rate.
     std::uint64_t seed = 0;
 };
 

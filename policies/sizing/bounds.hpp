@@ -12,8 +12,8 @@ struct ReplicaCount {
     std::size_t count = 0;
 };
 
-/// For any dispatch, and for one replica: it makes only its most efficient call, and the largest
-/// requests are the ones that are missed. A pool's bound is the sum of its replicas'.
+/// One replica's bound under any dispatch: the replica makes only its most efficient call, and the
+/// largest requests are the ones that are missed. A pool's bound is the sum of its replicas'.
 [[nodiscard]] double item_bound(const LatencyModel& model, const SizeMix& sizes,
                                 const RoutingRules& rules);
 
@@ -25,7 +25,7 @@ struct ReplicaCount {
 [[nodiscard]] double whole_request_bound(std::span<const ReplicaCount> pool, const SizeMix& sizes,
                                          const RoutingRules& rules);
 
-/// Whichever of those holds for the rules.
+/// `item_bound` or `whole_request_bound`, whichever holds for the rules.
 [[nodiscard]] double capacity_bound(std::span<const ReplicaCount> pool, const SizeMix& sizes,
                                     const RoutingRules& rules);
 

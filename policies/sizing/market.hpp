@@ -10,7 +10,7 @@
 
 namespace berth {
 
-/// Of each type, in the market's order.
+/// How many instances a pool has of each type, in the market's order.
 using Counts = std::vector<std::size_t>;
 
 struct InstanceType {
@@ -18,7 +18,7 @@ struct InstanceType {
     double usd_per_hour = 0;  ///< Above 0.
     SharedLatencyModel model;
     std::size_t most = 0;
-    std::size_t replicas = 1;  ///< On each instance.
+    std::size_t replicas = 1;  ///< Replicas on each instance.
 };
 
 struct Market {
@@ -57,7 +57,8 @@ struct Sizing {
 /// Ribbon's Bayesian search for the cheapest pool (Li et al., SC 2021, arXiv 2207.11434).
 [[nodiscard]] Sizing search_as_ribbon(const Market& market, double rate, std::uint64_t seed);
 
-/// Kairos's choice of the strongest pool, with no trials. The first type is its base.
+/// Kairos's choice of the strongest pool, with no trials. The market's first type is Kairos's base
+/// type.
 [[nodiscard]] Sizing choose_as_kairos(const Market& market, double usd_per_hour);
 [[nodiscard]] double kairos_estimate(const Market& market, const Counts& counts);
 

@@ -59,10 +59,10 @@ private:
         std::vector<Point> points;
         points.reserve(open_.size());
         for (const Counts& counts : open_) points.push_back(point_of(counts));
-        const std::vector<Belief> estimates = process.predict(points);
+        const std::vector<Posterior> estimates = process.predict(points);
         const double to_beat = std::ranges::min(losses) - margin / spread;
-        const auto best = std::ranges::max_element(estimates, {}, [&](Belief belief) {
-            return log_expected_improvement(belief, to_beat);
+        const auto best = std::ranges::max_element(estimates, {}, [&](Posterior posterior) {
+            return log_expected_improvement(posterior, to_beat);
         });
         return static_cast<std::size_t>(best - estimates.begin());
     }

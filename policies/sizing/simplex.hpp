@@ -22,7 +22,7 @@ public:
 private:
     void pivot(std::size_t row, std::size_t column);
 
-    std::vector<std::vector<double>> rows_;  ///< The last is the objective's.
+    std::vector<std::vector<double>> rows_;  ///< The last row is the objective's.
 };
 
 }  // namespace berth

@@ -206,14 +206,14 @@ void GaussianProcess::pretend(std::span<const Point> points) {
     model.solve(model.covariance_with(model.rows));
 }
 
-std::vector<Belief> GaussianProcess::predict(std::span<const Point> points) const {
+std::vector<Posterior> GaussianProcess::predict(std::span<const Point> points) const {
     const MatrixXd asked = model_->embedding.of(points);
     MatrixXd between = model_->covariance_with(asked).total();
     const VectorXd centres = between.transpose() * model_->weights;
     model_->factor.matrixL().solveInPlace(between);
     const VectorXd trends = trend_features(asked).rowwise().squaredNorm();
     const double steady = model_->size_of(smooth) + model_->size_of(rough) + level_variance;
-    std::vector<Belief> estimates;
+    std::vector<Posterior> estimates;
     for (Place i = 0; i < asked.rows(); ++i) {
         const double variance =
             steady + model_->size_of(trend) * trends[i] - between.col(i).squaredNorm();

@@ -22,17 +22,18 @@ public:
     GaussianProcess& operator=(GaussianProcess&& other) noexcept;
     ~GaussianProcess();
 
-    /// Takes these in place of any it had, with `steps` of fitting from where the last fit ended.
-    /// The values should be near 0 and spread by about 1. Requires at least one.
+    /// Replaces the data, and fits for `steps` from where the last fit ended. The values should be
+    /// near 0 and spread by about 1. Requires at least one point.
     void learn(std::span<const Point> points, std::span<const double> values, int steps);
 
-    /// Takes its own mean as seen there, which leaves the means alone and narrows the deviations.
+    /// Adds the points as if the model's own mean had been seen at each, which leaves the means
+    /// alone and narrows the deviations.
     void pretend(std::span<const Point> points);
 
     /// The deviations leave out the noise.
-    [[nodiscard]] std::vector<Belief> predict(std::span<const Point> points) const;
+    [[nodiscard]] std::vector<Posterior> predict(std::span<const Point> points) const;
 
-    /// The same at a fraction of the cost.
+    /// The means of `predict`, at a fraction of its cost.
     [[nodiscard]] std::vector<double> means(std::span<const Point> points) const;
 
     [[nodiscard]] double noise_variance() const;

@@ -38,7 +38,7 @@ LogH log_h(double z) {
     return {log_of_density_at_0 - z * z / 2 + std::log(rest / (rest - z)), 1 / rest};
 }
 
-Index gittins_index(Belief loss, double cost) {
+Index gittins_index(Posterior loss, double cost) {
     // From here on h(z) is z, to rounding.
     constexpr double dear = 2.3;
     const double goal = std::log(cost) - std::log(loss.deviation);
@@ -59,7 +59,7 @@ Index gittins_index(Belief loss, double cost) {
             z > 0 ? -density(z) / distribution(z) : z - 1 / at.slope, loss.deviation / at.slope};
 }
 
-double log_expected_improvement(Belief loss, double best) {
+double log_expected_improvement(Posterior loss, double best) {
     return std::log(loss.deviation) + log_h((best - loss.mean) / loss.deviation).value;
 }
 

@@ -11,7 +11,7 @@
 namespace berth {
 
 /// A normal distribution.
-struct Belief {
+struct Posterior {
     double mean = 0;
     double deviation = 0;
 };
@@ -21,10 +21,10 @@ struct LogH {
     double slope = 0;
 };
 
-/// Exact far into the left tail, where h itself underflows.
+/// log h(z) and its slope, exact far into the left tail, where h itself underflows.
 [[nodiscard]] LogH log_h(double z);
 
-/// It rises one for one with the mean.
+/// An index and its derivatives. The index rises one for one with the mean.
 struct Index {
     double value = 0;
     double per_deviation = 0;
@@ -32,21 +32,22 @@ struct Index {
 };
 
 /// `cost` is above 0, and in units of loss.
-[[nodiscard]] Index gittins_index(Belief loss, double cost);
+[[nodiscard]] Index gittins_index(Posterior loss, double cost);
 
-[[nodiscard]] double log_expected_improvement(Belief loss, double best);
+[[nodiscard]] double log_expected_improvement(Posterior loss, double best);
 
 /// Requires a share between 0 and 1.
 [[nodiscard]] double normal_quantile(double share);
 
-/// One payment for a trial, which moves the mean of the belief about its final loss by a normal
+/// One payment for a trial, which moves the mean of the posterior of its final loss by a normal
 /// step.
 struct Stage {
     double deviation = 0;
     double cost = 0;
 };
 
-/// The same index for a trial that may be dropped after any stage: before each, less the mean then.
+/// The index of a trial that may be dropped after any stage. For each stage, this is the index
+/// before it less the posterior's mean at that moment.
 [[nodiscard]] std::vector<double> staged_indices(std::span<const Stage> stages);
 
 }  // namespace berth

@@ -4,8 +4,8 @@
 
 namespace berth {
 
-/// The losses that a trial has reported as it went. Its memory grows with the logarithm of its
-/// length.
+/// The losses that a trial has reported as it went. A curve's memory grows with the logarithm of
+/// its length.
 class LearningCurve {
 public:
     struct Reading {
@@ -16,7 +16,7 @@ public:
     /// Readings whose progress differs by less than this factor tell nothing new.
     static constexpr double finest_spacing = 1.015;
 
-    /// Any at that progress or beyond are from before a restart, and go.
+    /// Drops the readings at that progress or beyond, which are from before a restart.
     void add(Reading reading);
 
     [[nodiscard]] const std::vector<Reading>& readings() const { return readings_; }
@@ -24,8 +24,8 @@ public:
         return readings_.empty() ? 0 : readings_.back().progress;
     }
 
-    /// For each rung that it has reached. It is a mean over the last tenth of the way there, since
-    /// a loss that is reported at every step is noisy.
+    /// The loss at each rung that the trial has reached. Each is a mean over the last tenth of the
+    /// way there, since a loss that is reported at every step is noisy.
     [[nodiscard]] std::vector<double> losses_at(const std::vector<double>& rungs) const;
 
 private:

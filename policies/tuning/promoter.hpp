@@ -20,16 +20,16 @@ class Promoter {
 public:
     struct Situation {
         const Trials& trials;
-        double budget_left = unlimited;  ///< Less what the running trials have yet to spend.
+        double budget_left = unlimited;  ///< Net of what the running trials have yet to spend.
         std::optional<double> loss_per_cost;
         bool may_start_more = true;
-        std::optional<TrialId> at_a_rung;  ///< It is running, so it would need no restart.
+        std::optional<TrialId> at_a_rung;  ///< A running trial, which would need no restart.
         bool can_pause = true;
     };
 
     Promoter(EarlyStopping method, double length);
 
-    /// Where trials are compared, in order. The last is their length.
+    /// The progress at which trials are compared, in order. The last rung is a trial's length.
     [[nodiscard]] const std::vector<double>& rungs() const { return rungs_; }
 
     /// The paused trial, or the one at a rung, that should run next. None if a new one should.
@@ -55,7 +55,7 @@ private:
         return per_progress_ * (rungs_.back() - progress);
     }
 
-    /// From the highest rung down.
+    /// The contenders, from the highest rung down.
     [[nodiscard]] std::vector<Contender> contenders(const Situation& now) const;
 
     [[nodiscard]] double rate_of_exchange(const Situation& now) const;
@@ -70,7 +70,8 @@ private:
     double start_up_cost_ = 0;
     double per_progress_ = 0;
     std::vector<double> offsets_;  ///< The index less the mean, before each stage.
-    double priced_start_ = 0;      ///< What the first stage and the whole cost in `offsets_`.
+    /// The costs of the first stage and of a whole trial that `offsets_` assumes.
+    double priced_start_ = 0;
     double priced_whole_ = 0;
 };
 

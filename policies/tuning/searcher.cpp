@@ -151,7 +151,7 @@ class Searcher::Appraiser {
 public:
     struct Appraisal {
         Point point;
-        Belief loss;
+        Posterior loss;
         double cost = 1;
         Index index;
         double merit = 0;
@@ -170,12 +170,12 @@ public:
     }
 
     [[nodiscard]] std::vector<Appraisal> operator()(std::vector<Point> points) const {
-        const std::vector<Belief> losses = searcher_.loss_.process.predict(points);
+        const std::vector<Posterior> losses = searcher_.loss_.process.predict(points);
         const std::vector<double> costs = costs_of(points);
         const std::vector<double> chances = chances_of(points);
         std::vector<Appraisal> all;
         for (std::size_t i = 0; i < points.size(); ++i) {
-            const Belief loss = losses[i];
+            const Posterior loss = losses[i];
             const double dearness =
                 std::clamp(costs[i] / typical_cost_, 1 / most_magnified, most_magnified);
             const Index index =

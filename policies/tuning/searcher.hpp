@@ -22,12 +22,13 @@ constexpr auto names_of(SearchMethod /*tag*/) {
 struct Evidence {
     Point point;
     std::optional<double> loss;  ///< Infinite if the configuration failed.
-    std::optional<double> cost;  ///< Of a whole trial.
+    std::optional<double> cost;  ///< The cost of a whole trial.
     bool is_final = true;        ///< Otherwise the loss is a forecast.
-    bool may_be_tried = false;   ///< As another study's result is not this one's.
+    bool may_be_tried = false;   ///< The result is another study's, so the point may run again.
 };
 
-/// It holds copies, so that it can be answered on another thread.
+/// What a searcher needs for a suggestion. A question holds copies, so that another thread can
+/// answer it.
 struct Question {
     struct Running {
         Point point;
@@ -44,24 +45,24 @@ struct Suggestion {
     enum class Verdict : std::uint8_t { worthwhile, not_worth_its_cost, unaffordable, exhausted };
 
     Verdict verdict{};
-    Point point;  ///< With the first two.
+    Point point;  ///< Set if the verdict is `worthwhile` or `not_worth_its_cost`.
 };
 
 class Searcher {
 public:
     Searcher(Space space, SearchMethod method, std::uint64_t seed);
 
-    /// Never a configuration that the question already has.
+    /// Never suggests a configuration that the question already has.
     [[nodiscard]] Suggestion suggest(const Question& question);
 
     /// Each parameter's share of the modelled loss's variation; none with too little evidence.
     [[nodiscard]] std::vector<double> importances(const std::vector<Evidence>& evidence);
 
 private:
-    /// A process, on values that it first standardises, and that it refits as they grow in number.
+    /// A Gaussian process on standardised values, which is refitted as they grow in number.
     struct Surrogate {
         GaussianProcess process;
-        double least_spread = 0;  ///< For values that are all the same.
+        double least_spread = 0;  ///< The spread to assume if all values are the same.
         double centre = 0;
         double spread = 1;
         std::size_t fitted_at = 0;

@@ -12,7 +12,7 @@ namespace berth {
 using Point = std::vector<double>;
 
 struct Parameter {
-    /// It counts only while an earlier parameter has one of these values.
+    /// A parameter with a condition counts only while an earlier parameter has one of these values.
     struct Condition {
         std::size_t parent = 0;
         std::vector<double> values;
@@ -23,7 +23,8 @@ struct Parameter {
     double high = 1;
     bool is_logarithmic = false;
     bool is_whole = false;
-    std::vector<std::string> choices;  ///< If it has any, its values are their places, unordered.
+    /// With choices, a value is an index into them, and has no order.
+    std::vector<std::string> choices;
     std::optional<Condition> condition;
 
     [[nodiscard]] static Parameter among(std::string name, std::vector<std::string> choices);

@@ -14,8 +14,8 @@ struct StudyRules {
     std::optional<double> loss_per_cost;
     EarlyStopping early_stopping{};
     bool can_pause = false;
-    std::optional<double>
-        length;  ///< In the trials' units of progress; else the first to finish tells.
+    /// A trial's length, in its units of progress. If unset, the first trial to finish sets it.
+    std::optional<double> length;
 
     [[nodiscard]] TrialState halted_state() const {
         return can_pause ? TrialState::paused : TrialState::stopped;
@@ -41,7 +41,8 @@ public:
     /// A Question goes to a Searcher, and its answer to `weigh`.
     using Move = std::variant<Question, Start, Resume, Wait, Ending>;
 
-    /// `inherited` is from earlier studies. It guides the search, which begins with its best.
+    /// `inherited` is evidence from earlier studies. It guides the search, which begins with its
+    /// best point.
     explicit Study(StudyRules rules, std::vector<Evidence> inherited = {});
 
     /// What to do with a free slot.
@@ -54,34 +55,34 @@ public:
     TrialId start(Point point);
     void charge(TrialId id, double cost);
 
-    /// For when what is spent can no longer be known.
+    /// Treats the budget as used up, for when the spending can no longer be known.
     void call_budget_spent() { rules_.budget = std::min(rules_.budget, spent_ / 2); }
 
-    /// What it has cost so far is spent, but is not learnt from.
+    /// The trial's cost so far stays spent, but is not learnt from.
     void write_off(TrialId id) { trials_[id].lost_cost = trials_[id].cost; }
 
-    /// It begins again from nothing, as after its node was lost.
+    /// The trial begins again from nothing, as after its node was lost.
     void start_afresh(TrialId id);
 
-    /// The trial may be paused, stopped or failed by this.
+    /// Adds a reading and judges the trial, which may pause, stop or fail it.
     void report(TrialId id, LearningCurve::Reading reading);
 
-    /// The same without judging it, as for the readings of an earlier leg.
+    /// Adds a reading without judging the trial, as for the readings of an earlier leg.
     void note(TrialId id, LearningCurve::Reading reading);
 
     void enter(TrialId id, TrialState state);
 
-    /// Pauses or stops all that run.
+    /// Pauses or stops all running trials.
     void halt_all();
 
     /// Trials that share a small budget could spend it all with none finished. So before it is too
     /// late for the leader, this halts the others, and then returns true.
     bool make_sure_of_one();
 
-    /// It will begin again when there is room.
+    /// The trial will begin again when there is room.
     void retry(TrialId id);
 
-    /// As the program may have been mended since.
+    /// Resets the counts of failed and silent trials, as the program may have been mended.
     void forget_faults() { failures_ = silences_ = 0; }
 
     [[nodiscard]] const Trials& trials() const { return trials_; }
@@ -109,12 +110,12 @@ private:
     std::array<std::size_t, names_of(TrialState{}).size()> counts_{};
     std::optional<Promoter> promoter_;
     std::optional<TrialId> best_;
-    std::optional<TrialId> finisher_;  ///< It runs alone, to its end.
+    std::optional<TrialId> finisher_;  ///< The trial that runs alone, to its end.
     std::size_t failures_ = 0;
     std::size_t silences_ = 0;
     double spent_ = 0;
     std::optional<double> spent_at_last_look_;
-    double spent_in_vain_ = 0;  ///< In loss, at the user's price.
+    double spent_in_vain_ = 0;  ///< In units of loss, at the user's price.
     int doubts_ = 0;            ///< Suggestions in a row that were not worth their cost.
 };
 

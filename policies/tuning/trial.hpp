@@ -13,7 +13,7 @@ struct Trial {
     Point point;
     TrialState state{};
     double cost = 0;
-    double lost_cost = 0;  ///< The part of that which went with a machine, and says nothing of it.
+    double lost_cost = 0;  ///< The part of `cost` that was lost with a machine.
     LearningCurve curve;
     std::vector<double> rung_losses;
 

@@ -10,10 +10,10 @@ enum class TrialState : std::uint8_t {
     running,
     paused,
     finished,
-    stopped,    ///< Nothing was wrong with it, but it would have to begin again.
-    failed,     ///< By its configuration's fault.
-    silent,     ///< It ran to its end, and gave no loss.
-    cancelled,  ///< By the user.
+    stopped,    ///< The trial was sound, but would have to begin again.
+    failed,     ///< The trial's configuration was at fault.
+    silent,     ///< The trial ran to its end, and gave no loss.
+    cancelled,  ///< The user cancelled the trial.
 };
 constexpr auto names_of(TrialState /*tag*/) {
     return std::to_array<std::string_view>(

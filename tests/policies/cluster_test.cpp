@@ -134,10 +134,11 @@ TEST(Layout, AnIslandIsWhatNvlinkJoinsOrElseANumaDomain) {
 
 TEST(Survey, MeasuresEachLevelOnPairsThatShareNoNode) {
     const Cluster cluster = cluster_of({2, 2, 1});
-    const Interconnect links(cluster);
+    const Interconnect interconnect(cluster);
 
-    EXPECT_THAT(pairs_at(island_level, cluster, links), ElementsAre(slots({0, 1}), slots({2, 3})));
-    EXPECT_THAT(pairs_at(network_level, cluster, links), ElementsAre(slots({0, 2})));
+    EXPECT_THAT(pairs_at(island_level, cluster, interconnect),
+                ElementsAre(slots({0, 1}), slots({2, 3})));
+    EXPECT_THAT(pairs_at(network_level, cluster, interconnect), ElementsAre(slots({0, 2})));
     EXPECT_EQ(
         link_costs_of({{island_level, {}, 90}, {island_level, {}, 110}, {network_level, {}, 20}}),
         (LinkCosts{{network_level, 5}}));

@@ -21,8 +21,8 @@ protected:
         }
     }
 
-    void take(const std::vector<Rescored>& news) {
-        for (const Rescored& change : news) {
+    void take(const std::vector<Rescored>& changes) {
+        for (const Rescored& change : changes) {
             scores[change.job_class].of[change.slot] = change.score;
             if (change.verdict != SlotVerdict::none) {
                 verdicts.emplace_back(change.slot, change.verdict);
@@ -161,10 +161,10 @@ TEST(Classifier, PicksTheClassWhoseScoresExplainTheTimesIfOneClearlyDoes) {
 JobOutcome on_a_wrong_profile(bool checkpoints, Seconds restart_cost) {
     const Cluster cluster = cluster_of({4});
     const SpeedModel truth{cluster, scores_of({3, 1, 1, 1})};
-    const SpeedModel belief{cluster, scores_of({1, 1, 1, 1.05})};
+    const SpeedModel estimates{cluster, scores_of({1, 1, 1, 1.05})};
     const std::vector<SimulatedJob> jobs{
         {{.demand = {3}, .estimate = 1000, .checkpoints = checkpoints}, 0, 1000}};
-    return simulate({truth, belief, {.restart_cost = restart_cost, .round = 10}, 0.0}, jobs)
+    return simulate({truth, estimates, {.restart_cost = restart_cost, .round = 10}, 0.0}, jobs)
         .front();
 }
 

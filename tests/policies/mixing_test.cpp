@@ -73,8 +73,8 @@ TEST(CarbonPlan, KeepsItsFloorOnLessCarbonThanAFixedMix) {
 }
 
 TEST(CarbonPlan, ScoresAsCloverDoes) {
-    const Mix base{.accuracy = 84.58, .watts = 116.72};
-    const Mix mixed{.accuracy = 81.53, .watts = 15.43};
+    const Mix base{.accuracy = 84.58, .cost_rate = 116.72};
+    const Mix mixed{.accuracy = 81.53, .cost_rate = 15.43};
 
     EXPECT_NEAR(weighted_score(0.9, 80, base, base), 0.0680, 5e-5);
     EXPECT_NEAR(weighted_score(0.9, 80, mixed, base), 0.0633, 5e-5);

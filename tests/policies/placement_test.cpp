@@ -21,11 +21,9 @@ JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = S
 std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs,
                                 PlacementPolicy policy = PlacementPolicy::joint) {
     std::vector<StartAttempt> by_job(jobs.size());
-    for (const PlannedStart& rehearsed :
-         dry_run(model, jobs,
-                 {.placement = policy, .locality_penalty = sensitivity.locality_penalty})) {
-        by_job[index_of(rehearsed.start.job)] = rehearsed.start;
-    }
+    dry_run(
+        model, jobs, {.placement = policy, .locality_penalty = sensitivity.locality_penalty},
+        [&](const PlannedStart& planned) { by_job[index_of(planned.start.job)] = planned.start; });
     return by_job;
 }
 
@@ -121,7 +119,7 @@ TEST(Interconnect, AJobStaysUnderOneSwitchAndInOneIslandIfThatCostsLittle) {
     const SpeedModel model{cluster, scores_of({0.99, 1, 0.99, 1, 1, 1, 1, 1, 1, 1, 1, 1}),
                            Interconnect(cluster, {{node_level, 3}})};
 
-    EXPECT_EQ(model.links.level_of(place(model, {job(2)})[0].slots), island_level);
+    EXPECT_EQ(model.interconnect.level_of(place(model, {job(2)})[0].slots), island_level);
     EXPECT_EQ(place(model, {job(8)})[0].slots.front(), SlotId{4});
 }
 
@@ -131,11 +129,11 @@ TEST(Interconnect, AGuessedCostNeverRaisesAMeasuredOne) {
 }
 
 TEST(Interconnect, AJobsPenaltyFollowsFromItsShareOfTimeInCollectives) {
-    const Interconnect links(cluster_of({2, 2}), {{network_level, 5}});
+    const Interconnect interconnect(cluster_of({2, 2}), {{network_level, 5}});
 
-    EXPECT_DOUBLE_EQ(links.penalty_from_share(0.25, island_level), 2);
-    EXPECT_DOUBLE_EQ(links.penalty_from_share(0.625, network_level), 2);
-    EXPECT_DOUBLE_EQ(links.penalty_from_share(0, island_level), 1);
+    EXPECT_DOUBLE_EQ(interconnect.penalty_from_share(0.25, island_level), 2);
+    EXPECT_DOUBLE_EQ(interconnect.penalty_from_share(0.625, network_level), 2);
+    EXPECT_DOUBLE_EQ(interconnect.penalty_from_share(0, island_level), 1);
 }
 
 TEST(Shape, EvenMeansTheSameNumberOfRanksOnEachNode) {

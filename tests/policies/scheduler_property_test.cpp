@@ -51,7 +51,7 @@ public:
         for (int steps = 0; !scheduler_.is_idle() && !::testing::Test::HasFailure(); ++steps) {
             ASSERT_LT(steps, most_steps);
             now_ += dice_.real(0, 1);
-            std::vector<Event> events = paces();
+            std::vector<Event> events = step_reports();
             for (Event& exit : exits()) events.push_back(std::move(exit));
             if (jobs_.size() < 40 && dice_.one_in(20)) events.emplace_back(submission());
             if (has_faults_) add_faults(events);
@@ -135,13 +135,14 @@ private:
         }
     }
 
-    std::vector<Event> paces() {
+    std::vector<Event> step_reports() {
         std::vector<Event> events;
         for (const JobId id : jobs_.ids()) {
             if (jobs_[id].ranks_alive < jobs_[id].request.demand.slots || dice_.one_in(2)) continue;
-            StepTimes paced{id, std::vector<Seconds>(jobs_[id].ranks_alive), dice_.real(0, 0.9)};
-            for (Seconds& seconds : paced.compute_seconds) seconds = dice_.real(1, 3);
-            events.emplace_back(std::move(paced));
+            StepTimes step_times{id, std::vector<Seconds>(jobs_[id].ranks_alive),
+                                 dice_.real(0, 0.9)};
+            for (Seconds& seconds : step_times.compute_seconds) seconds = dice_.real(1, 3);
+            events.emplace_back(std::move(step_times));
         }
         return events;
     }
@@ -227,8 +228,9 @@ private:
         const std::vector<Wait> waits = scheduler_.waits(jobs_.size());
         const auto is_held = [](const Wait& wait) { return wait.reason == WaitReason::held; };
         if (waits.empty() || waits[0].reason != WaitReason::preempts ||
-            std::ranges::any_of(waits, is_held))
+            std::ranges::any_of(waits, is_held)) {
             return;
+        }
         const Wait stated = waits[0];
         while (wake_at_ < stated.until) {
             now_ = wake_at_;
@@ -330,7 +332,7 @@ private:
     }
 
     static void see(const Rescored& change) { EXPECT_TRUE(std::isnormal(change.score)); }
-    void see(const Classified& /*news*/) const {}
+    void see(const Classified& /*classified*/) const {}
 
     bool has_faults_;
     Dice dice_;

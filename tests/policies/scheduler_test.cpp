@@ -106,7 +106,7 @@ TEST_F(SchedulerTest, AFailedRankStopsItsOwnJobAndNoOther) {
     EXPECT_THAT(all<StopAttempt>()[0].slots, ElementsAre(gang[0]));
 }
 
-TEST_F(SchedulerTest, TheEarliestFailureIsBlamedEvenIfItsNewsComesLate) {
+TEST_F(SchedulerTest, TheEarliestFailureIsBlamedEvenIfItIsReportedLate) {
     submit({{.demand = {3}}});
     exit(first, {.rank = 0, .code = 1, .time = 5.2});
     exit(first, {.rank = 2, .code = 139, .time = 5.1});

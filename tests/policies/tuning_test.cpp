@@ -10,7 +10,7 @@ namespace {
 TEST(Index, PaysForItselfExactlyAndItsSlopesAreItsOwn) {
     Random random(1);
     for (int i = 0; i < 300; ++i) {
-        const Belief loss{random.normal(), random.log_normal(1)};
+        const Posterior loss{random.normal(), random.log_normal(1)};
         const double cost = 0.01 * random.log_normal(5);
         constexpr double step = 1e-6;
 
@@ -66,9 +66,9 @@ TEST(GaussianProcess, LearnsASmoothFunctionAndIsSurerWhereItHasPretended) {
     process.learn(points, values, 30);
 
     const std::vector<Point> asked{space.draw(random), space.draw(random), space.draw(random)};
-    const std::vector<Belief> before = process.predict(asked);
+    const std::vector<Posterior> before = process.predict(asked);
     process.pretend(asked);
-    const std::vector<Belief> after = process.predict(asked);
+    const std::vector<Posterior> after = process.predict(asked);
     for (std::size_t i = 0; i < asked.size(); ++i) {
         EXPECT_NEAR(before[i].mean, truth(asked[i]), 0.15);
         EXPECT_NEAR(after[i].mean, before[i].mean, 1e-5);
