@@ -206,6 +206,7 @@ ExitStatus logs_command(const Arguments& arguments) {
     const Choice choice = choice_in(line);
     const Format format = line.format();
     record::RunWatch watch(record::RunFolder{line.operands().front()});
+    for (const std::string& warning : watch.warnings()) print_warning(warning);
     const auto wait = [&] {
         std::this_thread::sleep_for(between_reads);
         watch.refresh();

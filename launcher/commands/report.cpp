@@ -43,7 +43,9 @@ analysis::Report read_report(const std::vector<std::string>& paths,
     std::map<std::pair<std::string, Time>, std::size_t> places;
     std::set<std::string> warnings;
     for (const std::string& path : paths) {
-        analysis::RunCosts costs = analysis::costs_of(record::RecordReader(path), overrides);
+        const record::RecordReader record(path);
+        for (const std::string& warning : record.warnings()) print_warning(warning);
+        analysis::RunCosts costs = analysis::costs_of(record, overrides);
         if (costs.gap) throw InputError(*costs.gap);
         warnings.insert(costs.pricing.warnings.begin(), costs.pricing.warnings.end());
 

@@ -75,6 +75,7 @@ ExitStatus status_command(const Arguments& arguments) {
     if (!most_legs && line.has("preempted")) line.reject("--preempted goes with --should-requeue");
 
     record::RunWatch watch(record::RunFolder{title});
+    for (const std::string& warning : watch.warnings()) print_warning(warning);
     if (line.has("watch")) {
         if (auto terminal = Terminal::behind(STDOUT_FILENO); terminal && format == Format::text) {
             draw_while_live(watch, std::move(*terminal), title);

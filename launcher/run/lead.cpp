@@ -81,6 +81,7 @@ ExitStatus lead(const RunOptions& options, JobFile jobs, runtime::WorkerPool& wo
         past = record::RunWatch(folder).state();
     } else {
         recorder.emplace(folder, &past).flush();
+        for (const std::string& warning : recorder->take_warnings()) print_warning(warning);
     }
 
     if (client != nullptr && goes_on) client->recall(folder, work);

@@ -224,6 +224,7 @@ ExitStatus run_leg(Leg& leg, runtime::RunLog& recorder, record::RunState past, P
                 if (std::exchange(closed_at, workers.now()) == -never) recorder.publish_soon();
             }
             steering.attend();
+            for (const std::string& warning : recorder.take_warnings()) print_warning(warning);
             const auto reason = purse.reason_to_stop(workers.now());
             if (reason && !dispatcher.is_stopping()) dispatcher.stop(*reason);
             if (dispatcher.is_stopping() && !workers.may_be_killed() && run.note.empty()) {

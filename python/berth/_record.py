@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from berth._columns import as_column, as_times
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_BYTES_IN_MEMORY = 64 * 2**20
 MOST_TRIES_TO_COPY = 5
 

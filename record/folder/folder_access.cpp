@@ -53,7 +53,8 @@ bool gives_files_to(const Path& folder, gid_t group) {
 bool is_of_the_record(std::string_view name) {
     if (name.starts_with('.')) name.remove_prefix(1);
     const RunFolder bare;
-    return name.starts_with(bare.record().native()) || name.starts_with(bare.journal().native());
+    return name.starts_with(bare.record().native()) || name.starts_with(bare.journal().native()) ||
+           name == bare.segments().native();
 }
 
 /// --out may name a folder that also holds the user's own files, which are left as they are.
@@ -181,6 +182,9 @@ void withhold(const RunFolder& folder, mode_t permissions) {
     for (const std::string& name : names) {
         if (is_written_by_berth(name)) take_away(folder.root / name, permissions);
     }
+    for (const std::string& name : root.inner(RunFolder{}.segments()).names()) {
+        take_away(folder.segments() / name, permissions);
+    }
 }
 
 void withhold_jobs_output(const RunFolder& folder, mode_t permissions) {
@@ -215,7 +219,8 @@ void require_own(const RunFolder& folder) {
 
 void require_trusted(const RunFolder& folder) {
     require_own(folder);
-    for (const Path& path : {folder.journal(), folder.record(), folder.submitted()}) {
+    for (const Path& path :
+         {folder.journal(), folder.record(), folder.segments(), folder.submitted()}) {
         const auto status = status_by(stat, path);
         if (!status || (status->st_mode & writing_by_others) == 0) continue;
         throw InputError(fmt::format(

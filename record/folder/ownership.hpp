@@ -25,7 +25,8 @@ struct OwnerNote {
     std::uint64_t inode = 0;  ///< The file's own, by which a copy is told from it.
     Time beat = 0;
 
-    /// Where the journal's last outcome ends: as the kernel has it, and as the disk has.
+    /// The position at which the journal's last outcome ends: as the kernel has it, and as the disk
+    /// has.
     std::uint64_t outcomes_written = 0;
     std::uint64_t outcomes_synced = 0;
 };

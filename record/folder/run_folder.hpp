@@ -13,6 +13,7 @@ struct RunFolder {
 
     [[nodiscard]] std::filesystem::path record() const { return root / "run.h5"; }
     [[nodiscard]] std::filesystem::path journal() const { return root / "run.journal"; }
+    [[nodiscard]] std::filesystem::path segments() const { return root / "run.segments"; }
     [[nodiscard]] std::filesystem::path requests() const { return root / "requests"; }
     [[nodiscard]] std::filesystem::path submitted() const { return root / "submitted"; }
     [[nodiscard]] std::filesystem::path best_job() const { return root / "best.toml"; }

@@ -192,7 +192,6 @@ struct SubmissionRow {
 /// The scheduler's latest reason why a queued job has not started.
 struct WaitRow {
     static constexpr std::string_view table = "waits";
-    static constexpr std::uint32_t since_version = 3;
     JobId job{};
     LegId leg{};
     WaitReason reason{};

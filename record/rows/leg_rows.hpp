@@ -86,7 +86,6 @@ constexpr auto names_of(Origin /*tag*/) {
 /// One limit of a leg's budget. The amounts are in the currency, and count over all legs so far.
 struct BudgetRow {
     static constexpr std::string_view table = "budgets";
-    static constexpr std::uint32_t since_version = 3;
     LegId leg{};
     Currency currency{};
     double limit = unknown;  ///< Infinite once the user has lifted it.

@@ -2,10 +2,12 @@
 // dataset, with its units. docs/record.md describes them for readers.
 //
 // A row that has a `key` is a revision: it replaces the earlier row with that key. The others are
-// only ever appended. Any change to what is stored needs a new `record_format_version`, and a new
-// table says which with `since_version`.
+// only ever appended. Files name their tables, columns and enums' words, so any of those may be
+// added or reordered within a format version. A column that a file lacks takes its default.
 #pragma once
 
+#include <cstdint>
+#include <type_traits>
 #include <variant>
 
 #include "record/rows/job_rows.hpp"
@@ -17,13 +19,21 @@
 
 namespace berth::record {
 
-inline constexpr std::uint32_t record_format_version = 2;
+inline constexpr std::uint32_t record_format_version = 3;
 
-/// The journal names a table by its place in this list, so new ones go at the end.
+/// A checkpoint gives its tables in this order, so a table follows those that it refers to.
 using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
                          PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
                          CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
                          StudyRow, TrialRow, CurveRow, ImportanceRow, ServiceRow, ReplicaRow,
                          TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow>;
+
+/// The tables that only grow with time, whose rows are sealed into segments.
+template <typename RowType>
+inline constexpr bool is_sample =
+    std::is_same_v<RowType, StepRow> || std::is_same_v<RowType, MetricRow> ||
+    std::is_same_v<RowType, EnergyRow> || std::is_same_v<RowType, CpuUseRow> ||
+    std::is_same_v<RowType, UtilisationRow> || std::is_same_v<RowType, TrafficRow> ||
+    std::is_same_v<RowType, LatencyRow>;
 
 }  // namespace berth::record

@@ -1,4 +1,4 @@
-// The tables that `berth serve` adds to the record, since version 2. Requests are counted in
+// The tables that `berth serve` adds to the record. Requests are counted in
 // windows of a few seconds, as a row for each would outweigh the run.
 #pragma once
 
@@ -12,7 +12,6 @@ namespace berth::record {
 
 struct ServiceRow {
     static constexpr std::string_view table = "service";
-    static constexpr std::uint32_t since_version = 2;
     LegId leg{};
     std::string name;
     std::string address;
@@ -38,7 +37,6 @@ struct ServiceRow {
 /// A job that holds replicas, so that its cost is the service's.
 struct ReplicaRow {
     static constexpr std::string_view table = "replicas";
-    static constexpr std::uint32_t since_version = 2;
     JobId job{};
 
     static void columns(auto& row, auto column) { column("job", row.job); }
@@ -48,7 +46,6 @@ struct ReplicaRow {
 /// `variant`.
 struct TrafficRow {
     static constexpr std::string_view table = "traffic";
-    static constexpr std::uint32_t since_version = 2;
     Time start = unknown;
     Time end = unknown;
     std::string variant;
@@ -77,7 +74,6 @@ struct TrafficRow {
 /// So many of a window's answers took about this long.
 struct LatencyRow {
     static constexpr std::string_view table = "latencies";
-    static constexpr std::uint32_t since_version = 2;
     Time start = unknown;
     Seconds seconds = unknown;
     std::int64_t requests = 0;
@@ -92,7 +88,6 @@ struct LatencyRow {
 /// One variant's part in a plan that the service took up.
 struct MixRow {
     static constexpr std::string_view table = "mixes";
-    static constexpr std::uint32_t since_version = 2;
     Time time = unknown;
     std::string variant;
     std::int32_t replicas = 0;

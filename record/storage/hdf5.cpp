@@ -1,6 +1,7 @@
 #include "record/storage/hdf5.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include <hdf5.h>
@@ -10,7 +11,9 @@ namespace {
 
 static_assert(std::is_same_v<hid_t, std::int64_t>);
 
-constexpr hsize_t rows_per_block = 16384;
+/// The fastest, as what is left after shuffling is mostly regular or random.
+constexpr unsigned deflate_level = 1;
+constexpr int compression_filters = 3;
 
 /// HDF5's own clean-up at exit crashes on a file that could not be closed for want of room.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is C
@@ -38,68 +41,87 @@ Result checked(Result result) {
 Hdf5Handle file_access() {
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
     Hdf5Handle access(H5Pcreate(H5P_FILE_ACCESS), H5Pclose);
-#if H5_VERSION_GE(1, 10, 7)
     // A published file is never changed, and some parallel file systems fail every lock.
     checked(H5Pset_file_locking(access.id(), false, true));
-#endif
     return access;
 }
 
-Hdf5Handle string_type(std::size_t size) {
+Hdf5Handle string_type(std::size_t size, H5T_cset_t letters = H5T_CSET_UTF8) {
     Hdf5Handle type(H5Tcopy(H5T_C_S1), H5Tclose);
     checked(H5Tset_size(type.id(), size));
-    checked(H5Tset_cset(type.id(), size == H5T_VARIABLE ? H5T_CSET_UTF8 : H5T_CSET_ASCII));
+    checked(H5Tset_cset(type.id(), letters));
     if (size != H5T_VARIABLE) checked(H5Tset_strpad(type.id(), H5T_STR_NULLPAD));
     return type;
 }
 
-Hdf5Handle type_of(const Column& column) {
+Hdf5Handle type_of(const Hdf5Column& column) {
     switch (column.type) {
-        case Column::Type::int32: return {H5Tcopy(H5T_NATIVE_INT32), H5Tclose};
-        case Column::Type::int64: return {H5Tcopy(H5T_NATIVE_INT64), H5Tclose};
-        case Column::Type::float64: return {H5Tcopy(H5T_NATIVE_DOUBLE), H5Tclose};
-        case Column::Type::text: return string_type(H5T_VARIABLE);
-        case Column::Type::word: break;
+        case Hdf5Column::Type::int32: return {H5Tcopy(H5T_NATIVE_INT32), H5Tclose};
+        case Hdf5Column::Type::int64: return {H5Tcopy(H5T_NATIVE_INT64), H5Tclose};
+        case Hdf5Column::Type::float64: return {H5Tcopy(H5T_NATIVE_DOUBLE), H5Tclose};
+        case Hdf5Column::Type::text: return string_type(H5T_VARIABLE);
+        case Hdf5Column::Type::short_text: return string_type(column.size);
+        case Hdf5Column::Type::word: break;
     }
-    return string_type(column.size);
+    return string_type(column.size, H5T_CSET_ASCII);
 }
 
-std::size_t row_size(const Columns& columns) {
-    std::size_t size = 0;
-    for (const Column& column : columns) size += column.size;
-    return size;
-}
-
-Hdf5Handle row_type(const Columns& columns) {
+Hdf5Handle row_type(const Hdf5Columns& columns) {
     Hdf5Handle row(H5Tcreate(H5T_COMPOUND, row_size(columns)), H5Tclose);
     std::size_t offset = 0;
-    for (const Column& column : columns) {
+    for (const Hdf5Column& column : columns) {
         checked(H5Tinsert(row.id(), column.name.c_str(), offset, type_of(column).id()));
         offset += column.size;
     }
     return row;
 }
 
-void write_attribute(hid_t owner, const std::string& name, hid_t type, const void* value) {
-    const Hdf5Handle scalar(H5Screate(H5S_SCALAR), H5Sclose);
+std::string row_of_unknowns(const Hdf5Columns& columns) {
+    constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+    std::string row;
+    for (const Hdf5Column& column : columns) {
+        if (column.type == Hdf5Column::Type::float64) {
+            row.append(reinterpret_cast<const char*>(&nan), sizeof nan);
+        } else {
+            row.append(column.size, column.type <= Hdf5Column::Type::int64 ? '\xFF' : '\0');
+        }
+    }
+    return row;
+}
+
+Hdf5Handle scalar_space() {
+    return {H5Screate(H5S_SCALAR), H5Sclose};
+}
+
+Hdf5Handle list_space(hsize_t count) {
+    return {H5Screate_simple(1, &count, nullptr), H5Sclose};
+}
+
+void select_rows(const Hdf5Handle& space, hsize_t first, hsize_t count) {
+    checked(H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+}
+
+void write_attribute(hid_t owner, const std::string& name, hid_t type, const void* value,
+                     const Hdf5Handle& space = scalar_space()) {
     const Hdf5Handle attribute(
-        H5Acreate2(owner, name.c_str(), type, scalar.id(), H5P_DEFAULT, H5P_DEFAULT), H5Aclose);
+        H5Acreate2(owner, name.c_str(), type, space.id(), H5P_DEFAULT, H5P_DEFAULT), H5Aclose);
     checked(H5Awrite(attribute.id(), type, value));
 }
 
-Hdf5Handle create_table(hid_t file, const std::string& name, const Columns& columns,
-                        hsize_t first_rows) {
-    const hsize_t empty = 0;
-    const hsize_t unlimited = H5S_UNLIMITED;
-    // A whole chunk takes room on disk, so small tables get small ones.
-    const hsize_t chunk = std::clamp<hsize_t>(first_rows, 1, rows_per_block);
-    const Hdf5Handle space(H5Screate_simple(1, &empty, &unlimited), H5Sclose);
-    const Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE), H5Pclose);
-    checked(H5Pset_chunk(creation.id(), 1, &chunk));
+Hdf5Handle table_creation() {
+    Hdf5Handle creation(H5Pcreate(H5P_DATASET_CREATE), H5Pclose);
+    // An index of a table's few units would take more room than they do.
+    constexpr unsigned most_unindexed = 64;
+    checked(H5Pset_attr_phase_change(creation.id(), most_unindexed, most_unindexed));
+    return creation;
+}
+
+Hdf5Handle create_dataset(hid_t file, const std::string& name, const Hdf5Columns& columns,
+                          const Hdf5Handle& space, const Hdf5Handle& creation) {
     Hdf5Handle table(H5Dcreate2(file, name.c_str(), row_type(columns).id(), space.id(), H5P_DEFAULT,
                                 creation.id(), H5P_DEFAULT),
                      H5Dclose);
-    for (const Column& column : columns) {
+    for (const Hdf5Column& column : columns) {
         const char* unit = column.unit.c_str();
         if (column.unit.empty()) continue;
         write_attribute(table.id(), column.name + "_unit", string_type(H5T_VARIABLE).id(),
@@ -108,16 +130,13 @@ Hdf5Handle create_table(hid_t file, const std::string& name, const Columns& colu
     return table;
 }
 
-Hdf5Handle open_table(hid_t file, const std::string& name) {
-    return {H5Dopen2(file, name.c_str(), H5P_DEFAULT), H5Dclose};
-}
-
-hsize_t row_count(const Hdf5Handle& table) {
-    const Hdf5Handle space(H5Dget_space(table.id()), H5Sclose);
-    if (H5Sget_simple_extent_ndims(space.id()) != 1) {
-        throw Hdf5Error("a table is not a list of rows");
-    }
-    return static_cast<hsize_t>(checked(H5Sget_simple_extent_npoints(space.id())));
+/// The rows in a chunk, or 0 unless the table is compressed as berth does it.
+hsize_t compressed_chunk_of(const Hdf5Handle& table) {
+    const Hdf5Handle creation(H5Dget_create_plist(table.id()), H5Pclose);
+    hsize_t rows = 0;
+    if (H5Pget_nfilters(creation.id()) != compression_filters) return 0;
+    checked(H5Pget_chunk(creation.id(), 1, &rows));
+    return rows;
 }
 
 /// Some consecutive rows, as the file and as memory hold them.
@@ -126,10 +145,8 @@ struct Selection {
     Hdf5Handle in_memory;
 
     Selection(const Hdf5Handle& table, hsize_t first, hsize_t count)
-        : in_file(H5Dget_space(table.id()), H5Sclose),
-          in_memory(H5Screate_simple(1, &count, nullptr), H5Sclose) {
-        checked(
-            H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+        : in_file(H5Dget_space(table.id()), H5Sclose), in_memory(list_space(count)) {
+        select_rows(in_file, first, count);
     }
 };
 
@@ -167,9 +184,95 @@ void Hdf5Handle::close() {
     checked(close_(std::exchange(id_, H5I_INVALID_HID)));
 }
 
+std::size_t row_size(const Hdf5Columns& columns) {
+    std::size_t size = 0;
+    for (const Hdf5Column& column : columns) size += column.size;
+    return size;
+}
+
+std::uint64_t Hdf5Table::row_count() const {
+    const Hdf5Handle space(H5Dget_space(dataset_.id()), H5Sclose);
+    if (H5Sget_simple_extent_ndims(space.id()) != 1) {
+        throw Hdf5Error("a table is not a list of rows");
+    }
+    return static_cast<std::uint64_t>(checked(H5Sget_simple_extent_npoints(space.id())));
+}
+
+bool Hdf5Table::is_virtual() const {
+    const Hdf5Handle creation(H5Dget_create_plist(dataset_.id()), H5Pclose);
+    return H5Pget_layout(creation.id()) == H5D_VIRTUAL;
+}
+
+std::optional<Hdf5Column> Hdf5Table::column(const std::string& name) const {
+    using Type = Hdf5Column::Type;
+    const Hdf5Handle row(H5Dget_type(dataset_.id()), H5Tclose);
+    if (H5Tget_class(row.id()) != H5T_COMPOUND) throw Hdf5Error("a table has no columns");
+    const int index = H5Tget_member_index(row.id(), name.c_str());
+    if (index < 0) return std::nullopt;
+    const Hdf5Handle type(H5Tget_member_type(row.id(), static_cast<unsigned>(index)), H5Tclose);
+    if (H5Tget_class(type.id()) != H5T_STRING) {
+        return Hdf5Column{name, "", Type::float64, sizeof(double)};
+    }
+    if (H5Tis_variable_str(type.id()) > 0) {
+        return Hdf5Column{name, "", Type::text, sizeof(const char*)};
+    }
+    constexpr std::size_t widest_text = 4096;
+    const std::size_t size = H5Tget_size(type.id());
+    if (size > widest_text) throw Hdf5Error("column " + name + " is too wide");
+    const bool is_ascii = H5Tget_cset(type.id()) == H5T_CSET_ASCII;
+    return Hdf5Column{name, "", is_ascii ? Type::word : Type::short_text, size};
+}
+
+void Hdf5Table::read(const Hdf5Columns& columns, std::uint64_t first, std::uint64_t count,
+                     const std::function<void(std::string_view)>& on_rows) const {
+    const Selection block(dataset_, first, count);
+    TextArena arena;  // NOLINT(misc-const-correctness): HDF5 fills it
+    std::string rows(count * row_size(columns), '\0');
+    checked(H5Dread(dataset_.id(), row_type(columns).id(), block.in_memory.id(), block.in_file.id(),
+                    arena.transfer(), rows.data()));
+    on_rows(rows);
+}
+
+void Hdf5Table::write(const Hdf5Columns& columns, std::uint64_t first, std::string_view rows) {
+    const Selection block(dataset_, first, rows.size() / row_size(columns));
+    checked(H5Dwrite(dataset_.id(), row_type(columns).id(), block.in_memory.id(),
+                     block.in_file.id(), H5P_DEFAULT, rows.data()));
+}
+
+bool Hdf5Table::has_chunks_like(const Hdf5Table& other) const {
+    const Hdf5Handle own_type(H5Dget_type(dataset_.id()), H5Tclose);
+    const Hdf5Handle other_type(H5Dget_type(other.dataset_.id()), H5Tclose);
+    const hsize_t rows = compressed_chunk_of(dataset_);
+    return rows > 0 && rows == compressed_chunk_of(other.dataset_) &&
+           H5Tequal(own_type.id(), other_type.id()) > 0;
+}
+
+void Hdf5Table::copy_chunk(const Hdf5Table& source, std::uint64_t first) {
+    const hsize_t row = first;
+    hsize_t size = 0;
+    checked(H5Dget_chunk_storage_size(source.dataset_.id(), &row, &size));
+    std::string chunk(size, '\0');
+    std::uint32_t skipped_filters = 0;
+#if H5_VERSION_GE(2, 0, 0)
+    std::size_t room = chunk.size();
+    checked(H5Dread_chunk2(source.dataset_.id(), H5P_DEFAULT, &row, &skipped_filters, chunk.data(),
+                           &room));
+#else
+    checked(H5Dread_chunk(source.dataset_.id(), H5P_DEFAULT, &row, &skipped_filters, chunk.data()));
+#endif
+    checked(H5Dwrite_chunk(dataset_.id(), H5P_DEFAULT, skipped_filters, &row, chunk.size(),
+                           chunk.data()));
+}
+
+void Hdf5Table::flush() {
+    checked(H5Dflush(dataset_.id()));
+}
+
 Hdf5File Hdf5File::create(const std::filesystem::path& path) {
-    return Hdf5File(
-        {H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, file_access().id()), H5Fclose});
+    const Hdf5Handle access = file_access();
+    // 1.8 brought checksums of metadata and large attributes, and 1.10 virtual datasets.
+    checked(H5Pset_libver_bounds(access.id(), H5F_LIBVER_V18, H5F_LIBVER_V110));
+    return Hdf5File({H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), H5Fclose});
 }
 
 Hdf5File Hdf5File::open(const std::filesystem::path& path) {
@@ -190,45 +293,60 @@ std::optional<std::int64_t> Hdf5File::attribute(const std::string& name) const {
     return value;
 }
 
-void Hdf5File::append(const std::string& table, const Columns& columns, std::string_view rows) {
-    const hsize_t count = rows.size() / row_size(columns);
-    const bool exists = checked(H5Lexists(file_.id(), table.c_str(), H5P_DEFAULT)) > 0;
-    const Hdf5Handle dataset =
-        exists ? open_table(file_.id(), table) : create_table(file_.id(), table, columns, count);
-    if (count == 0) return;
-
-    const hsize_t first = row_count(dataset);
-    const hsize_t total = first + count;
-    checked(H5Dset_extent(dataset.id(), &total));
-    const Selection added(dataset, first, count);
-    checked(H5Dwrite(dataset.id(), row_type(columns).id(), added.in_memory.id(), added.in_file.id(),
-                     H5P_DEFAULT, rows.data()));
-    // Closing writes the cached chunks too, but has no way to say that the disk is full.
-    checked(H5Dflush(dataset.id()));
+void Hdf5File::set_bytes(const std::string& name, std::string_view bytes) {
+    if (bytes.empty()) return;
+    write_attribute(file_.id(), name, H5T_NATIVE_UINT8, bytes.data(), list_space(bytes.size()));
 }
 
-std::size_t Hdf5File::read_block(const std::string& table, const Columns& columns,
-                                 std::size_t first,
-                                 const std::function<void(std::string_view)>& on_rows) const {
-    const Hdf5Handle dataset = open_table(file_.id(), table);
-    const Hdf5Handle stored(H5Dget_type(dataset.id()), H5Tclose);
-    for (const Column& column : columns) {
-        if (H5Tget_member_index(stored.id(), column.name.c_str()) < 0) {
-            throw Hdf5Error("table " + table + " has no column " + column.name);
-        }
-    }
+std::string Hdf5File::bytes(const std::string& name) const {
+    if (checked(H5Aexists(file_.id(), name.c_str())) == 0) return {};
+    const Hdf5Handle attribute(H5Aopen(file_.id(), name.c_str(), H5P_DEFAULT), H5Aclose);
+    const Hdf5Handle space(H5Aget_space(attribute.id()), H5Sclose);
+    std::string bytes(static_cast<std::size_t>(checked(H5Sget_simple_extent_npoints(space.id()))),
+                      '\0');
+    checked(H5Aread(attribute.id(), H5T_NATIVE_UINT8, bytes.data()));
+    return bytes;
+}
 
-    const Hdf5Handle type = row_type(columns);
-    const hsize_t total = row_count(dataset);
-    if (first >= total) return 0;
-    const hsize_t count = std::min(rows_per_block, total - first);
-    const Selection block(dataset, first, count);
-    TextArena arena;  // NOLINT(misc-const-correctness): HDF5 fills it
-    std::string rows(count * row_size(columns), '\0');
-    checked(H5Dread(dataset.id(), type.id(), block.in_memory.id(), block.in_file.id(),
-                    arena.transfer(), rows.data()));
-    on_rows(rows);
-    return count;
+std::optional<Hdf5Table> Hdf5File::table(const std::string& name) const {
+    if (checked(H5Lexists(file_.id(), name.c_str(), H5P_DEFAULT)) == 0) return std::nullopt;
+    return Hdf5Table({H5Dopen2(file_.id(), name.c_str(), H5P_DEFAULT), H5Dclose});
+}
+
+Hdf5Table Hdf5File::create_table(const std::string& name, const Hdf5Columns& columns,
+                                 std::uint64_t rows, std::uint64_t rows_per_chunk,
+                                 bool is_compressed) {
+    const hsize_t count = rows;
+    const hsize_t unlimited = H5S_UNLIMITED;
+    const hsize_t chunk = rows_per_chunk;
+    const Hdf5Handle space(H5Screate_simple(1, &count, &unlimited), H5Sclose);
+    const Hdf5Handle creation = table_creation();
+    checked(H5Pset_chunk(creation.id(), 1, &chunk));
+    if (is_compressed) {
+        checked(H5Pset_shuffle(creation.id()));
+        checked(H5Pset_deflate(creation.id(), deflate_level));
+        checked(H5Pset_fletcher32(creation.id()));
+    }
+    return Hdf5Table(create_dataset(file_.id(), name, columns, space, creation));
+}
+
+void Hdf5File::create_virtual_table(const std::string& name, const Hdf5Columns& columns,
+                                    std::uint64_t rows, const std::vector<VirtualSource>& sources) {
+    const Hdf5Handle creation = table_creation();
+    checked(
+        H5Pset_fill_value(creation.id(), row_type(columns).id(), row_of_unknowns(columns).data()));
+    const Hdf5Handle part = list_space(rows);
+    for (const VirtualSource& source : sources) {
+        select_rows(part, source.first, source.end - source.first);
+        checked(
+            H5Pset_virtual(creation.id(), part.id(), source.file.c_str(), name.c_str(), part.id()));
+    }
+    create_dataset(file_.id(), name, columns, list_space(rows), creation).close();
+}
+
+void Hdf5File::link_table(const std::string& name, const std::string& file) {
+    checked(H5Lcreate_external(file.c_str(), name.c_str(), file_.id(), name.c_str(), H5P_DEFAULT,
+                               H5P_DEFAULT));
 }
 
 void Hdf5File::close() {

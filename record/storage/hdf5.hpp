@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -19,13 +18,14 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-struct Column {
+struct Hdf5Column {
     enum class Type : std::uint8_t {
         int32,
         int64,
         float64,
-        text,  ///< Of any length; in memory, a `const char*`.
-        word,  ///< Of at most `size` bytes, padded with zeros.
+        text,        ///< Of any length; in memory, a `const char*`.
+        word,        ///< ASCII of at most `size` bytes, padded with zeros.
+        short_text,  ///< The same in UTF-8.
     };
 
     std::string name;
@@ -35,7 +35,16 @@ struct Column {
 };
 
 /// In memory a table's rows are their columns, packed end to end.
-using Columns = std::vector<Column>;
+using Hdf5Columns = std::vector<Hdf5Column>;
+
+[[nodiscard]] std::size_t row_size(const Hdf5Columns& columns);
+
+/// A virtual table's rows from `first` up to `end` are the same rows of that file's table.
+struct VirtualSource {
+    std::string file;  ///< From the folder of the file that names it.
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;
+};
 
 /// An id of HDF5's, with the function that closes it.
 class Hdf5Handle {
@@ -54,6 +63,34 @@ private:
     int (*close_)(std::int64_t);
 };
 
+class Hdf5Table {
+public:
+    explicit Hdf5Table(Hdf5Handle dataset) : dataset_(std::move(dataset)) {}
+
+    [[nodiscard]] std::uint64_t row_count() const;
+    [[nodiscard]] bool is_virtual() const;
+
+    /// In the form that it is best read in; nothing if the table has no such column.
+    [[nodiscard]] std::optional<Hdf5Column> column(const std::string& name) const;
+
+    /// Text is valid only during the call.
+    void read(const Hdf5Columns& columns, std::uint64_t first, std::uint64_t count,
+              const std::function<void(std::string_view rows)>& on_rows) const;
+    void write(const Hdf5Columns& columns, std::uint64_t first, std::string_view rows);
+
+    /// Whether both are compressed, and so alike that a chunk of one is a chunk of the other.
+    [[nodiscard]] bool has_chunks_like(const Hdf5Table& other) const;
+
+    /// Copies the chunk that starts at that row, as it is stored.
+    void copy_chunk(const Hdf5Table& source, std::uint64_t first);
+
+    /// Closing writes the cached chunks too, but has no way to say that the disk is full.
+    void flush();
+
+private:
+    Hdf5Handle dataset_;
+};
+
 class Hdf5File {
 public:
     [[nodiscard]] static Hdf5File create(const std::filesystem::path& path);
@@ -62,13 +99,24 @@ public:
     void set_attribute(const std::string& name, std::int64_t value);
     [[nodiscard]] std::optional<std::int64_t> attribute(const std::string& name) const;
 
-    /// Makes the table on its first call. Each unit becomes an attribute "<column>_unit".
-    void append(const std::string& table, const Columns& columns, std::string_view rows);
+    /// An attribute of bytes, which reads as empty if it is missing.
+    void set_bytes(const std::string& name, std::string_view bytes);
+    [[nodiscard]] std::string bytes(const std::string& name) const;
 
-    /// Passes on the block of rows that starts at `first`, and returns how many it has: 0 at the
-    /// end of the table. Text is valid only during the call.
-    std::size_t read_block(const std::string& table, const Columns& columns, std::size_t first,
-                           const std::function<void(std::string_view rows)>& on_rows) const;
+    [[nodiscard]] std::optional<Hdf5Table> table(const std::string& name) const;
+
+    /// Each unit becomes an attribute "<column>_unit". A chunk that is never written takes no room.
+    /// Compression adds a checksum, and is not for columns of text of any length.
+    [[nodiscard]] Hdf5Table create_table(const std::string& name, const Hdf5Columns& columns,
+                                         std::uint64_t rows, std::uint64_t rows_per_chunk,
+                                         bool is_compressed);
+
+    /// Sources may overlap, or be missing. A row that none gives reads as -1 and NaN.
+    void create_virtual_table(const std::string& name, const Hdf5Columns& columns,
+                              std::uint64_t rows, const std::vector<VirtualSource>& sources);
+
+    /// Makes the name lead to the table of that name in another file.
+    void link_table(const std::string& name, const std::string& file);
 
     /// Throws if not everything reached the file, which the destructor would not tell.
     void close();

@@ -1,10 +1,8 @@
 #include "record/storage/journal.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <utility>
 
 #include <fmt/format.h>
@@ -12,158 +10,215 @@
 
 #include "base/codec.hpp"
 #include "base/errors.hpp"
+#include "record/storage/old_formats.hpp"
 
 namespace berth::record {
 namespace {
 
 constexpr std::string_view signature = "berthjnl";
+constexpr std::size_t preamble_bytes = signature.size() + sizeof(std::uint32_t);
 
-struct EntryHeader {
+/// Not 0, or a flipped bit in the version would pass the header off as a row of an old format.
+constexpr std::uint32_t header_seed = 3;
+
+struct EntryFrame {
     std::uint32_t length = 0;
     std::uint32_t checksum = 0;
 
+    [[nodiscard]] static EntryFrame at(std::string_view bytes) {
+        return Decoder::decode<EntryFrame>(bytes.substr(0, sizeof(EntryFrame)));
+    }
     static auto fields(auto& self) { return std::tie(self.length, self.checksum); }
 };
 
-std::uint32_t checksum_of(std::string_view bytes) {
+std::uint32_t checksum_of(std::string_view bytes, std::uint32_t seed) {
     return static_cast<std::uint32_t>(
-        crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+        crc32_z(seed, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-std::string file_header(std::uint32_t version = record_format_version) {
+std::string preamble(std::uint32_t version) {
     return std::string(signature) + Encoder::encode(version);
 }
 
-/// Each version has only added tables, so the earlier ones read as they are.
-bool is_readable(const std::string& header) {
-    for (std::uint32_t version = 1; version <= record_format_version; ++version) {
-        if (header == file_header(version)) return true;
-    }
-    return false;
+void append_entry(std::string& bytes, std::string_view payload, std::uint32_t seed) {
+    bytes += Encoder::encode(
+        EntryFrame{static_cast<std::uint32_t>(payload.size()), checksum_of(payload, seed)});
+    bytes += payload;
 }
 
-/// Whether `bytes` start with an entry that passes its checksum.
-bool starts_with_entry(std::string_view bytes) {
-    if (bytes.size() <= sizeof(EntryHeader)) return false;
-    const auto header = Decoder::decode<EntryHeader>(bytes.substr(0, sizeof(EntryHeader)));
-    const std::string_view row = bytes.substr(sizeof(EntryHeader), header.length);
-    return header.length > 0 && row.size() == header.length &&
-           static_cast<unsigned char>(row.front()) < std::variant_size_v<Row> &&
-           checksum_of(row) == header.checksum;
+/// Of the entry that `bytes` start with, if that is whole and passes its checksum.
+std::optional<std::string_view> payload_of(std::string_view bytes, std::uint32_t seed) {
+    if (bytes.size() <= sizeof(EntryFrame)) return std::nullopt;
+    const EntryFrame frame = EntryFrame::at(bytes);
+    const std::string_view payload = bytes.substr(sizeof(EntryFrame), frame.length);
+    // A crash of the node can leave zeros, and an empty entry's checksum may be zero too.
+    const bool is_whole = frame.length > 0 && payload.size() == frame.length &&
+                          checksum_of(payload, seed) == frame.checksum;
+    return is_whole ? std::optional(payload) : std::nullopt;
 }
 
 }  // namespace
 
-JournalWriter::JournalWriter(const std::filesystem::path& path, std::uint64_t kept)
-    : file_(Descriptor::open(path, O_RDWR | O_CREAT | O_NOFOLLOW)),
-      flushed_(kept),
-      pending_(kept == 0 ? file_header() : "") {
-    // Not O_APPEND: if the file is cut meanwhile, later rows keep their places behind a hole.
-    const auto end = static_cast<off_t>(kept);
-    if (ftruncate(file_.number(), end) != 0 || lseek(file_.number(), end, SEEK_SET) != end) {
-        throw_errno("cannot cut " + path.string());
-    }
+JournalHeader JournalHeader::empty(std::string run_id) {
+    JournalHeader header;
+    header.run_id = std::move(run_id);
+    header.schema = current_schema();
+    header.sealed.resize(table_count);
+    header.tail_offset = header.bytes().size();
+    return header;
 }
 
-void JournalWriter::append(const Row& row) {
-    const std::string bytes = Encoder::encode(row);
-    pending_ +=
-        Encoder::encode(EntryHeader{static_cast<std::uint32_t>(bytes.size()), checksum_of(bytes)});
-    pending_ += bytes;
+JournalHeader JournalHeader::of_old_format(std::uint32_t version) {
+    return {version, 0, preamble_bytes, "", schema_of_old_formats(), {}};
 }
 
-bool JournalWriter::flush() {
-    while (!pending_.empty()) {
-        const ssize_t written = write(file_.number(), pending_.data(), pending_.size());
-        if (written < 0 && errno != EINTR) return false;
-        const auto count = static_cast<std::size_t>(std::max<ssize_t>(written, 0));
-        pending_.erase(0, count);
-        flushed_ += count;
+std::optional<JournalHeader> JournalHeader::parse(std::string_view bytes) try {
+    for (std::uint32_t old = 1; old <= last_old_format; ++old) {
+        if (bytes.starts_with(preamble(old))) return of_old_format(old);
     }
-    constexpr std::size_t usual_size = std::size_t{1} << 16U;
-    if (pending_.capacity() > usual_size) pending_.shrink_to_fit();
-    return true;
+    if (!bytes.starts_with(preamble(record_format_version))) return std::nullopt;
+    const auto payload = payload_of(bytes.substr(preamble_bytes), header_seed);
+    if (!payload) return std::nullopt;
+    return Decoder::decode<JournalHeader>(*payload);
+} catch (const DecodeError&) {
+    return std::nullopt;
+}
+
+std::string JournalHeader::bytes() const {
+    std::string bytes = preamble(version);
+    if (!is_old()) append_entry(bytes, Encoder::encode(*this), header_seed);
+    return bytes;
+}
+
+bool JournalHeader::is_old() const {
+    return version <= last_old_format;
+}
+
+RowCounts JournalHeader::sealed_rows() const {
+    RowCounts counts{};
+    for (std::size_t i = 0; i < std::min(schema.size(), sealed.size()); ++i) {
+        const Table* table = find_table(schema[i].name);
+        if (table != nullptr && table->holds_samples) counts.at(table->index) = sealed[i];
+    }
+    return counts;
+}
+
+void EntryBuilder::add(const Row& row) {
+    encoder_.encode(row, payload_);
+}
+
+bool EntryBuilder::is_full() const {
+    constexpr std::size_t full_bytes = std::size_t{32} << 10U;
+    return payload_.size() >= full_bytes;
+}
+
+void EntryBuilder::close(std::string& bytes, std::uint64_t position, EntryKind kind) {
+    if (payload_.size() == 1) return;
+    payload_.front() = static_cast<char>(kind);
+    append_entry(bytes, payload_, static_cast<std::uint32_t>(position));
+    payload_.resize(1);
+    encoder_.start_batch();
 }
 
 JournalReader::JournalReader(const std::filesystem::path& path)
-    : path_(path), file_(path, std::ios::binary) {
+    : path_(path), file_(Descriptor::try_open(path, O_RDONLY)) {
     if (!file_) {
         if (errno == ENOENT) return;
         throw InputError(fmt::format("{}: cannot be read: {}", path.string(), errno_text()));
     }
-    size_ = file_size(path);
-    if (read(journal_header_bytes) && is_readable(bytes_)) position_ = journal_header_bytes;
-}
-
-bool JournalReader::read(std::uint64_t count) {
-    bytes_.resize(count);
-    return !file_.read(bytes_.data(), static_cast<std::streamsize>(count)).fail();
-}
-
-std::optional<Row> JournalReader::next() {
-    if (position_ == 0 || position_ >= size_) return std::nullopt;
-    const std::uint64_t left = size_ - position_;
-    if (left < sizeof(EntryHeader) || !read(sizeof(EntryHeader))) return std::nullopt;
-    const auto header = Decoder::decode<EntryHeader>(bytes_);
-    const std::uint64_t length = sizeof(EntryHeader) + header.length;
-    // A crash of the node can leave zeros, and an empty entry's checksum is zero too.
-    if (header.length == 0 || length > left || !read(header.length) ||
-        checksum_of(bytes_) != header.checksum) {
-        size_ = position_;
-        return std::nullopt;
+    size_ = file_.size();
+    constexpr std::uint64_t longest_header = std::uint64_t{64} << 10U;
+    if (auto header = JournalHeader::parse(file_.read_at(0, std::min(size_, longest_header)))) {
+        offset_ = header->bytes().size();
+        assume(std::move(*header));
     }
-    position_ += length;
+}
+
+void JournalReader::assume(JournalHeader header) {
+    decoder_.emplace(header.schema,
+                     header.is_old() ? RowDecoder::Encoding::fixed : RowDecoder::Encoding::compact);
+    header_ = std::move(header);
+}
+
+std::string_view JournalReader::bytes_at(std::uint64_t offset, std::uint64_t count) {
+    // A compacted journal is usually read at once, as NFS drops a file that has been replaced.
+    constexpr std::uint64_t most_read_at_once = std::uint64_t{16} << 20U;
+    constexpr std::uint64_t window_bytes = std::uint64_t{1} << 20U;
+    if (offset >= size_ || count > size_ - offset) return {};
+    if (offset < window_offset_ || offset + count > window_offset_ + window_.size()) {
+        const std::uint64_t left = size_ - offset;
+        window_ =
+            file_.read_at(offset, left <= most_read_at_once ? left : std::max(count, window_bytes));
+        window_offset_ = offset;
+    }
+    return std::string_view(window_).substr(offset - window_offset_, count);
+}
+
+std::uint32_t JournalReader::seed_at(std::uint64_t offset) const {
+    if (!header_) return header_seed;
+    if (header_->is_old() || offset < header_->tail_offset) return 0;
+    return static_cast<std::uint32_t>(header_->position_of(offset));
+}
+
+bool JournalReader::read_entry(const OnRow& on_row, const OnRow& on_carried, const Table* only) {
+    if (!header_ || !decoder_) return false;
+    const std::string_view frame = bytes_at(offset_, sizeof(EntryFrame));
+    if (frame.size() < sizeof(EntryFrame)) return false;
+    const std::uint64_t length = sizeof(EntryFrame) + EntryFrame::at(frame).length;
+    const auto payload = payload_of(bytes_at(offset_, length), seed_at(offset_));
+    if (!payload) return false;
+    offset_ += length;
     try {
-        return Decoder::decode<Row>(bytes_);
-    } catch (const DecodeError&) {
-        throw InputError(
-            fmt::format("{}: the entry that ends at byte {} is no row of berth's; move the journal "
-                        "away, and the HDF5 file is read alone",
-                        path_.string(), position_));
+        if (header_->is_old()) {
+            decoder_->decode(*payload, on_row, only);
+        } else if (payload->front() == static_cast<char>(EntryKind::rows)) {
+            decoder_->decode(payload->substr(1), on_row, only);
+        } else if (payload->front() == static_cast<char>(EntryKind::carried) && on_carried) {
+            decoder_->decode(payload->substr(1), on_carried, only);
+        }
+    } catch (const MalformedRow& error) {
+        throw InputError(fmt::format(
+            "{}: the entry that ends at byte {} is no row of this berth's ({}); use a newer berth, "
+            "or move the journal away, and the HDF5 file is read alone",
+            path_.string(), offset_, error.what()));
     }
+    return true;
 }
 
-void JournalReader::go_to(std::uint64_t position) {
-    position_ = position;
-    file_.clear();
-    file_.seekg(static_cast<std::streamoff>(position_));
-}
-
-std::uint64_t read_journal(const std::filesystem::path& path, const OnRow& on_row,
-                           std::uint64_t from) {
-    JournalReader journal(path);
-    if (from > 0) journal.go_to(from);
-    while (std::optional<Row> row = journal.next()) on_row(std::move(*row));
-    return journal.position();
-}
-
-bool ends_in_a_tear(const std::filesystem::path& path, std::uint64_t whole_bytes) {
-    // No row is as long as this.
+bool JournalReader::ends_in_a_tear(std::uint64_t offset) const {
+    // No entry is as long as this.
     constexpr std::uint64_t longest_tear = std::uint64_t{256} << 20U;
     // A crash leaves zeros from where a write ended, or from the start of a sector.
     constexpr std::uint64_t sector_bytes = 512;
-    // Only short entries are looked for behind a bad one, as each candidate costs a checksum.
-    constexpr std::size_t longest_sought = 4096;
+    // Only entries of the usual size are looked for behind a bad one, as each costs a checksum.
+    constexpr std::size_t longest_sought = std::size_t{40} << 10U;
 
-    const Descriptor file = Descriptor::try_open(path, O_RDONLY);
-    const std::uint64_t size = file.size();
-    if (size <= whole_bytes) return true;
-    if (size - whole_bytes > longest_tear) return false;
-    const std::string bytes = file.read_at(whole_bytes, size - whole_bytes);
+    if (size_ <= offset) return true;
+    if (size_ - offset > longest_tear) return false;
+    std::string bytes = file_.read_at(offset, size_ - offset);
     const std::size_t before_zeros = bytes.find_last_not_of('\0') + 1;
     if (before_zeros == 0) return true;
-    if (whole_bytes == 0) return file_header().starts_with(bytes.substr(0, before_zeros));
-
     const std::uint64_t next_sector =
-        (whole_bytes + before_zeros + sector_bytes - 1) / sector_bytes * sector_bytes;
-    const std::string_view written = std::string_view(bytes).substr(0, next_sector - whole_bytes);
-    if (written.size() <= sizeof(EntryHeader)) return true;
-    const auto header = Decoder::decode<EntryHeader>(written.substr(0, sizeof(EntryHeader)));
-    const std::string_view row = written.substr(sizeof(EntryHeader));
+        (offset + before_zeros + sector_bytes - 1) / sector_bytes * sector_bytes;
+    std::string_view written = std::string_view(bytes).substr(0, next_sector - offset);
+    if (offset == 0) {
+        const std::string expected = preamble(record_format_version);
+        if (!written.starts_with(expected)) {
+            return expected.starts_with(written.substr(0, before_zeros));
+        }
+        written.remove_prefix(preamble_bytes);
+    }
+
+    if (written.size() <= sizeof(EntryFrame)) return true;
+    const EntryFrame frame = EntryFrame::at(written);
+    const std::string_view payload = written.substr(sizeof(EntryFrame));
     // An entry that is all there is not torn, even if its length is what was damaged.
-    if (header.length <= row.size() || checksum_of(row) == header.checksum) return false;
+    if (frame.length <= payload.size() || checksum_of(payload, seed_at(offset)) == frame.checksum) {
+        return false;
+    }
     for (std::size_t start = 1; start < written.size(); ++start) {
-        if (starts_with_entry(written.substr(start, longest_sought))) return false;
+        if (payload_of(written.substr(start, longest_sought), seed_at(offset + start)))
+            return false;
     }
     return true;
 }

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <utility>
 
 #include <fmt/format.h>
@@ -13,7 +11,6 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "record/storage/recovery.hpp"
-#include "record/storage/snapshot.hpp"
 
 namespace berth::record {
 namespace {
@@ -33,11 +30,10 @@ bool fill(const std::filesystem::path& path, std::size_t bytes) {
     return file && file.write(std::string(bytes, '#')) && file.sync() && file.close();
 }
 
-/// HDF5 gives the system's words, but not its number.
-bool tells_of_no_room(std::string_view message) {
-    return std::ranges::any_of(std::array{ENOSPC, EDQUOT}, [&](int error) {
-        return message.ends_with(std::generic_category().message(error));
-    });
+/// A row that comes every second or two even while nothing happens.
+bool is_reading(const Row& row) {
+    return std::holds_alternative<EnergyRow>(row) || std::holds_alternative<CpuUseRow>(row) ||
+           std::holds_alternative<UtilisationRow>(row) || std::holds_alternative<BudgetRow>(row);
 }
 
 /// A row that, if it were lost, would have a job run again or not at all.
@@ -56,11 +52,17 @@ Descriptor open_folder(const RunFolder& folder, bool must_be_new) {
 
 }  // namespace
 
-RecordFiles::RecordFiles(const RunFolder& folder, RunState* past) try
+RecordFiles::RecordFiles(const RunFolder& folder, RunState* past, const StorageLimits& limits) try
     : named_(folder),
       directory_(open_folder(folder, past == nullptr)),
       held_{directory_.path()},
       ownership_(held_.root, folder.root),
+      publisher_(
+          held_,
+          [this] {
+              if (ownership_.is_usurped()) throw std::runtime_error("the folder was taken over");
+          },
+          limits),
       journal_(open_journal(past)) {
     if (!fill(held_.root / reserve_file, reserve_bytes) && errno != EFBIG) {
         note_fault(errno_text());
@@ -76,20 +78,21 @@ JournalWriter RecordFiles::open_journal(RunState* past) {
         ownership_.note_outcomes_written(0);
         return JournalWriter(held_.journal());
     }
-    const Recovery recovery = recover_journal(held_, named_, ownership_.inherited_outcomes());
-    // A rebuilt journal has its rows at other bytes.
-    if (recovery.was_rebuilt) ownership_.note_outcomes_written(recovery.journal_bytes);
-    read_journal(held_.journal(), [&](const Row& row) { past->apply(row); });
-    return JournalWriter(held_.journal(), recovery.journal_bytes);
+    Recovery recovery = recover(held_, named_, ownership_.inherited_outcomes(), publisher_,
+                                [&](const Row& row) { past->apply(row); });
+    warnings_ = std::move(recovery.warnings);
+    if (!recovery.header) return JournalWriter(held_.journal());
+    return {held_.journal(), std::move(*recovery.header), recovery.end};
 }
 
 void RecordFiles::append(const Row& row) {
     journal_.append(row);
-    if (is_outcome(row)) unflushed_outcome_ = journal_.size();
+    has_unflushed_outcome_ = has_unflushed_outcome_ || is_outcome(row);
+    has_unflushed_progress_ = has_unflushed_progress_ || !is_reading(row);
 }
 
 bool RecordFiles::flush() {
-    if (journal_.size() == flushed_) return true;
+    if (!journal_.has_unflushed()) return true;
     if (const Seconds now = monotonic_seconds();
         now > identity_checked_at_ + identity_check_period) {
         identity_checked_at_ = now;
@@ -100,42 +103,83 @@ bool RecordFiles::flush() {
         note_fault(errno_text());
         if (!journal_.flush()) return false;
     }
-    flushed_ = journal_.size();
-    if (const auto end = std::exchange(unflushed_outcome_, std::nullopt)) {
-        ownership_.note_outcomes_written(*end);
+    if (std::exchange(has_unflushed_progress_, false)) progress_end_ = journal_.end();
+    if (std::exchange(has_unflushed_outcome_, false)) {
+        ownership_.note_outcomes_written(journal_.end());
     }
     return !is_lost_;
 }
 
 bool RecordFiles::sync() {
     const std::uint64_t outcomes = ownership_.outcomes_written();
-    const bool is_synced = journal_.file().sync();
+    const bool is_synced = journal_.sync();
     if (!is_synced) note_fault(errno_text());
     ownership_.beat(is_synced ? outcomes : 0);
     check_identity();
     return is_synced;
 }
 
-bool RecordFiles::publish() try {
-    const std::uint64_t flushed = flushed_;
-    const SnapshotDraft draft(held_.record());
-    const std::uint64_t end =
-        write_whole_snapshot(journal_.file().path(), held_.record(), draft.path());
+RecordFiles::Backlog RecordFiles::backlog() const {
+    if (journal_.end() <= published_end_) return Backlog::none;
+    if (journal_.has_tail_over(publisher_.limits().least_tail_bytes)) return Backlog::long_tail;
+    return progress_end_ > published_end_ ? Backlog::rows : Backlog::readings;
+}
+
+bool RecordFiles::is_small() const {
+    const JournalHeader& header = journal_.header();
+    return total_of(header.sealed_rows()) == 0 &&
+           header.offset_of(journal_.end()) < publisher_.limits().least_tail_bytes;
+}
+
+std::uint64_t RecordFiles::published_bytes() const {
+    std::error_code missing;
+    const std::uintmax_t bytes = file_size(held_.record(), missing);
+    return missing ? 0 : bytes;
+}
+
+bool RecordFiles::publish(const std::stop_token& stop) {
+    try {
+        publisher_.merge_if_due(stop);
+    } catch (const std::exception& error) {
+        note_failure(error.what());
+    }
+    return !stop.stop_requested() && try_to_publish([&] { return publisher_.publish(journal_); });
+}
+
+bool RecordFiles::try_to_publish(const std::function<std::uint64_t()>& publish) try {
+    const std::uint64_t flushed = journal_.end();
     check_identity();
     if (is_usurped_) return false;
-    draft.publish();
-    if (end < flushed) note_fault(fmt::format("its journal is damaged at byte {}", end));
+    const std::uint64_t end = publish();
+    published_end_ = end;
+    if (end < flushed) {
+        note_fault(
+            fmt::format("its journal is damaged at byte {}", journal_.header().offset_of(end)));
+    }
     return end >= flushed;
+} catch (const BrokenJournal& error) {
+    note_fault(error.what());
+    return false;
 } catch (const std::exception& error) {
+    note_failure(error.what());
+    return false;
+}
+
+void RecordFiles::note_failure(std::string_view message) {
     check_identity();
-    if (tells_of_no_room(error.what())) {
-        const std::string_view message = error.what();
-        note_fault(trim(message.substr(message.rfind(':') + 1)));
+    if (tells_of_no_room(message)) {
+        const std::string_view cause = message.substr(0, message.find(" ["));
+        note_fault(trim(cause.substr(cause.rfind(':') + 1)));
     } else if (!is_lost_ && !has_warned_.exchange(true)) {
         // The journal has everything, so the run goes on and the next turn tries again.
-        warn_of_record(fmt::format("cannot update {}: {}", named_.record().string(), error.what()));
+        const std::scoped_lock lock(mutex_);
+        warnings_.push_back(fmt::format("cannot update {}: {}", named_.record().string(), message));
     }
-    return false;
+}
+
+std::vector<std::string> RecordFiles::take_warnings() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(warnings_, {});
 }
 
 bool RecordFiles::finish() {
@@ -144,7 +188,8 @@ bool RecordFiles::finish() {
     unlink((held_.root / reserve_file).c_str());
     std::ignore = flush();
     const bool is_synced = sync();
-    if (!publish() || journal_.size() != flushed_) return false;
+    const bool is_published = try_to_publish([&] { return publisher_.close(journal_); });
+    if (!is_published || journal_.has_unflushed()) return false;
     ownership_.note_all_published();
     return is_synced && !is_lost_;
 }
@@ -166,7 +211,7 @@ void RecordFiles::check_identity() {
         note_fault("it was moved or deleted");
     } else if (is_usurped_) {
         note_fault("another berth has taken it over, or its run.owner was removed");
-    } else if (!journal_.file().is_at(held_.journal())) {
+    } else if (!journal_.is_in_place()) {
         note_fault("its journal was removed or replaced");
     }
 }

@@ -1,49 +1,35 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <memory>
+#include <string>
 #include <vector>
 
-#include "base/scratch_folder.hpp"
 #include "record/folder/run_folder.hpp"
-#include "record/rows/rows.hpp"
-#include "record/storage/journal.hpp"
-#include "record/storage/row_packing.hpp"
-#include "record/storage/snapshot.hpp"
+#include "record/storage/schema.hpp"
 
 namespace berth::record {
 
-/// Reads a run that is finished, live or killed. It writes nothing in the run's folder and needs
-/// no MPI. Where the journal is ahead of the HDF5 file, it reads a private snapshot of the journal.
+class RecordView;
+
+/// Reads a run that is finished, live or killed, as of the moment when it was opened. It writes
+/// nothing, needs no MPI, and holds no more than a block of the samples in memory.
 class RecordReader {
 public:
     /// Takes a run's folder, or an HDF5 file. Throws InputError for anything that is not a record.
     explicit RecordReader(const std::filesystem::path& path);
 
-    [[nodiscard]] static RecordReader without_journal(const std::filesystem::path& hdf5) {
-        return {hdf5, WithoutJournal{}};
-    }
-
-    /// How much of its journal the file holds. Throws Hdf5Error if it is no record, and InputError
-    /// if it is a newer berth's.
-    [[nodiscard]] static std::uint64_t journal_bytes_in(const Hdf5File& file,
-                                                        const std::filesystem::path& path);
-    [[nodiscard]] std::uint64_t journal_bytes() const {
-        return journal_bytes_in(file_, record_path_);
-    }
-
     [[nodiscard]] const RunFolder& folder() const { return folder_; }
     [[nodiscard]] const std::filesystem::path& record_path() const { return record_path_; }
+
+    /// What had to be left out, in words for the user.
+    [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
     /// Visits some rows from `first` on, and returns how many: 0 at the end of the table.
     template <typename RowType>
     [[nodiscard]] std::size_t for_some(std::size_t first, const auto& on_row) const {
-        if constexpr (requires { RowType::since_version; }) {
-            if (file_.attribute(format_version_attribute) < RowType::since_version) return 0;
-        }
-        return read(RowType::table, columns_of<RowType>(), first, [&](std::string_view packed) {
-            while (!packed.empty()) on_row(unpack_row<RowType>(packed));
-        });
+        return read(table_of<RowType>(), first,
+                    [&](Row&& row) { on_row(std::get<RowType>(std::move(row))); });
     }
 
     template <typename RowType>
@@ -59,25 +45,31 @@ public:
         return rows;
     }
 
-    /// Table by table.
-    void for_every_row(const OnRow& on_row) const;
+    /// Every row that is no sample, table by table.
+    void for_events(const OnRow& on_row) const;
+
+    /// The few samples that RunState::apply needs after the events. From format 3 on, their cost
+    /// does not grow with the run's length.
+    void for_latest_samples(const OnRow& on_row) const;
 
     /// For a record whose tables contradict each other.
     [[noreturn]] void reject(std::string_view cause) const;
 
 private:
-    struct WithoutJournal {};
-    RecordReader(const std::filesystem::path& hdf5, WithoutJournal /*tag*/);
+    friend class RunWatch;
 
-    [[nodiscard]] Hdf5File open_latest();
-    [[nodiscard]] Hdf5File open_alone() const;
-    std::size_t read(std::string_view table, const Columns& columns, std::size_t first,
-                     const std::function<void(std::string_view)>& on_rows) const;
+    RecordReader(const std::filesystem::path& path, bool prefers_journal);
+    void check_what_was_read();
+    [[nodiscard]] std::size_t read(const Table& table, std::size_t first,
+                                   const OnRow& on_row) const;
 
     RunFolder folder_;
     std::filesystem::path record_path_;
-    std::optional<ScratchFolder> scratch_;
-    Hdf5File file_;
+    std::shared_ptr<const RecordView> view_;
+    std::vector<std::string> warnings_;
 };
+
+/// Throws the InputError for a damaged HDF5 file or segment.
+[[noreturn]] void reject_record(const std::filesystem::path& hdf5, std::string_view cause);
 
 }  // namespace berth::record

@@ -11,8 +11,18 @@ namespace {
 
 constexpr Seconds shortest_pause = 2;
 
-/// A long run's snapshots grow, so the pause grows too and they stay under 5% of a core.
-constexpr double pause_per_build_time = 20;
+/// With the time to write it, the HDF5 file is then under a minute old.
+constexpr Seconds longest_pause = 45;
+
+/// Each publication writes all the events anew, so the pause grows with their size and the leg's
+/// age, and sooner if there are only readings to add.
+Seconds pause_for(RecordFiles::Backlog backlog, Seconds leg_age, std::uint64_t published_bytes) {
+    constexpr double bytes_per_second = 128 << 10U;
+    const double share_of_age = backlog == RecordFiles::Backlog::readings ? 0.5 : 0.1;
+    const Seconds pause =
+        std::max(share_of_age * leg_age, static_cast<double>(published_bytes) / bytes_per_second);
+    return std::clamp(pause, shortest_pause, longest_pause);
+}
 
 /// False if the thread is to stop instead.
 bool sleep_unless_stopped(const std::stop_token& stop, const Wakeup& wakeup, Seconds time) {
@@ -25,18 +35,30 @@ bool sleep_unless_stopped(const std::stop_token& stop, const Wakeup& wakeup, Sec
 
 }  // namespace
 
-Recorder::Recorder(const RunFolder& folder, RunState* past)
-    : files_(folder, past), syncer_([this](const std::stop_token& stop) { keep_syncing(stop); }) {}
+Recorder::Recorder(const RunFolder& folder, RunState* past, const StorageLimits& limits)
+    : files_(folder, past, limits),
+      syncer_([this](const std::stop_token& stop) { keep_syncing(stop); }) {}
+
+bool Recorder::flush() {
+    const bool is_kept = files_.flush();
+    if (files_.backlog() == RecordFiles::Backlog::long_tail) backlog_grew_.signal();
+    return is_kept;
+}
 
 void Recorder::start_publishing() {
     flush();
-    files_.publish();
+    if (files_.is_small()) {
+        files_.publish();
+    } else {
+        publish_soon();
+    }
     publisher_ = std::jthread([this](const std::stop_token& stop) { keep_publishing(stop); });
 }
 
 void Recorder::publish_soon() {
     flush();
-    publishing_wanted_.signal();
+    is_urgent_ = true;
+    backlog_grew_.signal();
 }
 
 void Recorder::finish() {
@@ -46,17 +68,33 @@ void Recorder::finish() {
     if (!is_whole) throw RecordError(fault().value_or("its HDF5 file could not be written"));
 }
 
-/// On a thread apart from the snapshots, which can take longer than a heartbeat may be silent.
+/// On a thread apart from the publications, which can take longer than a heartbeat may be silent.
 void Recorder::keep_syncing(const std::stop_token& stop) {
     const Wakeup stopping;
-    while (sleep_unless_stopped(stop, stopping, Ownership::beat_period)) files_.sync();
+    for (Seconds pause = Ownership::beat_period; sleep_unless_stopped(stop, stopping, pause);) {
+        const Seconds start = monotonic_seconds();
+        files_.sync();
+        const Seconds spent = monotonic_seconds() - start;
+        pause = std::max(Ownership::beat_period - spent, Ownership::beat_period / 4);
+    }
 }
 
 void Recorder::keep_publishing(const std::stop_token& stop) {
-    for (Seconds pause = shortest_pause; sleep_unless_stopped(stop, publishing_wanted_, pause);) {
-        const Seconds start = monotonic_seconds();
-        files_.publish();
-        pause = std::max(shortest_pause, pause_per_build_time * (monotonic_seconds() - start));
+    constexpr Seconds look_period = 0.5;
+    const Wakeup stopping;
+    const Seconds leg_start = monotonic_seconds();
+    Seconds last_start = leg_start;
+    std::uint64_t bytes = 0;
+    while (sleep_unless_stopped(stop, backlog_grew_, look_period)) {
+        const bool is_urgent = is_urgent_.exchange(false);
+        const RecordFiles::Backlog backlog = files_.backlog();
+        const Seconds now = monotonic_seconds();
+        const bool is_due = is_urgent || backlog == RecordFiles::Backlog::long_tail ||
+                            now - last_start >= pause_for(backlog, last_start - leg_start, bytes);
+        if (backlog == RecordFiles::Backlog::none || !is_due) continue;
+        last_start = now;
+        if (!files_.publish(stop)) sleep_unless_stopped(stop, stopping, shortest_pause);
+        bytes = files_.published_bytes();
     }
 }
 

@@ -1,172 +1,120 @@
 #include "record/storage/recovery.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
-#include "base/scratch_folder.hpp"
-#include "record/folder/ownership.hpp"
 #include "record/storage/record_reader.hpp"
-#include "record/storage/snapshot.hpp"
 
 namespace berth::record {
 namespace {
 
-std::uint64_t whole_bytes_from(const std::filesystem::path& journal, std::uint64_t from) {
-    return read_journal(journal, [](const Row& /*row*/) {}, from);
+bool is_in_mid_run(const RecordView& view) {
+    const std::optional<RunRow> leg = view.last_leg();
+    return !leg || std::isnan(leg->end);
 }
 
-/// Returns where the rows of the old journal end.
-std::uint64_t write_mended_journal(const std::filesystem::path& journal,
-                                   const std::filesystem::path& hdf5,
-                                   const std::filesystem::path& out) {
-    constexpr std::uint64_t bytes_per_write = 1U << 16U;
-    JournalWriter mended(out);
-    std::uint64_t flushed = 0;
-    const std::uint64_t end = read_around_damage(journal, hdf5, [&](const Row& row) {
-        mended.append(row);
-        if (mended.size() < flushed + bytes_per_write) return;
-        if (!mended.flush()) throw_errno("cannot write " + out.string());
-        flushed = mended.size();
-    });
-    if (!mended.flush() || !mended.file().sync()) throw_errno("cannot write " + out.string());
-    return end;
+/// Whether the journal is there, but ends before what the HDF5 file has of it.
+bool is_cut_short(const RecordView& view) {
+    const JournalReader& journal = view.journal();
+    const std::optional<JournalHeader>& header = journal.header();
+    return journal.exists() && header && journal.size() < header->offset_of(view.end());
 }
 
-/// Whether the run went on after the HDF5 file was written.
-bool is_from_mid_run(const std::filesystem::path& hdf5) {
-    const std::vector<RunRow> legs = RecordReader::without_journal(hdf5).all<RunRow>();
-    return legs.empty() || std::isnan(legs.back().end);
-}
-
-/// Whether jobs have run in a leg that has no end.
-bool breaks_off_in_mid_run(const std::filesystem::path& journal) {
-    bool is_open = false;
-    bool has_attempts = false;
-    read_journal(journal, [&](const Row& row) {
-        if (const auto* leg = std::get_if<RunRow>(&row)) is_open = std::isnan(leg->end);
-        has_attempts |= std::holds_alternative<AttemptRow>(row);
-    });
-    return is_open && has_attempts;
-}
-
-[[noreturn]] void refuse_damaged(const RunFolder& shown, std::string_view fault,
-                                 bool has_snapshot) {
+[[noreturn]] void refuse_damaged(const RunFolder& shown, std::string_view fault, bool has_hdf5) {
     throw InputError(
         fmt::format("{}: {}, so jobs that have ended might run again; copy it again, or {}",
                     shown.journal().string(), fault,
-                    has_snapshot ? "remove it and run.owner to go on from run.h5, which is older"
-                                 : "give --out another folder"));
+                    has_hdf5 ? "remove it and run.owner to go on from run.h5, which is older"
+                             : "give --out another folder"));
 }
 
-/// The HDF5 file names a byte of its journal, so the two are replaced while there is no journal.
-/// A kill in between leaves a folder that is refused or rebuilt, and never one that is misread.
-std::uint64_t rebuild_journal(const RunFolder& folder) {
-    const std::filesystem::path draft = folder.root / ".run.journal.draft";
-    write_mended_journal(folder.journal(), folder.record(), draft);
-    const SnapshotDraft snapshot(folder.record());
-    const std::uint64_t size = write_snapshot(draft, snapshot.path());
-    if (exists(folder.journal())) rename(folder.journal(), folder.journal() += ".damaged");
-    snapshot.publish();
-    rename(draft, folder.journal());
-    return size;
-}
-
-}  // namespace
-
-std::uint64_t published_bytes(const std::filesystem::path& hdf5) try {
-    return RecordReader::journal_bytes_in(Hdf5File::open(hdf5), hdf5);
-} catch (const Hdf5Error&) {
-    return 0;
-}
-
-std::uint64_t read_around_damage(const std::filesystem::path& journal,
-                                 const std::filesystem::path& hdf5, const OnRow& on_row) {
-    const RecordReader published = RecordReader::without_journal(hdf5);
-    published.for_every_row(on_row);
-    return read_journal(journal, on_row, published.journal_bytes());
-}
-
-std::uint64_t write_whole_snapshot(const std::filesystem::path& journal,
-                                   const std::filesystem::path& published,
-                                   const std::filesystem::path& out) {
-    const std::uint64_t covered = published_bytes(published);
-    if (const std::uint64_t end = write_snapshot(journal, out); end >= covered) return end;
-    const ScratchFolder scratch;
-    const std::filesystem::path mended = scratch.path() / "run.journal";
-    const std::uint64_t end = write_mended_journal(journal, published, mended);
-    write_snapshot(mended, out, end);
-    return end;
-}
-
-void warn_if_damaged(const RunFolder& folder, std::uint64_t whole_bytes) {
-    if (has_live_owner(folder.root) || ends_in_a_tear(folder.journal(), whole_bytes) ||
-        whole_bytes_from(folder.journal(), whole_bytes) > whole_bytes) {
-        return;
-    }
-    if (whole_bytes == 0) {
-        throw InputError(fmt::format(
-            "{}: is not a journal that this berth can read; use a newer berth, or move it away",
-            folder.journal().string()));
-    }
-    warn_of_record(fmt::format("{}: is damaged at byte {}, and what follows is left out",
-                               folder.journal().string(), whole_bytes));
-}
-
-Recovery recover_journal(const RunFolder& folder, const RunFolder& shown,
-                         std::optional<std::uint64_t> outcomes_end) {
-    const std::filesystem::path journal = folder.journal();
-    const std::uint64_t covered = published_bytes(folder.record());
-    const std::uint64_t whole = whole_bytes_from(journal, 0);
-    const bool needs_snapshot = whole < covered;
-    const std::uint64_t end = needs_snapshot ? whole_bytes_from(journal, covered) : whole;
-    const bool has_journal = exists(journal);
-    // Before anything is changed, and by the name that the user knows, should it be damaged too.
-    if (needs_snapshot) {
-        RecordReader::without_journal(shown.record()).for_every_row([](const Row& /*row*/) {});
-    }
-
-    if (end == 0 && exists(folder.record())) {
+void require_every_outcome(const RecordView& view, const RunFolder& folder, const RunFolder& shown,
+                           std::optional<std::uint64_t> outcomes_end) {
+    const bool has_hdf5 = view.published().has_value();
+    if (view.end() == 0 && exists(folder.record())) {
         throw InputError(
             fmt::format("{}: neither run.h5 nor run.journal can be read; copy them again",
                         shown.root.string()));
     }
-    if (!ends_in_a_tear(journal, end)) {
-        refuse_damaged(shown, fmt::format("is damaged at byte {}", end), covered > 0);
+    if (const auto offset = view.damage()) {
+        refuse_damaged(shown, fmt::format("is damaged at byte {}", *offset), has_hdf5);
     }
-    const bool may_lack_outcomes = outcomes_end ? end < *outcomes_end
-                                                : has_journal && file_size(journal) < covered &&
-                                                      is_from_mid_run(folder.record());
-    if (may_lack_outcomes) {
-        refuse_damaged(shown, has_journal ? "has been cut short" : "is missing", covered > 0);
+    if (outcomes_end ? view.end() < *outcomes_end : is_cut_short(view) && is_in_mid_run(view)) {
+        refuse_damaged(shown, view.journal().exists() ? "has been cut short" : "is missing",
+                       has_hdf5);
     }
     // A kill leaves run.h5 and run.owner, so this is a copy that did not finish.
-    if (!outcomes_end && covered == 0 && breaks_off_in_mid_run(journal)) {
+    if (!outcomes_end && !has_hdf5 && is_in_mid_run(view) &&
+        view.row_count(table_of<AttemptRow>()) > 0) {
         throw InputError(fmt::format(
             "{}: breaks off in mid-run, and neither run.h5 nor run.owner can tell whether that is "
             "all of it, so jobs that have ended might run again; copy the folder again, or put an "
             "empty run.owner there to go on from this much",
             shown.journal().string()));
     }
-    if (!needs_snapshot) return {whole, false};
+}
 
-    if (has_journal) {
-        warn_of_record(fmt::format(
+/// Rewriting a later berth's record with this build's columns would drop the others.
+void require_known_columns(const Schema& schema, const RunFolder& shown) {
+    for (const TableLayout& layout : schema) {
+        const Table* table = find_table(layout.name);
+        for (const Column& column : layout.columns) {
+            const auto is_same = [&](const Field& own) { return own.column.name == column.name; };
+            if (table != nullptr && std::ranges::any_of(table->fields, is_same)) continue;
+            throw InputError(
+                fmt::format("{}: has the column {}.{}, which this berth would lose; use a newer "
+                            "berth to resume it",
+                            shown.root.string(), layout.name, column.name));
+        }
+    }
+}
+
+void keep_damaged_journal(const RunFolder& folder) {
+    const std::filesystem::path kept = folder.journal() += ".damaged";
+    remove(kept);
+    link_or_copy(folder.journal(), kept);
+}
+
+}  // namespace
+
+Recovery recover(const RunFolder& folder, const RunFolder& shown,
+                 std::optional<std::uint64_t> outcomes_end, Publisher& publisher,
+                 const OnRow& on_row) try {
+    const RecordView view(folder.record(), folder.journal(), RecordView::Prefer::journal);
+    require_every_outcome(view, folder, shown, outcomes_end);
+    Recovery recovery{view.journal().header(), view.end(), {}};
+    if (!recovery.header) return recovery;
+    if (!recovery.header->is_old()) require_known_columns(recovery.header->schema, shown);
+
+    if (view.is_from_hdf5() && view.journal().exists()) {
+        recovery.warnings.push_back(fmt::format(
             "{} is damaged or cut at byte {}, and is restored from run.h5; the old one is kept "
             "as run.journal.damaged",
-            shown.journal().string(), whole));
-    } else if (!outcomes_end && is_from_mid_run(folder.record())) {
-        warn_of_record(fmt::format(
+            shown.journal().string(), view.first_break()));
+        keep_damaged_journal(folder);
+    } else if (view.is_from_hdf5() && !outcomes_end && is_in_mid_run(view)) {
+        recovery.warnings.push_back(fmt::format(
             "{} has no journal and was written in mid-run; jobs that ended after that run again",
             shown.record().string()));
     }
-    return {rebuild_journal(folder), true};
-}
+    view.read_events(on_row);
+    view.latest_samples().for_each(on_row);
 
-void warn_of_record(std::string_view text) {
-    std::fputs(fmt::format("berth: warning: {}\n", text).c_str(), stderr);
+    if (!view.run_id().empty()) publisher.take_over(view);
+    if (view.is_from_hdf5() || recovery.header->is_old() ||
+        recovery.header->schema != current_schema()) {
+        recovery.header = publisher.rewrite(view);
+    }
+    return recovery;
+} catch (const Hdf5Error& error) {
+    if (tells_of_no_room(error.what())) {
+        throw InputError(fmt::format("{}: cannot be written: {}; make room, and resume again",
+                                     shown.root.string(), error.what()));
+    }
+    reject_record(shown.record(), error.what());
 }
 
 }  // namespace berth::record

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "record/folder/run_folder.hpp"
 #include "record/state/run_state.hpp"
 
@@ -19,9 +23,17 @@ public:
     /// As of the last refresh. If not, the state is closed as a resume would close it.
     [[nodiscard]] bool is_live() const { return is_live_; }
 
+    /// What had to be left out, in words for the user.
+    [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+
 private:
+    void read_afresh();
+    [[nodiscard]] bool read_on();
+
     RunFolder folder_;
     RunState state_;
+    std::vector<std::string> warnings_;
+    std::string run_id_;
     std::uint64_t position_ = 0;
     bool is_live_ = false;
 };

@@ -30,6 +30,7 @@ public:
     bool flush() { return recorder_.flush(); }
     void check_folder() { recorder_.check_folder(); }
     [[nodiscard]] std::optional<std::string> fault() const { return recorder_.fault(); }
+    [[nodiscard]] std::vector<std::string> take_warnings() { return recorder_.take_warnings(); }
     void start_publishing() { recorder_.start_publishing(); }
     void publish_soon() { recorder_.publish_soon(); }
     void finish() { recorder_.finish(); }

@@ -89,8 +89,14 @@ void journal(std::string_view bytes) {
                              std::string(bytes) + std::string(bytes);
     const std::filesystem::path path = write_file(folder.path() / "run.journal", file);
     is_taken<InputError>([&] {
-        require(record::read_journal(path, [](const record::Row& /*row*/) {}) <= file.size(),
-                "it read past the end");
+        record::JournalReader reader(path);
+        while (reader.read_entry([](const record::Row& /*row*/) {})) {
+            require(reader.offset() <= file.size(), "it read past the end");
+        }
+    });
+    is_taken<record::MalformedRow>([&] {
+        record::RowDecoder(record::current_schema()).decode(bytes, [](const record::Row& /*row*/) {
+        });
     });
 }
 

@@ -57,7 +57,7 @@ def test_every_table_and_column_is_documented_and_times_have_units(berth):
     manual = (ROOT / "docs/record.md").read_text()
 
     with h5py.File(berth.out / "run.h5") as record:
-        assert record.attrs["format_version"] == 2
+        assert record.attrs["format_version"] == 3
         assert record["steps"].attrs["seconds_unit"] == "s"
         for name, table in record.items():
             row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))

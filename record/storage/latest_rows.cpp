@@ -1,0 +1,99 @@
+#include "record/storage/latest_rows.hpp"
+
+#include <algorithm>
+
+#include "record/rows/metric_names.hpp"
+#include "record/state/run_state.hpp"
+
+namespace berth::record {
+
+void LatestEvents::add(const Row& row) {
+    constexpr std::size_t page_bytes = std::size_t{60} << 10U;
+    if (pages_.empty() || pages_.back().size() >= page_bytes) pages_.emplace_back();
+    std::string& page = pages_.back();
+    const std::size_t offset = page.size();
+    encoder_.start_batch();
+    encoder_.encode(row, page);
+    tables_.at(row.index())
+        .push_back({static_cast<std::uint32_t>(pages_.size() - 1),
+                    static_cast<std::uint32_t>(offset),
+                    static_cast<std::uint32_t>(page.size() - offset)});
+}
+
+template <typename RowType>
+void LatestEvents::settle(const Table& table) {
+    if constexpr (requires(RowType row) { row.key(); }) {
+        std::vector<Place>& places = tables_.at(table.index);
+        std::map<decltype(RowType{}.key()), Place> latest;
+        auto place = places.begin();
+        read(table, 0, places.size(), [&](const Row& row) {
+            latest.insert_or_assign(latest.end(), std::get<RowType>(row).key(), *place++);
+        });
+        places.clear();
+        for (const auto& entry : latest) places.push_back(entry.second);
+    }
+}
+
+void LatestEvents::settle() {
+    for (const Table& table : tables()) {
+        std::visit([&]<typename RowType>(const RowType& /*tag*/) { this->settle<RowType>(table); },
+                   table.blank);
+    }
+}
+
+void LatestEvents::read(const Table& table, std::size_t first, std::size_t end,
+                        const OnRow& on_row) const {
+    for (; first < end; ++first) {
+        const Place place = tables_.at(table.index)[first];
+        decoder_.decode(std::string_view(pages_[place.page]).substr(place.offset, place.size),
+                        on_row);
+    }
+}
+
+void LatestSamples::add(const Row& row) {
+    if (const auto* value = std::get_if<MetricRow>(&row)) {
+        add_metric(*value);
+    } else if (const auto* step = std::get_if<StepRow>(&row)) {
+        add_step(*step);
+    } else if (const auto* reading = std::get_if<EnergyRow>(&row)) {
+        readings_[reading->meter] = *reading;
+    } else if (const auto* use = std::get_if<CpuUseRow>(&row)) {
+        cpu_use_[use->slot] = *use;
+    } else if (const auto* name = std::get_if<MetricNameRow>(&row)) {
+        if (!is_bookkeeping(name->name)) jobs_own_metrics_.insert(name->metric);
+    }
+}
+
+void LatestSamples::add_step(const StepRow& step) {
+    Steps& steps =
+        steps_.try_emplace({step.of.job, step.of.attempt}, Steps{step, step}).first->second;
+    if (step.step >= steps.highest.step) steps.highest = step;
+    steps.latest = step;
+}
+
+void LatestSamples::add_metric(const MetricRow& value) {
+    if (value.of.rank != 0 || !jobs_own_metrics_.contains(value.metric)) return;
+    std::vector<MetricRow>& kept = metrics_[value.of.job];
+    if (!kept.empty() && value.of.attempt < kept.front().of.attempt) return;
+    if (!kept.empty() && value.of.attempt > kept.front().of.attempt) kept.clear();
+    const auto same = std::ranges::find(kept, value.metric, &MetricRow::metric);
+    if (same != kept.end()) {
+        *same = value;
+    } else if (kept.size() < most_live_metrics) {
+        kept.push_back(value);
+    }
+}
+
+void LatestSamples::for_each(const OnRow& on_row) const {
+    for (const auto& [attempt, steps] : steps_) {
+        if (steps.highest.step != steps.latest.step) on_row(steps.highest);
+        on_row(steps.latest);
+    }
+    for (const auto& [job, values] : metrics_) {
+        for (const MetricRow& value : values) on_row(value);
+    }
+    for (const auto& [meter, reading] : readings_) on_row(reading);
+    for (const auto& [slot, use] : cpu_use_) on_row(use);
+}
+
+}  // namespace berth::record
