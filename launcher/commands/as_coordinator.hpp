@@ -4,12 +4,14 @@
 #include "base/errors.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/terminal/console.hpp"
+#include "record/storage/recorder.hpp"
 #include "runtime/workers/worker_pool.hpp"
 
 namespace berth::launcher {
 
-/// Rank 0 calls `lead`; every other process is only a worker.
-[[nodiscard]] ExitStatus as_coordinator(const auto& lead,
+/// Rank 0 calls `coordinate` with the workers and the run's clock; every other process is only a
+/// worker.
+[[nodiscard]] ExitStatus as_coordinator(const auto& coordinate,
                                         std::optional<Seconds> heartbeat_timeout = {}) try {
     runtime::RankLoop loop(heartbeat_timeout.value_or(runtime::default_heartbeat_timeout));
     if (!loop.is_coordinator()) {
@@ -17,14 +19,14 @@ namespace berth::launcher {
         print_status("berth: a worker has lost the coordinator, and ends its jobs\n");
         return ExitStatus::stopped_early;
     }
-    runtime::WorkerPool workers(loop, print_warning, analysis::rated_watts);
+    runtime::WorkerPool workers(loop, analysis::rated_watts);
     const auto leave = [&](ExitStatus status) {
         workers.shut_down();
         loop.leave(static_cast<int>(status));
         return status;
     };
     try {
-        return leave(lead(workers));
+        return leave(coordinate(workers, [&loop] { return loop.now(); }));
     } catch (const InputError&) {
         // Nothing has started, and workers that are let go leave without a word.
         leave(ExitStatus::bad_input);

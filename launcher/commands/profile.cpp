@@ -45,14 +45,14 @@ void require_replaceable(const std::filesystem::path& out) {
     }
 }
 
-Survey survey_all(runtime::WorkerPool& workers, std::size_t round_count) {
-    const Cluster& cluster = workers.cluster();
+Survey survey_all(runtime::Allocation& allocation, std::size_t round_count) {
+    const Cluster& cluster = allocation.cluster();
     print_status(fmt::format("berth: measuring {} on {}\n", analysis::describe_devices(cluster),
                              counted(cluster.nodes.size(), "node")));
-    std::vector<SlotRates> rounds{runtime::probe_slots(workers)};
-    while (rounds.size() < round_count && !workers.stop_request())
-        rounds.push_back(runtime::probe_slots(workers));
-    Survey survey{cluster, rounds.size(), median_rates(rounds), runtime::probe_links(workers)};
+    std::vector<SlotRates> rounds{runtime::probe_slots(allocation)};
+    while (rounds.size() < round_count && !allocation.stop_request())
+        rounds.push_back(runtime::probe_slots(allocation));
+    Survey survey{cluster, rounds.size(), median_rates(rounds), runtime::probe_links(allocation)};
     survey.profile = profile_of(cluster, rounds, survey.links);
     return survey;
 }
@@ -70,28 +70,28 @@ ExitStatus profile_command(const Arguments& arguments) {
     const std::optional<std::string> out = line.text("out");
     const Format format = line.format();
 
-    return as_coordinator([&](runtime::WorkerPool& workers) {
+    return as_coordinator([&](runtime::Workers& workers, const runtime::Now& now) {
         if (out) require_replaceable(*out);
-        workers.await_registration(slots_per_node);
-        if (std::ranges::none_of(workers.cluster().slots, &Slot::runs_built_ins)) {
+        runtime::Allocation allocation(workers, now, print_warning, slots_per_node);
+        if (std::ranges::none_of(allocation.cluster().slots, &Slot::runs_built_ins)) {
             throw InputError(
                 "there is no probe for AMD GPUs; berth run needs no profile, and learns their "
                 "scores from its jobs' steps");
         }
         if (const auto topology = line.text(topology_option.name)) {
-            TopologyFile(*topology).apply_to(workers.cluster());
+            TopologyFile(*topology).apply_to(allocation.cluster());
         }
-        const Survey survey = survey_all(workers, rounds);
-        workers.shut_down();
-        if (workers.stop_request()) return ExitStatus::stopped_early;
+        const Survey survey = survey_all(allocation, rounds);
+        allocation.shut_down();
+        if (allocation.stop_request()) return ExitStatus::stopped_early;
         if (std::ranges::none_of(survey.rates,
                                  [](const auto& rates) { return rates.has_value(); })) {
             print_status("berth: no slot could be measured, so no profile was written\n");
             return ExitStatus::failed;
         }
-        const runtime::ProfileCache cache(current_environment(), workers.now());
-        cache.keep(workers.cluster(), survey.rates);
-        cache.keep(workers.cluster(), survey.profile.link_costs);
+        const runtime::ProfileCache cache(current_environment(), allocation.now());
+        cache.keep(allocation.cluster(), survey.rates);
+        cache.keep(allocation.cluster(), survey.profile.link_costs);
         if (out) analysis::write_file(*out, profile_as_csv(survey.profile));
         print_result(format == Format::json ? survey_as_json(survey) : survey_as_text(survey));
         return ExitStatus::done;

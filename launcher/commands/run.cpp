@@ -1,6 +1,6 @@
 #include "analysis/report/formats.hpp"
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/run/lead.hpp"
+#include "launcher/commands/run_leg.hpp"
 #include "record/secrets/secrets.hpp"
 
 namespace berth::launcher {
@@ -13,13 +13,12 @@ ExitStatus run_command(const Arguments& arguments) {
             "the command starts with a secret, where its program should be; export the variable "
             "before berth, and give each argument as a word of its own");
     }
-    const auto coordinate = [&](runtime::WorkerPool& workers) {
+    const auto coordinate = [&](runtime::Workers& workers, const runtime::Now& now) {
         JobFile jobs = options.command ? job_file_for(*options.command)
                                        : read_job_file(options.job_file,
                                                        options.site_options.text("time-zone"));
-        const ExitStatus status = lead(options, std::move(jobs), workers, nullptr);
-        show_report(options, status, analysis::json_report);
-        return status;
+        return run_leg({record::RunKind::run, std::move(jobs), {}, analysis::json_report}, options,
+                       workers, now);
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);
 }

@@ -11,8 +11,8 @@
 #include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/commands/site_options.hpp"
+#include "launcher/config/time_limit.hpp"
 #include "launcher/config/toml_file.hpp"
-#include "launcher/run/time_limit.hpp"
 #include "record/folder/run_folder.hpp"
 #include "runtime/jobs/shell_command.hpp"
 #include "runtime/transport/launcher.hpp"
@@ -104,17 +104,21 @@ std::filesystem::path default_out(const std::string& stem) {
     return unused;
 }
 
-std::vector<Allowance> budget_in(const CommandLine& line) {
-    std::vector<Allowance> budget;
+runtime::BudgetSpec budget_in(const CommandLine& line) {
+    runtime::BudgetSpec budget;
     for (const std::string& text : line.every_text("budget")) {
+        if (lower_case(text) == "none") {
+            budget.lifts_all = true;
+            continue;
+        }
         const auto allowance = parse_allowance(text);
         if (!allowance) {
             line.reject(fmt::format(
                 "--budget is {}, but must be an amount above 0 with its unit, such as 5kWh, 20usd, "
-                "300cloud-usd or 2kg",
+                "300cloud-usd or 2kg, or none",
                 in_quotes(text)));
         }
-        budget.push_back(*allowance);
+        budget.from_options.push_back(*allowance);
     }
     return budget;
 }
@@ -137,6 +141,8 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
         {{"out", "DIR", "where the record and the logs go (default: runs/FILE-DATE-TIME)"},
          {"resume", nullptr, "go on with the run in --out, if there is one"},
          {"retry-failed", nullptr, "the same, and run its failed and cancelled jobs again"},
+         {"rerun-changed", nullptr,
+          "resume, and run again the ended jobs whose command or settings have changed"},
          {"time-limit", "DURATION",
           "stop resumably before that much time has passed (default, and at most: what Slurm has "
           "left)"},
@@ -144,7 +150,8 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
           "give a worker up when it has been silent for that long (default 60s)"},
          {"budget", "AMOUNT",
           "stop resumably once the run has used 5kWh, 20usd of electricity, 300cloud-usd of "
-          "rent or 2kg of CO2e; may be given for each"},
+          "rent or 2kg of CO2e; may be given for each. A resumed run keeps its budget, unless this "
+          "is none"},
          {"dry-run", nullptr, "show where each job would start and why, and start none"},
          {"profile", "FILE|none",
           "take the slots' scores from a CSV file, or take them as equal, instead of probing"},
@@ -182,19 +189,18 @@ RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& 
                           std::optional<OneCommand> command) {
     const std::string stem =
         command ? record::folder_name(command->name) : job_file.stem().string();
-    const bool resumes = line.has("resume") || line.has("retry-failed");
+    const bool resumes =
+        line.has("resume") || line.has("retry-failed") || line.has("rerun-changed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
     Policy policy = policy_in(line);
     policy.placement = line.choice<PlacementPolicy>("placement").value_or(policy.placement);
     policy.order = line.choice<QueueOrder>("order").value_or(policy.order);
-    return {.verb = line.command(),
-            .job_file = job_file,
+    return {.job_file = job_file,
             .command = std::move(command),
             .out = line.text("out").value_or(default_out(stem)),
             .is_dry_run = line.has("dry-run"),
-            .resumes = resumes,
-            .retries_failed = line.has("retry-failed"),
+            .resume = {resumes, line.has("retry-failed"), line.has("rerun-changed")},
             .time_limit = time_limit_in(line),
             .heartbeat_timeout = line.duration("heartbeat-timeout", 1),
             .budget = budget_in(line),

@@ -8,20 +8,20 @@
 #include "launcher/config/job_file.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/scheduling/policy.hpp"
+#include "runtime/engine/budget_guard.hpp"
+#include "runtime/engine/resume.hpp"
 
 namespace berth::launcher {
 
 struct RunOptions {
-    std::string verb;  ///< As in "run" or "tune".
     std::filesystem::path job_file;
     std::optional<OneCommand> command;  ///< In place of a job file.
     std::filesystem::path out;
     bool is_dry_run = false;
-    bool resumes = false;
-    bool retries_failed = false;
+    runtime::ResumeOptions resume;
     std::optional<Time> time_limit;
     std::optional<Seconds> heartbeat_timeout;
-    std::vector<Allowance> budget;
+    runtime::BudgetSpec budget;
     CommandLine
         site_options;  ///< Not read yet, as they name files that only the coordinator needs.
     std::optional<std::string> profile;

@@ -2,8 +2,10 @@
 
 #include "analysis/report/service_report.hpp"
 #include "launcher/commands/as_coordinator.hpp"
-#include "launcher/run/lead.hpp"
-#include "launcher/serve/service.hpp"
+#include "launcher/commands/run_leg.hpp"
+#include "launcher/config/service_file.hpp"
+#include "runtime/engine/serving/service.hpp"
+#include "runtime/serving/http_front_end.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -29,13 +31,18 @@ ExitStatus serve_command(const Arguments& arguments) {
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 8);  // the front end must never wait for the planner's heap
 #endif
-    const auto coordinate = [&](runtime::WorkerPool& workers) {
+    const auto coordinate = [&](runtime::Workers& workers, const runtime::Now& now) {
         ServiceFile file = read_service_file(options.job_file);
-        file.duration = duration.value_or(file.duration);
-        Service service(file);
-        const ExitStatus status = lead(options, std::move(file.jobs), workers, &service);
-        show_report(options, status, analysis::service_as_json);
-        return status;
+        file.service.duration = duration.value_or(file.service.duration);
+        const auto listen = [](const runtime::ServiceSetting& setting) {
+            return std::make_unique<runtime::HttpFrontEnd>(setting);
+        };
+        const auto make_service = [&](const runtime::ControllerContext& context) {
+            return std::make_unique<runtime::Service>(std::move(file.service), context, listen);
+        };
+        return run_leg(
+            {record::RunKind::serve, std::move(file.jobs), make_service, analysis::service_as_json},
+            options, workers, now);
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);
 }

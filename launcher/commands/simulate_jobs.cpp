@@ -8,32 +8,38 @@
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
-#include "launcher/config/history.hpp"
-#include "launcher/config/job_fit.hpp"
+#include "launcher/config/job_file.hpp"
 #include "launcher/config/profile_file.hpp"
 #include "launcher/config/topology_file.hpp"
 #include "launcher/config/trace_file.hpp"
 #include "launcher/terminal/console.hpp"
+#include "runtime/jobs/history.hpp"
+#include "runtime/jobs/job_fitter.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 namespace berth::launcher {
 namespace {
 
 /// Each job needs an estimate, from the file or from `history`, and takes just that long.
-analysis::Workload workload_of(const JobFile& file, const History& history, JobFitter& fitter) {
-    std::vector<JobRequest> requests = fitter.fit(file);
-    history.fill_estimates(file, requests);
-    analysis::Workload workload{.kind_names = file.kind_names()};
-    for (const JobId id : file.list.jobs.ids()) {
+analysis::Workload workload_of(JobFile file, const runtime::History& history,
+                               runtime::JobFitter& fitter) {
+    runtime::JobTable jobs;
+    for (runtime::JobSpec& job : file.jobs) jobs.add(std::move(job));
+    jobs.fit(fitter);
+    std::vector<JobRequest> requests = jobs.take_requests(history, 0);
+    analysis::Workload workload{.kind_names = jobs.kind_names()};
+    for (const JobId id : jobs.ids()) {
         JobRequest& request = requests[index_of(id)];
+        request.deadline = jobs.request_of(id).deadline;  // a date means nothing in simulated time
         if (!request.estimate) {
-            file.entries[index_of(request.kind)].reject(
+            jobs[id].spec.job_template->reject(
                 "has no estimate, which a simulation needs; add one, or name a run that had the "
                 "job with --history");
         }
         request.class_is_guess = false;
         const Seconds work = request.estimate.value_or(0);
         workload.jobs.push_back({std::move(request), 0, work});
-        workload.names.push_back(file.list.jobs[id].name);
+        workload.names.push_back(jobs[id].spec.name);
     }
     return workload;
 }
@@ -141,10 +147,11 @@ Profile profile_in(const CommandLine& line, Random& random) {
     return profile;
 }
 
-analysis::Workload workload_in(const CommandLine& line, const History& history,
+analysis::Workload workload_in(const CommandLine& line, const runtime::History& history,
                                analysis::SimulatedHardware& hardware,
                                const std::vector<std::string>& own_classes, Random& random) {
-    JobFitter fitter(hardware.classes(), hardware.cluster);
+    runtime::JobFitter fitter(hardware.classes(), hardware.cluster, print_warning,
+                              runtime::JobFitter::Hardware::simulated);
     const std::optional<Shape> shape = line.choice<Shape>("shape");
     if (const auto path = line.text("trace")) {
         if (lower_case(*path).ends_with(".toml")) {
@@ -219,7 +226,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     require_one_source_of_each(line);
 
     Random random(policy.seed);
-    const History history(line.every_text(history_option.name));
+    const runtime::History history(line.every_text(history_option.name));
     std::optional<analysis::Replay> replay;
     if (const std::string trace = line.text("trace").value_or(""); is_run(trace)) {
         replay.emplace(trace);

@@ -5,8 +5,6 @@
 #include "base/environment.hpp"
 #include "base/input/text_file.hpp"
 #include "base/text.hpp"
-#include "record/folder/folder_access.hpp"
-#include "record/folder/held_folder.hpp"
 
 namespace berth::launcher {
 
@@ -48,12 +46,6 @@ std::string read_token(const std::optional<std::filesystem::path>& file) {
             "a token is one word of ASCII; make one with openssl rand -hex 16");
     }
     return std::string(token);
-}
-
-std::optional<std::string> token_kept_in(const record::RunFolder& folder) {
-    const Descriptor file = record::HeldFolder(folder.root).open(folder.token().filename());
-    if (!record::is_own_file(file.number(), record::access_by_others)) return std::nullopt;
-    return read_token(folder.token());
 }
 
 wire::Tensors read_sample(const std::filesystem::path& path) try {

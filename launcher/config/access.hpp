@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "record/folder/run_folder.hpp"
 #include "wire/http/http.hpp"
 
 namespace berth::launcher {
@@ -15,9 +14,6 @@ namespace berth::launcher {
 
 /// From the file, or else from BERTH_TOKEN; empty if there is none.
 [[nodiscard]] std::string read_token(const std::optional<std::filesystem::path>& file);
-
-/// The one that a service made for itself, if this user alone can read it.
-[[nodiscard]] std::optional<std::string> token_kept_in(const record::RunFolder& folder);
 
 /// The inputs of a request in the protocol's JSON.
 [[nodiscard]] wire::Tensors read_sample(const std::filesystem::path& path);

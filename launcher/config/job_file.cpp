@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <span>
+#include <unordered_map>
 
 #include <fmt/format.h>
 
@@ -33,11 +34,12 @@ JobRequest read_request(const JobSection& job) {
     return request;
 }
 
-void read_deadline(const JobSection& job, const std::optional<TimeZone>& zone, JobEntry& entry) {
+void read_deadline(const JobSection& job, const std::optional<TimeZone>& zone,
+                   runtime::JobNeeds& needs) {
     const auto deadline = job.find("deadline");
     if (!deadline) return;
-    entry.due = deadline->instant(zone);
-    if (!entry.due) entry.request.deadline = deadline->positive_duration();
+    needs.due = deadline->instant(zone);
+    if (!needs.due) needs.request.deadline = deadline->positive_duration();
 }
 
 std::vector<Allowance> read_budget(const Setting& table) {
@@ -52,33 +54,26 @@ std::vector<Allowance> read_budget(const Setting& table) {
     return budget;
 }
 
-void read_hardware_needs(const JobSection& job, const runtime::JobTemplate& job_template,
-                         JobEntry& entry) {
-    entry.request.demand.slots_per_rank = std::max<std::size_t>(job_template.gpus_per_rank, 1);
-    entry.request.demand.slots = job_template.ranks * entry.request.demand.slots_per_rank;
-    entry.cores_per_rank = job_template.cores_per_rank;
-    entry.needs_one_node = job_template.needs_one_node;
-    entry.is_built_in = job_template.workload.has_value();
-    entry.request.demand.shape = entry.is_built_in ? Shape::any : Shape::even;
-    if (const auto shape = job.find("shape")) {
-        entry.request.demand.shape =
-            from_name<Shape>(shape->one_of({"even", "any"})).value_or(Shape::even);
-    }
-
-    entry.job_class = mixed_class;
-    if (job_template.workload) {
-        entry.job_class = job_template.workload == "collectives" ? memory_class : compute_class;
-    }
+runtime::JobNeeds read_needs(const JobSection& job, const runtime::JobTemplate& program) {
+    runtime::JobNeeds needs{read_request(job)};
+    Demand& demand = needs.request.demand;
+    demand.slots_per_rank = std::max<std::size_t>(program.gpus_per_rank, 1);
+    demand.slots = program.ranks * demand.slots_per_rank;
+    demand.shape = program.workload ? Shape::any : Shape::even;
+    if (const auto shape = job.find("shape"))
+        demand.shape = from_name<Shape>(shape->one_of({"even", "any"})).value_or(Shape::even);
+    if (program.workload)
+        needs.job_class = program.workload == "collectives" ? memory_class : compute_class;
     if (const auto job_class = job.find("class")) {
-        entry.job_class = job_class->text();
-        entry.class_where = job_class->where();
+        needs.job_class = job_class->text();
+        needs.class_where = job_class->where();
     }
-    entry.request.class_is_guess = !job.find("class") && !entry.is_built_in;
-    if (const auto device = job.find("device"); device && !names_device(device->text(), "cpu")) {
-        entry.device = device->text();
-    }
-    if (job_template.gpus_per_rank == 0) entry.device = "cpu";
-    if (const auto memory = job.find("memory")) entry.memory_bytes = memory->bytes();
+    needs.request.class_is_guess = !job.find("class") && !program.workload;
+    if (const auto device = job.find("device"); device && !names_device(device->text(), "cpu"))
+        needs.device = device->text();
+    if (program.gpus_per_rank == 0) needs.device = "cpu";
+    if (const auto memory = job.find("memory")) needs.memory_bytes = memory->bytes();
+    return needs;
 }
 
 std::vector<JobReference> read_after(const JobSection& job) {
@@ -121,39 +116,32 @@ Setting root_of_job_file(const TomlFile& toml) {
 
 class JobFileReader {
 public:
-    JobFileReader(JobFile earlier, std::filesystem::path base)
-        : file_(std::move(earlier)), base_(std::move(base)), references_(file_.entries.size()) {
-        use_time_zone_of(file_.site);
-    }
+    /// `file` has the settings that were read before any job.
+    JobFileReader(JobFile file, std::filesystem::path base)
+        : file_(std::move(file)), base_(std::move(base)), zone_(file_.site.time_zone()) {}
 
-    void use_time_zone_of(const analysis::Site& site) {
-        if (auto zone = site.time_zone()) zone_ = std::move(zone);
-    }
+    JobFileReader(const EarlierJobs& earlier, std::filesystem::path base,
+                  std::optional<TimeZone> zone, ExpandedSweeps recorded)
+        : file_{.tally = earlier.tally, .csv_sweeps = std::move(recorded)},
+          base_(std::move(base)),
+          zone_(zone ? std::move(zone) : earlier.zone),
+          earlier_(&earlier) {}
 
     void add(const JobSection& job, const std::vector<std::string>& verbatim_command = {}) {
-        const std::size_t first = file_.list.jobs.size();
         std::vector<std::string> placeholders = placeholders_in(job);
         std::ranges::sort(placeholders);
-        const Sweep sweep(job, placeholders, base_,
-                          {static_cast<double>(most_jobs) - static_cast<double>(first),
-                           most_name_bytes - file_.tally.name_bytes});
+        const Sweep sweep = sweep_of(job, placeholders);
         file_.tally.add(job, sweep, placeholders);
-        const JobRange members{first, first + static_cast<std::size_t>(sweep.size().points)};
-        const auto shared = add_entry(job, members, sweep.parameters(), verbatim_command);
-        const JobEntry& entry = file_.entries.back();
-        for (std::size_t i = 0; i < members.size(); ++i) {
-            runtime::JobSpec member{entry.name, shared, sweep.point(i)};
+        const runtime::SharedTemplate shared = add_table(job, sweep.parameters(), verbatim_command);
+        claim_name(shared->name);
+        for (std::size_t i = 0; static_cast<double>(i) < sweep.size().points; ++i) {
+            runtime::JobSpec member{shared->name, shared, sweep.point(i)};
             if (!member.values.empty()) {
                 member.name += "-" + on_one_line(member.point());
-                claim_name(member.name, JobRange::only(id_at<JobId>(first + i)));
+                claim_name(member.name);
             }
-            file_.list.jobs.add(std::move(member));
+            file_.jobs.push_back(std::move(member));
         }
-    }
-
-    void add_open(const JobSection& job, const std::vector<std::string>& parameters) {
-        auto job_template = add_entry(job, {}, parameters, {});
-        file_.entries.back().open_template = std::move(job_template);
     }
 
     void add_jobs(const Setting& root) {
@@ -161,35 +149,22 @@ public:
         const auto defaults = root.find("defaults");
         if (defaults) require_job_keys(*defaults, "[defaults]");
         const auto jobs = root.find("job");
-        for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{}) {
+        for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{})
             add(JobSection(job, defaults));
-        }
     }
 
-    /// After every job that it may refer to.
-    void add_pattern(const JobSection& job) {
-        JobEntry entry{job.name(), job.where(), {}, read_request(job)};
-        auto [job_template, folders] = read_job_template(
-            job, {std::string(runtime::replica_host), std::string(runtime::replica_port)}, base_);
-        read_hardware_needs(job, job_template, entry);
-        for (const JobReference& folder : folders) std::ignore = look_up(folder, entry);
-        for (const JobReference& earlier : read_after(job)) {
-            entry.request.after.push_back(look_up(earlier, entry));
-        }
-        entry.open_template = std::make_shared<const runtime::JobTemplate>(std::move(job_template));
-        file_.patterns.push_back(std::move(entry));
+    /// No job can refer to such a template.
+    void add_open(const JobSection& job, const std::vector<std::string>& parameters) {
+        file_.open_templates.push_back(add_table(job, parameters, {}));
     }
 
     JobFile finish() {
-        std::vector<std::vector<std::size_t>> waits_for(file_.entries.size());
-        for (std::size_t i = 0; i < file_.entries.size(); ++i) {
-            JobEntry& entry = file_.entries[i];
-            for (const JobReference& folder : references_[i].folders) {
-                std::ignore = look_up(folder, entry);
-            }
-            for (const JobReference& earlier : references_[i].after) {
-                waits_for[i].push_back(
-                    entry_of(entry.request.after.emplace_back(look_up(earlier, entry))));
+        std::vector<std::vector<std::size_t>> waits_for(tables_.size());
+        for (std::size_t i = 0; i < tables_.size(); ++i) {
+            const TableRead& table = tables_[i];
+            for (const JobReference& folder : table.folders) std::ignore = look_up(folder, table);
+            for (const JobReference& awaited : table.after) {
+                if (const auto own = look_up(awaited, table)) waits_for[i].push_back(*own);
             }
         }
         reject_cycle(find_cycle(waits_for));
@@ -197,90 +172,93 @@ public:
     }
 
 private:
-    struct References {
+    struct TableRead {
+        runtime::SharedTemplate job;
         std::vector<JobReference> after;
         std::vector<JobReference> folders;
     };
 
-    std::shared_ptr<const runtime::JobTemplate> add_entry(
-        const JobSection& job, JobRange members, const std::vector<std::string>& parameters,
-        const std::vector<std::string>& verbatim_command) {
-        JobEntry& entry = file_.entries.emplace_back(
-            JobEntry{job.name(), job.where(), members, read_request(job)});
-        auto [job_template, folders] = read_job_template(job, parameters, base_, verbatim_command);
-        read_deadline(job, zone_, entry);
-        read_hardware_needs(job, job_template, entry);
-        entry.request.kind = id_at<KindId>(file_.entries.size() - 1);
-        references_.push_back({read_after(job), std::move(folders)});
-        claim_name(entry.name, members);
-        return std::make_shared<const runtime::JobTemplate>(std::move(job_template));
+    Sweep sweep_of(const JobSection& job, const std::vector<std::string>& placeholders) {
+        const auto recorded = file_.csv_sweeps.find(job.name());
+        if (recorded != file_.csv_sweeps.end() && job.find("sweep")) return recorded->second;
+        Sweep sweep(job, placeholders, base_,
+                    {most_jobs - file_.tally.jobs, most_name_bytes - file_.tally.name_bytes});
+        if (earlier_ != nullptr && sweep.csv_bytes() > 0)
+            file_.csv_sweeps.try_emplace(job.name(), sweep);
+        return sweep;
     }
 
-    void claim_name(const std::string& name, JobRange jobs) {
-        const auto [holder, is_new] = file_.list.by_name.emplace(name, jobs);
-        if (is_new) return;
-        const Where& here = file_.entries.back().where;
-        const Where& first = file_.entries[entry_of(holder->second)].where;
-        if (entry_of(holder->second) < earlier_entries_) {
+    runtime::SharedTemplate add_table(const JobSection& job,
+                                      const std::vector<std::string>& parameters,
+                                      const std::vector<std::string>& verbatim_command) {
+        auto [read, folders] = read_job_template(job, parameters, base_, verbatim_command);
+        read.where = job.where();
+        read.needs = read_needs(job, read);
+        read_deadline(job, zone_, read.needs);
+        std::vector<JobReference> after = read_after(job);
+        for (const JobReference& awaited : after) read.after.push_back(awaited.name);
+        return tables_
+            .emplace_back(TableRead{std::make_shared<const runtime::JobTemplate>(std::move(read)),
+                                    std::move(after), std::move(folders)})
+            .job;
+    }
+
+    /// For the table that was added last.
+    void claim_name(const std::string& name) {
+        const Where& here = tables_.back().job->where;
+        if (const runtime::JobTemplate* first =
+                earlier_ != nullptr ? earlier_->find(name) : nullptr) {
             here.reject(fmt::format(
                 "duplicate job name {}: the run has one from line {} of {}; rename this one",
-                in_quotes(name), first.line, first.file));
+                in_quotes(name), first->where.line, first->where.file));
         }
+        const auto [holder, is_new] = table_named_.try_emplace(name, tables_.size() - 1);
+        if (is_new) return;
         here.reject(fmt::format("duplicate job name {}, first used on line {}; rename one of them",
-                                in_quotes(name), first.line));
+                                in_quotes(name), tables_[holder->second].job->where.line));
     }
 
-    [[nodiscard]] std::size_t entry_of(JobRange jobs) const {
-        const auto entry = std::ranges::partition_point(
-            file_.entries, [&](const JobEntry& other) { return other.members.last <= jobs.first; });
-        return static_cast<std::size_t>(entry - file_.entries.begin());
-    }
-
-    [[nodiscard]] JobRange look_up(const JobReference& reference, const JobEntry& from) const {
-        const auto found = file_.list.by_name.find(reference.name);
-        if (found != file_.list.by_name.end()) return found->second;
-        Words names;
-        for (const JobEntry& entry : file_.entries) names.push_back(entry.name);
-        reference.where.reject(fmt::format("job {} refers to {}, but no job has that name; {}",
-                                           in_quotes(from.name), in_quotes(reference.name),
-                                           suggest(reference.name, names)));
+    /// Nothing if the job is one of the earlier ones.
+    [[nodiscard]] std::optional<std::size_t> look_up(const JobReference& reference,
+                                                     const TableRead& from) const {
+        if (const auto own = table_named_.find(reference.name); own != table_named_.end())
+            return own->second;
+        if (earlier_ != nullptr && earlier_->find(reference.name) != nullptr) return std::nullopt;
+        std::vector<std::string> names =
+            earlier_ != nullptr ? earlier_->names() : std::vector<std::string>{};
+        for (const TableRead& table : tables_) {
+            if (table_named_.contains(table.job->name)) names.push_back(table.job->name);
+        }
+        reference.where.reject(fmt::format(
+            "job {} refers to {}, but no job has that name; {}", in_quotes(from.job->name),
+            in_quotes(reference.name), suggest(reference.name, Words(names.begin(), names.end()))));
     }
 
     void reject_cycle(const std::vector<std::size_t>& cycle) const {
         if (cycle.empty()) return;
         constexpr std::size_t most_named = 5;
         std::string path;
-        for (const std::size_t entry : std::span(cycle).first(std::min(cycle.size(), most_named))) {
-            path += in_quotes(file_.entries[entry].name) + " -> ";
+        for (const std::size_t table : std::span(cycle).first(std::min(cycle.size(), most_named))) {
+            path += in_quotes(tables_[table].job->name) + " -> ";
         }
-        if (cycle.size() > most_named) {
+        if (cycle.size() > most_named)
             path += fmt::format("{} more -> ", cycle.size() - most_named);
-        }
-        references_[cycle.front()].after.front().where.reject(
+        const TableRead& first = tables_[cycle.front()];
+        first.after.front().where.reject(
             fmt::format("after makes a cycle, in which each job waits for the next: {}{}; remove "
                         "one of these links",
-                        path, in_quotes(file_.entries[cycle.front()].name)));
+                        path, in_quotes(first.job->name)));
     }
 
     JobFile file_;
     std::filesystem::path base_;
     std::optional<TimeZone> zone_;
-    std::vector<References> references_;
-    std::size_t earlier_entries_ = file_.entries.size();
+    const EarlierJobs* earlier_ = nullptr;
+    std::vector<TableRead> tables_;
+    std::unordered_map<std::string, std::size_t> table_named_;  ///< By a job's or a sweep's name.
 };
 
 }  // namespace
-
-void JobEntry::reject(std::string_view problem) const {
-    where.reject(fmt::format("job {} {}", in_quotes(name), problem));
-}
-
-std::vector<std::string> JobFile::kind_names() const {
-    std::vector<std::string> names;
-    names.reserve(entries.size());
-    for (const JobEntry& entry : entries) names.push_back(entry.name);
-    return names;
-}
 
 record::SubmissionRow load_job_file(const std::filesystem::path& path) {
     std::string text = read_file_or_pipe(path, "a job file");
@@ -291,14 +269,14 @@ record::SubmissionRow load_job_file(const std::filesystem::path& path) {
             std::move(text)};
 }
 
-JobFile parse_job_file(const record::SubmissionRow& source, std::optional<JobFile> earlier) {
+JobFile parse_added_job_file(const record::SubmissionRow& source, const EarlierJobs& earlier,
+                             ExpandedSweeps recorded) {
     const TomlFile toml(source.file, source.text);
     const Setting root = root_of_job_file(toml);
-    JobFileReader reader(earlier ? std::move(*earlier) : file_with_site(root, source.folder),
-                         source.folder);
-    if (const auto site = root.find("site"); site && earlier) {
-        reader.use_time_zone_of(time_zone_in(*site));
-    }
+    const auto site = root.find("site");
+    JobFileReader reader(earlier, source.folder,
+                         site ? time_zone_in(*site).time_zone() : std::nullopt,
+                         std::move(recorded));
     reader.add_jobs(root);
     return reader.finish();
 }
@@ -319,7 +297,9 @@ JobFile service_job_file(const Setting& root, const std::vector<JobSection>& var
                          const std::filesystem::path& base) {
     JobFileReader reader(file_with_site(root, base), base);
     reader.add_jobs(root);
-    for (const JobSection& variant : variants) reader.add_pattern(variant);
+    const std::vector<std::string> address{std::string(runtime::replica_host),
+                                           std::string(runtime::replica_port)};
+    for (const JobSection& variant : variants) reader.add_open(variant, address);
     return reader.finish();
 }
 
@@ -333,7 +313,7 @@ JobFile open_job_file(const Setting& root, const JobSection& job,
 
 JobFile job_file_for(const OneCommand& command) {
     const TomlFile toml("", fmt::format("name = {}\n{}", toml_string(command.name), command.keys));
-    JobFileReader reader({}, std::filesystem::current_path());
+    JobFileReader reader(JobFile{}, std::filesystem::current_path());
     reader.add(JobSection(toml.root(), std::nullopt), command.argv);
     return reader.finish();
 }

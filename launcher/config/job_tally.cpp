@@ -37,6 +37,7 @@ void JobTally::add(const JobSection& job, const Sweep& sweep,
         job.reject(job.where(), fmt::format("takes the run past the limit of {}", what));
     };
     const SweepSize size = sweep.size();
+    jobs += size.points;
     name_bytes += size.bytes + size.points * static_cast<double>(job.name().size());
     values +=
         size.points * (static_cast<double>(sweep.parameters().size()) + extent_of("after").values);

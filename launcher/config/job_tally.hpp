@@ -17,6 +17,7 @@ inline constexpr std::size_t most_name_bytes = std::size_t{64} << 20U;
 
 /// In doubles, as a sweep's size is.
 struct JobTally {
+    double jobs = 0;
     double name_bytes = 0;
     double values = 0;  ///< With the names in `after`.
     double command_bytes = 0;

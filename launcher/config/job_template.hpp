@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "launcher/config/job_section.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 

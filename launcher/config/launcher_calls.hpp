@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "launcher/config/job_section.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 

@@ -104,7 +104,7 @@ void read_limits(const Setting& table, runtime::ServiceSetting& setting) {
     }
 }
 
-void read_planning(const Setting& table, ServiceFile& service) {
+void read_planning(const Setting& table, runtime::ServiceSpec& service) {
     const auto floor = table.find("accuracy_floor");
     const auto weight = table.find("accuracy_weight");
     if (floor && weight) weight->reject("cannot stand beside accuracy_floor; keep one of them");
@@ -128,7 +128,7 @@ void read_planning(const Setting& table, ServiceFile& service) {
     if (const auto time = table.find("duration")) service.duration = time->positive_duration();
 }
 
-void read_replicas(const JobSection& variant, VariantTable& table) {
+void read_replicas(const JobSection& variant, runtime::VariantTable& table) {
     if (const auto each = variant.find("replicas_per_slot")) {
         const std::size_t most = count_up_to(*each, most_per_slot);
         while (table.sharings.back() < most) {
@@ -151,7 +151,7 @@ void read_replicas(const JobSection& variant, VariantTable& table) {
     }
 }
 
-void add_table(const JobSection& variant, ServiceFile& service) {
+void add_table(const JobSection& variant, runtime::ServiceSpec& service) {
     const Words sources{"onnx", "checkpoint", "command"};
     if (std::ranges::count_if(sources, [&](std::string_view key) { return variant.sets(key); }) !=
         1) {
@@ -176,7 +176,7 @@ void add_table(const JobSection& variant, ServiceFile& service) {
             given->reject("differs from that of the variant of the same name; rename one of them");
         }
     }
-    VariantTable& table = service.tables.emplace_back();
+    runtime::VariantTable& table = service.tables.emplace_back();
     table.deployment.variant = place;
     table.is_built_in = !variant.sets("command");
     const auto model_name = variant.find("model_name");
@@ -192,7 +192,8 @@ void add_table(const JobSection& variant, ServiceFile& service) {
     read_replicas(variant, table);
 }
 
-void require_accuracies(const std::vector<JobSection>& variants, const ServiceFile& service) {
+void require_accuracies(const std::vector<JobSection>& variants,
+                        const runtime::ServiceSpec& service) {
     if (service.accuracies.size() == 1 && !service.goal.floor) return;
     for (std::size_t i = 0; i < variants.size(); ++i) {
         if (std::isnan(service.accuracies[service.tables[i].deployment.variant]) &&
@@ -203,22 +204,21 @@ void require_accuracies(const std::vector<JobSection>& variants, const ServiceFi
     }
 }
 
-/// Its jobs outrank any others, and it is the service that starts them again.
-void make_replica_pattern(const JobSection& variant, const VariantTable& table,
-                          const std::string& token, JobEntry& pattern) {
-    runtime::JobTemplate job_template = *pattern.open_template;
-    job_template.name = "serve-" + job_template.name;
-    job_template.env["BERTH_REPLICA_TOKEN"] = {token};
-    job_template.env["BERTH_MODEL_NAME"] = {table.model_name};
+/// Replicas outrank any other job, and it is the service that starts them again.
+runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& variant,
+                                   const runtime::VariantTable& table, const std::string& token) {
+    job.env["BERTH_REPLICA_TOKEN"] = {token};
+    job.env["BERTH_MODEL_NAME"] = {table.model_name};
     if (table.is_built_in) {
-        auto& words = std::get<std::vector<runtime::Template>>(job_template.command);
+        auto& words = std::get<std::vector<runtime::Template>>(job.command);
         words.insert(words.end(), {{"--copies"}, {std::to_string(table.sharings.back())}});
     }
-    pattern.open_template = std::make_shared<const runtime::JobTemplate>(std::move(job_template));
-    pattern.request.is_standing = true;
-    pattern.request.priority = INT32_MAX / 2;
-    pattern.request.retries = 0;
-    if (!variant.sets("grace")) pattern.request.grace = replica_grace;
+    JobRequest& request = job.needs.request;
+    request.is_standing = true;
+    request.priority = INT32_MAX / 2;
+    request.retries = 0;
+    if (!variant.sets("grace")) request.grace = replica_grace;
+    return std::make_shared<const runtime::JobTemplate>(std::move(job));
 }
 
 std::vector<JobSection> variants_in(const Setting& root) {
@@ -256,7 +256,7 @@ ServiceFile read_service_file(const std::filesystem::path& path) {
               "start_timeout max_body memory"),
         "[service]");
 
-    ServiceFile service;
+    runtime::ServiceSpec service{.file = source.file};
     runtime::ServiceSetting& setting = service.setting;
     const auto name = table->find("name");
     setting.name = name ? name->word() : "model";
@@ -281,13 +281,14 @@ ServiceFile read_service_file(const std::filesystem::path& path) {
                           return variant.sets("checkpoint");
                       });
 
-    service.jobs = service_job_file(root, variants, source.folder);
+    JobFile jobs = service_job_file(root, variants, source.folder);
     service.replica_token = new_token();
     for (std::size_t i = 0; i < variants.size(); ++i) {
-        make_replica_pattern(variants[i], service.tables[i], service.replica_token,
-                             service.jobs.patterns[i]);
+        runtime::SharedTemplate& replica = jobs.open_templates[i];
+        replica = replica_of(*replica, variants[i], service.tables[i], service.replica_token);
+        service.tables[i].replica = replica;
     }
-    return service;
+    return {std::move(jobs), std::move(service)};
 }
 
 }  // namespace berth::launcher

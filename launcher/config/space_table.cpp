@@ -7,7 +7,8 @@
 
 #include "base/text.hpp"
 #include "launcher/config/toml_file.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/engine/tuning/trial_values.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -15,16 +16,6 @@ namespace {
 constexpr std::size_t most_parameters = 100;
 constexpr std::size_t most_choices = 200;
 constexpr double largest_end = 1e15;
-
-std::optional<double> value_in(const Parameter& parameter, const std::string& text) {
-    if (!parameter.choices.empty()) {
-        const auto choice = std::ranges::find(parameter.choices, text);
-        if (choice == parameter.choices.end()) return std::nullopt;
-        return static_cast<double>(choice - parameter.choices.begin());
-    }
-    const std::optional<double> number = to_double(text);
-    return number >= parameter.low && number <= parameter.high ? number : std::nullopt;
-}
 
 Parameter read_choices(const std::string& name, const Setting& list) {
     std::vector<std::string> choices;
@@ -80,7 +71,7 @@ Parameter::Condition read_condition(const Setting& when, const Space& earlier) {
     }
     Parameter::Condition condition{static_cast<std::size_t>(parent - earlier.parameters.begin())};
     for (const Setting& item : values.items()) {
-        const std::optional<double> value = value_in(*parent, item.as_typed());
+        const std::optional<double> value = runtime::value_in(*parent, item.as_typed());
         if (!value) {
             values.reject(
                 fmt::format("is never {}; name one of its values", in_quotes(item.as_typed())));
@@ -111,16 +102,6 @@ Parameter read_parameter(const Setting& table, const Space& earlier) {
     return parameter;
 }
 
-std::string text_of(const Parameter& parameter, double value) {
-    if (!parameter.choices.empty()) return parameter.choices[static_cast<std::size_t>(value)];
-    if (parameter.is_whole) return fmt::format("{:.0f}", value);
-    // Six digits of the range, so more of a narrow one such as 0.999 to 0.9999.
-    const double narrowness = std::abs(value) / (parameter.high - parameter.low);
-    const int digits = 6 + static_cast<int>(std::log10(std::max(narrowness, 1.0)));
-    const std::string text = fmt::format("{:.{}g}", value, std::min(digits, 17));
-    return value_in(parameter, text) ? text : fmt::to_string(value);
-}
-
 }  // namespace
 
 Space read_space(const Setting& table) {
@@ -134,29 +115,6 @@ Space read_space(const Setting& table) {
         space.parameters.push_back(read_parameter(entry, space));
     }
     return space;
-}
-
-std::vector<std::string> values_at(const Space& space, const Point& point) {
-    std::vector<std::string> values;
-    values.reserve(space.size());
-    for (const Parameter& parameter : space.parameters) {
-        values.push_back(text_of(parameter, parameter.value_at(point[values.size()])));
-    }
-    return values;
-}
-
-std::optional<Point> point_of(const Space& space,
-                              const std::map<std::string, std::string>& values) {
-    Point point(space.size());
-    for (std::size_t i = 0; i < space.size(); ++i) {
-        if (!space.is_active(point, i)) continue;
-        const Parameter& parameter = space.parameters[i];
-        const auto text = values.find(parameter.name);
-        const auto value = text == values.end() ? std::nullopt : value_in(parameter, text->second);
-        if (!value) return std::nullopt;
-        point[i] = parameter.coordinate_of(*value);
-    }
-    return space.snapped(std::move(point));
 }
 
 }  // namespace berth::launcher

@@ -62,7 +62,11 @@ double loss_per_cost_in(const Setting& price) {
     return positive_number(*improvement) / positive_number(*cost);
 }
 
-void read_rules(const Setting& table, StudyFile& study) {
+bool has_a_limit(const Setting& table) {
+    return table.find("budget") || table.find("trials");
+}
+
+void read_rules(const Setting& table, runtime::StudySpec& study) {
     StudyRules& rules = study.rules;
     if (const auto budget = table.find("budget")) {
         const bool is_duration = study.row.cost_unit == "seconds" && budget->is_text();
@@ -77,8 +81,7 @@ void read_rules(const Setting& table, StudyFile& study) {
         }
     }
     if (const auto price = table.find("price")) rules.loss_per_cost = loss_per_cost_in(*price);
-    study.has_a_limit = table.find("budget") || table.find("trials");
-    if (!study.has_a_limit && !rules.loss_per_cost) {
+    if (!has_a_limit(table) && !rules.loss_per_cost) {
         table.where().reject(
             "the study would never end; give it a budget, a number of trials or a price");
     }
@@ -117,6 +120,15 @@ std::string job_table_of(const Setting& table, const JobSection& job,
                        toml_string(cwd.starts_with("{job_dir}") ? cwd : (base / cwd).string()));
 }
 
+std::string sweep_of_one(const runtime::JobSpec& job) {
+    std::string text = "\n[job.sweep]\n";
+    for (std::size_t i = 0; i < job.values.size(); ++i) {
+        text +=
+            fmt::format("{} = [{}]\n", job.job_template->parameters[i], toml_string(job.values[i]));
+    }
+    return text;
+}
+
 }  // namespace
 
 StudyFile read_study_file(const std::filesystem::path& path) {
@@ -138,21 +150,25 @@ StudyFile read_study_file(const std::filesystem::path& path) {
     }
 
     const JobSection job = JobSection::of_trials(*table, study_keys());
-    StudyFile study{.space = read_space(*space), .row = {.name = job.name()}};
+    runtime::StudySpec study{.space = read_space(*space), .row = {.name = job.name()}};
     read_goal(*table, study.row);
     read_rules(*table, study);
     std::vector<std::string> names;
     names.reserve(study.space.size());
     for (const Parameter& parameter : study.space.parameters) names.push_back(parameter.name);
-    study.jobs = open_job_file(root, job, names, source.folder);
+    JobFile jobs = open_job_file(root, job, names, source.folder);
     require_all_used(*space, job);
 
-    JobRequest& request = study.jobs.entries.front().request;
+    runtime::JobTemplate trial = *jobs.open_templates.front();
+    JobRequest& request = trial.needs.request;
     if (!job.sets("retries")) request.retries = 1;  // once may be the machine's fault
     if (!job.sets("grace") && !request.checkpoints) request.grace = grace_with_nothing_to_save;
     study.rules.can_pause = request.checkpoints;
-    study.job_table = job_table_of(*table, job, source.folder);
-    return study;
+    study.trial = jobs.open_templates.front() =
+        std::make_shared<const runtime::JobTemplate>(std::move(trial));
+    study.job_file_for = [text = job_table_of(*table, job, source.folder)](
+                             const runtime::JobSpec& best) { return text + sweep_of_one(best); };
+    return {std::move(jobs), std::move(study), has_a_limit(*table)};
 }
 
 }  // namespace berth::launcher

@@ -2,19 +2,14 @@
 #pragma once
 
 #include "launcher/config/job_file.hpp"
-#include "policies/tuning/study.hpp"
+#include "runtime/engine/tuning/study_spec.hpp"
 
 namespace berth::launcher {
 
 struct StudyFile {
-    JobFile jobs;  ///< One open entry, of which the trials will be the members.
-    Space space;
-    StudyRules rules;
-    record::StudyRow row;
+    JobFile jobs;  ///< With one open template, the trial's.
+    runtime::StudySpec study;
     bool has_a_limit = false;  ///< A budget or a number of trials.
-    std::optional<std::string> progress_key;
-    std::optional<std::size_t> most_at_once;
-    std::string job_table;  ///< As TOML that runs from any folder, with only a sweep to be added.
 };
 
 /// Throws InputError.

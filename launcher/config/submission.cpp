@@ -90,17 +90,47 @@ std::vector<SweepTable> check_submission(const record::SubmissionRow& source) tr
     std::vector<SweepTable> tables = sweep_tables_of(source);
     require_plain_files(tables);
     // Whether a deadline has a time zone is for the run's own [site] to say.
-    JobFile run = parse_job_file({"", source.folder, R"(
-        site = { time_zone = "UTC" }
-        job = [{ name = "a job of the run", command = "true" }])"});
-    for (const std::string& name : jobs_of_the_run_in(source)) {
-        run.list.by_name[name] = run.entries.front().members;
-    }
-    std::ignore = parse_job_file(source, std::move(run));
+    const std::set<std::string> names = jobs_of_the_run_in(source);
+    const runtime::JobTemplate of_the_run;
+    analysis::Site site;
+    site.set("time_zone", {"UTC"});
+    std::ignore = parse_added_job_file(
+        source,
+        {[&](const std::string& name) { return names.contains(name) ? &of_the_run : nullptr; },
+         [] { return std::vector<std::string>(); },
+         {},
+         site.time_zone()});
     return tables;
 } catch (const std::bad_alloc&) {
     throw InputError(fmt::format("{}: its jobs do not fit in memory; submit fewer at a time",
                                  on_one_line(source.file)));
+}
+
+JobFileSubmissions::JobFileSubmissions(const JobFile& first, std::filesystem::path folder)
+    : folder_(std::move(folder)), zone_(first.site.time_zone()), tally_(first.tally) {}
+
+runtime::Submission JobFileSubmissions::read(const record::SubmissionRow& source,
+                                             const runtime::JobTable& jobs) {
+    const std::vector<SweepTable> tables = sweep_tables_of(source);
+    require_plain_files(tables);
+    JobFile file = parse(source, {}, jobs);
+    return {std::move(file.jobs), withheld_by_submission(source, tables, folder_),
+            text_of(file.csv_sweeps)};
+}
+
+std::vector<runtime::JobSpec> JobFileSubmissions::read_again(const record::SubmissionRow& source,
+                                                             const std::string& expanded_sweeps,
+                                                             const runtime::JobTable& jobs) {
+    return parse(source, parse_expanded_sweeps(expanded_sweeps), jobs).jobs;
+}
+
+JobFile JobFileSubmissions::parse(const record::SubmissionRow& source, ExpandedSweeps recorded,
+                                  const runtime::JobTable& jobs) {
+    const auto find = [&](const std::string& name) { return jobs.find(name); };
+    JobFile file = parse_added_job_file(
+        source, {find, [&] { return jobs.kind_names(); }, tally_, zone_}, std::move(recorded));
+    tally_if_accepted_ = file.tally;
+    return file;
 }
 
 }  // namespace berth::launcher

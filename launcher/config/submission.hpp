@@ -1,4 +1,4 @@
-// What can be known of a job file apart from the run that it is for.
+// Reads a job file that is submitted to a run: first at its sender, and then in the run.
 #pragma once
 
 #include <sys/types.h>
@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "base/input/text_file.hpp"
+#include "launcher/config/job_file.hpp"
 #include "record/rows/rows.hpp"
+#include "runtime/engine/submission.hpp"
 
 namespace berth::launcher {
 
@@ -31,5 +33,27 @@ void require_plain_files(const std::vector<SweepTable>& tables);
 /// Reads it as the run will, and takes any job that it refers to but lacks to be the run's.
 /// Returns its tables.
 [[nodiscard]] std::vector<SweepTable> check_submission(const record::SubmissionRow& source);
+
+/// Reads the job files that are submitted to the run in `folder`, which began with `first`.
+class JobFileSubmissions final : public runtime::SubmissionReader {
+public:
+    JobFileSubmissions(const JobFile& first, std::filesystem::path folder);
+
+    [[nodiscard]] runtime::Submission read(const record::SubmissionRow& source,
+                                           const runtime::JobTable& jobs) override;
+    [[nodiscard]] std::vector<runtime::JobSpec> read_again(const record::SubmissionRow& source,
+                                                           const std::string& expanded_sweeps,
+                                                           const runtime::JobTable& jobs) override;
+    void accept() override { tally_ = tally_if_accepted_; }
+
+private:
+    [[nodiscard]] JobFile parse(const record::SubmissionRow& source, ExpandedSweeps recorded,
+                                const runtime::JobTable& jobs);
+
+    std::filesystem::path folder_;
+    std::optional<TimeZone> zone_;
+    JobTally tally_;
+    JobTally tally_if_accepted_;
+};
 
 }  // namespace berth::launcher

@@ -147,4 +147,12 @@ Sweep::Sweep(const JobSection& job, const std::vector<std::string>& placeholders
              const std::filesystem::path& base, SweepSize room)
     : all_(SweepReader(job, placeholders, base, room).read()) {}
 
+Sweep::Sweep(std::vector<std::string> parameters, std::vector<SweepPoint> points)
+    : all_{std::move(parameters), {.points = static_cast<double>(points.size())}} {
+    for (const SweepPoint& point : points) {
+        for (const std::string& value : point) all_.size.bytes += static_cast<double>(value.size());
+    }
+    all_.point = [listed = std::move(points)](std::size_t index) { return listed[index]; };
+}
+
 }  // namespace berth::launcher

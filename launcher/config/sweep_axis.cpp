@@ -16,7 +16,7 @@
 #include "base/input/table.hpp"
 #include "base/text.hpp"
 #include "launcher/config/job_tally.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 namespace {

@@ -37,19 +37,19 @@ public:
         }
     }
 
-    analysis::Workload read(std::optional<Shape> shape, JobFitter& fitter) {
+    analysis::Workload read(std::optional<Shape> shape, runtime::JobFitter& fitter) {
         analysis::Workload workload;
         workload.jobs.reserve(table_.rows().size());
         for (const Table::Row& row : table_.rows()) {
-            JobEntry entry = entry_in(row, workload.names.size());
-            entry.request.demand.shape = shape.value_or(entry.request.demand.shape);
+            runtime::JobTemplate job = job_in(row, workload.names.size());
+            job.needs.request.demand.shape = shape.value_or(job.needs.request.demand.shape);
             const auto [kind, is_new] = kinds_.try_emplace(
-                model_ ? row.cells[*model_] : entry.job_class, id_at<KindId>(kinds_.size()));
+                model_ ? row.cells[*model_] : job.needs.job_class, id_at<KindId>(kinds_.size()));
             if (is_new) workload.kind_names.push_back(kind->first);
-            entry.request.kind = kind->second;
-            workload.jobs.push_back({fitter.fit(entry), submit_ ? time_in(row, *submit_) : 0,
-                                     entry.request.estimate.value_or(0)});
-            workload.names.push_back(std::move(entry.name));
+            job.needs.request.kind = kind->second;
+            workload.jobs.push_back({fitter.fit(job), submit_ ? time_in(row, *submit_) : 0,
+                                     job.needs.request.estimate.value_or(0)});
+            workload.names.push_back(std::move(job.name));
         }
         return workload;
     }
@@ -77,44 +77,45 @@ private:
         return work;
     }
 
-    JobEntry entry_in(const Table::Row& row, std::size_t number) {
+    runtime::JobTemplate job_in(const Table::Row& row, std::size_t number) {
         const auto given = [&](const std::optional<std::size_t>& column) {
             return column && !row.cells[*column].empty() ? column : std::nullopt;
         };
-        JobEntry entry{.name = name_ ? on_one_line(row.cells[*name_]) : std::to_string(number),
-                       .where = table_.where(row),
-                       .request = {.demand = {table_.whole_number(row, width_, 1), Shape::any},
-                                   .estimate = work_in(row),
-                                   .checkpoints = true},
-                       .job_class = class_ ? row.cells[*class_] : std::string(mixed_class),
-                       .class_where = table_.where(row)};
-        if (const auto [first, is_new] = line_of_.emplace(entry.name, row.line); !is_new) {
-            entry.reject(
+        runtime::JobTemplate job{
+            .name = name_ ? on_one_line(row.cells[*name_]) : std::to_string(number),
+            .where = table_.where(row),
+            .needs = {.request = {.demand = {table_.whole_number(row, width_, 1), Shape::any},
+                                  .estimate = work_in(row),
+                                  .checkpoints = true},
+                      .job_class = class_ ? row.cells[*class_] : std::string(mixed_class),
+                      .class_where = table_.where(row)}};
+        if (const auto [first, is_new] = line_of_.emplace(job.name, row.line); !is_new) {
+            job.reject(
                 fmt::format("already has a row, on line {}; number each job once", first->second));
         }
         if (const auto column = given(priority_)) {
-            entry.request.priority = static_cast<int>(table_.whole_number(row, *column, 0));
+            job.needs.request.priority = static_cast<int>(table_.whole_number(row, *column, 0));
         }
-        if (const auto column = given(device_)) entry.device = row.cells[*column];
+        if (const auto column = given(device_)) job.needs.device = row.cells[*column];
         if (const auto column = given(memory_)) {
             const auto bytes = parse_bytes(row.cells[*column]);
             if (!bytes) table_.reject(row, *column, "but must be a size with a unit, such as 40GB");
-            entry.memory_bytes = *bytes;
+            job.needs.memory_bytes = *bytes;
         }
         if (const auto column = given(shape_)) {
             const auto shape = from_name<Shape>(lower_case(row.cells[*column]));
             if (!shape) table_.reject(row, *column, "but must be even or any");
-            entry.request.demand.shape = *shape;
+            job.needs.request.demand.shape = *shape;
         }
         if (const auto column = given(penalty_)) {
-            entry.request.locality_penalty = table_.amount(row, *column);
-            if (entry.request.locality_penalty < 1 ||
-                entry.request.locality_penalty > highest_locality_penalty) {
+            job.needs.request.locality_penalty = table_.amount(row, *column);
+            if (job.needs.request.locality_penalty < 1 ||
+                job.needs.request.locality_penalty > highest_locality_penalty) {
                 table_.reject(row, *column,
                               fmt::format("but must be from 1 to {}", highest_locality_penalty));
             }
         }
-        return entry;
+        return job;
     }
 
     Table table_;
@@ -155,7 +156,7 @@ analysis::Workload in_order_of_submission(analysis::Workload rows) {
 }  // namespace
 
 analysis::Workload read_trace(const std::string& file, std::string_view text,
-                              std::optional<Shape> shape, JobFitter& fitter) {
+                              std::optional<Shape> shape, runtime::JobFitter& fitter) {
     // The table is let go before the jobs are sorted.
     analysis::Workload rows = TraceReader(file, text).read(shape, fitter);
     return in_order_of_submission(std::move(rows));

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "analysis/replay/scenario.hpp"
-#include "launcher/config/job_fit.hpp"
 #include "policies/simulation/generate.hpp"
+#include "runtime/jobs/job_fitter.hpp"
 
 namespace berth::launcher {
 
@@ -15,7 +15,7 @@ inline constexpr std::size_t most_trace_jobs = 500'000;
 
 /// Its jobs checkpoint, and their estimates are exact. Throws InputError, which names `file`.
 [[nodiscard]] analysis::Workload read_trace(const std::string& file, std::string_view text,
-                                            std::optional<Shape> shape, JobFitter& fitter);
+                                            std::optional<Shape> shape, runtime::JobFitter& fitter);
 
 [[nodiscard]] std::string trace_as_csv(const std::vector<TraceJob>& jobs);
 

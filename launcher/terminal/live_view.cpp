@@ -15,9 +15,6 @@ constexpr Seconds shortest_pause = 0.25;
 /// A picture takes time in proportion to the jobs, and must stay under 2% of a core.
 constexpr double pause_per_drawing_time = 50;
 
-/// The rest is for the lines that tell what has happened.
-constexpr double own_share_of_screen = 0.7;
-
 }  // namespace
 
 LiveView::LiveView(Terminal terminal, std::FILE* stream, std::string title, double share)
@@ -34,18 +31,6 @@ void LiveView::tick(const record::RunState& run, Time now) {
                std::max(shortest_pause, pause_per_drawing_time * (monotonic_seconds() - start));
     }
     footer_.draw(screen ? picture_ : "");
-}
-
-OwnView::OwnView(runtime::RunLog& recorder, const record::RunState& past, std::string title) {
-    std::optional<Terminal> terminal = Terminal::behind(STDERR_FILENO);
-    if (!terminal) return;
-    run_ = past;
-    view_.emplace(std::move(*terminal), stderr, std::move(title), own_share_of_screen);
-    recorder.watch([this](const record::Row& row) { run_.apply(row); });
-}
-
-void OwnView::tick(Time now) {
-    if (view_) view_->tick(run_, now);
 }
 
 }  // namespace berth::launcher

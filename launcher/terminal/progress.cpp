@@ -1,5 +1,7 @@
 #include "launcher/terminal/progress.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -14,7 +16,7 @@
 namespace berth::launcher {
 namespace {
 
-/// News of a running job gets rarer as it ages, so a week's job takes under a hundred lines.
+/// Lines about a running job get rarer as it ages, so a week's job takes under a hundred lines.
 constexpr Seconds shortest_silence = 5;
 constexpr double silence_per_age = 0.2;
 
@@ -24,16 +26,51 @@ constexpr std::size_t most_metrics_shown = 4;
 constexpr std::size_t most_drops_in_a_burst = 20;
 constexpr Seconds pause_between_bursts = 1;
 
+/// The rest of the screen is for the lines that tell what has happened.
+constexpr double own_share_of_screen = 0.7;
+
 }  // namespace
 
-Progress::Progress(const Cluster& cluster, std::filesystem::path out, bool is_beside_view)
-    : cluster_(&cluster),
-      out_(std::move(out)),
-      is_beside_view_(is_beside_view),
-      started_(monotonic_seconds()) {}
+void Progress::on_open(const record::RunState& past, const Cluster& cluster) {
+    cluster_ = &cluster;
+    std::optional<Terminal> terminal = Terminal::behind(STDERR_FILENO);
+    if (!terminal) return;
+    run_ = past;
+    view_.emplace(std::move(*terminal), stderr, out_, own_share_of_screen);
+}
+
+void Progress::on_row(const record::Row& row) {
+    if (view_) run_.apply(row);
+}
+
+void Progress::on(const runtime::RunEvent& event) {
+    std::visit([this](const auto& what) { this->show(what); }, event);
+}
+
+void Progress::tick(Time now) {
+    if (view_) view_->tick(run_, now);
+}
+
+void Progress::show(const runtime::JobsQueued& event) {
+    if (!started_) started_ = monotonic_seconds();
+    job_count_ += event.count;
+}
+
+void Progress::show(const runtime::LegEnded& /*event*/) {
+    view_.reset();
+    run_ = {};
+}
+
+void Progress::show(const runtime::Notice& notice) {
+    if (notice.is_warning) {
+        print_warning(notice.text);
+    } else {
+        print_status(fmt::format("berth: {}\n", notice.text));
+    }
+}
 
 void Progress::say(std::string_view what, std::string_view details) const {
-    const auto seconds = static_cast<long long>(monotonic_seconds() - started_);
+    const auto seconds = static_cast<long long>(started_ ? monotonic_seconds() - *started_ : 0);
     const std::string total = std::to_string(job_count_);
     print_status(fmt::format("[{}:{:02}:{:02} {:>{}}/{}] {:<11} {}\n", seconds / 3600,
                              seconds / 60 % 60, seconds % 60, ended_, total.size(), total, what,
@@ -46,19 +83,20 @@ std::string Progress::Running::latest() const {
     return text.empty() ? "" : ":" + text;
 }
 
-void Progress::attempt_started(const record::JobRow& job, const record::AttemptRow& attempt,
-                               const Slots& slots) {
+void Progress::show(const runtime::AttemptStarted& event) {
+    const auto& [job, attempt, slots, port] = event;
     const Seconds now = monotonic_seconds();
     running_[job.job] = {job.name, now, now};
-    if (is_beside_view_ && attempt.attempt == 0) return;
+    if (view_ && attempt.attempt == 0) return;
     say(attempt.attempt == 0 ? "started" : "restarted",
         fmt::format("{} on {}", job.name, analysis::slot_ranges(*cluster_, slots)));
 }
 
-void Progress::rank_reported(const record::RankId& rank, const runtime::Reported& reported) {
+void Progress::show(const runtime::RankReported& event) {
+    const record::RankId& rank = event.rank;
     if (rank.rank != 0) return;
     Running& job = running_.at(rank.job);
-    for (const runtime::ReportLine& line : reported.lines) {
+    for (const runtime::ReportLine& line : event.lines) {
         if (line.step) job.step = line.step;
         for (const auto& [name, value] : line.metrics) {
             if (job.metrics.size() < most_metrics_shown || job.metrics.contains(name)) {
@@ -67,24 +105,26 @@ void Progress::rank_reported(const record::RankId& rank, const runtime::Reported
         }
     }
     const Seconds now = monotonic_seconds();
-    if (is_beside_view_) return;
+    if (view_) return;
     if (now - job.shown < std::max(shortest_silence, silence_per_age * (now - job.started))) return;
     job.shown = now;
     say("running", job.name + job.latest());
 }
 
-void Progress::attempt_ended(const record::JobRow& job, const record::AttemptRow& attempt) {
+void Progress::show(const runtime::AttemptFinished& event) {
+    const record::JobRow& job = event.job;
+    const record::AttemptRow& attempt = event.attempt;
     const Running ran = std::move(running_.extract(job.job).mapped());
     const bool will_retry = job.state == JobState::queued;
     if (!will_retry) ++ended_;
     const std::string summary =
         fmt::format("{} after {}", job.name, analysis::duration(attempt.end - attempt.start));
     if (attempt.state != JobState::failed) {
-        // As in "moved", or "lost: " and how.
-        const std::string_view why = attempt.failure;
-        const std::size_t colon = std::min(why.find(':'), why.size());
-        say(why.empty() ? name_of(attempt.state) : why.substr(0, colon),
-            summary + (colon < why.size() ? std::string(why.substr(colon)) : ran.latest()));
+        std::string word(attempt.end_reason == record::EndReason::none
+                             ? name_of(attempt.state)
+                             : name_of(attempt.end_reason));
+        std::ranges::replace(word, '_', ' ');
+        say(word, summary + (event.detail.empty() ? ran.latest() : ": " + event.detail));
         return;
     }
     say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
@@ -95,11 +135,13 @@ void Progress::attempt_ended(const record::JobRow& job, const record::AttemptRow
     }
 }
 
-void Progress::job_waits(const record::JobRow& job) {
+void Progress::show(const runtime::JobPostponed& event) const {
+    const record::JobRow& job = event.job;
     say("waiting", fmt::format("{}: {}", job.name, job.note));
 }
 
-void Progress::job_dropped(const record::JobRow& job) {
+void Progress::show(const runtime::JobDropped& event) {
+    const record::JobRow& job = event.job;
     ++ended_;
     const Seconds now = monotonic_seconds();
     if (now - std::exchange(last_drop_, now) > pause_between_bursts) drops_in_burst_ = 0;
@@ -110,11 +152,13 @@ void Progress::job_dropped(const record::JobRow& job) {
     }
 }
 
-void Progress::slots_set_aside(const Slots& slots, std::string_view reason) {
+void Progress::show(const runtime::SlotsSetAside& event) const {
+    const auto& [slots, reason] = event;
     say("set aside", fmt::format("{}: {}", analysis::slot_ranges(*cluster_, slots), reason));
 }
 
-void Progress::slot_changed(const Rescored& change, std::string_view job_class) {
+void Progress::show(const runtime::SlotJudged& event) const {
+    const auto& [change, job_class] = event;
     if (change.verdict == SlotVerdict::cleared) {
         say("cleared", cluster_->label(change.slot) +
                            " is not slow after all: its job is no faster elsewhere");
@@ -126,16 +170,16 @@ void Progress::slot_changed(const Rescored& change, std::string_view job_class) 
                     cluster_->label(change.slot), job_class, change.score));
 }
 
-void Progress::classified(std::string_view kind, std::string_view job_class,
-                          ClassEvidence evidence) {
+void Progress::show(const runtime::KindClassified& event) const {
+    const auto& [kind, job_class, evidence] = event;
     say("classified",
         fmt::format(
             "{} as {}, from its {}", kind, job_class,
             evidence == ClassEvidence::utilisation ? "use of the GPU" : "step times across slots"));
 }
 
-void Progress::stopping(std::string_view reason) {
-    say("stopping", fmt::format("{}; the running jobs are asked to end", reason));
+void Progress::show(const runtime::Stopping& event) const {
+    say("stopping", fmt::format("{}; the running jobs are asked to end", event.stop.cause));
 }
 
 }  // namespace berth::launcher

@@ -1,31 +1,25 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
-#include <string>
+#include <optional>
 
-#include "runtime/engine/observer.hpp"
+#include "launcher/terminal/live_view.hpp"
+#include "runtime/engine/run_event.hpp"
 
 namespace berth::launcher {
 
-/// A line on standard error for each thing that happens.
+/// Shows a leg on standard error: a line for each thing that happens and, at a terminal, its live
+/// status beneath them. Beside that view it leaves out what the view shows: first starts, and
+/// steps.
 class Progress final : public runtime::Observer {
 public:
-    /// Beside a live view, it leaves out what that shows: first starts, and steps.
-    Progress(const Cluster& cluster, std::filesystem::path out, bool is_beside_view);
+    explicit Progress(std::filesystem::path out) : out_(std::move(out)) {}
 
-    void jobs_added(std::size_t count) override { job_count_ += count; }
-
-    void attempt_started(const record::JobRow& job, const record::AttemptRow& attempt,
-                         const Slots& slots) override;
-    void rank_reported(const record::RankId& rank, const runtime::Reported& reported) override;
-    void attempt_ended(const record::JobRow& job, const record::AttemptRow& attempt) override;
-    void job_waits(const record::JobRow& job) override;
-    void job_dropped(const record::JobRow& job) override;
-    void slots_set_aside(const Slots& slots, std::string_view reason) override;
-    void slot_changed(const Rescored& change, std::string_view job_class) override;
-    void classified(std::string_view kind, std::string_view job_class,
-                    ClassEvidence evidence) override;
-    void stopping(std::string_view reason) override;
+    void on_open(const record::RunState& past, const Cluster& cluster) override;
+    void on_row(const record::Row& row) override;
+    void on(const runtime::RunEvent& event) override;
+    void tick(Time now) override;
 
 private:
     struct Running {
@@ -38,16 +32,30 @@ private:
         [[nodiscard]] std::string latest() const;
     };
 
+    void show(const runtime::JobsQueued& event);
+    void show(const runtime::AttemptStarted& event);
+    void show(const runtime::RankReported& event);
+    void show(const runtime::AttemptFinished& event);
+    void show(const runtime::JobDropped& event);
+    void show(const runtime::JobPostponed& event) const;
+    void show(const runtime::SlotsSetAside& event) const;
+    void show(const runtime::SlotJudged& event) const;
+    void show(const runtime::KindClassified& event) const;
+    void show(const runtime::Stopping& event) const;
+    static void show(const runtime::AllCancelled& /*event*/) {}
+    void show(const runtime::LegEnded& event);
+    static void show(const runtime::Notice& notice);
     void say(std::string_view what, std::string_view details) const;
 
-    const Cluster* cluster_;
-    std::size_t job_count_ = 0;
     std::filesystem::path out_;
-    bool is_beside_view_;
-    Seconds started_;
+    const Cluster* cluster_ = nullptr;
+    std::optional<LiveView> view_;
+    record::RunState run_;            ///< Kept only for the view.
+    std::optional<Seconds> started_;  ///< When the first jobs were queued.
+    std::size_t job_count_ = 0;
+    std::size_t ended_ = 0;
     Seconds last_drop_ = -never;
     std::size_t drops_in_burst_ = 0;
-    std::size_t ended_ = 0;
     std::map<JobId, Running> running_;
 };
 

@@ -10,7 +10,13 @@
 namespace berth::record {
 
 /// Returns the row for the record. Throws InputError.
-[[nodiscard]] SubmissionRow keep_text_apart(const HeldFolder& run, const SubmissionRow& source);
+[[nodiscard]] SubmissionRow keep_text_apart(const HeldFolder& run, const SubmissionRow& source,
+                                            std::string_view expanded_sweeps);
+
+/// What was kept beside a recorded row's text; empty if nothing was. Throws InputError if it cannot
+/// be trusted.
+[[nodiscard]] std::string sweeps_kept_for(const std::filesystem::path& run,
+                                          const SubmissionRow& recorded);
 
 /// Where a recorded row's text is, from the run's folder; nothing if the row holds it itself, as
 /// those of earlier releases do.

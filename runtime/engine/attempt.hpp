@@ -2,34 +2,37 @@
 
 #include <map>
 #include <optional>
-#include <set>
-#include <string>
-#include <vector>
 
-#include "record/rows/rows.hpp"
 #include "runtime/engine/step_time_window.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::runtime {
 
 /// One try at a job, while it runs. The scheduler knows a place in the gang for each slot, but a
-/// process may hold several, and lives on the first of its own.
+/// rank may hold several slots.
 struct Attempt {
+    struct Rank {
+        std::optional<TaskId> task;  ///< Until the rank has ended.
+        bool is_silent = false;
+    };
+
     record::AttemptRow row;
     Slots slots;
-    std::vector<std::int32_t> rank_at;  ///< For each of the slots; it never falls.
-    StepTimeWindow paces;
-    std::map<std::int32_t, ProcessExit> unhappy_exits;
-    std::set<SlotId> silent_slots;
+    std::vector<std::int32_t> rank_at;  ///< The rank on each of the slots, in rising order.
+    std::vector<Rank> ranks;
+    StepTimeWindow step_times;
+    std::map<std::int32_t, ProcessExit> failed_exits;  ///< By rank.
     Seconds stall_timeout = never;
     Time last_exit = -never;
-    std::string loss;  ///< What took a slot or a process from it.
+    std::string loss;  ///< What took a slot or a process from the attempt.
 
-    /// Fills in how it ended. `job_folder` is the job's part of a path.
-    void close(const AttemptEnded& ended, const Cluster& cluster, const JobRequest& request,
-               const JobSpec& job);
+    /// Fills in the row's account of how the attempt ended.
+    void close(const AttemptEnded& ended, const Cluster& cluster, const JobSpec& job);
 
-    /// A rank that ended as one that has saved its work does not, if there is one.
+    /// Often only one rank speaks for a job, so all must be silent. A rank's end is progress too.
+    [[nodiscard]] bool has_stalled(Time now) const;
+
+    /// A rank whose exit code is not that of one that has saved its work, if there is one.
     [[nodiscard]] std::optional<std::int32_t> rank_that_may_not_have_saved() const;
 };
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
-#include <utility>
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
@@ -14,179 +12,182 @@
 namespace berth::runtime {
 namespace {
 
-constexpr Seconds attendance_period = 0.1;
-constexpr Seconds pause_for_a_source = 1e-3;
+/// Each reason that changes is a row, so only those at the head of the queue are recorded.
+constexpr std::size_t most_recorded_waits = 100;
+constexpr Seconds waits_period = 0.5;
 
-constexpr const char* out_of_time = "the time limit was near";
-
-bool is_unfinished(JobState state) {
-    return state == JobState::queued || state == JobState::running;
+std::string words_for(const Cancel& cancel) {
+    return fmt::format("{}: {}", name_of(cancel.reason), cancel.detail);
 }
 
 }  // namespace
 
-Dispatcher::Dispatcher(WorkerPool& workers, RunLog& recorder, Observer& observer, JobSource* source,
-                       const SpeedModel& model, Policy policy, const JobList& jobs,
-                       RunSetting setting)
-    : workers_(&workers),
-      recorder_(&recorder),
-      observer_(&observer),
-      source_(source),
-      model_(&model),
+Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
+                       Policy policy, RunSetting setting,
+                       const std::vector<std::string>& earlier_metrics)
+    : allocation_(&allocation),
+      log_(&log),
       jobs_(&jobs),
+      model_(&model),
       setting_(std::move(setting)),
       scheduler_(model, std::move(policy)),
-      log_(recorder, jobs, model.scores),
-      steps_(recorder, model.cluster.slots.size()),
-      tenants_(model.cluster.slots.size()) {}
+      job_log_(log, jobs, model.scores),
+      step_log_(log, earlier_metrics),
+      tenants_(model.cluster.slots.size()) {
+    for (const SlotsOut& outage : allocation.outages()) on(outage);
+    if (const auto grace = allocation.stop_request()) on(Signalled{*grace});
+}
 
 void Dispatcher::submit(std::vector<JobRequest> requests) {
-    tell(&Observer::jobs_added, log_.add(requests, workers_->now()));
+    const Cluster& cluster = model_->cluster;
+    for (; recorded_pools_ < cluster.pools.size(); ++recorded_pools_) {
+        const auto pool = id_at<PoolId>(recorded_pools_);
+        for (const SlotId slot : cluster.slots.ids()) {
+            if (cluster.pools[pool][slot]) log_->add(record::PoolRow{pool, slot});
+        }
+    }
+    run_events_.emplace_back(JobsQueued{job_log_.add(requests)});
     events_.emplace_back(Submitted{std::move(requests)});
 }
 
-bool Dispatcher::cancel(JobId job, std::string reason) {
-    if (!is_unfinished(states()[job])) return false;
-    if (!reason.empty()) reasons_to_cancel_[job] = std::move(reason);
-    events_.emplace_back(Cancelled{job});
-    return true;
+void Dispatcher::cancel(const Cancel& command) {
+    for (const JobId job : command.jobs) {
+        if (!(*jobs_)[job].is_unfinished()) continue;
+        events_.emplace_back(Cancelled{job});
+        if (command.reason != record::EndReason::cancelled)
+            cancellations_[job] = {{job}, command.reason, command.detail};
+    }
 }
 
-std::string Dispatcher::take_reason_to_cancel(JobId job) {
-    const auto entry = reasons_to_cancel_.extract(job);
-    return entry ? entry.mapped() : "";
+std::optional<Cancel> Dispatcher::take_cancellation(JobId job) {
+    auto entry = cancellations_.extract(job);
+    return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
 }
 
 void Dispatcher::revive(JobId job) {
-    log_.enter(job, JobState::queued);
-    tell(&Observer::jobs_added, std::size_t{1});
+    if (!has_decided_) revived_at_once_.insert(job);
+    jobs_->set_failures(job, 0);
+    job_log_.enter(job, JobState::queued);
+    run_events_.emplace_back(JobsQueued{1});
     events_.emplace_back(Revived{job});
 }
 
-void Dispatcher::stop(const std::string& reason, Seconds longest_grace) {
+void Dispatcher::stop(const Stop& stop, Seconds longest_grace) {
     if (!std::exchange(is_stopping_, true)) {
-        stop_reason_ = reason;
-        tell(&Observer::stopping, reason);
+        stop_ = stop;
+        run_events_.emplace_back(Stopping{stop});
     }
     events_.emplace_back(Interrupted{longest_grace});
+}
+
+void Dispatcher::leave_work_undone(const Stop& stop) {
+    if (stop_.reason == record::StopReason::none) stop_ = stop;
+}
+
+bool Dispatcher::is_left_for_next_leg(const record::JobRow& job) const {
+    return job.state == JobState::interrupted && stop_.reason != record::StopReason::none;
+}
+
+void Dispatcher::poll(Time until) {
+    for (TaskEvent& event : allocation_->poll(std::min(until, wake_at_))) {
+        std::visit([this](auto& what) { on(what); }, event);
+    }
+}
+
+void Dispatcher::decide() {
+    if (const auto fault = log_->recorder().fault(); fault && !is_stopping_)
+        stop({record::StopReason::unwritable, *fault});
+    while (!events_.empty() || allocation_->now() >= wake_at_) {
+        now_ = allocation_->now();
+        wake_at_ = never;
+        has_decided_ = true;
+        for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
+            std::visit([this](const auto& what) { act(what); }, action);
+        }
+    }
+}
+
+void Dispatcher::tick() {
+    const Time now = allocation_->now();
+    for (const auto& [job, attempt] : attempts_) {
+        if (attempt.has_stalled(now)) events_.emplace_back(Stalled{job});
+    }
+    if (now < record_waits_at_) return;
+    record_waits_at_ = now + waits_period;
+    job_log_.add_waits(scheduler_.waits(most_recorded_waits));
 }
 
 void Dispatcher::record_as_interrupted() {
     for (const auto& [job, attempt] : attempts_) {
         record::AttemptRow attempt_row = attempt.row;
-        record::JobRow job_row = log_.row_of(job);
+        record::JobRow job_row = job_log_.row_of(job);
         attempt_row.state = job_row.state = JobState::interrupted;
-        attempt_row.end = workers_->now();
-        recorder_->add_provisional(std::move(attempt_row));
-        recorder_->add_provisional(std::move(job_row));
+        attempt_row.end = allocation_->now();
+        attempt_row.end_reason = record::EndReason::interrupted;
+        log_->add_provisional(std::move(attempt_row));
+        log_->add_provisional(std::move(job_row));
     }
 }
 
-void Dispatcher::note_time_limit() {
-    if (stop_reason_.empty()) stop_reason_ = out_of_time;
-}
-
-void Dispatcher::run(const std::function<void()>& attend) {
-    for (const SlotsOut& outage : workers_->outages()) on(outage);
-    if (const auto grace = workers_->stop_request()) on(Signalled{*grace});
-    for (;;) {
-        if (workers_->now() >= attend_at_) {
-            if (is_stopping_ && !events_.empty()) step();
-            attend();
-            look_for_stalls();
-            attend_at_ = workers_->now() + attendance_period;
-        }
-        if (const auto fault = recorder_->fault(); fault && !is_stopping_) stop(*fault);
-        while (!events_.empty() || workers_->now() >= wake_at_) step();
-        const bool is_awaited = source_ != nullptr && source_->tend();
-        if (!events_.empty()) continue;
-        if (scheduler_.is_idle() && !is_awaited) break;
-        const Time ask_at = is_awaited ? workers_->now() + pause_for_a_source : never;
-        for (const TaskEvent& event : workers_->listen(std::min({wake_at_, attend_at_, ask_at}))) {
-            std::visit([this](const auto& what) { on(what); }, event);
-        }
-    }
-    log_.interrupt_those_between_attempts();
-}
-
-void Dispatcher::step() {
-    now_ = workers_->now();
-    wake_at_ = never;
-    for (const Action& action : scheduler_.step(now_, std::exchange(events_, {}))) {
-        std::visit([this](const auto& what) { act(what); }, action);
-    }
-    recorder_->flush();
-}
-
-void Dispatcher::on(const Reported& event) {
-    const std::optional<record::RankId>& rank = tenants_[event.slot];
-    if (!rank) return;
-    if (!steps_.add(*rank, event)) {
-        workers_->warn(fmt::format(
+void Dispatcher::on(Reported& event) {
+    const auto task = tasks_.find(event.task);
+    if (task == tasks_.end()) return;
+    const record::RankId rank = task->second.rank;
+    if (!step_log_.add(task->second, event)) {
+        allocation_->warn(fmt::format(
             "job \"{}\" reports new metrics past the run's limit of {} names, and they are dropped",
-            jobs_->jobs[rank->job].name, StepLog::most_metric_names));
+            (*jobs_)[rank.job].spec.name, StepLog::most_metric_names));
     }
     // A process that holds several slots says nothing of the speed of any one.
-    Attempt& attempt = attempts_.at(rank->job);
-    if (attempt.rank_at.back() + 1 == std::ssize(attempt.slots)) {
-        if (auto paced = attempt.paces.add(static_cast<std::size_t>(rank->rank), event)) {
-            events_.emplace_back(std::move(*paced));
+    if (Attempt& attempt = attempts_.at(rank.job); attempt.ranks.size() == attempt.slots.size()) {
+        if (auto times = attempt.step_times.add(static_cast<std::size_t>(rank.rank), event)) {
+            events_.emplace_back(std::move(*times));
         }
     }
-    tell(&Observer::rank_reported, *rank, event);
+    run_events_.emplace_back(RankReported{rank, std::move(event.lines)});
 }
 
 void Dispatcher::on(const GpuUsed& event) {
     const record::UtilisationRow& row = event.row;
-    recorder_->add(row);
+    log_->add(row);
     const Utilisation use{row.busy, row.memory,
                           std::isnan(row.compute) ? std::nullopt : std::optional(row.compute)};
-    if (const auto& rank = tenants_[row.slot]) events_.emplace_back(Utilised{rank->job, use});
+    if (const auto& job = tenants_[row.slot]) events_.emplace_back(Utilised{*job, use});
 }
 
-void Dispatcher::on(const RankEnded& event) {
-    const std::optional<record::RankId> rank = std::exchange(tenants_[event.slot], std::nullopt);
-    if (!rank) return;
-    Attempt& attempt = attempts_.at(rank->job);
-    attempt.last_exit = workers_->now();
-    RankExit exit{0, event.exit.code, event.exit.time, event.exit.was_stopped, event.exit.was_lost};
-    if (exit.was_lost) attempt.loss = event.exit.last_errors;
-    if (exit.code != 0) attempt.unhappy_exits[rank->rank] = event.exit;
+void Dispatcher::on(const TaskEnded& event) {
+    if (const auto task = tasks_.extract(event.task)) end_rank(task.mapped().rank, event.exit);
+}
+
+void Dispatcher::end_rank(const record::RankId& rank, const ProcessExit& exit) {
+    Attempt& attempt = attempts_.at(rank.job);
+    attempt.ranks[static_cast<std::size_t>(rank.rank)].task.reset();
+    attempt.last_exit = allocation_->now();
+    RankExit end{0, exit.code, exit.time, exit.was_stopped, exit.was_lost};
+    if (exit.was_lost) attempt.loss = exit.last_errors;
+    if (exit.code != 0) attempt.failed_exits[rank.rank] = exit;
+    // A full disk is no fault of the job's.
     if (exit.code != 0 && !exit.was_stopped && !exit.was_lost) {
-        recorder_->check_folder();
-        if (const auto fault = recorder_->fault()) {
-            exit.was_lost = true;
+        log_->recorder().check_folder();
+        if (const auto fault = log_->recorder().fault()) {
+            end.was_lost = true;
             attempt.loss = *fault;
         }
     }
-    const auto places = std::ranges::equal_range(attempt.rank_at, rank->rank);
+    const auto places = std::ranges::equal_range(attempt.rank_at, rank.rank);
     for (auto place = places.begin(); place != places.end(); ++place) {
-        exit.rank = static_cast<std::size_t>(place - attempt.rank_at.begin());
-        recorder_->add(record::PlacementRow{*rank, attempt.slots[exit.rank], exit.time, exit.code});
-        events_.emplace_back(RankExited{rank->job, exit});
+        end.rank = static_cast<std::size_t>(place - attempt.rank_at.begin());
+        tenants_[attempt.slots[end.rank]].reset();
+        log_->add(record::PlacementRow{rank, attempt.slots[end.rank], end.time, end.code});
+        events_.emplace_back(RankExited{rank.job, end});
     }
 }
 
-void Dispatcher::on(const RankStalled& event) {
-    const std::optional<record::RankId>& rank = tenants_[event.slot];
-    if (!rank) return;
-    Attempt& attempt = attempts_.at(rank->job);
-    attempt.silent_slots.erase(event.slot);
-    if (event.is_stalled) attempt.silent_slots.insert(event.slot);
-}
-
-/// Often only one rank speaks for the job, so all must be silent, and a rank's end is progress too.
-void Dispatcher::look_for_stalls() {
-    for (const auto& [job, attempt] : attempts_) {
-        const auto is_silent = [&silent = attempt.silent_slots, this](SlotId slot) {
-            return !tenants_[slot] || silent.contains(slot);
-        };
-        if (!attempt.silent_slots.empty() &&
-            workers_->now() >= attempt.last_exit + attempt.stall_timeout &&
-            std::ranges::all_of(attempt.slots, is_silent)) {
-            events_.emplace_back(Stalled{job});
-        }
-    }
+void Dispatcher::on(const TaskStalled& event) {
+    const auto task = tasks_.find(event.task);
+    if (task == tasks_.end()) return;
+    const record::RankId& rank = task->second.rank;
+    attempts_.at(rank.job).ranks[static_cast<std::size_t>(rank.rank)].is_silent = event.is_stalled;
 }
 
 void Dispatcher::on(const SlotsOut& event) {
@@ -196,144 +197,158 @@ void Dispatcher::on(const SlotsOut& event) {
             attempt.loss = event.reason;
         }
     }
-    if (event.ends_the_run) stop(event.reason);
+    if (event.ends_the_run) stop({record::StopReason::slots_lost, event.reason});
     events_.emplace_back(SlotsLost{event.slots});
 }
 
 void Dispatcher::on(const Signalled& event) {
-    stop("a signal came", event.longest_grace);
-    attend_at_ = 0;
-}
-
-void Dispatcher::lose_rank(SlotId slot, const std::string& reason) {
-    on(RankEnded{slot,
-                 {.time = workers_->now(),
-                  .code = exit_after_signal + SIGKILL,
-                  .last_errors = reason,
-                  .was_lost = true}});
+    stop({record::StopReason::signal, "a signal came"}, event.longest_grace);
 }
 
 void Dispatcher::set_aside(const Slots& slots, const std::string& reason) {
     for (const SlotId slot : slots) {
         record::SlotRow row = record::slot_row(model_->cluster, slot);
         row.fault = reason;
-        recorder_->add(row);
+        log_->add(row);
     }
-    tell(&Observer::slots_set_aside, slots, reason);
+    run_events_.emplace_back(SlotsSetAside{slots, reason});
 }
 
 void Dispatcher::act(const StartAttempt& action) {
-    std::vector<PlannedRank> ranks =
-        plan_ranks(model_->cluster, *jobs_, setting_,
-                   {action.job, action.attempt, log_.request_of(action.job).retries, action.slots,
-                    workers_->port_of(action.slots.front()), action.scores,
-                    log_.request_of(action.job).grace});
-    Attempt attempt{.row = {.job = action.job,
-                            .attempt = action.attempt,
-                            .start = now_,
-                            .slowdown = action.slowdown,
-                            .locality_penalty = action.sensitivity.locality_penalty,
-                            .placement_reason = action.reason},
-                    .slots = action.slots,
-                    .paces = {action.job, action.slots.size(), now_},
-                    .stall_timeout = ranks.front().plan.stall_timeout};
-    recorder_->add(attempt.row);
-    for (std::int32_t rank = 0; const PlannedRank& planned : ranks) {
-        const record::RankId id{action.job, action.attempt, rank++};
-        tenants_[planned.slots.front()] = id;
-        steps_.reset(planned.slots.front());
-        for (const SlotId slot : planned.slots) {
-            attempt.rank_at.push_back(id.rank);
-            recorder_->add(record::PlacementRow{id, slot});
+    const JobRequest& request = jobs_->request_of(action.job);
+    const int port = allocation_->workers().port_of(action.slots.front());
+    std::vector<PlannedRank> ranks = plan_ranks(model_->cluster, *jobs_, setting_,
+                                                {action.job, action.attempt, request.retries,
+                                                 action.slots, port, action.scores, request.grace});
+    Attempt& attempt =
+        attempts_
+            .emplace(action.job,
+                     Attempt{.row = {.job = action.job,
+                                     .attempt = action.attempt,
+                                     .start = now_,
+                                     .slowdown = action.slowdown,
+                                     .locality_penalty = action.sensitivity.locality_penalty,
+                                     .placement_reason = action.reason},
+                             .slots = action.slots,
+                             .ranks = std::vector<Attempt::Rank>(ranks.size()),
+                             .step_times = {action.job, action.slots.size(), now_},
+                             .stall_timeout = ranks.front().plan.stall_timeout})
+            .first->second;
+    const auto id_of = [&](std::size_t rank) {
+        return record::RankId{action.job, action.attempt, static_cast<std::int32_t>(rank)};
+    };
+    log_->add(attempt.row);
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        tenants_[ranks[rank].slots.front()] = action.job;
+        for (const SlotId slot : ranks[rank].slots) {
+            attempt.rank_at.push_back(id_of(rank).rank);
+            log_->add(record::PlacementRow{id_of(rank), slot});
         }
     }
-    const record::JobRow job = log_.enter(action.job, JobState::running);
-    const record::AttemptRow& row =
-        attempts_.emplace(action.job, std::move(attempt)).first->second.row;
+    run_events_.emplace_back(AttemptStarted{job_log_.enter(action.job, JobState::running),
+                                            attempt.row, action.slots, port});
 
     // Nothing runs that the record does not know of.
-    const bool is_recorded = recorder_->flush();
-    for (PlannedRank& planned : ranks) {
-        if (is_recorded) {
-            workers_->start_rank(planned.slots.front(), std::move(planned.plan),
-                                 &planned == ranks.data(), log_.request_of(action.job).grace);
-        } else {
-            lose_rank(planned.slots.front(), recorder_->fault().value_or(""));
-        }
+    if (!log_->recorder().flush()) {
+        const std::string fault = log_->recorder().fault().value_or("");
+        for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+            end_rank(id_of(rank), ProcessExit::lost(now_, fault));
+        stop({record::StopReason::unwritable, fault});
+        return;
     }
-    if (!is_recorded) stop(recorder_->fault().value_or(""));
-    workers_->read_meters_of(action.slots);
-    tell(&Observer::attempt_started, job, row, action.slots);
+    for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        const TaskId task = allocation_->start(
+            {ranks[rank].slots.front(), std::move(ranks[rank].plan), rank == 0, request.grace});
+        attempt.ranks[rank].task = task;
+        tasks_[task] = {id_of(rank)};
+    }
+    allocation_->workers().read_meters_of(action.slots);
 }
 
 void Dispatcher::act(const StopAttempt& action) {
-    if (action.cause == StopCause::out_of_time) note_time_limit();
+    if (action.cause == StopCause::out_of_time) leave_work_undone(time_limit_stop());
+    Attempt& attempt = attempts_.at(action.job);
     const bool ends_the_leg =
         action.cause == StopCause::out_of_time || action.cause == StopCause::interrupted;
-    if (record::AttemptRow& row = attempts_.at(action.job).row;
-        ends_the_leg && std::isnan(row.end)) {
+    if (ends_the_leg && std::isnan(attempt.row.stop_time)) {
         // A file that is written from now on is evidence of a checkpoint.
-        row.end = now_;
-        recorder_->add_provisional(row);
+        attempt.row.stop_time = attempt.row.end = now_;
+        log_->add_provisional(attempt.row);
     }
-    for (const SlotId slot : action.slots) {
-        if (tenants_[slot]) workers_->stop_rank(slot, action.grace);
+    for (const Attempt::Rank& rank : attempt.ranks) {
+        if (rank.task) allocation_->stop(*rank.task, action.grace);
     }
 }
 
 void Dispatcher::act(const AttemptEnded& action) {
     Attempt attempt = std::move(attempts_.extract(action.job).mapped());
-    const JobSpec& job = jobs_->jobs[action.job];
+    const Job& job = (*jobs_)[action.job];
     attempt.row.end = now_;
-    attempt.close(action, model_->cluster, log_.request_of(action.job), job);
-    if (std::string reason = take_reason_to_cancel(action.job);
-        action.cause == StopCause::cancelled) {
-        attempt.row.failure = std::move(reason);
+    attempt.close(action, model_->cluster, job.spec);
+    std::string detail = action.cause == StopCause::lost ? attempt.loss : "";
+    if (auto cancel = take_cancellation(action.job);
+        cancel && action.cause == StopCause::cancelled) {
+        attempt.row.end_reason = cancel->reason;
+        attempt.row.failure = words_for(*cancel);
+        detail = std::move(cancel->detail);
     }
-    recorder_->add(attempt.row);
-    workers_->read_meters_of(attempt.slots);
+    log_->add(attempt.row);
+    allocation_->workers().read_meters_of(attempt.slots);
+    if (action.cause == StopCause::preempted || action.cause == StopCause::moved)
+        warn_if_unsaved(attempt);
 
-    const auto unsaved = attempt.rank_that_may_not_have_saved();
-    if (unsaved && (action.cause == StopCause::preempted || action.cause == StopCause::moved)) {
-        workers_->warn(fmt::format(
-            "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; "
-            "see {}{}",
-            job.name, attempt.row.failure, *unsaved, attempt.unhappy_exits.at(*unsaved).code,
-            setting_.folder
-                .log_stem(job.folder(), attempt.row.attempt, static_cast<std::size_t>(*unsaved))
-                .string(),
-            record::log_ending::errors));
-    }
-    tell(&Observer::attempt_ended,
-         log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state),
-         attempt.row);
+    if (attempt.row.state == JobState::failed) jobs_->set_failures(action.job, job.failures + 1);
+    record::JobRow row =
+        job_log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state);
+    const bool is_left = is_left_for_next_leg(row);
+    run_events_.emplace_back(
+        AttemptFinished{std::move(row), std::move(attempt.row), std::move(detail), is_left});
+}
+
+void Dispatcher::warn_if_unsaved(const Attempt& attempt) {
+    const std::optional<std::int32_t> rank = attempt.rank_that_may_not_have_saved();
+    if (!rank) return;
+    const JobSpec& job = (*jobs_)[attempt.row.job].spec;
+    const std::filesystem::path stem = setting_.folder.log_stem(job.folder(), attempt.row.attempt,
+                                                                static_cast<std::size_t>(*rank));
+    allocation_->warn(fmt::format(
+        "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; see "
+        "{}{}",
+        job.name, name_of(attempt.row.end_reason), *rank, attempt.failed_exits.at(*rank).code,
+        stem.string(), record::log_ending::errors));
 }
 
 void Dispatcher::act(const JobEnded& action) {
-    if (states()[action.job] == action.state) return;
-    std::string note = take_reason_to_cancel(action.job);
-    if (const auto cause = action.blocked_by) {
-        const JobState state = states()[*cause];
-        note = fmt::format("it waited for \"{}\", which {}{}", jobs_->jobs[*cause].name,
-                           state == JobState::failed ? "" : "was ", name_of(state));
+    // The scheduler also announces the ends of earlier legs, which a revival may have overtaken.
+    if (revived_at_once_.erase(action.job) > 0 || (*jobs_)[action.job].state == action.state)
+        return;
+    const std::optional<Cancel> cancel = take_cancellation(action.job);
+    std::string note = cancel ? words_for(*cancel) : "";
+    if (action.blocked_by) {
+        const Job& awaited = (*jobs_)[*action.blocked_by];
+        note = fmt::format("it waited for \"{}\", which {}{}", awaited.spec.name,
+                           awaited.state == JobState::failed ? "" : "was ", name_of(awaited.state));
     }
-    tell(&Observer::job_dropped, log_.enter(action.job, action.state, std::move(note)));
+    record::JobRow row = job_log_.enter(action.job, action.state, std::move(note));
+    const bool is_left = is_left_for_next_leg(row);
+    run_events_.emplace_back(JobDropped{std::move(row), is_left});
 }
 
-void Dispatcher::act(const JobWaits& waits) {
-    const Wait& action = waits.wait;
-    std::string note = "too few of the slots that it needs are left";
-    if (action.reason == WaitReason::held) {
-        const Time release = action.until;
+void Dispatcher::act(const JobWaits& action) {
+    const Wait& wait = action.wait;
+    std::string note;
+    if (wait.reason == WaitReason::held) {
         note = fmt::format("held for a cleaner grid until {:%FT%TZ}",
-                           fmt::gmtime(static_cast<std::time_t>(std::llround(release))));
-    } else if (action.reason == WaitReason::out_of_time) {
+                           fmt::gmtime(static_cast<std::time_t>(std::llround(wait.until))));
+    } else if (wait.reason == WaitReason::out_of_time) {
         note = "it could neither finish nor checkpoint before the time limit";
+        leave_work_undone(time_limit_stop());
+    } else {
+        note = "too few of the slots that it needs are left";
+        leave_work_undone({record::StopReason::slots_lost, "slots were lost"});
     }
-    if (action.reason != WaitReason::held && stop_reason_.empty()) {
-        stop_reason_ = action.reason == WaitReason::out_of_time ? out_of_time : "slots were lost";
-    }
-    tell(&Observer::job_waits, log_.enter(action.job, JobState::queued, std::move(note)));
+    run_events_.emplace_back(
+        JobPostponed{job_log_.enter(wait.job, JobState::queued, std::move(note))});
 }
 
 void Dispatcher::act(const SlotSetAside& action) {
@@ -346,15 +361,17 @@ void Dispatcher::act(const WakeAt& action) {
 
 void Dispatcher::act(const Rescored& action) {
     const std::string& job_class = model_->scores[action.job_class].name;
-    recorder_->add(record::ScoreRow{action.slot, job_class, action.score,
-                                    record::ScoreSource::learnt, now_, action.verdict});
-    if (action.verdict != SlotVerdict::none) tell(&Observer::slot_changed, action, job_class);
+    log_->add(record::ScoreRow{action.slot, job_class, action.score, record::ScoreSource::learnt,
+                               now_, action.verdict});
+    if (action.verdict != SlotVerdict::none)
+        run_events_.emplace_back(SlotJudged{action, job_class});
 }
 
 void Dispatcher::act(const Classified& action) {
-    const JobId first = log_.reclassify(action.kind, action.job_class);
-    tell(&Observer::classified, jobs_->jobs[first].job_template->name,
-         model_->scores[action.job_class].name, action.evidence);
+    jobs_->set_class(action.kind, action.job_class);
+    run_events_.emplace_back(KindClassified{jobs_->kinds()[action.kind].job_template->name,
+                                            model_->scores[action.job_class].name,
+                                            action.evidence});
 }
 
 }  // namespace berth::runtime

@@ -1,78 +1,67 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <vector>
+#include <set>
+#include <unordered_map>
 
 #include "policies/scheduling/scheduler.hpp"
 #include "runtime/engine/attempt.hpp"
+#include "runtime/engine/controller.hpp"
 #include "runtime/engine/job_log.hpp"
-#include "runtime/engine/observer.hpp"
 #include "runtime/engine/step_log.hpp"
-#include "runtime/workers/worker_pool.hpp"
+#include "runtime/workers/allocation.hpp"
 
 namespace berth::runtime {
 
-/// The dispatch loop: news from the crew goes into the scheduler, whose actions go out to the crew
-/// and into the record.
+/// Stands between the scheduler and the world. What happens to tasks becomes the scheduler's
+/// events, and its actions become tasks, rows of the record, and events of the run.
 class Dispatcher {
 public:
-    /// The folder must be absolute. `jobs` may grow, and each addition is then submitted.
-    /// The source may be null.
-    Dispatcher(WorkerPool& workers, RunLog& recorder, Observer& observer, JobSource* source,
-               const SpeedModel& model, Policy policy, const JobList& jobs, RunSetting setting);
+    /// All that is referred to must outlive it. The setting's folder is absolute.
+    Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
+               Policy policy, RunSetting setting, const std::vector<std::string>& earlier_metrics);
 
-    /// One request for each job of the list that has none yet.
+    /// The requests are those of the table's last jobs.
     void submit(std::vector<JobRequest> requests);
-
-    /// False if the job has ended already. A reason is a word, a colon and the details.
-    bool cancel(JobId job, std::string reason = {});
-
-    /// Queues again a job that has ended, and that none waits for.
+    void cancel(const Cancel& command);
     void revive(JobId job);
 
     /// Asks the running jobs to end, and starts no more.
-    void stop(const std::string& reason, Seconds longest_grace = never);
+    void stop(const Stop& stop, Seconds longest_grace = never);
+
+    /// Waits for the workers until something happens, or the scheduler or `until` is due.
+    void poll(Time until);
+
+    /// Lets the scheduler decide, if it has cause to, and carries out its actions.
+    void decide();
+
+    /// Looks for jobs that have stalled, and records why others wait. Call it several times a
+    /// second.
+    void tick();
 
     /// Writes the running jobs' rows as they are to stand if the run is killed now.
     void record_as_interrupted();
 
-    /// When such a job would be asked to stop for the time limit.
-    [[nodiscard]] Time drains_at(const JobRequest& request) const {
-        return scheduler_.policy().cutoff_for(request.grace);
-    }
+    /// Call it once, when the dispatcher is idle and no more jobs will come.
+    void finish() { job_log_.interrupt_those_between_attempts(); }
 
-    /// Work is being left undone for the time limit's sake.
-    void note_time_limit();
+    [[nodiscard]] std::vector<RunEvent> take_events() { return std::exchange(run_events_, {}); }
 
-    /// Returns when no job is left that can run. Between turns it calls `attend`, several times a
-    /// second, from which the functions above may be called.
-    void run(const std::function<void()>& attend);
-
-    [[nodiscard]] const IdVector<JobId, JobState>& states() const { return log_.states(); }
-
-    /// Why some jobs were left unfinished, if any were.
-    [[nodiscard]] const std::string& stop_reason() const { return stop_reason_; }
-    [[nodiscard]] JobSource* source() const { return source_; }
+    /// Whether there are events that the scheduler or the controllers have not seen.
+    [[nodiscard]] bool has_events() const { return !events_.empty() || !run_events_.empty(); }
+    [[nodiscard]] bool is_idle() const { return scheduler_.is_idle(); }
     [[nodiscard]] bool is_stopping() const { return is_stopping_; }
 
+    /// Why some jobs are left unfinished, if any are.
+    [[nodiscard]] const Stop& stop_reason() const { return stop_; }
+
 private:
-    void tell(auto event, const auto&... details) {
-        (observer_->*event)(details...);
-        if (source_ != nullptr) (source_->*event)(details...);
-    }
-
-    void step();
-    void look_for_stalls();
-
-    void on(const Reported& event);
+    void on(Reported& event);
     void on(const GpuUsed& event);
-
-    void on(const RankEnded& event);
-    void on(const RankStalled& event);
+    void on(const TaskEnded& event);
+    void on(const TaskStalled& event);
     void on(const SlotsOut& event);
     void on(const Signalled& event);
-
     void act(const StartAttempt& action);
     void act(const StopAttempt& action);
     void act(const AttemptEnded& action);
@@ -83,31 +72,40 @@ private:
     void act(const Rescored& action);
     void act(const Classified& action);
 
-    [[nodiscard]] std::string take_reason_to_cancel(JobId job);
+    void end_rank(const record::RankId& rank, const ProcessExit& exit);
     void set_aside(const Slots& slots, const std::string& reason);
-    void lose_rank(SlotId slot, const std::string& reason);
+    void leave_work_undone(const Stop& stop);
+    void warn_if_unsaved(const Attempt& attempt);
+    [[nodiscard]] std::optional<Cancel> take_cancellation(JobId job);
+    [[nodiscard]] bool is_left_for_next_leg(const record::JobRow& job) const;
 
-    WorkerPool* workers_;
-    RunLog* recorder_;
-    Observer* observer_;
-    JobSource* source_;
+    Allocation* allocation_;
+    RunLog* log_;
+    JobTable* jobs_;
     const SpeedModel* model_;
-    const JobList* jobs_;
     RunSetting setting_;
-
     Scheduler scheduler_;
-    JobLog log_;
-    StepLog steps_;
+    JobLog job_log_;
+    StepLog step_log_;
+
     std::vector<Event> events_;
+    std::vector<RunEvent> run_events_;
     std::map<JobId, Attempt> attempts_;
-    std::map<JobId, std::string> reasons_to_cancel_;
-    IdVector<SlotId, std::optional<record::RankId>>
-        tenants_;  ///< Of the slots that have a process.
+    std::unordered_map<TaskId, StepLog::Reporter> tasks_;
+    IdVector<SlotId, std::optional<JobId>> tenants_;
+    std::map<JobId, Cancel> cancellations_;  ///< Those under way that have a reason of their own.
+    std::set<JobId> revived_at_once_;        ///< Revived before the leg's first decision.
+    bool has_decided_ = false;
+    std::size_t recorded_pools_ = 0;
     Time now_ = 0;
     Time wake_at_ = never;
-    Time attend_at_ = 0;
+    Time record_waits_at_ = 0;
     bool is_stopping_ = false;
-    std::string stop_reason_;
+    Stop stop_;
 };
+
+[[nodiscard]] inline Stop time_limit_stop() {
+    return {record::StopReason::time_limit, "the time limit was near"};
+}
 
 }  // namespace berth::runtime

@@ -1,24 +1,24 @@
 #pragma once
 
+#include <map>
 #include <set>
-#include <span>
 
 #include "policies/cluster/scores.hpp"
-#include "runtime/jobs/job_list.hpp"
-#include "runtime/workers/run_log.hpp"
+#include "policies/scheduling/wait.hpp"
+#include "runtime/engine/run_log.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 namespace berth::runtime {
 
-/// Each job's request and state, and its rows in the record.
+/// Changes jobs' states in the table, and writes each change to the record.
 class JobLog {
 public:
     /// All three must outlive it.
-    JobLog(RunLog& recorder, const JobList& jobs, const Scores& scores)
-        : recorder_(&recorder), jobs_(&jobs), scores_(&scores) {}
+    JobLog(RunLog& log, JobTable& jobs, const Scores& scores)
+        : log_(&log), jobs_(&jobs), scores_(&scores) {}
 
-    /// Records the list's next jobs as queued, but for those that ended in an earlier leg. Returns
-    /// how many are queued.
-    std::size_t add(std::span<const JobRequest> requests, Time now);
+    /// Records the table's last jobs, which have these requests. Returns how many are queued.
+    std::size_t add(std::span<const JobRequest> requests);
 
     record::JobRow enter(JobId job, JobState state, std::string note = {});
 
@@ -26,22 +26,17 @@ public:
     /// queued.
     void interrupt_those_between_attempts();
 
-    /// Returns the kind's first job.
-    JobId reclassify(KindId kind, ClassId job_class);
+    /// Records the reasons that have changed since the last call.
+    void add_waits(const std::vector<Wait>& waits);
 
-    [[nodiscard]] record::JobRow row_of(JobId job) const;
-    [[nodiscard]] const JobRequest& request_of(JobId job) const { return requests_[job]; }
-    [[nodiscard]] Time submission_of(JobId job) const { return submitted_[job]; }
-    [[nodiscard]] const IdVector<JobId, JobState>& states() const { return states_; }
+    [[nodiscard]] record::JobRow row_of(JobId id) const;
 
 private:
-    RunLog* recorder_;
-    const JobList* jobs_;
+    RunLog* log_;
+    JobTable* jobs_;
     const Scores* scores_;
-    IdVector<JobId, JobRequest> requests_;
-    IdVector<JobId, Time> submitted_;
-    IdVector<JobId, JobState> states_;
     std::set<JobId> between_attempts_;
+    std::map<JobId, Wait> waits_;
 };
 
 }  // namespace berth::runtime

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
+#include "runtime/engine/run_log.hpp"
 #include "runtime/transport/messages.hpp"
-#include "runtime/workers/run_log.hpp"
 
 namespace berth::runtime {
 
@@ -18,27 +18,26 @@ public:
     /// Nor must it use up the names of other jobs: past that limit, each rank may add so many.
     static constexpr std::size_t spare_names = 100;
 
-    StepLog(RunLog& recorder, std::size_t slot_count);
-
-    /// A new rank has the slot.
-    void reset(SlotId slot) { ranks_[slot] = {}; }
-
-    /// False if the rank has just had its first metric dropped, for being one name too many.
-    [[nodiscard]] bool add(const record::RankId& rank, const Reported& reported);
-
-private:
+    /// What the log keeps of one running rank.
     struct Reporter {
+        record::RankId rank;
         std::int64_t step = no_number;
         std::size_t spares_taken = 0;
         bool has_dropped = false;
     };
 
-    [[nodiscard]] bool admits(Reporter& reporter, const std::string& metric) const;
-    void record(const record::RankId& rank, std::int64_t step, const std::string& metric,
-                double value);
+    /// The run's earlier legs have numbered `earlier_metrics`.
+    StepLog(RunLog& log, const std::vector<std::string>& earlier_metrics);
 
-    RunLog* recorder_;
-    IdVector<SlotId, Reporter> ranks_;
+    /// False if the rank has just had its first metric dropped, for being one name too many.
+    [[nodiscard]] bool add(Reporter& reporter, const Reported& reported);
+
+private:
+    [[nodiscard]] bool admits(Reporter& reporter, const std::string& metric) const;
+    void add_metric(const record::RankId& rank, std::int64_t step, const std::string& metric,
+                    double value);
+
+    RunLog* log_;
     std::map<std::string, std::int32_t> metric_numbers_;
 };
 

@@ -14,6 +14,7 @@
 #include "base/token.hpp"
 #include "runtime/jobs/gpu_variables.hpp"
 #include "runtime/jobs/job_argv.hpp"
+#include "runtime/jobs/job_table.hpp"
 #include "runtime/jobs/relay.hpp"
 #include "runtime/jobs/scrub.hpp"
 #include "runtime/jobs/threads.hpp"
@@ -42,7 +43,7 @@ Slots part_of(const Slots& slots, std::size_t first, std::size_t count) {
 
 class AttemptPlanner {
 public:
-    AttemptPlanner(const Cluster& cluster, const JobList& jobs, const RunSetting& run,
+    AttemptPlanner(const Cluster& cluster, const JobTable& jobs, const RunSetting& run,
                    const AttemptPlan& attempt)
         : cluster_(cluster), jobs_(jobs), run_(run), attempt_(attempt) {}
 
@@ -133,7 +134,8 @@ private:
         if (name == "master_port") return std::to_string(attempt_.port);
         if (name == "hosts") return hosts();
         if (name.starts_with(dir_prefix)) {
-            return run_.folder.job_dir(jobs_.folder_of(name.substr(dir_prefix.size())));
+            return run_.folder.job_dir(
+                jobs_.folder_of(std::string(name.substr(dir_prefix.size()))));
         }
         if (auto own = job_.value_of(name)) return std::move(*own);
         if (name == replica_port) return std::to_string(attempt_.port);
@@ -294,10 +296,10 @@ private:
     }
 
     const Cluster& cluster_;
-    const JobList& jobs_;
+    const JobTable& jobs_;
     const RunSetting& run_;
     const AttemptPlan& attempt_;
-    const JobSpec& job_ = jobs_.jobs[attempt_.job];
+    const JobSpec& job_ = jobs_[attempt_.job].spec;
     const JobTemplate& template_ = *job_.job_template;
     std::string folder_ = job_.folder();
     std::string job_dir_ = run_.folder.job_dir(folder_);
@@ -352,7 +354,7 @@ std::string replica_address(const Cluster& cluster, SlotId slot) {
     return node.lead == WorkerId{} ? "127.0.0.1" : wire::numeric_host(node.name);
 }
 
-std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
+std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobTable& jobs,
                                     const RunSetting& run, const AttemptPlan& attempt) {
     return AttemptPlanner(cluster, jobs, run, attempt).run();
 }

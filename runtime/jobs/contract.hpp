@@ -12,11 +12,13 @@
 #include "policies/cluster/cluster.hpp"
 #include "policies/scheduling/job.hpp"
 #include "record/folder/run_folder.hpp"
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 #include "runtime/jobs/variable.hpp"
 #include "runtime/process/launch.hpp"
 
 namespace berth::runtime {
+
+class JobTable;
 
 /// All that the coordinator decides about a rank. Its worker adds what it inherited on its node.
 struct RankPlan {
@@ -71,7 +73,7 @@ struct AttemptPlan {
 };
 
 /// The attempt's slots are dealt out in order.
-[[nodiscard]] std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobList& jobs,
+[[nodiscard]] std::vector<PlannedRank> plan_ranks(const Cluster& cluster, const JobTable& jobs,
                                                   const RunSetting& run,
                                                   const AttemptPlan& attempt);
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/jobs/job_list.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::runtime {
 

@@ -7,13 +7,14 @@
 namespace berth::runtime {
 namespace {
 
-/// An errand measures for about a second. This allows for CUDA loading from a cold file system.
+/// A probe measures for about a second. This allows for CUDA loading from a cold file system.
 constexpr Seconds timeout = 30;
 
-void start(WorkerPool& workers, const ProbeTask& probe) {
-    const Cluster& cluster = workers.cluster();
+std::vector<TaskId> start(Allocation& allocation, const ProbeTask& probe) {
+    const Cluster& cluster = allocation.cluster();
     const std::vector<Slots> nodes = cluster.by_node(probe.slots);
-    const std::string port = std::to_string(workers.port_of(probe.slots.front()));
+    const std::string port = std::to_string(allocation.workers().port_of(probe.slots.front()));
+    std::vector<TaskId> tasks;
     std::size_t rank = 0;
     for (const Slots& local : nodes) {
         for (std::size_t local_rank = 0; local_rank < local.size(); ++local_rank, ++rank) {
@@ -28,10 +29,11 @@ void start(WorkerPool& workers, const ProbeTask& probe) {
                                    {"MASTER_ADDR", master_address(cluster, probe.slots)},
                                    {"MASTER_PORT", port},
                                    {peer_key_variable, probe.peer_key}});
-            workers.start_rank(local[local_rank], std::move(plan),
-                               rank == 0 && probe.slots.size() > 1);
+            tasks.push_back(allocation.start(
+                {local[local_rank], std::move(plan), rank == 0 && probe.slots.size() > 1}));
         }
     }
+    return tasks;
 }
 
 std::string cause_of_failure(const ProcessExit& exit) {
@@ -52,29 +54,31 @@ void note_metrics(const Reported& reported, ProbeResult& result) {
 
 }  // namespace
 
-std::vector<ProbeResult> run_probes(WorkerPool& workers, const std::vector<ProbeTask>& probes) {
-    std::map<SlotId, std::size_t> running;
+std::vector<ProbeResult> run_probes(Allocation& allocation, const std::vector<ProbeTask>& probes) {
+    std::vector<std::vector<TaskId>> tasks;
+    std::map<TaskId, std::size_t> running;
     for (std::size_t i = 0; i < probes.size(); ++i) {
-        start(workers, probes[i]);
-        for (const SlotId slot : probes[i].slots) running[slot] = i;
+        for (const TaskId task : tasks.emplace_back(start(allocation, probes[i])))
+            running[task] = i;
     }
     std::vector<ProbeResult> results(probes.size());
-    const auto hear_end = [&](const RankEnded& ended) {
-        const std::size_t probe = running.extract(ended.slot).mapped();
+    const auto on_end = [&](const TaskEnded& ended) {
+        const std::size_t probe = running.extract(ended.task).mapped();
         const bool went_well = ended.exit.code == 0 && !ended.exit.was_lost;
         if (went_well || !results[probe].failure.empty()) return;
         results[probe] = {.failure = cause_of_failure(ended.exit)};
-        for (const SlotId slot : probes[probe].slots) workers.stop_rank(slot, 0);
+        for (const TaskId task : tasks[probe]) allocation.stop(task, 0);
     };
-    for (Time deadline = workers.now() + timeout; !running.empty();) {
-        for (const TaskEvent& event : workers.listen(deadline)) {
+    for (Time deadline = allocation.now() + timeout; !running.empty();) {
+        for (const TaskEvent& event : allocation.poll(deadline)) {
             if (const auto* reported = std::get_if<Reported>(&event)) {
-                note_metrics(*reported, results[running.at(reported->slot)]);
+                note_metrics(*reported, results[running.at(reported->task)]);
             }
-            if (const auto* ended = std::get_if<RankEnded>(&event)) hear_end(*ended);
+            if (const auto* ended = std::get_if<TaskEnded>(&event)) on_end(*ended);
         }
-        if (deadline == never || (workers.now() < deadline && !workers.stop_request())) continue;
-        for (const auto& [slot, probe] : running) workers.stop_rank(slot, 0);
+        if (deadline == never || (allocation.now() < deadline && !allocation.stop_request()))
+            continue;
+        for (const auto& [task, probe] : running) allocation.stop(task, 0);
         deadline = never;
     }
     return results;

@@ -1,4 +1,5 @@
-// Runs built-in workloads for berth's own ends, outside the scheduler and the record.
+// Runs the built-in workloads that measure slots and links. They are tasks like a job's ranks, but
+// pass by the scheduler and the record.
 #pragma once
 
 #include <map>
@@ -6,7 +7,7 @@
 #include <vector>
 
 #include "base/token.hpp"
-#include "runtime/workers/worker_pool.hpp"
+#include "runtime/workers/allocation.hpp"
 
 namespace berth::runtime {
 
@@ -22,7 +23,7 @@ struct ProbeResult {
 };
 
 /// Starts them all at once, on slots that must differ, and stops any that hangs.
-[[nodiscard]] std::vector<ProbeResult> run_probes(WorkerPool& workers,
+[[nodiscard]] std::vector<ProbeResult> run_probes(Allocation& allocation,
                                                   const std::vector<ProbeTask>& probes);
 
 }  // namespace berth::runtime

@@ -12,14 +12,14 @@
 namespace berth::runtime {
 namespace {
 
-void warn_of_failures(WorkerPool& workers, const std::map<std::string, Slots>& slots_by_cause) {
+void warn_of_failures(Allocation& allocation, const std::map<std::string, Slots>& slots_by_cause) {
     for (const auto& [cause, slots] : slots_by_cause) {
         const std::string others =
             slots.size() > 1 ? " and " + counted(slots.size() - 1, "other slot") : "";
-        workers.warn(
+        allocation.warn(
             fmt::format("the probe failed on {}{} ({}); such a slot is scored like the slowest "
                         "that was measured",
-                        workers.cluster().label(slots.front()), others, cause));
+                        allocation.cluster().label(slots.front()), others, cause));
     }
 }
 
@@ -50,12 +50,12 @@ ProbeTask all_reduce_between(const Cluster& cluster, const Slots& pair) {
 
 }  // namespace
 
-SlotRates probe_slots(WorkerPool& workers) {
-    const std::vector<ProbeTask> probes = probes_of(workers.cluster());
-    SlotRates rates(workers.cluster().slots.size());
+SlotRates probe_slots(Allocation& allocation) {
+    const std::vector<ProbeTask> probes = probes_of(allocation.cluster());
+    SlotRates rates(allocation.cluster().slots.size());
     std::map<std::string, Slots> failures;
     auto probe = probes.begin();
-    for (ProbeResult& result : run_probes(workers, probes)) {
+    for (ProbeResult& result : run_probes(allocation, probes)) {
         const SlotId slot = (probe++)->slots.front();
         const ProbeRates found{result.metrics["flops_per_second"],
                                result.metrics["bytes_per_second"]};
@@ -67,28 +67,28 @@ SlotRates probe_slots(WorkerPool& workers) {
             failures[result.failure].push_back(slot);
         }
     }
-    if (!workers.stop_request()) warn_of_failures(workers, failures);
+    if (!allocation.stop_request()) warn_of_failures(allocation, failures);
     return rates;
 }
 
-std::vector<LinkSample> probe_links(WorkerPool& workers) {
-    const Cluster& cluster = workers.cluster();
+std::vector<LinkSample> probe_links(Allocation& allocation) {
+    const Cluster& cluster = allocation.cluster();
     const Interconnect links(cluster);
     std::vector<LinkSample> samples;
-    for (std::size_t level = 0; level < links.levels() && !workers.stop_request(); ++level) {
+    for (std::size_t level = 0; level < links.levels() && !allocation.stop_request(); ++level) {
         std::vector<ProbeTask> probes;
         for (const Slots& pair : pairs_at(level, cluster, links)) {
             probes.push_back(all_reduce_between(cluster, pair));
         }
-        std::vector<ProbeResult> results = run_probes(workers, probes);
+        std::vector<ProbeResult> results = run_probes(allocation, probes);
         for (std::size_t i = 0; i < probes.size(); ++i) {
             const double gigabytes_per_second = results[i].metrics["all_reduce_GBps"];
             if (std::isnormal(gigabytes_per_second)) {
                 samples.push_back({level, probes[i].slots, gigabytes_per_second});
-            } else if (!workers.stop_request()) {
-                workers.warn(fmt::format("the link of {} could not be measured ({})",
-                                         analysis::slot_ranges(cluster, probes[i].slots),
-                                         results[i].failure));
+            } else if (!allocation.stop_request()) {
+                allocation.warn(fmt::format("the link of {} could not be measured ({})",
+                                            analysis::slot_ranges(cluster, probes[i].slots),
+                                            results[i].failure));
             }
         }
     }

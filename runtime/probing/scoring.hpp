@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "policies/cluster/profile.hpp"
-#include "runtime/workers/worker_pool.hpp"
+#include "runtime/workers/allocation.hpp"
 
 namespace berth::runtime {
 
@@ -27,6 +27,13 @@ struct ScoredSlots {
 /// probe runs.
 [[nodiscard]] std::vector<std::string> classes_of(const Scoring& scoring, const Cluster& cluster);
 
-[[nodiscard]] ScoredSlots score_slots(const Scoring& scoring, WorkerPool& workers);
+/// Lines for the user: the scores' ranges and the slow slots, if they were probed.
+[[nodiscard]] std::vector<std::string> describe_scores(const ScoredSlots& scored,
+                                                       const Cluster& cluster,
+                                                       Seconds probing_time);
+
+[[nodiscard]] std::vector<record::Row> rows_of(const ScoredSlots& scored, Time now);
+
+[[nodiscard]] ScoredSlots score_slots(const Scoring& scoring, Allocation& allocation);
 
 }  // namespace berth::runtime

@@ -74,6 +74,14 @@ struct ProcessExit {
     std::string last_errors;  ///< The end of its standard error, if it failed.
     bool was_lost = false;    ///< By no fault of its own; `last_errors` then says how.
 
+    /// For a process whose end nobody saw.
+    [[nodiscard]] static ProcessExit lost(Time time, std::string cause) {
+        return {.time = time,
+                .code = exit_after_signal + SIGKILL,
+                .last_errors = std::move(cause),
+                .was_lost = true};
+    }
+
     static auto fields(auto& self) {
         return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors,
                         self.was_lost);

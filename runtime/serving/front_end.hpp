@@ -1,57 +1,39 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <thread>
-
+#include "runtime/serving/setting.hpp"
 #include "runtime/serving/traffic_meter.hpp"
 
 namespace berth::runtime {
 
-class InferenceHandler;
-
-/// A service's server, on a thread of its own. Its functions are for the coordinator's thread, and
-/// none of them waits.
+/// A service's server as the coordinator's thread sees it. None of its functions waits.
 class FrontEnd {
 public:
-    /// Listens at once, though it is not ready. Throws std::runtime_error if it cannot.
-    explicit FrontEnd(ServiceSetting setting);
-    FrontEnd(const FrontEnd&) = delete;
-    FrontEnd& operator=(const FrontEnd&) = delete;
-    ~FrontEnd();
+    virtual ~FrontEnd() = default;
 
-    [[nodiscard]] int port() const { return port_; }
+    [[nodiscard]] virtual int port() const = 0;
 
-    /// A job has started there. News of it follows.
-    void attach(Endpoint endpoint);
-    void use(ConnectionId link, std::size_t sharing);
-    void retire(ConnectionId link);
+    /// A replica's job has started. Profiled or ConnectionLost follows.
+    virtual void attach(Endpoint endpoint) = 0;
 
-    /// Its job has ended.
-    void detach(ConnectionId link);
+    /// The replica is to be given calls, as many at once as that one of its sharings says.
+    virtual void use(ConnectionId connection, std::size_t sharing) = 0;
 
-    void follow(Routing routing);
+    /// The replica is to get no more calls. ConnectionRetired follows its last answer.
+    virtual void retire(ConnectionId connection) = 0;
 
-    /// It takes no more requests, answers those that it has, and hangs up on the replicas.
-    void close();
+    /// The replica's job has ended, or is being stopped.
+    virtual void detach(ConnectionId connection) = 0;
 
-    /// Answers whatever is left with an error, and ends the thread.
-    void stop();
+    virtual void follow(Routing routing) = 0;
 
-    [[nodiscard]] std::vector<FrontEndEvent> take_events();
-    [[nodiscard]] TrafficMeter& meter() { return meter_; }
+    /// Takes no more requests, answers those under way, and hangs up on the replicas.
+    virtual void close() = 0;
 
-private:
-    void notify(FrontEndEvent event);
+    /// Answers whatever is left with an error.
+    virtual void stop() = 0;
 
-    ServiceSetting setting_;
-    TrafficMeter meter_;
-    std::mutex mutex_;
-    std::vector<FrontEndEvent> news_;
-    wire::EventLoop loop_{2};  ///< With two helpers, so that one huge request leaves one free.
-    std::unique_ptr<InferenceHandler> handler_;
-    int port_;
-    std::thread thread_;
+    [[nodiscard]] virtual std::vector<FrontEndEvent> take_events() = 0;
+    [[nodiscard]] virtual TrafficMeter& meter() = 0;
 };
 
 }  // namespace berth::runtime

@@ -165,12 +165,13 @@ void InferenceHandler::fail(const wire::Respond& respond, std::optional<std::siz
 }
 
 void InferenceHandler::attach(const Endpoint& endpoint) {
-    profilers_.try_emplace(endpoint.link, *loop_, *setting_, endpoint,
-                           std::bind_front(&InferenceHandler::on_profile, this, endpoint.link));
+    profilers_.try_emplace(
+        endpoint.connection, *loop_, *setting_, endpoint,
+        std::bind_front(&InferenceHandler::on_profile, this, endpoint.connection));
 }
 
-void InferenceHandler::on_profile(ConnectionId link, FrontEndEvent event) {
-    const Endpoint endpoint = profilers_.extract(link).mapped().endpoint();
+void InferenceHandler::on_profile(ConnectionId connection, FrontEndEvent event) {
+    const Endpoint endpoint = profilers_.extract(connection).mapped().endpoint();
     if (const auto* profile = std::get_if<Profiled>(&event)) {
         const wire::Signature& its = profile->metadata.signature;
         if (metadata_.signature.inputs.empty()) {
@@ -178,19 +179,19 @@ void InferenceHandler::on_profile(ConnectionId link, FrontEndEvent event) {
             metadata_.platform = profile->metadata.platform;
         }
         if (its == metadata_.signature) {
-            broker_.links().add(endpoint, *profile);
+            broker_.connections().add(endpoint, *profile);
         } else {
             event = ConnectionLost{
-                link, fmt::format("it is {}, but another variant is {}; they must be alike",
-                                  its.text(), metadata_.signature.text())};
+                connection, fmt::format("it is {}, but another variant is {}; they must be alike",
+                                        its.text(), metadata_.signature.text())};
         }
     }
     notify_(std::move(event));
 }
 
-void InferenceHandler::detach(ConnectionId link) {
-    profilers_.erase(link);
-    broker_.drop(link);
+void InferenceHandler::detach(ConnectionId connection) {
+    profilers_.erase(connection);
+    broker_.drop(connection);
 }
 
 void InferenceHandler::stop() {
@@ -199,14 +200,14 @@ void InferenceHandler::stop() {
 }
 
 void InferenceHandler::tend() {
-    const auto& links = broker_.links().all();
-    if (stops_by_ || (is_closing_ && links.empty())) {
+    const auto& connections = broker_.connections().all();
+    if (stops_by_ || (is_closing_ && connections.empty())) {
         broker_.fail_all(ProtocolError("the service is stopping", Status::unavailable));
     }
     broker_.tend();
     if (is_closing_ && broker_.is_empty()) {
         profilers_.clear();
-        while (!links.empty()) broker_.drop(links.begin()->first);
+        while (!connections.empty()) broker_.drop(connections.begin()->first);
         if (!std::exchange(has_closed_, true)) notify_(FrontEndClosed{});
     }
     if (stops_by_ && (server_.busy_connections() == 0 || wire::steady_seconds() > *stops_by_)) {

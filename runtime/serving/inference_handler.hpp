@@ -21,7 +21,7 @@ public:
     [[nodiscard]] RequestBroker& broker() { return broker_; }
 
     void attach(const Endpoint& endpoint);
-    void detach(ConnectionId link);
+    void detach(ConnectionId connection);
     void close() { is_closing_ = true; }
 
     /// Stops the loop, once the last answers are written.
@@ -45,7 +45,7 @@ private:
               auto then);
 
     void tend();
-    void on_profile(ConnectionId link, FrontEndEvent event);
+    void on_profile(ConnectionId connection, FrontEndEvent event);
     [[nodiscard]] std::optional<std::size_t> variant_named(std::string_view version) const;
 
     wire::EventLoop* loop_;

@@ -15,37 +15,37 @@ constexpr Seconds longest_grudge = 10;
 }  // namespace
 
 void ReplicaConnections::add(Endpoint endpoint, Profiled profile) {
-    const ConnectionId id = endpoint.link;
+    const ConnectionId id = endpoint.connection;
     std::string route = wire::model_route(endpoint.model_name) + "/infer";
-    links_.emplace(id,
-                   ReplicaConnection{std::move(endpoint), std::move(profile), std::move(route)});
+    connections_.emplace(
+        id, ReplicaConnection{std::move(endpoint), std::move(profile), std::move(route)});
 }
 
 void ReplicaConnections::use(ConnectionId id, std::size_t sharing) {
-    const auto found = links_.find(id);
-    if (found == links_.end()) return;
-    ReplicaConnection& link = found->second;
-    link.sharing = sharing;
-    const SharedLatencyModel& model = link.profile.models[sharing];
-    while (link.lanes.size() < link.lanes_wanted()) {
+    const auto found = connections_.find(id);
+    if (found == connections_.end()) return;
+    ReplicaConnection& connection = found->second;
+    connection.sharing = sharing;
+    const SharedLatencyModel& model = connection.profile.models[sharing];
+    while (connection.lanes.size() < connection.lanes_wanted()) {
         lanes_.emplace(
-            link.lanes.emplace_back(id_at<ReplicaId>(lanes_opened_++)),
-            Lane{&link,
-                 std::make_unique<wire::HttpClient>(*loop_, link.endpoint.address,
+            connection.lanes.emplace_back(id_at<ReplicaId>(lanes_opened_++)),
+            Lane{&connection,
+                 std::make_unique<wire::HttpClient>(*loop_, connection.endpoint.address,
                                                     setting_->timeout / 2, setting_->limits.memory),
                  LatencyLearner(*model)});
     }
-    for (const ReplicaId lane : link.lanes) {
+    for (const ReplicaId lane : connection.lanes) {
         lanes_.at(lane).learner = LatencyLearner(*model);
-        router_of(link).set_replica(lane, model);
+        router_of(connection).set_replica(lane, model);
     }
     recount();
-    close_spare_lanes(link);
+    close_spare_lanes(connection);
 }
 
 void ReplicaConnections::retire(ConnectionId id) {
-    const auto found = links_.find(id);
-    if (found == links_.end()) return;
+    const auto found = connections_.find(id);
+    if (found == connections_.end()) return;
     found->second.is_retiring = true;
     recount();
     close_spare_lanes(found->second);
@@ -53,14 +53,14 @@ void ReplicaConnections::retire(ConnectionId id) {
 
 std::vector<std::vector<Part>> ReplicaConnections::drop(ConnectionId id) {
     std::vector<std::vector<Part>> calls;
-    const auto found = links_.find(id);
-    if (found == links_.end()) return calls;
-    ReplicaConnection& link = found->second;
-    while (!link.lanes.empty()) {
-        calls.push_back(router_of(link).finish(link.lanes.back()));
-        close_lane(link, link.lanes.back());
+    const auto found = connections_.find(id);
+    if (found == connections_.end()) return calls;
+    ReplicaConnection& connection = found->second;
+    while (!connection.lanes.empty()) {
+        calls.push_back(router_of(connection).finish(connection.lanes.back()));
+        close_lane(connection, connection.lanes.back());
     }
-    links_.erase(found);
+    connections_.erase(found);
     recount();
     return calls;
 }
@@ -68,28 +68,28 @@ std::vector<std::vector<Part>> ReplicaConnections::drop(ConnectionId id) {
 ReplicaConnections::Lane& ReplicaConnections::start_call(ReplicaId id) {
     Lane& lane = lanes_.at(id);
     lane.busy_since = wire::steady_seconds();
-    ++lane.link->busy_lanes;
+    ++lane.connection->busy_lanes;
     return lane;
 }
 
 std::vector<Part> ReplicaConnections::end_call(ReplicaId id, bool succeeded) {
     Lane& lane = lanes_.at(id);
-    ReplicaConnection& link = *lane.link;
-    std::vector<Part> call = router_of(link).finish(id);
+    ReplicaConnection& connection = *lane.connection;
+    std::vector<Part> call = router_of(connection).finish(id);
     const Seconds started = std::exchange(lane.busy_since, std::nullopt).value_or(0);
-    link.crowding += link.busy_lanes-- == link.lanes.size() ? 1 : -1;
+    connection.crowding += connection.busy_lanes-- == connection.lanes.size() ? 1 : -1;
     if (succeeded) {
         std::size_t items = 0;
         for (const Part& part : call) items += part.items;
         learn(id, lane, items, wire::steady_seconds() - started);
     }
-    close_spare_lanes(link);
+    close_spare_lanes(connection);
     return call;
 }
 
 bool ReplicaConnections::proves_broken(ConnectionId id, bool has_failed) {
     constexpr std::size_t most_failures_in_a_row = 8;
-    std::size_t& failures = links_.at(id).failures_in_a_row;
+    std::size_t& failures = connections_.at(id).failures_in_a_row;
     failures = has_failed ? failures + 1 : 0;
     return failures >= most_failures_in_a_row;
 }
@@ -99,14 +99,14 @@ void ReplicaConnections::learn(ReplicaId id, Lane& lane, std::size_t items, Seco
     lane.learner.add(items, time);
     if (now < lane.corrected_at + correction_period) return;
     lane.corrected_at = now;
-    ReplicaConnection& link = *lane.link;
+    ReplicaConnection& connection = *lane.connection;
     const auto model = std::make_shared<LatencyModel>(lane.learner.model());
-    router_of(link).set_replica(id, model);
-    if (now < link.told_at + telling_period) return;
-    link.told_at = now;
+    router_of(connection).set_replica(id, model);
+    if (now < connection.told_at + telling_period) return;
+    connection.told_at = now;
     // A plan needs the times of a replica whose neighbours are busy.
-    if (std::exchange(link.crowding, 0) > 0) {
-        notify_(Corrected{link.endpoint.link, link.sharing.value_or(0), model});
+    if (std::exchange(connection.crowding, 0) > 0) {
+        notify_(Corrected{connection.endpoint.connection, connection.sharing.value_or(0), model});
     }
 }
 
@@ -115,37 +115,41 @@ void ReplicaConnections::tidy() {
     for (auto& [id, lane] : lanes_) {
         if (lane.busy_since || now < lane.corrected_at + longest_grudge) continue;
         lane.corrected_at = now;
-        const ReplicaConnection& link = *lane.link;
-        const SharedLatencyModel& profiled = link.profile.models[link.sharing.value_or(0)];
+        const ReplicaConnection& connection = *lane.connection;
+        const SharedLatencyModel& profiled =
+            connection.profile.models[connection.sharing.value_or(0)];
         lane.learner = LatencyLearner(*profiled);
-        router_of(link).set_replica(id, profiled);
+        router_of(connection).set_replica(id, profiled);
     }
-    for (auto next = links_.begin(); next != links_.end();) close_spare_lanes((next++)->second);
+    for (auto next = connections_.begin(); next != connections_.end();)
+        close_spare_lanes((next++)->second);
 }
 
-void ReplicaConnections::close_lane(ReplicaConnection& link, ReplicaId id) {
-    router_of(link).remove_replica(id);
+void ReplicaConnections::close_lane(ReplicaConnection& connection, ReplicaId id) {
+    router_of(connection).remove_replica(id);
     lanes_.erase(id);
-    std::erase(link.lanes, id);
+    std::erase(connection.lanes, id);
 }
 
-void ReplicaConnections::close_spare_lanes(ReplicaConnection& link) {
-    if (staying_[link.endpoint.variant] == 0 && !link.lanes.empty() &&
-        !router_of(link).queue().waiting.empty()) {
+void ReplicaConnections::close_spare_lanes(ReplicaConnection& connection) {
+    if (staying_[connection.endpoint.variant] == 0 && !connection.lanes.empty() &&
+        !router_of(connection).queue().waiting.empty()) {
         return;
     }
-    for (std::size_t i = link.lanes.size(); i-- > 0 && link.lanes.size() > link.lanes_wanted();) {
-        if (!lanes_.at(link.lanes[i]).busy_since) close_lane(link, link.lanes[i]);
+    for (std::size_t i = connection.lanes.size();
+         i-- > 0 && connection.lanes.size() > connection.lanes_wanted();) {
+        if (!lanes_.at(connection.lanes[i]).busy_since) close_lane(connection, connection.lanes[i]);
     }
-    if (!link.is_retiring || !link.lanes.empty()) return;
-    const ConnectionId id = link.endpoint.link;
-    links_.erase(id);
+    if (!connection.is_retiring || !connection.lanes.empty()) return;
+    const ConnectionId id = connection.endpoint.connection;
+    connections_.erase(id);
     notify_(ConnectionRetired{id});
 }
 
 void ReplicaConnections::recount() {
     std::ranges::fill(staying_, 0);
-    for (const auto& [id, link] : links_) staying_[link.endpoint.variant] += link.lanes_wanted();
+    for (const auto& [id, connection] : connections_)
+        staying_[connection.endpoint.variant] += connection.lanes_wanted();
 }
 
 }  // namespace berth::runtime

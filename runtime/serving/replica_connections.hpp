@@ -32,7 +32,7 @@ public:
     };
 
     struct Lane {
-        ReplicaConnection* link = nullptr;
+        ReplicaConnection* connection = nullptr;
         std::unique_ptr<wire::HttpClient> client;
         LatencyLearner learner;
         std::optional<Seconds> busy_since;
@@ -70,27 +70,29 @@ public:
     /// A few times a second.
     void tidy();
 
-    [[nodiscard]] const std::map<ConnectionId, ReplicaConnection>& all() const { return links_; }
+    [[nodiscard]] const std::map<ConnectionId, ReplicaConnection>& all() const {
+        return connections_;
+    }
 
     /// Of the variant's lanes, those that are not about to close.
     [[nodiscard]] std::size_t staying(std::size_t variant) const { return staying_[variant]; }
 
 private:
-    [[nodiscard]] Router& router_of(const ReplicaConnection& link) {
-        return (*routers_)[link.endpoint.variant];
+    [[nodiscard]] Router& router_of(const ReplicaConnection& connection) {
+        return (*routers_)[connection.endpoint.variant];
     }
     void learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time);
-    void close_lane(ReplicaConnection& link, ReplicaId id);
+    void close_lane(ReplicaConnection& connection, ReplicaId id);
 
     /// It may be gone afterwards.
-    void close_spare_lanes(ReplicaConnection& link);
+    void close_spare_lanes(ReplicaConnection& connection);
     void recount();
 
     wire::EventLoop* loop_;
     const ServiceSetting* setting_;
     std::vector<Router>* routers_;
     NotifyEvent notify_;
-    std::map<ConnectionId, ReplicaConnection> links_;
+    std::map<ConnectionId, ReplicaConnection> connections_;
     std::map<ReplicaId, Lane> lanes_;
     std::vector<std::size_t> staying_;
     std::size_t lanes_opened_ = 0;

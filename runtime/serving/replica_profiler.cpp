@@ -36,7 +36,7 @@ ReplicaProfiler::ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& se
       endpoint_(std::move(endpoint)),
       notify_(std::move(notify)),
       route_(wire::model_route(endpoint_.model_name)),
-      result_{endpoint_.link} {
+      result_{endpoint_.connection} {
     while (clients_.size() < endpoint_.sharings.back()) {
         clients_.emplace_back(loop, endpoint_.address, setting.start_timeout,
                               setting.limits.memory);

@@ -29,7 +29,7 @@ private:
     void end_row();
     void try_without_token();
     void end(FrontEndEvent event);
-    void give_up(std::string cause) { end(ConnectionLost{endpoint_.link, std::move(cause)}); }
+    void give_up(std::string cause) { end(ConnectionLost{endpoint_.connection, std::move(cause)}); }
 
     [[nodiscard]] const LatencyModel* known() const;
 

@@ -31,7 +31,7 @@ RequestBroker::RequestBroker(wire::EventLoop& loop, const ServiceSetting& settin
     : setting_(&setting),
       outlets_(std::move(outlets)),
       routers_(setting.variants.size(), Router(setting.rules)),
-      links_(loop, setting, routers_, outlets_.notify),
+      connections_(loop, setting, routers_, outlets_.notify),
       dues_(routers_.size()) {}
 
 void RequestBroker::follow(Routing routing) {
@@ -40,9 +40,9 @@ void RequestBroker::follow(Routing routing) {
 
 bool RequestBroker::is_ready(std::optional<std::size_t> variant) const {
     if (!routing_.is_open) return false;
-    if (variant) return links_.staying(*variant) > 0;
+    if (variant) return connections_.staying(*variant) > 0;
     for (std::size_t i = 0; i < routers_.size(); ++i) {
-        if (links_.staying(i) > 0) return true;
+        if (connections_.staying(i) > 0) return true;
     }
     return routing_.is_switching;
 }
@@ -71,7 +71,7 @@ void RequestBroker::accept(PendingRequest pending) {
 std::size_t RequestBroker::next_variant() {
     const auto weight_of = [&](std::size_t i) {
         constexpr double stand_in = 1e-9;
-        return links_.staying(i) > 0 ? routing_.shares[i] + stand_in : 0;
+        return connections_.staying(i) > 0 ? routing_.shares[i] + stand_in : 0;
     };
     double total = 0;
     for (std::size_t i = 0; i < dues_.size(); ++i) total += weight_of(i);
@@ -100,7 +100,7 @@ std::optional<std::size_t> RequestBroker::place(const PendingRequest& pending, c
         return !is_backed_up(variant, now) && routers_[variant].offer(part, now);
     };
     if (const auto pinned = pending.pinned_variant) {
-        if (links_.staying(*pinned) == 0 && routing_.shares[*pinned] == 0) {
+        if (connections_.staying(*pinned) == 0 && routing_.shares[*pinned] == 0) {
             refuse("that variant has no replica now; to keep one, give it replicas = { min = 1 }");
         }
         return takes_it(*pinned) ? pinned : std::nullopt;
@@ -114,7 +114,7 @@ std::optional<std::size_t> RequestBroker::place(const PendingRequest& pending, c
     std::ranges::sort(others, std::greater{}, [&](std::size_t i) { return accuracies[i]; });
     const bool may_lower = routing_.may_lower_accuracy || routing_.is_switching;
     for (const std::size_t other : others) {
-        if (other == first || links_.staying(other) == 0) continue;
+        if (other == first || connections_.staying(other) == 0) continue;
         if ((may_lower || accuracies[other] >= accuracies[first]) && takes_it(other)) return other;
     }
     if (!routing_.is_switching) return std::nullopt;
@@ -135,25 +135,26 @@ std::uint64_t RequestBroker::form_of(const PendingRequest& pending) {
 
 void RequestBroker::start_calls(std::size_t variant) {
     for (const Replica* replica : routers_[variant].dispatch(wire::steady_seconds())) {
-        const ReplicaConnections::Lane& lane = links_.start_call(replica->id);
-        const ReplicaConnections::ReplicaConnection& link = *lane.link;
-        lane.client->post(
-            link.infer_route, write_call(replica->call, requests_, link.profile.takes_binary),
-            std::bind_front(&RequestBroker::on, this, link.endpoint.link, replica->id, variant));
+        const ReplicaConnections::Lane& lane = connections_.start_call(replica->id);
+        const ReplicaConnections::ReplicaConnection& connection = *lane.connection;
+        lane.client->post(connection.infer_route,
+                          write_call(replica->call, requests_, connection.profile.takes_binary),
+                          std::bind_front(&RequestBroker::on, this, connection.endpoint.connection,
+                                          replica->id, variant));
     }
 }
 
-void RequestBroker::on(ConnectionId link, ReplicaId lane, std::size_t variant,
+void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t variant,
                        const wire::HttpResponse& response) {
     const bool is_its_fault =
         response.status == Status::bad_request || response.status == Status::too_large;
     if (response.status == Status::none ||
-        links_.proves_broken(link, response.status != Status::ok && !is_its_fault)) {
-        outlets_.notify(ConnectionLost{link, response.problem()});
-        drop(link);
+        connections_.proves_broken(connection, response.status != Status::ok && !is_its_fault)) {
+        outlets_.notify(ConnectionLost{connection, response.problem()});
+        drop(connection);
         return;
     }
-    const std::vector<Part> call = links_.end_call(lane, response.status == Status::ok);
+    const std::vector<Part> call = connections_.end_call(lane, response.status == Status::ok);
     if (response.status != Status::ok) {
         blame(call, ProtocolError(wire::read_error(response.payload.body),
                                   is_its_fault ? response.status : Status::failed));
@@ -197,12 +198,12 @@ void RequestBroker::retry_alone(Part part, PendingRequest& pending) {
     routers_[pending.variant].take_back(part);
 }
 
-void RequestBroker::drop(ConnectionId link) {
-    for (const std::vector<Part>& call : links_.drop(link)) {
+void RequestBroker::drop(ConnectionId connection) {
+    for (const std::vector<Part>& call : connections_.drop(connection)) {
         for (const Part& part : call) {
             const auto found = requests_.find(part.request);
             if (found == requests_.end()) continue;
-            found->second.links_lost.insert(link);
+            found->second.links_lost.insert(connection);
             if (found->second.links_lost.size() < most_replicas_lost) {
                 retry_alone(part, found->second);
             } else {
@@ -235,7 +236,7 @@ void RequestBroker::rescue_stranded(std::size_t variant) {
 }
 
 void RequestBroker::tend() {
-    links_.tidy();
+    connections_.tidy();
     const Time cut_off = wire::steady_seconds() - setting_->timeout;
     while (!requests_.empty() && requests_.begin()->second.received_at < cut_off) {
         fail(requests_.begin()->first,

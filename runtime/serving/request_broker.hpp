@@ -21,8 +21,8 @@ public:
     /// Throws ProtocolError if it is refused.
     void accept(PendingRequest pending);
 
-    [[nodiscard]] ReplicaConnections& links() { return links_; }
-    void drop(ConnectionId link);
+    [[nodiscard]] ReplicaConnections& connections() { return connections_; }
+    void drop(ConnectionId connection);
     void follow(Routing routing);
 
     /// After any change to the links, and a few times a second.
@@ -42,7 +42,7 @@ private:
     [[nodiscard]] bool is_backed_up(std::size_t variant, Time now) const;
 
     void start_calls(std::size_t variant);
-    void on(ConnectionId link, ReplicaId lane, std::size_t variant,
+    void on(ConnectionId connection, ReplicaId lane, std::size_t variant,
             const wire::HttpResponse& response);
     void deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces);
     void blame(std::span<const Part> call, const wire::ProtocolError& error);
@@ -54,7 +54,7 @@ private:
     const ServiceSetting* setting_;
     Outlets outlets_;
     std::vector<Router> routers_;
-    ReplicaConnections links_;
+    ReplicaConnections connections_;
     Routing routing_;
     std::vector<double> dues_;  ///< Requests that each variant is owed by its share.
 

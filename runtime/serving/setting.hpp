@@ -28,7 +28,7 @@ struct ServiceSetting {
 enum class ConnectionId : std::uint64_t {};
 
 struct Endpoint {
-    ConnectionId link{};
+    ConnectionId connection{};
     std::size_t variant = 0;
     wire::Address address;
     std::string model_name;
@@ -54,7 +54,7 @@ enum class Exposure : std::uint8_t { nobody, this_node, network };
 
 /// It is ready for calls.
 struct Profiled {
-    ConnectionId link{};
+    ConnectionId connection{};
     wire::Metadata metadata;
     bool takes_binary = false;
     std::vector<SharedLatencyModel> models;  ///< For each sharing.
@@ -63,17 +63,17 @@ struct Profiled {
 
 /// The front end has hung up on it, and its calls have gone to others.
 struct ConnectionLost {
-    ConnectionId link{};
+    ConnectionId connection{};
     std::string cause;
 };
 
 /// It was told to retire, and has answered its last call.
 struct ConnectionRetired {
-    ConnectionId link{};
+    ConnectionId connection{};
 };
 
 struct Corrected {
-    ConnectionId link{};
+    ConnectionId connection{};
     std::size_t sharing = 0;
     SharedLatencyModel model;
 };

@@ -1,5 +1,5 @@
 // All that travels between the coordinator and the workers. Messages from one sender arrive in
-// order. A slot runs one rank at a time, so workers speak of slots and know nothing of jobs.
+// order. Workers speak of tasks, and know nothing of jobs.
 //
 //   worker                       coordinator
 //     Hello  ───────────────────►
@@ -7,11 +7,11 @@
 //     PortReserved..., Ready ───►
 //            ◄─────────────────── FindNonce
 //     NonceSought ──────────────►
-//            ◄─────────────────── StartMeters, then StartRank, StopRank, ReadMeters...
-//     Reported, Measured, RankEnded... ───►
+//            ◄─────────────────── StartMeters, then StartTask, StopTask, ReadMeters...
+//     Reported, Measured, TaskEnded... ───►
 //     Beat ─────────────────────►
 //            ◄─────────────────── BeatHeard
-//            ◄─────────────────── Dismiss
+//            ◄─────────────────── ShutDown
 //     Goodbye ──────────────────►
 //            ◄─────────────────── Leave, once the record is finished
 #pragma once
@@ -75,7 +75,10 @@ struct ReadMeters {
     static auto fields(auto& self) { return std::tie(self.board_uuids); }
 };
 
-struct StartRank {
+/// One process that a worker runs: a rank of a job's attempt, or of a probe.
+enum class TaskId : std::uint32_t {};
+
+struct TaskSpec {
     SlotId slot{};
     RankPlan plan;           ///< With no `log_stem`, its files go to a scratch folder.
     bool uses_port = false;  ///< The slot's reserved port is now this attempt's.
@@ -86,11 +89,18 @@ struct StartRank {
     }
 };
 
-struct StopRank {
-    SlotId slot{};
+struct StartTask {
+    TaskId task{};
+    TaskSpec spec;
+
+    static auto fields(auto& self) { return std::tie(self.task, self.spec); }
+};
+
+struct StopTask {
+    TaskId task{};
     Seconds grace = 0;
 
-    static auto fields(auto& self) { return std::tie(self.slot, self.grace); }
+    static auto fields(auto& self) { return std::tie(self.task, self.grace); }
 };
 
 struct EndLeftovers {
@@ -102,10 +112,10 @@ struct EndLeftovers {
 
 struct ShutDown {};
 
-using WorkerCommand = std::variant<Assign, FindNonce, StartMeters, ReadMeters, StartRank, StopRank,
+using WorkerCommand = std::variant<Assign, FindNonce, StartMeters, ReadMeters, StartTask, StopTask,
                                    EndLeftovers, ShutDown>;
 
-/// For the process as a whole, and so not one of its worker's orders.
+/// For the process as a whole, and so not one of its worker's commands.
 struct Leave {
     bool all_are_present = true;  ///< Without which MPI cannot be finalised.
 
@@ -149,11 +159,11 @@ struct PortReserved {
 };
 
 struct Reported {
-    SlotId slot{};
+    TaskId task{};
     Time time = 0;
     std::vector<ReportLine> lines;
 
-    static auto fields(auto& self) { return std::tie(self.slot, self.time, self.lines); }
+    static auto fields(auto& self) { return std::tie(self.task, self.time, self.lines); }
 };
 
 struct Measured {
@@ -177,19 +187,19 @@ struct GpuLost {
 };
 
 /// Follows the last of the rank's reports.
-struct RankEnded {
-    SlotId slot{};
+struct TaskEnded {
+    TaskId task{};
     ProcessExit exit;  ///< Its time is on the run's clock.
 
-    static auto fields(auto& self) { return std::tie(self.slot, self.exit); }
+    static auto fields(auto& self) { return std::tie(self.task, self.exit); }
 };
 
 /// The rank has shown no progress for its plan's `stall_timeout`, or now shows some again.
-struct RankStalled {
-    SlotId slot{};
+struct TaskStalled {
+    TaskId task{};
     bool is_stalled = true;
 
-    static auto fields(auto& self) { return std::tie(self.slot, self.is_stalled); }
+    static auto fields(auto& self) { return std::tie(self.task, self.is_stalled); }
 };
 
 struct Warning {
@@ -225,14 +235,14 @@ struct Beat {
 /// The worker can start no more ranks.
 struct SpawnerLost {};
 
-/// MPI can no longer reach the worker. The coordinator's own station says so in its name.
+/// MPI can no longer reach the worker. The coordinator's own transport says so in its name.
 struct Unreachable {};
 
 struct Goodbye {};
 
-using WorkerEvent =
+using WorkerMessage =
     std::variant<Hello, RunRefused, Ready, NonceSought, PortReserved, Reported, Measured, GpuUsed,
-                 GpuLost, RankStalled, RankEnded, Warning, Signalled, LeftoversEnded, Beat,
+                 GpuLost, TaskStalled, TaskEnded, Warning, Signalled, LeftoversEnded, Beat,
                  SpawnerLost, Unreachable, Goodbye>;
 
 /// The transport answers a Beat by itself.
@@ -242,11 +252,11 @@ struct BeatHeard {
     static auto fields(auto& self) { return std::tie(self.sent); }
 };
 
-using Message = std::variant<WorkerCommand, WorkerEvent, Leave, BeatHeard>;
+using Message = std::variant<WorkerCommand, WorkerMessage, Leave, BeatHeard>;
 
 struct Envelope {
     WorkerId from{};
-    WorkerEvent event;
+    WorkerMessage message;
 };
 
 }  // namespace berth::runtime

@@ -26,6 +26,7 @@ constexpr Seconds longest_wait = 90;
 
 /// Each look is a call to the file server, so both ends look more rarely the longer they wait.
 constexpr double pause_per_quiet_time = 0.5;
+constexpr Seconds shortest_pause_between_listings = 0.02;
 constexpr Seconds longest_pause_between_listings = 1;
 constexpr double senders_pause_per_wait = 0.1;
 constexpr Seconds senders_shortest_pause = 0.02;
@@ -79,43 +80,40 @@ RequestSpool::RequestSpool(const record::RunFolder& folder)
 }
 
 RequestSpool::~RequestSpool() {
-    post_answers();
     run_.remove(requests_name());  // unless an answer is still to be fetched
 }
 
-void RequestSpool::serve(const std::function<Reply(const Request&)>& answer) {
-    post_answers();
-    if (monotonic_seconds() < look_at_) return;
-    const record::HeldFolder requests = run_.inner(requests_name());
-    std::vector<std::string> names = requests.names();
-    std::ranges::sort(names);
-    for (fs::path name : names) {
-        if (name.extension() != ".request") continue;
-        const Descriptor file = requests.open(name);
-        const bool is_the_owners = record::is_own_file(file.number(), 0);
-        const std::optional<Request> request = read_request(file);
-        if (!requests.remove(name)) continue;
-        const Reply reply =
-            request
-                ? answer(*request)
-                : Reply{false, "the run cannot read the request; use the berth that started it"};
-        answers_.push_back(
-            {name.replace_extension(".answer"), Encoder::encode(reply), is_the_owners});
-        last_request_at_ = monotonic_seconds();
-    }
+std::optional<Request> RequestSpool::take() {
     const Seconds now = monotonic_seconds();
-    look_at_ = now + std::min((now - last_request_at_) * pause_per_quiet_time,
-                              longest_pause_between_listings);
+    if (listed_.empty() && now < look_at_) return std::nullopt;
+    const record::HeldFolder requests = run_.inner(requests_name());
+    if (listed_.empty()) {
+        listed_ = requests.names();
+        std::ranges::sort(listed_, std::greater{});
+        look_at_ =
+            now + std::clamp((now - last_request_at_) * pause_per_quiet_time,
+                             shortest_pause_between_listings, longest_pause_between_listings);
+    }
+    while (!listed_.empty()) {
+        taken_ = std::move(listed_.back());
+        listed_.pop_back();
+        if (taken_.extension() != ".request") continue;
+        const Descriptor file = requests.open(taken_);
+        is_taken_from_the_owner_ = record::is_own_file(file.number(), 0);
+        std::optional<Request> request = read_request(file);
+        if (!requests.remove(taken_)) continue;
+        last_request_at_ = now;
+        if (request) return request;
+        answer({false, "the run cannot read the request; use the berth that started it"});
+    }
+    return std::nullopt;
 }
 
-void RequestSpool::post_answers() {
-    if (answers_.empty()) return;
-    const record::HeldFolder requests = run_.inner(requests_name());
-    for (const auto& [name, bytes, is_for_the_owner] : answers_) {
-        // Its sender is told that there was no answer.
-        std::ignore = requests.put(name, bytes, mode_of_message(is_for_the_owner));
-    }
-    answers_.clear();
+void RequestSpool::answer(const Reply& reply) {
+    // If the answer cannot be written, its sender is told that there was none.
+    std::ignore = run_.inner(requests_name())
+                      .put(taken_.replace_extension(".answer"), Encoder::encode(reply),
+                           mode_of_message(is_taken_from_the_owner_));
 }
 
 Reply ask(const record::RunFolder& folder, const Request& request,
@@ -141,7 +139,7 @@ Reply ask(const record::RunFolder& folder, const Request& request,
         requests = run.inner(requests_name());
         return requests && requests.put(sent, bytes, mode_of_message(run.is_own()));
     };
-    // A run that is still probing its slots has no mailbox yet.
+    // A run that is still probing its slots has no spool yet.
     while (!post()) {
         if (errno != ENOENT) {
             throw InputError(fmt::format("{}: cannot be written: {}; ask the run's owner",

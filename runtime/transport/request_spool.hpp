@@ -48,23 +48,18 @@ public:
     RequestSpool& operator=(const RequestSpool&) = delete;
     ~RequestSpool();
 
-    /// The oldest first. The answers go out at the next call, or at the end, by when what was done
-    /// is in the record. The longer nothing has come, the fewer calls look at the folder.
-    void serve(const std::function<Reply(const Request&)>& answer);
+    /// The oldest request, which must be answered before the next is taken. The longer nothing has
+    /// come, the fewer calls look at the folder.
+    [[nodiscard]] std::optional<Request> take();
+    void answer(const Reply& reply);
 
     [[nodiscard]] const record::HeldFolder& run_folder() const { return run_; }
 
 private:
-    struct Answer {
-        std::filesystem::path name;
-        std::string bytes;
-        bool is_for_the_owner = false;
-    };
-
-    void post_answers();
-
     record::HeldFolder run_;
-    std::vector<Answer> answers_;
+    std::vector<std::string> listed_;  ///< The newest first.
+    std::filesystem::path taken_;
+    bool is_taken_from_the_owner_ = false;
     Seconds last_request_at_;
     Seconds look_at_ = 0;
 };

@@ -34,7 +34,7 @@ bool is_any_of(const auto* message) {
 
 /// Measurements and heartbeats come all the time, and are no sign that more will follow soon.
 bool is_routine(const Message& message) {
-    return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<WorkerEvent>(&message)) ||
+    return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<WorkerMessage>(&message)) ||
            is_any_of<ReadMeters>(std::get_if<WorkerCommand>(&message)) ||
            is_any_of<BeatHeard>(&message);
 }
@@ -127,7 +127,7 @@ void Transport::serve(const std::stop_token& stop, MpiTransport& mpi) {
             if (!received) break;
             on(mpi, received->from, Decoder::decode<Message>(received->bytes));
         }
-        for (const WorkerId peer : mpi.take_broken()) on(mpi, peer, WorkerEvent{Unreachable{}});
+        for (const WorkerId peer : mpi.take_broken()) on(mpi, peer, WorkerMessage{Unreachable{}});
         std::array sources{outbox_filled_.to_poll()};
         wait_for(sources, pause(mpi));
         if (sources.front().revents != 0) outbox_filled_.clear();
@@ -157,7 +157,7 @@ void Transport::beat(MpiTransport& mpi) {
     if (self() == coordinator_id) {
         heartbeat_->note({beat->sent});
     } else {
-        mpi.send(coordinator_id, Encoder::encode(Message{WorkerEvent{*beat}}));
+        mpi.send(coordinator_id, Encoder::encode(Message{WorkerMessage{*beat}}));
     }
 }
 
@@ -168,7 +168,7 @@ void Transport::on(MpiTransport& mpi, WorkerId from, Message message) {
         if (heartbeat_) heartbeat_->note(*answer);
         return;
     }
-    const WorkerEvent* event = std::get_if<WorkerEvent>(&message);
+    const WorkerMessage* event = std::get_if<WorkerMessage>(&message);
     if (is_any_of<Unreachable>(event)) lost_.insert(from);
     if (const auto* beat = std::get_if<Beat>(event); beat != nullptr && !lost_.contains(from)) {
         answered_at_[from] = monotonic_seconds();

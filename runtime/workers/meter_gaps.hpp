@@ -3,7 +3,7 @@
 #include <map>
 #include <variant>
 
-#include "runtime/workers/run_log.hpp"
+#include "record/rows/rows.hpp"
 
 namespace berth::runtime {
 
@@ -19,14 +19,17 @@ public:
         }
     }
 
-    /// Brings that worker's meters up to `now`, if they are more than `shortest` behind.
-    void fill(WorkerId lost, Time now, Seconds shortest, RunLog& recorder) {
+    /// The rows that bring that worker's meters up to `now`, if they are more than `shortest`
+    /// behind.
+    [[nodiscard]] std::vector<record::Row> fill(WorkerId lost, Time now, Seconds shortest) {
+        std::vector<record::Row> rows;
         for (auto& [meter, covered_to] : covered_to_[lost]) {
             if (now - covered_to <= shortest) continue;
-            recorder.add(
+            rows.emplace_back(
                 record::EnergyRow{meter, covered_to, now, no_number, ReadingSource::missing});
             covered_to = now;
         }
+        return rows;
     }
 
 private:

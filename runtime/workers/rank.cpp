@@ -18,24 +18,25 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 
 }  // namespace
 
-Rank::Rank(const AssignedSlot& slot, StartRank command, const Environment& environment,
-           Channel supervisor, const Clock& clock, const SendEvent& send)
-    : slot_(slot.id),
+Rank::Rank(const AssignedSlot& slot, StartTask start, const Environment& environment,
+           Channel supervisor, const Clock& clock, const SendMessage& send)
+    : task_(start.task),
+      slot_(slot.id),
       clock_(&clock),
       send_(&send),
-      scratch_(lend_folder(command.plan)),
-      log_stem_(command.plan.log_stem),
+      scratch_(lend_folder(start.spec.plan)),
+      log_stem_(start.spec.plan.log_stem),
       reports_(log_stem_ + record::log_ending::report),
       supervisor_(std::move(supervisor)),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
-    const RankPlan& plan = command.plan;
+    const RankPlan& plan = start.spec.plan;
     Launch launch = plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
                                       : launch_for(plan, plan.cpus, plan.cores, environment);
     launch.stop_signal = plan.stop_signal;
     launch.stops_whole_group = plan.stops_whole_group;
     launch.stall_timeout = plan.stall_timeout;
-    launch.grace = command.grace;
+    launch.grace = start.spec.grace;
     supervisor_.send(SupervisorCommand{std::move(launch)});
 }
 
@@ -63,7 +64,7 @@ void Rank::on(const CpuUsed& used) {
 }
 
 void Rank::on(const Stall& stall) const {
-    (*send_)(RankStalled{slot_, stall.is_stalled});
+    (*send_)(TaskStalled{task_, stall.is_stalled});
 }
 
 void Rank::on(const ProcessExit& exit) {
@@ -81,12 +82,12 @@ bool Rank::pass_on_reports() {
 
     const Time now = clock_->now();
     std::vector<ReportLine> lines = reports_.read(now, exit_.has_value());
-    if (!lines.empty()) (*send_)(Reported{slot_, exit_ ? exit_->time : now, std::move(lines)});
+    if (!lines.empty()) (*send_)(Reported{task_, exit_ ? exit_->time : now, std::move(lines)});
     while (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
 
     due_ = reports_.is_behind() ? now : now + report_period;
     if (!exit_ || reports_.is_behind()) return false;
-    (*send_)(RankEnded{slot_, *exit_});
+    (*send_)(TaskEnded{task_, *exit_});
     return true;
 }
 

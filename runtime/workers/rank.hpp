@@ -13,14 +13,16 @@
 
 namespace berth::runtime {
 
-using SendEvent = std::function<void(WorkerEvent)>;
+using SendMessage = std::function<void(WorkerMessage)>;
 
 /// A worker's end of one running rank: passes on what its supervisor and its report file say.
 /// Destroying it kills the rank, unless that is being stopped and has grace left.
 class Rank {
 public:
-    Rank(const AssignedSlot& slot, StartRank command, const Environment& environment,
-         Channel supervisor, const Clock& clock, const SendEvent& send);
+    Rank(const AssignedSlot& slot, StartTask start, const Environment& environment,
+         Channel supervisor, const Clock& clock, const SendMessage& send);
+
+    [[nodiscard]] SlotId slot() const { return slot_; }
 
     /// Never ready once the supervisor has gone.
     [[nodiscard]] pollfd to_poll() const {
@@ -37,7 +39,7 @@ public:
     /// Call when the supervisor's descriptor is ready.
     void on_supervisor_ready();
 
-    /// Call when `due`. Returns true once all is passed on, RankEnded last.
+    /// Call when `due`. Returns true once all is passed on, TaskEnded last.
     [[nodiscard]] bool pass_on_reports();
     [[nodiscard]] Time due() const { return due_; }
 
@@ -46,9 +48,10 @@ private:
     void on(const Stall& stall) const;
     void on(const ProcessExit& exit);
 
+    TaskId task_;
     SlotId slot_;
     const Clock* clock_;
-    const SendEvent* send_;
+    const SendMessage* send_;
     std::unique_ptr<ScratchFolder> scratch_;
     std::string log_stem_;
     ReportTail reports_;

@@ -25,7 +25,7 @@ RankLoop::RankLoop(Seconds heartbeat_timeout)
       signals_(&spawner_.worker_state()),
       transport_(join_the_others()),
       worker_(environment_, spawner_, clock_,
-              [this](WorkerEvent event) { post(coordinator_id, std::move(event)); }) {}
+              [this](WorkerMessage event) { post(coordinator_id, std::move(event)); }) {}
 
 std::unique_ptr<Transport> RankLoop::join_the_others() {
     // By default Linux adds 50 microseconds to every sleep. Jobs descend from the spawner, and keep
@@ -43,7 +43,8 @@ std::unique_ptr<Transport> RankLoop::join_the_others() {
 
 bool RankLoop::work_until_shut_down() {
     while (!leave_) {
-        // The only news that a worker can get is that a peer is unreachable.
+        // The only message for the coordinator that a worker can get says that a peer is
+        // unreachable.
         for (const Envelope& envelope : turn(never)) {
             if (envelope.from == coordinator_id && !leave_) return false;
         }
@@ -91,7 +92,7 @@ std::vector<Envelope> RankLoop::turn(Time until) {
     while (!arrived_.empty() && inbox.size() < most_events_per_turn) {
         auto [from, message] = std::move(arrived_.front());
         arrived_.pop_front();
-        if (auto* event = std::get_if<WorkerEvent>(&message)) {
+        if (auto* event = std::get_if<WorkerMessage>(&message)) {
             inbox.push_back({from, std::move(*event)});
         } else if (const auto* command = std::get_if<WorkerCommand>(&message)) {
             execute(*command);

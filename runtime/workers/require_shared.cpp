@@ -11,7 +11,7 @@
 
 namespace berth::runtime {
 
-void require_shared(const record::RunFolder& folder, WorkerPool& workers) {
+void require_shared(const record::RunFolder& folder, Workers& workers) {
     const std::filesystem::path root = weakly_canonical(absolute(folder.root));
     std::filesystem::path first_existing = root;
     std::error_code unwritable;

@@ -1,5 +1,6 @@
 #include "runtime/workers/worker.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -10,7 +11,7 @@
 
 namespace berth::runtime {
 
-Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendEvent send)
+Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendMessage send)
     : environment_(inherited),
       spawner_(&spawner),
       clock_(&clock),
@@ -31,7 +32,7 @@ void Worker::execute(const WorkerCommand& command) {
 void Worker::serve(Seconds patience, pollfd commands) {
     std::vector<pollfd> sources;
     Time due = metering_.due();
-    for (const auto& [slot, rank] : ranks_) {
+    for (const auto& [task, rank] : ranks_) {
         sources.push_back(rank.to_poll());
         due = std::min(due, rank.due());
     }
@@ -48,7 +49,7 @@ void Worker::serve(Seconds patience, pollfd commands) {
         Rank& rank = entry->second;
         if (supervisor->revents != 0) rank.on_supervisor_ready();
         const bool is_over = rank.due() <= clock_->now() && rank.pass_on_reports();
-        if (is_over) slots_.at(entry->first).idle_supervisor = rank.release_supervisor();
+        if (is_over) slots_.at(rank.slot()).idle_supervisor = rank.release_supervisor();
         entry = is_over ? ranks_.erase(entry) : std::next(entry);
     }
     if (std::optional<Sample> sample = metering_.serve()) pass_on(std::move(*sample));
@@ -120,22 +121,22 @@ void Worker::on(const ReadMeters& command) {
     metering_.hurry(command.board_uuids);
 }
 
-void Worker::on(const StartRank& command) {
-    OwnedSlot& slot = slots_.at(command.slot);
-    if (command.uses_port) {
+void Worker::on(const StartTask& command) {
+    OwnedSlot& slot = slots_.at(command.spec.slot);
+    if (command.spec.uses_port) {
         slot.port_in_use = std::exchange(slot.next_port, {});
-        send_(PortReserved{command.slot, slot.next_port.number()});
+        send_(PortReserved{command.spec.slot, slot.next_port.number()});
     }
     // An idle supervisor has nothing to say, so one that is ready has been killed.
     std::optional<Channel> supervisor = std::exchange(slot.idle_supervisor, std::nullopt);
     if (!supervisor || supervisor->is_ready()) supervisor = spawner_->new_supervisor();
-    ranks_.try_emplace(command.slot, slot.assigned, command, environment_, std::move(*supervisor),
+    ranks_.try_emplace(command.task, slot.assigned, command, environment_, std::move(*supervisor),
                        *clock_, send_);
 }
 
-void Worker::on(const StopRank& command) {
+void Worker::on(const StopTask& command) {
     // It may have ended while the order was on its way.
-    if (const auto rank = ranks_.find(command.slot); rank != ranks_.end()) {
+    if (const auto rank = ranks_.find(command.task); rank != ranks_.end()) {
         rank->second.stop(command.grace);
     }
 }
@@ -146,7 +147,7 @@ void Worker::on(const EndLeftovers& command) {
 
 void Worker::on(const ShutDown& /*command*/) {
     watches_spawner_ = false;
-    for (const auto& [slot, rank] : ranks_) rank.stop(0);
+    for (const auto& [task, rank] : ranks_) rank.stop(0);
     ranks_.clear();
     for (auto& [id, slot] : slots_) slot.idle_supervisor.reset();
     pass_on(metering_.finish());
@@ -162,7 +163,10 @@ void Worker::read_gpu_activity() {
     if (is_due) activity_due_ = now + period;
     for (auto& [slot, thread] : activity_) {
         const std::optional<Utilisation> use = thread.take().value_or(std::nullopt);
-        if (use && ranks_.contains(slot)) {
+        const auto is_here = [here = slot](const auto& entry) {
+            return entry.second.slot() == here;
+        };
+        if (use && std::ranges::any_of(ranks_, is_here)) {
             send_(GpuUsed{{slot, now, use->busy, use->memory, use->compute.value_or(unknown)}});
         }
         if (is_due) thread.ask();

@@ -16,7 +16,7 @@ namespace berth::runtime {
 class Worker {
 public:
     /// Finds the node's hardware and says Hello.
-    Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendEvent send);
+    Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendMessage send);
 
     void execute(const WorkerCommand& command);
 
@@ -39,8 +39,8 @@ private:
     void on(const FindNonce& command);
     void on(const StartMeters& command);
     void on(const ReadMeters& command);
-    void on(const StartRank& command);
-    void on(const StopRank& command);
+    void on(const StartTask& command);
+    void on(const StopTask& command);
     void on(const EndLeftovers& command);
     void on(const ShutDown& command);
 
@@ -53,11 +53,11 @@ private:
     Environment environment_;
     const Spawner* spawner_;
     Clock* clock_;
-    SendEvent send_;
+    SendMessage send_;
     Hardware hardware_;
     Metering metering_;
     std::map<SlotId, OwnedSlot> slots_;
-    std::map<SlotId, Rank> ranks_;
+    std::map<TaskId, Rank> ranks_;
     std::map<WorkerId, LeftoverSweep> sweeps_;
     Time hello_sent_ = 0;
     std::map<SlotId, DriverThread<std::optional<Utilisation>>> activity_;

@@ -20,9 +20,8 @@ void add_missing(std::vector<T>& list, const std::vector<T>& more) {
 
 }  // namespace
 
-WorkerPool::WorkerPool(RankLoop& loop, Warn warn, RatedWatts rated_watts)
+WorkerPool::WorkerPool(RankLoop& loop, RatedWatts rated_watts)
     : loop_(&loop),
-      warn_(std::move(warn)),
       rated_watts_(std::move(rated_watts)),
       inventories_(loop.worker_count()),
       members_(loop.worker_count()),
@@ -31,18 +30,18 @@ WorkerPool::WorkerPool(RankLoop& loop, Warn warn, RatedWatts rated_watts)
     failure_detector_.allow_silences_of(timeouts_to_start * loop.heartbeat_timeout());
 }
 
-void WorkerPool::send(WorkerId to, const WorkerCommand& command) {
-    if (members_[to].stage != Stage::lost) loop_->send(to, command);
+void WorkerPool::send(WorkerId to, WorkerCommand command) {
+    if (members_[to].stage != Stage::lost) loop_->send(to, std::move(command));
 }
 
 void WorkerPool::await_all(Stage stage) {
     for (const Member& member : members_) {
-        while (member.stage < stage) std::ignore = listen(never);
+        while (member.stage < stage) receive(never);
     }
 }
 
-void WorkerPool::await_registration(std::optional<int> cpu_slots_per_node,
-                                    const std::vector<CpuJobs>& cpu_jobs) {
+Cluster WorkerPool::await_registration(std::optional<int> cpu_slots_per_node,
+                                       const std::vector<CpuJobs>& cpu_jobs) {
     await_all(Stage::greeted);
     if (!losses_.empty()) throw RegistrationError(losses_.begin()->second.reason);
     if (refusal_) throw InputError(*refusal_);
@@ -52,7 +51,6 @@ void WorkerPool::await_registration(std::optional<int> cpu_slots_per_node,
     }
     cluster_ = lay_out_slots(inventories_, cpu_slots_per_node, cpu_jobs);
     ports_ = IdVector<SlotId, int>(cluster_.slots.size());
-    log_stems_ = IdVector<SlotId, std::optional<std::string>>(cluster_.slots.size());
     if (was_asked && cluster_.has_gpus()) {
         warn(
             "--slots-per-node applies only to nodes without GPUs; narrow the others with "
@@ -70,6 +68,7 @@ void WorkerPool::await_registration(std::optional<int> cpu_slots_per_node,
     await_all(Stage::ready);
     if (refusal_) throw InputError(*refusal_);
     failure_detector_.allow_silences_of(loop_->heartbeat_timeout());
+    return cluster_;
 }
 
 IdVector<WorkerId, Assign> WorkerPool::assignments() const {
@@ -114,27 +113,24 @@ std::vector<std::string> WorkerPool::workers_that_miss(const FindNonce& nonce) {
     std::vector<std::string> names;
     for (const WorkerId worker : members_.ids()) {
         const Member& member = members_[worker];
-        while (!member.found_nonce && member.stage != Stage::lost) std::ignore = listen(never);
+        while (!member.found_nonce && member.stage != Stage::lost) receive(never);
         if (!member.found_nonce.value_or(true)) names.push_back(name_of(worker));
     }
     return names;
 }
 
-std::size_t WorkerPool::end_leftovers(const std::vector<std::string>& marks,
-                                      const std::filesystem::path& folder) {
-    if (marks.empty()) return 0;
+std::size_t WorkerPool::end_leftovers(const Trail& trail) {
     for (const Node& node : cluster_.nodes) {
         members_[node.lead].is_sweeping = true;
-        send(node.lead, EndLeftovers{node.lead, Trail::of_legs(marks, folder)});
+        send(node.lead, EndLeftovers{node.lead, trail});
     }
     for (const Member& member : members_) {
-        while (member.is_sweeping && member.stage != Stage::lost) std::ignore = listen(never);
+        while (member.is_sweeping && member.stage != Stage::lost) receive(never);
     }
     return leftovers_ended_;
 }
 
-void WorkerPool::start_meters(RunLog& recorder) {
-    recorder_ = &recorder;
+void WorkerPool::start_meters() {
     std::size_t first = 0;
     for (const WorkerId worker : members_.ids()) {
         send(worker, StartMeters{id_at<MeterId>(first)});
@@ -142,7 +138,7 @@ void WorkerPool::start_meters(RunLog& recorder) {
     }
     // A job that began before a slow GPU's first reading would go without that energy.
     for (const Member& member : members_) {
-        while (!member.has_measured && member.stage != Stage::lost) std::ignore = listen(never);
+        while (!member.has_measured && member.stage != Stage::lost) receive(never);
     }
 }
 
@@ -166,26 +162,32 @@ void WorkerPool::read_meters_of(const Slots& slots) {
     }
 }
 
-void WorkerPool::start_rank(SlotId slot, RankPlan plan, bool uses_port, Seconds grace) {
-    log_stems_[slot] = plan.log_stem;
-    send(cluster_.slots[slot].worker, StartRank{slot, std::move(plan), uses_port, grace});
+void WorkerPool::start(TaskId task, TaskSpec spec) {
+    const WorkerId worker = cluster_.slots[spec.slot].worker;
+    tasks_[task] = {worker, spec.plan.log_stem};
+    send(worker, StartTask{task, std::move(spec)});
 }
 
-void WorkerPool::stop_rank(SlotId slot, Seconds grace) {
-    send(cluster_.slots[slot].worker, StopRank{slot, grace});
+void WorkerPool::stop(TaskId task, Seconds grace) {
+    if (const auto running = tasks_.find(task); running != tasks_.end()) {
+        send(running->second.worker, StopTask{task, grace});
+    }
 }
 
-std::vector<TaskEvent> WorkerPool::listen(Time until) {
-    for (Envelope& envelope : loop_->turn(until)) {
-        if (members_[envelope.from].stage != Stage::lost) on(envelope.from, envelope.event);
+std::vector<WorkerEvent> WorkerPool::poll(Time until) {
+    if (!is_shut_down_) receive(events_.empty() ? until : now());
+    return std::exchange(events_, {});
+}
+
+void WorkerPool::receive(Time until) {
+    for (auto& [from, message] : loop_->turn(until)) {
+        if (members_[from].stage != Stage::lost) on(from, message);
     }
     for (const WorkerId silent : failure_detector_.overdue()) give_up(silent, "fell silent");
-    attend_to_losses();
-    if (recorder_ != nullptr) recorder_->flush();
-    return std::exchange(to_pass_on_, {});
+    end_lost_tasks();
 }
 
-void WorkerPool::on(WorkerId from, WorkerEvent& event) {
+void WorkerPool::on(WorkerId from, WorkerMessage& message) {
     Member& sender = members_[from];
     failure_detector_.note_life(from);
     std::visit(
@@ -203,11 +205,8 @@ void WorkerPool::on(WorkerId from, WorkerEvent& event) {
             [&](PortReserved& reserved) { ports_[reserved.slot] = reserved.port; },
             [&](Measured& measured) {
                 sender.has_measured = true;
-                if (recorder_ == nullptr) return;
-                for (const record::Row& row : measured.rows) {
-                    meter_gaps_.note(from, row, now());
-                    recorder_->add(row);
-                }
+                for (const record::Row& row : measured.rows) meter_gaps_.note(from, row, now());
+                events_.emplace_back(std::move(measured));
             },
             [&](RunRefused& refusal) {
                 const std::string& node = inventories_[from].node;
@@ -215,7 +214,6 @@ void WorkerPool::on(WorkerId from, WorkerEvent& event) {
             },
             [&](NonceSought& sought) { sender.found_nonce = sought.was_found; },
             [](Beat& /*sign of life*/) {},
-            [&](Warning& warning) { warn(warning.text); },
             [&](GpuLost& lost) {
                 take_out({slots_on(inventories_[from].node, lost.board_uuid), "its GPU was lost"});
             },
@@ -228,21 +226,17 @@ void WorkerPool::on(WorkerId from, WorkerEvent& event) {
                 failure_detector_.excuse(from);
             },
             [&](LeftoversEnded& ended) { on(from, ended); },
-            [&](Signalled& signalled) { on(signalled); },
-            [&](RankEnded& ended) {
-                log_stems_[ended.slot].reset();
-                to_pass_on_.emplace_back(std::move(ended));
+            [&](Signalled& signalled) {
+                is_stopping_ = true;
+                events_.emplace_back(signalled);
             },
-            [&](auto& about_a_rank) { to_pass_on_.emplace_back(std::move(about_a_rank)); },
+            [&](TaskEnded& ended) {
+                tasks_.erase(ended.task);
+                events_.emplace_back(std::move(ended));
+            },
+            [&](auto& event) { events_.emplace_back(std::move(event)); },
         },
-        event);
-}
-
-void WorkerPool::on(const Signalled& signalled) {
-    may_be_killed_ |= signalled.kill_may_follow;
-    if (stop_request_ && *stop_request_ <= signalled.longest_grace) return;
-    stop_request_ = signalled.longest_grace;
-    to_pass_on_.emplace_back(signalled);
+        message);
 }
 
 void WorkerPool::on(WorkerId from, const LeftoversEnded& ended) {
@@ -254,26 +248,20 @@ void WorkerPool::on(WorkerId from, const LeftoversEnded& ended) {
         leftovers_ended_ += ended.killed;
         members_[from].is_sweeping = false;
     } else {
-        losses_.at(ended.owner).ranks_gone_at = now();
+        losses_.at(ended.owner).tasks_gone_at = now();
     }
 }
 
 void WorkerPool::take_out(SlotsOut outage) {
-    if (outage.ends_the_run && !stop_request_) stop_request_ = never;
-    to_pass_on_.emplace_back(outages_.emplace_back(std::move(outage)));
-}
-
-void WorkerPool::warn(const std::string& text) {
-    if (warnings_.insert(text).second) warn_(text);
+    is_stopping_ |= outage.ends_the_run;
+    events_.emplace_back(std::move(outage));
 }
 
 void WorkerPool::shut_down() {
     if (std::exchange(is_shut_down_, true)) return;
     for (const WorkerId worker : members_.ids()) send(worker, ShutDown{});
     await_all(Stage::gone);
-    if (recorder_ == nullptr) return;
-    for (const auto& [worker, loss] : losses_) meter_gaps_.fill(worker, now(), 0, *recorder_);
-    recorder_ = nullptr;
+    fill_meter_gaps(0);
 }
 
 }  // namespace berth::runtime

@@ -1,4 +1,4 @@
-// What the crew does about a worker that has died, frozen or been cut off. Its slots are taken out
+// What the pool does about a worker that has died, frozen or been cut off. Its slots are taken out
 // at once, but its ranks are reported as ended only when they cannot be running any more, so that
 // no job runs twice at once.
 #include <fcntl.h>
@@ -30,21 +30,21 @@ void WorkerPool::give_up(WorkerId worker, std::string_view how) {
     member.stage = Stage::lost;
     if (had_finished) return;
 
-    Loss& loss = losses_[worker] = {fmt::format("{} {}", name_of(worker), how), slots_of(worker)};
+    Loss& loss = losses_[worker] = {fmt::format("{} {}", name_of(worker), how)};
     warn(loss.reason);
-    take_out({loss.slots, loss.reason, !loop_->survives_losses()});
+    take_out({slots_of(worker), loss.reason, !loop_->survives_losses()});
     fence_off(worker, loss, lease_ends);
 }
 
 void WorkerPool::fence_off(WorkerId worker, Loss& loss, Time lease_ends) {
     std::vector<std::string> stems;
-    for (const SlotId slot : loss.slots) {
-        if (const auto& stem = log_stems_[slot]; stem && !stem->empty()) stems.push_back(*stem);
+    for (const auto& [id, task] : tasks_) {
+        if (task.worker == worker && !task.log_stem.empty()) stems.push_back(task.log_stem);
     }
     for (const std::string& stem : stems) {
         std::ignore = Descriptor::try_open(stem + given_up_ending, O_WRONLY | O_CREAT);
     }
-    loss.ranks_gone_at = stems.empty() ? now() : std::max(now(), lease_ends) + time_to_end_a_rank;
+    loss.tasks_gone_at = stems.empty() ? now() : std::max(now(), lease_ends) + time_to_end_a_rank;
     if (stems.empty()) return;
 
     // Another worker on its node can end them sooner, even if their supervisors were killed too.
@@ -57,19 +57,23 @@ void WorkerPool::fence_off(WorkerId worker, Loss& loss, Time lease_ends) {
     }
 }
 
-void WorkerPool::attend_to_losses() {
+void WorkerPool::end_lost_tasks() {
+    if (losses_.empty()) return;
+    fill_meter_gaps(longest_gap);
+    std::erase_if(tasks_, [this](const auto& entry) {
+        const auto loss = losses_.find(entry.second.worker);
+        // A run that is stopping starts nothing again, so it need not wait for the lease.
+        if (loss == losses_.end() || (now() < loss->second.tasks_gone_at && !is_stopping_))
+            return false;
+        events_.emplace_back(TaskEnded{entry.first, ProcessExit::lost(now(), loss->second.reason)});
+        return true;
+    });
+}
+
+void WorkerPool::fill_meter_gaps(Seconds shortest) {
     for (const auto& [worker, loss] : losses_) {
-        if (recorder_ != nullptr) meter_gaps_.fill(worker, now(), longest_gap, *recorder_);
-        // A run that is stopping starts nothing again.
-        if (now() < loss.ranks_gone_at && !stop_request_) continue;
-        for (const SlotId slot : loss.slots) {
-            if (!std::exchange(log_stems_[slot], std::nullopt)) continue;
-            to_pass_on_.emplace_back(RankEnded{slot,
-                                               {.time = now(),
-                                                .code = exit_after_signal + SIGKILL,
-                                                .last_errors = loss.reason,
-                                                .was_lost = true}});
-        }
+        Measured missing{meter_gaps_.fill(worker, now(), shortest)};
+        if (!missing.rows.empty()) events_.emplace_back(std::move(missing));
     }
 }
 

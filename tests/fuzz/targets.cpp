@@ -76,7 +76,7 @@ void decode(std::string_view bytes) {
 
 void message(std::string_view bytes) {
     decode<runtime::WorkerCommand>(bytes);
-    decode<runtime::WorkerEvent>(bytes);
+    decode<runtime::WorkerMessage>(bytes);
 }
 
 /// The bytes are an entry with a true checksum, and then whatever follows it.

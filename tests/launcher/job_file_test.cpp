@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "launcher/config/job_fit.hpp"
 #include "runtime/jobs/contract.hpp"
+#include "runtime/jobs/job_table.hpp"
 #include "tests/support/clusters.hpp"
 #include "tests/support/files.hpp"
 
@@ -27,9 +27,15 @@ std::string job_with(std::string_view keys, const std::string& name = "a") {
     return "[[job]]\nname = '" + name + "'\ncommand = 'true'\n" + std::string(keys) + "\n";
 }
 
+runtime::JobTable table_of(const JobFile& file) {
+    runtime::JobTable table;
+    for (const runtime::JobSpec& job : file.jobs) table.add(job);
+    return table;
+}
+
 std::vector<std::string> names_in(const JobFile& file) {
     std::vector<std::string> names;
-    for (const runtime::JobSpec& job : file.list.jobs) names.push_back(job.name);
+    for (const runtime::JobSpec& job : file.jobs) names.push_back(job.name);
     return names;
 }
 
@@ -45,7 +51,7 @@ TEST(JobFile, ASweepIsCrossedInTheFilesOrderWithValuesAsTyped) {
 std::vector<std::string> values_of(const std::string& axis) {
     std::vector<std::string> values;
     const JobFile file = read(job_with("sweep = { i = " + axis + " }"));
-    for (const runtime::JobSpec& job : file.list.jobs) values.push_back(job.values.at(0));
+    for (const runtime::JobSpec& job : file.jobs) values.push_back(job.values.at(0));
     return values;
 }
 
@@ -122,7 +128,7 @@ TEST(JobFile, RowsThatOnlyResembleThoseAreJobs) {
          {"1,1\n2,2\n3,3\n", "None,auto\n0.1,2\n0.2,3\n", "0.1,max\n0.1,sum\n0.1,mean\n",
           "0.1,sgd\n0.2,sgd\n,adam\n", "0.1,\n0.1,--fast\n0.2,\n", "0.1,1\n\"\",2\n0.2,4\n",
           "0.1,l2\n0.2,total variation\n0.4,l1\n", "1k,1\n10,2\n20,4\n", "0.1,s\n0.1,m\n0.1,l\n"}) {
-        EXPECT_EQ(read_rows(std::string("lr,n\n") + rows).list.jobs.size(), 3) << rows;
+        EXPECT_EQ(read_rows(std::string("lr,n\n") + rows).jobs.size(), 3) << rows;
     }
 }
 
@@ -134,13 +140,16 @@ TEST(JobFile, ADeadlineIsInTheOptionsZoneOrElseInThatOfItsOwnFile) {
                               job_with("deadline = 1980-01-01T12:00:00", name));
     };
     const auto hour_of = [](const JobFile& jobs) {
-        return std::fmod(jobs.entries.back().due.value_or(0), seconds_per_day) / seconds_per_hour;
+        return std::fmod(jobs.jobs.back().job_template->needs.due.value_or(0), seconds_per_day) /
+               seconds_per_hour;
     };
     const JobFile first = read_job_file(file("+01:00", "a"));
 
     EXPECT_EQ(hour_of(first), 11);
     EXPECT_EQ(hour_of(read_job_file(file("+01:00", "b"), "+02:00")), 10);
-    EXPECT_EQ(hour_of(parse_job_file(load_job_file(file("+09:00", "c")), first)), 3);
+    const EarlierJobs earlier{.find = [](const std::string& /*name*/) { return nullptr; },
+                              .zone = first.site.time_zone()};
+    EXPECT_EQ(hour_of(parse_added_job_file(load_job_file(file("+09:00", "c")), earlier)), 3);
 }
 
 TEST(JobFile, DotsAndBracketsInTextAndCommentsCountTowardsNoLimit) {
@@ -150,7 +159,7 @@ TEST(JobFile, DotsAndBracketsInTextAndCommentsCountTowardsNoLimit) {
                                           R"("""\""")" + marks + R"(""""")", "1.5 # '" + marks};
     for (const std::string& value : values) {
         const std::string text = job_with("env.A = " + value);
-        EXPECT_EQ(read(text).list.jobs.size(), 1) << value;
+        EXPECT_EQ(read(text).jobs.size(), 1) << value;
         EXPECT_THAT(complaint_of([&] { read(text + marks); }),
                     HasSubstr("limit of 32 parts in a key"));
     }
@@ -162,11 +171,11 @@ TEST(JobFile, AJobsOwnDeviceOrGpusPerRankWinsOverTheOtherAsADefault) {
     const JobFile cpus =
         read("[defaults]\ndevice = 'cpu'\n" + job_with("gpus_per_rank = 1") + job_with("", "b"));
 
-    EXPECT_EQ(gpus.entries[0].request.demand, (Demand{6, Shape::even, {}, 2}));
-    EXPECT_EQ(gpus.entries[1].request.demand.slots, 1);
-    EXPECT_EQ(gpus.entries[1].device, "cpu");
-    EXPECT_EQ(cpus.entries[0].device, std::nullopt);
-    EXPECT_EQ(cpus.entries[1].device, "cpu");
+    EXPECT_EQ(gpus.jobs[0].job_template->needs.request.demand, (Demand{6, Shape::even, {}, 2}));
+    EXPECT_EQ(gpus.jobs[1].job_template->needs.request.demand.slots, 1);
+    EXPECT_EQ(gpus.jobs[1].job_template->needs.device, "cpu");
+    EXPECT_EQ(cpus.jobs[0].job_template->needs.device, std::nullopt);
+    EXPECT_EQ(cpus.jobs[1].job_template->needs.device, "cpu");
 }
 
 TEST(JobFile, HowToStopAJobReachesItsRanksPlans) {
@@ -174,7 +183,7 @@ TEST(JobFile, HowToStopAJobReachesItsRanksPlans) {
         read(job_with("stop_signal = 'usr1'\nstop_group = true\nstall_timeout = '2m'"));
 
     const runtime::RankPlan plan =
-        plan_ranks(cluster_of({1}), file.list, {}, {.slots = slots({0})}).at(0).plan;
+        plan_ranks(cluster_of({1}), table_of(file), {}, {.slots = slots({0})}).at(0).plan;
 
     EXPECT_EQ(plan.stop_signal, SIGUSR1);
     EXPECT_TRUE(plan.stops_whole_group);
@@ -185,9 +194,9 @@ TEST(JobFile, DeepspeedsLauncherIsKeptToOneNode) {
     const JobFile file = read(
         "[[job]]\nname = 'a'\nranks = 4\nlaunch = 'per-node'\ncommand = 'deepspeed t.py -i x'");
     Cluster cluster = cluster_of({2, 2});
-    JobFitter fitter({"mixed"}, cluster);
+    runtime::JobFitter fitter({"mixed"}, cluster, {});
 
-    EXPECT_THAT(complaint_of([&] { std::ignore = fitter.fit(file); }),
+    EXPECT_THAT(complaint_of([&] { std::ignore = fitter.fit(*file.jobs[0].job_template); }),
                 HasSubstr("needs 4 slots on one node"));
 }
 
@@ -195,23 +204,23 @@ TEST(JobFile, AJobsKeysWinOverTheDefaultsAndEnvIsMerged) {
     const JobFile file = read("[defaults]\nranks = 4\nretries = 2\nenv = { A = 1, B = 1 }\n" +
                               job_with("ranks = 2\nenv = { B = 2 }"));
 
-    EXPECT_EQ(file.entries[0].request.demand.slots, 2);
-    EXPECT_EQ(file.entries[0].request.retries, 2);
-    EXPECT_EQ(file.list.jobs[JobId{0}].job_template->env.at("A").text, "1");
-    EXPECT_EQ(file.list.jobs[JobId{0}].job_template->env.at("B").text, "2");
+    EXPECT_EQ(file.jobs[0].job_template->needs.request.demand.slots, 2);
+    EXPECT_EQ(file.jobs[0].job_template->needs.request.retries, 2);
+    EXPECT_EQ(file.jobs[0].job_template->env.at("A").text, "1");
+    EXPECT_EQ(file.jobs[0].job_template->env.at("B").text, "2");
 }
 
 TEST(JobFile, ASweepsNameInAfterMeansAllItsMembers) {
     const JobFile file = read(job_with("after = 'b'") + job_with("sweep = { i = [1, 2, 3] }", "b"));
 
-    EXPECT_EQ(file.entries[0].request.after.at(0).size(), 3);
+    EXPECT_EQ(table_of(file).take_requests({}, 0).at(0).after.at(0).size(), 3);
 }
 
 TEST(JobFile, ADefaultAfterDoesNotMakeAJobWaitForItself) {
     const JobFile file = read("[defaults]\nafter = 'a'\n" + job_with("") + job_with("", "b"));
 
-    EXPECT_TRUE(file.entries[0].request.after.empty());
-    EXPECT_EQ(file.entries[1].request.after.size(), 1);
+    EXPECT_TRUE(file.jobs[0].job_template->after.empty());
+    EXPECT_EQ(file.jobs[1].job_template->after.size(), 1);
 }
 
 TEST(JobFile, ReadsTheSameAsWindowsSavesIt) {

@@ -78,7 +78,7 @@ def test_the_job_file_may_be_edited(berth):
     assert berth.jobs()["s-i=2"]["parameters"] == {"i": "2"}
     assert berth.jobs()["new"]["start"] >= berth.jobs()["s-i=2"]["end"]
     assert berth.jobs()["dropped"]["failure"] == "it is no longer in the job file"
-    assert 'has changed for 1 job that succeeded, such as "wide"' in result.stderr
+    assert 'have changed for 1 job that ended in an earlier leg: "wide"' in result.stderr
 
 
 def test_failed_jobs_run_again_only_when_asked(berth):

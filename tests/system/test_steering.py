@@ -358,39 +358,55 @@ def test_watch_draws_until_ctrl_c_and_a_jobs_text_cannot_work_the_terminal(berth
     assert "\033[31m" in berth("logs", "out", "gate").stdout
 
 
-def test_submitted_jobs_that_have_yet_to_run_are_left_out_only_when_asked(berth):
+def submit_a_sweep_and_stop(berth):
     run = berth.start(gate())
     berth.number_in("gate.started")
-    (berth.folder / "points.csv").write_text("x\n1\n")
-    more = job("more", "true {x}", sweep="points.csv", after=["gate"])
+    (berth.folder / "points.csv").write_text("x\n1\n2\n")
+    more = job("more", "touch ran-{x}", sweep="points.csv", after=["gate"])
     (berth.folder / "more.toml").write_text(more)
     berth("submit", "out", "more.toml")
     run.send_signal(signal.SIGUSR1)
     berth.finish(run, 75)
-    (berth.folder / "points.csv").unlink()
     open_gate(berth)
-    (kept,) = (berth.out / "submitted").iterdir()
 
-    refusal = berth.run(gate(), "--resume", n=None, status=2).stderr
-    kept.write_text("")
+
+@pytest.mark.parametrize("table", [None, "x\n3\n"])
+def test_submitted_jobs_run_as_they_were_expanded_whatever_became_of_their_table(berth, table):
+    submit_a_sweep_and_stop(berth)
+    (berth.folder / "points.csv").unlink()
+    if table:
+        (berth.folder / "points.csv").write_text(table)
+
     berth.run(gate(), "--resume", n=None)
 
+    assert sorted(path.name for path in berth.folder.glob("ran-*")) == ["ran-1", "ran-2"]
+    assert list(states(berth).values()) == ["succeeded"] * 3
+
+
+def test_submitted_jobs_that_have_yet_to_run_are_left_out_only_when_asked(berth):
+    submit_a_sweep_and_stop(berth)
+    (kept,) = (berth.out / "submitted").glob("*.toml")
+
+    refusal = berth.run(job("renamed", "true"), "--resume", n=None, status=2).stderr
+    kept.write_text("")
+    berth.run(job("renamed", "true"), "--resume", n=None)
+
     assert f"{kept}: what was submitted from" in refusal
-    assert "points.csv" in refusal
-    assert states(berth)["gate"] == "succeeded"
+    assert 'refers to "gate"' in refusal
+    assert states(berth)["more-x=1"] == "skipped"
 
 
 def test_a_finished_submission_that_no_longer_fits_does_not_hold_up_a_resume(berth):
     run = berth.start(gate())
     berth.number_in("gate.started")
-    (berth.folder / "points.csv").write_text("x\n1\n")
-    (berth.folder / "more.toml").write_text(job("more", "true {x}", sweep="points.csv"))
+    (berth.folder / "work").mkdir()
+    (berth.folder / "more.toml").write_text(job("more", "true", cwd="work"))
     berth("submit", "out", "more.toml")
     assert "the run has one from" in berth("submit", "out", "more.toml", status=2).stderr
     wait_until(lambda: "succeeded" in states(berth).values())
     run.send_signal(signal.SIGUSR1)
     berth.finish(run, 75)
-    (berth.folder / "points.csv").unlink()
+    (berth.folder / "work").rmdir()
     open_gate(berth)
 
     assert "more.toml no longer fits" in berth.run(gate(), "--resume", n=None).stderr

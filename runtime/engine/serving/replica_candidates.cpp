@@ -1,0 +1,200 @@
+#include "runtime/engine/serving/replica_candidates.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/costs/run_costs.hpp"
+#include "analysis/pricing/slot_power.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "policies/mixing/catalogue.hpp"
+#include "record/rows/slot_row.hpp"
+
+namespace berth::runtime {
+namespace {
+
+std::string kind_name(const Slot& slot) {
+    if (!slot.gpu) return fmt::format("cpu-{}", slot.cores);
+    return lower_case(fmt::format("{}", fmt::join(split(slot.gpu->name, " ,-"), "-")));
+}
+
+std::vector<SlotKind> kinds_in(const Cluster& cluster, const analysis::Pricing& pricing) {
+    std::vector<SlotKind> kinds;
+    for (const SlotId id : cluster.slots.ids()) {
+        const std::string name = kind_name(cluster.slots[id]);
+        auto kind = std::ranges::find(kinds, name, &SlotKind::name);
+        if (kind == kinds.end()) {
+            kind = kinds.insert(
+                kind, {name, Pool(cluster.slots.size()), 0, analysis::power_of(cluster.slots[id]),
+                       analysis::hourly_rent(record::slot_row(cluster, id), pricing.cloud_prices)
+                           .high_usd});
+        }
+        kind->slots[id] = true;
+        ++kind->count;
+    }
+    return kinds;
+}
+
+SharedTemplate replica_on(const SlotKind& kind, JobTemplate job) {
+    job.name = "serve-" + job.name;
+    job.needs.slots = kind.slots;
+    job.after.clear();  // the service waits for those jobs
+    return std::make_shared<const JobTemplate>(std::move(job));
+}
+
+double item_rate(const LatencyModel& model, std::size_t replicas) {
+    return static_cast<double>(replicas) * model.best_within(never).items_per_second;
+}
+
+/// A slot draws its full power with the sharing that gets most out of it, and less in proportion.
+std::vector<Sharing> sharings_of(const std::vector<std::size_t>& counts,
+                                 const std::vector<SharedLatencyModel>& models, double full_watts) {
+    double highest = 0;
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+        highest = std::max(highest, item_rate(*models[i], counts[i]));
+    }
+    std::vector<Sharing> sharings;
+    sharings.reserve(counts.size());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+        sharings.push_back(
+            {counts[i], models[i], full_watts * item_rate(*models[i], counts[i]) / highest});
+    }
+    return sharings;
+}
+
+}  // namespace
+
+ReplicaCandidates::ReplicaCandidates(const ServiceSpec& spec, const ControllerContext& context)
+    : kinds(kinds_in(context.cluster, context.pricing)), accuracies(spec.accuracies), spec_(&spec) {
+    for (std::size_t table = 0; table < spec.tables.size(); ++table) {
+        const JobTemplate& variant = *spec.tables[table].replica;
+        const Demand demand = context.fitter.fit(variant).demand;
+        const std::size_t before = all.size();
+        for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+            if (!context.fitter.could_run_on(kinds[kind].slots, demand)) continue;
+            if (spec.minimizes_rent && std::isnan(kinds[kind].usd_per_hour)) {
+                throw InputError(
+                    fmt::format("the service minimizes cloud_usd, but {} has no price; give "
+                                "--cloud-prices a table that has one",
+                                kinds[kind].name));
+            }
+            all.push_back({table, kind, replica_on(kinds[kind], variant), demand.slots_per_rank});
+        }
+        if (all.size() == before) variant.reject("needs several slots that are alike, on one node");
+    }
+
+    Catalogue on_paper = catalogue(false);
+    for (ReplicaConfig& config : on_paper.configs) {
+        for (const std::size_t replicas : spec.tables[config.deployment].sharings) {
+            config.sharings.push_back({replicas});
+        }
+    }
+    constexpr std::size_t enough = 1000;
+    if (deployment_plans(on_paper, enough).empty()) {
+        spec.tables.back().replica->where.reject(fmt::format(
+            "the variants' replicas do not fit on {}; lower replicas, raise replicas_per_slot, or "
+            "use more slots (--slots-per-node)",
+            counted(context.cluster.slots.size(), "slot")));
+    }
+}
+
+DeploymentPlan ReplicaCandidates::survey(std::vector<std::size_t> room,
+                                         const DeploymentPlan& before) const {
+    DeploymentPlan plan(all.size());
+    std::vector<std::size_t> replicas(spec_->tables.size());
+    const auto add_a_job = [&](std::size_t i) {
+        const std::size_t slots = all[i].slots;
+        if (room[all[i].kind] < slots) return false;
+        room[all[i].kind] -= slots;
+        replicas[all[i].table] += table_of(all[i]).sharings.back();
+        ++plan[i].jobs;
+        return true;
+    };
+    bool is_first = true;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        if (!all[i].needs_a_profile()) continue;
+        if (!add_a_job(i) && is_first) plan[i].jobs = 1;  // it waits for a slot
+        is_first = false;
+    }
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        while (all[i].fault.empty() &&
+               replicas[all[i].table] < table_of(all[i]).deployment.fewest && add_a_job(i)) {
+        }
+    }
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        if (all[i].is_usable() && before[i].jobs > 0 && plan[i].jobs == 0) add_a_job(i);
+    }
+    return plan;
+}
+
+bool ReplicaCandidates::must_be_surveyed(const std::vector<std::size_t>& room) const {
+    return std::ranges::any_of(all, [&](const ReplicaCandidate& candidate) {
+        const auto stands_in = [&](const ReplicaCandidate& other) {
+            return other.table == candidate.table && other.is_usable();
+        };
+        return candidate.needs_a_profile() &&
+               (room[candidate.kind] >= candidate.slots || std::ranges::none_of(all, stands_in));
+    });
+}
+
+DeploymentPlan ReplicaCandidates::with_late_profiles(DeploymentPlan plan,
+                                                     std::vector<std::size_t> room) const {
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        std::size_t& left = room[all[i].kind];
+        left -= std::min(left, plan[i].jobs * all[i].slots);
+    }
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        const std::size_t slots = all[i].slots;
+        if (!all[i].needs_a_profile() || room[all[i].kind] < slots) continue;
+        room[all[i].kind] -= slots;
+        plan[i].jobs = 1;
+    }
+    return plan;
+}
+
+std::optional<std::string> ReplicaCandidates::problem_with_accuracies() const {
+    const std::optional<double> floor = spec_->goal.floor;
+    for (std::size_t i = 0; i < accuracies.size(); ++i) {
+        if (!std::isnan(accuracies[i]) || (!floor && accuracies.size() == 1)) continue;
+        return fmt::format(
+            "the checkpoint of variant \"{}\" was saved in mid-epoch, with no accuracy; give the "
+            "variant one",
+            spec_->setting.variants[i]);
+    }
+    const double best = std::ranges::max(accuracies);
+    if (!floor || *floor <= best) return std::nullopt;
+    return fmt::format("accuracy_floor is {}, but the best variant's accuracy is {:.4g}; lower it",
+                       *floor, best);
+}
+
+Catalogue ReplicaCandidates::catalogue(bool in_rent) const {
+    Catalogue catalogue{.accuracies = accuracies};
+    std::ranges::replace_if(
+        catalogue.accuracies, [](double accuracy) { return std::isnan(accuracy); }, 1);
+    for (const SlotKind& kind : kinds) catalogue.slots.push_back(kind.count);
+    for (const VariantTable& table : spec_->tables) {
+        Deployment& deployment = catalogue.deployments.emplace_back(table.deployment);
+        const bool is_given_up = std::ranges::all_of(all, [&](const ReplicaCandidate& candidate) {
+            return &table_of(candidate) != &table || !candidate.fault.empty();
+        });
+        if (is_given_up) deployment.fewest = 0;
+    }
+    for (const ReplicaCandidate& candidate : all) {
+        const SlotKind& kind = kinds[candidate.kind];
+        const std::size_t slots = candidate.slots;
+        const SlotPower each =
+            in_rent ? SlotPower{kind.usd_per_hour, kind.usd_per_hour} : kind.power;
+        ReplicaConfig& config = catalogue.configs.emplace_back(ReplicaConfig{
+            candidate.table, candidate.kind, slots, static_cast<double>(slots) * each.idle_watts});
+        if (!candidate.is_usable()) continue;
+        config.sharings =
+            sharings_of(table_of(candidate).sharings, candidate.models,
+                        static_cast<double>(slots) * (each.busy_watts - each.idle_watts));
+    }
+    return catalogue;
+}
+
+}  // namespace berth::runtime

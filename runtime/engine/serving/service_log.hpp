@@ -1,0 +1,32 @@
+// What a service writes to the record, and tells the user, as it runs.
+#pragma once
+
+#include "runtime/engine/serving/replanner.hpp"
+#include "runtime/engine/serving/replica_candidates.hpp"
+#include "runtime/serving/traffic_meter.hpp"
+
+namespace berth::runtime {
+
+class ServiceLog {
+public:
+    /// Both must outlive it.
+    ServiceLog(Commands& commands, const ReplicaCandidates& candidates, Time now)
+        : commands_(&commands), candidates_(&candidates), start_(now), window_start_(now) {}
+
+    /// Windows lengthen as the service ages, so that the record stays small.
+    [[nodiscard]] bool is_window_due(Time now) const;
+    void add_window(const TrafficMeter::Counts& counts, Time now);
+
+    /// Unless it is much like the last.
+    void add_plan(const Replanner::Decision& decision, double intensity, Time now);
+
+private:
+    Commands* commands_;
+    const ReplicaCandidates* candidates_;
+    Time start_;
+    Time window_start_;
+    Replanner::Decision last_decision_;
+    bool was_short_ = false;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "policies/mixing/accuracy_goal.hpp"
+#include "runtime/jobs/job_spec.hpp"
+#include "runtime/serving/setting.hpp"
+
+namespace berth::runtime {
+
+/// One [[variant]] table. Tables of one name are the same variant, and share its queue.
+struct VariantTable {
+    SharedTemplate replica;
+    Deployment deployment;
+    std::vector<std::size_t> sharings{1};  ///< The numbers of replicas that a slot may hold.
+    std::string model_name;
+    bool is_built_in = false;
+    bool allows_unauthenticated = false;
+    int retries = 1;  ///< Of a start that fails.
+};
+
+struct ServiceSpec {
+    std::string file;  ///< Where the service was described, for messages.
+    ServiceSetting setting;
+    AccuracyGoal goal;
+    bool minimizes_rent = false;
+    double expected_load = 0;
+    Seconds scale_down_after = 60;
+    Seconds duration = never;
+
+    /// Of each variant; unknown for a lone one, or until a checkpoint's replica tells it.
+    std::vector<double> accuracies;
+    std::vector<VariantTable> tables;
+    std::string replica_token;  ///< By which the replicas know the front end.
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "analysis/costs/live_ledger.hpp"
+#include "analysis/pricing/pricing.hpp"
+#include "policies/tuning/study.hpp"
+#include "runtime/jobs/report_line.hpp"
+
+namespace berth::runtime {
+
+/// Charges a study for its trials as they run, in its own unit.
+class TrialCosts {
+public:
+    /// Throws InputError if costs in that unit could not be known. All must outlive it.
+    TrialCosts(std::string unit, Study& study, const Cluster& cluster,
+               const analysis::Pricing& pricing, Time now);
+
+    /// Whether the unit is a key that the trials report, with the sum so far.
+    [[nodiscard]] bool is_reported() const { return !ledger_ && per_second_.empty(); }
+
+    void add(const record::Row& row);
+    void start(TrialId trial, const Slots& slots, Time now);
+    void on_report(TrialId trial, const ReportLine& line);
+    void end(TrialId trial, Time now);
+
+    /// Brings the study up to `now`, or as near as the meters allow.
+    void settle(Time now, const std::map<JobId, TrialId>& trials);
+
+private:
+    struct Rent {
+        double per_second = 0;
+        Time charged_to = 0;
+    };
+
+    std::string unit_;
+    Study* study_;
+    IdVector<SlotId, double> per_second_;
+    std::optional<analysis::LiveLedger> ledger_;
+    std::map<TrialId, Rent> rents_;
+};
+
+}  // namespace berth::runtime

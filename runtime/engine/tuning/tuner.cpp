@@ -1,0 +1,381 @@
+#include "runtime/engine/tuning/tuner.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "analysis/text/csv.hpp"
+#include "analysis/text/words.hpp"
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "policies/placement/packed.hpp"
+#include "record/folder/folder_access.hpp"
+#include "runtime/engine/resume.hpp"
+#include "runtime/engine/tuning/past_study.hpp"
+#include "runtime/engine/tuning/trial_values.hpp"
+#include "runtime/jobs/job_secrets.hpp"
+
+namespace berth::runtime {
+namespace {
+
+constexpr Seconds settling_period = 0.05;
+
+/// The most of running trials' costs that a kill can lose.
+constexpr Seconds recording_period = 2;
+
+/// None for a job that has not ended.
+std::optional<TrialState> state_after(JobState job, TrialState if_cancelled) {
+    if (job == JobState::succeeded) return TrialState::finished;
+    if (job == JobState::failed) return TrialState::failed;
+    return job == JobState::cancelled ? std::optional(if_cancelled) : std::nullopt;
+}
+
+std::size_t room_for(const Demand& demand, const Cluster& cluster) {
+    FreeSlots free(cluster);
+    std::size_t count = 0;
+    for (; const std::optional<Slots> slots = pack(free, demand); ++count) free.take(*slots);
+    return count;
+}
+
+/// Another try would end the same way.
+bool is_the_configurations_fault(const record::AttemptRow& attempt) {
+    const std::string words = lower_case(attempt.log_tail);
+    return std::ranges::any_of(
+        split("out of memory|memoryerror|bad_alloc|diverged", "|"),
+        [&](std::string_view sign) { return words.find(sign) != std::string::npos; });
+}
+
+}  // namespace
+
+Tuner::Tuner(StudySpec spec, const ControllerContext& context)
+    : spec_(std::move(spec)),
+      jobs_(&context.jobs),
+      folder_(context.folder),
+      searches_(context.searches),
+      study_(spec_.rules, std::move(spec_.inherited)),
+      searcher_(spec_.space, spec_.method, spec_.seed + (context.past.jobs.size() << 32U)),
+      costs_(spec_.row.cost_unit, study_, context.cluster, context.pricing, context.now),
+      capacity_(std::min(room_for(context.fitter.fit(*spec_.trial).demand, context.cluster),
+                         spec_.most_at_once.value_or(SIZE_MAX))) {
+    spec_.row.method = name_of(spec_.method);
+    recall(context);
+    context.notify(
+        {fmt::format("tuning {} to {} {}, {} at a time", counted(spec_.space.size(), "parameter"),
+                     spec_.row.maximizes != 0 ? "maximize" : "minimize", spec_.row.metric,
+                     counted(capacity_, "trial"))});
+    if (context.is_dry_run) plan_first_trials(context.jobs);
+}
+
+void Tuner::recall(const ControllerContext& context) {
+    const record::RunState& past = context.past;
+    const std::string folder = folder_.root.string();
+    require_same_goal(past, folder, spec_.row);
+    if (!past.study) return;
+    const auto refuse = [&](std::string_view problem) {
+        throw InputError(
+            fmt::format("{0}: {1}; use another --out, with --warm-start {0}", folder, problem));
+    };
+    if (past.study->row.name != spec_.row.name ||
+        past.study->row.cost_unit != spec_.row.cost_unit) {
+        refuse("its study has another name or cost");
+    }
+    context.jobs.identify();
+    for (const auto& [job, trial] : past.study->trials) {
+        const record::JobHistory& history = past.jobs[job];
+        const std::optional<Point> point = point_of(trial, spec_.space);
+        if (!point) {
+            // A kill may have come before all the values of a new trial were recorded.
+            if (history.last_attempt)
+                refuse(history.row.name + " lies outside the study's new [space]");
+            continue;
+        }
+        jobs_made_ = index_of(job);
+        context.jobs.add(job_for(*point));
+        // A command that gave no result, as with a typing error in it, may be mended.
+        const bool has_result = !std::isnan(trial.row.value) || !trial.curve.empty();
+        if (has_result && has_changed(history.row, context.jobs)) {
+            refuse(
+                "the study's command or settings have changed, so its trials' results no longer "
+                "hold");
+        }
+        restore(add_trial(*point, job), trial, history.row.state);
+    }
+    jobs_made_ = past.jobs.size();
+    study_.forget_faults();
+}
+
+void Tuner::restore(TrialId id, const record::TrialHistory& trial, JobState job) {
+    const record::TrialRow& row = trial.row;
+    study_.charge(id, row.lost_cost);
+    study_.write_off(id);
+    study_.charge(id, row.cost - row.lost_cost);
+    for (const record::CurveRow& reading : trial.curve) {
+        study_.note(id, {reading.progress, spec_.row.loss_of(reading.value)});
+    }
+    // A running trial's curve may be ahead of its row.
+    if (!std::isnan(row.value) && row.progress >= study_.trials()[id].curve.progress()) {
+        study_.note(id, {row.progress, spec_.row.loss_of(row.value)});
+    }
+    study_.enter(id, row.state);
+    const bool came_to_nothing = row.state == TrialState::failed ||
+                                 row.state == TrialState::silent ||
+                                 row.state == TrialState::cancelled;
+    if (spec_.retries_failed && came_to_nothing) study_.retry(id);
+    if (job == JobState::queued || job == JobState::interrupted || job == JobState::skipped)
+        underway_[id];
+}
+
+void Tuner::plan_first_trials(JobTable& jobs) {
+    while (study_.count(TrialState::running) < capacity_) {
+        Study::Move move = study_.next();
+        if (const auto* question = std::get_if<Question>(&move))
+            move = study_.weigh(searcher_.suggest(*question));
+        const auto* start = std::get_if<Study::Start>(&move);
+        if (start == nullptr) return;
+        add_trial(start->point, jobs.add(job_for(start->point)));
+    }
+}
+
+JobSpec Tuner::job_for(const Point& point) const {
+    return {fmt::format("{}-{}", spec_.trial->name, jobs_made_), spec_.trial,
+            values_at(spec_.space, point), true};
+}
+
+TrialId Tuner::add_trial(const Point& point, JobId job) {
+    ++jobs_made_;
+    job_of_.add(job);
+    return trial_of_[job] = study_.start(point);
+}
+
+Commands Tuner::step(Time now, std::span<const RunEvent> events) {
+    if (!held_folder_) held_folder_.emplace(folder_.root);
+    for (const RunEvent& event : events)
+        std::visit([this](const auto& what) { this->on(what); }, event);
+    if (!is_over_) advance(now);
+    return std::exchange(commands_, {});
+}
+
+void Tuner::advance(Time now) {
+    if (now >= settle_at_) {
+        costs_.settle(now, trial_of_);
+        settle_at_ = now + settling_period;
+        has_changed_ |= study_.make_sure_of_one();
+    }
+    if (now >= record_at_) {
+        for (const auto& [id, underway] : underway_) record_trial(id);
+        record_at_ = now + recording_period;
+    }
+    for (const TrialId id : std::exchange(revivals_, {})) {
+        if (study_.trials()[id].state == TrialState::running) take_up(id);
+    }
+    if (const auto ending = study_.must_end()) end(ending);
+
+    const auto may_start = [&] { return spec_.row.ending.empty() && !is_stopping_; };
+    if (is_ready(search_)) {
+        Suggestion suggestion = search_.get();
+        if (may_start()) act(study_.weigh(std::move(suggestion)));
+    }
+    while (may_start() && !search_.valid() && study_.count(TrialState::running) < capacity_ &&
+           std::exchange(has_changed_, false)) {
+        act(study_.next());
+    }
+    halt_what_should_not_run();
+    if (search_.valid()) commands_.emplace_back(StepAgain{now + search_poll_period});
+}
+
+void Tuner::act(Study::Move move) {
+    if (auto* question = std::get_if<Question>(&move)) {
+        search_ = std::async(
+            searches_, [this, asked = std::move(*question)] { return searcher_.suggest(asked); });
+    } else if (const auto* start = std::get_if<Study::Start>(&move)) {
+        commands_.emplace_back(Submit{{job_for(start->point)}});
+        const TrialId id = add_trial(start->point, id_at<JobId>(jobs_made_));
+        underway_[id];
+        record_trial(id);
+        has_changed_ = true;
+    } else if (const auto* resume = std::get_if<Study::Resume>(&move)) {
+        take_up(resume->trial);
+    } else if (const auto* ending = std::get_if<Ending>(&move);
+               ending != nullptr && underway_.empty()) {
+        // A trial that is being halted may yet finish, and change the ending.
+        end(*ending);
+    }
+}
+
+/// A trial whose job is still being halted is revived when that has ended.
+void Tuner::take_up(TrialId id) {
+    study_.enter(id, TrialState::running);
+    if (underway_.try_emplace(id).second) commands_.emplace_back(Revive{job_of_[id]});
+    record_trial(id);
+    has_changed_ = true;
+}
+
+void Tuner::halt_what_should_not_run() {
+    for (auto& [id, underway] : underway_) {
+        const Trial& trial = study_.trials()[id];
+        if (trial.state == TrialState::running || std::exchange(underway.is_being_halted, true))
+            continue;
+        record_trial(id);
+        if (trial.state == TrialState::failed) {
+            commands_.emplace_back(
+                Cancel{{job_of_[id]},
+                       record::EndReason::failed,
+                       "its loss is not a number, or another try would fail too"});
+        } else {
+            commands_.emplace_back(Cancel{
+                {job_of_[id]},
+                trial.state == TrialState::paused ? record::EndReason::paused
+                                                  : record::EndReason::stopped,
+                fmt::format("by the study, at {} {:g}", spec_.progress_key.value_or("progress"),
+                            trial.curve.progress())});
+        }
+    }
+}
+
+void Tuner::on(const AttemptStarted& event) {
+    const TrialId id = trial_of_.at(event.job.job);
+    if (!spec_.rules.can_pause) study_.start_afresh(id);
+    costs_.start(id, event.slots, event.attempt.start);
+    underway_.at(id) = {.is_being_halted = underway_.at(id).is_being_halted};
+}
+
+void Tuner::on(const RankReported& event) {
+    const TrialId id = trial_of_.at(event.rank.job);
+    const std::int32_t rank = event.rank.rank;
+    Underway& underway = underway_.at(id);
+    for (const ReportLine& line : event.lines) {
+        costs_.on_report(id, line);
+        if (line.metric(spec_.row.metric) && rank <= underway.speaker.value_or(rank))
+            underway.speaker = rank;
+        if (rank == underway.speaker.value_or(0)) on_line(id, line);
+    }
+}
+
+void Tuner::on_line(TrialId id, const ReportLine& line) {
+    Underway& underway = underway_.at(id);
+    const Trial& trial = study_.trials()[id];
+    const std::optional<double> value = line.metric(spec_.row.metric);
+    const std::optional<double> step =
+        line.step ? std::optional(static_cast<double>(*line.step)) : std::nullopt;
+    if (value && !spec_.progress_key && (line.metric("epoch") || step)) {
+        spec_.progress_key = line.metric("epoch") ? "epoch" : "step";
+    }
+    const std::optional<double> progress =
+        spec_.progress_key == "step" ? step : line.metric(spec_.progress_key.value_or(""));
+    if (progress && std::isfinite(*progress) && *progress >= 0) underway.progress = progress;
+    if (!value) return;
+
+    const double reached = underway.progress.value_or(trial.curve.progress() + 1);
+    const TrialState before = trial.state;
+    study_.report(id, {reached, spec_.row.loss_of(*value)});
+    has_changed_ |= trial.state != before;
+    if (std::isfinite(*value) &&
+        reached >= LearningCurve::finest_spacing * underway.recorded_progress) {
+        commands_.emplace_back(
+            record::CurveRow{job_of_[id], underway.recorded_progress = reached, *value});
+    }
+}
+
+void Tuner::on(const AttemptFinished& event) {
+    const TrialId id = trial_of_.at(event.job.job);
+    costs_.end(id, event.attempt.end);
+    const bool is_running = study_.trials()[id].state == TrialState::running;
+    if (event.attempt.state == JobState::failed && is_running &&
+        is_the_configurations_fault(event.attempt)) {
+        study_.enter(id, TrialState::failed);
+        has_changed_ = true;
+    }
+    if (event.job.state != JobState::queued) on_job_ended(event.job, event.is_left_for_next_leg);
+}
+
+void Tuner::on(const JobDropped& event) {
+    on_job_ended(event.job, event.is_left_for_next_leg);
+}
+
+void Tuner::on_job_ended(const record::JobRow& job, bool is_left_for_next_leg) {
+    const TrialId id = trial_of_.at(job.job);
+    const Trial& trial = study_.trials()[id];
+    has_changed_ = true;
+    if (is_left_for_next_leg) {
+        record_trial(id);
+        return;
+    }
+    const bool was_halted = underway_.extract(id).mapped().is_being_halted;
+    if (job.state == JobState::cancelled && was_halted && trial.state == TrialState::running) {
+        revivals_.push_back(id);
+    } else if (trial.state == TrialState::running ||
+               (job.state == JobState::succeeded && trial.state != TrialState::failed)) {
+        const bool lacks_cost =
+            costs_.is_reported() && trial.cost == 0 && job.state == JobState::succeeded;
+        study_.enter(
+            id, lacks_cost
+                    ? TrialState::silent
+                    : state_after(job.state, TrialState::cancelled).value_or(TrialState::stopped));
+    }
+    record_trial(id);
+    if (study_.best() == id) commands_.emplace_back(Notice{"the best so far is " + result_of(id)});
+}
+
+void Tuner::on(const LegEnded& /*event*/) {
+    is_over_ = true;
+    costs_.settle(never, trial_of_);
+    for (const TrialId id : study_.trials().ids()) record_trial(id);
+    const std::vector<double> shares = searcher_.importances(study_.evidence());
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+        commands_.emplace_back(record::ImportanceRow{spec_.space.parameters[i].name, shares[i]});
+    }
+    const std::optional<TrialId> best = study_.best();
+    if (best) write_best_job(*best);
+    const Outcome if_ended = best ? Outcome::succeeded : Outcome::failed;
+    commands_.emplace_back(Conclude{spec_.row.ending.empty() ? Outcome::stopped_early : if_ended});
+}
+
+void Tuner::end(std::optional<Ending> reason) {
+    if (!spec_.row.ending.empty()) return;
+    spec_.row.ending = reason ? name_of(*reason) : "cancelled";
+    commands_.emplace_back(spec_.row);
+    study_.halt_all();
+}
+
+void Tuner::record_trial(TrialId id) {
+    const Trial& trial = study_.trials()[id];
+    record::TrialRow row{job_of_[id],
+                         trial.state,
+                         spec_.row.loss_of(trial.loss().value_or(unknown)),
+                         trial.curve.progress(),
+                         trial.cost,
+                         trial.lost_cost};
+    for (std::size_t i = 0; i < spec_.space.size(); ++i) {
+        if (spec_.space.is_active(trial.point, i)) continue;
+        row.inactive += (row.inactive.empty() ? "" : " ") + spec_.space.parameters[i].name;
+    }
+    commands_.emplace_back(std::move(row));
+}
+
+/// As in "lr-7, with loss=0.12".
+std::string Tuner::result_of(TrialId id) const {
+    const double value = spec_.row.loss_of(study_.trials()[id].loss().value_or(0));
+    return fmt::format("{}, with {}", (*jobs_)[job_of_[id]].spec.name,
+                       analysis::metric(spec_.row.metric, value));
+}
+
+void Tuner::write_best_job(TrialId best) try {
+    if (!held_folder_ || !held_folder_->is_in_place()) return;
+    const JobSpec& job = (*jobs_)[job_of_[best]].spec;
+    const std::string text = fmt::format("# The best trial of its study: {}.\n{}", result_of(best),
+                                         spec_.job_file_for(job));
+    if (job.job_template->env.empty() && !has_secrets(job)) {
+        analysis::write_file(folder_.best_job(), text);
+    } else if (!held_folder_->put(folder_.best_job().filename(), text, record::private_file_mode)) {
+        throw_errno("cannot write " + folder_.best_job().string());
+    }
+    const std::filesystem::path link = folder_.best_folder();
+    if (is_symlink(link)) remove(link);
+    create_directory_symlink(record::RunFolder{}.job_dir(job.folder()), link);
+} catch (const std::exception& error) {
+    commands_.emplace_back(
+        warning(error.what()));  // as on a full disk; the record has the trial too
+}
+
+}  // namespace berth::runtime

@@ -1,0 +1,230 @@
+#include "runtime/jobs/job_fitter.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/text/words.hpp"
+#include "base/suggest.hpp"
+#include "base/text.hpp"
+#include "policies/placement/packed.hpp"
+#include "runtime/jobs/contract.hpp"
+
+namespace berth::runtime {
+namespace {
+
+[[noreturn]] void reject_misfit(const JobTemplate& job, const std::string& device,
+                                const Demand& demand, const Cluster& cluster) {
+    std::vector<std::size_t> on_node;
+    std::size_t in_pool = 0;
+    for (const Slots& slots : FreeSlots(cluster).in(demand.pool)) {
+        in_pool += on_node.emplace_back(slots.size());
+    }
+
+    const bool is_gpu = !names_device(device, "cpu");
+    if (in_pool == 0) {
+        const std::string memory = job.needs.memory_bytes > 0
+                                       ? " with " + analysis::gigabytes(job.needs.memory_bytes)
+                                       : "";
+        job.reject(
+            fmt::format("needs device {}{}, but the slots are {}; {}", in_quotes(device), memory,
+                        analysis::describe_devices(cluster),
+                        is_gpu ? "change its device or memory, or run it elsewhere"
+                               : "a run sets cores aside only if its own job file has such a job"));
+    }
+    const std::size_t together = demand.slots_per_rank;
+    if (const std::size_t largest = std::ranges::max(on_node); together > largest) {
+        job.reject(fmt::format(
+            "needs {} on one node, but the largest has {} that it can use ({}); {}",
+            counted(together, "slot"), largest, analysis::describe_devices(cluster),
+            job.needs_one_node ? "its launcher is kept to one node, so give its script alone"
+                               : "lower its gpus_per_rank or its cpus"));
+    }
+    const std::string needs = counted(demand.slots, "slot") +
+                              (together > 1 ? fmt::format(" ({} for each rank)", together) : "");
+    if (in_pool < demand.slots) {
+        const char* const for_cpus = cluster.has_gpus()
+                                         ? "ask for more cores"
+                                         : "make more slots with mpirun -n or --slots-per-node";
+        job.reject(fmt::format("needs {}, but there are {} that it can use; lower its ranks, or {}",
+                               needs, in_pool, is_gpu ? "ask for more GPUs" : for_cpus));
+    }
+    const bool is_even = demand.shape == Shape::even;
+    job.reject(fmt::format("needs {}{}, but the nodes have {}; change ranks{}", needs,
+                           is_even ? " spread evenly over nodes" : "", fmt::join(on_node, ", "),
+                           is_even ? ", or set shape = \"any\"" : ""));
+}
+
+/// For a gang that the slots could hold, if they were all of one clique.
+[[noreturn]] void reject_split_gang(const JobTemplate& job, const Demand& demand,
+                                    const Cluster& cluster) {
+    std::set<GpuVendor> vendors;
+    for (const SlotId id : cluster.slots.ids()) {
+        const auto& gpu = cluster.slots[id].gpu;
+        if (gpu && cluster.pools[demand.pool][id]) vendors.insert(gpu->vendor);
+    }
+    if (vendors.size() == 1) {
+        job.reject(fmt::format(
+            "needs {} together, but the workers of a node cannot see each other's, so NCCL could "
+            "not join them; ask the batch system for GPUs by node (Slurm: --gpus-per-node, without "
+            "--gpus-per-task or --gpu-bind)",
+            counted(demand.slots, "GPU")));
+    }
+    job.reject(fmt::format(
+        "needs {} of one vendor, since NVIDIA's and AMD's cannot work together, but the slots are "
+        "{}; lower its ranks, or ask for more GPUs of one kind",
+        counted(demand.slots, "GPU"), analysis::describe_devices(cluster)));
+}
+
+/// Whether it runs one of berth's own programs, which know no GPUs but CUDA's.
+bool runs_own_program(const JobTemplate& job) {
+    if (job.workload) return true;
+    const auto* words = std::get_if<std::vector<Template>>(&job.command);
+    return words != nullptr && !words->empty() &&
+           words->front().text == beside_berth(onnx_replica_program);
+}
+
+/// A rank takes as many slots as give it the cores that it asks for.
+void widen_for_cores(const JobTemplate& job, const Cluster& cluster, Demand& demand,
+                     const JobFitter::Warn& warn) {
+    if (!job.cores_per_rank) return;
+    int fewest = *job.cores_per_rank;
+    bool are_gpus = false;
+    for (const SlotId slot : cluster.slots.ids()) {
+        if (!cluster.pools[demand.pool][slot]) continue;
+        fewest = std::min(fewest, cluster.slots[slot].cores);
+        are_gpus = cluster.slots[slot].gpu.has_value();
+    }
+    const auto needed = static_cast<std::size_t>((*job.cores_per_rank - 1) / fewest) + 1;
+    if (needed <= demand.slots_per_rank) return;
+    if (are_gpus) {
+        warn(fmt::format(
+            "job {} has cpus = {}, and a GPU comes with {}, so each rank holds {} GPUs and uses {}",
+            in_quotes(job.name), *job.cores_per_rank,
+            counted(static_cast<std::size_t>(fewest), "core"), needed, demand.slots_per_rank));
+    }
+    demand.slots = demand.slots / demand.slots_per_rank * needed;
+    demand.slots_per_rank = needed;
+}
+
+/// A build without CUDA, or a copy of berth alone, lacks the built-in workloads' program.
+void require_workload(const JobTemplate& job, const Pool& pool, const Cluster& cluster) {
+    const auto slot =
+        id_at<SlotId>(static_cast<std::size_t>(std::ranges::find(pool, true) - pool.begin()));
+    const bool on_gpu = cluster.slots[slot].gpu.has_value();
+    if (exists(workload_program(on_gpu))) return;
+    job.reject(fmt::format("is a built-in workload, but {} is missing; {}",
+                           workload_program(on_gpu).string(),
+                           on_gpu ? "build berth with the CUDA toolkit and NCCL, or hide the "
+                                    "GPUs with CUDA_VISIBLE_DEVICES=-1"
+                                  : "keep it in the same folder as berth"));
+}
+
+}  // namespace
+
+JobFitter::JobFitter(std::vector<std::string> classes, Cluster& cluster, Warn warn,
+                     Hardware hardware)
+    : classes_(std::move(classes)),
+      cluster_(&cluster),
+      warn_(std::move(warn)),
+      hardware_(hardware),
+      default_device_(cluster.has_gpus() ? "gpu" : "cpu") {
+    for (const SlotId id : cluster.slots.ids()) {
+        const Slot& slot = cluster.slots[id];
+        if (slot.gpu && slot.gpu->is_mig_device()) mig_devices_.push_back(id);
+        if (!slot.runs_built_ins()) without_built_ins_.push_back(id);
+    }
+}
+
+ClassId JobFitter::class_of(const JobTemplate& job) const {
+    const auto found = std::ranges::find(classes_, lower_case(job.needs.job_class), lower_case);
+    if (found == classes_.end()) {
+        job.needs.class_where.reject(
+            fmt::format("job {} has class {}, for which there are no scores; {}",
+                        in_quotes(job.name), in_quotes(job.needs.job_class),
+                        suggest(job.needs.job_class, Words(classes_.begin(), classes_.end()))));
+    }
+    return id_at<ClassId>(static_cast<std::size_t>(found - classes_.begin()));
+}
+
+PoolId JobFitter::pool_of(const std::string& device, std::uint64_t memory_bytes) {
+    const auto [known, is_new] = pools_.try_emplace({device, memory_bytes});
+    if (is_new) known->second = id_of(cluster_->pool_of(device, memory_bytes));
+    return known->second;
+}
+
+PoolId JobFitter::id_of(const Pool& pool) {
+    for (const PoolId id : cluster_->pools.ids()) {
+        if (std::ranges::equal(cluster_->pools[id], pool)) return id;
+    }
+    empty_cluster_.reset();
+    return cluster_->pools.add(pool);
+}
+
+const FreeSlots& JobFitter::empty_cluster() {
+    return empty_cluster_ ? *empty_cluster_ : empty_cluster_.emplace(*cluster_);
+}
+
+bool JobFitter::could_start(const Demand& demand) {
+    return pack(empty_cluster(), demand).has_value();
+}
+
+bool JobFitter::could_run_on(const Pool& slots, Demand demand) {
+    return fits_within(slots, demand);
+}
+
+bool JobFitter::fits_within(const Pool& slots, Demand& demand) {
+    Pool both;
+    for (const SlotId slot : slots.ids())
+        both.add(slots[slot] && cluster_->pools[demand.pool][slot]);
+    demand.pool = id_of(both);
+    return could_start(demand);
+}
+
+JobRequest JobFitter::fit(const JobTemplate& job) {
+    const std::string device = job.needs.device.value_or(default_device_);
+    JobRequest request = job.needs.request;
+    request.job_class = class_of(job);
+    request.demand.pool = pool_of(device, job.needs.memory_bytes);
+    Demand& demand = request.demand;
+    const bool is_gang = demand.slots > 1;
+    widen_for_cores(job, *cluster_, demand, warn_);
+    if (job.needs_one_node) demand.slots_per_rank = demand.slots;
+    if (!could_start(demand)) {
+        if (pack(empty_cluster().index(demand.pool), demand)) {
+            reject_split_gang(job, demand, *cluster_);
+        }
+        reject_misfit(job, device, demand, *cluster_);
+    }
+    if (is_gang && !fits_without(mig_devices_, demand)) {
+        job.reject(fmt::format(
+            "needs {} together, but NCCL cannot join MIG devices, and the slots are {}; give it "
+            "one rank with one GPU, or ask for whole GPUs",
+            counted(job.needs.request.demand.slots, "GPU"), analysis::describe_devices(*cluster_)));
+    }
+    if (runs_own_program(job) && !fits_without(without_built_ins_, demand)) {
+        job.reject(fmt::format(
+            "is built in, and berth's built-in workloads and replicas cannot run on AMD GPUs ({}); "
+            "give it device = \"cpu\", or a command of your own",
+            analysis::describe_devices(*cluster_)));
+    }
+    if (job.needs.slots && !fits_within(*job.needs.slots, demand)) {
+        job.reject("does not fit on the slots that it is kept to");
+    }
+    if (job.workload && hardware_ == Hardware::real)
+        require_workload(job, cluster_->pools[demand.pool], *cluster_);
+    return request;
+}
+
+bool JobFitter::fits_without(const Slots& unfit, Demand& demand) {
+    if (unfit.empty()) return true;
+    Pool pool = cluster_->pools[demand.pool];
+    for (const SlotId slot : unfit) pool[slot] = false;
+    demand.pool = id_of(pool);
+    return could_start(demand);
+}
+
+}  // namespace berth::runtime

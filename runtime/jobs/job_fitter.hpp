@@ -1,0 +1,52 @@
+// Checks jobs against the hardware that a run holds, or that a simulation is given.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "policies/placement/free_slots.hpp"
+#include "runtime/jobs/job_spec.hpp"
+
+namespace berth::runtime {
+
+class JobFitter {
+public:
+    using Warn = std::function<void(const std::string&)>;
+
+    /// Simulated jobs need no programs on this machine.
+    enum class Hardware : std::uint8_t { real, simulated };
+
+    /// A class's id is its place in `classes`. The pools that jobs need are added to `cluster`.
+    JobFitter(std::vector<std::string> classes, Cluster& cluster, Warn warn,
+              Hardware hardware = Hardware::real);
+
+    /// The template's request, with its class and pool. Throws InputError if it could never start.
+    [[nodiscard]] JobRequest fit(const JobTemplate& job);
+
+    /// Whether a fitted demand could be met by those of its slots that are also among `slots`.
+    [[nodiscard]] bool could_run_on(const Pool& slots, Demand demand);
+
+private:
+    [[nodiscard]] PoolId id_of(const Pool& pool);
+    [[nodiscard]] const FreeSlots& empty_cluster();
+    [[nodiscard]] bool could_start(const Demand& demand);
+
+    /// These two narrow the demand's pool, and tell whether the job could still start.
+    [[nodiscard]] bool fits_within(const Pool& slots, Demand& demand);
+    [[nodiscard]] bool fits_without(const Slots& unfit, Demand& demand);
+
+    [[nodiscard]] ClassId class_of(const JobTemplate& job) const;
+    [[nodiscard]] PoolId pool_of(const std::string& device, std::uint64_t memory_bytes);
+
+    std::vector<std::string> classes_;
+    Cluster* cluster_;
+    Warn warn_;
+    Hardware hardware_;
+    std::string default_device_;
+    Slots mig_devices_;
+    Slots without_built_ins_;
+    std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
+    std::optional<FreeSlots> empty_cluster_;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,119 @@
+// A job as it is given to the engine: what it runs, and what it needs.
+#pragma once
+
+#include <array>
+#include <csignal>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/input/text_file.hpp"
+#include "policies/cluster/scores.hpp"
+#include "policies/core/ids.hpp"
+#include "policies/core/time.hpp"
+#include "policies/scheduling/job.hpp"
+#include "runtime/jobs/placeholders.hpp"
+
+namespace berth::runtime {
+
+/// The placeholders that every job has, beside {dir:JOB} and its sweep's.
+inline constexpr auto standard_placeholders =
+    std::to_array<std::string_view>({"job_dir", "ranks", "nodes", "ranks_per_node", "node_rank",
+                                     "master_addr", "master_port", "hosts"});
+
+/// Two more for a service's replicas: where they must listen.
+inline constexpr std::string_view replica_host = "host";
+inline constexpr std::string_view replica_port = "port";
+
+/// A string for the shell, or the words of an argument list.
+using CommandTemplate = std::variant<Template, std::vector<Template>>;
+
+/// How many times a job's command is run.
+enum class LaunchMode : std::uint8_t {
+    per_rank,
+    per_node,  ///< It starts its node's ranks itself, as torchrun does.
+    once,      ///< It starts all its ranks itself, as mpirun does.
+};
+constexpr auto names_of(LaunchMode /*tag*/) {
+    return std::to_array<std::string_view>({"per-rank", "per-node", "once"});
+}
+
+/// A program that starts ranks itself.
+enum class Launcher : std::uint8_t { torchrun, accelerate, deepspeed, mpirun, srun };
+
+/// What a job asks of the hardware and of the scheduler, before the hardware is known.
+struct JobNeeds {
+    JobRequest request;  ///< Without its pool, class, kind and dependencies.
+    std::string job_class{mixed_class};
+    Where class_where;
+    std::optional<std::string> device;
+    std::uint64_t memory_bytes = 0;
+    std::optional<Time> due;    ///< The deadline, if it is a date and not a duration.
+    std::optional<Pool> slots;  ///< The only slots that may be used.
+};
+
+/// What the members of a sweep have in common.
+struct JobTemplate {
+    std::string name;
+    Where where;
+    JobNeeds needs;
+    std::vector<std::string> after;       ///< The jobs and sweeps that must succeed first.
+    std::optional<std::string> workload;  ///< A built-in, to which `command` gives the arguments.
+    CommandTemplate command;
+    std::map<std::string, Template> env;
+    Template cwd;
+    std::vector<std::string> parameters;
+    std::filesystem::path base;  ///< Where relative paths start.
+
+    Template setup;
+    CommandTemplate wrapper;
+    std::vector<std::string> keep_env;  ///< Names, or their starts and a "*".
+
+    LaunchMode launch = LaunchMode::per_rank;
+    std::size_t ranks = 1;
+    std::size_t gpus_per_rank = 1;
+    std::optional<int> cores_per_rank;
+    bool nccl_profiler = false;
+    bool is_replica = false;  ///< The attempt's port is the one that the job listens on.
+
+    std::set<Launcher> launchers;  ///< Those that its command or its wrapper names.
+    bool needs_one_node = false;   ///< One of those launchers cannot span nodes.
+
+    /// What runs in place of `command`, whose launchers take the placement only as options.
+    std::optional<CommandTemplate> placed_command;
+
+    int stop_signal = SIGTERM;
+    bool stops_whole_group = false;
+    Seconds stall_timeout = never;
+
+    /// Throws InputError, with the place and the job's name before the problem.
+    [[noreturn]] void reject(std::string_view problem) const;
+};
+
+using SharedTemplate = std::shared_ptr<const JobTemplate>;
+
+struct JobSpec {
+    std::string name;
+    SharedTemplate job_template;
+    std::vector<std::string> values;  ///< One for each of the recipe's parameters.
+    bool is_numbered = false;         ///< Its name ends in a number, and not in its point.
+
+    /// As in "lr=0.1,seed=2"; empty outside a sweep.
+    [[nodiscard]] std::string point() const;
+
+    /// Its part of a path. A sweep's members lie inside the sweep's.
+    [[nodiscard]] std::string folder() const;
+
+    /// For people to read: with the sweep's values in, and the other placeholders left standing.
+    [[nodiscard]] std::string command_text() const;
+
+    [[nodiscard]] std::optional<std::string> value_of(std::string_view parameter) const;
+};
+
+}  // namespace berth::runtime

@@ -1,0 +1,109 @@
+// Every job of a run, over all its legs. The table only grows, and a job's id is its row in the
+// record.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "record/state/run_state.hpp"
+#include "runtime/jobs/history.hpp"
+#include "runtime/jobs/job_fitter.hpp"
+
+namespace berth::runtime {
+
+struct Job {
+    JobSpec spec;  ///< With no template for an earlier leg's job that this leg was not given.
+    KindId kind{};
+    JobState state = JobState::queued;
+    int attempts = 0;  ///< Made in earlier legs.
+    int failures = 0;  ///< The attempts that count against its retries.
+    std::optional<Seconds> estimate;
+    Time deadline = never;
+
+    [[nodiscard]] bool is_given() const { return spec.job_template != nullptr; }
+    [[nodiscard]] bool is_unfinished() const {
+        return state == JobState::queued || state == JobState::running;
+    }
+};
+
+/// The jobs of one template. What the scheduler learns of one of them holds for all.
+struct JobKind {
+    SharedTemplate job_template;
+    std::vector<JobId> members;
+    bool is_open = false;               ///< A controller adds members as the run goes.
+    std::optional<JobRequest> request;  ///< Once the template has been fitted to the slots.
+    std::string fingerprint;            ///< Once the kind has been identified.
+};
+
+class JobTable {
+public:
+    /// Keeps the ids of the record's jobs for them. Each counts as skipped until it is added again.
+    explicit JobTable(const record::RunState& past = {});
+
+    /// The one way to add a job, which is then queued. No job that was given may have its name.
+    /// Before the scheduler has any jobs, one that the record has by that name keeps its id.
+    JobId add(JobSpec spec);
+
+    /// For a template whose members a controller will add, so that it is planned for from the
+    /// start.
+    void open(const SharedTemplate& job_template);
+
+    /// Gives the kinds that are new their fingerprints. Call it once all that they wait for is
+    /// added.
+    void identify();
+
+    /// The same, and checks the kinds that are new against the slots. What is over need not fit
+    /// them any more. Throws InputError.
+    void fit(JobFitter& fitter);
+
+    /// The scheduler's requests for the jobs that it does not have yet, in order. Requires `fit`.
+    [[nodiscard]] std::vector<JobRequest> take_requests(const History& history, Time now);
+
+    void set_state(JobId id, JobState state) { jobs_[id].state = state; }
+    void set_failures(JobId id, int failures) { jobs_[id].failures = failures; }
+    void set_class(KindId kind, ClassId job_class);
+
+    [[nodiscard]] const Job& operator[](JobId id) const { return jobs_[id]; }
+    [[nodiscard]] JobRange ids() const { return jobs_.ids(); }
+    [[nodiscard]] std::size_t size() const { return jobs_.size(); }
+    [[nodiscard]] const IdVector<KindId, JobKind>& kinds() const { return kinds_; }
+    [[nodiscard]] std::vector<std::string> kind_names() const;
+
+    /// What the job's kind asks of the scheduler; as fitted to the slots, if it has been.
+    [[nodiscard]] const JobRequest& request_of(JobId id) const;
+
+    /// The job of that name, or that sweep's members, as sorted ranges.
+    [[nodiscard]] std::vector<JobRange> named(const std::string& name) const;
+
+    /// The template of a job or sweep that this leg was given; null if there is none of that name.
+    [[nodiscard]] const JobTemplate* find(const std::string& name) const;
+
+    /// How many of the jobs the record had when the leg began.
+    [[nodiscard]] std::size_t recorded_jobs() const { return recorded_jobs_; }
+
+    /// Whether a job of any leg has had that name.
+    [[nodiscard]] bool has_had(const std::string& name) const { return by_name_.contains(name); }
+
+    /// The folder of a job or a sweep, which must exist.
+    [[nodiscard]] std::string folder_of(const std::string& name) const;
+
+private:
+    KindId kind_of(const SharedTemplate& job_template);
+    [[nodiscard]] const Job* given(const std::string& name) const;
+    [[nodiscard]] std::uint64_t hash_of_members(const std::string& name);
+
+    IdVector<JobId, Job> jobs_;
+    IdVector<KindId, JobKind> kinds_;
+    std::unordered_map<std::string, JobId> by_name_;
+    std::multimap<std::string, KindId> kinds_by_name_;
+    std::unordered_map<std::string, std::uint64_t> member_hashes_;
+    std::size_t recorded_jobs_;
+    std::size_t identified_kinds_ = 0;
+    std::size_t fitted_kinds_ = 0;
+    std::size_t scheduled_jobs_ = 0;
+};
+
+}  // namespace berth::runtime
