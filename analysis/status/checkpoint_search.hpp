@@ -24,7 +24,7 @@ private:
 
     record::RunFolder folder_;
     std::filesystem::path base_;
-    std::map<std::filesystem::path, std::vector<Time>> times_;  ///< Of writing, by root.
+    std::map<std::filesystem::path, std::vector<Time>> times_;  ///< Files' times, by root.
 };
 
 }  // namespace berth::analysis

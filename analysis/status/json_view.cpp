@@ -1,3 +1,6 @@
+#include <cmath>
+
+#include "analysis/status/job_wait.hpp"
 #include "analysis/status/views.hpp"
 #include "analysis/text/json.hpp"
 #include "policies/core/named.hpp"
@@ -19,10 +22,22 @@ Json slot_as_json(const RunStatus& status, SlotId id) {
             {"fault", text_or_null(slot.fault)}};
 }
 
+Json wait_as_json(const RunStatus& status, const JobWait& wait) {
+    return {{"reason", wait.reason},
+            {"job", wait.other ? Json(status.run.jobs[*wait.other].row.name) : Json()},
+            {"until", wait.until},
+            {"estimated", wait.is_estimated && !std::isnan(wait.until)}};
+}
+
 Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
     const record::AttemptRow attempt = job.last_attempt.value_or(record::AttemptRow{.attempt = -1});
     std::string reason = job.row.note.empty() ? attempt.failure : job.row.note;
-    if (status.waits(job)) reason = status.why_it_waits(job);
+    Json wait_fields;
+    if (waits(job)) {
+        const JobWait wait = wait_of(status, job);
+        reason = wait.text;
+        wait_fields = wait_as_json(status, wait);
+    }
     Json metrics = Json::object();
     for (const auto& [number, value] : job.metrics) {
         metrics[status.run.metric_names[number]] = value;
@@ -30,7 +45,8 @@ Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
     return {{"name", job.row.name},           {"state", name_of(job.row.state)},
             {"reason", text_or_null(reason)}, {"attempts", attempt.attempt + 1},
             {"start", attempt.start},         {"end", attempt.end},
-            {"step", or_null(job.step)},      {"metrics", std::move(metrics)}};
+            {"step", or_null(job.step)},      {"metrics", std::move(metrics)},
+            {"wait", std::move(wait_fields)}};
 }
 
 }  // namespace
@@ -48,7 +64,7 @@ std::string status_as_json(const RunStatus& status, std::string_view title, bool
               {"start", leg.start},
               {"time", status.now},
               {"seconds_to_limit", status.goes_on() ? leg.time_limit - status.now : unknown},
-              {"estimated_seconds_left", status.work_left.seconds},
+              {"estimated_seconds_left", or_null(status.work_left.seconds)},
               {"jobs_of_unknown_length", status.work_left.untimed_jobs},
               {"watts", status.power.watts},
               {"not_held_watts", status.power.not_held_watts},

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "analysis/costs/scopes.hpp"
+#include "analysis/text/words.hpp"
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
@@ -16,10 +17,10 @@ namespace {
 /// A meter's window is closed after 30 s, whether or not it has answered.
 constexpr Seconds oldest_reading = 45;
 
-/// A supervisor tells of its rank's CPU time once a second, and not at all of a rank that sleeps.
+/// A supervisor reports its rank's CPU time once a second, and not at all while the rank sleeps.
 constexpr Seconds oldest_cpu_use = 1.5;
 
-/// Each slot is taken to have gone on at the rate that it last told of.
+/// Each slot is taken to have gone on at the rate that it last reported.
 Seconds cpu_seconds_under(const record::RunState& run, const MeterScope& meter,
                           const Interval& interval) {
     Seconds sum = 0;
@@ -62,6 +63,41 @@ Power power_of(const record::RunState& run) {
     return power;
 }
 
+JobToForecast job_to_forecast(const record::JobHistory& job, Time now) {
+    const record::JobRow& row = job.row;
+    JobToForecast result{
+        .stage = JobToForecast::Stage::waiting,
+        .sweep = row.sweep,
+        .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
+        .slots = static_cast<std::size_t>(row.slots),
+        .pool = row.pool,
+        .after = job.after};
+    if (waits(job)) return result;
+    const bool is_running = row.state == JobState::running;
+    result.stage = is_running ? JobToForecast::Stage::running : JobToForecast::Stage::ended;
+    if (!job.last_attempt) return result;
+    const record::AttemptRow& attempt = *job.last_attempt;
+    // An attempt that started from a checkpoint did only a part of the work.
+    const bool did_it_all =
+        attempt.state == JobState::succeeded && (row.checkpoints == 0 || attempt.attempt == 0);
+    if (is_running || did_it_all) {
+        result.seconds_run = (is_running ? now : attempt.end) - attempt.start;
+    }
+    return result;
+}
+
+TimeLeft time_left_of(const RunStatus& status) {
+    const record::RunState& run = status.run;
+    RunToForecast input{
+        run.jobs.size(), [&](JobId id) { return job_to_forecast(run.jobs[id], status.now); }, {}};
+    for (const auto& [pool, slots] : run.pools) {
+        for (const SlotId slot : slots) {
+            if (run.slots[slot].fault.empty()) input.tenants[pool].push_back(status.tenants[slot]);
+        }
+    }
+    return forecast_time_left(input);
+}
+
 }  // namespace
 
 Phase phase_of(const record::RunState& run, bool is_live) {
@@ -71,7 +107,7 @@ Phase phase_of(const record::RunState& run, bool is_live) {
     if (leg.stop_reason == record::StopReason::killed) return Phase::killed;
     if (leg.state == record::LegState::interrupted) return Phase::interrupted;
     if (!is_live) return Phase::killed;
-    if (!leg.note.empty()) return Phase::stopping;
+    if (leg.stop_reason != record::StopReason::none) return Phase::stopping;
     // The pools are recorded with the jobs, once the slots have been probed.
     return run.pools.empty() ? Phase::starting : Phase::running;
 }
@@ -99,51 +135,27 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
     for (const record::SlotRow& slot : run.slots) {
         if (slot.leg == leg.leg) slots.push_back(slot.slot);
     }
-    for (const auto& [pool, members] : run.pools) {
-        free_slots_[pool] = static_cast<std::size_t>(std::ranges::count_if(
-            members, [&](SlotId slot) { return !tenants[slot] && run.slots[slot].fault.empty(); }));
-    }
     work_left = time_left_of(*this);
 }
 
-bool RunStatus::waits(const record::JobHistory& job) const {
-    const JobState state = job.row.state;
-    return state == JobState::queued || state == JobState::interrupted;
-}
-
-std::string RunStatus::awaited_by(const record::JobHistory& job) const {
-    std::size_t unmet = 0;
-    std::string first;
+RunStatus::Awaited RunStatus::awaited_by(const record::JobHistory& job) const {
+    Awaited awaited;
     for (const JobRange range : job.after) {
         const std::size_t before = unmet_before_[range.first];
-        unmet += unmet_before_[range.last] - before;
-        if (unmet == 0 || !first.empty()) continue;
-        const auto past = std::ranges::upper_bound(unmet_before_, before) - unmet_before_.begin();
-        first = in_quotes(run.jobs[id_at<JobId>(static_cast<std::size_t>(past - 1))].row.name);
+        const std::size_t unmet = unmet_before_[range.last] - before;
+        if (unmet > 0 && awaited.count == 0) {
+            const auto past = std::ranges::upper_bound(unmet_before_, before);
+            awaited.first =
+                id_at<JobId>(static_cast<std::size_t>(past - unmet_before_.begin() - 1));
+        }
+        awaited.count += unmet;
     }
-    return unmet > 1 ? fmt::format("{} and {} more", first, unmet - 1) : first;
+    return awaited;
 }
 
-std::string RunStatus::why_it_waits(const record::JobHistory& job) const {
-    if (phase == Phase::starting) return "the run is starting";
-    if (!job.row.note.empty()) return job.row.note;
-    if (const std::string awaited = awaited_by(job); !awaited.empty()) {
-        return "it comes after " + awaited;
-    }
-    if (phase != Phase::running || job.row.state == JobState::interrupted) {
-        return "it needs the run to be resumed";
-    }
-    const auto pool = free_slots_.find(job.row.pool);
-    const std::size_t free = pool == free_slots_.end() ? 0 : pool->second;
-    const auto needed = static_cast<std::size_t>(job.row.slots);
-    const std::string need = "it needs " + counted(needed, "slot");
-    if (free == 0) return need + ", and none is free";
-    if (free < needed) {
-        return fmt::format("{}, and {} {} free", need, free, free == 1 ? "is" : "are");
-    }
-    return need + (needed == 1
-                       ? "; the free ones are kept for a job ahead, or rest after a failure"
-                       : "; the free ones are kept for a job ahead, or lie in another shape");
+std::string whole_duration(Seconds seconds) {
+    return seconds < 99.5 ? fmt::format("{:.0f} s", std::max(0.0, seconds))
+                          : duration(std::max(100.0, seconds));
 }
 
 std::vector<JobId> jobs_named(const record::RunState& run, const std::string& name) {

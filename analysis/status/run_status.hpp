@@ -1,11 +1,15 @@
-// Where a run stands at one moment, worked out from its digest.
+// Where a run stands at one moment, worked out from its RunState.
 #pragma once
 
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "analysis/status/time_left.hpp"
+#include "policies/batch/time_left.hpp"
 #include "record/state/run_state.hpp"
 
 namespace berth::analysis {
@@ -19,15 +23,16 @@ constexpr auto names_of(Phase /*tag*/) {
 [[nodiscard]] Phase phase_of(const record::RunState& run, bool is_live);
 
 struct Power {
-    double watts = unknown;  ///< Of what the run holds.
+    double watts = unknown;  ///< The power of what the run holds.
     double not_held_watts = unknown;
-    bool is_estimated = false;  ///< Any part of it.
+    bool is_estimated = false;  ///< Some part of the power is estimated.
     std::size_t silent_meters = 0;
 
     [[nodiscard]] std::string_view source() const;
 };
 
-/// It refers to the digest, which must not change while it lives.
+/// Refers to the run's state, which must not change meanwhile. The state of a run that is not live
+/// must have been closed, as RunWatch does.
 class RunStatus {
 public:
     RunStatus(const record::RunState& folded, bool is_live, Time time);
@@ -37,25 +42,33 @@ public:
         return counts_.at(static_cast<std::size_t>(state));
     }
 
-    [[nodiscard]] bool waits(const record::JobHistory& job) const;
-    [[nodiscard]] std::string why_it_waits(const record::JobHistory& job) const;
+    /// The jobs that one comes after, and that have not succeeded.
+    struct Awaited {
+        JobId first{};
+        std::size_t count = 0;
+    };
+    [[nodiscard]] Awaited awaited_by(const record::JobHistory& job) const;
 
     const record::RunState& run;
     Phase phase;
-    record::RunRow leg;  ///< The last.
-    Time now;            ///< Or when the run ended.
-    Slots slots;         ///< Of the last leg.
+    record::RunRow leg;  ///< The last leg.
+    Time now;            ///< The present, or when the run ended.
+    Slots slots;         ///< The last leg's slots.
     IdVector<SlotId, std::optional<JobId>> tenants;
     Power power;
     TimeLeft work_left;
 
 private:
-    [[nodiscard]] std::string awaited_by(const record::JobHistory& job) const;
-
     std::array<std::size_t, names_of(JobState{}).size()> counts_{};
-    std::vector<std::size_t> unmet_before_;  ///< At each job id: those that have not succeeded.
-    std::map<PoolId, std::size_t> free_slots_;
+    std::vector<std::size_t> unmet_before_;  ///< How many jobs before each id have not succeeded.
 };
+
+[[nodiscard]] inline bool waits(const record::JobHistory& job) {
+    return job.row.state == JobState::queued || job.row.state == JobState::interrupted;
+}
+
+/// A duration with no fractions to flicker.
+[[nodiscard]] std::string whole_duration(Seconds seconds);
 
 /// The job of that name, or the members of that sweep. Throws InputError if there are none.
 [[nodiscard]] std::vector<JobId> jobs_named(const record::RunState& run, const std::string& name);

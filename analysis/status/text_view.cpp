@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "analysis/status/job_wait.hpp"
 #include "analysis/status/views.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
@@ -32,12 +33,6 @@ struct Section {
                (shown < rows.size() ? fmt::format("... and {} more\n", rows.size() - shown) : "");
     }
 };
-
-/// With no fractions to flicker.
-std::string whole_duration(Seconds seconds) {
-    return seconds < 99.5 ? fmt::format("{:.0f} s", std::max(0.0, seconds))
-                          : duration(std::max(100.0, seconds));
-}
 
 std::size_t ended_count(const RunStatus& status) {
     return status.run.jobs.size() - status.count(JobState::running) -
@@ -103,7 +98,8 @@ std::string power_line(const Power& power) {
 }
 
 std::string time_lines(const RunStatus& status) {
-    const auto [seconds, untimed] = status.work_left;
+    const Seconds seconds = status.work_left.seconds.value_or(unknown);
+    const std::size_t untimed = status.work_left.untimed_jobs;
     std::string text;
     if (!std::isnan(seconds)) {
         text = fmt::format(
@@ -166,18 +162,18 @@ Section running_jobs(const RunStatus& status) {
     return section;
 }
 
-/// A sweep's members that wait for the same reason share a row.
+/// A sweep's members that wait for the same reason share a row, with the first one's estimate.
 Section waiting_jobs(const RunStatus& status) {
     Section section{{"Waiting", "Because"}};
     std::map<std::pair<std::string_view, std::string>, std::pair<std::size_t, std::size_t>> groups;
     for (const record::JobHistory& job : status.run.jobs) {
-        if (!status.waits(job)) continue;
-        const std::string why = status.why_it_waits(job);
+        if (!waits(job)) continue;
+        const JobWait wait = wait_of(status, job);
         const std::string& entry = job.row.sweep.empty() ? job.row.name : job.row.sweep;
-        auto& [row, members] = groups[{entry, why}];
+        auto& [row, members] = groups[{entry, wait.text}];
         if (++members > 1) continue;
         row = section.rows.size();
-        section.rows.push_back({job.row.name, why});
+        section.rows.push_back({job.row.name, wait.text + estimate_in(wait, status.now)});
     }
     for (const auto& [key, group] : groups) {
         const auto [row, members] = group;
@@ -224,7 +220,7 @@ Section nodes(const RunStatus& status) {
     return section;
 }
 
-/// The more telling first.
+/// The more important sections come first.
 std::vector<Section> sections_of(const RunStatus& status) {
     std::vector<Section> sections;
     for (const auto make : {running_jobs, waiting_jobs, failed_jobs, faulty_slots, nodes}) {
@@ -267,6 +263,13 @@ std::string job_counts(const RunStatus& status) {
 std::string status_as_text(const RunStatus& status, std::string_view title,
                            std::size_t most_table_rows) {
     return summary(status, title) + render(sections_of(status), most_table_rows);
+}
+
+std::string closing_summary(const record::RunState& run, std::string_view folder) {
+    const RunStatus status(run, false, run.last_moment);
+    return fmt::format("{}Jobs   {}\n{}\nFor the time, energy and costs: berth report {}\n",
+                       headline(status, folder), job_counts(status),
+                       failed_jobs(status).render(usual_table_rows), folder);
 }
 
 std::string status_on_screen(const RunStatus& status, std::string_view title, Screen screen) {

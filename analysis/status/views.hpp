@@ -1,4 +1,4 @@
-// A run's standing, for people and for programs. `title` is its folder as the user names it.
+// A run's status, for people and for programs. `title` is its folder as the user names it.
 #pragma once
 
 #include <string>
@@ -17,9 +17,14 @@ inline constexpr std::size_t usual_table_rows = 10;
 [[nodiscard]] std::string status_as_text(const RunStatus& status, std::string_view title,
                                          std::size_t most_table_rows);
 
-/// The same, cut down to fit.
+/// The text, cut down to fit.
 [[nodiscard]] std::string status_on_screen(const RunStatus& status, std::string_view title,
                                            Screen screen);
+
+/// What a leg prints at its end when the report would take too long: why it stopped, what became of
+/// the jobs, and how to get the costs. `run` has the leg's last row, and `folder` is quoted for a
+/// shell. Reads nothing, so its time does not depend on the samples.
+[[nodiscard]] std::string closing_summary(const record::RunState& run, std::string_view folder);
 
 /// As in "3 of 8 ended (2 succeeded, 1 failed), 2 running, 3 queued".
 [[nodiscard]] std::string job_counts(const RunStatus& status);
