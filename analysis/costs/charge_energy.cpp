@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "policies/accounting/gap_filler.hpp"
+#include "analysis/costs/row_ledger.hpp"
 
 namespace berth::analysis {
 namespace {
@@ -20,8 +20,8 @@ IdVector<MeterId, record::MeterRow> meters_by_id(const record::RecordReader& rec
     IdVector<MeterId, record::MeterRow> meters;
     for (const auto& [id, meter] : run.meters) {
         if (index_of(id) >= most_meters) record.reject("a meter's number is too high");
-        while (!meters.has(id)) meters.add({});
-        meters[id] = meter;
+        std::ignore = referred_to(record, run.legs, meter.leg);
+        put_at(meters, id, meter);
     }
     return meters;
 }
@@ -41,12 +41,7 @@ PowerCurve empty_curve(const Interval& span) {
             std::vector<PowerCurve::Bin>(static_cast<std::size_t>(count))};
 }
 
-bool is_sound(const record::EnergyRow& row) {
-    return std::isfinite(row.end - row.start) && row.end >= row.start &&
-           (row.microjoules >= 0 || row.source == ReadingSource::missing);
-}
-
-/// The last moment of each leg at which a job ran or a meter was heard.
+/// The last moment of each leg at which a job ran or a meter was read.
 IdVector<LegId, Time> active_until(const RunSummary& run,
                                    const IdVector<MeterId, record::MeterRow>& meters,
                                    const GapFiller& gaps) {
@@ -64,15 +59,13 @@ IdVector<LegId, Time> active_until(const RunSummary& run,
 /// A meter that hangs, or whose worker is lost, does not even record that its energy is missing.
 std::vector<MeterReading> last_silences(const RunSummary& run,
                                         const IdVector<MeterId, record::MeterRow>& meters,
-                                        const GapFiller& gaps) {
-    const IdVector<LegId, Time> ends = active_until(run, meters, gaps);
+                                        const RowLedger& ledger) {
+    const IdVector<LegId, Time> ends = active_until(run, meters, ledger.gaps());
     std::vector<MeterReading> silences;
     for (const MeterId id : meters.ids()) {
         const LegId leg = meters[id].leg;
-        if (!is_described(meters[id]) || !ends.has(leg)) continue;
-        const Interval silence{std::max(gaps.read_to(id), run.legs[leg].start), ends[leg]};
-        if (silence.length() > longest_meter_silence) {
-            silences.push_back({id, silence, 0, ReadingSource::missing});
+        if (const auto silence = ledger.silence_of(id, {run.legs[leg].start, ends[leg]})) {
+            silences.push_back({id, *silence, 0, ReadingSource::missing});
         }
     }
     return silences;
@@ -92,20 +85,25 @@ void PowerCurve::add(const Interval& interval, const Bin& energy) {
 }
 
 RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& run,
-                        const Tariff& tariff, const PowerLimits& limits) {
-    RunEnergy energy{.meters = meters_by_id(record, run), .power = empty_curve(run.span())};
-    energy.scopes = scopes_of(energy.meters, run.slots, limits);
-    Ledger ledger(energy.scopes, run.slots.size(), holdings_of(run), tariff);
-    GapFiller gaps;
-    gaps.expect(energy.meters.size(), -never);
+                        const RunPricing& pricing, const PowerLimits& limits) {
+    RunEnergy energy{.meters = meters_by_id(record, run),
+                     .legs = IdVector<LegId, Footprint>(run.legs.size()),
+                     .power = empty_curve(run.span())};
+    RowLedger rows(pricing.of(LegId{}).tariff, run.slots.size(), holdings_of(run));
+    rows.describe(energy.meters, run.slots, limits, -never);
+    Ledger& ledger = rows.ledger();
+    energy.scopes = ledger.meters();
     const auto charge = [&](const MeterReading& reading) {
-        const auto filled = gaps.fill(energy.scopes[reading.meter], reading);
+        const LegId leg = energy.meters[reading.meter].leg;
+        const Tariff& tariff = pricing.of(leg).tariff;
+        rows.use_tariff(tariff);
+        const std::optional<MeterReading> filled = rows.fill(reading);
         if (reading.source == ReadingSource::missing) {
-            energy.missing_estimate += tariff.footprint_of(
-                filled ? to_joules(ledger.held_part_of(*filled).energy) : unknown,
-                reading.interval);
+            energy.missing_estimate +=
+                filled ? rows.footprint_of(*filled) : Footprint{}.times(unknown);
         }
         const auto [held, to_jobs] = ledger.charge(reading);
+        if (held != 0) energy.legs[leg] += tariff.footprint_of(to_joules(held), reading.interval);
         energy.power.add(reading.interval, {to_joules(to_jobs), to_joules(held - to_jobs)});
     };
 
@@ -113,9 +111,7 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
     Time cpu_use_known_to = -never;
     const auto add_cpu_use = [&](const record::CpuUseRow& row) {
         std::ignore = referred_to(record, run.slots, row.slot);
-        if (!std::isfinite(row.cpu_seconds + row.end - row.start) || row.cpu_seconds < 0) return;
-        ledger.add_cpu_use(row.slot, {row.start, row.end}, row.cpu_seconds);
-        cpu_use_known_to = row.start - lookahead;
+        if (rows.add_cpu_use(row)) cpu_use_known_to = row.start - lookahead;
     };
     record.for_each<record::EnergyRow>([&](const record::EnergyRow& row) {
         std::ignore = referred_to(record, energy.meters, row.meter);
@@ -128,7 +124,7 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
         }
         charge(reading_of(row));
     });
-    for (const MeterReading& silence : last_silences(run, energy.meters, gaps)) charge(silence);
+    for (const MeterReading& silence : last_silences(run, energy.meters, rows)) charge(silence);
 
     auto account = ledger.accounts().begin();
     for (const JobSummary& job : run.jobs) {

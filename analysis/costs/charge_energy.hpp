@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <vector>
+
+#include "analysis/costs/run_pricing.hpp"
 #include "analysis/costs/run_summary.hpp"
 #include "analysis/costs/scopes.hpp"
 #include "policies/accounting/ledger.hpp"
@@ -27,18 +31,20 @@ struct PowerCurve {
 struct RunEnergy {
     IdVector<MeterId, record::MeterRow> meters;
     IdVector<MeterId, MeterScope> scopes;
-    IdVector<JobId, std::vector<Account>> ranks;  ///< As the jobs' summaries list them.
+    IdVector<JobId, std::vector<Account>> ranks;  ///< In the order of JobSummary::ranks.
     Account unallocated;
     Account other;
     Account not_held;
+    IdVector<LegId, Footprint> legs;  ///< The run's own energy in each leg.
 
     /// What a budget counts for the run's missing energy; not a number if it cannot be estimated.
     Footprint missing_estimate;
     PowerCurve power;
 };
 
-/// Shares the meters' readings among the ranks by what each one held.
+/// Shares the meters' readings among the ranks by what each one held, and prices each reading
+/// by the terms of its leg.
 [[nodiscard]] RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& run,
-                                      const Tariff& tariff, const PowerLimits& limits);
+                                      const RunPricing& pricing, const PowerLimits& limits);
 
 }  // namespace berth::analysis

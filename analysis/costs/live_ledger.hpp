@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 
-#include "analysis/costs/scopes.hpp"
-#include "policies/accounting/gap_filler.hpp"
-#include "policies/accounting/ledger.hpp"
+#include "analysis/costs/row_ledger.hpp"
 
 namespace berth::analysis {
 
@@ -15,13 +19,13 @@ public:
     /// The run's total is known sooner than its jobs' parts, which wait for their CPU times.
     enum class Detail : std::uint8_t { total, jobs };
 
-    /// The job has drawn that much more.
+    /// Called when a job has drawn that much more energy.
     using OnCharge = std::function<void(JobId, double joules, const Footprint&)>;
 
-    /// The tariff must outlive it.
+    /// The tariff must outlive the ledger.
     LiveLedger(const Tariff& tariff, const Cluster& cluster, Detail detail);
 
-    /// Each row of the leg, with the record's ids.
+    /// Takes each row of the leg, but for provisional ones, with the record's ids.
     void add(const record::Row& row);
 
     /// Charges the readings that need not wait any longer; with `never`, all. Returns what they
@@ -29,7 +33,7 @@ public:
     Footprint settle(Time now, const OnCharge& on_charge = {});
 
     /// The time for which missing energy has been estimated, summed over meters.
-    [[nodiscard]] Seconds estimated_seconds() const { return gaps_.estimated_seconds(); }
+    [[nodiscard]] Seconds estimated_seconds() const { return rows_.gaps().estimated_seconds(); }
 
     /// Names a meter whose missing energy could not be estimated, if there has been one.
     [[nodiscard]] const std::optional<std::string>& fault() const { return fault_; }
@@ -44,12 +48,12 @@ private:
 
     void add_meter(const record::MeterRow& meter);
     void apply(const record::Row& row);
+    void follow(const record::AttemptRow& attempt);
     [[nodiscard]] Footprint charge(MeterId meter, const std::optional<MeterReading>& reading);
     [[nodiscard]] Footprint charge_readings(Time now);
     [[nodiscard]] Footprint charge_silences(Time now);
     void pass_on(Time now, const OnCharge& on_charge);
 
-    const Tariff* tariff_;
     PowerLimits limits_;
     Detail detail_;
     IdVector<SlotId, record::SlotRow> slots_;
@@ -57,8 +61,7 @@ private:
     bool has_new_hardware_ = false;
     std::vector<record::Row> unapplied_;
     std::vector<MeterReading> readings_;
-    Ledger ledger_;
-    GapFiller gaps_;
+    RowLedger rows_;
     std::optional<std::string> fault_;
     Time attempt_start_ = 0;
     std::map<std::pair<record::RankId, SlotId>, Tenant> tenants_;

@@ -17,22 +17,29 @@ std::string_view priced_as(const record::SlotRow& slot) {
 /// What holding slots costs, beside the energy that they draw.
 class Holdings {
 public:
-    explicit Holdings(const RunCosts& costs) : embodied_(costs.pricing.embodied) {
+    explicit Holdings(const RunCosts& costs) : has_embodied_(costs.pricing.has_embodied()) {
         for (const record::SlotRow& slot : costs.summary.slots) {
-            rents_.add({.per_hour = hourly_rent(slot, costs.pricing.cloud_prices)});
+            const Pricing& pricing = costs.pricing.of(slot.leg);
+            slots_.add({{.per_hour = hourly_rent(slot, pricing.cloud_prices)}, pricing.embodied});
         }
     }
 
     [[nodiscard]] Charge of(SlotId slot, Seconds seconds) const {
-        return {.cloud = rents_[slot].of(seconds),
-                .embodied_kg = embodied_ ? embodied_->kg_for(seconds) : unknown};
+        const auto& [rent, embodied] = slots_[slot];
+        return {.cloud = rent.of(seconds),
+                .embodied_kg = embodied ? embodied->kg_for(seconds) : unknown};
     }
 
-    [[nodiscard]] Charge of_nothing() const { return {.embodied_kg = embodied_ ? 0 : unknown}; }
+    [[nodiscard]] Charge of_nothing() const { return {.embodied_kg = has_embodied_ ? 0 : unknown}; }
 
 private:
-    std::optional<Embodied> embodied_;
-    IdVector<SlotId, CloudPrice> rents_;
+    struct SlotTerms {
+        CloudPrice rent;
+        std::optional<Embodied> embodied;
+    };
+
+    bool has_embodied_;
+    IdVector<SlotId, SlotTerms> slots_;
 };
 
 void charge_job(JobId id, const Holdings& holdings, RunCosts& costs) {
@@ -72,18 +79,32 @@ void add_up(const Holdings& holdings, const IdVector<JobId, double>& units, RunC
         costs.total.units += units[id];
         costs.idle.embodied_kg -= costs.jobs[id].embodied_kg;
     }
-    if (costs.pricing.per == "run") costs.total.units = 1;
+    if (costs.pricing.per() == "run") costs.total.units = 1;
 }
 
-void note_cloud_prices(RunCosts& costs) {
-    std::set<std::string> notes;
+std::vector<Assumption> assumptions_of(const PricedLegs& part, const RunCosts& costs) {
+    std::vector<Assumption> notes = part.pricing.assumptions(part.footprint);
+    std::set<std::string> rents;
     for (const record::SlotRow& slot : costs.summary.slots) {
-        notes.insert(describe_price(costs.pricing.cloud_prices, priced_as(slot)));
+        if (&costs.pricing.of(slot.leg) != &part.pricing) continue;
+        rents.insert(describe_price(part.pricing.cloud_prices, priced_as(slot)));
     }
-    for (const std::string& note : notes) costs.assumptions.push_back({"cloud", note});
-    costs.assumptions.push_back({"cloud",
-                                 "pre-emptible to on-demand, instead of electricity; the total "
-                                 "rents every slot for the whole run"});
+    for (const std::string& rent : rents) notes.push_back({"cloud", rent});
+    return notes;
+}
+
+std::vector<Assumption> assumptions_of(const RunCosts& costs) {
+    std::vector<std::vector<Assumption>> of_parts;
+    for (const PricedLegs& part : costs.pricing.parts()) {
+        of_parts.push_back(assumptions_of(part, costs));
+    }
+    std::vector<Assumption> notes = costs.pricing.merge(of_parts);
+    notes.push_back({"cloud",
+                     "pre-emptible to on-demand, instead of electricity; the total rents every "
+                     "slot for the whole run"});
+    if (costs.gap) notes.push_back({"gap", *costs.gap});
+    for (Assumption& note : meter_notes(costs)) notes.push_back(std::move(note));
+    return notes;
 }
 
 }  // namespace
@@ -114,25 +135,23 @@ CloudCost hourly_rent(const record::SlotRow& slot, const std::vector<CloudPrice>
 RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
                   const PowerLimits& limits) {
     RunSummary summary = summarise(record);
-    std::vector<record::SiteRow> site = record.all<record::SiteRow>();
-    std::erase_if(site, [&](const record::SiteRow& row) { return row.leg != summary.run.leg; });
-    Pricing pricing(Site::from_rows(site).under(overrides), summary.span());
+    RunPricing pricing(record, summary, overrides);
     RunCosts costs{std::move(summary), std::move(pricing)};
     RunSummary& run = costs.summary;
     for (const record::RunRow& leg : run.legs) {
-        if (!costs.gap) costs.gap = costs.pricing.describe_gap({leg.start, leg.end});
+        if (!costs.gap) costs.gap = costs.pricing.of(leg.leg).describe_gap({leg.start, leg.end});
     }
 
-    for (JobSummary& job : run.jobs) mask_old_secrets(job);
-    summarise_steps(record, run.jobs);
-    summarise_metrics(record, run.jobs);
-    costs.energy = charge_energy(record, run, costs.pricing.tariff, limits);
-    add_up(Holdings(costs), count_units(record, run.jobs, costs.pricing.per), costs);
-
-    costs.assumptions = costs.pricing.assumptions(costs.total.energy.footprint);
-    if (costs.gap) costs.assumptions.push_back({"gap", *costs.gap});
-    note_cloud_prices(costs);
-    for (Assumption& note : meter_notes(costs)) costs.assumptions.push_back(std::move(note));
+    // Format 3 has never held a secret, but a resumed run keeps the rows of its earlier legs.
+    if (run.legs.begin()->old_format != 0) {
+        for (JobSummary& job : run.jobs) mask_old_secrets(job);
+    }
+    summarise_steps(record, run);
+    summarise_metrics(record, run);
+    costs.energy = charge_energy(record, run, costs.pricing, limits);
+    add_up(Holdings(costs), count_units(record, run, costs.pricing.per()), costs);
+    costs.pricing.weigh(costs.energy.legs, costs.total.energy.footprint);
+    costs.assumptions = assumptions_of(costs);
     return costs;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/costs/charge_energy.hpp"
+#include "analysis/costs/run_pricing.hpp"
 #include "analysis/costs/run_summary.hpp"
 #include "analysis/pricing/pricing.hpp"
 
@@ -17,7 +18,7 @@ struct Charge {
     Account energy;
     CloudCost cloud;
     double embodied_kg = 0;
-    double units = 0;  ///< Of work done, by which carbon is scored.
+    double units = 0;  ///< The work done, by which carbon is scored.
 
     Charge& operator+=(const Charge& other);
 
@@ -31,20 +32,20 @@ struct Charge {
 
 struct RunCosts {
     RunSummary summary;
-    Pricing pricing;
+    RunPricing pricing;
     RunEnergy energy;
     std::vector<Assumption> assumptions;
     std::optional<std::string> gap;  ///< The first time that the rates do not cover.
 
     IdVector<JobId, Charge> jobs;
     Charge idle;
-    Charge wasted;  ///< A part of the jobs'.
+    Charge wasted;  ///< The part of the jobs' charges that came to nothing.
     std::size_t wasted_attempts = 0;
-    Charge total;     ///< It rents every slot for the whole run, busy or not.
+    Charge total;     ///< The total rents every slot for the whole run, busy or not.
     Charge not_held;  ///< What the meters read beyond the total.
 };
 
-/// `overrides` are from the command line, and win over the run's own [site]. The `limits` serve
+/// `overrides` are from the command line, and win over every leg's own [site]. The `limits` serve
 /// only to estimate missing energy.
 [[nodiscard]] RunCosts costs_of(const record::RecordReader& record, const Site& overrides = {},
                                 const PowerLimits& limits = {});

@@ -25,7 +25,7 @@ struct RankSummary {
     Interval held;
 
     std::size_t steps = 0;
-    std::optional<Spread> seconds;  ///< These three are of the last attempt alone.
+    std::optional<Spread> seconds;  ///< Only the last attempt has spreads and a trend.
     std::optional<Spread> compute_seconds;
     std::vector<Seconds> trend;  ///< Mean compute times, or else step times, from first to last.
 };
@@ -34,15 +34,15 @@ struct JobSummary {
     record::JobRow job;
     std::map<std::string, std::string> parameters;
     std::vector<record::AttemptRow> attempts;
-    std::vector<RankSummary> ranks;  ///< Of all attempts, in order.
+    std::vector<RankSummary> ranks;  ///< The ranks of all attempts, in order.
 
-    std::size_t steps = 0;                ///< Of the last attempt's busiest rank.
+    std::size_t steps = 0;                ///< The most steps of any rank in the last attempt.
     std::optional<Seconds> step_seconds;  ///< Medians over that attempt's ranks and steps.
     std::optional<Seconds> compute_seconds;
     std::optional<Seconds> collective_seconds;
     std::map<std::string, double> metrics;
 
-    /// The time its attempts ran, without the waits between them.
+    /// The time for which the job's attempts ran, without the waits between them.
     Seconds seconds = 0;
 
     [[nodiscard]] const std::string& kind() const {
@@ -57,10 +57,10 @@ struct JobSummary {
         return ranks_of(attempts.empty() ? no_number : attempts.back().attempt);
     }
 
-    bool is_a_sound_trial = false;  ///< If it was cancelled, that was the study's own choice.
-    bool is_replica = false;        ///< It did its work however it ended.
+    bool is_a_sound_trial = false;  ///< The study cancels such a trial by choice, not as waste.
+    bool is_replica = false;        ///< A replica did its work however it ended.
 
-    /// Whether nothing came of it: the job came to nothing, or started afresh after it.
+    /// An attempt is wasted if its job came to nothing, or started afresh after it.
     [[nodiscard]] bool was_wasted(const record::AttemptRow& attempt) const {
         if (is_replica) return false;
         if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;
@@ -69,8 +69,8 @@ struct JobSummary {
                attempt.state != JobState::running;
     }
 
-    /// What it got done, in time at a slowdown of 1. A retry that starts afresh undoes what came
-    /// before.
+    /// The work that the job got done, in time at a slowdown of 1. A retry that starts afresh
+    /// undoes what came before.
     [[nodiscard]] Seconds work(Time end_of_run, const auto& slowdown_of) const {
         Seconds sum = 0;
         for (const record::AttemptRow& attempt : attempts) {
@@ -88,7 +88,7 @@ struct StudySummary {
 };
 
 struct ServiceSummary {
-    record::ServiceRow row;  ///< The last leg's.
+    record::ServiceRow row;  ///< The last leg's row.
     std::vector<record::TrafficRow> traffic;
     LatencyHistogram latencies;
     std::vector<record::MixRow> mixes;
@@ -102,7 +102,7 @@ struct RunSummary {
     record::RunRow run;                 ///< The last leg, with the start of the first.
     std::vector<record::SiteRow> site;  ///< Every leg's settings, without the text of their files.
     IdVector<SlotId, record::SlotRow> slots;
-    IdVector<SlotId, std::map<std::string, double>> scores;  ///< The latest, by class.
+    IdVector<SlotId, std::map<std::string, double>> scores;  ///< Latest scores, by class.
     std::map<SlotId, record::ScoreRow>
         slow_slots;  ///< The worst score with which each was named slow.
     std::map<MeterId, record::MeterRow> meters;
@@ -121,11 +121,12 @@ struct RunSummary {
 
     [[nodiscard]] bool was_killed() const { return run.stop_reason == record::StopReason::killed; }
 
-    /// Without the pauses between legs.
+    /// The run's length, without the pauses between legs.
     [[nodiscard]] Seconds seconds() const;
 };
 
-/// All but steps and metrics. Throws InputError for a record whose tables contradict each other.
+/// Leaves the steps and metrics to step_summary.hpp. Throws InputError for a record whose tables
+/// contradict each other.
 [[nodiscard]] RunSummary summarise(const record::RecordReader& record);
 
 /// Requires that a row's id is one of `table`'s.

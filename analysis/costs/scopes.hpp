@@ -10,7 +10,8 @@
 
 namespace berth::analysis {
 
-/// In watts, by the board's UUID. The record does not hold them, but a live run knows them.
+/// GPUs' power limits in watts, by the board's UUID. The record does not hold them, but a live run
+/// knows them.
 using PowerLimits = std::map<std::string, double>;
 
 [[nodiscard]] PowerLimits power_limits_of(const Cluster& cluster);
@@ -22,7 +23,7 @@ using PowerLimits = std::map<std::string, double>;
 
 [[nodiscard]] MeterReading reading_of(const record::EnergyRow& row);
 
-/// Whether it stands in for memory that has no meter. It covers only what the run holds.
+/// Whether the row stands in for memory that has no meter, and so covers only what the run holds.
 [[nodiscard]] bool is_memory_estimate(const record::MeterRow& meter);
 
 /// False for an id that was kept for a worker which never described its meters.

@@ -40,7 +40,8 @@ std::size_t fair_share(const IdVector<JobId, JobSummary>& jobs) {
 /// A rank's times of one sort, in the order of its steps.
 using Times = std::vector<Seconds>;
 
-struct Kept {
+/// The steps of one rank that its percentiles are taken from.
+struct SampledSteps {
     std::size_t seen = 0;
     std::size_t count = 0;
     Times whole;
@@ -84,14 +85,16 @@ Times trend_of(const Times& times) {
     return trend;
 }
 
-std::optional<Seconds> median_over(const std::vector<Kept>& ranks, Times Kept::* sort) {
+std::optional<Seconds> median_over(const std::vector<SampledSteps>& ranks,
+                                   Times SampledSteps::* sort) {
     Times all;
-    for (const Kept& rank : ranks) all.insert(all.end(), (rank.*sort).begin(), (rank.*sort).end());
+    for (const SampledSteps& rank : ranks)
+        all.insert(all.end(), (rank.*sort).begin(), (rank.*sort).end());
     if (all.empty()) return std::nullopt;
     return median(std::move(all));
 }
 
-void summarise_job(const std::vector<Kept>& kept, JobSummary& job) {
+void summarise_job(const std::vector<SampledSteps>& kept, JobSummary& job) {
     for (std::size_t i = 0; i < kept.size(); ++i) {
         RankSummary& rank = job.ranks[i];
         rank.seconds = spread_of(kept[i].whole);
@@ -99,9 +102,9 @@ void summarise_job(const std::vector<Kept>& kept, JobSummary& job) {
         rank.trend = trend_of(rank.compute_seconds ? kept[i].compute : kept[i].whole);
     }
     for (const RankSummary& rank : job.last_ranks()) job.steps = std::max(job.steps, rank.steps);
-    job.step_seconds = median_over(kept, &Kept::whole);
-    job.compute_seconds = median_over(kept, &Kept::compute);
-    job.collective_seconds = median_over(kept, &Kept::collective);
+    job.step_seconds = median_over(kept, &SampledSteps::whole);
+    job.compute_seconds = median_over(kept, &SampledSteps::compute);
+    job.collective_seconds = median_over(kept, &SampledSteps::collective);
 }
 
 std::set<std::int32_t> useful_attempts(const JobSummary& job) {
@@ -113,27 +116,27 @@ std::set<std::int32_t> useful_attempts(const JobSummary& job) {
 }
 
 /// The numbers of the metrics that have any of these names.
-std::set<std::int32_t> metrics_named(const record::RecordReader& record,
-                                     const std::set<std::string>& names) {
+std::set<std::int32_t> metrics_named(const RunSummary& run, const std::set<std::string>& names) {
     std::set<std::int32_t> metrics;
-    record.for_each<record::MetricNameRow>([&](const record::MetricNameRow& row) {
-        if (names.contains(row.name)) metrics.insert(row.metric);
-    });
+    for (std::int32_t number = 0; const std::string& name : run.metric_names) {
+        if (names.contains(name)) metrics.insert(number);
+        ++number;
+    }
     return metrics;
 }
 
 /// Unknown for a job of which some values may be missing.
-IdVector<JobId, double> sum_metric(const record::RecordReader& record,
-                                   const IdVector<JobId, JobSummary>& jobs,
+IdVector<JobId, double> sum_metric(const record::RecordReader& record, const RunSummary& run,
                                    const std::string& name) {
     const auto metrics = metrics_named(
-        record, {name, name + "s", record::folded_name(name), record::folded_name(name + "s")});
-    const auto drops = metrics_named(record, {record::names_dropped_metric});
-    const auto losses = metrics_named(record, {record::lines_lost_metric});
+        run, {name, name + "s", record::folded_name(name), record::folded_name(name + "s")});
+    const auto drops = metrics_named(run, {record::names_dropped_metric});
+    const auto losses = metrics_named(run, {record::lines_lost_metric});
     IdVector<JobId, std::set<std::int32_t>> useful;
-    for (const JobSummary& job : jobs) useful.add(useful_attempts(job));
-    IdVector<JobId, double> sums(jobs.size());
-    std::set<record::RankId> reporters;  // whose name for it was taken before any was dropped
+    for (const JobSummary& job : run.jobs) useful.add(useful_attempts(job));
+    IdVector<JobId, double> sums(run.jobs.size());
+    // The ranks that had reported the metric before any of their names was dropped.
+    std::set<record::RankId> reporters;
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
         if (!referred_to(record, useful, row.of.job).contains(row.of.attempt)) return;
         if (metrics.contains(row.metric)) {
@@ -147,28 +150,29 @@ IdVector<JobId, double> sum_metric(const record::RecordReader& record,
     return sums;
 }
 
-void add_folded_steps(const record::RecordReader& record, IdVector<JobId, JobSummary>& jobs) {
-    const auto folded = metrics_named(record, {record::folded_name("step")});
+void add_folded_steps(const record::RecordReader& record, RunSummary& run) {
+    const auto folded = metrics_named(run, {record::folded_name("step")});
     if (folded.empty()) return;
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
         if (!folded.contains(row.metric)) return;
         const bool is_count = row.value >= 0 && row.value < 1e18;
         if (!is_count) record.reject("a count of steps is no count");
-        rank_of(record, referred_to(record, jobs, row.of.job), row.of).steps +=
+        rank_of(record, referred_to(record, run.jobs, row.of.job), row.of).steps +=
             static_cast<std::size_t>(row.value);
     });
 }
 
 }  // namespace
 
-void summarise_steps(const record::RecordReader& record, IdVector<JobId, JobSummary>& jobs) {
+void summarise_steps(const record::RecordReader& record, RunSummary& run) {
+    IdVector<JobId, JobSummary>& jobs = run.jobs;
     record.for_each<record::StepRow>([&](const record::StepRow& row) {
         ++rank_of(record, referred_to(record, jobs, row.of.job), row.of).steps;
     });
 
     const std::size_t room = fair_share(jobs);
     Random random(0);
-    IdVector<JobId, std::vector<Kept>> kept(jobs.size());
+    IdVector<JobId, std::vector<SampledSteps>> kept(jobs.size());
     record.for_each<record::StepRow>([&](const record::StepRow& row) {
         JobSummary& job = jobs[row.of.job];
         const RankSummary& rank = rank_of(record, job, row.of);
@@ -177,11 +181,12 @@ void summarise_steps(const record::RecordReader& record, IdVector<JobId, JobSumm
         kept[row.of.job][static_cast<std::size_t>(&rank - job.ranks.data())].offer(row, rank.steps,
                                                                                    room, random);
     });
-    add_folded_steps(record, jobs);
+    add_folded_steps(record, run);
     for (const JobId id : jobs.ids()) summarise_job(std::exchange(kept[id], {}), jobs[id]);
 }
 
-void summarise_metrics(const record::RecordReader& record, IdVector<JobId, JobSummary>& jobs) {
+void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
+    IdVector<JobId, JobSummary>& jobs = run.jobs;
     IdVector<JobId, std::map<std::int32_t, record::MetricRow>> latest(jobs.size());
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
         record::MetricRow& kept =
@@ -190,21 +195,21 @@ void summarise_metrics(const record::RecordReader& record, IdVector<JobId, JobSu
             kept = row;
         }
     });
-    std::map<std::int32_t, std::string> names;
-    record.for_each<record::MetricNameRow>(
-        [&](record::MetricNameRow row) { names[row.metric] = std::move(row.name); });
     for (const JobId id : jobs.ids()) {
         for (const auto& [metric, row] : latest[id]) {
-            if (!record::is_bookkeeping(names[metric])) jobs[id].metrics[names[metric]] = row.value;
+            const auto number = static_cast<std::size_t>(metric);
+            if (number >= run.metric_names.size()) continue;
+            const std::string& name = run.metric_names[number];
+            if (!record::is_bookkeeping(name)) jobs[id].metrics[name] = row.value;
         }
     }
 }
 
-IdVector<JobId, double> count_units(const record::RecordReader& record,
-                                    const IdVector<JobId, JobSummary>& jobs,
+IdVector<JobId, double> count_units(const record::RecordReader& record, const RunSummary& run,
                                     const std::string& unit) {
+    const IdVector<JobId, JobSummary>& jobs = run.jobs;
     if (unit == "run") return IdVector<JobId, double>(jobs.size(), 1);
-    if (unit != "step") return sum_metric(record, jobs, unit);
+    if (unit != "step") return sum_metric(record, run, unit);
     IdVector<JobId, double> steps(jobs.size());
     for (const JobId id : jobs.ids()) {
         for (const std::int32_t attempt : useful_attempts(jobs[id])) {

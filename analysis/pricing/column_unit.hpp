@@ -9,16 +9,16 @@
 
 namespace berth::analysis {
 
-/// One headed "unit", "units", "price unit" or the like.
+/// Finds the column that is headed "unit", "units", "price unit" or the like.
 [[nodiscard]] std::optional<std::size_t> find_unit_column(const Table& table, Quantity quantity,
                                                           const Doubts& doubts);
 
-/// Of a table's "currency" column, if it has one. Throws InputError.
+/// Throws InputError if the table has a "currency" column that names another than dollars.
 void require_dollars(const Table& table, const Doubts& doubts);
 
 class ColumnUnit {
 public:
-    /// Regardless of what the table says.
+    /// A unit that holds regardless of what the table says.
     explicit ColumnUnit(HeadingUnit unit = {}) : unit_(unit) {}
 
     /// `text` is the table's, whose titles are read too. `assumed` holds if the table states no
@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] bool is_stated() const { return unit_.is_stated || units_; }
 
-    /// In grams or dollars a kWh.
+    /// A row's value, in grams or dollars a kWh.
     [[nodiscard]] double size_in(const Table& table, const Table::Row& row) const;
 
 private:

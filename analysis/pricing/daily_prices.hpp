@@ -17,12 +17,12 @@ struct DailyPrices {
     /// the next day.
     std::map<Seconds, double> bands;
 
-    std::optional<TimeZone> zone;  ///< If their heading names it.
+    std::optional<TimeZone> zone;  ///< Set if the prices' heading names a zone.
 
     [[nodiscard]] bool is_flat() const;
 };
 
-/// From "07:00=0.20,22:00=8 cents/kWh". Throws InputError.
+/// Parses "07:00=0.20,22:00=8 cents/kWh". Throws InputError.
 [[nodiscard]] DailyPrices parse_daily_prices(std::string_view text, const Doubts& doubts);
 
 /// Nothing if the table's times have dates. Throws InputError.

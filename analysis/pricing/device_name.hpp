@@ -13,13 +13,13 @@ struct DeviceName {
     explicit DeviceName(std::string_view name);
 
     std::set<std::string> model;
-    std::string form;    ///< Empty if it is not said.
-    std::string memory;  ///< The same.
+    std::string form;    ///< Empty if the name gives no form.
+    std::string memory;  ///< Empty if the name gives no memory.
 
-    /// Of one model, and with no form or memory that contradicts the other's.
+    /// Whether both name one model, and neither's form or memory contradicts the other's.
     [[nodiscard]] bool could_be(const DeviceName& other) const;
 
-    /// Whether all that it says holds for `device`, and that is not a variant such as a Ti.
+    /// Whether all that this name says holds for `device`, which is not a variant such as a Ti.
     [[nodiscard]] bool covers(const DeviceName& device) const;
 
     [[nodiscard]] std::size_t words() const;

@@ -38,7 +38,7 @@ struct RatedModel {
 /// board, of which a slot may be a share.
 [[nodiscard]] std::vector<RatedModel> rated_models(std::string_view device);
 
-/// Nothing unless those agree.
+/// The rated power of the device's models, or nothing unless they agree on it.
 [[nodiscard]] std::optional<double> rated_watts(std::string_view device);
 
 }  // namespace berth::analysis

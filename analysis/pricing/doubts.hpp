@@ -29,8 +29,8 @@ private:
     std::vector<std::string>* warnings_;
 };
 
-/// Of values that came with no unit and were taken for grams or dollars a kWh. Gives the reason to
-/// think that they are not, as in "0.41 is too low for g/kWh".
+/// Takes values that came with no unit and were taken for grams or dollars a kWh. Gives the reason
+/// to think that they are not, as in "0.41 is too low for g/kWh".
 [[nodiscard]] std::optional<std::string> why_implausible(Quantity quantity,
                                                          std::span<const double> values);
 

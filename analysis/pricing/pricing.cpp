@@ -28,11 +28,6 @@ Value value_or(const Site& site, std::string_view key, std::string text, std::st
     return value != nullptr ? *value : Value{std::move(text), "", std::move(origin)};
 }
 
-std::optional<std::string> text_of(const Site& site, std::string_view key) {
-    const Value* value = site.find(key);
-    return value != nullptr ? std::optional(value->text) : std::nullopt;
-}
-
 double number_in(const Value& value, double least, double most = 1e6) {
     const auto number = to_double(value.text);
     if (!number || std::isnan(*number) || *number < least || *number > most) {
@@ -63,16 +58,11 @@ CountryIntensity constant_intensity(const Value& value, Time time, Pricing& pric
                                  "an ISO code (DE, USA)"));
 }
 
-Series series_in(const Site& site, const Value& file, Quantity quantity, Pricing& pricing) {
-    const bool is_carbon = quantity == Quantity::intensity;
-    Series series = read_series({file.text, *file.file_text, quantity,
-                                 Doubts(file.provenance, pricing.warnings), site.time_zone(),
-                                 is_carbon ? text_of(site, "carbon_column") : std::nullopt,
-                                 is_carbon ? text_of(site, "carbon_zone") : std::nullopt});
-    series.source = std::filesystem::path(file.text).filename().string() +
-                    (series.source.empty() ? "" : ": " + series.source);
+/// Passes on the series' warnings, and returns its source in words.
+std::string cite(const Value& file, const Series& series, Pricing& pricing) {
     pricing.warnings.insert(pricing.warnings.end(), series.warnings.begin(), series.warnings.end());
-    return series;
+    return std::filesystem::path(file.text).filename().string() +
+           (series.source.empty() ? "" : ": " + series.source);
 }
 
 void choose_carbon(const Site& site, const Interval& span, Pricing& pricing) {
@@ -83,10 +73,9 @@ void choose_carbon(const Site& site, const Interval& span, Pricing& pricing) {
         pricing.fallback_source = fmt::format("{:.6g} g CO2e/kWh ({})", grams, source);
     }
     const Value carbon = value_or(site, "carbon", "World");
-    if (carbon.file_text) {
-        const Series series = series_in(site, carbon, Quantity::intensity, pricing);
-        pricing.tariff.grams_co2_per_kwh = Rate(series.steps, fallback);
-        pricing.carbon_source = series.source;
+    if (const Series* series = site.series("carbon")) {
+        pricing.tariff.grams_co2_per_kwh = Rate(series->steps, fallback);
+        pricing.carbon_source = cite(carbon, *series, pricing);
         return;
     }
     const auto [grams, source] = constant_intensity(carbon, span.start, pricing);
@@ -95,7 +84,7 @@ void choose_carbon(const Site& site, const Interval& span, Pricing& pricing) {
     pricing.is_carbon_bare =
         source == carbon.origin && carbon.label != value_or(site, "preset", "").label;
     pricing.counts_purchases =
-        text_of(site, "preset") == "strubell-2020-cloud" && carbon.text == "0.477lb/kWh";
+        site.text_of("preset") == "strubell-2020-cloud" && carbon.text == "0.477lb/kWh";
     if (pricing.counts_purchases) {
         pricing.carbon_source += ": the US average, halved for a cloud's renewable purchases";
     }
@@ -133,12 +122,17 @@ void choose_daily_prices(const Site& site, const Value& price, const DailyPrices
                         : Rate(day_after_day(daily, zone.value_or(TimeZone()), span), std::nullopt);
     pricing.price_source = fmt::format(
         "by the time of day in {}: {}",
-        daily.zone ? "the zone that it states" : text_of(site, "time_zone").value_or("UTC"),
+        daily.zone ? "the zone that it states" : site.text_of("time_zone").value_or("UTC"),
         price.text);
 }
 
 void choose_price(const Site& site, const Interval& span, Pricing& pricing) {
     const Value price = value_or(site, "electricity_usd_per_kwh", "0.12", strubells_default);
+    if (const Series* series = site.series("electricity_usd_per_kwh")) {
+        pricing.tariff.usd_per_kwh = Rate(series->steps, std::nullopt);
+        pricing.price_source = cite(price, *series, pricing);
+        return;
+    }
     const Doubts doubts(price.provenance, pricing.warnings);
     std::optional<DailyPrices> daily;
     if (price.file_text) {
@@ -149,10 +143,6 @@ void choose_price(const Site& site, const Interval& span, Pricing& pricing) {
 
     if (daily) {
         choose_daily_prices(site, price, *daily, span, pricing);
-    } else if (price.file_text) {
-        const Series series = series_in(site, price, Quantity::price, pricing);
-        pricing.tariff.usd_per_kwh = Rate(series.steps, std::nullopt);
-        pricing.price_source = series.source;
     } else {
         pricing.tariff.usd_per_kwh = Rate(constant_price(price, pricing));
         pricing.price_source = price.origin;
@@ -191,7 +181,7 @@ Pricing::Pricing(const Site& site, const Interval& span) {
     if (const Value* kg = site.find("embodied_kg_per_slot")) {
         embodied = Embodied{number_in(*kg, 0), life, use_factor};
     }
-    per = text_of(site, "per").value_or(per);
+    per = site.text_of("per").value_or(per);
 }
 
 std::optional<std::string> Pricing::describe_gap(const Interval& interval) const {

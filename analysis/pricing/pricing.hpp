@@ -23,9 +23,9 @@ struct Pricing {
     std::vector<CloudPrice> cloud_prices;
     std::optional<Embodied> embodied;
     std::string per = "run";
-    bool counts_purchases = false;  ///< Of renewable power, which no SCI score may.
+    bool counts_purchases = false;  ///< The intensity deducts purchased renewables; SCI may not.
 
-    bool is_carbon_bare = false;  ///< A number with no source but the user.
+    bool is_carbon_bare = false;  ///< The intensity is a number with no source but the user.
 
     std::string pue_source;
     std::string carbon_source;
@@ -36,7 +36,7 @@ struct Pricing {
     /// Names the first time within `interval` that a file does not cover, and says what to do.
     [[nodiscard]] std::optional<std::string> describe_gap(const Interval& interval) const;
 
-    /// How it arrived at that footprint.
+    /// The rates and methods that gave that footprint, in words.
     [[nodiscard]] std::vector<Assumption> assumptions(const Footprint& footprint) const;
 
     /// Grams a kWh, weighted by when the energy was drawn.

@@ -1,7 +1,9 @@
 #include "analysis/pricing/series.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <map>
 
 #include <fmt/format.h>
@@ -97,6 +99,16 @@ void check_sizes(const SeriesFile& file, const Samples& samples, Series& series)
     }
 }
 
+std::string bytes_of(const std::vector<Rate::Step>& steps) {
+    std::string bytes;
+    for (const auto& [interval, value, basis] : steps) {
+        const std::array numbers{interval.start, interval.end, value};
+        bytes.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+        bytes += static_cast<char>(basis);
+    }
+    return bytes;
+}
+
 }  // namespace
 
 std::string ask_for_a_zone(std::string_view text) {
@@ -104,6 +116,13 @@ std::string ask_for_a_zone(std::string_view text) {
         "{}, which has no offset from UTC; name its zone with time_zone or --time-zone, as "
         "Europe/Berlin or UTC",
         in_quotes(text));
+}
+
+std::string checksum_of(std::string_view bytes) {
+    // FNV-1a, which is the same in every build.
+    std::uint64_t hash = 0xcbf29ce484222325U;
+    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
+    return fmt::format("{:016x}", hash);
 }
 
 Series read_series(const SeriesFile& file) {
@@ -124,6 +143,7 @@ Series read_series(const SeriesFile& file) {
                                 row.is_forecast ? Rate::Basis::forecast : Rate::Basis::given});
     }
     check_sizes(file, samples, series);
+    series.checksum = checksum_of(bytes_of(series.steps));
     return series;
 }
 

@@ -17,7 +17,7 @@ struct SeriesFile {
     std::string_view text;
     Quantity quantity{};
     Doubts doubts;
-    std::optional<TimeZone> time_zone;  ///< Of times that give no offset of their own.
+    std::optional<TimeZone> time_zone;  ///< The zone of times that give no offset.
     std::optional<std::string> column;  ///< A part of the heading of the values to use.
     std::optional<std::string> grid_zone;
 };
@@ -34,18 +34,18 @@ struct SeriesSample {
 /// What a file says, before its rows are put in order.
 struct Samples {
     std::vector<SeriesSample> rows;
-    std::string source;               ///< Its publisher and basis, as far as they are known.
-    std::optional<Where> lacks_unit;  ///< The heading that should have stated it.
-    std::optional<Seconds> step;      ///< Where the format fixes it.
+    std::string source;               ///< The publisher and basis, as far as they are known.
+    std::optional<Where> lacks_unit;  ///< The heading that should have stated the unit.
+    std::optional<Seconds> step;      ///< Set if the format fixes the step.
     std::optional<Seconds> step_if_alone;
     bool times_are_ends = false;
-    bool places_are_lines = true;  ///< Otherwise they count the entries of a JSON list.
+    bool places_are_lines = true;  ///< Otherwise places count the entries of a JSON list.
 };
 
-/// For a time with no offset, in a file with no zone.
+/// The complaint about a time with no offset, in a file with no zone.
 [[nodiscard]] std::string ask_for_a_zone(std::string_view text);
 
-/// Both throw InputError.
+/// Both readers throw InputError.
 [[nodiscard]] Samples samples_in_table(const SeriesFile& file);
 [[nodiscard]] Samples samples_in_json(const SeriesFile& file);
 
@@ -53,9 +53,13 @@ struct Series {
     std::vector<Rate::Step> steps;  ///< At least one.
     std::string source;
     std::vector<std::string> warnings;
+    std::string checksum;  ///< Covers all the steps in the file, though a record keeps only some.
 };
 
-/// Tells the format from the contents. A row covers one step, which is the commonest distance
+/// Tells whether a file or a series has changed; it is no defence against forgery.
+[[nodiscard]] std::string checksum_of(std::string_view bytes);
+
+/// Detects the format from the contents. A row covers one step, which is the commonest distance
 /// between rows, so a longer jump is a gap. Throws InputError.
 [[nodiscard]] Series read_series(const SeriesFile& file);
 

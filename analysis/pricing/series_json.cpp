@@ -176,7 +176,7 @@ private:
     }
 
     SeriesSample neso_sample(const Document& entry) {
-        // Its series has a few actual values of 0, which no half-hour in Great Britain has had.
+        // NESO's series has a few actual values of 0, which no half-hour in Great Britain has had.
         const auto actual = amount_in(member(entry, "intensity"), "actual");
         const bool is_forecast = actual.value_or(0) == 0;
         const Interval interval{time_in(entry, "from"), time_in(entry, "to")};
@@ -199,7 +199,7 @@ private:
     Document root_;
     std::optional<double> unit_ = stated_unit(root_.contains("meta") ? root_["meta"] : root_);
     std::optional<TimeZone> zone_;
-    bool is_forecast_ = false;  ///< Of all the entries.
+    bool is_forecast_ = false;  ///< All the entries are forecasts.
     Samples samples_;
 };
 

@@ -341,7 +341,7 @@ private:
     std::optional<std::size_t> clock_;  ///< The time of day, if `time_` has only the date.
     std::optional<std::size_t> end_;
     std::optional<std::size_t> forecast_;
-    bool is_forecast_ = false;  ///< Of all the values.
+    bool is_forecast_ = false;  ///< All the values are forecasts.
     ColumnUnit unit_;
     std::optional<TimeZone> zone_;
 };

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "analysis/pricing/countries.hpp"
+#include "analysis/pricing/daily_prices.hpp"
 #include "base/errors.hpp"
 #include "base/input/quantities.hpp"
 #include "base/suggest.hpp"
@@ -17,10 +18,7 @@ namespace {
 constexpr std::size_t largest_series_file = std::size_t{128} << 20U;
 constexpr std::size_t largest_recorded_series_file = std::size_t{256} << 20U;
 
-/// A row of the record, without which its files are read as Provenance::legacy has it.
-constexpr std::string_view reader_setting = "reader_version";
-
-/// Every snapshot of the record copies it. Of a larger file only the path is kept.
+/// A record keeps the text of a file up to this size, so that it can be read in another way later.
 constexpr std::size_t largest_file_kept = std::size_t{4} << 20U;
 
 bool names_a_file(std::string_view key, const std::string& text,
@@ -43,29 +41,23 @@ std::string read_rates(const std::filesystem::path& path, Provenance provenance,
                                          : read_text_file(path, "a table", largest);
 }
 
+/// Empty for a pipe, and for a name such as /dev/stdin that means another file to the next process.
+std::string lasting_path(const std::filesystem::path& path) {
+    std::string whole = absolute(path).string();
+    const bool is_descriptor =
+        whole.starts_with("/dev/fd/") || whole == "/dev/stdin" || whole.starts_with("/proc/");
+    std::error_code absent;
+    return is_regular_file(path, absent) && !is_descriptor ? whole : "";
+}
+
 }  // namespace
 
 void Site::Value::reject(std::string_view problem) const {
     throw InputError(abridged(fmt::format("{} {}", label, problem)));
 }
 
-Site Site::from_rows(const std::vector<record::SiteRow>& rows) {
-    const Provenance provenance =
-        std::ranges::count(rows, reader_setting, &record::SiteRow::setting) > 0
-            ? Provenance::recorded
-            : Provenance::legacy;
-    Site site;
-    for (const record::SiteRow& row : rows) {
-        if (row.setting.ends_with(record::file_text_suffix)) {
-            const std::size_t length = row.setting.size() - record::file_text_suffix.size();
-            site.values_[row.setting.substr(0, length)].file_text =
-                std::make_shared<const std::string>(row.value);
-        } else if (row.setting != reader_setting) {
-            site.values_[row.setting] = {row.value, "the run's " + row.setting, "as it was run",
-                                         nullptr, provenance};
-        }
-    }
-    return site;
+bool Site::Value::has_small_file() const {
+    return file_text && file_text->size() <= largest_file_kept;
 }
 
 void Site::set(const std::string& key, Value value, const std::filesystem::path& base,
@@ -78,7 +70,8 @@ void Site::set(const std::string& key, Value value, const std::filesystem::path&
         } catch (const InputError& error) {
             value.reject(fmt::format("names {}", error.what()));
         }
-        value.text = value.file_text->size() > largest_file_kept ? absolute(path) : path;
+        value.text = value.has_small_file() ? path : absolute(path);
+        value.path = lasting_path(path);
     }
     values_[key] = std::move(value);
 }
@@ -98,28 +91,58 @@ void Site::apply_preset(const Value& preset) {
     values_.try_emplace("carbon", Value{chosen->second, preset.label, origin});
 }
 
-Site Site::under(const Site& overrides) const {
-    Site site = *this;
-    // What says how to read one file says nothing of another.
-    if (overrides.find("carbon") != nullptr) {
-        for (const char* key : {"carbon_column", "carbon_zone", "preset"}) site.values_.erase(key);
+Site::Values overlay(Site::Values below, const Site::Values& above) {
+    if (above.contains("carbon")) {
+        for (const char* key : keys_that_go_with_carbon) below.erase(key);
     }
-    for (const auto& [key, value] : overrides.values_) site.values_[key] = value;
-    for (auto& [key, value] : Site(site).values_) {
-        if (!value.file_text && key != "preset") site.set(key, std::move(value));
+    for (const auto& [key, value] : above) below[key] = value;
+    return below;
+}
+
+Site Site::under(const Site& overrides) const {
+    Site site(overlay(values_, overrides.values_));
+    for (auto& [key, value] : Values(site.values_)) {
+        const bool is_whole = value.file_text || value.parsed->contains(site.how_to_read(key));
+        if (!is_whole && key != "preset") site.set(key, std::move(value));
     }
     return site;
 }
 
-std::vector<record::SiteRow> Site::rows() const {
-    std::vector<record::SiteRow> rows{{std::string(reader_setting), "2"}};
-    for (const auto& [key, value] : values_) {
-        rows.push_back({key, valid_utf8(value.text)});
-        if (value.file_text && value.file_text->size() <= largest_file_kept) {
-            rows.push_back({key + std::string(record::file_text_suffix), *value.file_text});
-        }
+std::string Site::how_to_read(std::string_view key) const {
+    const std::string zone = text_of("time_zone").value_or("");
+    if (key != "carbon") return zone;
+    return fmt::format("{}\n{}\n{}", zone, text_of("carbon_column").value_or(""),
+                       text_of("carbon_zone").value_or(""));
+}
+
+const Series* Site::series(std::string_view key) const {
+    const Value* file = find(key);
+    if (file == nullptr || !from_name<record::RateKind>(key)) return nullptr;
+    const std::string how = how_to_read(key);
+    if (const auto known = file->parsed->find(how); known != file->parsed->end()) {
+        return &known->second;
     }
-    return rows;
+    if (!file->file_text) return nullptr;
+
+    const bool is_carbon = key == "carbon";
+    std::vector<std::string> doubted;
+    const Doubts doubts(file->provenance, doubted);
+    if (!is_carbon && daily_prices_in_table(file->text, *file->file_text, doubts)) return nullptr;
+    Series series = read_series({file->text, *file->file_text,
+                                 is_carbon ? Quantity::intensity : Quantity::price, doubts,
+                                 time_zone(), is_carbon ? text_of("carbon_column") : std::nullopt,
+                                 is_carbon ? text_of("carbon_zone") : std::nullopt});
+    series.warnings.insert(series.warnings.begin(), doubted.begin(), doubted.end());
+    return &file->parsed->emplace(how, std::move(series)).first->second;
+}
+
+void Site::adopt_series(const std::string& key, Series series) {
+    values_.at(key).parsed->insert_or_assign(how_to_read(key), std::move(series));
+}
+
+std::optional<std::string> Site::text_of(std::string_view key) const {
+    const Value* value = find(key);
+    return value != nullptr ? std::optional(value->text) : std::nullopt;
 }
 
 const Site::Value* Site::find(std::string_view key) const {

@@ -7,8 +7,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
+#include <utility>
 
+#include "analysis/pricing/series.hpp"
 #include "base/errors.hpp"
 #include "base/input/text_file.hpp"
 #include "base/input/timestamps.hpp"
@@ -47,6 +49,9 @@ inline constexpr std::array site_keys{
     SiteKey{"preset", "NAME", "strubell-2019, or strubell-2020-cloud with its halved carbon"},
 };
 
+/// The keys that say how to read one source of carbon, and so say nothing of another.
+inline constexpr std::array keys_that_go_with_carbon{"carbon_column", "carbon_zone", "preset"};
+
 class Site {
 public:
     struct Value {
@@ -55,6 +60,15 @@ public:
         std::string origin;  ///< As in "from [site]".
         std::shared_ptr<const std::string> file_text;  ///< If `text` names a file.
         Provenance provenance = Provenance::given;
+        record::Origin given_by{};
+        std::string path;  ///< The file's absolute path, if it can be read a second time.
+
+        /// The series in the file, by the settings that it was read with. Copies share them.
+        std::shared_ptr<std::map<std::string, Series>> parsed =
+            std::make_shared<std::map<std::string, Series>>();
+
+        /// Whether the value names a file whose text a record keeps.
+        [[nodiscard]] bool has_small_file() const;
 
         /// Throws InputError with the label before the problem.
         [[noreturn]] void reject(std::string_view problem) const;
@@ -69,7 +83,10 @@ public:
         }
     };
 
-    [[nodiscard]] static Site from_rows(const std::vector<record::SiteRow>& rows);
+    using Values = std::map<std::string, Value, std::less<>>;
+
+    Site() = default;
+    explicit Site(Values values) : values_(std::move(values)) {}
 
     enum class Pipes : std::uint8_t { refused, allowed };
 
@@ -78,21 +95,31 @@ public:
     void set(const std::string& key, Value value, const std::filesystem::path& base = {},
              Pipes pipes = Pipes::refused);
 
-    /// With the values of `overrides` in place of its own.
+    /// The site with the values of `overrides` in place of its own. Reads the files that it then
+    /// needs and lacks, and so throws InputError.
     [[nodiscard]] Site under(const Site& overrides) const;
 
-    /// With the text of its files, so that the record stands alone.
-    [[nodiscard]] std::vector<record::SiteRow> rows() const;
-
+    [[nodiscard]] const Values& values() const { return values_; }
     [[nodiscard]] const Value* find(std::string_view key) const;
+    [[nodiscard]] std::optional<std::string> text_of(std::string_view key) const;
+
+    /// Null unless the key names a file of rates over time. Throws InputError.
+    [[nodiscard]] const Series* series(std::string_view key) const;
+
+    /// Takes a recorded series for the key's file, which is then parsed only to read it otherwise.
+    void adopt_series(const std::string& key, Series series);
 
     /// Throws InputError.
     [[nodiscard]] std::optional<TimeZone> time_zone() const;
 
 private:
     void apply_preset(const Value& preset);
+    [[nodiscard]] std::string how_to_read(std::string_view key) const;
 
-    std::map<std::string, Value, std::less<>> values_;
+    Values values_;
 };
+
+/// The values of `below`, but for those that `above` replaces or makes meaningless.
+[[nodiscard]] Site::Values overlay(Site::Values below, const Site::Values& above);
 
 }  // namespace berth::analysis

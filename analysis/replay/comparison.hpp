@@ -16,7 +16,7 @@ struct PolicyResult {
     QueueOrder order{};
     std::vector<JobOutcome> outcomes;
     Metrics metrics;
-    std::optional<Charge> cost;  ///< For a recorded run.
+    std::optional<Charge> cost;  ///< Only a recorded run has a cost.
 };
 
 struct Comparison {

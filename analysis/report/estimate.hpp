@@ -16,7 +16,7 @@ struct PlannedRun {
     std::optional<std::string> device;
     int count = 1;
     double units = 1;
-    double memory_gigabytes = 0;  ///< Of its hosts, where `watts` leaves that out.
+    double memory_gigabytes = 0;  ///< The hosts' memory, where `watts` leaves it out.
 
     [[nodiscard]] Interval from(Time time) const { return {time, time + seconds}; }
 };
@@ -24,7 +24,7 @@ struct PlannedRun {
 struct Estimate {
     PlannedRun run;
     Pricing pricing;
-    std::optional<Time> cleanest_start;  ///< If there is one, the figures are for that.
+    std::optional<Time> cleanest_start;  ///< If set, the figures are for this start.
 };
 
 [[nodiscard]] std::string estimate_as_text(const Estimate& estimate);

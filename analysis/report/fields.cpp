@@ -44,6 +44,19 @@ Json rank_fields(const RunCosts& costs, JobId id) {
     return fields;
 }
 
+Json terms_fields(const RunPricing& run) {
+    Json terms = Json::array();
+    for (const auto& [legs, start, pricing, footprint] : run.parts()) {
+        terms.push_back({{"first_leg", legs.first + 1},
+                         {"last_leg", legs.last},
+                         {"energy_kwh", footprint.energy_kwh},
+                         {"pue", pricing.tariff.pue},
+                         {"carbon_g_per_kwh", pricing.effective_intensity(footprint)},
+                         {"electricity_usd_per_kwh", pricing.effective_price(footprint)}});
+    }
+    return terms;
+}
+
 Json run_fields(const RunCosts& costs) {
     Json slow_slots = Json::array();
     for (const auto& [id, found] : costs.summary.slow_slots) {
@@ -55,7 +68,6 @@ Json run_fields(const RunCosts& costs) {
                               {"time", found.time}});
     }
     const record::RunRow& run = costs.summary.run;
-    const Footprint& footprint = costs.total.energy.footprint;
     return {{"run", costs.summary.record.string()},
             {"state", name_of(run.state)},
             {"note", if_any(run.note)},
@@ -69,9 +81,10 @@ Json run_fields(const RunCosts& costs) {
             {"study", study_fields(costs)},
             {"service", service_fields(costs)},
             {"slow_slots", std::move(slow_slots)},
-            {"pue", costs.pricing.tariff.pue},
-            {"carbon_g_per_kwh", costs.pricing.effective_intensity(footprint)},
-            {"electricity_usd_per_kwh", costs.pricing.effective_price(footprint)},
+            {"pue", costs.pricing.effective_pue()},
+            {"carbon_g_per_kwh", costs.pricing.effective_intensity()},
+            {"electricity_usd_per_kwh", costs.pricing.effective_price()},
+            {"terms", terms_fields(costs.pricing)},
             {"assumptions", assumption_fields(costs.assumptions)}};
 }
 
@@ -148,9 +161,10 @@ Json job_fields(const RunCosts& costs, JobId id) {
                 {"ranks", rank_fields(costs, id)},
                 {"placement_reason", if_any(last.placement_reason)}};
     fields.update(cost_fields(costs.jobs[id]));
-    // Its 0 J rest on no meter, so it says nothing that the run's label does not.
-    if (job.attempts.empty())
+    // A job that never ran drew 0 J by no meter, so it takes the run's label.
+    if (job.attempts.empty()) {
         fields["energy_source"] = name_of(costs.total.energy.total().source());
+    }
     fields.update(score_fields(score_of(costs.jobs[id], costs.pricing)));
     fields.update({{"steps", job.steps},
                    {"step_seconds", or_null(job.step_seconds)},

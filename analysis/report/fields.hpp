@@ -6,13 +6,13 @@
 
 namespace berth::analysis {
 
-/// Without time and rent, which idle energy does not have.
+/// A charge's fields without time and rent, which idle energy does not have.
 [[nodiscard]] Json energy_fields(const Charge& charge);
 [[nodiscard]] Json cost_fields(const Charge& charge);
 [[nodiscard]] Json job_fields(const RunCosts& costs, JobId id);
 [[nodiscard]] Json report_fields(const Report& report);
 
-/// `sci`, and `operational_grams_per_unit` for a score that may not be called that.
+/// `sci`, and `operational_score` for a score that may not be called that.
 [[nodiscard]] Json score_fields(const std::optional<CarbonScore>& score);
 [[nodiscard]] Json comparison_fields(double co2_kg);
 [[nodiscard]] Json assumption_fields(const std::vector<Assumption>& assumptions);

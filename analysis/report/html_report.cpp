@@ -37,8 +37,8 @@ Json power_chart(const RunCosts& costs) {
         if (jobs + idle == 0) running = unknown;
         chart["jobs_watts"].push_back(trimmed(jobs / running));
         chart["idle_watts"].push_back(trimmed(idle / running));
-        chart["grams_per_kwh"].push_back(
-            trimmed(costs.pricing.tariff.grams_co2_per_kwh.integral(bin) / bin.length()));
+        const Rate& grid = costs.pricing.at(bin.end).tariff.grams_co2_per_kwh;
+        chart["grams_per_kwh"].push_back(trimmed(grid.integral(bin) / bin.length()));
     }
     return chart;
 }

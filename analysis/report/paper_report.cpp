@@ -12,10 +12,13 @@
 namespace berth::analysis {
 namespace {
 
-/// What `phrase_of` says of the runs, with no repeats.
-std::string across_runs(const Report& report, std::string_view between, const auto& phrase_of) {
+/// What `phrase_of` says of the pricing of all the runs' legs, with no repeats.
+std::string across_legs(const Report& report, std::string_view between, const auto& phrase_of) {
     std::set<std::string> phrases;
-    for (const RunCosts& costs : report.runs) phrases.insert(phrase_of(costs));
+    for (const RunCosts& costs : report.runs) {
+        for (const PricedLegs& part : costs.pricing.parts())
+            phrases.insert(phrase_of(part.pricing));
+    }
     phrases.erase("");
     return fmt::to_string(fmt::join(phrases, between));
 }
@@ -62,19 +65,19 @@ std::string energy(const Report& report) {
         total.missing_seconds > 0
             ? fmt::format("; meters gave no reading for {}", duration(total.missing_seconds))
             : "",
-        across_runs(report, " or ",
-                    [](const RunCosts& costs) { return fmt::to_string(costs.pricing.tariff.pue); }),
+        across_legs(report, " or ",
+                    [](const Pricing& pricing) { return fmt::to_string(pricing.tariff.pue); }),
         rounded(report.total.footprint().energy_kwh), rounded(report.idle.footprint().energy_kwh));
 }
 
 std::string carbon(const Report& report) {
     const Footprint total = report.total.footprint();
     if (!std::isnormal(total.energy_kwh) || std::isnan(total.co2_kg)) return "";
-    const auto source_of = [](const RunCosts& costs) {
-        std::string_view source = costs.pricing.carbon_source;
+    const auto source_of = [](const Pricing& pricing) {
+        std::string_view source = pricing.carbon_source;
         constexpr std::string_view of_default = "the default: ";
         if (source.starts_with(of_default)) source.remove_prefix(of_default.size());
-        return costs.pricing.is_carbon_bare ? "assumed" : std::string(source);
+        return pricing.is_carbon_bare ? "assumed" : std::string(source);
     };
     // The largest that the total reaches, or else the smallest.
     const Yardstick* nearest = yardsticks.data();
@@ -84,7 +87,7 @@ std::string carbon(const Report& report) {
     std::string text = fmt::format(
         " At {} g CO2e/kWh ({}), we estimate emissions of {} CO2e by the method of Strubell et al. "
         "(2019), which is {} {}.",
-        rounded(1000 * total.co2_kg / total.energy_kwh), across_runs(report, "; ", source_of),
+        rounded(1000 * total.co2_kg / total.energy_kwh), across_legs(report, "; ", source_of),
         mass(total.co2_kg), multiple(total.co2_kg, *nearest), nearest->name);
     if (total.forecast_kwh > 0) {
         text += fmt::format(" For {} kWh the intensity is that source's forecast.",
@@ -93,8 +96,8 @@ std::string carbon(const Report& report) {
     if (total.fallback_kwh > 0) {
         text += fmt::format(" For {} kWh that source has no intensity, and we used another ({}).",
                             rounded(total.fallback_kwh),
-                            across_runs(report, "; ", [](const RunCosts& costs) {
-                                return costs.pricing.fallback_source;
+                            across_legs(report, "; ", [](const Pricing& pricing) {
+                                return pricing.fallback_source;
                             }));
     }
     if (report.wasted_attempts > 0) {

@@ -6,6 +6,17 @@
 #include "base/text.hpp"
 
 namespace berth::analysis {
+namespace {
+
+std::optional<CarbonScore> carbon_score(const Charge& charge, const std::string& per,
+                                        bool counts_purchases) {
+    const bool is_sci = std::isfinite(charge.embodied_kg) && !counts_purchases;
+    const double kg = charge.footprint().co2_kg + (is_sci ? charge.embodied_kg : 0);
+    if (charge.units <= 0 || std::isnan(charge.units) || std::isnan(kg)) return std::nullopt;
+    return CarbonScore{1000 * kg / charge.units, per, charge.units, is_sci};
+}
+
+}  // namespace
 
 Report::Report(std::vector<RunCosts> all) : runs(std::move(all)) {
     for (const RunCosts& costs : runs) {
@@ -28,19 +39,21 @@ Report::Report(std::vector<RunCosts> all) : runs(std::move(all)) {
 }
 
 std::optional<CarbonScore> score_of(const Charge& charge, const Pricing& pricing) {
-    const bool is_sci = std::isfinite(charge.embodied_kg) && !pricing.counts_purchases;
-    const double kg = charge.footprint().co2_kg + (is_sci ? charge.embodied_kg : 0);
-    if (charge.units <= 0 || std::isnan(charge.units) || std::isnan(kg)) return std::nullopt;
-    return CarbonScore{1000 * kg / charge.units, pricing.per, charge.units, is_sci};
+    return carbon_score(charge, pricing.per, pricing.counts_purchases);
+}
+
+std::optional<CarbonScore> score_of(const Charge& charge, const RunPricing& pricing) {
+    return carbon_score(charge, pricing.per(), pricing.counts_purchases());
 }
 
 std::optional<CarbonScore> score_of(const Report& report) {
-    const Pricing* strictest = &report.runs.front().pricing;
+    const std::string& per = report.runs.front().pricing.per();
+    bool counts_purchases = false;
     for (const RunCosts& costs : report.runs) {
-        if (costs.pricing.per != strictest->per) return std::nullopt;
-        if (costs.pricing.counts_purchases) strictest = &costs.pricing;
+        if (costs.pricing.per() != per) return std::nullopt;
+        counts_purchases |= costs.pricing.counts_purchases();
     }
-    return score_of(report.total, *strictest);
+    return carbon_score(report.total, per, counts_purchases);
 }
 
 std::string describe(const CarbonScore& score) {

@@ -17,7 +17,7 @@ struct SweepTotal {
 };
 
 struct Report {
-    /// Requires at least one bill.
+    /// Requires at least one run.
     explicit Report(std::vector<RunCosts> all);
 
     std::vector<RunCosts> runs;
@@ -35,14 +35,15 @@ struct CarbonScore {
     std::string per;
     double units = 0;
 
-    /// With embodied carbon, and without purchased renewables, as ISO/IEC 21031:2024 requires.
+    /// The score has embodied carbon and no purchased renewables, as ISO/IEC 21031:2024 requires.
     bool is_sci = false;
 };
 
 /// Nothing if no work was done.
 [[nodiscard]] std::optional<CarbonScore> score_of(const Charge& charge, const Pricing& pricing);
+[[nodiscard]] std::optional<CarbonScore> score_of(const Charge& charge, const RunPricing& pricing);
 
-/// Nothing either if the runs count their work in different units.
+/// Nothing if no work was done, or if the runs count their work in different units.
 [[nodiscard]] std::optional<CarbonScore> score_of(const Report& report);
 
 /// As in "SCI score: 4.89 g CO2e per step".

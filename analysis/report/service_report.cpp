@@ -45,7 +45,7 @@ struct Totals {
     Tally all;
     std::map<std::string, Tally> by_variant;
     Charge replicas;
-    double thousands = 0;  ///< Of answers.
+    double thousands = 0;  ///< Thousands of answers.
 
     explicit Totals(const RunCosts& costs, const ServiceSummary& service) {
         for (const record::TrafficRow& row : service.traffic) {

@@ -13,7 +13,7 @@ namespace berth::analysis {
 /// The service's own fields first, and then the whole report's.
 [[nodiscard]] std::string service_as_json(const Report& report);
 
-/// Its percentiles, in milliseconds, and the same in words.
+/// A histogram's percentiles, as fields in milliseconds and in words.
 [[nodiscard]] Json latency_fields(const LatencyHistogram& latencies);
 [[nodiscard]] std::string latency_text(const LatencyHistogram& latencies);
 

@@ -9,7 +9,7 @@
 
 namespace berth::analysis {
 
-/// Beside the familiar comparisons, and for each unit of work.
+/// The carbon beside the familiar comparisons, and for each unit of work.
 [[nodiscard]] std::string carbon_in_context(double co2_kg, const std::optional<CarbonScore>& score);
 
 [[nodiscard]] std::string assumptions_table(const std::vector<Assumption>& assumptions);

@@ -39,7 +39,7 @@ std::vector<std::string> cost_cells(std::string name, std::string_view state,
             dollars(charge.cloud.high_usd)};
 }
 
-/// It is not the run's to pay for, so it has energy alone.
+/// What is not held is not the run's to pay for, so its row has energy alone.
 void add_not_held(const Charge& not_held, TextTable& table) {
     if (!not_held.has_energy()) return;
     table.add({"not held", "(apart)", "", joules(not_held.device_joules()),

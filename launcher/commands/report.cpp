@@ -26,7 +26,7 @@ Syntax report_syntax() {
     return {"report", "DIR...",
             "Shows the time, energy, cost and carbon of each job of one or more runs, finished or "
             "not.\n"
-            "DIR is a run's folder, or its HDF5 file. The options win over the run's own [site].",
+            "DIR is a run's folder, or its HDF5 file. The options win over each leg's own [site].",
             with_site_options({{"format", "FORMAT", formats.c_str()},
                                {"out", "FILE", "write it to a new file, not to standard output"}}),
             "berth report exp1 exp2 --pue 1.2 --carbon FR --format html > report.html"};
@@ -47,7 +47,9 @@ analysis::Report read_report(const std::vector<std::string>& paths,
         for (const std::string& warning : record.warnings()) print_warning(warning);
         analysis::RunCosts costs = analysis::costs_of(record, overrides);
         if (costs.gap) throw InputError(*costs.gap);
-        warnings.insert(costs.pricing.warnings.begin(), costs.pricing.warnings.end());
+        for (const analysis::PricedLegs& part : costs.pricing.parts()) {
+            warnings.insert(part.pricing.warnings.begin(), part.pricing.warnings.end());
+        }
 
         const record::RunRow& first_leg = *costs.summary.legs.begin();
         const auto [place, is_new] =
@@ -80,12 +82,12 @@ ExitStatus report_command(const Arguments& arguments) {
     const analysis::Report report = read_report(line.operands(), overrides);
     if (report.total.units == 0) {
         print_warning(fmt::format("no job reported a {}, so carbon is not scored by it",
-                                  in_quotes(report.runs.front().pricing.per)));
+                                  in_quotes(report.runs.front().pricing.per())));
     }
     if (std::isnan(report.total.units)) {
         print_warning(
             fmt::format("a job's reports of {} are incomplete, so carbon is not scored by it",
-                        in_quotes(report.runs.front().pricing.per)));
+                        in_quotes(report.runs.front().pricing.per())));
     }
     if (out) {
         const std::filesystem::path folder = std::filesystem::absolute(*out).parent_path();

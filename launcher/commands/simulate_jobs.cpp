@@ -254,6 +254,11 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
         comparison.setting += fmt::format(" The run itself, under {} and {}, had a makespan of {}.",
                                           replay->run().placement, replay->run().order,
                                           analysis::duration(replay->recorded_makespan()));
+        if (replay->leg_count() > 1) {
+            comparison.setting +=
+                fmt::format(" That is the sum over its {} legs, and the slots are those of leg {}.",
+                            replay->leg_count(), index_of(replay->leg()) + 1);
+        }
         if (replay->had_slow_slots()) {
             comparison.setting +=
                 " Slots turned slow during it, and are simulated with their last scores "

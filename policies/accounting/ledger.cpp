@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace berth {
 namespace {
@@ -104,6 +105,10 @@ HeldPart Ledger::held_part_of(const MeterReading& reading) const {
         }
     }
     return held_part(meter, reading, own_cpu_seconds);
+}
+
+void Ledger::use_tariff(const Tariff& tariff) {
+    if (std::exchange(tariff_, &tariff) != &tariff) period_ = {};
 }
 
 Charged Ledger::charge(const MeterReading& reading) {

@@ -57,6 +57,9 @@ public:
     /// A slot's CPU use must come in order of time, and before the readings that it overlaps.
     void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds);
 
+    /// Prices the readings from here on by another tariff, which must also outlive the ledger.
+    void use_tariff(const Tariff& tariff);
+
     Charged charge(const MeterReading& reading);
 
     /// The run's part of a reading that is not yet charged.

@@ -57,6 +57,7 @@ struct RunRow {
     std::string note;  ///< The stop reason in words, for people.
     StopReason stop_reason{};
     RunKind command{};
+    std::int32_t old_format = 0;  ///< 1 if the leg was first stored in format 1 or 2.
 
     [[nodiscard]] LegId key() const { return leg; }
     static void columns(auto& row, auto column) {
@@ -74,6 +75,7 @@ struct RunRow {
         column("note", row.note);
         column("stop_reason", row.stop_reason);
         column("command", row.command);
+        column("old_format", row.old_format);
     }
 };
 

@@ -47,6 +47,7 @@ void RowMigration::apply(Row& row) {
 void RowMigration::migrate(RunRow& row) const {
     row.stop_reason = stop_reason_in(row.note);
     row.command = command_;
+    row.old_format = 1;
 }
 
 void RowMigration::migrate(JobRow& row) {

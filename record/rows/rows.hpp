@@ -26,14 +26,14 @@ using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRo
                          PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
                          CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
                          StudyRow, TrialRow, CurveRow, ImportanceRow, ServiceRow, ReplicaRow,
-                         TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow>;
+                         TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow, RateRow>;
 
-/// The tables that only grow with time, whose rows are sealed into segments.
+/// The long tables that are only appended to, whose rows are sealed into segments.
 template <typename RowType>
 inline constexpr bool is_sample =
     std::is_same_v<RowType, StepRow> || std::is_same_v<RowType, MetricRow> ||
     std::is_same_v<RowType, EnergyRow> || std::is_same_v<RowType, CpuUseRow> ||
     std::is_same_v<RowType, UtilisationRow> || std::is_same_v<RowType, TrafficRow> ||
-    std::is_same_v<RowType, LatencyRow>;
+    std::is_same_v<RowType, LatencyRow> || std::is_same_v<RowType, RateRow>;
 
 }  // namespace berth::record

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/pricing/leg_site.hpp"
 #include "base/environment.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -65,7 +66,8 @@ Session::Session(RunSpec spec, Workers& workers, Now now, Observer& observer)
       observer_(&observer),
       privacy_(check_folder()),
       past_(read_past()),
-      site_(spec_.site_from_file.under(spec_.site_from_options)),
+      site_(analysis::site_for_leg(spec_.site_from_file, spec_.site_from_options, past_,
+                                   spec_.folder)),
       pricing_(price_leg()),
       jobs_(add_jobs()),
       allocation_(await_workers(workers)),
@@ -103,6 +105,7 @@ record::RunState Session::read_past() {
 analysis::Pricing Session::price_leg() const {
     const Time now = now_();
     analysis::Pricing pricing(site_, {now, now + longest_leg});
+    for (const std::string& text : analysis::changed_settings(site_, past_)) warn(text);
     for (const std::string& text : pricing.warnings) warn(text);
     if (const auto gap = pricing.describe_gap({now, now + 1})) warn(*gap);
     return pricing;
@@ -222,11 +225,12 @@ record::RunRow Session::open_leg(RunLog& log, std::span<Controller* const> contr
                              .berth_version = BERTH_VERSION,
                              .placement = std::string(name_of(spec_.policy.placement)),
                              .order = std::string(name_of(spec_.policy.order)),
+                             .leg = id_at<LegId>(past_.legs.size()),
                              .time_limit = spec_.time_limit.value_or(unknown),
                              .mark = new_token(),
                              .command = spec_.command};
     log.add(leg);
-    for (const auto& row : site_.rows()) log.add(row);
+    for (const record::Row& row : analysis::site_rows(site_, leg, past_.site)) log.amend(row);
     for (Controller* controller : controllers) {
         for (record::Row& row : controller->opening_rows()) log.add(std::move(row));
     }
