@@ -7,3 +7,6 @@ endforeach()
 
 add_executable(bare_products bare_products.cpp)
 target_link_libraries(bare_products PRIVATE berth_workloads berth_cpu_device)
+
+add_executable(write_steps write_steps.cpp)
+target_link_libraries(write_steps PRIVATE berth_record)

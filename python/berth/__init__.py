@@ -18,7 +18,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from berth._record import Record, RecordError, StaleRecordWarning, load
+    from berth._record import Record, StaleRecordWarning, load
+    from berth._storage import RecordError
 else:
 
     def __getattr__(name):

@@ -1,35 +1,23 @@
 """A run's record as pandas frames."""
 
 import contextlib
-import errno
 import functools
 import json
 import math
 import os
-import shutil
 import subprocess
-import tempfile
 import warnings
 import weakref
-from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from berth._columns import as_column, as_times
-
-FORMAT_VERSION = 3
-MOST_BYTES_IN_MEMORY = 64 * 2**20
-MOST_TRIES_TO_COPY = 5
-
-
-class RecordError(Exception):
-    """A record cannot be read or priced. The message says what to do."""
+from berth._storage import RecordError, Rows, Storage
 
 
 class StaleRecordWarning(UserWarning):
@@ -58,17 +46,16 @@ class Record:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        with contextlib.ExitStack() as stack:
-            self._file = open_record(path, stack)
-            self._close = weakref.finalize(self, stack.pop_all().close)
+        stack = contextlib.ExitStack()
+        self._close = weakref.finalize(self, stack.close)
+        try:
+            self._storage = Storage(path, stack)
+        except RecordError:
+            self._close()
+            raise
         self._frames: dict[str, pd.DataFrame] = {}
-        self.tables: list[str] = list(self._file)
-        journal = path.with_name("run.journal")
-        self.is_stale: bool = bool(
-            path.name == "run.h5"
-            and journal.exists()
-            and journal.stat().st_size > self._file.attrs["journal_bytes"]
-        )
+        self.tables: list[str] = list(self._storage.layouts)
+        self.is_stale: bool = self._storage.is_behind_its_journal()
 
     def __repr__(self) -> str:
         return f"<berth.Record {self.path}: {', '.join(self.tables)}>"
@@ -83,8 +70,7 @@ class Record:
         self._close()
 
     def __getitem__(self, table: str) -> pd.DataFrame:
-        if table not in self.tables:
-            raise KeyError(f"no table {table!r}; the record has {', '.join(self.tables)}")
+        self._require_table(table)
         if table not in self._frames:
             self._frames[table] = self._joined(table)
         return self._frames[table]
@@ -100,9 +86,22 @@ class Record:
     @functools.cached_property
     def history(self) -> pd.DataFrame:
         """A column for each metric, by job name, attempt, rank and step."""
-        keys = ["job_name", "attempt", "rank", "step"]
-        latest = self._joined("metrics").drop_duplicates([*keys, "metric"], keep="last")
-        return latest.pivot(index=keys, columns="metric", values="value").rename_axis(columns=None)
+        return as_history(self._joined("metrics"), ["job_name", "attempt", "rank", "step"])
+
+    def history_of(self, job_name: str) -> pd.DataFrame:
+        """One job's `history`, by attempt, rank and step, in memory for that job alone."""
+        return as_history(self.rows_of(job_name, "metrics"), ["attempt", "rank", "step"])
+
+    def rows_of(self, job_name: str, table: str) -> pd.DataFrame:
+        """One job's part of a table that has a `job` column, in memory for that job alone."""
+        self._require_table(table)
+        if "job" not in self._storage.layouts[table].dtype.names:
+            raise KeyError(f"the table {table!r} has no column job")
+        jobs = self["jobs"]
+        numbers = jobs["job"][jobs["name"] == job_name]
+        if numbers.empty:
+            raise KeyError(f"no job is named {job_name!r}; `jobs` lists their names")
+        return self._joined(table, self._storage.rows_of_job(table, int(numbers.iloc[0])))
 
     @functools.cached_property
     def sweeps(self) -> pd.DataFrame:
@@ -120,7 +119,7 @@ class Record:
         period = pd.Timedelta(every).total_seconds()
         if not period > 0:
             raise ValueError(f"every is {every!r}; give a length of time, such as '10s'")
-        energy = pd.DataFrame(self._rows("energy"))
+        energy = pd.DataFrame(self._storage.rows("energy"))
         first, last = (energy["start"].min(), energy["end"].max()) if len(energy) else (0, 0)
         edges = first + period * np.arange(math.ceil((last - first) / period) + 1)
 
@@ -187,21 +186,18 @@ class Record:
             raise RecordError(result.stderr.strip() or f"{command[0]} report failed")
         return json.loads(result.stdout, object_hook=nulls_as_nan)
 
-    def _rows(self, table: str) -> NDArray[np.void]:
-        if not self._file:
-            raise RecordError(f"{self.path}: is closed; load it again")
-        try:
-            return np.asarray(self._file[table][:])
-        except (OSError, KeyError, RuntimeError, ValueError) as error:
-            raise damaged(self.path, error) from None
+    def _require_table(self, table: str) -> None:
+        if table not in self.tables:
+            raise KeyError(f"no table {table!r}; the record has {', '.join(self.tables)}")
 
-    def _decoded(self, table: str) -> pd.DataFrame:
-        rows, units = self._rows(table), self._file[table].attrs
+    def _decoded(self, table: str, some_rows: Rows | None = None) -> pd.DataFrame:
+        rows = self._storage.rows(table) if some_rows is None else some_rows
+        units = self._storage.layouts[table].attributes
         names = rows.dtype.names or ()
         return pd.DataFrame({n: as_column(n, rows[n], units.get(f"{n}_unit")) for n in names})
 
-    def _joined(self, table: str) -> pd.DataFrame:
-        frame = self._decoded(table)
+    def _joined(self, table: str, some_rows: Rows | None = None) -> pd.DataFrame:
+        frame = self._decoded(table, some_rows)
 
         def look_up(key: str, other: str, column: str) -> "pd.Series[Any]":
             return frame[key].map(self._decoded(other).set_index(key)[column])
@@ -219,66 +215,9 @@ class Record:
         return frame
 
 
-def open_record(path: Path, stack: contextlib.ExitStack) -> Any:
-    if not path.exists():
-        if path.name == "run.h5" and path.with_name("run.journal").exists():
-            raise RecordError(f"{path}: is not written yet; `berth report` reads the run's journal")
-        raise RecordError(f"{path}: no such file; name the folder that berth run wrote (its --out)")
-    try:
-        # Given a file object, HDF5 takes no lock, which some parallel file systems would fail.
-        # With locking=False, plain h5py could not open the same file while this is open.
-        source = stack.enter_context(
-            private_copy(path) if path.name == "run.h5" else path.open("rb")
-        )
-        file = stack.enter_context(h5py.File(source, "r"))
-    except PermissionError:
-        raise RecordError(f"{path}: you may not read it") from None
-    except OSError as error:
-        raise damaged(path, error) from None
-    version = file.attrs.get("format_version")
-    if not isinstance(version, np.integer) or "journal_bytes" not in file.attrs:
-        raise damaged(path, "it has no format version of berth's")
-    if version > FORMAT_VERSION:
-        raise RecordError(
-            f"{path}: has format version {version}, and this package reads up to "
-            f"{FORMAT_VERSION}; install a newer one"
-        )
-    return file
-
-
-@contextlib.contextmanager
-def private_copy(path: Path) -> Iterator[IO[bytes]]:
-    """A run renames new files over its record, and NFS drops the old one though it is open."""
-    with tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY) as copy:
-        if not any(copy_whole(path, copy) for _ in range(MOST_TRIES_TO_COPY)):
-            raise RecordError(f"{path}: was replaced each time that it was read; load it again")
-        yield copy
-
-
-def copy_whole(path: Path, copy: IO[bytes]) -> bool:
-    """False if the file was replaced in the meantime."""
-    copy.seek(0)
-    copy.truncate()
-    try:
-        with path.open("rb") as source:
-            shutil.copyfileobj(source, copy)
-    except OSError as error:
-        if error.errno == errno.ESTALE:
-            return False
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise RecordError(
-                f"{path}: there is no room for a copy in {tempfile.gettempdir()}; set TMPDIR to "
-                "a folder that has some"
-            ) from None
-        raise
-    return True
-
-
-def damaged(path: Path, cause: object) -> RecordError:
-    return RecordError(
-        f"{path}: is damaged, or is not a record of berth's ({cause}); "
-        "copy it again from the run's folder"
-    )
+def as_history(metrics: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    latest = metrics.drop_duplicates([*keys, "metric"], keep="last")
+    return latest.pivot(index=keys, columns="metric", values="value").rename_axis(columns=None)
 
 
 def mean_watts(readings: pd.DataFrame, edges: NDArray[np.float64]) -> NDArray[np.float64]:

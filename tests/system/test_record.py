@@ -95,15 +95,33 @@ def test_a_service_of_version_2_still_has_its_figures(berth):
     assert {key: report["runs"][0]["service"][key] for key in expected} == expected
 
 
-def test_a_run_of_version_1_is_resumed_from_its_own_job_file(berth):
+@pytest.mark.parametrize("lost", [None, "run.h5", "run.journal"])
+def test_a_run_of_version_1_is_resumed_from_its_own_job_file(berth, lost):
     shutil.copytree(ROOT / "tests/data/record-v1", berth.out)
     jobs = (berth.out / "jobs.toml").read_text()
+    if lost:
+        (berth.out / lost).unlink()
 
     berth.run(jobs + job("new", "true"), "--resume", status=1)
 
     assert berth.jobs()["new"]["state"] == "succeeded"
     assert len(berth.table("run")) == 2
     assert len(berth.table("attempts")) == 5
+    assert berth.table("jobs")["failures"][2] == 2
+
+
+def test_a_killed_run_of_version_2_is_resumed_and_keeps_its_rows(berth):
+    release = ROOT / "tests/data/killed-v2"
+    shutil.copytree(release, berth.out)
+    before = berth.jobs()
+
+    berth.run((release / "jobs.toml").read_text(), "--resume", n=None)
+
+    assert [entry["state"] for entry in before.values()] == ["succeeded", "interrupted"]
+    assert berth.jobs()["done"] == before["done"]
+    assert berth.jobs()["cut"]["state"] == "succeeded"
+    assert list(berth.table("run")["stop_reason"]) == [b"killed", b"none"]
+    assert list(berth.table("metrics")["value"]) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(
