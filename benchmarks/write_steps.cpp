@@ -1,11 +1,11 @@
 // write_steps DIR RANKS STEPS: adds that many steps of each rank, with five random metrics a step,
-// to the first job of a run that has stopped. They go through the run's own Recorder, as fast as
-// it seals them. Prints the bytes that it wrote, and the seconds that closing took.
+// to the first job of a run that has stopped. They go through the run's own Recorder, at a
+// steady pace. Prints the bytes that it wrote, and the seconds that closing took.
 #include <cstdint>
+#include <cstdio>
 #include <exception>
 #include <fstream>
 #include <string>
-#include <thread>
 
 #include <fmt/format.h>
 
@@ -28,13 +28,8 @@ std::uint64_t bytes_written() {
     return count;
 }
 
-/// Real ranks report too slowly to outrun the sealing, so this must not either.
-void wait_for_sealing(const record::RunFolder& folder) {
-    constexpr std::uintmax_t longest_journal = std::uintmax_t{3} << 19U;
-    while (file_size(folder.journal()) > longest_journal) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-}
+/// Two hundred times the pace of 512 GPUs at a step a second.
+constexpr double rank_steps_per_second = 100'000;
 
 void write_steps(const record::RunFolder& folder, std::int32_t ranks, std::int64_t steps) {
     record::RunState past;
@@ -46,6 +41,7 @@ void write_steps(const record::RunFolder& folder, std::int32_t ranks, std::int64
     }
 
     Random random(1);
+    const Seconds began = monotonic_seconds();
     for (std::int64_t step = 0; step < steps; ++step) {
         for (std::int32_t rank = 0; rank < ranks; ++rank) {
             const record::RankId of{JobId{0}, 0, rank};
@@ -56,7 +52,8 @@ void write_steps(const record::RunFolder& folder, std::int32_t ranks, std::int64
             }
         }
         if (!recorder.flush()) throw record::RecordError(recorder.fault().value_or(""));
-        wait_for_sealing(folder);
+        const Seconds due = began + static_cast<double>(step * ranks) / rank_steps_per_second;
+        if (step % 16 == 0) wait_for({}, due - monotonic_seconds());
     }
     const Seconds start = monotonic_seconds();
     recorder.finish();

@@ -49,7 +49,7 @@ bool gives_files_to(const Path& folder, gid_t group) {
            getxattr(place.c_str(), default_access_list, nullptr, 0) < 0;
 }
 
-/// With its drafts and copies.
+/// The record's files, with their drafts and copies.
 bool is_of_the_record(std::string_view name) {
     if (name.starts_with('.')) name.remove_prefix(1);
     const RunFolder bare;

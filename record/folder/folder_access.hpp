@@ -25,10 +25,10 @@ inline constexpr mode_t private_file_mode = S_IRUSR | S_IWUSR;
 /// What the run in that folder withholds already, for the sake of the files of its earlier legs.
 [[nodiscard]] mode_t withheld_so_far(const RunFolder& folder);
 
-/// From whatever this process makes from now on.
+/// Withholds the permissions from whatever this process makes from now on.
 void withhold_from_new_files(mode_t permissions);
 
-/// The same, and from what berth has written in the folder, if that exists. Throws InputError.
+/// Withholds them from new files, and from what berth has written in the folder. Throws InputError.
 void withhold(const RunFolder& folder, mode_t permissions);
 
 /// Makes the folders of the logs and of the jobs, or changes them, to withhold those permissions.
@@ -38,11 +38,11 @@ void withhold_jobs_output(const RunFolder& folder, mode_t permissions);
 /// Throws InputError, with the remedy, if someone else owns the folder or anything directly in it.
 void require_own(const RunFolder& folder);
 
-/// The same, and if someone else could have written the record.
+/// Throws as `require_own` does, and also if someone else could have written the record.
 void require_trusted(const RunFolder& folder);
 
-/// The same for the logs and the jobs' folders, but for those whose job `is_over`. Others lose any
-/// leave to write to the logs.
+/// Throws InputError if someone else owns any of the logs or the jobs' folders, except those whose
+/// job `is_over`. Others lose any leave to write to the logs.
 void secure_job_folders(const RunFolder& folder,
                         const std::function<bool(const std::string& job_folder)>& is_over);
 

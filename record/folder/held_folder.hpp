@@ -25,20 +25,20 @@ public:
     /// Whether its path still leads to it.
     [[nodiscard]] bool is_in_place() const;
 
-    /// Not by a link, and only if it has the same owner; otherwise it fails with `errno` set.
+    /// A subfolder that is no link and has the same owner; any other fails with `errno` set.
     [[nodiscard]] HeldFolder inner(const std::filesystem::path& name) const;
 
     [[nodiscard]] std::vector<std::string> names() const;
 
-    /// For reading. It follows no link, and does not wait at a FIFO.
+    /// Opens a file for reading, following no link and not waiting at a FIFO.
     [[nodiscard]] Descriptor open(const std::filesystem::path& name) const;
 
-    /// With just that mode, and by way of a rename, so that nobody reads half of it. False, with
+    /// Writes a file with just that mode, by a rename, so that nobody reads half of it. False, with
     /// `errno` set, on failure, as is `remove`.
     [[nodiscard]] bool put(const std::filesystem::path& name, std::string_view bytes,
                            mode_t mode) const;
 
-    /// A file, or an empty folder.
+    /// Removes a file, or an empty folder.
     // NOLINTNEXTLINE(modernize-use-nodiscard): most callers only tidy up.
     bool remove(const std::filesystem::path& name) const;
 

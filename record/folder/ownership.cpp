@@ -26,7 +26,7 @@ constexpr std::size_t note_bytes = 256;
 /// A heartbeat that stands still for this many of its periods has stopped.
 constexpr int beats_to_show_life = 8;
 
-/// For those who only look. It leaves room for a slow file system and for clocks that differ.
+/// For readers. The limit leaves room for a slow file system and for clocks that differ.
 constexpr Seconds longest_live_silence = 60;
 
 std::string this_kernel() {
@@ -80,7 +80,7 @@ struct Sighting {
     }
 };
 
-/// It counts looks and not time, as a server that holds up a look holds up the owner too.
+/// The wait counts looks and not time, as a server that holds up a look holds up the owner too.
 bool beats_on(const std::filesystem::path& path, const Sighting& first) {
     constexpr int looks_per_beat = 4;
     for (int look = 0; look < beats_to_show_life * looks_per_beat; ++look) {
@@ -129,7 +129,7 @@ Ownership::Ownership(const std::filesystem::path& folder, const std::filesystem:
         // What was not synced is lost if the node crashed, and that is no damage.
         inherited_ = earlier.is_from_here() ? note->outcomes_written : note->outcomes_synced;
         note_.outcomes_written = note_.outcomes_synced = *inherited_;
-        leaves_word_ = true;
+        leaves_note_ = true;
     } else if (earlier.text.empty()) {
         inherited_ = 0;  // by an empty file the user vouches for the journal
     }
@@ -155,14 +155,14 @@ Ownership::~Ownership() {
     write_note();
     if (is_usurped()) return;
     file_ = {};  // NFS keeps a file that is removed while open under another name
-    if (!leaves_word_) unlink(path_.c_str());
+    if (!leaves_note_) unlink(path_.c_str());
 }
 
 void Ownership::note_outcomes_written(std::uint64_t end) {
     const std::scoped_lock lock(mutex_);
     note_.outcomes_written = end;
     note_.outcomes_synced = std::min(note_.outcomes_synced, end);
-    leaves_word_ = true;
+    leaves_note_ = true;
     write_note();
 }
 
@@ -186,7 +186,7 @@ bool Ownership::is_usurped() const {
 
 void Ownership::note_all_published() {
     const std::scoped_lock lock(mutex_);
-    leaves_word_ = false;
+    leaves_note_ = false;
 }
 
 /// In place and at one length, so that it needs no more room on a full disk.

@@ -19,8 +19,8 @@ namespace berth::record {
 /// The file's one line.
 struct OwnerNote {
     std::string host;
-    std::string kernel;  ///< Its boot and its namespace of pids, within which `pid` has a meaning.
-    long long pid = 0;   ///< 0 once it has let go.
+    std::string kernel;  ///< The boot and the namespace of pids, within which `pid` has a meaning.
+    long long pid = 0;   ///< 0 once the owner has let go.
     long long born = 0;
     std::uint64_t inode = 0;  ///< The file's own, by which a copy is told from it.
     Time beat = 0;
@@ -43,7 +43,7 @@ public:
     Ownership& operator=(const Ownership&) = delete;
     ~Ownership();
 
-    /// How far the journal must reach to hold every outcome, if an earlier owner left word of it.
+    /// How far the journal must reach to hold every outcome, if an earlier owner noted that.
     [[nodiscard]] std::optional<std::uint64_t> inherited_outcomes() const { return inherited_; }
 
     void note_outcomes_written(std::uint64_t end);
@@ -56,7 +56,7 @@ public:
     /// suspended.
     [[nodiscard]] bool is_usurped() const;
 
-    /// The HDF5 file now holds the whole journal, so no word need be left.
+    /// The HDF5 file now holds the whole journal, so the note need not be left.
     void note_all_published();
 
 private:
@@ -67,10 +67,10 @@ private:
     std::optional<std::uint64_t> inherited_;
     std::mutex mutex_;
     OwnerNote note_;
-    bool leaves_word_ = false;
+    bool leaves_note_ = false;
 };
 
-/// It takes no lock, so it hinders nobody.
+/// The check takes no lock, so it hinders nobody.
 [[nodiscard]] bool has_live_owner(const std::filesystem::path& folder);
 
 }  // namespace berth::record

@@ -22,7 +22,7 @@ namespace berth::record {
 /// those of earlier releases do.
 [[nodiscard]] std::optional<std::filesystem::path> place_of_text(const SubmissionRow& recorded);
 
-/// With its text again; nothing if that has gone. Throws InputError if it cannot be trusted.
+/// The row with its text; nothing if that has gone. Throws InputError if it cannot be trusted.
 [[nodiscard]] std::optional<SubmissionRow> with_text(const std::filesystem::path& run,
                                                      SubmissionRow recorded);
 

@@ -73,6 +73,15 @@ std::uint64_t bytes_of(const std::vector<Segment>& segments) {
     return bytes;
 }
 
+/// What was appended while the view was sealed is written again by a compaction. In a flood of
+/// rows that is much, so the journal first grows until it is only a small part.
+bool is_worth_compacting(const RecordView& view, const JournalWriter& journal) {
+    constexpr std::uint64_t least_dropped_per_byte_copied = 5;
+    const std::uint64_t dropped = view.end() - journal.header().tail_position();
+    const std::uint64_t copied = std::max(journal.end(), view.end()) - view.end();
+    return dropped >= least_dropped_per_byte_copied * copied;
+}
+
 /// Whether the HDF5 file has all of the view's rows, in this build's columns.
 bool is_published(const RecordView& view) {
     const std::optional<PublishedFile>& published = view.published();
@@ -146,7 +155,7 @@ void Publisher::publish(const RecordView& view, JournalWriter& journal, bool com
     const bool is_whole = is_plain(view);
     if (!is_whole) seal(view);
     std::optional<CheckpointDraft> checkpoint;
-    if (compacts && journal.is_in_place()) {
+    if (compacts && is_worth_compacting(view, journal) && journal.is_in_place()) {
         write_checkpoint(view, checkpoint.emplace(folder_.journal(), run_id_));
     }
     write_hdf5(view, checkpoint ? checkpoint->header() : journal.header(), is_whole);

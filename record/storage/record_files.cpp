@@ -120,8 +120,12 @@ bool RecordFiles::sync() {
 }
 
 RecordFiles::Backlog RecordFiles::backlog() const {
-    if (journal_.end() <= published_end_) return Backlog::none;
-    if (journal_.has_tail_over(publisher_.limits().least_tail_bytes)) return Backlog::long_tail;
+    const std::uint64_t published = published_end_;
+    const std::uint64_t least_tail = publisher_.limits().least_tail_bytes;
+    if (journal_.end() <= published) return Backlog::none;
+    if (journal_.has_tail_over(least_tail)) {
+        return journal_.end() - published < least_tail ? Backlog::long_tail : Backlog::flood;
+    }
     return progress_end_ > published_end_ ? Backlog::rows : Backlog::readings;
 }
 

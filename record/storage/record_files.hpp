@@ -34,7 +34,8 @@ public:
     bool sync();
 
     /// What the journal has that the HDF5 file lacks. A run that only waits still has `readings`.
-    enum class Backlog : std::uint8_t { none, readings, rows, long_tail };
+    /// A `long_tail` wants compacting, and a `flood` is one with many rows that are not yet sealed.
+    enum class Backlog : std::uint8_t { none, readings, rows, long_tail, flood };
     [[nodiscard]] Backlog backlog() const;
 
     /// Whether a publication takes only a moment.

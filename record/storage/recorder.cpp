@@ -17,6 +17,7 @@ constexpr Seconds longest_pause = 45;
 /// Each publication writes all the events anew, so the pause grows with their size and the leg's
 /// age, and sooner if there are only readings to add.
 Seconds pause_for(RecordFiles::Backlog backlog, Seconds leg_age, std::uint64_t published_bytes) {
+    if (backlog == RecordFiles::Backlog::long_tail) return shortest_pause;
     constexpr double bytes_per_second = 128 << 10U;
     const double share_of_age = backlog == RecordFiles::Backlog::readings ? 0.5 : 0.1;
     const Seconds pause =
@@ -41,7 +42,7 @@ Recorder::Recorder(const RunFolder& folder, RunState* past, const StorageLimits&
 
 bool Recorder::flush() {
     const bool is_kept = files_.flush();
-    if (files_.backlog() == RecordFiles::Backlog::long_tail) backlog_grew_.signal();
+    if (files_.backlog() == RecordFiles::Backlog::flood) backlog_grew_.signal();
     return is_kept;
 }
 
@@ -89,7 +90,7 @@ void Recorder::keep_publishing(const std::stop_token& stop) {
         const bool is_urgent = is_urgent_.exchange(false);
         const RecordFiles::Backlog backlog = files_.backlog();
         const Seconds now = monotonic_seconds();
-        const bool is_due = is_urgent || backlog == RecordFiles::Backlog::long_tail ||
+        const bool is_due = is_urgent || backlog == RecordFiles::Backlog::flood ||
                             now - last_start >= pause_for(backlog, last_start - leg_start, bytes);
         if (backlog == RecordFiles::Backlog::none || !is_due) continue;
         last_start = now;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <utility>
 
 namespace berth::record {
 namespace {
@@ -53,51 +54,61 @@ bool is_integer(ColumnType type) {
 
 }  // namespace
 
-PreviousRows::PreviousRows(const Schema& schema) {
+PreviousRows::PreviousRows(const Schema& schema) : tables_(schema.size()) {
     for (const TableLayout& table : schema) {
-        Numbers& numbers = tables_.emplace_back();
+        std::vector<std::uint64_t>& numbers = initial_numbers_.emplace_back();
         for (const Column& column : table.columns) {
-            numbers.initial.push_back(column.type == ColumnType::float64 ? quiet_nan_bits : 0);
+            numbers.push_back(column.type == ColumnType::float64 ? quiet_nan_bits : 0);
         }
     }
 }
 
-std::vector<std::uint64_t>& PreviousRows::of(std::size_t table) {
-    Numbers& numbers = tables_[table];
-    if (numbers.batch != batch_) numbers.latest = numbers.initial;
-    numbers.batch = batch_;
-    return numbers.latest;
+PreviousRows::Previous& PreviousRows::of(std::size_t table) {
+    Previous& previous = tables_[table];
+    if (previous.batch == batch_) return previous;
+    previous.batch = batch_;
+    previous.mask = 0;
+    previous.numbers = initial_numbers_[table];
+    previous.differences.resize(previous.numbers.size());
+    return previous;
 }
 
 void RowEncoder::encode(const Row& row, std::string& batch) {
     const std::vector<Field>& fields = tables()[row.index()].fields;
     assert(fields.size() <= most_columns);
-    std::vector<std::uint64_t>& previous = previous_.of(row.index());
+    PreviousRows::Previous& previous = previous_.of(row.index());
     const char* start = start_of(row);
 
     std::uint64_t mask = 0;
+    bool has_same_differences = true;
     for (std::size_t i = 0; i < fields.size(); ++i) {
-        const bool is_given = fields[i].column.type == ColumnType::text
-                                  ? !fields[i].text_in(start).empty()
-                                  : fields[i].number_in(start) != previous[i];
-        if (is_given) mask |= std::uint64_t{1} << i;
+        const ColumnType type = fields[i].column.type;
+        if (type == ColumnType::text) {
+            if (!fields[i].text_in(start).empty()) mask |= std::uint64_t{1} << i;
+            continue;
+        }
+        const std::uint64_t difference = fields[i].number_in(start) - previous.numbers[i];
+        if (difference == 0) continue;
+        mask |= std::uint64_t{1} << i;
+        previous.numbers[i] += difference;
+        if (std::exchange(previous.differences[i], difference) != difference &&
+            type != ColumnType::float64) {
+            has_same_differences = false;
+        }
     }
-    put_varint(batch, row.index());
-    put_varint(batch, mask);
+    const bool repeats = std::exchange(previous.mask, mask) == mask && has_same_differences;
+    put_varint(batch, 2 * row.index() + (repeats ? 1 : 0));
+    if (!repeats) put_varint(batch, mask);
     for (; mask != 0; mask &= mask - 1) {
         const auto i = static_cast<std::size_t>(std::countr_zero(mask));
         if (fields[i].column.type == ColumnType::text) {
             put_varint(batch, fields[i].text_in(start).size());
             batch += fields[i].text_in(start);
-            continue;
+        } else if (fields[i].column.type == ColumnType::float64) {
+            batch.append(start + fields[i].offset, sizeof(double));
+        } else if (!repeats) {
+            put_varint(batch, zigzag(previous.differences[i]));
         }
-        const std::uint64_t number = fields[i].number_in(start);
-        if (fields[i].column.type == ColumnType::float64) {
-            batch.append(reinterpret_cast<const char*>(&number), sizeof number);
-        } else {
-            put_varint(batch, zigzag(number - previous[i]));
-        }
-        previous[i] = number;
     }
 }
 
@@ -144,15 +155,16 @@ void RowDecoder::decode(std::string_view batch, const OnRow& on_row, const Table
     const bool is_compact = encoding_ == Encoding::compact;
     Row row;
     while (!batch.empty()) {
-        const std::uint64_t index =
+        const std::uint64_t tag =
             is_compact ? take_varint(batch) : take_number<std::uint8_t>(batch);
+        const std::uint64_t index = is_compact ? tag / 2 : tag;
         if (index >= tables_.size()) throw MalformedRow("a row is of no table");
         const Table* table = tables_[index].table;
         const bool is_wanted = table != nullptr && (only == nullptr || only == table);
         if (is_wanted) row = table->blank;
         char* start = is_wanted ? start_of(row) : nullptr;
         if (is_compact) {
-            take_compact(batch, index, start);
+            take_compact(batch, index, tag % 2 == 1, start);
         } else {
             take_fixed(batch, index, start);
         }
@@ -160,11 +172,12 @@ void RowDecoder::decode(std::string_view batch, const OnRow& on_row, const Table
     }
 }
 
-void RowDecoder::take_compact(std::string_view& batch, std::size_t table, char* row) {
+void RowDecoder::take_compact(std::string_view& batch, std::size_t table, bool repeats, char* row) {
     const std::vector<BoundColumn>& columns = tables_[table].columns;
     if (columns.size() > most_columns) throw MalformedRow("a table has too many columns");
-    std::vector<std::uint64_t>& previous = previous_.of(table);
-    std::uint64_t mask = take_varint(batch);
+    PreviousRows::Previous& previous = previous_.of(table);
+    if (!repeats) previous.mask = take_varint(batch);
+    std::uint64_t mask = previous.mask;
     for (std::size_t i = 0; i < columns.size(); ++i, mask >>= 1U) {
         const BoundColumn& column = columns[i];
         const bool is_given = (mask & 1U) != 0;
@@ -174,12 +187,13 @@ void RowDecoder::take_compact(std::string_view& batch, std::size_t table, char* 
             if (is_kept) column.field->set_text(row, text);
             continue;
         }
-        if (is_given) {
-            previous[i] = column.type == ColumnType::float64
-                              ? take_number<std::uint64_t>(batch)
-                              : previous[i] + unzigzag(take_varint(batch));
+        if (is_given && column.type == ColumnType::float64) {
+            previous.numbers[i] = take_number<std::uint64_t>(batch);
+        } else if (is_given) {
+            if (!repeats) previous.differences[i] = unzigzag(take_varint(batch));
+            previous.numbers[i] += previous.differences[i];
         }
-        if (is_kept) set(column, row, previous[i]);
+        if (is_kept) set(column, row, previous.numbers[i]);
     }
 }
 

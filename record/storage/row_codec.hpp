@@ -1,10 +1,13 @@
 // Rows as the journal holds them, in batches that each decode by themselves.
 //
-//   row = table (varint), mask (varint), the values of the columns whose bits the mask sets
+//   row = tag (varint), mask (varint), the values of the columns whose bits the mask sets
 //
 // A number is left out if it is that of the table's previous row in the batch, and text if it is
 // empty. An integer or a word is a zigzag varint of its difference from that row's, a double is its
 // 8 bytes, and text is its length (varint) and its bytes.
+//
+// The tag is twice the table's index. One more means that the mask and the integers' differences
+// are those of the previous row, and are left out.
 #pragma once
 
 #include <cstdint>
@@ -22,22 +25,24 @@ public:
     using std::runtime_error::runtime_error;
 };
 
-/// The numbers of each table's previous row in the batch.
+/// Each table's previous row in the batch.
 class PreviousRows {
 public:
-    explicit PreviousRows(const Schema& schema);
-
-    void start_batch() { ++batch_; }
-    [[nodiscard]] std::vector<std::uint64_t>& of(std::size_t table);
-
-private:
-    struct Numbers {
-        std::vector<std::uint64_t> initial;
-        std::vector<std::uint64_t> latest;
+    struct Previous {
+        std::uint64_t mask = 0;
+        std::vector<std::uint64_t> numbers;
+        std::vector<std::uint64_t> differences;  ///< From the row before it.
         std::uint64_t batch = 0;
     };
 
-    std::vector<Numbers> tables_;
+    explicit PreviousRows(const Schema& schema);
+
+    void start_batch() { ++batch_; }
+    [[nodiscard]] Previous& of(std::size_t table);
+
+private:
+    std::vector<std::vector<std::uint64_t>> initial_numbers_;
+    std::vector<Previous> tables_;
     std::uint64_t batch_ = 1;
 };
 
@@ -75,7 +80,7 @@ private:
 
     [[nodiscard]] static BoundColumn bind(const Column& stored, const Table* table);
     static void set(const BoundColumn& column, char* row, std::uint64_t number);
-    void take_compact(std::string_view& batch, std::size_t table, char* row);
+    void take_compact(std::string_view& batch, std::size_t table, bool repeats, char* row);
     void take_fixed(std::string_view& batch, std::size_t table, char* row) const;
 
     Encoding encoding_;

@@ -1,7 +1,7 @@
 // Sealing, compaction, finishing and migration, with limits so low that a few thousand rows go
 // through all of them. A copy of the folder from before each change to it is what a kill leaves.
 #include <deque>
-#include <thread>
+#include <set>
 
 #include <gmock/gmock.h>
 #include <zlib.h>
@@ -162,7 +162,7 @@ protected:
 
     static void expect_whole_and_resumable(Kill kill) {
         SCOPED_TRACE(kill.folder.root.filename());
-        berth::testing::write_file(kill.folder.root / "run.owner", "");
+        berth::testing::write_file(kill.folder.root / "run.owner", "host kernel 0 0 0 0 0 0");
         ASSERT_TRUE(contents_in(kill.folder.root) == kill.contents);
         EXPECT_EQ(samples_in(RunWatch(kill.folder).state()), kill.samples);
         {
@@ -310,13 +310,17 @@ TEST_F(StorageTest, AnEarlierVirtualFileStillReadsAfterItsSegmentsHaveGone) {
             std::vector<std::string> rows;
             read_rows(file.table(steps.name).value(), steps, 0, wanted.size(),
                       [&](const Row& row) { rows.push_back(encoded(row)); });
-            EXPECT_TRUE(rows == wanted);
+            EXPECT_TRUE(rows == wanted) << "the file with " << wanted.size() << " steps";
         }
     };
     for (int turn = 0; turn < 8; ++turn) {
         publish_steps(1);
+        SCOPED_TRACE(turn);
+        // Before the new file is held, as HDF5 will not open it twice with different locking.
+        expect_all_read();
         held.emplace_back(Hdf5File::open(folder.record()), run.contents[steps.index]);
-        if (turn % 6 == 5) close(LegState::finished);
+        if (turn != 5) continue;
+        close(LegState::finished);
         expect_all_read();
     }
 }
@@ -340,13 +344,12 @@ TEST_F(StorageTest, RowsThatComeDuringACompactionAreKept) {
     Recorder recorder(busy, nullptr, low_limits);
     for (const Row& row : other.opening()) recorder.add(row);
     recorder.start_publishing();
-    for (int flush = 0; flush < 300; ++flush) {
-        for (const Row& row : other.steps(5)) recorder.add(row);
+    std::set<std::uint64_t> checkpoints;
+    for (int flush = 0; checkpoints.size() < 4; ++flush) {
+        ASSERT_LT(flush, 100'000);
+        checkpoints.insert(JournalReader(busy.journal()).header().value().tail_position());
+        for (const Row& row : other.steps(1)) recorder.add(row);
         ASSERT_TRUE(recorder.flush());
-        if (flush % 50 == 0) {
-            ASSERT_EQ(JournalReader(busy.journal()).header().has_value(), true);
-        }
-        std::this_thread::sleep_for(std::chrono::microseconds(500));
     }
     recorder.finish();
 
@@ -384,7 +387,7 @@ protected:
         if (has_novelties) {
             header.schema[0].columns.push_back({"novel", ColumnType::int64, {}});
             header.schema.push_back({"novelties", {{"name", ColumnType::text, {}}}});
-            batch = std::string("\0\1\1\1x\0\7\1h\2\10", 11);
+            batch = std::string("\0\2\1\1x\0\7\1h\2\10", 11);
         }
         header.tail_offset = header.bytes().size();
         const auto checksum =
