@@ -13,6 +13,7 @@ from benchmarks import (
     scale,
     scheduling,
     serving,
+    submits,
     training,
     tuning,
 )
@@ -25,6 +26,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "throughput": dispatch.beside_other_launchers,
     "torchrun": dispatch.beside_torchrun,
     "queue": dispatch.long_queue,
+    "submits": submits.many_submits,
     "hosts": dispatch.many_hosts,
     "messages": dispatch.cost_of_a_message,
     "kills": kills.kills,

@@ -16,8 +16,9 @@ namespace {
 
 Words format_names() {
     Words names;
-    for (const analysis::ReportFormat& format : analysis::report_formats)
+    for (const analysis::ReportFormat& format : analysis::report_formats) {
         names.push_back(format.name);
+    }
     return names;
 }
 

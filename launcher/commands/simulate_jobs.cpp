@@ -142,8 +142,9 @@ Profile profile_in(const CommandLine& line, Random& random) {
     }
     Profile profile =
         generate_profile(static_cast<std::size_t>(nodes), static_cast<std::size_t>(slots), random);
-    if (const auto path = line.text("save-profile"))
+    if (const auto path = line.text("save-profile")) {
         analysis::write_file(*path, profile_as_csv(profile));
+    }
     return profile;
 }
 

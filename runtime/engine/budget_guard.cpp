@@ -76,8 +76,9 @@ std::map<Currency, record::BudgetRow> limits_for_leg(
         row.origin = origin;
     };
     for (const Allowance& allowance : spec.from_file) set(allowance, record::Origin::file);
+    // A file that still has a budget gives it again to the next leg.
     if (spec.lifts_all) {
-        for (const auto& [currency, row] : limits) set({currency, never}, record::Origin::option);
+        for (auto& [currency, row] : limits) row = {.currency = currency, .limit = never};
     }
     for (const Allowance& allowance : spec.from_options) set(allowance, record::Origin::option);
     return limits;
@@ -99,6 +100,14 @@ BudgetGuard::BudgetGuard(const BudgetSpec& spec, const ControllerContext& contex
                     "with none"));
     }
     add_up_earlier_legs(context);
+    for (const record::BudgetRow& limit : limits_) {
+        const auto& given =
+            limit.origin == record::Origin::option ? spec.from_options : spec.from_file;
+        if (std::ranges::count(given, limit.currency, &Allowance::currency) > 0) continue;
+        context.notify({fmt::format(
+            "the run keeps its budget of {}; --budget changes it, and --budget none lifts it",
+            describe(allowance_of(limit)))});
+    }
 
     const Spending at_the_start{context.pricing.tariff.footprint_of(0, {context.now, context.now})};
     for (const record::BudgetRow& limit : limits_) {

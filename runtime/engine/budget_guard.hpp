@@ -12,7 +12,7 @@ namespace berth::runtime {
 struct BudgetSpec {
     std::vector<Allowance> from_file;
     std::vector<Allowance> from_options;
-    bool lifts_all = false;  ///< All but those in `from_options`.
+    bool lifts_all = false;  ///< The leg has no limits but those in `from_options`.
 };
 
 /// Stops the run once it has spent its budget, over all its legs. It counts what the run holds, and

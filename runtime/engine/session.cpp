@@ -51,8 +51,9 @@ Outcome outcome_of(const JobTable& jobs) {
     Outcome outcome = Outcome::succeeded;
     for (const JobId id : jobs.ids()) {
         const JobState state = jobs[id].state;
-        if (state == JobState::queued || state == JobState::interrupted)
+        if (state == JobState::queued || state == JobState::interrupted) {
             return Outcome::stopped_early;
+        }
         if (jobs[id].is_given() && state != JobState::succeeded) outcome = Outcome::failed;
     }
     return outcome;
@@ -74,8 +75,9 @@ Session::Session(RunSpec spec, Workers& workers, Now now, Observer& observer)
       fitter_(classes_of(spec_.scoring, cluster()), allocation_.cluster(),
               [this](const std::string& text) { allocation_.warn(text); }),
       controller_(spec_.make_controller ? spec_.make_controller(context()) : nullptr) {
-    for (Notice& notice : settle_earlier_jobs(jobs_, past_, spec_.resume))
+    for (Notice& notice : settle_earlier_jobs(jobs_, past_, spec_.resume)) {
         notify(std::move(notice));
+    }
     if (privacy_) privacy_->secure_earlier_legs(past_, jobs_);
     require_gpus_again(jobs_, past_, cluster());
     jobs_.fit(fitter_);
@@ -97,8 +99,9 @@ record::RunState Session::read_past() {
         log_.emplace(spec_.folder, &past);
         for (const std::string& text : log_->recorder().take_warnings()) warn(text);
     }
-    if (!past.legs.empty() && past.command != spec_.command)
+    if (!past.legs.empty() && past.command != spec_.command) {
         refuse_to_resume(spec_.folder, past.command);
+    }
     return past;
 }
 
@@ -113,13 +116,15 @@ analysis::Pricing Session::price_leg() const {
 
 JobTable Session::add_jobs() {
     JobTable jobs(past_);
-    for (JobSpec& job : std::exchange(spec_.jobs, {}))
+    for (JobSpec& job : std::exchange(spec_.jobs, {})) {
         jobs.add(with_earlier_name(std::move(job), jobs));
+    }
     for (const SharedTemplate& open : spec_.open_templates) jobs.open(open);
     if (spec_.submissions == nullptr) return jobs;
     for (const std::string& text :
-         add_earlier_submissions(jobs, *spec_.submissions, past_, spec_.folder))
+         add_earlier_submissions(jobs, *spec_.submissions, past_, spec_.folder)) {
         warn(text);
+    }
     return jobs;
 }
 
@@ -128,8 +133,9 @@ Allocation Session::await_workers(Workers& workers) {
         workers, now_, [this](const std::string& text) { warn(text); }, spec_.slots_per_node,
         cpu_jobs_in(jobs_));
     Cluster& cluster = allocation.cluster();
-    if (const auto* profile = std::get_if<Profile>(&spec_.scoring))
+    if (const auto* profile = std::get_if<Profile>(&spec_.scoring)) {
         adopt_layout(match_profile(*profile, cluster), cluster);
+    }
     if (spec_.apply_topology) spec_.apply_topology(cluster);
     return allocation;
 }
@@ -159,8 +165,9 @@ Policy Session::policy_from(Time zero) const {
 ScoredSlots Session::score() {
     const Time start = now_();
     ScoredSlots scored = score_slots(spec_.scoring, allocation_);
-    for (std::string& line : describe_scores(scored, cluster(), now_() - start))
+    for (std::string& line : describe_scores(scored, cluster(), now_() - start)) {
         notify({std::move(line)});
+    }
     return scored;
 }
 
@@ -168,8 +175,9 @@ std::vector<JobRequest> Session::first_requests(const SpeedModel& model) {
     const Time now = now_();
     std::vector<JobRequest> requests = jobs_.take_requests(spec_.history, now);
     for (Notice& notice :
-         hold_for_clean_hours(requests, jobs_, model, policy_from(now), pricing_, now))
+         hold_for_clean_hours(requests, jobs_, model, policy_from(now), pricing_, now)) {
         notify(std::move(notice));
+    }
     return requests;
 }
 
@@ -216,8 +224,9 @@ LegResult Session::run() {
 record::RunRow Session::open_leg(RunLog& log, std::span<Controller* const> controllers) {
     observer_->on_open(past_, cluster());
     log.watch([observer = observer_](const record::Row& row) { observer->on_row(row); });
-    for (Controller* controller : controllers)
+    for (Controller* controller : controllers) {
         log.watch([controller](const record::Row& row) { controller->on_row(row); });
+    }
 
     const record::RunRow leg{.start = now_(),
                              .job_file = spec_.job_file,

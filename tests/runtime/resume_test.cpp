@@ -39,8 +39,9 @@ TEST(Resume, AJobKeepsItsIdWhereverItStandsInTheFile) {
 
     EXPECT_EQ(run.run_leg().outcome, Outcome::succeeded);
     std::vector<std::string> names;
-    for (const record::RunState state = run.state(); const auto& job : state.jobs)
+    for (const record::RunState state = run.state(); const auto& job : state.jobs) {
         names.push_back(job.row.name);
+    }
     EXPECT_THAT(names, ElementsAre("old", "gone", "new"));
 }
 
@@ -169,13 +170,21 @@ TEST_F(ResumedBudget, AnOptionGoesOnBeatingTheFile) {
 }
 
 TEST_F(ResumedBudget, NoneLiftsItForThisLegAndTheNext) {
-    length_of_leg({.from_file = watt_hours(1)});
+    length_of_leg({.from_options = watt_hours(1)});
     run.time_limit = 100;
-    length_of_leg({.from_file = watt_hours(1), .lifts_all = true});
+    length_of_leg({.lifts_all = true});
     EXPECT_EQ(stop_reason, record::StopReason::time_limit);
 
     run.time_limit.reset();
-    EXPECT_NEAR(length_of_leg({.from_file = watt_hours(1)}), 200, 1e-3);
+    EXPECT_NEAR(length_of_leg({}), 200, 1e-3);
+}
+
+TEST_F(ResumedBudget, AFileThatStillHasOneGivesItAgainWithAllThatWasSpentMeanwhile) {
+    length_of_leg({.from_file = watt_hours(1)});
+    run.command_at(72, {Stop{record::StopReason::drain, "it was asked to drain"}});
+    EXPECT_NEAR(length_of_leg({.from_file = watt_hours(1), .lifts_all = true}), 72, 0.2);
+
+    EXPECT_NEAR(length_of_leg({.from_file = watt_hours(4)}), 36, 3);
 }
 
 TEST_F(ResumedBudget, OneThatIsFirstGivenLaterCountsTheEarlierLegs) {
