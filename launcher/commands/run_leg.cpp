@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "analysis/report/formats.hpp"
+#include "analysis/status/views.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
 #include "launcher/commands/site_options.hpp"
@@ -17,6 +18,7 @@
 #include "launcher/terminal/plan.hpp"
 #include "launcher/terminal/progress.hpp"
 #include "record/folder/folder_access.hpp"
+#include "record/storage/run_watch.hpp"
 #include "runtime/engine/session.hpp"
 
 namespace berth::launcher {
@@ -87,8 +89,9 @@ void announce(const runtime::Session& session, const RunOptions& options, Time n
                     counted(session.cluster().nodes.size(), "node"),
                     limit ? ", within " + analysis::duration(std::max(0.0, *limit - now)) : "",
                     over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
-    if (options.command && over == 0 && !options.is_dry_run)
+    if (options.command && over == 0 && !options.is_dry_run) {
         print_status(where_output_goes(options, attempt));
+    }
 }
 
 ExitStatus show_dry_run(runtime::Session& session, Format format) {
@@ -108,6 +111,13 @@ void show_report(const RunOptions& options, std::string (*as_json)(const analysi
     malloc_trim(0);  // the report is as large as the run was, but in blocks of other sizes
 #endif
     const record::RunFolder folder{options.out};
+    const std::string name = shell_quote(folder.root.string());
+    // A leg that stops early leaves a large record in segments. Its report could outlast the time
+    // limit.
+    if (options.format != Format::json && exists(folder.segments())) {
+        print_result("\n" + analysis::closing_summary(record::RunWatch(folder).state(), name));
+        return;
+    }
     std::vector<analysis::RunCosts> runs;
     runs.push_back(analysis::costs_of(record::RecordReader(folder.root)));
     const analysis::Report report(std::move(runs));
@@ -117,7 +127,7 @@ void show_report(const RunOptions& options, std::string (*as_json)(const analysi
         print_result(fmt::format(
             "\n{}\nRecord (HDF5): {}\nLogs:          {}\nThis report:   berth report {}\n",
             analysis::short_report(report), folder.record().string(), folder.logs().string(),
-            shell_quote(folder.root.string())));
+            name));
     }
 } catch (const std::exception& error) {
     // As on a full disk. How the jobs fared is still the status.

@@ -92,6 +92,7 @@ struct BudgetRow {
     Currency currency{};
     double limit = unknown;  ///< Infinite once the user has lifted it.
     Origin origin{};
+    double file_limit = unknown;  ///< What the job file said, whether or not an option won over it.
     double spent = unknown;
     Seconds estimated_seconds = 0;  ///< Of missing readings, whose energy `spent` estimates.
 
@@ -101,6 +102,7 @@ struct BudgetRow {
         column("currency", row.currency);
         column("limit", row.limit);
         column("origin", row.origin);
+        column("file_limit", row.file_limit);
         column("spent", row.spent);
         column("estimated_seconds", row.estimated_seconds, unit::seconds);
     }

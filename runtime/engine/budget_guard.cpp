@@ -63,22 +63,25 @@ Allowance allowance_of(const record::BudgetRow& limit) {
     return {limit.currency, limit.limit};
 }
 
-/// An option holds for every later leg, and beats the file as it did when it was given.
+/// An earlier leg's option goes on winning over the file, until the file says something new.
 std::map<Currency, record::BudgetRow> limits_for_leg(
     const BudgetSpec& spec, const std::vector<record::BudgetRow>& earlier) {
     std::map<Currency, record::BudgetRow> limits;
     for (const record::BudgetRow& row : earlier) limits[row.currency] = row;
     const auto set = [&](const Allowance& allowance, record::Origin origin) {
         record::BudgetRow& row = limits[allowance.currency];
-        if (row.origin > origin) return;
         row.currency = allowance.currency;
         row.limit = allowance.amount;
         row.origin = origin;
     };
-    for (const Allowance& allowance : spec.from_file) set(allowance, record::Origin::file);
+    for (const Allowance& allowance : spec.from_file) {
+        record::BudgetRow& row = limits[allowance.currency];
+        const bool is_new = std::exchange(row.file_limit, allowance.amount) != allowance.amount;
+        if (is_new || row.origin == record::Origin::file) set(allowance, record::Origin::file);
+    }
     // A file that still has a budget gives it again to the next leg.
     if (spec.lifts_all) {
-        for (auto& [currency, row] : limits) row = {.currency = currency, .limit = never};
+        for (const auto& [currency, row] : limits) set({currency, never}, record::Origin::file);
     }
     for (const Allowance& allowance : spec.from_options) set(allowance, record::Origin::option);
     return limits;

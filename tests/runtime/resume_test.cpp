@@ -163,10 +163,12 @@ TEST_F(ResumedBudget, ALargerOneGivesOnlyTheDifference) {
     EXPECT_NEAR(first + length_of_leg({.from_options = watt_hours(3)}), 108, 2);
 }
 
-TEST_F(ResumedBudget, AnOptionGoesOnBeatingTheFile) {
+TEST_F(ResumedBudget, AnOptionGoesOnBeatingTheFileUntilThatIsEdited) {
     length_of_leg({.from_file = watt_hours(100), .from_options = watt_hours(1)});
 
     EXPECT_NEAR(length_of_leg({.from_file = watt_hours(100)}), 0, 1e-3);
+    EXPECT_THAT(run.notices, HasSubstr("keeps its budget of 0.00100 kWh"));
+    EXPECT_NEAR(length_of_leg({.from_file = watt_hours(2)}), 36, 3);
 }
 
 TEST_F(ResumedBudget, NoneLiftsItForThisLegAndTheNext) {

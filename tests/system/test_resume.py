@@ -190,3 +190,40 @@ def test_an_idle_supervisor_that_is_told_to_end_does_not_lose_the_next_job(berth
 
     berth.finish(run)
     assert berth.jobs()["both"]["attempts"] == 1
+
+
+def test_a_summary_runs_again_once_seeds_are_added(berth):
+    def pipeline(seeds):
+        train = job("train", "echo {seed} > {job_dir}/result", sweep={"seed": seeds})
+        return train + job("compare", "cat {dir:train}/*/result", after=["train"])
+
+    berth.run(pipeline([1, 2]), n=None)
+    result = berth.run(pipeline([1, 2, 3]), "--resume", n=None)
+
+    assert 'will run again, after new or repeated jobs: "compare"' in result.stderr
+    assert berth.log("compare", attempt=1).split() == ["1", "2", "3"]
+
+
+def test_a_job_with_a_new_env_is_named_and_then_runs_again_from_an_empty_folder(berth):
+    def train(rate):
+        command = "test -e {job_dir}/model || echo $RATE > {job_dir}/model"
+        return job("train", command, env={"RATE": rate}) + job("other", NOTE)
+
+    model = berth.out / "jobs/train/model"
+    berth.run(train("0.1"), n=None)
+    assert '"train"; the old results stand' in berth.run(train("0.2"), "--resume", n=None).stderr
+    assert model.read_text() == "0.1\n"
+
+    berth.run(train("0.2"), "--rerun-changed", n=None)
+
+    assert model.read_text() == "0.2\n"
+    assert (berth.out / "jobs/.superseded/train/attempt-0/model").read_text() == "0.1\n"
+    assert ran(berth) == ["other"]
+
+
+def test_a_plain_resume_keeps_the_budget_until_it_is_lifted(berth):
+    jobs = job("long", ONLY_ONCE_SLOW)
+    berth.run(jobs, "--budget", "1e-9kWh", n=None, status=75)
+
+    assert "keeps its budget" in berth.run(jobs, "--resume", n=None, status=75).stderr
+    berth.run(jobs, "--resume", "--budget", "none", n=None)
