@@ -111,7 +111,8 @@ public:
                 .file_text = text != texts_.end() ? text->second : nullptr,
                 .provenance = row.is_legacy != 0 ? Provenance::legacy : provenance,
                 .given_by = row.origin,
-                .path = row.path};
+                .path = row.path,
+                .overridden = row.overridden};
         }
         Site site(std::move(values));
         for (const record::SiteRow& row : rows) {
@@ -261,8 +262,18 @@ void store_series(const Series& series, record::RateKind kind, Time start, const
 Site site_for_leg(const Site& from_file, const Site& from_options, const record::RunState& past,
                   const record::RunFolder& folder) {
     const Site earlier = site_of_last_leg(past, folder);
-    Site::Values values = overlay(carried_on(earlier, from_file, record::Origin::file),
-                                  carried_on(earlier, from_options, record::Origin::option));
+    const auto in_file = [&](const std::string& key) {
+        return valid_utf8(from_file.text_of(key).value_or(""));
+    };
+    Site::Values options = carried_on(earlier, from_options, record::Origin::option);
+    // An inherited option gives way once the file says something new.
+    std::erase_if(options, [&](const auto& entry) {
+        const auto& [key, value] = entry;
+        return from_options.find(key) == nullptr && !in_file(key).empty() &&
+               in_file(key) != value.overridden;
+    });
+    for (auto& [key, value] : options) value.overridden = in_file(key);
+    Site::Values values = overlay(carried_on(earlier, from_file, record::Origin::file), options);
     for (auto& [key, value] : values) {
         if (value.provenance != Provenance::given) value = read_again_if_there(key, value);
     }
@@ -290,7 +301,8 @@ std::vector<record::Row> site_rows(const Site& site, const record::RunRow& leg,
                             .leg = leg.leg,
                             .origin = value.given_by,
                             .is_legacy = value.provenance == Provenance::legacy ? 1 : 0,
-                            .path = valid_utf8(value.path)};
+                            .path = valid_utf8(value.path),
+                            .overridden = value.overridden};
         // What a setting refers to comes first, so that no kill leaves it dangling.
         if (value.has_small_file()) store_text(*value.file_text, earlier, row, rows);
         const auto kind = from_name<record::RateKind>(key);

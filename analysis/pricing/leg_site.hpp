@@ -13,9 +13,9 @@
 namespace berth::analysis {
 
 /// The settings of the leg that follows `past`, which may be empty. From the strongest, they are
-/// the options, earlier legs' options, the job file, and what earlier legs had from their job
-/// files. An inherited file is read again if it is still there, and else comes from the record in
-/// `folder`. Throws InputError.
+/// the options, what is new in the job file, earlier legs' options, the rest of the file, and what
+/// earlier legs had from their job files. An inherited file is read again if it is still there, and
+/// else comes from the record in `folder`. Throws InputError.
 [[nodiscard]] Site site_for_leg(const Site& from_file, const Site& from_options,
                                 const record::RunState& past, const record::RunFolder& folder);
 

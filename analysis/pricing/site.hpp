@@ -61,7 +61,8 @@ public:
         std::shared_ptr<const std::string> file_text;  ///< If `text` names a file.
         Provenance provenance = Provenance::given;
         record::Origin given_by{};
-        std::string path;  ///< The file's absolute path, if it can be read a second time.
+        std::string path;        ///< The file's absolute path, if it can be read a second time.
+        std::string overridden;  ///< The job file's value, if this is an option that won over it.
 
         /// The series in the file, by the settings that it was read with. Copies share them.
         std::shared_ptr<std::map<std::string, Series>> parsed =

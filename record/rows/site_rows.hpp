@@ -29,6 +29,7 @@ struct SiteRow {
     std::string series_checksum;
     std::string series_source;    ///< The series' publisher and basis, as far as they are known.
     std::string series_warnings;  ///< What was doubtful when the file was read, one a line.
+    std::string overridden;       ///< The job file's value, if an option won over it.
 
     [[nodiscard]] bool holds_a_file() const { return setting.ends_with(file_text_suffix); }
     static void columns(auto& row, auto column) {
@@ -44,6 +45,7 @@ struct SiteRow {
         column("series_checksum", row.series_checksum);
         column("series_source", row.series_source);
         column("series_warnings", row.series_warnings);
+        column("overridden", row.overridden);
     }
 };
 

@@ -62,6 +62,15 @@ def test_an_option_holds_until_another_replaces_it_and_a_file_is_read_anew(berth
     assert "effectiveness of 1.1 or 2" in berth("report", "out", "--format", "paper").stdout
 
 
+def test_an_inherited_option_gives_way_to_a_new_value_in_the_file(legs):
+    legs.run("--pue", "1.1", site="pue = 3")
+    legs.run(site="pue = 3")
+    legs.run(site="pue = 1.5")
+    legs.run()
+
+    assert legs.pues() == [1.1, 1.1, 1.5, 1.5]
+
+
 def test_each_leg_pays_its_own_rent(berth, legs):
     header = "device,preemptible_usd_per_hour,on_demand_usd_per_hour"
     for usd in (36, 72):
