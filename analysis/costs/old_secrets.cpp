@@ -38,8 +38,9 @@ void mask_old_secrets(JobSummary& job) {
     job.job.command = record::masked(job.job.command, known);
     for (record::AttemptRow& attempt : job.attempts) {
         attempt.log_tail = record::masked(attempt.log_tail, known);
-        if (!known.empty() && !job.parameters.empty())
+        if (!known.empty() && !job.parameters.empty()) {
             attempt.log = record::masked(attempt.log, known);
+        }
     }
 }
 

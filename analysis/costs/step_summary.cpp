@@ -88,8 +88,9 @@ Times trend_of(const Times& times) {
 std::optional<Seconds> median_over(const std::vector<SampledSteps>& ranks,
                                    Times SampledSteps::* sort) {
     Times all;
-    for (const SampledSteps& rank : ranks)
+    for (const SampledSteps& rank : ranks) {
         all.insert(all.end(), (rank.*sort).begin(), (rank.*sort).end());
+    }
     if (all.empty()) return std::nullopt;
     return median(std::move(all));
 }

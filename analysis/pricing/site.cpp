@@ -43,7 +43,7 @@ std::string read_rates(const std::filesystem::path& path, Provenance provenance,
 
 /// Empty for a pipe, and for a name such as /dev/stdin that means another file to the next process.
 std::string lasting_path(const std::filesystem::path& path) {
-    std::string whole = absolute(path).string();
+    const std::string whole = absolute(path).string();
     const bool is_descriptor =
         whole.starts_with("/dev/fd/") || whole == "/dev/stdin" || whole.starts_with("/proc/");
     std::error_code absent;
@@ -109,7 +109,7 @@ Site Site::under(const Site& overrides) const {
 }
 
 std::string Site::how_to_read(std::string_view key) const {
-    const std::string zone = text_of("time_zone").value_or("");
+    std::string zone = text_of("time_zone").value_or("");
     if (key != "carbon") return zone;
     return fmt::format("{}\n{}\n{}", zone, text_of("carbon_column").value_or(""),
                        text_of("carbon_zone").value_or(""));

@@ -230,8 +230,9 @@ bool Replay::adopt_slots_of(LegId leg) {
         const record::JobRow& job = run.jobs[id].job;
         if (job.slots < 1 || !find_class(hardware_.scores, job.job_class)) return false;
         const auto [pool, is_new] = pools.try_emplace(job.pool);
-        if (is_new)
+        if (is_new) {
             pool->second = find_or_add(hardware_.cluster.pools, pool_in(slots, run, job.pool));
+        }
         demands_.push_back(demand_of(run.jobs[id], pool->second));
     }
     const FreeSlots empty(hardware_.cluster);
@@ -295,8 +296,9 @@ Charge Replay::cost_of(const std::vector<JobOutcome>& outcomes, Seconds makespan
     CloudPrice rent;
     for (const record::SlotRow& slot : run.slots) {
         unheld_then += run.legs[slot.leg].end - run.legs[slot.leg].start;
-        if (slot.leg == leg_)
+        if (slot.leg == leg_) {
             rent.per_hour += hourly_rent(slot, costs_.pricing.of(leg_).cloud_prices);
+        }
     }
     Seconds unheld_now = slot_count * seconds;
     double joules = to_joules(costs_.energy.other.total().total()) * seconds / run.seconds();

@@ -16,8 +16,9 @@ namespace {
 std::string across_legs(const Report& report, std::string_view between, const auto& phrase_of) {
     std::set<std::string> phrases;
     for (const RunCosts& costs : report.runs) {
-        for (const PricedLegs& part : costs.pricing.parts())
+        for (const PricedLegs& part : costs.pricing.parts()) {
             phrases.insert(phrase_of(part.pricing));
+        }
     }
     phrases.erase("");
     return fmt::to_string(fmt::join(phrases, between));

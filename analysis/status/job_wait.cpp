@@ -71,9 +71,9 @@ std::optional<JobWait> schedulers_wait(const RunStatus& status, const record::Jo
     // A run that is stopping starts nothing more, so only what rules a job out still holds.
     const bool rules_it_out =
         row.reason == WaitReason::out_of_time || row.reason == WaitReason::slots_lost;
-    if (status.phase != Phase::running && !(status.phase == Phase::stopping && rules_it_out)) {
-        return std::nullopt;
-    }
+    const bool holds =
+        status.phase == Phase::running || (status.phase == Phase::stopping && rules_it_out);
+    if (!holds) return std::nullopt;
     if (row.reason == WaitReason::dependency) return dependency_wait(status, job);
 
     JobWait wait{

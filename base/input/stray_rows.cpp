@@ -47,8 +47,9 @@ Label label_in(std::string_view cell) {
     const std::string_view first = cell.substr(0, cell.find(' '));
     const std::string_view last = cell.substr(cell.rfind(' ') + 1);
     const bool is_short = first.size() + last.size() + 1 >= cell.size();
-    if (is_short && (is_listed(lower_case(first), totals) || is_listed(lower_case(last), totals)))
+    if (is_short && (is_listed(lower_case(first), totals) || is_listed(lower_case(last), totals))) {
         return Label::total;
+    }
     return is_listed(lower_case(cell), statistics) ? Label::statistic : Label::none;
 }
 

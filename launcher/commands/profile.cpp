@@ -50,8 +50,9 @@ Survey survey_all(runtime::Allocation& allocation, std::size_t round_count) {
     print_status(fmt::format("berth: measuring {} on {}\n", analysis::describe_devices(cluster),
                              counted(cluster.nodes.size(), "node")));
     std::vector<SlotRates> rounds{runtime::probe_slots(allocation)};
-    while (rounds.size() < round_count && !allocation.stop_request())
+    while (rounds.size() < round_count && !allocation.stop_request()) {
         rounds.push_back(runtime::probe_slots(allocation));
+    }
     Survey survey{cluster, rounds.size(), median_rates(rounds), runtime::probe_links(allocation)};
     survey.profile = profile_of(cluster, rounds, survey.links);
     return survey;

@@ -39,8 +39,9 @@ ExpandedSweeps parse_expanded_sweeps(const std::string& text) try {
         }
     }
     ExpandedSweeps sweeps;
-    for (auto& [job, parameters, points] : listed)
+    for (auto& [job, parameters, points] : listed) {
         sweeps.try_emplace(job, std::move(parameters), std::move(points));
+    }
     return sweeps;
 } catch (const nlohmann::json::exception& error) {
     throw InputError(std::string("the copy of its sweeps is damaged: ") + error.what());

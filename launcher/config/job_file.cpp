@@ -60,17 +60,20 @@ runtime::JobNeeds read_needs(const JobSection& job, const runtime::JobTemplate& 
     demand.slots_per_rank = std::max<std::size_t>(program.gpus_per_rank, 1);
     demand.slots = program.ranks * demand.slots_per_rank;
     demand.shape = program.workload ? Shape::any : Shape::even;
-    if (const auto shape = job.find("shape"))
+    if (const auto shape = job.find("shape")) {
         demand.shape = from_name<Shape>(shape->one_of({"even", "any"})).value_or(Shape::even);
-    if (program.workload)
+    }
+    if (program.workload) {
         needs.job_class = program.workload == "collectives" ? memory_class : compute_class;
+    }
     if (const auto job_class = job.find("class")) {
         needs.job_class = job_class->text();
         needs.class_where = job_class->where();
     }
     needs.request.class_is_guess = !job.find("class") && !program.workload;
-    if (const auto device = job.find("device"); device && !names_device(device->text(), "cpu"))
+    if (const auto device = job.find("device"); device && !names_device(device->text(), "cpu")) {
         needs.device = device->text();
+    }
     if (program.gpus_per_rank == 0) needs.device = "cpu";
     if (const auto memory = job.find("memory")) needs.memory_bytes = memory->bytes();
     return needs;
@@ -121,10 +124,10 @@ public:
         : file_(std::move(file)), base_(std::move(base)), zone_(file_.site.time_zone()) {}
 
     JobFileReader(const EarlierJobs& earlier, std::filesystem::path base,
-                  std::optional<TimeZone> zone, ExpandedSweeps recorded)
+                  const std::optional<TimeZone>& zone, ExpandedSweeps recorded)
         : file_{.tally = earlier.tally, .csv_sweeps = std::move(recorded)},
           base_(std::move(base)),
-          zone_(zone ? std::move(zone) : earlier.zone),
+          zone_(zone ? zone : earlier.zone),
           earlier_(&earlier) {}
 
     void add(const JobSection& job, const std::vector<std::string>& verbatim_command = {}) {
@@ -149,8 +152,9 @@ public:
         const auto defaults = root.find("defaults");
         if (defaults) require_job_keys(*defaults, "[defaults]");
         const auto jobs = root.find("job");
-        for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{})
+        for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{}) {
             add(JobSection(job, defaults));
+        }
     }
 
     /// No job can refer to such a template.
@@ -183,8 +187,9 @@ private:
         if (recorded != file_.csv_sweeps.end() && job.find("sweep")) return recorded->second;
         Sweep sweep(job, placeholders, base_,
                     {most_jobs - file_.tally.jobs, most_name_bytes - file_.tally.name_bytes});
-        if (earlier_ != nullptr && sweep.csv_bytes() > 0)
+        if (earlier_ != nullptr && sweep.csv_bytes() > 0) {
             file_.csv_sweeps.try_emplace(job.name(), sweep);
+        }
         return sweep;
     }
 
@@ -221,8 +226,9 @@ private:
     /// Nothing if the job is one of the earlier ones.
     [[nodiscard]] std::optional<std::size_t> look_up(const JobReference& reference,
                                                      const TableRead& from) const {
-        if (const auto own = table_named_.find(reference.name); own != table_named_.end())
+        if (const auto own = table_named_.find(reference.name); own != table_named_.end()) {
             return own->second;
+        }
         if (earlier_ != nullptr && earlier_->find(reference.name) != nullptr) return std::nullopt;
         std::vector<std::string> names =
             earlier_ != nullptr ? earlier_->names() : std::vector<std::string>{};
@@ -241,8 +247,9 @@ private:
         for (const std::size_t table : std::span(cycle).first(std::min(cycle.size(), most_named))) {
             path += in_quotes(tables_[table].job->name) + " -> ";
         }
-        if (cycle.size() > most_named)
+        if (cycle.size() > most_named) {
             path += fmt::format("{} more -> ", cycle.size() - most_named);
+        }
         const TableRead& first = tables_[cycle.front()];
         first.after.front().where.reject(
             fmt::format("after makes a cycle, in which each job waits for the next: {}{}; remove "

@@ -104,8 +104,9 @@ private:
     /// A variant's, which one of the built-in replicas serves.
     void read_model(const Setting& model) {
         runtime::Template path = text_with_placeholders(model);
-        if (!path.text.starts_with(runtime::Template::mark))
+        if (!path.text.starts_with(runtime::Template::mark)) {
             path.text = read_.job_template.base / path.text;
+        }
         std::error_code unreadable;
         if (path.names.empty() && !job_->find("after") &&
             !std::filesystem::exists(path.text, unreadable)) {

@@ -33,8 +33,9 @@ void read_size(const JobSection& job, runtime::JobTemplate& job_template) {
                    fmt::format("has device {} and gpus_per_rank = {}; remove one",
                                in_quotes(device->text()), job_template.gpus_per_rank));
     }
-    if (!job.sets("gpus_per_rank"))
+    if (!job.sets("gpus_per_rank")) {
         job_template.gpus_per_rank = job_template.gpus_per_rank == 0 ? 1 : 0;
+    }
 }
 
 /// A built-in takes no notice of defaults that are meant for other jobs.
@@ -102,8 +103,9 @@ void read_kept_variables(const JobSection& job, runtime::JobTemplate& job_templa
 /// The plugin follows one GPU's clock, and writes to one rank's report.
 std::optional<std::string> obstacle_to_profiler(const runtime::JobTemplate& job_template) {
     if (job_template.workload) return "a built-in workload times its own collectives";
-    if (job_template.gpus_per_rank != 1)
+    if (job_template.gpus_per_rank != 1) {
         return "the plugin needs each rank to have exactly one GPU";
+    }
     if (job_template.launch != runtime::LaunchMode::per_rank || !job_template.launchers.empty()) {
         return "the plugin needs berth to start each rank itself";
     }
@@ -146,8 +148,9 @@ void read_launch_keys(const JobSection& job, runtime::JobTemplate& job_template)
     }
     if (job_template.workload) fit_to_workload(job, job_template);
     read_kept_variables(job, job_template);
-    if (const auto signal = job.find("stop_signal"))
+    if (const auto signal = job.find("stop_signal")) {
         job_template.stop_signal = read_signal(*signal);
+    }
     const auto group = job.find("stop_group");
     job_template.stops_whole_group =
         (group && group->flag()) || shell_would_hold_back_stop(job_template);

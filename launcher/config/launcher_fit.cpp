@@ -158,8 +158,9 @@ private:
     /// Each rank would start a whole job of its own on the same devices.
     void require_fitting_launch(const LauncherCall& call) const {
         const bool has_mode = call.launcher != runtime::Launcher::srun;
-        if (template_.ranks == 1 || (has_mode && mode_for(call.launcher) == template_.launch))
+        if (template_.ranks == 1 || (has_mode && mode_for(call.launcher) == template_.launch)) {
             return;
+        }
         const std::string how =
             template_.launch == runtime::LaunchMode::per_rank
                 ? fmt::format("once for each of its {} ranks", template_.ranks)

@@ -94,8 +94,9 @@ Amendment placement_options(const LauncherCall& call, const runtime::JobTemplate
     if (call.launcher == runtime::Launcher::torchrun) return for_torchrun(call, job_template);
     if (call.launcher == runtime::Launcher::accelerate) return for_accelerate(call, job_template);
     Amendment amendment;
-    if (call.launcher == runtime::Launcher::deepspeed)
+    if (call.launcher == runtime::Launcher::deepspeed) {
         add_words(amendment, "--master_port={master_port}");
+    }
     return amendment;
 }
 

@@ -45,8 +45,9 @@ std::set<std::string> jobs_of_the_run_in(const record::SubmissionRow& source) {
             named.insert(item.word());
         }
         for (const std::string& name : placeholders_in(job)) {
-            if (name.starts_with(runtime::dir_prefix))
+            if (name.starts_with(runtime::dir_prefix)) {
                 named.insert(name.substr(runtime::dir_prefix.size()));
+            }
         }
     }
     std::erase_if(named, [&](const std::string& name) { return is_among_jobs(name, own); });

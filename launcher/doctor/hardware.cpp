@@ -46,8 +46,9 @@ runtime::MeterDuty whole_duty(const runtime::Hardware& hardware) {
         duty.held_cpus.insert(duty.held_cpus.end(), core.begin(), core.end());
     }
     for (const Gpu& gpu : hardware.inventory.gpus) {
-        if (std::ranges::count(duty.gpus, gpu.board_uuid, &runtime::MeteredGpu::board_uuid) > 0)
+        if (std::ranges::count(duty.gpus, gpu.board_uuid, &runtime::MeteredGpu::board_uuid) > 0) {
             continue;
+        }
         duty.gpus.push_back({gpu.board_uuid});
         duty.note_gpu(gpu, true);
     }

@@ -5,13 +5,11 @@
 
 #include "base/unknown.hpp"
 
-namespace berth::record {
+namespace berth::record::unit {
 
-namespace unit {
 inline constexpr std::string_view time = "s since 1970-01-01T00:00:00Z";
 inline constexpr std::string_view seconds = "s";
 inline constexpr std::string_view ratio = "1";
 inline constexpr std::string_view threads = "hardware threads";
-}  // namespace unit
 
-}  // namespace berth::record
+}  // namespace berth::record::unit

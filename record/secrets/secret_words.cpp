@@ -91,8 +91,9 @@ Secrecy secrecy_of_word(std::string_view before, std::string_view word, bool is_
     if (std::ranges::any_of(endings, ends_it) || (is_last && is_listed(word, at_the_end))) {
         return Secrecy::sure;
     }
-    if (!word.ends_with("token") && word != "key" && !is_listed(word, doubtful))
+    if (!word.ends_with("token") && word != "key" && !is_listed(word, doubtful)) {
         return Secrecy::none;
+    }
     if (is_listed(before, of_data)) return Secrecy::none;
     if (is_listed(before, of_credentials)) return Secrecy::sure;
     if (is_last && word.ends_with("token")) return Secrecy::likely;

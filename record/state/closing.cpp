@@ -57,7 +57,8 @@ std::optional<TrialRow> closed_trial(const TrialHistory& trial, const JobHistory
     TrialRow row = trial.row;
     const bool was_halted = row.state == TrialState::paused || row.state == TrialState::stopped;
     // A trial that is being halted may yet finish.
-    if (row.state != TrialState::running && !(was_halted && job_state == JobState::succeeded)) {
+    const bool finished_anyway = was_halted && job_state == JobState::succeeded;
+    if (row.state != TrialState::running && !finished_anyway) {
         return std::nullopt;
     }
     // A running trial's row is written less often than its curve.

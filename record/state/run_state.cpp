@@ -246,11 +246,12 @@ TrialHistory& RunState::trial_of(JobId job) {
 
 void RunState::add(const StudyRow& row) {
     command = RunKind::tune;
-    if (!study) {
-        study = StudyHistory{.trials = std::exchange(trials_before_study_, {})};
-        for (const JobId job : jobs.ids()) trial_of(job);
+    if (study) {
+        study->row = row;
+        return;
     }
-    study->row = row;
+    study = StudyHistory{.row = row, .trials = std::exchange(trials_before_study_, {})};
+    for (const JobId job : jobs.ids()) trial_of(job);
 }
 
 void RunState::add(const TrialRow& row) {

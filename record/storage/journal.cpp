@@ -162,6 +162,8 @@ std::uint32_t JournalReader::seed_at(std::uint64_t offset) const {
 
 bool JournalReader::read_entry(const OnRow& on_row, const OnRow& on_carried, const Table* only) {
     if (!header_ || !decoder_) return false;
+    const bool is_old = header_->is_old();
+    auto& decoder = *decoder_;
     const std::string_view frame = bytes_at(offset_, sizeof(EntryFrame));
     if (frame.size() < sizeof(EntryFrame)) return false;
     const std::uint64_t length = sizeof(EntryFrame) + EntryFrame::at(frame).length;
@@ -169,12 +171,12 @@ bool JournalReader::read_entry(const OnRow& on_row, const OnRow& on_carried, con
     if (!payload) return false;
     offset_ += length;
     try {
-        if (header_->is_old()) {
-            decoder_->decode(*payload, on_row, only);
+        if (is_old) {
+            decoder.decode(*payload, on_row, only);
         } else if (payload->front() == static_cast<char>(EntryKind::rows)) {
-            decoder_->decode(payload->substr(1), on_row, only);
+            decoder.decode(payload->substr(1), on_row, only);
         } else if (payload->front() == static_cast<char>(EntryKind::carried) && on_carried) {
-            decoder_->decode(payload->substr(1), on_carried, only);
+            decoder.decode(payload->substr(1), on_carried, only);
         }
     } catch (const MalformedRow& error) {
         throw InputError(fmt::format(
@@ -195,7 +197,7 @@ bool JournalReader::ends_in_a_tear(std::uint64_t offset) const {
 
     if (size_ <= offset) return true;
     if (size_ - offset > longest_tear) return false;
-    std::string bytes = file_.read_at(offset, size_ - offset);
+    const std::string bytes = file_.read_at(offset, size_ - offset);
     const std::size_t before_zeros = bytes.find_last_not_of('\0') + 1;
     if (before_zeros == 0) return true;
     const std::uint64_t next_sector =
@@ -217,8 +219,9 @@ bool JournalReader::ends_in_a_tear(std::uint64_t offset) const {
         return false;
     }
     for (std::size_t start = 1; start < written.size(); ++start) {
-        if (payload_of(written.substr(start, longest_sought), seed_at(offset + start)))
+        if (payload_of(written.substr(start, longest_sought), seed_at(offset + start))) {
             return false;
+        }
     }
     return true;
 }

@@ -72,8 +72,9 @@ RecordView::RecordView(std::filesystem::path hdf5, const std::filesystem::path& 
         return;
     }
     if (!can_trust_journal() && published_) {
-        read_published(*published_);
-        read_past(*published_);
+        const PublishedFile& file = *published_;
+        read_published(file);
+        read_past(file);
     }
 }
 

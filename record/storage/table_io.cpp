@@ -112,8 +112,9 @@ RowCounts sample_counts_in(const Hdf5File& file) {
     RowCounts counts{};
     for (const Table& table : tables()) {
         if (!table.holds_samples) continue;
-        if (const auto stored = file.table(table.name))
+        if (const auto stored = file.table(table.name)) {
             counts.at(table.index) = stored->row_count();
+        }
     }
     return counts;
 }

@@ -64,12 +64,15 @@ Commands ControlRequests::step(Time now, std::span<const RunEvent> events) {
 }
 
 Reply ControlRequests::answer(const record::SubmissionRow& source, Commands& commands) {
-    if (reader_ == nullptr)
+    if (reader_ == nullptr) {
         throw InputError("a study takes no other jobs; start them with berth run");
-    if (is_stopping_)
+    }
+    if (is_stopping_) {
         throw InputError("the run is stopping; add the jobs to its job file, and use --resume");
-    if (!spool_.run_folder().is_in_place())
+    }
+    if (!spool_.run_folder().is_in_place()) {
         throw InputError("the run's folder has been moved; move it back");
+    }
     Submission submission = reader_->read(source, *jobs_);
     check(submission);
     Reply reply{true, fmt::format("queued {}", counted(submission.jobs.size(), "job"))};

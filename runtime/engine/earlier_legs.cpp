@@ -14,11 +14,13 @@ void await_savers(Allocation& allocation, const record::RunState& past,
     bool has_told = false;
     for (const record::JobHistory& job : past.jobs) {
         if (!job.last_attempt || job.last_attempt->state != JobState::interrupted) continue;
+        const int attempt = job.last_attempt->attempt;
         for (std::size_t rank = 0; std::cmp_less(rank, job.row.slots); ++rank) {
-            SaverWatch saver(folder.log_stem(job.row.folder, job.last_attempt->attempt, rank));
+            SaverWatch saver(folder.log_stem(job.row.folder, attempt, rank));
             while (saver.is_saving() && !allocation.stop_request()) {
-                if (!std::exchange(has_told, true))
+                if (!std::exchange(has_told, true)) {
                     notify({"waiting for the last leg's jobs to use their grace"});
+                }
                 std::ignore = allocation.poll(never);
             }
         }

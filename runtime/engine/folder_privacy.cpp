@@ -42,11 +42,13 @@ FolderPrivacy::FolderPrivacy(record::RunFolder folder, mode_t withheld,
       has_secrets_(inherits_a_secret()) {
     const JobTemplate* checked = nullptr;
     for (const JobSpec& job : jobs) {
-        if (std::exchange(checked, job.job_template.get()) != job.job_template.get())
+        if (std::exchange(checked, job.job_template.get()) != job.job_template.get()) {
             has_secrets_ |= has_secrets(job);
+        }
     }
-    for (const SharedTemplate& open : open_templates)
+    for (const SharedTemplate& open : open_templates) {
         has_secrets_ |= has_secrets({open->name, open});
+    }
     secure();
 }
 
@@ -57,8 +59,9 @@ void FolderPrivacy::secure_earlier_legs(const record::RunState& past, const JobT
     }
     std::unordered_set<std::string_view> over;
     for (const record::JobHistory& job : past.jobs) {
-        if (job.row.state == JobState::succeeded && !jobs[job.row.job].is_unfinished())
+        if (job.row.state == JobState::succeeded && !jobs[job.row.job].is_unfinished()) {
             over.insert(job.row.folder);
+        }
     }
     record::secure_job_folders(folder_,
                                [&](const std::string& name) { return over.contains(name); });

@@ -1,6 +1,7 @@
 #include "runtime/engine/resume.hpp"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -28,8 +29,9 @@ bool came_to_nothing(const record::JobRow& job) {
 std::string some_names(const JobTable& jobs, const std::vector<JobId>& ids) {
     constexpr std::size_t most_named = 5;
     std::vector<std::string> names;
-    for (const JobId id : std::span(ids).first(std::min(ids.size(), most_named)))
+    for (const JobId id : std::span(ids).first(std::min(ids.size(), most_named))) {
         names.push_back(in_quotes(jobs[id].spec.name));
+    }
     return fmt::format(
         "{}{}", fmt::join(names, ", "),
         ids.size() > most_named ? fmt::format(" and {} more", ids.size() - most_named) : "");
@@ -39,32 +41,34 @@ std::string some_names(const JobTable& jobs, const std::vector<JobId>& ids) {
 std::vector<JobId> queue_stale_jobs(JobTable& jobs) {
     std::unordered_map<std::string_view, std::vector<KindId>> dependents;
     for (const KindId kind : jobs.kinds().ids()) {
-        for (const std::string& name : jobs.kinds()[kind].job_template->after)
+        for (const std::string& name : jobs.kinds()[kind].job_template->after) {
             dependents[name].push_back(kind);
+        }
     }
     std::vector<JobId> stale;
-    std::vector<bool> is_queued(jobs.kinds().size());
-    const auto queue_dependents_of = [&](JobId id) {
-        for (const std::string* name : {&jobs[id].spec.name, &jobs[id].spec.job_template->name}) {
+    std::set<KindId> stale_kinds;
+    const auto queue_members_of = [&](KindId kind) {
+        for (const JobId member : jobs.kinds()[kind].members) {
+            if (jobs[member].state != JobState::succeeded) continue;
+            jobs.set_state(member, JobState::queued);
+            jobs.set_failures(member, 0);
+            stale.push_back(member);
+        }
+    };
+    const auto queue_dependents_of = [&](const JobSpec& job) {
+        for (const std::string* name : {&job.name, &job.job_template->name}) {
             const auto waiting = dependents.extract(*name);
             if (!waiting) continue;
             for (const KindId kind : waiting.mapped()) {
-                if (is_queued[index_of(kind)]) continue;
-                is_queued[index_of(kind)] = true;
-                for (const JobId member : jobs.kinds()[kind].members) {
-                    if (jobs[member].state != JobState::succeeded) continue;
-                    jobs.set_state(member, JobState::queued);
-                    jobs.set_failures(member, 0);
-                    stale.push_back(member);
-                }
+                if (stale_kinds.insert(kind).second) queue_members_of(kind);
             }
         }
     };
     for (const JobId id : jobs.ids()) {
-        if (jobs[id].is_unfinished() && !dependents.empty()) queue_dependents_of(id);
+        if (jobs[id].is_unfinished()) queue_dependents_of(jobs[id].spec);
     }
     // The list grows as it is read.
-    for (std::size_t next = 0; next != stale.size();) queue_dependents_of(stale[next++]);
+    for (std::size_t next = 0; next != stale.size();) queue_dependents_of(jobs[stale[next++]].spec);
     return stale;
 }
 
@@ -72,8 +76,9 @@ std::vector<JobId> queue_stale_jobs(JobTable& jobs) {
 
 JobSpec with_earlier_name(JobSpec job, const JobTable& jobs) {
     if (jobs.recorded_jobs() == 0 || job.values.empty() || jobs.has_had(job.name)) return job;
-    if (std::string name = unmasked_name(job); jobs.has_had(name) && jobs.find(name) == nullptr)
+    if (std::string name = unmasked_name(job); jobs.has_had(name) && jobs.find(name) == nullptr) {
         job.name = std::move(name);
+    }
     return job;
 }
 
@@ -93,8 +98,9 @@ std::vector<Notice> settle_earlier_jobs(JobTable& jobs, const record::RunState& 
         const record::JobRow& row = earlier.row;
         // A skipped job is looked at afresh, since what it waited for may now be run.
         if (!jobs[row.job].is_given() ||
-            (row.state != JobState::succeeded && !came_to_nothing(row)))
+            (row.state != JobState::succeeded && !came_to_nothing(row))) {
             continue;
+        }
         const bool differs = !jobs[row.job].spec.is_numbered && has_changed(row, jobs);
         const bool runs_again =
             (differs && options.reruns_changed) || (came_to_nothing(row) && options.retries_failed);
@@ -138,8 +144,9 @@ std::vector<Superseded> superseded_attempts(const JobTable& jobs, const record::
     std::vector<Superseded> attempts;
     for (const record::JobHistory& job : past.jobs) {
         const auto& attempt = job.last_attempt;
-        if (attempt && attempt->state == JobState::succeeded && jobs[job.row.job].is_unfinished())
+        if (attempt && attempt->state == JobState::succeeded && jobs[job.row.job].is_unfinished()) {
             attempts.push_back({job.row.folder, attempt->attempt});
+        }
     }
     return attempts;
 }
@@ -149,8 +156,9 @@ void move_aside(const std::vector<Superseded>& attempts, const record::RunFolder
         const std::filesystem::path old = folder.job_dir(job_folder);
         const std::filesystem::path aside =
             folder.job_dir(".superseded") / job_folder / fmt::format("attempt-{}", attempt);
-        if (!exists(old) || exists(aside))
+        if (!exists(old) || exists(aside)) {
             continue;  // the job left nothing, or an earlier leg moved it
+        }
         create_directories(aside.parent_path());
         rename(old, aside);
     }
@@ -168,8 +176,9 @@ void require_gpus_again(const JobTable& jobs, const record::RunState& past,
     if (std::ranges::none_of(past.slots, had_a_gpu)) return;
     for (const record::JobHistory& earlier : past.jobs) {
         const Job& job = jobs[earlier.row.job];
-        if (!job.is_given() || !was_left(earlier.row) || job.spec.job_template->needs.device)
+        if (!job.is_given() || !was_left(earlier.row) || job.spec.job_template->needs.device) {
             continue;
+        }
         job.spec.job_template->reject(
             fmt::format("would go on with CPUs, although the run's last leg had GPUs; resume it "
                         "where there are some, or set {}=-1 if that is meant",

@@ -32,8 +32,9 @@ std::vector<std::string> add_earlier_submissions(JobTable& jobs, SubmissionReade
         try {
             if (source->text.empty()) continue;
             const std::string sweeps = record::sweeps_kept_for(folder.root, recorded);
-            for (JobSpec& job : reader.read_again(*source, sweeps, jobs))
+            for (JobSpec& job : reader.read_again(*source, sweeps, jobs)) {
                 jobs.add(with_earlier_name(std::move(job), jobs));
+            }
             reader.accept();
         } catch (const InputError& error) {
             const std::string fault = fmt::format(

@@ -35,7 +35,7 @@ runtime::JobTable table_of(const JobFile& file) {
 
 std::vector<std::string> names_in(const JobFile& file) {
     std::vector<std::string> names;
-    for (const runtime::JobSpec& job : file.jobs) names.push_back(job.name);
+    std::ranges::transform(file.jobs, std::back_inserter(names), &runtime::JobSpec::name);
     return names;
 }
 
@@ -51,6 +51,7 @@ TEST(JobFile, ASweepIsCrossedInTheFilesOrderWithValuesAsTyped) {
 std::vector<std::string> values_of(const std::string& axis) {
     std::vector<std::string> values;
     const JobFile file = read(job_with("sweep = { i = " + axis + " }"));
+    values.reserve(file.jobs.size());
     for (const runtime::JobSpec& job : file.jobs) values.push_back(job.values.at(0));
     return values;
 }

@@ -7,7 +7,7 @@ namespace {
 
 TEST(TomlString, IsReadBackAsItWasFromOneLine) {
     for (const std::string text :
-         {"", "bare", "12", "true", "a \"b\" 'c' \\d", "a\nb\tc\r\x01\x7F", "é 学 \u2028\n\\"}) {
+         {"", "bare", "12", "true", R"(a "b" 'c' \d)", "a\nb\tc\r\x01\x7F", "é 学 \u2028\n\\"}) {
         const std::string quoted = toml_string(text);
 
         const TomlFile file("t.toml", "key = " + quoted);

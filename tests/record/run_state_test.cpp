@@ -78,7 +78,7 @@ private:
     static constexpr std::size_t slots_per_leg = 3;
 
     bool one_in(std::size_t count) { return random_.below(count) == 0; }
-    SlotId slot(std::size_t number) const {
+    [[nodiscard]] SlotId slot(std::size_t number) const {
         return id_at<SlotId>(index_of(leg_.leg) * slots_per_leg + number);
     }
 

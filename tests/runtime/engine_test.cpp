@@ -22,8 +22,9 @@ FakeWorkers::Program always(const Behaviour& behaviour) {
 
 std::vector<EndReason> end_reasons(const VirtualRun& run) {
     std::vector<EndReason> reasons;
-    for (const AttemptFinished& event : run.all<AttemptFinished>())
+    for (const AttemptFinished& event : run.all<AttemptFinished>()) {
         reasons.push_back(event.attempt.end_reason);
+    }
     return reasons;
 }
 
