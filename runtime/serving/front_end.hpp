@@ -5,7 +5,7 @@
 
 namespace berth::runtime {
 
-/// A service's server as the coordinator's thread sees it. None of its functions waits.
+/// A service's server as the coordinator's thread sees it. Only `stop` waits.
 class FrontEnd {
 public:
     virtual ~FrontEnd() = default;
@@ -15,7 +15,7 @@ public:
     /// A replica's job has started. Profiled or ConnectionLost follows.
     virtual void attach(Endpoint endpoint) = 0;
 
-    /// The replica is to be given calls, as many at once as that one of its sharings says.
+    /// The replica is to be given calls, as many at once as `sharings[sharing]` of its endpoint.
     virtual void use(ConnectionId connection, std::size_t sharing) = 0;
 
     /// The replica is to get no more calls. ConnectionRetired follows its last answer.
@@ -26,10 +26,10 @@ public:
 
     virtual void follow(Routing routing) = 0;
 
-    /// Takes no more requests, answers those under way, and hangs up on the replicas.
+    /// Takes no more requests, answers those under way, and closes the connections to the replicas.
     virtual void close() = 0;
 
-    /// Answers whatever is left with an error.
+    /// Answers the requests that are left with an error, and waits until they are written.
     virtual void stop() = 0;
 
     [[nodiscard]] virtual std::vector<FrontEndEvent> take_events() = 0;

@@ -31,7 +31,7 @@ void HttpFrontEnd::attach(Endpoint endpoint) {
 void HttpFrontEnd::use(ConnectionId connection, std::size_t sharing) {
     loop_.post([=, this] {
         handler_->broker().connections().use(connection, sharing);
-        handler_->broker().tend();
+        handler_->broker().tick();
     });
 }
 

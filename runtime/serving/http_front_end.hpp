@@ -14,7 +14,7 @@ class InferenceHandler;
 /// Serves the Open Inference Protocol, on a thread of its own.
 class HttpFrontEnd final : public FrontEnd {
 public:
-    /// Listens at once, though it is not ready. Throws std::runtime_error if it cannot.
+    /// Listens at once, though not ready. Throws std::runtime_error if it cannot listen.
     explicit HttpFrontEnd(ServiceSetting setting);
     HttpFrontEnd(const HttpFrontEnd&) = delete;
     HttpFrontEnd& operator=(const HttpFrontEnd&) = delete;
@@ -38,7 +38,7 @@ private:
     TrafficMeter meter_;
     std::mutex mutex_;
     std::vector<FrontEndEvent> events_;
-    wire::EventLoop loop_{2};  ///< With two helpers, so that one huge request leaves one free.
+    wire::EventLoop loop_{2};  ///< One huge request leaves one of two threads free.
     std::unique_ptr<InferenceHandler> handler_;
     int port_;
     std::thread thread_;

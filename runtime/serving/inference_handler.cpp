@@ -8,17 +8,16 @@ namespace {
 using wire::ProtocolError;
 using wire::Status;
 
-constexpr Seconds tending_period = 0.02;
+constexpr Seconds handler_tick_period = 0.02;
 
-/// For the last answers to be written.
-constexpr Seconds longest_farewell = 1;
+constexpr Seconds time_for_last_answers = 1;
 
-/// More is read or written on another thread, so that it holds up no other request.
+/// A larger body is read or written on a helper thread, so that it holds up no other request.
 constexpr std::size_t little_text = 16U << 10U;
 constexpr std::size_t little_binary = 1U << 20U;
 
-/// About what the helpers can read within the target. No request counts for more than
-/// `little_binary`, so that one huge one has no other refused.
+/// About as much as the helper threads can read within the target. No request counts for more than
+/// `little_binary`, so that a single huge request gets no other refused.
 std::size_t most_unread_bytes(Seconds latency_target) {
     constexpr double bytes_per_second = 50e6;
     return std::max(2 * little_binary, static_cast<std::size_t>(latency_target * bytes_per_second));
@@ -64,7 +63,7 @@ InferenceHandler::InferenceHandler(wire::EventLoop& loop, const ServiceSetting& 
     server_.on_refusal([this](Status status) {
         if (status != Status::unauthorised) meter_->note_error(std::nullopt, status);
     });
-    tend();
+    tick();
 }
 
 void InferenceHandler::step(bool is_quick, wire::Respond respond,
@@ -196,15 +195,15 @@ void InferenceHandler::detach(ConnectionId connection) {
 
 void InferenceHandler::stop() {
     close();
-    stops_by_ = wire::steady_seconds() + longest_farewell;
+    stops_by_ = wire::steady_seconds() + time_for_last_answers;
 }
 
-void InferenceHandler::tend() {
+void InferenceHandler::tick() {
     const auto& connections = broker_.connections().all();
     if (stops_by_ || (is_closing_ && connections.empty())) {
         broker_.fail_all(ProtocolError("the service is stopping", Status::unavailable));
     }
-    broker_.tend();
+    broker_.tick();
     if (is_closing_ && broker_.is_empty()) {
         profilers_.clear();
         while (!connections.empty()) broker_.drop(connections.begin()->first);
@@ -213,7 +212,7 @@ void InferenceHandler::tend() {
     if (stops_by_ && (server_.busy_connections() == 0 || wire::steady_seconds() > *stops_by_)) {
         loop_->stop();
     }
-    loop_->after(tending_period, [this] { tend(); });
+    loop_->after(handler_tick_period, [this] { tick(); });
 }
 
 std::optional<std::size_t> InferenceHandler::variant_named(std::string_view version) const {

@@ -9,11 +9,10 @@
 
 namespace berth::runtime {
 
-/// The front end on its own thread: it reads requests for the switchboard, and writes their
-/// answers.
+/// The front end on its own thread. It decodes requests for the broker, and encodes their answers.
 class InferenceHandler final : public wire::ModelServer {
 public:
-    /// All must outlive it. Throws std::runtime_error if it cannot listen.
+    /// The arguments must outlive the handler. Throws std::runtime_error if it cannot listen.
     InferenceHandler(wire::EventLoop& loop, const ServiceSetting& setting, TrafficMeter& meter,
                      NotifyEvent notify);
 
@@ -44,7 +43,7 @@ private:
     void step(bool is_quick, wire::Respond respond, std::optional<std::size_t> variant, auto work,
               auto then);
 
-    void tend();
+    void tick();
     void on_profile(ConnectionId connection, FrontEndEvent event);
     [[nodiscard]] std::optional<std::size_t> variant_named(std::string_view version) const;
 
@@ -56,7 +55,7 @@ private:
     wire::HttpServer server_;
     RequestBroker broker_;
     std::map<ConnectionId, ReplicaProfiler> profilers_;
-    std::atomic<std::size_t> unread_bytes_ = 0;  ///< Of the requests that wait for a helper.
+    std::atomic<std::size_t> unread_bytes_ = 0;  ///< In requests that wait for a helper thread.
     bool is_closing_ = false;
     bool has_closed_ = false;
     std::optional<Seconds> stops_by_;

@@ -53,7 +53,7 @@ public:
 private:
     [[nodiscard]] Seconds elapsed() const { return wire::steady_seconds() - start_; }
 
-    /// One that is due while every connection is in use stays the next, and its wait counts.
+    /// A request that is due while every connection is in use stays next, and its wait counts.
     void send_what_is_due() {
         while (next_ && next_->time <= elapsed() &&
                (!idle_.empty() || clients_.size() < plan_->most_connections)) {

@@ -15,19 +15,19 @@ namespace berth::runtime {
 
 struct LoadTarget {
     wire::Address address;
-    std::string model;    ///< Empty for the server's own.
-    std::string version;  ///< Empty for any.
+    std::string model;    ///< Empty for the server's own model.
+    std::string version;  ///< Empty for any version.
     wire::Metadata metadata;
     bool takes_binary = false;
 
-    /// Waits until the model is ready, and fills in the rest. Throws InputError.
+    /// Waits until the model is ready, and fills in the other members. Throws InputError.
     void await(Seconds patience);
 };
 
 struct LoadPlan {
     /// The next request, with its time from the start; nothing after the last.
     std::function<std::optional<Arrival>()> next;
-    wire::Tensors sample;  ///< Whose rows each request goes round.
+    wire::Tensors sample;  ///< Each request takes its rows from these, in rotation.
     bool is_binary = true;
     Seconds latency_target = never;
     Seconds timeout = 60;
@@ -39,8 +39,8 @@ struct LoadOutcome {
     std::int64_t on_time = 0;
     std::int64_t refused = 0;
     std::int64_t failed = 0;
-    LatencyHistogram latencies;  ///< Of those that were answered.
-    LatencyHistogram refusals;   ///< How long those took.
+    LatencyHistogram latencies;  ///< Of the requests that were answered.
+    LatencyHistogram refusals;   ///< How long each refusal took.
     std::map<std::string, std::int64_t> by_version;
     std::string first_failure;
     Seconds seconds = 0;

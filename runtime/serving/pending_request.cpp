@@ -25,7 +25,7 @@ void PendingRequest::count_items(const wire::Signature& signature, bool has_inde
         std::ranges::count(inputs, rows, &wire::Tensor::rows) != std::ssize(inputs)) {
         throw wire::ProtocolError("the inputs must all have the same number of rows");
     }
-    // Rows of nothing could be claimed in any number.
+    // A tensor with no bytes could claim any number of rows.
     if (!signature.takes_batches() || inputs.front().bytes.empty()) return;
     items = rows;
     is_divisible = has_independent_rows;

@@ -16,23 +16,23 @@ struct PendingRequest {
     std::optional<std::size_t> pinned_variant;
 
     std::size_t items = 1;
-    bool is_divisible = false;  ///< Its rows may be run apart, and with others'.
+    bool is_divisible = false;  ///< The rows may be split, and merged with other requests'.
 
     std::size_t variant = 0;
-    std::map<std::size_t, wire::Tensors> pieces;  ///< Of its outputs, by their first rows.
+    std::map<std::size_t, wire::Tensors> pieces;  ///< The outputs so far, by their first rows.
     std::size_t items_done = 0;
-    std::set<ConnectionId> links_lost;  ///< While they ran a part of it.
+    std::set<ConnectionId> connections_lost;  ///< Lost while running a part of the request.
 
     /// Sets `items` and `is_divisible`. Throws ProtocolError.
     void count_items(const wire::Signature& signature, bool has_independent_rows);
 
-    /// Once all its items are done. Throws ProtocolError.
+    /// Joins the pieces, once all the items are done. Throws ProtocolError.
     [[nodiscard]] wire::Tensors take_outputs();
 };
 
 using PendingRequests = std::map<RequestId, PendingRequest>;
 
-/// Requires that every part's request is there.
+/// Requires that every part's request is in `requests`.
 [[nodiscard]] wire::Payload write_call(std::span<const Part> call, const PendingRequests& requests,
                                        bool is_binary);
 

@@ -5,7 +5,7 @@
 namespace berth::runtime {
 namespace {
 
-/// Names are on one line already.
+/// Line breaks need no escaping, since no name has one.
 std::string label(std::string_view key, std::string_view value) {
     std::string text = fmt::format("{}=\"", key);
     for (const char letter : value) {

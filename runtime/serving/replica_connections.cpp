@@ -7,10 +7,11 @@ namespace berth::runtime {
 namespace {
 
 constexpr Seconds correction_period = 0.2;
-constexpr Seconds telling_period = 2;
+constexpr Seconds notifying_period = 2;
 
-/// What was learnt of a lane that has since been passed over for this long may be why it was.
-constexpr Seconds longest_grudge = 10;
+/// A lane that is idle for this long gets its profile back. A correction may have made it seem so
+/// slow that it gets no calls, and so no further correction.
+constexpr Seconds longest_life_of_a_correction = 10;
 
 }  // namespace
 
@@ -102,18 +103,19 @@ void ReplicaConnections::learn(ReplicaId id, Lane& lane, std::size_t items, Seco
     ReplicaConnection& connection = *lane.connection;
     const auto model = std::make_shared<LatencyModel>(lane.learner.model());
     router_of(connection).set_replica(id, model);
-    if (now < connection.told_at + telling_period) return;
-    connection.told_at = now;
+    if (now < connection.notified_at + notifying_period) return;
+    connection.notified_at = now;
     // A plan needs the times of a replica whose neighbours are busy.
     if (std::exchange(connection.crowding, 0) > 0) {
-        notify_(Corrected{connection.endpoint.connection, connection.sharing.value_or(0), model});
+        notify_(LatencyCorrected{connection.endpoint.connection, connection.sharing.value_or(0),
+                                 model});
     }
 }
 
-void ReplicaConnections::tidy() {
+void ReplicaConnections::tick() {
     const Seconds now = wire::steady_seconds();
     for (auto& [id, lane] : lanes_) {
-        if (lane.busy_since || now < lane.corrected_at + longest_grudge) continue;
+        if (lane.busy_since || now < lane.corrected_at + longest_life_of_a_correction) continue;
         lane.corrected_at = now;
         const ReplicaConnection& connection = *lane.connection;
         const SharedLatencyModel& profiled =
@@ -121,8 +123,9 @@ void ReplicaConnections::tidy() {
         lane.learner = LatencyLearner(*profiled);
         router_of(connection).set_replica(id, profiled);
     }
-    for (auto next = connections_.begin(); next != connections_.end();)
+    for (auto next = connections_.begin(); next != connections_.end();) {
         close_spare_lanes((next++)->second);
+    }
 }
 
 void ReplicaConnections::close_lane(ReplicaConnection& connection, ReplicaId id) {
@@ -148,8 +151,9 @@ void ReplicaConnections::close_spare_lanes(ReplicaConnection& connection) {
 
 void ReplicaConnections::recount() {
     std::ranges::fill(staying_, 0);
-    for (const auto& [id, connection] : connections_)
+    for (const auto& [id, connection] : connections_) {
         staying_[connection.endpoint.variant] += connection.lanes_wanted();
+    }
 }
 
 }  // namespace berth::runtime

@@ -1,5 +1,5 @@
-// The front end's connections to replicas. A job has a link, and each call that it may be given at
-// once is a lane, which a router takes for a replica.
+// The front end's connections to replicas. Each job has one connection, with a lane for each call
+// that the job may be given at once. A router treats each lane as a replica.
 #pragma once
 
 #include <map>
@@ -16,14 +16,14 @@ public:
         Endpoint endpoint;
         Profiled profile;
         std::string infer_route;
-        std::optional<std::size_t> sharing;  ///< None until it is put to use.
+        std::optional<std::size_t> sharing;  ///< None until the replica is put to use.
         bool is_retiring = false;
         std::vector<ReplicaId> lanes;
 
         std::size_t busy_lanes = 0;
-        std::ptrdiff_t crowding =
-            0;  ///< Calls that ran beside full lanes, less those that did not.
-        Seconds told_at = 0;
+        /// The calls that ended with every lane busy, less the other calls.
+        std::ptrdiff_t crowding = 0;
+        Seconds notified_at = 0;
         std::size_t failures_in_a_row = 0;
 
         [[nodiscard]] std::size_t lanes_wanted() const {
@@ -39,7 +39,7 @@ public:
         Seconds corrected_at = 0;
     };
 
-    /// All must outlive it. There is a router for each variant.
+    /// The arguments must outlive this object. There is a router for each variant.
     ReplicaConnections(wire::EventLoop& loop, const ServiceSetting& setting,
                        std::vector<Router>& routers, NotifyEvent notify)
         : loop_(&loop),
@@ -50,31 +50,31 @@ public:
 
     void add(Endpoint endpoint, Profiled profile);
 
-    /// These two pass over a link that has gone. A retiring link's lanes close as they fall idle,
-    /// but a variant's last ones only once nothing waits for them.
+    /// These two ignore a connection that has gone. A retiring connection's lanes close as they
+    /// fall idle, but a variant's last lanes only once no request waits for them.
     void use(ConnectionId id, std::size_t sharing);
     void retire(ConnectionId id);
 
-    /// Returns the calls that it had.
+    /// Closes the connection at once, and returns the calls that were under way on it.
     [[nodiscard]] std::vector<std::vector<Part>> drop(ConnectionId id);
 
     [[nodiscard]] Lane& start_call(ReplicaId id);
 
-    /// Returns the call. Its time is learnt from only if it succeeded.
+    /// Returns the call's parts. Only a call that succeeded corrects the latency model.
     [[nodiscard]] std::vector<Part> end_call(ReplicaId id, bool succeeded);
 
     /// Notes whether a call failed by no fault of its requests. A replica that fails them all, as
     /// after a sticky CUDA error, is broken.
     [[nodiscard]] bool proves_broken(ConnectionId id, bool has_failed);
 
-    /// A few times a second.
-    void tidy();
+    /// Forgets old corrections and closes spare lanes. Call it several times a second.
+    void tick();
 
     [[nodiscard]] const std::map<ConnectionId, ReplicaConnection>& all() const {
         return connections_;
     }
 
-    /// Of the variant's lanes, those that are not about to close.
+    /// How many of the variant's lanes are not about to close.
     [[nodiscard]] std::size_t staying(std::size_t variant) const { return staying_[variant]; }
 
 private:
@@ -84,7 +84,7 @@ private:
     void learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time);
     void close_lane(ReplicaConnection& connection, ReplicaId id);
 
-    /// It may be gone afterwards.
+    /// Erases a retiring connection once its last lane has closed.
     void close_spare_lanes(ReplicaConnection& connection);
     void recount();
 

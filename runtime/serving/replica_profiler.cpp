@@ -15,7 +15,7 @@ namespace {
 
 using wire::Status;
 
-constexpr Seconds pause_between_looks = 0.03;
+constexpr Seconds readiness_poll_period = 0.03;
 
 /// Some servers know nothing of a model until they have loaded it.
 constexpr Seconds patience_with_an_unknown_model = 10;
@@ -24,7 +24,7 @@ constexpr std::size_t fewest_samples = 3;
 constexpr std::size_t most_samples = 24;
 constexpr Seconds longest_row = 0.1;
 
-/// A call of more latency targets than this is not worth knowing the next size for.
+/// Once a call takes this many latency targets, larger batches are not profiled.
 constexpr double slowest_of_interest = 2;
 
 }  // namespace
@@ -50,7 +50,8 @@ std::optional<wire::LocalListener> ReplicaProfiler::listener() const {
 }
 
 void ReplicaProfiler::await_readiness() {
-    // It would be sent the token and the requests. root may listen for a container.
+    // Another user's listener would get the token and the requests. root may be a container's
+    // proxy.
     if (const auto holder = listener(); holder && holder->user != geteuid() && holder->user != 0) {
         give_up(fmt::format("another user (uid {}) listens on its port", holder->user));
         return;
@@ -71,7 +72,7 @@ void ReplicaProfiler::await_readiness() {
             give_up(fmt::format("it was not ready at {} within the start_timeout ({})",
                                 endpoint_.address.text(), readiness.problem()));
         } else {
-            loop_->after(pause_between_looks, lifetime_.guard([this] { await_readiness(); }));
+            loop_->after(readiness_poll_period, lifetime_.guard([this] { await_readiness(); }));
         }
     });
 }
@@ -148,7 +149,7 @@ void ReplicaProfiler::end_row() {
         return;
     }
     if (!std::exchange(failure_, {}).empty()) {
-        rows_.pop_back();  // a batch that it cannot take
+        rows_.pop_back();  // the batch is too large for the replica
     } else if (known() == nullptr && row.items < setting_->largest_batch &&
                result_.metadata.signature.takes_batches() &&
                median(row.samples) < slowest_of_interest * setting_->rules.latency_target) {
@@ -169,7 +170,7 @@ void ReplicaProfiler::end_row() {
     }
 }
 
-/// With an inference, since many servers leave their health routes open on purpose.
+/// The test is an inference, since many servers leave their health routes open on purpose.
 void ReplicaProfiler::try_without_token() {
     clients_.clear();  // some servers take one connection at a time
     wire::HttpClient& stranger =

@@ -9,11 +9,11 @@
 namespace berth::runtime {
 
 /// Waits for a new replica job to be ready, reads its metadata, and times its calls by their size
-/// and by how many it is given at once. It ends by telling of a Profiled or a ConnectionLost, at
-/// which it may be destroyed.
+/// and by how many it is given at once. The profiler ends with a Profiled or a ConnectionLost
+/// event, whose handler may destroy it.
 class ReplicaProfiler {
 public:
-    /// The setting must outlive it.
+    /// The loop and the setting must outlive the profiler.
     ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& setting, Endpoint endpoint,
                     NotifyEvent notify);
 
@@ -33,7 +33,7 @@ private:
 
     [[nodiscard]] const LatencyModel* known() const;
 
-    /// Nothing for a replica on another node.
+    /// Who listens on the replica's port; nothing for a replica on another node.
     [[nodiscard]] std::optional<wire::LocalListener> listener() const;
 
     wire::EventLoop* loop_;
@@ -47,11 +47,11 @@ private:
 
     Profiled result_;
     wire::Tensors sample_;
-    std::vector<LatencyModel::Row> rows_;  ///< Of the sharing in hand; the last is being timed.
+    std::vector<LatencyModel::Row> rows_;  ///< For the current sharing; the last is being timed.
     wire::Payload payload_;
     Seconds row_ends_at_ = 0;
     std::size_t calls_out_ = 0;
-    std::string failure_;  ///< Of one of the row's calls.
+    std::string failure_;  ///< Why a call of the current row failed, if one did.
     wire::Lifetime lifetime_;
 };
 

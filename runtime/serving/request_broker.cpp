@@ -13,10 +13,10 @@ namespace {
 using wire::ProtocolError;
 using wire::Status;
 
-/// A request that has been on so many replicas as they died is likely to be the cause.
+/// A request that has been on this many replicas as they died is likely to be the cause.
 constexpr std::size_t most_replicas_lost = 3;
 
-/// In latency targets. It bounds the queue of a dispatch that refuses nothing itself.
+/// The longest wait, in latency targets. This bounds the queue of a dispatch that never refuses.
 constexpr double longest_backlog = 10;
 
 constexpr std::size_t most_forms = 4096;
@@ -27,12 +27,13 @@ constexpr std::size_t most_forms = 4096;
 
 }  // namespace
 
-RequestBroker::RequestBroker(wire::EventLoop& loop, const ServiceSetting& setting, Outlets outlets)
+RequestBroker::RequestBroker(wire::EventLoop& loop, const ServiceSetting& setting,
+                             Callbacks callbacks)
     : setting_(&setting),
-      outlets_(std::move(outlets)),
+      callbacks_(std::move(callbacks)),
       routers_(setting.variants.size(), Router(setting.rules)),
-      connections_(loop, setting, routers_, outlets_.notify),
-      dues_(routers_.size()) {}
+      connections_(loop, setting, routers_, callbacks_.notify),
+      owed_(routers_.size()) {}
 
 void RequestBroker::follow(Routing routing) {
     routing_ = std::move(routing);
@@ -67,24 +68,25 @@ void RequestBroker::accept(PendingRequest pending) {
     start_calls(*variant);
 }
 
-/// By their shares, among those that have replicas. If none has, requests wait for the plan's.
+/// Takes turns among the variants that have replicas, by their shares. If none has any, requests
+/// wait for the variant with the largest share.
 std::size_t RequestBroker::next_variant() {
     const auto weight_of = [&](std::size_t i) {
         constexpr double stand_in = 1e-9;
         return connections_.staying(i) > 0 ? routing_.shares[i] + stand_in : 0;
     };
     double total = 0;
-    for (std::size_t i = 0; i < dues_.size(); ++i) total += weight_of(i);
+    for (std::size_t i = 0; i < owed_.size(); ++i) total += weight_of(i);
     if (total == 0) {
         return static_cast<std::size_t>(std::ranges::max_element(routing_.shares) -
                                         routing_.shares.begin());
     }
-    std::size_t chosen = dues_.size();
-    for (std::size_t i = 0; i < dues_.size(); ++i) {
-        dues_[i] += weight_of(i) / total;
-        if (weight_of(i) > 0 && (chosen == dues_.size() || dues_[i] > dues_[chosen])) chosen = i;
+    std::size_t chosen = owed_.size();
+    for (std::size_t i = 0; i < owed_.size(); ++i) {
+        owed_[i] += weight_of(i) / total;
+        if (weight_of(i) > 0 && (chosen == owed_.size() || owed_[i] > owed_[chosen])) chosen = i;
     }
-    --dues_[chosen];
+    --owed_[chosen];
     return chosen;
 }
 
@@ -122,7 +124,7 @@ std::optional<std::size_t> RequestBroker::place(const PendingRequest& pending, c
     return first;
 }
 
-/// The same number for requests whose rows are alike.
+/// Requests whose rows have the same shapes get the same number, and may be merged.
 std::uint64_t RequestBroker::form_of(const PendingRequest& pending) {
     if (!pending.is_divisible) return ++forms_made_;
     wire::Shape lengths;
@@ -146,18 +148,19 @@ void RequestBroker::start_calls(std::size_t variant) {
 
 void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t variant,
                        const wire::HttpResponse& response) {
-    const bool is_its_fault =
+    const bool is_requests_fault =
         response.status == Status::bad_request || response.status == Status::too_large;
     if (response.status == Status::none ||
-        connections_.proves_broken(connection, response.status != Status::ok && !is_its_fault)) {
-        outlets_.notify(ConnectionLost{connection, response.problem()});
+        connections_.proves_broken(connection,
+                                   response.status != Status::ok && !is_requests_fault)) {
+        callbacks_.notify(ConnectionLost{connection, response.problem()});
         drop(connection);
         return;
     }
     const std::vector<Part> call = connections_.end_call(lane, response.status == Status::ok);
     if (response.status != Status::ok) {
         blame(call, ProtocolError(wire::read_error(response.payload.body),
-                                  is_its_fault ? response.status : Status::failed));
+                                  is_requests_fault ? response.status : Status::failed));
         start_calls(variant);
         return;
     }
@@ -178,7 +181,7 @@ void RequestBroker::deliver(std::span<const Part> call, std::vector<wire::Tensor
         PendingRequest& pending = found->second;
         pending.pieces[call[i].first] = std::move(pieces[i]);
         pending.items_done += call[i].items;
-        if (pending.items_done == pending.items) outlets_.answer(take(call[i].request));
+        if (pending.items_done == pending.items) callbacks_.answer(take(call[i].request));
     }
 }
 
@@ -203,18 +206,18 @@ void RequestBroker::drop(ConnectionId connection) {
         for (const Part& part : call) {
             const auto found = requests_.find(part.request);
             if (found == requests_.end()) continue;
-            found->second.links_lost.insert(connection);
-            if (found->second.links_lost.size() < most_replicas_lost) {
+            found->second.connections_lost.insert(connection);
+            if (found->second.connections_lost.size() < most_replicas_lost) {
                 retry_alone(part, found->second);
             } else {
                 fail(part.request, ProtocolError("every replica that ran it died", Status::failed));
             }
         }
     }
-    tend();
+    tick();
 }
 
-/// What waits for a variant with no replica starts again on one that has some.
+/// Requests that wait for a variant with no replica start again on a variant that has some.
 void RequestBroker::rescue_stranded(std::size_t variant) {
     const RequestQueue& queue = routers_[variant].queue();
     if (!queue.replicas.empty() || queue.waiting.empty()) return;
@@ -235,8 +238,8 @@ void RequestBroker::rescue_stranded(std::size_t variant) {
     }
 }
 
-void RequestBroker::tend() {
-    connections_.tidy();
+void RequestBroker::tick() {
+    connections_.tick();
     const Time cut_off = wire::steady_seconds() - setting_->timeout;
     while (!requests_.empty() && requests_.begin()->second.received_at < cut_off) {
         fail(requests_.begin()->first,
@@ -253,7 +256,7 @@ void RequestBroker::fail_all(const ProtocolError& error) {
 
 void RequestBroker::fail(RequestId id, const ProtocolError& error) {
     routers_[requests_.at(id).variant].withdraw(id);
-    outlets_.fail(take(id), error);
+    callbacks_.fail(take(id), error);
 }
 
 PendingRequest RequestBroker::take(RequestId id) {

@@ -9,28 +9,29 @@ namespace berth::runtime {
 
 class RequestBroker {
 public:
-    struct Outlets {
-        std::function<void(PendingRequest)> answer;  ///< All its items are done.
+    struct Callbacks {
+        std::function<void(PendingRequest)> answer;  ///< All the request's items are done.
         std::function<void(PendingRequest, const wire::ProtocolError&)> fail;
         NotifyEvent notify;
     };
 
-    /// The loop and the setting must outlive it.
-    RequestBroker(wire::EventLoop& loop, const ServiceSetting& setting, Outlets outlets);
+    /// The loop and the setting must outlive the broker.
+    RequestBroker(wire::EventLoop& loop, const ServiceSetting& setting, Callbacks callbacks);
 
-    /// Throws ProtocolError if it is refused.
+    /// Throws ProtocolError if the request is refused.
     void accept(PendingRequest pending);
 
     [[nodiscard]] ReplicaConnections& connections() { return connections_; }
     void drop(ConnectionId connection);
     void follow(Routing routing);
 
-    /// After any change to the links, and a few times a second.
-    void tend();
+    /// Times requests out and starts calls. Call it after any change to the connections, and
+    /// several times a second.
+    void tick();
 
     void fail_all(const wire::ProtocolError& error);
 
-    /// For that variant, or for any.
+    /// Whether that variant, or with none any variant, can take requests.
     [[nodiscard]] bool is_ready(std::optional<std::size_t> variant) const;
     [[nodiscard]] bool is_empty() const { return requests_.empty(); }
     [[nodiscard]] const std::vector<Router>& routers() const { return routers_; }
@@ -52,11 +53,11 @@ private:
     [[nodiscard]] PendingRequest take(RequestId id);
 
     const ServiceSetting* setting_;
-    Outlets outlets_;
+    Callbacks callbacks_;
     std::vector<Router> routers_;
     ReplicaConnections connections_;
     Routing routing_;
-    std::vector<double> dues_;  ///< Requests that each variant is owed by its share.
+    std::vector<double> owed_;  ///< The requests that each variant is owed by its share.
 
     PendingRequests requests_;
     std::size_t bytes_held_ = 0;

@@ -1,4 +1,4 @@
-// What a service's front end is told, and what it tells.
+// A front end's settings, what the service passes to it, and the events that it passes back.
 #pragma once
 
 #include <optional>
@@ -19,12 +19,13 @@ struct ServiceSetting {
     wire::ServerLimits limits;
     RoutingRules rules;
     std::size_t largest_batch = 64;
-    Seconds timeout = 60;  ///< For a request to wait. A call may take half of it.
+    Seconds timeout = 60;  ///< The longest life of a request. One call may take half of it.
     Seconds start_timeout = 600;
-    wire::Tensors sample;  ///< To profile with; none for made-up inputs.
+    wire::Tensors sample;  ///< The inputs to profile with; none for made-up ones.
 };
 
-/// One life of one replica job. It is never used again, so late news harms no later one.
+/// Names one attempt of one replica job. No id is used twice, so a late event harms no later
+/// attempt.
 enum class ConnectionId : std::uint64_t {};
 
 struct Endpoint {
@@ -32,12 +33,14 @@ struct Endpoint {
     std::size_t variant = 0;
     wire::Address address;
     std::string model_name;
-    std::vector<std::size_t> sharings;  ///< The numbers of calls that it may be given at once.
+    std::vector<std::size_t>
+        sharings;  ///< The numbers of calls that the replica may be given at once.
 
-    /// For each of those, if a job like it has been profiled; it is then only compared with that.
+    /// A model for each sharing, if a like replica has been profiled. This one is then only
+    /// compared with those models.
     std::vector<SharedLatencyModel> known;
 
-    bool may_ignore_its_token = false;  ///< It is then tried without.
+    bool may_ignore_its_token = false;  ///< If so, the profiler also calls it without one.
 };
 
 /// How the requests are to be dealt out.
@@ -46,45 +49,46 @@ struct Routing {
     std::vector<double> shares;
     std::vector<double> accuracies;
     bool may_lower_accuracy = true;  ///< For a request that its own variant would refuse.
-    bool is_switching = false;       ///< Replicas are making room for others, so none is refused.
+    bool is_switching = false;  ///< Replicas are making room for others, so no request is refused.
 };
 
 /// Who is answered by a replica without its token.
 enum class Exposure : std::uint8_t { nobody, this_node, network };
 
-/// It is ready for calls.
+/// The replica is ready for calls.
 struct Profiled {
     ConnectionId connection{};
     wire::Metadata metadata;
     bool takes_binary = false;
-    std::vector<SharedLatencyModel> models;  ///< For each sharing.
+    std::vector<SharedLatencyModel> models;  ///< One for each sharing.
     Exposure exposure = Exposure::nobody;
 };
 
-/// The front end has hung up on it, and its calls have gone to others.
+/// The front end has given up on the replica, and its calls have gone to others.
 struct ConnectionLost {
     ConnectionId connection{};
     std::string cause;
 };
 
-/// It was told to retire, and has answered its last call.
+/// A retiring replica has answered its last call.
 struct ConnectionRetired {
     ConnectionId connection{};
 };
 
-struct Corrected {
+/// A replica's live calls have given a newer latency model than its profile.
+struct LatencyCorrected {
     ConnectionId connection{};
     std::size_t sharing = 0;
     SharedLatencyModel model;
 };
 
-/// It was told to close, and has answered every request; or it has a fault.
+/// The front end has answered every request after `close`, or has stopped on a fault.
 struct FrontEndClosed {
     std::string fault;
 };
 
 using FrontEndEvent =
-    std::variant<Profiled, ConnectionLost, ConnectionRetired, Corrected, FrontEndClosed>;
+    std::variant<Profiled, ConnectionLost, ConnectionRetired, LatencyCorrected, FrontEndClosed>;
 using NotifyEvent = std::function<void(FrontEndEvent)>;
 
 }  // namespace berth::runtime

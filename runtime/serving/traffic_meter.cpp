@@ -6,7 +6,7 @@
 namespace berth::runtime {
 namespace {
 
-/// To its seven highest bits, so that there are few different ones.
+/// Keeps a size's seven highest bits, so that there are few different sizes.
 std::size_t rounded_size(std::size_t items) {
     const auto width = static_cast<std::size_t>(std::bit_width(items));
     const std::size_t dropped = width - std::min<std::size_t>(width, 7);
@@ -17,8 +17,9 @@ std::size_t rounded_size(std::size_t items) {
 
 std::int64_t TrafficMeter::Counts::missed() const {
     std::int64_t sum = 0;
-    for (const record::TrafficRow& row : rows)
+    for (const record::TrafficRow& row : rows) {
         sum += row.answered - row.on_time + row.refused + row.failed;
+    }
     return sum;
 }
 

@@ -14,7 +14,7 @@ namespace berth::runtime {
 /// Counts what becomes of requests. Any thread may use it.
 class TrafficMeter {
 public:
-    /// The setting must outlive it.
+    /// The setting must outlive the meter.
     explicit TrafficMeter(const ServiceSetting& setting);
 
     void note_arrival(std::size_t items);
@@ -22,8 +22,8 @@ public:
     void note_error(std::optional<std::size_t> variant, wire::Status status);
 
     struct Counts {
-        std::vector<record::TrafficRow>
-            rows;  ///< For each variant, and last for those that none took.
+        /// One row for each variant, and a last one for the requests that no variant took.
+        std::vector<record::TrafficRow> rows;
         LatencyHistogram latencies;
         Seconds latency_sum = 0;
         std::int64_t arrivals = 0;
@@ -31,13 +31,13 @@ public:
 
         [[nodiscard]] std::int64_t missed() const;
 
-        /// Of one item, until there has been a request.
+        /// Until there has been a request, all are taken to have one item.
         [[nodiscard]] SizeMix size_mix() const;
     };
 
     [[nodiscard]] Counts totals() const;
 
-    /// Since the last time.
+    /// The counts since the last call.
     [[nodiscard]] Counts take_window();
 
 private:
@@ -50,7 +50,7 @@ private:
     Counts window_;
 };
 
-/// In Prometheus's text format. `replicas` and `waiting` are for each variant.
+/// The metrics in Prometheus's text format. `replicas` and `waiting` have a count for each variant.
 [[nodiscard]] std::string prometheus_text(const ServiceSetting& setting,
                                           const TrafficMeter::Counts& totals,
                                           const std::vector<std::size_t>& replicas,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -12,155 +13,123 @@
 namespace berth::runtime {
 namespace {
 
-/// A job that the scheduler has not started by then is short of a slot.
-constexpr Seconds time_to_be_placed = 0.15;
-
-/// If a replica is dying, its own exit says more than the connection's loss.
+/// A replica whose connection is lost may be dying, and its own exit would say more than the loss.
 constexpr Seconds time_to_die = 1;
 
-/// After a start that failed.
+/// The waits before another replica is started, after one has failed to start.
 constexpr Seconds pause_before_a_retry = 1;
 constexpr Seconds pause_while_others_serve = 30;
 
-constexpr std::size_t serving_for_each_that_leaves = 4;
-
 }  // namespace
 
+void Fleet::begin_step(Time now) {
+    now_ = now;
+    next_job_ = jobs_->size();
+    // A job that the scheduler did start moves on with this step's events.
+    for (auto& [job, replica] : replicas_) {
+        if (replica.stage == Stage::submitted) replica.stage = Stage::blocked;
+    }
+}
+
 void Fleet::steer(const DeploymentPlan& plan) {
-    std::vector<Member*> surplus;
+    std::vector<ReplicaJob*> surplus;
     for (std::size_t candidate = 0; candidate < plan.size(); ++candidate) {
         std::ranges::copy(match(candidate, plan[candidate]), std::back_inserter(surplus));
     }
-    retire(surplus);
-    for (Entry& entry : members_) {
-        const Member& member = entry.second;
-        if (member.stage == Stage::retiring && now_ >= member.since + time_to_die && member.loss) {
-            stop(entry);
+    retire_some(surplus);
+    for (auto& [job, replica] : replicas_) {
+        if (replica.stage == Stage::retiring && now_ >= replica.lost_at + time_to_die) {
+            stop(replica);
         }
     }
 }
 
-std::vector<Fleet::Member*> Fleet::match(std::size_t candidate, const Use& use) {
-    std::vector<Entry*> present;
-    for (Entry& entry : members_) {
-        if (entry.second.candidate == candidate && entry.second.stage <= Stage::serving) {
-            present.push_back(&entry);
+std::vector<Fleet::ReplicaJob*> Fleet::match(std::size_t candidate, const Use& use) {
+    std::vector<ReplicaJob*> present;
+    for (auto& [job, replica] : replicas_) {
+        if (replica.candidate == candidate && replica.stage <= Stage::serving) {
+            present.push_back(&replica);
         }
     }
-    std::ranges::stable_sort(present, std::greater{},
-                             [](const Entry* entry) { return entry->second.stage; });
-    if (candidates_->all[candidate].fault.empty() &&
-        now_ >= candidates_->all[candidate].rests_until) {
+    // The replicas that are furthest on are the ones to keep.
+    std::ranges::stable_sort(present, std::greater{}, &ReplicaJob::stage);
+    if (candidates_->all[candidate].fault.empty() && now_ >= candidates_->all[candidate].retry_at) {
         for (std::size_t jobs = present.size(); jobs < use.jobs; ++jobs) add_job(candidate);
     }
-    std::vector<Member*> surplus;
+    std::vector<ReplicaJob*> surplus;
     for (std::size_t i = 0; i < present.size(); ++i) {
-        Member& member = present[i]->second;
-        if (i >= use.jobs && (member.stage != Stage::serving || !member.sharing)) {
-            stop(*present[i]);
+        ReplicaJob& replica = *present[i];
+        if (i >= use.jobs && !replica.sharing) {
+            stop(replica);
         } else if (i >= use.jobs) {
-            surplus.push_back(&member);
-        } else if (member.stage == Stage::serving &&
-                   std::exchange(member.sharing, use.sharing) != use.sharing) {
-            front_end_->use(member.connection, use.sharing);
+            surplus.push_back(&replica);
+        } else if (replica.stage == Stage::serving &&
+                   std::exchange(replica.sharing, use.sharing) != use.sharing) {
+            front_end_->use(replica.connection, use.sharing);
         }
     }
     return surplus;
 }
 
-bool Fleet::is_blocked(const Member& member) const {
-    return member.stage == Stage::queued && now_ >= member.since + time_to_be_placed;
-}
-
-void Fleet::retire(const std::vector<Member*>& surplus) {
-    const std::size_t under_way =
-        count(Stage::starting) + count(Stage::retiring) + count(Stage::stopping);
-    const bool are_all_up = count(Stage::queued) + count(Stage::starting) == 0;
-    std::vector<std::size_t> blocked(candidates_->kinds.size());
-    for (const auto& [job, member] : members_) {
-        if (is_blocked(member)) ++blocked[candidates_->all[member.candidate].kind];
+void Fleet::retire_some(const std::vector<ReplicaJob*>& surplus) {
+    std::vector<std::size_t> kinds;
+    kinds.reserve(surplus.size());
+    for (const ReplicaJob* replica : surplus) {
+        kinds.push_back(candidates_->all[replica->candidate].kind);
     }
-    if (is_settled() && (are_all_up || under_way == 0)) has_made_room_ = false;
-
-    std::size_t may_leave =
-        under_way > 0
-            ? 0
-            : std::max<std::size_t>(1, count(Stage::serving) / serving_for_each_that_leaves);
-    const auto makes_room = [&](const Member* member) {
-        std::size_t& waiting = blocked[candidates_->all[member->candidate].kind];
-        if (may_leave == 0 || waiting == 0) return false;
-        --may_leave;
-        --waiting;
-        return true;
-    };
-    std::vector<Member*> leaving;
-    std::ranges::copy_if(surplus, std::back_inserter(leaving),
-                         [&](const Member* member) { return are_all_up || makes_room(member); });
-    has_made_room_ |= !are_all_up && !leaving.empty();
-    if (std::exchange(routing_.is_switching, has_made_room_) != has_made_room_) {
-        front_end_->follow(routing_);
-    }
-    for (Member* member : leaving) {
-        enter(*member, Stage::retiring);
-        front_end_->retire(member->connection);
+    const std::vector<std::size_t> leavers = replacement_.choose_leavers(counts(), kinds);
+    // Before any replica leaves, or the front end would refuse requests in between.
+    if (routing_.is_switching != replacement_.is_switching()) route(routing_);
+    for (const std::size_t i : leavers) {
+        surplus[i]->stage = Stage::retiring;
+        front_end_->retire(surplus[i]->connection);
     }
 }
 
 void Fleet::route(Routing routing) {
     routing_ = std::move(routing);
-    routing_.is_switching = has_made_room_;
+    routing_.is_switching = replacement_.is_switching();
     front_end_->follow(routing_);
 }
 
-void Fleet::enter(Member& member, Stage stage) const {
-    member.stage = stage;
-    member.since = now_;
-}
-
+/// A job that has ended is used again, so that a service's jobs stay few however often it scales.
 void Fleet::add_job(std::size_t candidate) {
-    for (auto& [job, member] : members_) {
-        if (member.candidate != candidate || member.stage != Stage::ended) continue;
-        member = {candidate, Stage::queued, now_};
+    for (auto& [job, replica] : replicas_) {
+        if (replica.candidate != candidate || replica.stage != Stage::ended) continue;
+        replica = {job, candidate};
         commands_->emplace_back(Revive{job});
         return;
     }
-    const SharedTemplate& replica = candidates_->all[candidate].replica;
-    const auto next_name = [&] {
-        return fmt::format("{}-{}", replica->name, next_numbers_[replica->name]++);
-    };
-    std::string name = next_name();
-    while (jobs_->has_had(name)) name = next_name();
     const auto job = id_at<JobId>(next_job_++);
-    members_[job] = {candidate, Stage::queued, now_};
-    commands_->emplace_back(Submit{{{std::move(name), replica, {}, true}}});
+    replicas_[job] = {job, candidate};
+    commands_->emplace_back(Submit{{names_.next_job(candidates_->all[candidate].replica)}});
     commands_->emplace_back(record::ReplicaRow{job});
 }
 
-void Fleet::stop(Entry& entry) {
-    auto& [job, member] = entry;
-    if (member.stage != Stage::queued) front_end_->detach(member.connection);
-    enter(member, Stage::stopping);
+void Fleet::stop(ReplicaJob& replica) {
+    if (replica.stage >= Stage::starting) front_end_->detach(replica.connection);
+    replica.stage = Stage::stopping;
     commands_->emplace_back(
-        Cancel{{job}, record::EndReason::released, "the service has no more need of it"});
+        Cancel{{replica.job}, record::EndReason::released, "the service has no more need of it"});
 }
 
 void Fleet::stop_all() {
-    for (Entry& entry : members_) {
-        if (entry.second.stage < Stage::stopping) stop(entry);
+    for (auto& [job, replica] : replicas_) {
+        if (replica.stage < Stage::stopping) stop(replica);
     }
 }
 
 void Fleet::on_started(const AttemptStarted& event) {
-    const auto found = members_.find(event.job.job);
-    if (found == members_.end() || found->second.stage != Stage::queued) return;
-    Member& member = found->second;
-    enter(member, Stage::starting);
-    member.connection = id_at<ConnectionId>(++connections_made_);
+    const auto found = replicas_.find(event.job.job);
+    if (found == replicas_.end() || found->second.stage != Stage::blocked) return;
+    ReplicaJob& replica = found->second;
+    replica.stage = Stage::starting;
+    replica.connection = id_at<ConnectionId>(++connections_made_);
     const SlotId slot = event.slots.front();
-    const ReplicaCandidate& candidate = candidates_->all[member.candidate];
+    const ReplicaCandidate& candidate = candidates_->all[replica.candidate];
     const VariantTable& table = candidates_->table_of(candidate);
     front_end_->attach(
-        {member.connection,
+        {replica.connection,
          table.deployment.variant,
          {replica_address(*cluster_, slot), event.port, candidates_->spec().replica_token},
          table.model_name,
@@ -170,40 +139,42 @@ void Fleet::on_started(const AttemptStarted& event) {
 }
 
 void Fleet::on_ended(const record::JobRow& job, const std::string& cause) {
-    const auto found = members_.find(job.job);
-    if (found == members_.end()) return;
-    Member& member = found->second;
-    const bool was_expected =
-        member.stage != Stage::starting && member.stage != Stage::serving && !member.loss;
-    if (!was_expected && !is_run_stopping_) {
-        // A loss may quote the replica's answer.
-        note_failure(*found, member.stage == Stage::stopping
-                                 ? masked_output((*jobs_)[job.job].spec, member.loss.value_or(""))
-                                 : cause);
+    const auto found = replicas_.find(job.job);
+    if (found == replicas_.end()) return;
+    ReplicaJob& replica = found->second;
+    const bool has_failed = replica.stage == Stage::starting || replica.stage == Stage::serving ||
+                            replica.loss.has_value();
+    if (has_failed && !is_shutting_down_) {
+        // The cause of a lost connection may quote the replica's answer, and so its secrets.
+        on_failure(replica, replica.stage == Stage::stopping
+                                ? masked_output((*jobs_)[job.job].spec, replica.loss.value_or(""))
+                                : cause);
     }
-    front_end_->detach(member.connection);
-    member = {member.candidate, job.state == JobState::queued ? Stage::queued : Stage::ended, now_};
+    if (replica.connection != ConnectionId{}) front_end_->detach(replica.connection);
+    // A job that was lost with its slot is queued again, unless the fleet has cancelled it since.
+    const Stage if_queued = replica.stage == Stage::stopping ? Stage::stopping : Stage::blocked;
+    replica = {job.job, replica.candidate,
+               job.state == JobState::queued ? if_queued : Stage::ended};
 }
 
-/// One that had been serving is simply replaced.
-void Fleet::note_failure(const Entry& entry, const std::string& cause) {
-    const auto& [job, member] = entry;
-    ReplicaCandidate& candidate = candidates_->all[member.candidate];
-    const std::string& name = (*jobs_)[job].spec.name;
-    if (member.was_ready) {
+/// A replica that had been serving is simply replaced. One that never was counts against its
+/// candidate.
+void Fleet::on_failure(const ReplicaJob& replica, const std::string& cause) {
+    ReplicaCandidate& candidate = candidates_->all[replica.candidate];
+    const std::string& name = (*jobs_)[replica.job].spec.name;
+    if (replica.was_ready) {
         warn(on_one_line(
             fmt::format("replica {} was lost, and others take its requests: {}", name, cause)));
         return;
     }
-    if (now_ < candidate.rests_until) return;  // several at once count as one
-    candidate.rests_until = now_ + pause_before_a_retry;
+    if (now_ < candidate.retry_at) return;  // starts that fail together count as one
+    candidate.retry_at = now_ + pause_before_a_retry;
     if (++candidate.failed_starts <= candidates_->table_of(candidate).retries) return;
-    const auto is_serving_sibling = [&](const Entry& other) {
-        return other.second.candidate == entry.second.candidate &&
-               other.second.stage == Stage::serving;
+    const auto is_serving_sibling = [&](const auto& entry) {
+        return entry.second.candidate == replica.candidate && entry.second.stage == Stage::serving;
     };
-    if (std::ranges::any_of(members_, is_serving_sibling)) {
-        candidate.rests_until = now_ + pause_while_others_serve;
+    if (std::ranges::any_of(replicas_, is_serving_sibling)) {
+        candidate.retry_at = now_ + pause_while_others_serve;
         warn(on_one_line(fmt::format("replica {} did not start: {}", name, cause)));
         return;
     }
@@ -213,8 +184,8 @@ void Fleet::note_failure(const Entry& entry, const std::string& cause) {
     warn(candidate.fault);
 }
 
-/// On several nodes the next replica may be a remote one, and the start is the time to say so.
-void Fleet::note_exposure(const ReplicaCandidate& candidate, Exposure exposure) {
+/// On several nodes a later replica may be a remote one, so the service refuses at its start.
+void Fleet::on_exposure(const ReplicaCandidate& candidate, Exposure exposure) {
     const std::string problem = fmt::format("variant \"{}\" answers requests that lack its token",
                                             candidates_->variant_of(candidate));
     constexpr std::string_view remedy =
@@ -222,62 +193,69 @@ void Fleet::note_exposure(const ReplicaCandidate& candidate, Exposure exposure) 
         "variant allow_unauthenticated = true";
     if (exposure == Exposure::network || cluster_->nodes.size() > 1) {
         refusal_ = fmt::format("{}, so anyone on the network could call it; {}", problem, remedy);
-    } else if (open_tables_.insert(candidate.table).second) {
+    } else if (exposed_tables_.insert(candidate.table).second) {
         warn(fmt::format("{}, so other users of this node can call it; {}", problem, remedy));
     }
 }
 
 void Fleet::on(const Profiled& event) {
-    Member* const member = member_on(event.connection);
-    if (member == nullptr || member->stage != Stage::starting) return;
-    enter(*member, Stage::serving);
-    member->was_ready = true;
-    ReplicaCandidate& candidate = candidates_->all[member->candidate];
-    if (event.exposure != Exposure::nobody) note_exposure(candidate, event.exposure);
+    ReplicaJob* const replica = replica_on(event.connection);
+    if (replica == nullptr || replica->stage != Stage::starting) return;
+    replica->stage = Stage::serving;
+    replica->was_ready = true;
+    ReplicaCandidate& candidate = candidates_->all[replica->candidate];
+    if (event.exposure != Exposure::nobody) on_exposure(candidate, event.exposure);
     candidate.failed_starts = 0;
     if (candidate.models.empty()) candidate.models = event.models;
     double& accuracy = candidates_->accuracies[candidates_->table_of(candidate).deployment.variant];
-    const auto its_own = event.metadata.figures.find("accuracy");
-    if (std::isnan(accuracy) && its_own != event.metadata.figures.end()) accuracy = its_own->second;
+    const auto stated = event.metadata.figures.find("accuracy");
+    if (std::isnan(accuracy) && stated != event.metadata.figures.end()) accuracy = stated->second;
 }
 
 void Fleet::on(const ConnectionLost& event) {
-    Member* const member = member_on(event.connection);
-    if (member == nullptr || member->stage >= Stage::stopping) return;
-    enter(*member, Stage::retiring);
-    member->loss = event.cause;
+    ReplicaJob* const replica = replica_on(event.connection);
+    if (replica == nullptr || replica->stage >= Stage::stopping) return;
+    replica->stage = Stage::retiring;
+    replica->loss = event.cause;
+    replica->lost_at = now_;
 }
 
 void Fleet::on(const ConnectionRetired& event) {
-    for (Entry& entry : members_) {
-        if (entry.second.connection == event.connection && entry.second.stage == Stage::retiring)
-            stop(entry);
+    ReplicaJob* const replica = replica_on(event.connection);
+    if (replica != nullptr && replica->stage == Stage::retiring) stop(*replica);
+}
+
+void Fleet::on(const LatencyCorrected& event) {
+    if (const ReplicaJob* replica = replica_on(event.connection)) {
+        candidates_->all[replica->candidate].models[event.sharing] = event.model;
     }
 }
 
-void Fleet::on(const Corrected& event) {
-    if (const Member* member = member_on(event.connection)) {
-        candidates_->all[member->candidate].models[event.sharing] = event.model;
+bool Fleet::has_unfinished_jobs() const {
+    return std::ranges::any_of(
+        replicas_, [](const auto& entry) { return entry.second.stage != Stage::ended; });
+}
+
+Fleet::ReplicaJob* Fleet::replica_on(ConnectionId connection) {
+    const auto found = std::ranges::find(replicas_, connection,
+                                         [](const auto& entry) { return entry.second.connection; });
+    return found == replicas_.end() ? nullptr : &found->second;
+}
+
+ReplicaCounts Fleet::counts() const {
+    ReplicaCounts counts{.blocked = std::vector<std::size_t>(candidates_->kinds.size())};
+    for (const auto& [job, replica] : replicas_) {
+        switch (replica.stage) {
+            case Stage::submitted: ++counts.submitted; break;
+            case Stage::blocked: ++counts.blocked[candidates_->all[replica.candidate].kind]; break;
+            case Stage::starting: ++counts.starting; break;
+            case Stage::serving: ++counts.serving; break;
+            case Stage::retiring:
+            case Stage::stopping: ++counts.leaving; break;
+            case Stage::ended: break;
+        }
     }
-}
-
-bool Fleet::is_settled() const {
-    return std::ranges::none_of(members_, [&](const Entry& entry) {
-        const Member& member = entry.second;
-        return member.stage == Stage::starting ||
-               (member.stage == Stage::queued && !is_blocked(member));
-    });
-}
-
-Fleet::Member* Fleet::member_on(ConnectionId connection) {
-    const auto found = std::ranges::find(
-        members_, connection, [](const Entry& entry) { return entry.second.connection; });
-    return found == members_.end() ? nullptr : &found->second;
-}
-
-std::size_t Fleet::count_if_not(Stage stage) const {
-    return static_cast<std::size_t>(std::ranges::count_if(
-        members_, [&](const Entry& entry) { return entry.second.stage != stage; }));
+    return counts;
 }
 
 }  // namespace berth::runtime

@@ -57,7 +57,7 @@ void write_measured_tables(const record::RunFolder& folder, const ReplicaCandida
     Sheet latencies("model instance independent_rows batch n mean_ms p50_ms p99_ms samples_ms");
     Sheet prices("instance usd_per_hour replicas");
     Sheet layouts("variant accuracy device devices replicas instance idle_watts busy_watts");
-    const Catalogue catalogue = candidates.catalogue(false);
+    const Catalogue catalogue = candidates.catalogue();
     std::set<std::pair<std::string, std::string>> timed;
     std::set<std::string> priced;
     for (std::size_t i = 0; i < candidates.all.size(); ++i) {

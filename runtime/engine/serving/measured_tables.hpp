@@ -4,7 +4,8 @@
 
 namespace berth::runtime {
 
-/// What `berth size` and `berth simulate` read. Throws if a table cannot be written.
+/// Writes the tables that `berth size` and `berth simulate` read. Throws if a table cannot be
+/// written.
 void write_measured_tables(const record::RunFolder& folder, const ReplicaCandidates& candidates,
                            const SizeMix& sizes);
 

@@ -1,50 +1,35 @@
-// Plans a running service's mix, on a thread of its own, whenever what the plan rests on has moved.
+// Runs a service's searches for a plan, one at a time and off the coordinator's thread.
 #pragma once
 
 #include <future>
+#include <optional>
 
-#include "policies/mixing/accuracy_goal.hpp"
+#include "policies/mixing/replanning.hpp"
+#include "runtime/engine/serving/service_spec.hpp"
 
 namespace berth::runtime {
 
 class Replanner {
 public:
-    struct Situation {
-        Catalogue catalogue;
-        SizeMix sizes;
-        Forecast forecast;                       ///< With the slots that no other job holds.
-        std::vector<std::size_t> working_slots;  ///< Which it may wait for, if those are too few.
-    };
+    /// The spec must outlive the replanner.
+    Replanner(const ServiceSpec& spec, std::launch searches)
+        : spec_(&spec), searches_(searches), trigger_(spec.goal) {}
 
-    struct Decision {
-        DeploymentPlan plan;  ///< Empty if there can be none.
-        Mix mix;
-        Forecast forecast;
-    };
+    /// Starts a search if the inputs call for one, and none is running.
+    void consider(PlanInputs inputs, Time now);
 
-    Replanner(AccuracyGoal goal, RoutingRules rules, std::launch searches)
-        : goal_(goal), rules_(rules), searches_(searches) {}
-
-    /// It passes over one that comes while it is thinking, or that is much like the last.
-    void consider(Situation situation, Time now);
-
-    /// A new one, if it is ready.
-    [[nodiscard]] std::optional<Decision> take_decision();
+    /// The result of a search that has ended, once.
+    [[nodiscard]] std::optional<PlanChoice> take_choice();
 
 private:
-    [[nodiscard]] bool needs_a_new_planner(const Situation& situation, Time now) const;
-    [[nodiscard]] Decision decide(const Situation& situation);
+    [[nodiscard]] PlanChoice search(const PlanInputs& inputs, bool simulates_afresh);
 
-    AccuracyGoal goal_;
-    RoutingRules rules_;
+    const ServiceSpec* spec_;
     std::launch searches_;
+    ReplanTrigger trigger_;
     std::optional<MixPlanner> planner_;
-    double mean_size_ = 0;  ///< That the planner assumes.
-    Time built_at_ = -never;
-    Time searched_at_ = -never;
-    Forecast last_forecast_;
     DeploymentPlan plan_;
-    std::future<Decision> search_;  ///< Last, as its thread uses the rest.
+    std::future<PlanChoice> search_;  ///< Declared last, as its thread uses the other members.
 };
 
 }  // namespace berth::runtime

@@ -49,9 +49,10 @@ double item_rate(const LatencyModel& model, std::size_t replicas) {
     return static_cast<double>(replicas) * model.best_within(never).items_per_second;
 }
 
-/// A slot draws its full power with the sharing that gets most out of it, and less in proportion.
+/// The sharing that gets most out of a slot has the full cost rate, and others less in proportion.
 std::vector<Sharing> sharings_of(const std::vector<std::size_t>& counts,
-                                 const std::vector<SharedLatencyModel>& models, double full_watts) {
+                                 const std::vector<SharedLatencyModel>& models,
+                                 double full_cost_rate) {
     double highest = 0;
     for (std::size_t i = 0; i < counts.size(); ++i) {
         highest = std::max(highest, item_rate(*models[i], counts[i]));
@@ -60,12 +61,20 @@ std::vector<Sharing> sharings_of(const std::vector<std::size_t>& counts,
     sharings.reserve(counts.size());
     for (std::size_t i = 0; i < counts.size(); ++i) {
         sharings.push_back(
-            {counts[i], models[i], full_watts * item_rate(*models[i], counts[i]) / highest});
+            {counts[i], models[i], full_cost_rate * item_rate(*models[i], counts[i]) / highest});
     }
     return sharings;
 }
 
 }  // namespace
+
+JobSpec ReplicaNames::next_job(const SharedTemplate& replica) {
+    std::size_t& number = next_numbers_[replica->name];
+    for (;;) {
+        std::string name = fmt::format("{}-{}", replica->name, number++);
+        if (!jobs_->has_had(name)) return {std::move(name), replica, {}, true};
+    }
+}
 
 ReplicaCandidates::ReplicaCandidates(const ServiceSpec& spec, const ControllerContext& context)
     : kinds(kinds_in(context.cluster, context.pricing)), accuracies(spec.accuracies), spec_(&spec) {
@@ -86,7 +95,7 @@ ReplicaCandidates::ReplicaCandidates(const ServiceSpec& spec, const ControllerCo
         if (all.size() == before) variant.reject("needs several slots that are alike, on one node");
     }
 
-    Catalogue on_paper = catalogue(false);
+    Catalogue on_paper = catalogue();
     for (ReplicaConfig& config : on_paper.configs) {
         for (const std::size_t replicas : spec.tables[config.deployment].sharings) {
             config.sharings.push_back({replicas});
@@ -116,7 +125,7 @@ DeploymentPlan ReplicaCandidates::survey(std::vector<std::size_t> room,
     bool is_first = true;
     for (std::size_t i = 0; i < all.size(); ++i) {
         if (!all[i].needs_a_profile()) continue;
-        if (!add_a_job(i) && is_first) plan[i].jobs = 1;  // it waits for a slot
+        if (!add_a_job(i) && is_first) plan[i].jobs = 1;  // the job waits for a slot
         is_first = false;
     }
     for (std::size_t i = 0; i < all.size(); ++i) {
@@ -170,7 +179,7 @@ std::optional<std::string> ReplicaCandidates::problem_with_accuracies() const {
                        *floor, best);
 }
 
-Catalogue ReplicaCandidates::catalogue(bool in_rent) const {
+Catalogue ReplicaCandidates::catalogue(CostUnit unit) const {
     Catalogue catalogue{.accuracies = accuracies};
     std::ranges::replace_if(
         catalogue.accuracies, [](double accuracy) { return std::isnan(accuracy); }, 1);
@@ -184,15 +193,16 @@ Catalogue ReplicaCandidates::catalogue(bool in_rent) const {
     }
     for (const ReplicaCandidate& candidate : all) {
         const SlotKind& kind = kinds[candidate.kind];
-        const std::size_t slots = candidate.slots;
-        const SlotPower each =
-            in_rent ? SlotPower{kind.usd_per_hour, kind.usd_per_hour} : kind.power;
+        const auto slots = static_cast<double>(candidate.slots);
+        // A rented slot costs the same whether it is busy or idle.
+        const bool is_rent = unit == CostUnit::usd_per_hour;
+        const double idle_cost_rate = is_rent ? kind.usd_per_hour : kind.power.idle_watts;
+        const double busy_cost_rate = is_rent ? 0 : kind.power.busy_watts - kind.power.idle_watts;
         ReplicaConfig& config = catalogue.configs.emplace_back(ReplicaConfig{
-            candidate.table, candidate.kind, slots, static_cast<double>(slots) * each.idle_watts});
+            candidate.table, candidate.kind, candidate.slots, slots * idle_cost_rate});
         if (!candidate.is_usable()) continue;
         config.sharings =
-            sharings_of(table_of(candidate).sharings, candidate.models,
-                        static_cast<double>(slots) * (each.busy_watts - each.idle_watts));
+            sharings_of(table_of(candidate).sharings, candidate.models, slots * busy_cost_rate);
     }
     return catalogue;
 }

@@ -1,11 +1,20 @@
 // Where a service's variants can run, and what has been learnt of each of them there.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "policies/simulation/holds.hpp"
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/serving/service_spec.hpp"
 
 namespace berth::runtime {
+
+/// The unit of a catalogue's cost rates.
+enum class CostUnit : std::uint8_t { watts, usd_per_hour };
 
 /// Slots that are alike.
 struct SlotKind {
@@ -13,28 +22,42 @@ struct SlotKind {
     Pool slots;
     std::size_t count = 0;
     SlotPower power;
-    double usd_per_hour = 0;  ///< Unknown if the prices do not name it.
+    double usd_per_hour = 0;  ///< Unknown if the prices do not name the device.
 };
 
-/// A [[variant]] table on a kind of slot. The catalogue has a hosting for each, in the same order.
+/// A [[variant]] table on a kind of slot. The catalogue has a ReplicaConfig for each candidate, in
+/// the same order.
 struct ReplicaCandidate {
     std::size_t table = 0;
     std::size_t kind = 0;
-    SharedTemplate replica;  ///< The table's, kept to that kind of slot.
-    std::size_t slots = 1;   ///< That one job of it holds.
+    SharedTemplate replica;  ///< The table's job, kept to that kind of slot.
+    std::size_t slots = 1;   ///< The slots that each job holds.
 
-    std::vector<SharedLatencyModel> models;  ///< For each sharing, once it has been profiled.
-    int failed_starts = 0;                   ///< In a row.
-    Time rests_until = 0;                    ///< After one of those.
-    std::string fault;                       ///< Why it has been given up, if it has.
+    std::vector<SharedLatencyModel> models;  ///< One for each sharing, once profiled.
+    int failed_starts = 0;                   ///< Since a replica last became ready.
+    Time retry_at = 0;                       ///< No job is started before this time.
+    std::string fault;                       ///< Why the candidate was given up, if it was.
 
     [[nodiscard]] bool is_usable() const { return !models.empty() && fault.empty(); }
     [[nodiscard]] bool needs_a_profile() const { return models.empty() && fault.empty(); }
 };
 
+/// Names replica jobs as in "serve-large-0", with numbers that no job of any leg has had.
+class ReplicaNames {
+public:
+    /// The table must outlive this object.
+    explicit ReplicaNames(const JobTable& jobs) : jobs_(&jobs) {}
+
+    [[nodiscard]] JobSpec next_job(const SharedTemplate& replica);
+
+private:
+    const JobTable* jobs_;
+    std::map<std::string, std::size_t> next_numbers_;  ///< By the template's name.
+};
+
 class ReplicaCandidates {
 public:
-    /// The spec must outlive it. Throws InputError if the slots cannot hold the variants.
+    /// The spec must outlive this object. Throws InputError if the slots cannot hold the variants.
     ReplicaCandidates(const ServiceSpec& spec, const ControllerContext& context);
 
     [[nodiscard]] const ServiceSpec& spec() const { return *spec_; }
@@ -45,22 +68,24 @@ public:
         return spec_->setting.variants[table_of(candidate).deployment.variant];
     }
 
-    /// One job for each offer that needs a profile, as far as `room` goes, and then those that the
-    /// file demands and those from `before`, so that no other job takes their slots meanwhile.
+    /// The plan while the service is being profiled: a job for each candidate that needs a profile,
+    /// as far as `room` goes. The jobs that the file demands and those of `before` are kept too, so
+    /// that no other job takes their slots meanwhile. `room` counts the free slots of each kind.
     [[nodiscard]] DeploymentPlan survey(std::vector<std::size_t> room,
                                         const DeploymentPlan& before) const;
 
-    /// A service need not wait for a kind of slot that has no room, if the table runs on another.
-    /// The second adds a job to profile such an offer, once the lineup leaves it room.
+    /// Whether the service must wait for a profile. It need not wait for a kind of slot that has no
+    /// room, if the same table runs on another kind.
     [[nodiscard]] bool must_be_surveyed(const std::vector<std::size_t>& room) const;
+
+    /// Adds a job for each candidate that still needs a profile, where the plan leaves room.
     [[nodiscard]] DeploymentPlan with_late_profiles(DeploymentPlan plan,
                                                     std::vector<std::size_t> room) const;
 
-    /// Once checkpoints have told theirs.
+    /// Call it after the survey, when the checkpoints' replicas have stated their accuracies.
     [[nodiscard]] std::optional<std::string> problem_with_accuracies() const;
 
-    /// With `in_rent`, its "watts" are dollars an hour.
-    [[nodiscard]] Catalogue catalogue(bool in_rent) const;
+    [[nodiscard]] Catalogue catalogue(CostUnit unit = CostUnit::watts) const;
 
     std::vector<SlotKind> kinds;
     std::vector<ReplicaCandidate> all;

@@ -18,17 +18,20 @@
 namespace berth::runtime {
 namespace {
 
-constexpr Seconds looking_period = 0.5;
+constexpr Seconds replanning_period = 0.5;
+
+/// While the service has no job, nothing else would keep the leg open or step the service.
+constexpr Seconds period_without_jobs = 0.02;
 
 /// A plan may spend the credit of accuracy over this long, and no faster.
 constexpr Seconds commitment = 60;
 
-/// Before the scheduler would stop the replicas for the time limit.
+/// The service closes this long before the scheduler would stop its replicas for the time limit.
 constexpr Seconds time_to_close = 1;
 
 constexpr std::int64_t fewest_requests_for_sizes = 100;
 
-std::string last_words_of(const record::AttemptRow& attempt) {
+std::string cause_of_end(const record::AttemptRow& attempt) {
     const std::vector<std::string_view> lines = split(attempt.log_tail, "\n");
     const std::string how = attempt.failure.empty() ? "it ended by itself" : attempt.failure;
     return lines.empty() ? how : fmt::format("{} ({})", lines.back(), how);
@@ -57,9 +60,8 @@ Service::Service(ServiceSpec spec, const ControllerContext& context,
            .dispatch = std::string(spec_.setting.rules.dispatch.name),
            .order = std::string(name_of(spec_.setting.rules.order))},
       candidates_(spec_, context),
-      log_(commands_, candidates_, context.now),
       plan_(candidates_.all.size()),
-      replanner_(spec_.goal, spec_.setting.rules, context.searches) {
+      replanner_(spec_, context.searches) {
     if (context.is_dry_run) {
         plan_first_replicas(context.jobs);
         return;
@@ -76,22 +78,17 @@ Service::Service(ServiceSpec spec, const ControllerContext& context,
 
 void Service::plan_first_replicas(JobTable& jobs) const {
     const DeploymentPlan first = candidates_.survey(working_slots(), plan_);
-    std::map<std::string, std::size_t> numbers;
+    ReplicaNames names(jobs);
     for (std::size_t i = 0; i < first.size(); ++i) {
         auto replica = std::make_shared<JobTemplate>(*candidates_.all[i].replica);
         replica->after = candidates_.table_of(candidates_.all[i]).replica->after;
-        for (std::size_t job = 0; job < first[i].jobs;) {
-            std::string name = fmt::format("{}-{}", replica->name, numbers[replica->name]++);
-            if (jobs.has_had(name)) continue;
-            jobs.add({std::move(name), replica, {}, true});
-            ++job;
-        }
+        for (std::size_t job = 0; job < first[i].jobs; ++job) jobs.add(names.next_job(replica));
     }
 }
 
 void Service::listen(const MakeFrontEnd& make_front_end) {
     if (wire::Address& own = spec_.setting.address; own.token.empty()) {
-        // Clients of an earlier leg keep theirs.
+        // An earlier leg's token is kept, since clients have it.
         own.token = token_kept_in(folder_).value_or(new_token());
         own.admits_own_user = true;
     }
@@ -108,7 +105,7 @@ void Service::listen(const MakeFrontEnd& make_front_end) {
 
 std::vector<record::Row> Service::opening_rows() {
     held_folder_ = record::HeldFolder(folder_.root);
-    held_folder_.remove(record::RunFolder{}.address());  // a killed leg's
+    held_folder_.remove(record::RunFolder{}.address());  // a killed leg leaves its address
     const wire::Address& own = spec_.setting.address;
     if (own.admits_own_user && !held_folder_.put(record::RunFolder{}.token(), own.token + "\n",
                                                  record::private_file_mode)) {
@@ -119,9 +116,11 @@ std::vector<record::Row> Service::opening_rows() {
 }
 
 Commands Service::step(Time now, std::span<const RunEvent> events) {
+    if (!log_) log_ = std::make_unique<ServiceLog>(commands_, candidates_, now);
     fleet_->begin_step(now);
-    for (const RunEvent& event : events)
+    for (const RunEvent& event : events) {
         std::visit([this](const auto& what) { this->on(what); }, event);
+    }
     if (!events.empty() && std::holds_alternative<LegEnded>(events.back())) {
         conclude(now);
     } else {
@@ -143,16 +142,19 @@ void Service::advance(Time now) {
         fleet_->steer(phase_ == Phase::open ? candidates_.with_late_profiles(plan_, free_slots())
                                             : plan_);
     }
-    if (phase_ == Phase::planning && routing_.is_open && fleet_->is_settled()) announce(now);
+    if (phase_ == Phase::planning && routing_.is_open && fleet_->is_settled() &&
+        fleet_->is_serving()) {
+        announce(now);
+    }
     if (phase_ == Phase::closed) fleet_->stop_all();
 
-    if (log_.is_window_due(now)) {
+    if (log_->is_window_due(now)) {
         const TrafficMeter::Counts window = front_end_->meter().take_window();
         if (window.arrivals >= fewest_requests_for_sizes) sizes_ = window.size_mix();
-        log_.add_window(window, now);
+        log_->add_window(window, now);
     }
-    if (phase_ > Phase::waiting && phase_ < Phase::closed && !fleet_->has_jobs()) {
-        commands_.emplace_back(StepAgain{now + search_poll_period});
+    if (phase_ > Phase::waiting && phase_ < Phase::closed && !fleet_->has_unfinished_jobs()) {
+        commands_.emplace_back(StepAgain{now + period_without_jobs});
     }
 }
 
@@ -176,8 +178,9 @@ void Service::await_jobs() {
                     const Job& job = (*jobs_)[id];
                     are_done &= job.state == JobState::succeeded;
                     if (job.is_unfinished() || job.state == JobState::succeeded ||
-                        job.state == JobState::interrupted)
+                        job.state == JobState::interrupted) {
                         continue;
+                    }
                     fail(fmt::format(R"(variant "{}" needs job "{}", which did not succeed)",
                                      table.replica->name, job.spec.name));
                     return;
@@ -213,9 +216,9 @@ void Service::survey(Time now) {
 }
 
 void Service::replan(Time now) {
-    if (const auto decision = replanner_.take_decision()) follow(*decision, now);
-    if (now < look_at_ || phase_ >= Phase::closing) return;
-    look_at_ = now + looking_period;
+    if (const auto choice = replanner_.take_choice()) follow(*choice, now);
+    if (now < replan_at_ || phase_ >= Phase::closing) return;
+    replan_at_ = now + replanning_period;
     const TrafficMeter::Counts totals = front_end_->meter().totals();
     load_->add({now, totals.arrivals, totals.missed()}, fleet_->is_settled());
 
@@ -226,7 +229,8 @@ void Service::replan(Time now) {
     if (std::exchange(routing_.may_lower_accuracy, may_lower) != may_lower && routing_.is_open) {
         fleet_->route(routing_);
     }
-    replanner_.consider({candidates_.catalogue(spec_.minimizes_rent),
+    const CostUnit unit = spec_.minimizes_rent ? CostUnit::usd_per_hour : CostUnit::watts;
+    replanner_.consider({candidates_.catalogue(unit),
                          sizes_.value_or(totals.size_mix()),
                          {load_->load(), load_->headroom(), free_slots(), ahead.front().value,
                           ahead, commitment, credit},
@@ -234,19 +238,19 @@ void Service::replan(Time now) {
                         now);
 }
 
-void Service::follow(const Replanner::Decision& decision, Time now) {
-    if (decision.plan.empty()) {
+void Service::follow(const PlanChoice& choice, Time now) {
+    if (choice.plan.empty()) {
         const auto broken = std::ranges::max_element(
             candidates_.all, {},
             [](const ReplicaCandidate& candidate) { return candidate.fault.size(); });
         fail(broken->fault);
         return;
     }
-    plan_ = decision.plan;
-    routing_ = {true, decision.mix.shares, candidates_.catalogue(false).accuracies,
+    plan_ = choice.plan;
+    routing_ = {true, choice.mix.shares, candidates_.catalogue().accuracies,
                 routing_.may_lower_accuracy};
     if (phase_ == Phase::open) fleet_->route(routing_);
-    log_.add_plan(decision, pricing_->tariff.grams_co2_per_kwh.at(now).value, now);
+    log_->add_plan(choice, pricing_->tariff.grams_co2_per_kwh.at(now).value, now);
 }
 
 void Service::announce(Time now) {
@@ -299,8 +303,9 @@ std::vector<std::size_t> Service::free_slots() const {
     for (const auto& [job, slots] : held_by_others_) {
         for (const SlotId slot : slots) {
             for (std::size_t kind = 0; kind < counts.size(); ++kind) {
-                if (candidates_.kinds[kind].slots[slot] && !set_aside_.contains(slot))
+                if (candidates_.kinds[kind].slots[slot] && !set_aside_.contains(slot)) {
                     --counts[kind];
+                }
             }
         }
     }
@@ -324,7 +329,7 @@ void Service::on(const AttemptStarted& event) {
 
 void Service::on(const AttemptFinished& event) {
     held_by_others_.erase(event.job.job);
-    fleet_->on_ended(event.job, last_words_of(event.attempt));
+    fleet_->on_ended(event.job, cause_of_end(event.attempt));
 }
 
 void Service::on(const JobDropped& event) {
@@ -338,7 +343,12 @@ void Service::on(const SlotsSetAside& event) {
 /// A signal is the usual way to end a service, so that alone leaves nothing to resume.
 void Service::on(const Stopping& event) {
     is_cut_short_ |= phase_ < Phase::closing && event.stop.reason != record::StopReason::signal;
-    fleet_->on(event);
+    fleet_->expect_shutdown();
+    close();
+}
+
+void Service::on(const AllCancelled& /*event*/) {
+    fleet_->expect_shutdown();
     close();
 }
 
@@ -346,7 +356,7 @@ void Service::conclude(Time now) {
     is_cut_short_ |= phase_ < Phase::closing;
     close();
     front_end_->stop();
-    log_.add_window(front_end_->meter().take_window(), now);
+    log_->add_window(front_end_->meter().take_window(), now);
     if (routing_.is_open && held_folder_.is_in_place()) write_tables();
 
     // A service is meant to be ended, and its other jobs are cancelled with it.

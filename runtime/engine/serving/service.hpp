@@ -2,20 +2,27 @@
 // kind of slot, and then keeps its fleet to the latest plan until it is closed.
 #pragma once
 
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+
 #include "policies/mixing/load_watch.hpp"
 #include "record/folder/held_folder.hpp"
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/serving/fleet.hpp"
+#include "runtime/engine/serving/replanner.hpp"
 #include "runtime/engine/serving/service_log.hpp"
 
 namespace berth::runtime {
 
 class Service final : public Controller {
 public:
-    /// Throws std::runtime_error if it cannot listen.
+    /// Throws std::runtime_error if the front end cannot listen.
     using MakeFrontEnd = std::function<std::unique_ptr<FrontEnd>(const ServiceSetting&)>;
 
-    /// Listens at once, though it is not ready. Throws InputError.
+    /// Listens at once, and refuses requests until the replicas are ready. Throws InputError.
     Service(ServiceSpec spec, const ControllerContext& context, const MakeFrontEnd& make_front_end);
 
     [[nodiscard]] std::vector<record::Row> opening_rows() override;
@@ -32,7 +39,7 @@ private:
     void on(const JobDropped& event);
     void on(const SlotsSetAside& event);
     void on(const Stopping& event);
-    void on(const AllCancelled& /*event*/) { close(); }
+    void on(const AllCancelled& event);
     void on(const auto& /*event*/) {}
 
     void advance(Time now);
@@ -42,12 +49,12 @@ private:
     void await_jobs();
     void survey(Time now);
     void replan(Time now);
-    void follow(const Replanner::Decision& decision, Time now);
+    void follow(const PlanChoice& choice, Time now);
     void announce(Time now);
     void close();
     void fail(const std::string& cause);
 
-    /// Of each kind.
+    /// These two count the slots of each kind.
     [[nodiscard]] std::vector<std::size_t> working_slots() const;
     [[nodiscard]] std::vector<std::size_t> free_slots() const;
 
@@ -58,13 +65,13 @@ private:
     const JobTable* jobs_;
     const analysis::Pricing* pricing_;
     record::RunFolder folder_;
-    record::HeldFolder held_folder_;  ///< Once the leg has opened.
+    record::HeldFolder held_folder_;  ///< Opened with the leg.
     record::ServiceRow row_;
     Phase phase_ = Phase::waiting;
     Commands commands_;
     ReplicaCandidates candidates_;
-    ServiceLog log_;
-    std::unique_ptr<FrontEnd> front_end_;  ///< This and the fleet are null in a dry run.
+    std::unique_ptr<ServiceLog> log_;      ///< From the first step on.
+    std::unique_ptr<FrontEnd> front_end_;  ///< Null in a dry run, as is the fleet.
     std::unique_ptr<Fleet> fleet_;
     std::unique_ptr<LoadWatch> load_;
 
@@ -72,8 +79,8 @@ private:
     Routing routing_;
     std::map<JobId, Slots> held_by_others_;
     std::set<SlotId> set_aside_;
-    std::optional<SizeMix> sizes_;  ///< Of recent requests.
-    Time look_at_ = 0;
+    std::optional<SizeMix> sizes_;  ///< The sizes of recent requests.
+    Time replan_at_ = 0;
     Time closes_at_ = never;
     Time runs_out_at_ = never;
     bool is_cut_short_ = false;

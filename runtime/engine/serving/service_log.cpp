@@ -31,8 +31,9 @@ void ServiceLog::add_window(const TrafficMeter::Counts& counts, Time now) {
         if (row.answered + row.refused + row.failed + row.invalid == 0) continue;
         row.start = start;
         row.end = now;
-        if (variant < candidates_->accuracies.size())
+        if (variant < candidates_->accuracies.size()) {
             row.accuracy = candidates_->accuracies[variant];
+        }
         commands_->emplace_back(row);
     }
     for (const auto& [seconds, requests] : counts.latencies.buckets()) {
@@ -40,50 +41,50 @@ void ServiceLog::add_window(const TrafficMeter::Counts& counts, Time now) {
     }
 }
 
-void ServiceLog::add_plan(const Replanner::Decision& decision, double intensity, Time now) {
-    const bool is_short = decision.mix.fitness < 1;
+void ServiceLog::add_plan(const PlanChoice& choice, double intensity, Time now) {
+    const bool is_short = choice.mix.fitness < 1;
     if (is_short && !was_short_) {
         commands_->emplace_back(warning(
-            decision.mix.fitness < 0
+            choice.mix.fitness < 0
                 ? "no plan reaches the accuracy floor, so the service runs the most accurate that "
                   "it can"
                 : fmt::format("the slots are good for about {} requests a second within the target "
                               "(simulated), which leaves too little to spare at {}",
-                              analysis::rounded(decision.mix.fitness * decision.forecast.load *
-                                                decision.forecast.headroom),
-                              analysis::rounded(decision.forecast.load))));
+                              analysis::rounded(choice.mix.fitness * choice.forecast.load *
+                                                choice.forecast.headroom),
+                              analysis::rounded(choice.forecast.load))));
     }
     was_short_ = is_short;
     const auto is_near = [](double one, double other) {
         return std::abs(one - other) < least_change_of_share;
     };
-    if (decision.plan == last_decision_.plan &&
-        std::ranges::equal(decision.mix.shares, last_decision_.mix.shares, is_near)) {
+    if (choice.plan == last_choice_.plan &&
+        std::ranges::equal(choice.mix.shares, last_choice_.mix.shares, is_near)) {
         return;
     }
-    last_decision_ = decision;
+    last_choice_ = choice;
 
     const std::vector<std::string>& variants = candidates_->spec().setting.variants;
     std::vector<std::size_t> replicas(variants.size());
     std::size_t slots = 0;
-    for (std::size_t i = 0; i < decision.plan.size(); ++i) {
+    for (std::size_t i = 0; i < choice.plan.size(); ++i) {
         const VariantTable& table = candidates_->table_of(candidates_->all[i]);
         replicas[table.deployment.variant] +=
-            decision.plan[i].jobs * table.sharings[decision.plan[i].sharing];
-        slots += decision.plan[i].jobs * candidates_->all[i].slots;
+            choice.plan[i].jobs * table.sharings[choice.plan[i].sharing];
+        slots += choice.plan[i].jobs * candidates_->all[i].slots;
     }
     std::vector<std::string> parts;
     for (std::size_t i = 0; i < variants.size(); ++i) {
         commands_->emplace_back(record::MixRow{
-            now, variants[i], static_cast<std::int32_t>(replicas[i]), decision.mix.shares[i],
-            static_cast<std::int32_t>(slots), decision.forecast.load, intensity});
+            now, variants[i], static_cast<std::int32_t>(replicas[i]), choice.mix.shares[i],
+            static_cast<std::int32_t>(slots), choice.forecast.load, intensity});
         if (replicas[i] == 0) continue;
-        parts.push_back(fmt::format("{:.0f}% to {} of {}", 100 * decision.mix.shares[i],
+        parts.push_back(fmt::format("{:.0f}% to {} of {}", 100 * choice.mix.shares[i],
                                     counted(replicas[i], "replica"), variants[i]));
     }
-    commands_->emplace_back(Notice{fmt::format("the plan for {:.0f} requests a second, on {}: {}",
-                                               decision.forecast.load, counted(slots, "slot"),
-                                               fmt::join(parts, ", "))});
+    commands_->emplace_back(
+        Notice{fmt::format("the plan for {:.0f} requests a second, on {}: {}", choice.forecast.load,
+                           counted(slots, "slot"), fmt::join(parts, ", "))});
 }
 
 }  // namespace berth::runtime

@@ -1,7 +1,7 @@
-// What a service writes to the record, and tells the user, as it runs.
+// What a service writes to the record, and shows the user, as it runs.
 #pragma once
 
-#include "runtime/engine/serving/replanner.hpp"
+#include "policies/mixing/replanning.hpp"
 #include "runtime/engine/serving/replica_candidates.hpp"
 #include "runtime/serving/traffic_meter.hpp"
 
@@ -9,7 +9,7 @@ namespace berth::runtime {
 
 class ServiceLog {
 public:
-    /// Both must outlive it.
+    /// The commands and the candidates must outlive the log.
     ServiceLog(Commands& commands, const ReplicaCandidates& candidates, Time now)
         : commands_(&commands), candidates_(&candidates), start_(now), window_start_(now) {}
 
@@ -17,15 +17,15 @@ public:
     [[nodiscard]] bool is_window_due(Time now) const;
     void add_window(const TrafficMeter::Counts& counts, Time now);
 
-    /// Unless it is much like the last.
-    void add_plan(const Replanner::Decision& decision, double intensity, Time now);
+    /// Leaves out a plan that is much like the last.
+    void add_plan(const PlanChoice& choice, double intensity, Time now);
 
 private:
     Commands* commands_;
     const ReplicaCandidates* candidates_;
     Time start_;
     Time window_start_;
-    Replanner::Decision last_decision_;
+    PlanChoice last_choice_;
     bool was_short_ = false;
 };
 

@@ -17,7 +17,7 @@ struct VariantTable {
     std::string model_name;
     bool is_built_in = false;
     bool allows_unauthenticated = false;
-    int retries = 1;  ///< Of a start that fails.
+    int retries = 1;  ///< How often a start that fails is tried again.
 };
 
 struct ServiceSpec {
@@ -29,10 +29,13 @@ struct ServiceSpec {
     Seconds scale_down_after = 60;
     Seconds duration = never;
 
-    /// Of each variant; unknown for a lone one, or until a checkpoint's replica tells it.
+    /// The length of each simulation by which the planner finds a pool's capacity.
+    std::size_t simulated_requests = 4000;
+
+    /// One for each variant. A lone variant needs none, and a checkpoint's replica states its own.
     std::vector<double> accuracies;
     std::vector<VariantTable> tables;
-    std::string replica_token;  ///< By which the replicas know the front end.
+    std::string replica_token;  ///< The front end proves itself to the replicas with this.
 };
 
 }  // namespace berth::runtime
