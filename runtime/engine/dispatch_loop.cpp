@@ -39,6 +39,9 @@ void DispatchLoop::run() {
         if (dispatcher.has_events() || !own_events_.empty()) continue;
         if (dispatcher.is_idle() && step_at_ == never) break;
         dispatcher.poll(std::min(tick_at_, step_at_));
+        if (dispatcher.has_events()) {
+            step_controllers();  // a result is recorded before its job ends
+        }
     }
     dispatcher.finish();
 }
@@ -90,8 +93,9 @@ void DispatchLoop::execute(Command& command) {
     Dispatcher& dispatcher = parts_.dispatcher;
     std::visit(Overloaded{
                    [&](Submit& submit) {
-                       for (JobSpec& job : std::exchange(submit.jobs, {}))
+                       for (JobSpec& job : std::exchange(submit.jobs, {})) {
                            parts_.jobs.add(std::move(job));
+                       }
                        parts_.jobs.fit(parts_.fitter);
                        dispatcher.submit(
                            parts_.jobs.take_requests(parts_.history, parts_.allocation.now()));

@@ -1,6 +1,7 @@
 #include "runtime/engine/tuning/past_study.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -9,6 +10,22 @@
 #include "runtime/engine/tuning/trial_values.hpp"
 
 namespace berth::runtime {
+namespace {
+
+/// The record has only an alias of a choice that is a secret.
+std::map<std::string, std::string> unmasked_values(const record::TrialHistory& trial,
+                                                   const Space& space) {
+    std::map<std::string, std::string> given = trial.values;
+    for (const Parameter& parameter : space.parameters) {
+        const auto value = given.find(parameter.name);
+        if (value == given.end()) continue;
+        const auto choice = std::ranges::find(parameter.choices, value->second, record::alias_of);
+        if (choice != parameter.choices.end()) value->second = *choice;
+    }
+    return given;
+}
+
+}  // namespace
 
 void require_same_goal(const record::RunState& run, const std::string& folder,
                        const record::StudyRow& study) {
@@ -25,14 +42,20 @@ void require_same_goal(const record::RunState& run, const std::string& folder,
 }
 
 std::optional<Point> point_of(const record::TrialHistory& trial, const Space& space) {
-    std::map<std::string, std::string> given = trial.values;
-    for (const Parameter& parameter : space.parameters) {
-        const auto value = given.find(parameter.name);
-        if (value == given.end()) continue;
-        const auto choice = std::ranges::find(parameter.choices, value->second, record::alias_of);
-        if (choice != parameter.choices.end()) value->second = *choice;
+    return point_of(space, unmasked_values(trial, space));
+}
+
+std::vector<std::string> values_of(const record::TrialHistory& trial, const Space& space,
+                                   const Point& point) {
+    const std::map<std::string, std::string> given = unmasked_values(trial, space);
+    std::vector<std::string> values = values_at(space, point);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+        const auto value = given.find(space.parameters[i].name);
+        if (value != given.end() && value_in(space.parameters[i], value->second)) {
+            values[i] = value->second;
+        }
     }
-    return point_of(space, given);
+    return values;
 }
 
 std::vector<Evidence> evidence_from(const record::StudyHistory& earlier, const StudySpec& study) {

@@ -10,10 +10,14 @@ namespace berth::runtime {
 void require_same_goal(const record::RunState& run, const std::string& folder,
                        const record::StudyRow& study);
 
-/// Nothing if the trial lies outside the space. A secret choice is known by its alias.
+/// The trial's point, or nothing if it lies outside the space.
 [[nodiscard]] std::optional<Point> point_of(const record::TrialHistory& trial, const Space& space);
 
-/// From the earlier study's trials that finished or failed inside the new one's space.
+/// The values that the trial was given, to the digit, though the space may have been widened since.
+[[nodiscard]] std::vector<std::string> values_of(const record::TrialHistory& trial,
+                                                 const Space& space, const Point& point);
+
+/// The evidence of the earlier study's trials that finished or failed inside the new one's space.
 [[nodiscard]] std::vector<Evidence> evidence_from(const record::StudyHistory& earlier,
                                                   const StudySpec& study);
 

@@ -12,7 +12,7 @@
 namespace berth::runtime {
 
 struct StudySpec {
-    SharedTemplate trial;  ///< Its parameters are those of the space, in order.
+    SharedTemplate trial;  ///< The template's parameters are those of the space, in order.
     Space space;
     StudyRules rules;
     record::StudyRow row;
@@ -21,7 +21,7 @@ struct StudySpec {
 
     SearchMethod method{};
     std::uint64_t seed = 0;
-    std::vector<Evidence> inherited;  ///< From earlier studies.
+    std::vector<Evidence> inherited;  ///< The evidence of earlier studies.
     bool retries_failed = false;
 
     /// The text of a job file that runs that trial again.

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <string>
+
 #include "analysis/costs/live_ledger.hpp"
 #include "analysis/pricing/pricing.hpp"
 #include "policies/tuning/study.hpp"
@@ -7,10 +11,11 @@
 
 namespace berth::runtime {
 
-/// Charges a study for its trials as they run, in its own unit.
+/// Charges a study for its trials as they run, in the study's unit of cost.
 class TrialCosts {
 public:
-    /// Throws InputError if costs in that unit could not be known. All must outlive it.
+    /// Throws InputError if costs in that unit could not be known. The study, the cluster and the
+    /// pricing must outlive this object.
     TrialCosts(std::string unit, Study& study, const Cluster& cluster,
                const analysis::Pricing& pricing, Time now);
 
@@ -22,7 +27,7 @@ public:
     void on_report(TrialId trial, const ReportLine& line);
     void end(TrialId trial, Time now);
 
-    /// Brings the study up to `now`, or as near as the meters allow.
+    /// Charges the study up to `now`, or as near to it as the meters allow.
     void settle(Time now, const std::map<JobId, TrialId>& trials);
 
 private:
@@ -33,7 +38,7 @@ private:
 
     std::string unit_;
     Study* study_;
-    IdVector<SlotId, double> per_second_;
+    IdVector<SlotId, double> per_second_;  ///< Empty unless the unit is seconds or rent.
     std::optional<analysis::LiveLedger> ledger_;
     std::map<TrialId, Rent> rents_;
 };

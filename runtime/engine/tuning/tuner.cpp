@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -21,14 +22,14 @@ namespace {
 
 constexpr Seconds settling_period = 0.05;
 
-/// The most of running trials' costs that a kill can lose.
+/// A kill loses at most this long of the running trials' costs.
 constexpr Seconds recording_period = 2;
 
-/// None for a job that has not ended.
-std::optional<TrialState> state_after(JobState job, TrialState if_cancelled) {
+/// The state of a trial whose job has ended without the study halting it.
+TrialState state_after(JobState job) {
     if (job == JobState::succeeded) return TrialState::finished;
     if (job == JobState::failed) return TrialState::failed;
-    return job == JobState::cancelled ? std::optional(if_cancelled) : std::nullopt;
+    return job == JobState::cancelled ? TrialState::cancelled : TrialState::stopped;
 }
 
 std::size_t room_for(const Demand& demand, const Cluster& cluster) {
@@ -38,12 +39,17 @@ std::size_t room_for(const Demand& demand, const Cluster& cluster) {
     return count;
 }
 
-/// Another try would end the same way.
+/// Whether the attempt failed in a way that another try would repeat.
 bool is_the_configurations_fault(const record::AttemptRow& attempt) {
     const std::string words = lower_case(attempt.log_tail);
     return std::ranges::any_of(
         split("out of memory|memoryerror|bad_alloc|diverged", "|"),
         [&](std::string_view sign) { return words.find(sign) != std::string::npos; });
+}
+
+bool is_written_as_best(const record::RunFolder& folder, const JobSpec& job) {
+    return exists(folder.best_job()) && is_symlink(folder.best_folder()) &&
+           read_symlink(folder.best_folder()) == record::RunFolder{}.job_dir(job.folder());
 }
 
 }  // namespace
@@ -59,15 +65,20 @@ Tuner::Tuner(StudySpec spec, const ControllerContext& context)
       capacity_(std::min(room_for(context.fitter.fit(*spec_.trial).demand, context.cluster),
                          spec_.most_at_once.value_or(SIZE_MAX))) {
     spec_.row.method = name_of(spec_.method);
-    recall(context);
+    restore_trials(context);
     context.notify(
         {fmt::format("tuning {} to {} {}, {} at a time", counted(spec_.space.size(), "parameter"),
                      spec_.row.maximizes != 0 ? "maximize" : "minimize", spec_.row.metric,
                      counted(capacity_, "trial"))});
-    if (context.is_dry_run) plan_first_trials(context.jobs);
+    if (context.is_dry_run) plan_first_trials(context);
 }
 
-void Tuner::recall(const ControllerContext& context) {
+std::vector<record::Row> Tuner::opening_rows() {
+    held_folder_ = record::HeldFolder(folder_.root);
+    return {spec_.row};
+}
+
+void Tuner::restore_trials(const ControllerContext& context) {
     const record::RunState& past = context.past;
     const std::string folder = folder_.root.string();
     require_same_goal(past, folder, spec_.row);
@@ -86,12 +97,13 @@ void Tuner::recall(const ControllerContext& context) {
         const std::optional<Point> point = point_of(trial, spec_.space);
         if (!point) {
             // A kill may have come before all the values of a new trial were recorded.
-            if (history.last_attempt)
+            if (history.last_attempt) {
                 refuse(history.row.name + " lies outside the study's new [space]");
+            }
             continue;
         }
         jobs_made_ = index_of(job);
-        context.jobs.add(job_for(*point));
+        context.jobs.add(next_job(values_of(trial, spec_.space, *point)));
         // A command that gave no result, as with a typing error in it, may be mended.
         const bool has_result = !std::isnan(trial.row.value) || !trial.curve.empty();
         if (has_result && has_changed(history.row, context.jobs)) {
@@ -99,7 +111,9 @@ void Tuner::recall(const ControllerContext& context) {
                 "the study's command or settings have changed, so its trials' results no longer "
                 "hold");
         }
-        restore(add_trial(*point, job), trial, history.row.state);
+        const TrialId id = add_trial(*point, job);
+        if (has_result && history.row.fingerprint.empty()) unverified_.insert(id);
+        restore(id, trial, history.row.state);
     }
     jobs_made_ = past.jobs.size();
     study_.forget_faults();
@@ -122,24 +136,33 @@ void Tuner::restore(TrialId id, const record::TrialHistory& trial, JobState job)
                                  row.state == TrialState::silent ||
                                  row.state == TrialState::cancelled;
     if (spec_.retries_failed && came_to_nothing) study_.retry(id);
-    if (job == JobState::queued || job == JobState::interrupted || job == JobState::skipped)
-        underway_[id];
-}
-
-void Tuner::plan_first_trials(JobTable& jobs) {
-    while (study_.count(TrialState::running) < capacity_) {
-        Study::Move move = study_.next();
-        if (const auto* question = std::get_if<Question>(&move))
-            move = study_.weigh(searcher_.suggest(*question));
-        const auto* start = std::get_if<Study::Start>(&move);
-        if (start == nullptr) return;
-        add_trial(start->point, jobs.add(job_for(start->point)));
+    if (job == JobState::queued || job == JobState::interrupted || job == JobState::skipped) {
+        active_[id];
     }
 }
 
-JobSpec Tuner::job_for(const Point& point) const {
-    return {fmt::format("{}-{}", spec_.trial->name, jobs_made_), spec_.trial,
-            values_at(spec_.space, point), true};
+void Tuner::plan_first_trials(const ControllerContext& context) {
+    while (study_.count(TrialState::running) < capacity_) {
+        Study::Move move = study_.next();
+        if (const auto* question = std::get_if<Question>(&move)) {
+            move = study_.weigh(searcher_.suggest(*question));
+        }
+        if (const auto* start = std::get_if<Study::Start>(&move)) {
+            add_trial(start->point,
+                      context.jobs.add(next_job(values_at(spec_.space, start->point))));
+        } else if (const auto* resumed = std::get_if<Study::Resume>(&move)) {
+            study_.enter(resumed->trial, TrialState::running);
+            context.notify({fmt::format("{} would be taken up again",
+                                        context.jobs[job_of_[resumed->trial]].spec.name)});
+        } else {
+            return;
+        }
+    }
+}
+
+JobSpec Tuner::next_job(std::vector<std::string> values) const {
+    return {fmt::format("{}-{}", spec_.trial->name, jobs_made_), spec_.trial, std::move(values),
+            true};
 }
 
 TrialId Tuner::add_trial(const Point& point, JobId job) {
@@ -149,9 +172,14 @@ TrialId Tuner::add_trial(const Point& point, JobId job) {
 }
 
 Commands Tuner::step(Time now, std::span<const RunEvent> events) {
-    if (!held_folder_) held_folder_.emplace(folder_.root);
-    for (const RunEvent& event : events)
+    // First, so that the jobs that were cancelled with the study count as halted by it.
+    const auto cancels_all = [](const RunEvent& event) {
+        return std::holds_alternative<AllCancelled>(event);
+    };
+    if (std::ranges::any_of(events, cancels_all)) end(std::nullopt);
+    for (const RunEvent& event : events) {
         std::visit([this](const auto& what) { this->on(what); }, event);
+    }
     if (!is_over_) advance(now);
     return std::exchange(commands_, {});
 }
@@ -163,11 +191,11 @@ void Tuner::advance(Time now) {
         has_changed_ |= study_.make_sure_of_one();
     }
     if (now >= record_at_) {
-        for (const auto& [id, underway] : underway_) record_trial(id);
+        for (const auto& [id, active] : active_) record_trial(id);
         record_at_ = now + recording_period;
     }
     for (const TrialId id : std::exchange(revivals_, {})) {
-        if (study_.trials()[id].state == TrialState::running) take_up(id);
+        if (study_.trials()[id].state == TrialState::running) resume(id);
     }
     if (const auto ending = study_.must_end()) end(ending);
 
@@ -189,33 +217,34 @@ void Tuner::act(Study::Move move) {
         search_ = std::async(
             searches_, [this, asked = std::move(*question)] { return searcher_.suggest(asked); });
     } else if (const auto* start = std::get_if<Study::Start>(&move)) {
-        commands_.emplace_back(Submit{{job_for(start->point)}});
+        commands_.emplace_back(Submit{{next_job(values_at(spec_.space, start->point))}});
         const TrialId id = add_trial(start->point, id_at<JobId>(jobs_made_));
-        underway_[id];
+        active_[id];
         record_trial(id);
         has_changed_ = true;
-    } else if (const auto* resume = std::get_if<Study::Resume>(&move)) {
-        take_up(resume->trial);
+    } else if (const auto* resumed = std::get_if<Study::Resume>(&move)) {
+        resume(resumed->trial);
     } else if (const auto* ending = std::get_if<Ending>(&move);
-               ending != nullptr && underway_.empty()) {
+               ending != nullptr && active_.empty()) {
         // A trial that is being halted may yet finish, and change the ending.
         end(*ending);
     }
 }
 
 /// A trial whose job is still being halted is revived when that has ended.
-void Tuner::take_up(TrialId id) {
+void Tuner::resume(TrialId id) {
     study_.enter(id, TrialState::running);
-    if (underway_.try_emplace(id).second) commands_.emplace_back(Revive{job_of_[id]});
+    if (active_.try_emplace(id).second) commands_.emplace_back(Revive{job_of_[id]});
     record_trial(id);
     has_changed_ = true;
 }
 
 void Tuner::halt_what_should_not_run() {
-    for (auto& [id, underway] : underway_) {
+    for (auto& [id, active] : active_) {
         const Trial& trial = study_.trials()[id];
-        if (trial.state == TrialState::running || std::exchange(underway.is_being_halted, true))
+        if (trial.state == TrialState::running || std::exchange(active.is_being_halted, true)) {
             continue;
+        }
         record_trial(id);
         if (trial.state == TrialState::failed) {
             commands_.emplace_back(
@@ -237,23 +266,29 @@ void Tuner::on(const AttemptStarted& event) {
     const TrialId id = trial_of_.at(event.job.job);
     if (!spec_.rules.can_pause) study_.start_afresh(id);
     costs_.start(id, event.slots, event.attempt.start);
-    underway_.at(id) = {.is_being_halted = underway_.at(id).is_being_halted};
+    active_.at(id) = {.is_being_halted = active_.at(id).is_being_halted};
 }
 
 void Tuner::on(const RankReported& event) {
     const TrialId id = trial_of_.at(event.rank.job);
     const std::int32_t rank = event.rank.rank;
-    Underway& underway = underway_.at(id);
+    ActiveTrial& active = active_.at(id);
+    const Trial& trial = study_.trials()[id];
+    const auto before = std::tuple(trial.loss(), trial.curve.progress(), trial.cost);
     for (const ReportLine& line : event.lines) {
         costs_.on_report(id, line);
-        if (line.metric(spec_.row.metric) && rank <= underway.speaker.value_or(rank))
-            underway.speaker = rank;
-        if (rank == underway.speaker.value_or(0)) on_line(id, line);
+        if (line.metric(spec_.row.metric) && rank <= active.reporting_rank.value_or(rank)) {
+            active.reporting_rank = rank;
+        }
+        if (rank == active.reporting_rank.value_or(0)) on_line(id, line);
     }
+    // Any report may be the last, and the curve is thinned. A kill just after the job's end must
+    // find the trial's result in the record.
+    if (before != std::tuple(trial.loss(), trial.curve.progress(), trial.cost)) record_trial(id);
 }
 
 void Tuner::on_line(TrialId id, const ReportLine& line) {
-    Underway& underway = underway_.at(id);
+    ActiveTrial& active = active_.at(id);
     const Trial& trial = study_.trials()[id];
     const std::optional<double> value = line.metric(spec_.row.metric);
     const std::optional<double> step =
@@ -263,17 +298,17 @@ void Tuner::on_line(TrialId id, const ReportLine& line) {
     }
     const std::optional<double> progress =
         spec_.progress_key == "step" ? step : line.metric(spec_.progress_key.value_or(""));
-    if (progress && std::isfinite(*progress) && *progress >= 0) underway.progress = progress;
+    if (progress && std::isfinite(*progress) && *progress >= 0) active.progress = progress;
     if (!value) return;
 
-    const double reached = underway.progress.value_or(trial.curve.progress() + 1);
+    const double reached = active.progress.value_or(trial.curve.progress() + 1);
     const TrialState before = trial.state;
     study_.report(id, {reached, spec_.row.loss_of(*value)});
     has_changed_ |= trial.state != before;
     if (std::isfinite(*value) &&
-        reached >= LearningCurve::finest_spacing * underway.recorded_progress) {
+        reached >= LearningCurve::finest_spacing * active.recorded_progress) {
         commands_.emplace_back(
-            record::CurveRow{job_of_[id], underway.recorded_progress = reached, *value});
+            record::CurveRow{job_of_[id], active.recorded_progress = reached, *value});
     }
 }
 
@@ -301,17 +336,14 @@ void Tuner::on_job_ended(const record::JobRow& job, bool is_left_for_next_leg) {
         record_trial(id);
         return;
     }
-    const bool was_halted = underway_.extract(id).mapped().is_being_halted;
+    const bool was_halted = active_.extract(id).mapped().is_being_halted;
     if (job.state == JobState::cancelled && was_halted && trial.state == TrialState::running) {
         revivals_.push_back(id);
     } else if (trial.state == TrialState::running ||
                (job.state == JobState::succeeded && trial.state != TrialState::failed)) {
         const bool lacks_cost =
             costs_.is_reported() && trial.cost == 0 && job.state == JobState::succeeded;
-        study_.enter(
-            id, lacks_cost
-                    ? TrialState::silent
-                    : state_after(job.state, TrialState::cancelled).value_or(TrialState::stopped));
+        study_.enter(id, lacks_cost ? TrialState::silent : state_after(job.state));
     }
     record_trial(id);
     if (study_.best() == id) commands_.emplace_back(Notice{"the best so far is " + result_of(id)});
@@ -361,21 +393,25 @@ std::string Tuner::result_of(TrialId id) const {
 }
 
 void Tuner::write_best_job(TrialId best) try {
-    if (!held_folder_ || !held_folder_->is_in_place()) return;
+    if (!held_folder_.is_in_place()) return;
+    // The file from the trial's own leg has the settings that gave its result, and these may not.
+    if (unverified_.contains(best) && is_written_as_best(folder_, (*jobs_)[job_of_[best]].spec)) {
+        return;
+    }
     const JobSpec& job = (*jobs_)[job_of_[best]].spec;
     const std::string text = fmt::format("# The best trial of its study: {}.\n{}", result_of(best),
                                          spec_.job_file_for(job));
     if (job.job_template->env.empty() && !has_secrets(job)) {
         analysis::write_file(folder_.best_job(), text);
-    } else if (!held_folder_->put(folder_.best_job().filename(), text, record::private_file_mode)) {
+    } else if (!held_folder_.put(folder_.best_job().filename(), text, record::private_file_mode)) {
         throw_errno("cannot write " + folder_.best_job().string());
     }
     const std::filesystem::path link = folder_.best_folder();
     if (is_symlink(link)) remove(link);
     create_directory_symlink(record::RunFolder{}.job_dir(job.folder()), link);
 } catch (const std::exception& error) {
-    commands_.emplace_back(
-        warning(error.what()));  // as on a full disk; the record has the trial too
+    // As on a full disk. The record has the trial too.
+    commands_.emplace_back(warning(error.what()));
 }
 
 }  // namespace berth::runtime

@@ -2,6 +2,10 @@
 
 #include <future>
 #include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "policies/tuning/searcher.hpp"
 #include "record/folder/held_folder.hpp"
@@ -14,26 +18,26 @@ namespace berth::runtime {
 /// Runs a study: it gives the run a job for each trial, and halts those that the study gives up.
 class Tuner final : public Controller {
 public:
-    /// Takes up the trials of the run's earlier legs. Throws InputError.
+    /// Restores the trials of the run's earlier legs. Throws InputError.
     Tuner(StudySpec spec, const ControllerContext& context);
 
-    [[nodiscard]] std::vector<record::Row> opening_rows() override { return {spec_.row}; }
+    [[nodiscard]] std::vector<record::Row> opening_rows() override;
     void on_row(const record::Row& row) override { costs_.add(row); }
     [[nodiscard]] Commands step(Time now, std::span<const RunEvent> events) override;
 
 private:
     /// A trial whose job has not ended.
-    struct Underway {
-        std::optional<std::int32_t> speaker;  ///< The rank whose reports count.
-        std::optional<double> progress;       ///< As the trial last reported it.
-        double recorded_progress = 0;
+    struct ActiveTrial {
+        std::optional<std::int32_t> reporting_rank;  ///< The rank whose reports count.
+        std::optional<double> progress;              ///< The progress that the trial last reported.
+        double recorded_progress = 0;                ///< At the last point of the record's curve.
         bool is_being_halted = false;
     };
 
-    void recall(const ControllerContext& context);
+    void restore_trials(const ControllerContext& context);
     void restore(TrialId id, const record::TrialHistory& trial, JobState job);
-    void plan_first_trials(JobTable& jobs);
-    [[nodiscard]] JobSpec job_for(const Point& point) const;
+    void plan_first_trials(const ControllerContext& context);
+    [[nodiscard]] JobSpec next_job(std::vector<std::string> values) const;
     TrialId add_trial(const Point& point, JobId job);
 
     void on(const AttemptStarted& event);
@@ -41,7 +45,6 @@ private:
     void on(const AttemptFinished& event);
     void on(const JobDropped& event);
     void on(const Stopping& /*event*/) { is_stopping_ = true; }
-    void on(const AllCancelled& /*event*/) { end(std::nullopt); }
     void on(const LegEnded& event);
     void on(const auto& /*event*/) {}
     void on_line(TrialId id, const ReportLine& line);
@@ -49,7 +52,7 @@ private:
 
     void advance(Time now);
     void act(Study::Move move);
-    void take_up(TrialId id);
+    void resume(TrialId id);
     void halt_what_should_not_run();
 
     /// With no reason, the user has cancelled the study.
@@ -69,18 +72,22 @@ private:
 
     IdVector<TrialId, JobId> job_of_;
     std::map<JobId, TrialId> trial_of_;
-    std::map<TrialId, Underway> underway_;
+    std::map<TrialId, ActiveTrial> active_;
     std::vector<TrialId> revivals_;  ///< The trials that were wanted again while being halted.
-    std::size_t jobs_made_ =
-        0;  ///< Over all legs. The next job has this id, and this number in its name.
-    std::optional<record::HeldFolder> held_folder_;  ///< From the first step on.
+
+    /// The id of the next trial's job, and the number in its name. A study has no other jobs.
+    std::size_t jobs_made_ = 0;
+
+    /// Trials of a record that has no fingerprints, so that their settings cannot be checked.
+    std::set<TrialId> unverified_;
+    record::HeldFolder held_folder_;  ///< Opened with the leg.
     Commands commands_;
     bool has_changed_ = true;  ///< Whether the study may have a new move to make.
     bool is_stopping_ = false;
     bool is_over_ = false;
     Time settle_at_ = 0;
     Time record_at_ = 0;
-    std::future<Suggestion> search_;  ///< Last, as its thread uses the searcher.
+    std::future<Suggestion> search_;  ///< Declared last, as its thread uses the searcher.
 };
 
 }  // namespace berth::runtime
