@@ -2,10 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/workers/workers.hpp"
@@ -37,7 +40,13 @@ struct Behaviour {
     std::vector<Report> reports;
     Seconds falls_silent_after = never;
 
-    /// Once it is asked to stop. It is killed if that is longer than its grace.
+    double gpu_watts = 0;     ///< What the task adds to its GPU's idle power.
+    double busy_threads = 0;  ///< The CPU seconds that the task uses in each second.
+
+    /// A request to stop takes this long to reach the task, which may end by itself meanwhile.
+    Seconds stop_delay = 0;
+
+    /// How long the task takes to end once it is asked to. It is killed if its grace is shorter.
     Seconds stops_in = 0;
     int code_when_stopped = runtime::exit_after_signal + SIGTERM;
 };
@@ -58,6 +67,9 @@ public:
 
     /// What each node's meter reads, once a second.
     double watts = 100;
+
+    /// Each GPU has a meter too, which is also read when a job starts or ends.
+    double idle_gpu_watts = 50;
 
     [[nodiscard]] Time now() const { return now_; }
     [[nodiscard]] Seconds elapsed() const { return now_ - start_; }
@@ -96,6 +108,7 @@ public:
         tasks_.push_back({variable("BERTH_JOB", ""), std::stoi(variable("BERTH_ATTEMPT", "0")),
                           std::stoi(variable("RANK", "0")), spec.slot, now_, spec.plan.argv});
         const Behaviour behaviour = program(tasks_.back());
+        add_up_use();
         running_[task] = {tasks_.size() - 1, behaviour};
         for (const auto& [delay, line] : behaviour.reports) {
             after(delay, [this, task, reported = line] {
@@ -113,12 +126,11 @@ public:
     void stop(runtime::TaskId task, Seconds grace) override {
         const auto running = running_.find(task);
         if (running == running_.end()) return;
-        running->second.was_stopped = true;
-        const Behaviour& behaviour = running->second.behaviour;
-        const int code = behaviour.stops_in <= grace ? behaviour.code_when_stopped
-                                                     : runtime::exit_after_signal + SIGKILL;
-        after(std::min(behaviour.stops_in, grace),
-              [this, task, code] { end(task, {.time = now_, .code = code}); });
+        if (const Seconds delay = running->second.behaviour.stop_delay; delay > 0) {
+            after(delay, [this, task, grace] { signal(task, grace); });
+        } else {
+            signal(task, grace);
+        }
     }
 
     std::vector<runtime::WorkerEvent> poll(Time until) override {
@@ -142,18 +154,27 @@ public:
         runtime::Measured meters;
         for (const NodeId node : cluster_.nodes.ids()) {
             double threads = 0;
-            for (const Slot& slot : cluster_.slots)
+            for (const Slot& slot : cluster_.slots) {
                 threads += slot.node == node ? slot.cpu_threads : 0;
+            }
             meters.rows.emplace_back(record::MeterRow{
                 id_at<MeterId>(index_of(node)), cluster_.nodes[node].name, record::MeterKind::cpu,
                 "package-0", "a fake counter", threads, 0});
         }
+        for (const Slot& slot : cluster_.slots) {
+            if (!slot.gpu) continue;
+            meters.rows.emplace_back(
+                record::MeterRow{id_at<MeterId>(meters.rows.size()), cluster_.nodes[slot.node].name,
+                                 record::MeterKind::gpu, slot.gpu->board_uuid, "a fake counter"});
+        }
         events_.emplace_back(std::move(meters));
-        read_to_ = now_;
+        read_to_ = added_up_to_ = now_;
         read_every_second();
     }
 
-    void read_meters_of(const Slots& /*slots*/) override {}
+    void read_meters_of(const Slots& /*slots*/) override {
+        if (cluster_.has_gpus()) read_meters();
+    }
     std::vector<std::string> workers_that_miss(const runtime::FindNonce& /*nonce*/) override {
         return {};
     }
@@ -171,11 +192,39 @@ private:
         bool was_stopped = false;
     };
 
+    /// What a slot's tasks have used since the meters were last read.
+    struct SlotUse {
+        double gpu_joules = 0;
+        Seconds cpu_seconds = 0;
+    };
+
+    void signal(runtime::TaskId task, Seconds grace) {
+        const auto running = running_.find(task);
+        if (running == running_.end()) return;
+        running->second.was_stopped = true;
+        const Behaviour& behaviour = running->second.behaviour;
+        const int code = behaviour.stops_in <= grace ? behaviour.code_when_stopped
+                                                     : runtime::exit_after_signal + SIGKILL;
+        after(std::min(behaviour.stops_in, grace),
+              [this, task, code] { end(task, {.time = now_, .code = code}); });
+    }
+
+    void add_up_use() {
+        if (now_ <= added_up_to_) return;
+        const Seconds length = now_ - std::exchange(added_up_to_, now_);
+        for (const auto& [task, running] : running_) {
+            SlotUse& use = use_[tasks_[running.number].slot];
+            use.gpu_joules += running.behaviour.gpu_watts * length;
+            use.cpu_seconds += running.behaviour.busy_threads * length;
+        }
+    }
+
     void send_if_running(runtime::TaskId task, runtime::WorkerEvent event) {
         if (running_.contains(task)) events_.push_back(std::move(event));
     }
 
     void end(runtime::TaskId task, runtime::ProcessExit exit) {
+        add_up_use();
         const auto running = running_.extract(task);
         if (!running) return;
         tasks_[running.mapped().number].end = now_;
@@ -193,13 +242,30 @@ private:
 
     void read_meters() {
         if (now_ <= read_to_) return;
+        add_up_use();
         runtime::Measured readings;
-        const auto microjoules = static_cast<Microjoules>(watts * (now_ - read_to_) * 1e6);
-        for (const NodeId node : cluster_.nodes.ids()) {
-            readings.rows.emplace_back(record::EnergyRow{id_at<MeterId>(index_of(node)), read_to_,
-                                                         now_, microjoules,
-                                                         ReadingSource::counter});
+        std::map<NodeId, Seconds> busy;
+        for (const auto& [slot, use] : use_) {
+            if (use.cpu_seconds == 0) continue;
+            readings.rows.emplace_back(record::CpuUseRow{slot, read_to_, now_, use.cpu_seconds});
+            busy[cluster_.slots[slot].node] += use.cpu_seconds;
         }
+        std::size_t meter = 0;
+        const auto add_reading = [&](double joules, Seconds busy_seconds) {
+            readings.rows.emplace_back(record::EnergyRow{id_at<MeterId>(meter++), read_to_, now_,
+                                                         std::llround(joules * 1e6),
+                                                         ReadingSource::counter, busy_seconds});
+        };
+        const Seconds length = now_ - read_to_;
+        for (const NodeId node : cluster_.nodes.ids()) {
+            add_reading(watts * length, busy.contains(node) ? busy[node] : unknown);
+        }
+        for (const SlotId slot : cluster_.slots.ids()) {
+            if (cluster_.slots[slot].gpu) {
+                add_reading(idle_gpu_watts * length + use_[slot].gpu_joules, unknown);
+            }
+        }
+        use_.clear();
         read_to_ = now_;
         events_.emplace_back(std::move(readings));
     }
@@ -208,6 +274,8 @@ private:
     Time start_;
     Time now_;
     Time read_to_ = never;
+    Time added_up_to_ = never;
+    std::map<SlotId, SlotUse> use_;
     std::multimap<Time, std::function<void()>> agenda_;
     std::vector<runtime::WorkerEvent> events_;
     std::map<runtime::TaskId, Running> running_;

@@ -14,19 +14,18 @@ MIXED = (
 SHOW = 'echo "$CUDA_VISIBLE_DEVICES $LOCAL_RANK"'
 
 
-def watts(entry):
-    return entry["gpu_joules"] / entry["seconds"]
-
-
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_each_gpu_is_one_slot_and_one_meter_for_any_number_of_workers(berth, n):
     berth.env["FAKE_GPUS"] = MIXED
 
-    berth.run(job("all", f"{SHOW}; sleep 1", ranks=3), n=n)
+    berth.run(job("all", SHOW, ranks=3), n=n)
 
     assert list(berth.table("slots")["uuid"]) == [b"GPU-bus3", b"GPU-bus5", b"GPU-bus9"]
     assert berth.log("all", rank=2) == "0,1,2 2\n"
-    assert watts(berth.jobs()["all"]) == pytest.approx(520, rel=0.1)
+    meters = berth.table("meters")
+    assert sorted(meters["identity"][meters["kind"] == b"gpu"]) == list(
+        berth.table("slots")["uuid"]
+    )
 
 
 def test_an_inherited_cuda_visible_devices_is_honoured(berth):
@@ -45,36 +44,6 @@ def test_device_and_memory_choose_the_gpu(berth):
     berth.run(job("big", SHOW, memory="40GB") + job("small", SHOW, device="l4", ranks=2))
 
     assert (berth.log("big"), berth.log("small")) == ("2 0\n", "0,1 0\n")
-
-
-@pytest.mark.parametrize(
-    ("reports", "part"),
-    [
-        ("counter", "measured_joules"),
-        ("power", "measured_joules"),
-        ("instant", "measured_joules"),
-        ("limit", "estimated_joules"),
-    ],
-)
-def test_energy_comes_from_the_best_source_that_the_gpu_has(berth, reports, part):
-    berth.env["FAKE_GPUS"] = f"Tesla V100-SXM2-16GB,1,16,250,{reports};"
-
-    berth.run(job("a", "sleep 1"))
-
-    entry = berth.jobs()["a"]
-    assert watts(entry) == pytest.approx(250, rel=0.1)
-    assert entry[part] >= entry["gpu_joules"]
-    assert entry["cloud_usd_high"] == pytest.approx(2.48 * entry["seconds"] / 3600)
-
-
-def test_a_known_gpu_that_tells_nothing_is_estimated_at_its_rated_power(berth):
-    berth.env["FAKE_GPUS"] = "Tesla V100-SXM2-16GB,1,16,7,nothing;"
-
-    berth.run(job("a", "sleep 1"))
-
-    entry = berth.jobs()["a"]
-    assert entry["energy_source"] == "estimated"
-    assert watts(entry) == pytest.approx(300, rel=0.1)
 
 
 def test_an_unknown_gpu_with_no_meter_gets_no_invented_figures(berth):
@@ -226,7 +195,7 @@ def run_on_workers(berth, jobs, *variables, status=0):
 def test_a_gang_stays_among_gpus_that_see_each_other_and_gets_their_indices(berth):
     berth.env["FAKE_GPUS"] = ";".join(f"A100,{bus},40,100,counter" for bus in range(4))
     meet = "touch here-$BERTH_JOB; until [ -e here-a ] && [ -e here-b ]; do sleep 0.02; done"
-    jobs = "".join(job(name, f"{SHOW}; {meet}", ranks=2, timeout=60) for name in "ab")
+    jobs = "".join(job(name, f"{SHOW}; {meet}", ranks=2) for name in "ab")
 
     run_on_workers(berth, jobs, {"FAKE_DENIED": "1 3"}, {"FAKE_DENIED": "0 2"})
 

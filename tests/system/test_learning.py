@@ -1,54 +1,28 @@
-"""What a live run learns. The jobs report made-up step times, so nothing here is timed."""
+"""What the user sees of a run's learning. tests/runtime/learning_test.cpp has the exact cases."""
 
-import json
 import signal
 
 import pytest
 from harness import job
-
-STEP = """
-seconds=0.01
-[ $BERTH_SLOT = {slow} ] && [ $i -ge {after} ] && seconds=0.03
-echo seconds=$seconds collective_seconds=0 >> "$BERTH_REPORT"
-sleep 0.04
-"""
+from test_meters import UNTIL_RELEASED, run_until_it_says
 
 
-def stepping(count, slow, after=0):
-    step = STEP.format(slow=slow, after=after)
-    return f"for i in $(seq {count}); do {step} done"
+def stepping(slow):
+    """Made-up step times, until the job is released."""
+    return f"""
+    seconds=0.01; [ $BERTH_SLOT = {slow} ] && seconds=0.03
+    until [ -e released ]; do
+        echo seconds=$seconds collective_seconds=0 >> "$BERTH_REPORT"; sleep 0.02
+    done"""
 
 
-def slots_of(entry):
-    return [rank["slot"] for rank in entry["ranks"]]
+def test_a_slow_slot_is_named_at_once_and_in_the_report(berth):
+    jobs = job("watch", stepping(slow=0), ranks=3, class_="compute")
 
+    run_until_it_says(berth, jobs, ":0 now has a compute score of", slots=3)
 
-def test_a_slot_that_turns_slow_is_named_recorded_and_avoided(berth):
-    result = berth.run(
-        job("watch", stepping(90, slow=0, after=25), ranks=3, class_="compute")
-        + job("later", "true", ranks=3, class_="compute", after=["watch"]),
-        n=4,
-    )
-
-    assert ":0 now has a compute score of" in result.stderr
-    assert ":0 turned slow" in result.stdout
+    assert ":0 turned slow" in berth("report", berth.out).stdout
     assert [slot["slot"] for slot in berth.report()["runs"][0]["slow_slots"]] == [0]
-    assert slots_of(berth.jobs()["later"]) == [1, 2, 3]
-
-
-@pytest.mark.parametrize("checkpoints", [True, False])
-def test_only_a_job_that_checkpoints_is_moved_off_it(berth, checkpoints):
-    resumable = f"[ $BERTH_ATTEMPT = 0 ] || exit 0; {stepping(120, slow=0, after=25)}"
-
-    berth.run(job("a", resumable, checkpoints=checkpoints, estimate="1h"), "--restart-cost", "0.1")
-
-    entry = berth.jobs()["a"]
-    assert (entry["state"], entry["attempts"]) == ("succeeded", 2 if checkpoints else 1)
-    assert slots_of(entry) == [1 if checkpoints else 0]
-    assert entry["placement_reason"].startswith("moved from") == checkpoints
-    if checkpoints:
-        replay = json.loads(berth("simulate", "jobs", "--trace", berth.out, "--format=json").stdout)
-        assert replay["makespan_s"] == pytest.approx(replay["recorded_makespan_s"], rel=0.1)
 
 
 def test_a_higher_priority_preempts_a_job_that_checkpoints_without_using_its_retries(berth):
@@ -83,34 +57,31 @@ def test_a_failed_save_is_warned_of_and_a_stopped_run_leaves_the_job_interrupted
     assert berth.jobs()["low"]["state"] == "interrupted"
 
 
-def test_a_job_is_classified_by_its_step_times_and_its_siblings_inherit_that(berth):
+def test_a_job_is_classified_by_its_step_times(berth):
     (berth.folder / "p.csv").write_text("node,score_compute,score_memory\n0,1,1\n0,3,1\n")
-    first_only = f"[ {{i}} = 2 ] || {stepping(40, slow=1)}"
+    jobs = job("a", stepping(slow=1), ranks=2)
 
-    result = berth.run(job("a", first_only, ranks=2, sweep={"i": [1, 2]}), profile="p.csv")
+    run_until_it_says(berth, jobs, "a as compute, from its step times", slots=2, profile="p.csv")
 
-    assert "a as compute, from its step times" in result.stderr
-    assert berth.jobs()["a-i=2"]["placement_reason"].startswith("compute score")
-    assert "slow slot" not in result.stderr
+    assert berth.jobs()["a"]["class"] == "compute"
 
 
-@pytest.mark.parametrize(
-    ("use", "expected"), [("95 80", "memory"), ("95 20 70", "compute"), ("95 75 30", "memory")]
-)
+@pytest.mark.parametrize(("use", "expected"), [("95 80", "memory"), ("95 20 70", "compute")])
 def test_a_job_is_classified_by_its_use_of_the_gpu_unless_it_has_a_class(berth, use, expected):
     berth.env |= {"FAKE_GPUS": "Fake,1,16,99,counter;Fake,2,16,99,counter", "FAKE_USE": use}
+    jobs = job("unknown", UNTIL_RELEASED) + job("declared", UNTIL_RELEASED, class_="mixed")
 
-    berth.run(job("unknown", "sleep 4.5") + job("declared", "sleep 4.5", class_="mixed"))
+    run_until_it_says(berth, jobs, f"unknown as {expected}")
 
     assert [entry["class"] for entry in berth.jobs().values()] == [expected, "mixed"]
     assert berth.table("utilisation")["memory"][0] == int(use.split()[1]) / 100
 
 
-def test_an_earlier_run_tells_the_order_how_long_jobs_take(berth):
-    jobs = job("brief", "true") + job("lengthy", "sleep 1")
-    berth.run(jobs, n=1)
+def test_an_earlier_run_gives_a_job_its_estimate(berth):
+    berth.run(job("a", "true"), n=None)
+    took = berth.jobs()["a"]["seconds"]
     earlier, berth.out = berth.out, berth.folder / "again"
 
-    berth.run(jobs, "--history", earlier, n=1)
+    berth.run(job("a", "true"), "--history", earlier, n=None)
 
-    assert berth.jobs()["lengthy"]["start"] < berth.jobs()["brief"]["start"]
+    assert berth.table("jobs")["estimate"][0] == pytest.approx(took)

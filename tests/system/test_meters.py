@@ -1,12 +1,15 @@
-"""On a fake NVML library and a fake sysfs tree."""
+"""On a fake NVML library and a fake sysfs tree. tests/runtime has what needs a known clock."""
 
 import os
+import time
 
 import pytest
-from harness import job
+from harness import job, wait_until
 
+JOB_SLEEP = 0.2
 WRAP = 262_143_328_850
 NOW = "$(date +%s.%N)"
+UNTIL_RELEASED = "until [ -e released ]; do sleep 0.02; done"
 
 
 def put(berth, file, value):
@@ -40,8 +43,31 @@ def rows_of(berth, identity):
     return energy[energy["meter"] == meter]
 
 
-def mean_watts(rows):
-    return rows["microjoules"].sum() / 1e6 / (rows["end"] - rows["start"]).sum()
+def assert_drew(berth, identity, watts, since=None):
+    """A steady power that berth integrates is exact. A counter moves by its own clock, so all that
+    is sure is that it covers the jobs, and no time before `since`."""
+    rows = rows_of(berth, identity)
+    rows = rows[rows["source"] != b"missing"]
+    joules = rows["microjoules"].sum() / 1e6
+    if since is None:
+        seconds = (rows["end"] - rows["start"]).sum()
+        assert joules == pytest.approx(watts * seconds, rel=1e-3, abs=1e-5)
+    else:
+        assert watts * JOB_SLEEP <= joules <= watts * (time.time() - since)
+    assert joules > 0
+
+
+def run_until_it_says(berth, jobs, *texts, slots=2, profile="none"):
+    """Releases the jobs once berth has printed every text. Returns all that it printed."""
+    command = berth.command_to_run(jobs, "--slots-per-node", str(slots), profile=profile)
+    printed = berth.folder / "printed"
+    printed.touch()
+    run = berth.spawn(["sh", "-c", 'exec "$@" 2> printed', "sh", *command])
+    wait_until(lambda: run.poll() is not None or all(t in printed.read_text() for t in texts))
+    (berth.folder / "released").touch()
+    berth.finish(run)
+    assert all(text in printed.read_text() for text in texts), printed.read_text()
+    return printed.read_text()
 
 
 def launch_with(berth, jobs, *wrappers):
@@ -61,11 +87,11 @@ def test_rapl_counts_packages_and_memory_once_and_through_a_wrap(berth, n):
         add_zone(berth, "intel-rapl:1", "psys", 0): 90_000_000,
     }
 
-    berth.run(job("a", f"sleep 0.3; {command_to_write(later)}; sleep 0.3"), n=n)
+    berth.run(job("a", command_to_write(later)), n=n)
 
-    report = berth.report()
-    assert report["total"]["device_joules"] == 34
-    assert report["jobs"][0]["energy_source"] == "measured"
+    energy = berth.table("energy")
+    assert energy["microjoules"][energy["source"] == b"counter"].sum() == 34e6
+    assert b"estimated" not in energy["source"]
 
 
 def test_rapl_without_permission_is_estimated_and_the_remedy_is_given_once(berth):
@@ -80,49 +106,53 @@ def test_rapl_without_permission_is_estimated_and_the_remedy_is_given_once(berth
     assert berth.jobs()["a"]["energy_source"] == "estimated"
 
 
-def test_a_job_of_three_seconds_is_charged_what_its_own_gpu_drew_to_two_percent(berth):
-    use_gpus(berth, "Counts,1,16,30,counter;Samples,2,16,30,power;Unheld,3,16,900,counter")
-    buses = {"Counts": 1, "Samples": 2}
-    jobs = [
-        job(name, f"{event(bus, 'watts 400')}; sleep 3; {event(bus, 'watts 30')}", device=name)
-        for name, bus in buses.items()
-    ]
+@pytest.mark.parametrize(
+    ("reports", "source", "watts"),
+    [
+        ("counter", b"counter", 250),
+        ("power", b"sampled", 250),
+        ("instant", b"sampled", 250),
+        ("limit", b"estimated", 250),
+        ("nothing", b"estimated", 300),  # its rated power
+    ],
+)
+def test_energy_comes_from_the_best_source_that_the_gpu_has(berth, reports, source, watts):
+    use_gpus(berth, f"Tesla V100-SXM2-16GB,1,16,250,{reports}")
+    since = time.time()
 
-    berth.run("".join(jobs))
+    berth.run(job("a", f"sleep {JOB_SLEEP}"))
 
-    events = [line.split() for line in (berth.folder / "events").read_text().splitlines()]
-    for name, entry in berth.jobs().items():
-        up, down = (float(time) for time, bus, *_ in events if int(bus) == buses[name])
-        drawn = 30 * entry["seconds"] + 370 * (down - up)
-        # Samples cannot place a step more closely than the job's own start and end do.
-        unplaced = 370 * (entry["seconds"] - (down - up)) if name == "Samples" else 0
-        assert entry["gpu_joules"] == pytest.approx(drawn, abs=0.02 * drawn + unplaced)
-    assert len(rows_of(berth, "GPU-bus2")) < 10 + berth.report()["total"]["seconds"]
+    entry = berth.jobs()["a"]
+    assert rows_of(berth, "GPU-bus1")["source"][0] == source
+    assert_drew(berth, "GPU-bus1", watts, since if reports == "counter" else None)
+    part = "estimated_joules" if source == b"estimated" else "measured_joules"
+    assert entry[part] >= entry["gpu_joules"] > 0
+    assert entry["cloud_usd_high"] == pytest.approx(2.48 * entry["seconds"] / 3600)
 
 
-def test_faults_of_gpus_are_told_once_and_fail_no_job(berth):
+def test_faults_of_gpus_are_warned_of_once_and_fail_no_job(berth):
     use_gpus(berth, ";".join(f"Fake,{bus},16,100,counter" for bus in range(1, 6)))
     faults = {1: "fail 15", 2: "fail 16", 3: "reset", 4: "stick", 5: "fail 999"}
     events = "; ".join(event(bus, fault) for bus, fault in faults.items())
     # All at once, since the job is stopped and moved as soon as its own GPU is lost.
     command = f"test $BERTH_ATTEMPT != 0 || {{ (FAKE_EVENTS=all; {events}); mv all events; }}"
+    warnings = ["GPU-bus1 is lost", "GPU-bus2 is lost", "GPU-bus4 failed", "GPU-bus5 failed"]
 
-    result = berth.run(job("a", f"{command}; sleep 3.3; {event(5, 'fail 0')}", device="Fake"))
+    printed = run_until_it_says(berth, job("a", f"{command}; {UNTIL_RELEASED}"), *warnings)
 
-    assert berth.jobs()["a"]["state"] == "succeeded"
+    assert [printed.count(f"the meter of GPU-bus{bus} failed") for bus in (4, 5)] == [1, 1]
     for lost in ("GPU-bus1", "GPU-bus2"):
-        assert result.stderr.count(f"{lost} is lost") == 1
+        assert printed.count(f"{lost} is lost") == 1
         assert rows_of(berth, lost)["source"][-1] == b"missing"
-    assert list(rows_of(berth, "GPU-bus3")["source"]).count(b"sampled") == 1
+    assert b"sampled" in rows_of(berth, "GPU-bus3")["source"]
     assert rows_of(berth, "GPU-bus4")["source"][-1] == b"sampled"
-    assert result.stderr.count("the meter of GPU-bus5 failed") == 1
-    assert "GPU-bus5 is lost" not in result.stderr
+    assert "GPU-bus5 is lost" not in printed
 
 
 def test_a_lost_gpu_is_given_no_more_jobs(berth):
     use_gpus(berth, "Fake,1,16,100,counter;Fake,2,16,100,counter")
-    first = job("first", f"{event(1, 'fail 15')}; sleep 1.5", device="Fake")
-    later = job("later", "sleep 0.1", after=["first"], sweep={"i": [1, 2, 3]})
+    first = job("first", f"test $BERTH_ATTEMPT != 0 || {{ {event(1, 'fail 15')}; sleep 1000; }}")
+    later = job("later", "true", after=["first"], sweep={"i": [1, 2, 3]})
 
     berth.run(first + later)
 
@@ -136,15 +166,15 @@ def test_mig_devices_are_slots_that_share_one_meter(berth, visible):
     berth.env["FAKE_MIG"] = "1 20 10"
     if visible:
         berth.env["CUDA_VISIBLE_DEVICES"] = visible
+    since = time.time()
 
-    berth.run(job("half", "echo $CUDA_VISIBLE_DEVICES; sleep 0.3", device="MIG 20gb"))
+    berth.run(job("half", f"echo $CUDA_VISIBLE_DEVICES; sleep {JOB_SLEEP}", device="MIG 20gb"))
 
     entry = berth.jobs()["half"]
     assert berth.log("half") == "MIG-bus1-0\n"
     assert list(berth.table("slots")["board_share"]) == [0.5, 0.25]
-    assert mean_watts(rows_of(berth, "GPU-bus1")) == pytest.approx(200, rel=0.1)
-    assert entry["gpu_joules"] == pytest.approx(100 * entry["seconds"], rel=0.1)
-    assert entry["measured_joules"] == 0
+    assert_drew(berth, "GPU-bus1", 200, since)
+    assert entry["gpu_joules"] > entry["measured_joules"] == 0
 
 
 def test_a_gpu_in_mig_mode_with_no_devices_is_not_a_slot(berth):
@@ -164,9 +194,8 @@ def test_on_a_cray_the_meters_sum_to_the_nodes_counter_whichever_worker_owns_a_g
         put(berth, "cray/pm_counters/energy", "0 J 1 us"): "5000 J 2 us",
     }
     own_gpus = [["env", f"CUDA_VISIBLE_DEVICES={index}"] for index in (0, 1)]
-    last = f"sleep 0.2; {command_to_write(later)}; sleep 0.2"
 
-    launch_with(berth, job("a", last), *own_gpus)
+    launch_with(berth, job("a", command_to_write(later)), *own_gpus)
 
     assert sorted(berth.table("meters")["kind"]) == [b"cpu", b"gpu", b"gpu", b"rest"]
     rest = rows_of(berth, "rest of node")
@@ -177,16 +206,13 @@ def test_on_a_cray_the_meters_sum_to_the_nodes_counter_whichever_worker_owns_a_g
 
 def test_a_gpu_that_is_hidden_from_the_lead_is_read_by_its_owner_at_the_jobs_edges(berth):
     apart = [["env", f"FAKE_GPUS={name},{bus},16,100,counter"] for bus, name in enumerate("AB")]
+    pause = f"sleep {JOB_SLEEP}"
+    since = time.time()
 
-    launch_with(
-        berth,
-        job("a", "sleep 0.3", device="A") + job("b", "sleep 0.3", device="B", after=["a"]),
-        *apart,
-    )
+    launch_with(berth, job("a", pause, device="A") + job("b", pause, device="B", after="a"), *apart)
 
-    rows = rows_of(berth, "GPU-bus1")
-    assert mean_watts(rows) == pytest.approx(100, rel=0.1)
-    assert len(rows) >= 2
+    assert_drew(berth, "GPU-bus1", 100, since)
+    assert len(rows_of(berth, "GPU-bus1")) >= 2
 
 
 def test_a_mig_device_has_its_slices_share_where_the_boards_memory_cannot_be_read(berth):
@@ -208,21 +234,22 @@ def add_superchip(berth, reports):
 @pytest.mark.parametrize("reports", ["counter", "instant"])
 def test_a_gh200s_meter_is_the_whole_modules_and_nothing_is_added_to_it(berth, reports):
     add_superchip(berth, reports)
+    since = time.time()
 
-    berth.run(job("a", "sleep 0.5"), n=None)
+    berth.run(job("a", f"sleep {JOB_SLEEP}"), n=None)
 
     assert list(berth.table("meters")["identity"]) == [b"GPU-bus1"]
-    assert mean_watts(berth.table("energy")) == pytest.approx(600, rel=0.1)
+    assert_drew(berth, "GPU-bus1", 600, since if reports == "counter" else None)
 
 
 def test_where_cray_counts_the_grace_a_gh200s_meter_is_the_gpus_alone(berth):
     add_superchip(berth, "instant")
     put(berth, "cray/pm_counters/cpu_energy", "0 J 1 us")
 
-    berth.run(job("a", "sleep 0.3"), n=None)
+    berth.run(job("a", "true"), n=None)
 
     assert sorted(berth.table("meters")["identity"]) == [b"GPU-bus1", b"cpu_energy"]
-    assert mean_watts(rows_of(berth, "GPU-bus1")) == pytest.approx(500)
+    assert_drew(berth, "GPU-bus1", 500)
 
 
 @pytest.mark.parametrize(
@@ -241,8 +268,7 @@ def test_memory_without_a_meter_is_estimated_for_what_the_run_holds(
         put(berth, "fs/cgroup/memory.max", cap)
         put(berth, "fs/cgroup/memory/memory.limit_in_bytes", cap)
 
-    berth.run(job("a", "sleep 0.2"), n=None)
+    berth.run(job("a", "true"), n=None)
 
-    rows = rows_of(berth, "memory model")
-    assert set(rows["source"]) == {b"estimated"}
-    assert mean_watts(rows) == pytest.approx(0.392 * gibibytes, rel=1e-3)
+    assert set(rows_of(berth, "memory model")["source"]) == {b"estimated"}
+    assert_drew(berth, "memory model", 0.392 * gibibytes)

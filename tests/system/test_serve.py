@@ -1,11 +1,9 @@
 """`berth serve`, from its file to its report."""
 
 import json
-import math
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +17,18 @@ def trained(name, hidden, **keys):
     return job(f"fit-{name}", workload="train", args=args) + variant(
         name, checkpoint=f"{{dir:fit-{name}}}", after=[f"fit-{name}"], **keys
     )
+
+
+def edited_doubler(berth, old, new, **keys):
+    example = ROOT / "examples/replica.py"
+    assert old in example.read_text()
+    (berth.folder / "edited.py").write_text(example.read_text().replace(old, new))
+    return doubler(**keys).replace(str(example), "edited.py")
+
+
+def careless(berth, **keys):
+    """A replica that takes anyone for the front end."""
+    return edited_doubler(berth, "if hmac.", "if 1 or hmac.", **keys)
 
 
 def test_it_trains_serves_and_reports_and_size_reads_what_it_measured(berth):
@@ -138,20 +148,37 @@ def test_merged_and_split_requests_get_the_numbers_of_single_ones(berth):
     assert np.abs(probabilities(images) - alone).max() < 1e-5
 
 
+NOTES_ROWS_AND_HOLDS = """
+    with open("calls", "a") as calls:
+        print(tensor["shape"][0], file=calls)
+    while os.path.exists("hold"):
+        time.sleep(0.01)
+    time.sleep("""
+
+
 def test_rows_find_their_way_back_from_merged_calls_and_split_requests(berth):
-    text = doubler(ms=100, ms_a_row=5, replicas=2)
-    service = Service(berth, service_file(text, qos_ms=3000, max_batch=8, independent_rows=True))
-    requests = [list(range(i, i + 2 * (1 + i % 3))) for i in range(70)]
-    # One call each would take 3.5 s on the two replicas, as would the long one on either.
-    long = list(range(2 * 200))
+    text = edited_doubler(berth, "\n    time.sleep(", NOTES_ROWS_AND_HOLDS, ms=30, replicas=2)
+    service = Service(berth, service_file(text, max_batch=8, independent_rows=True))
+    requests = [list(range(i, i + 2 * (1 + i % 3))) for i in range(20)]
+    (berth.folder / "calls").write_text("")
+    (berth.folder / "hold").touch()
+
+    def rows_of_calls():
+        return [int(rows) for rows in (berth.folder / "calls").read_text().split()]
 
     with ThreadPoolExecutor(len(requests)) as pool:
-        replies = list(pool.map(lambda data: service.infer(request_of(data)), requests))
-    replies.append(service.infer(request_of(long)))
+        replies = pool.map(lambda data: service.infer(request_of(data)), requests)
+        wait_until(lambda: service.metric("waiting_requests") >= 8)
+        (berth.folder / "hold").unlink()
+    merged = max(rows_of_calls())
+    long = list(range(2 * 40))
+    replies = [*replies, service.infer(request_of(long))]
 
     for data, (status, reply) in zip([*requests, long], replies, strict=True):
         assert status == 200, reply
         assert reply["outputs"][0]["data"] == [2 * x for x in data]
+    assert merged > 3
+    assert max(rows_of_calls()) <= 8
 
 
 def test_off_loopback_it_needs_its_token(berth):
@@ -165,37 +192,24 @@ def test_off_loopback_it_needs_its_token(berth):
     assert b"sesame" not in (berth.out / "run.journal").read_bytes()
 
 
-def test_it_adds_replicas_under_load_and_releases_them_after(berth):
-    text = service_file(doubler(ms=40), qos_ms=400, scale_down_after=1)
-    service = Service(berth, text, slots=4)
-    assert service.metric("replicas") == 1
+def test_a_switch_of_variants_on_one_slot_drops_no_request(berth):
+    variants = doubler("large", ms=50, accuracy=0.9) + doubler("small", accuracy=0.8)
+    # Only the small variant comes near the expected rate, which is forgotten after two seconds.
+    service = Service(berth, service_file(variants, rate=5000, scale_down_after=2), slots=1)
+    pause = 0.05
 
-    load = service.start_load("--rate", 45, "--duration", 100)
-    wait_until(lambda: service.metric("replicas") >= 3)
-    load.terminate()
+    def is_answered_by_the_large_variant():
+        nonlocal pause
+        # The load falls until the large variant can carry it, however slow the machine is.
+        time.sleep(pause := 1.05 * pause)
+        status, reply = service.infer(request_of([1, 2]))
+        assert status == 200, reply
+        return reply["model_version"] == "large"
 
-    wait_until(lambda: service.metric("replicas") == 1)
-    assert service.stop()["failed"] == 0
+    wait_until(is_answered_by_the_large_variant)
+    report = service.stop()
 
-
-def test_a_dirty_grid_switches_it_to_the_small_variant_and_no_request_is_dropped(berth):
-    start, step = math.floor(time.time()), 10
-    stamps = [datetime.fromtimestamp(start + step * i, timezone.utc) for i in range(30)]
-    rows = [f"{at.isoformat()},{900 if i else 1}\n" for i, at in enumerate(stamps)]
-    (berth.folder / "grid.csv").write_text("time,g_co2_per_kwh\n" + "".join(rows))
-    variants = doubler("large", ms=20, accuracy=0.9) + doubler("small", ms=1, accuracy=0.88)
-    text = service_file(variants, accuracy_weight=0.9, rate=20)
-    # With one slot, the old replica must go before the new one can start.
-    service = Service(berth, text, "--carbon", "grid.csv", slots=1)
-
-    load = service.load("--rate", 20, "--duration", max(start + step + 4 - time.time(), 3))
-    wait_until(lambda: service.metric("replicas", "small") == 1)
-    plans = service.stop()["plans"]
-
-    assert load["answered"] == load["sent"]
-    assert plans[-1]["shares"] == {"large": 0, "small": 1}
-    for plan in plans:
-        assert plan["shares"]["large"] == (plan["carbon_g_per_kwh"] == 1)
+    assert (report["refused"], report["failed"]) == (0, 0)
 
 
 def test_replicas_run_on_other_hosts(berth, testbed):
@@ -216,15 +230,6 @@ def test_replicas_run_on_other_hosts(berth, testbed):
     replicas = berth.table("replicas")["job"]
     used = {row["slot"] for row in berth.table("placements") if row["job"] in replicas}
     assert {berth.table("slots")[slot]["node"].decode() for slot in used} == set(hosts)
-
-
-def careless(berth, **keys):
-    """A replica that takes anyone for the front end."""
-    example = ROOT / "examples/replica.py"
-    (berth.folder / "careless.py").write_text(
-        example.read_text().replace("if hmac.", "if 1 or hmac.")
-    )
-    return doubler(**keys).replace(str(example), "careless.py")
 
 
 def test_a_replica_that_ignores_its_token_may_listen_only_on_loopback(berth):

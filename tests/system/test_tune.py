@@ -1,27 +1,18 @@
+"""`berth tune`, from file to report. tests/runtime/tuner_test.cpp has what needs a clock."""
+
 import json
 import random
 import signal
-import sys
 
 import pytest
 from harness import ROOT, job, toml
 
-BOWL = """awk 'BEGIN { print "loss=" ({x} - 0.3)^2 + ({y} - 0.6)^2 }' >> "$BERTH_REPORT" """
+BOWL = """awk 'BEGIN { print "calls=1 loss=" ({x} - 0.3)^2 + ({y} - 0.6)^2 }' >> "$BERTH_REPORT" """
 PLANE = {"x": {"uniform": [0, 1]}, "y": {"uniform": [0, 1]}}
 LINE = {"x": {"uniform": [0, 1]}}
 
-# Saves after each epoch. A lower x is better at every one.
-EPOCHS = """
-import os, sys, time
-folder, x = os.environ["BERTH_JOB_DIR"], float(sys.argv[1])
-saved = os.path.join(folder, "epoch")
-done = os.path.getsize(saved) if os.path.exists(saved) and sys.argv[2] == "saves" else 0
-for epoch in range(done + 1, 13):
-    time.sleep(0.1)
-    with open(os.environ["BERTH_REPORT"], "a") as report, open(saved, "a") as checkpoint:
-        print("epoch=%d loss=%r" % (epoch, x + 1 / epoch), file=report)
-        checkpoint.write(".")
-"""
+# The search weighs what each trial costs. With these keys, it depends on no time or order.
+UNTIMED = {"cost": "calls", "parallel": 1}
 
 
 def study(command, space, **keys):
@@ -48,14 +39,13 @@ def states(found):
 
 def test_it_finds_a_minimum_and_leaves_a_job_file_that_runs_it(berth):
     command = BOWL + '; echo {x} "$NOTE" $RANK'
-    found = tune(berth, study(command, PLANE, trials=40, ranks=2, env={"NOTE": 'a "b"'}), n=2)
+    text = study(command, PLANE, trials=40, ranks=2, env={"NOTE": 'a "b"'}, **UNTIMED)
+    found = tune(berth, text, n=2)
 
     assert (found["trials"], found["ending"]) == (40, "trials")
     assert found["best"]["value"] < 0.003
     assert found["best"]["params"] == pytest.approx({"x": 0.3, "y": 0.6}, abs=0.06)
-    assert found["spent"] == pytest.approx(
-        2 * sum(entry["seconds"] for entry in found["jobs"]), rel=1e-3
-    )
+    assert found["spent"] == 40
     assert berth.report()["runs"][0]["study"]["best"] == found["best"]
     assert (
         "It stopped because it had run as many trials as it may"
@@ -94,36 +84,19 @@ def test_every_kind_of_parameter_is_searched_and_no_configuration_twice(berth, m
 
 
 def test_importances_tell_the_parameter_that_matters(berth):
-    found = tune(berth, study('echo loss={x} unused={y} >> "$BERTH_REPORT"', PLANE, trials=20))
+    command = 'echo calls=1 loss={x} unused={y} >> "$BERTH_REPORT"'
+    found = tune(berth, study(command, PLANE, trials=20, **UNTIMED))
 
     assert found["importances"]["x"] > 0.9
     assert sum(found["importances"].values()) == pytest.approx(1)
 
 
-def test_a_budget_is_hard(berth):
-    quick_then_endless = f'test "$BERTH_JOB" = trial-0 || sleep 100; {BOWL}'
-    found = tune(berth, study(quick_then_endless, PLANE, budget="2s"))
-
-    assert (found["ending"], states(found)) == ("budget", ["finished", "stopped", "stopped"])
-    assert found["spent"] >= 2
-
-
-@pytest.mark.parametrize(
-    ("cost", "budget", "field"),
-    [
-        ("joules", 900, "device_joules"),
-        ("usd", 5e-5, "electricity_usd"),
-        ("co2", 2e-4, "co2_kg"),
-        ("cloud_usd", 3e-3, "cloud_usd_high"),
-    ],
-)
-def test_metered_costs_are_the_reports_own(berth, cost, budget, field):
+def test_a_cost_in_joules_comes_from_the_real_meters(berth):
     berth.env["FAKE_GPUS"] = "Tesla V100-SXM2-16GB,1,16,250,counter;"
-    found = tune(berth, study(f"sleep 0.3; {BOWL}", PLANE, cost=cost, budget=budget))
+    found = tune(berth, study(f"sleep 1000; {BOWL}", PLANE, cost="joules", budget=20), status=1)
 
-    assert found["ending"] == "budget"
-    assert found["spent"] > budget / 2
-    assert found["spent"] == pytest.approx(sum(entry[field] for entry in found["jobs"]), rel=0.02)
+    assert (found["ending"], states(found)) == ("budget", ["stopped"])
+    assert found["spent"] == pytest.approx(found["jobs"][0]["device_joules"], rel=0.02)
 
 
 def test_a_reported_cost_is_learnt_and_a_price_stops_the_study(berth):
@@ -136,34 +109,12 @@ def test_a_reported_cost_is_learnt_and_a_price_stops_the_study(berth):
     assert found["best"]["value"] < 0.05
 
 
-@pytest.mark.parametrize("early_stopping", ["gittins", "asha"])
-@pytest.mark.parametrize("checkpoints", [True, False])
-def test_poor_trials_end_early_and_those_that_checkpoint_are_taken_up_again(
-    berth, early_stopping, checkpoints
-):
-    command = [sys.executable, "-S", "-c", EPOCHS, "{x}", "saves" if checkpoints else "no"]
-    keys = {
-        "length": 12,
-        "trials": 14,
-        "checkpoints": checkpoints,
-        "early_stopping": early_stopping,
-    }
-    found = tune(berth, study(command, LINE, **keys), "--method", "random")
-
-    halted = [trial for trial in found["results"] if trial["state"] != "finished"]
-    assert {trial["state"] for trial in halted} == {"paused" if checkpoints else "stopped"}
-    assert found["best"]["params"]["x"] == min(trial["params"]["x"] for trial in found["results"])
-    assert found["best"]["value"] == pytest.approx(found["best"]["params"]["x"] + 1 / 12)
-    assert (max(entry["attempts"] for entry in found["jobs"]) > 1) == checkpoints
-    assert found["wasted"]["attempts"] == 0
-
-
 @pytest.mark.parametrize(
     "fault", ['echo loss=nan >> "$BERTH_REPORT"; sleep 100', "echo CUDA out of memory >&2; exit 1"]
 )
 def test_a_region_that_fails_is_learnt_and_not_retried(berth, fault):
     command = f"awk 'BEGIN {{ exit {{x}} > 0.5 }}' || {{ {fault}; }}; {BOWL}"
-    found = tune(berth, study(command, PLANE, trials=40, parallel=1))
+    found = tune(berth, study(command, PLANE, trials=40, **UNTIMED))
 
     assert "failed" in states(found)
     assert states(found)[20:].count("failed") <= 5
@@ -211,11 +162,33 @@ def test_a_killed_study_loses_no_finished_trial(berth, number):
     assert tune(berth, text.replace("trials = 9", "trials = 11"), "--resume")["trials"] == 11
 
 
+@pytest.mark.parametrize("edit", [("0.3", "0.9"), ("trials = 2", 'trials = 2\nenv = { A = "b" }')])
+def test_a_study_that_was_edited_is_not_resumed_and_keeps_its_best_job(berth, edit):
+    text = study(BOWL, PLANE, trials=2)
+    tune(berth, text)
+    best = (berth.out / "best.toml").read_text()
+
+    for options in ([], ["--dry-run"], ["--rerun-changed"]):
+        refusal = berth.finish(start(berth, text.replace(*edit), "--resume", *options), 2).stderr
+        assert "command or settings have changed" in refusal
+        assert f"--warm-start {berth.out}" in refusal
+    assert (berth.out / "best.toml").read_text() == best
+
+
+def test_a_command_that_gave_no_result_may_be_edited(berth):
+    tune(berth, study("no-such-program {x} {y}", PLANE, trials=2), status=1)
+
+    found = tune(berth, study(BOWL, PLANE, trials=2), "--resume", "--retry-failed")
+
+    assert states(found) == ["finished"] * 2
+    assert "awk" in (berth.out / "best.toml").read_text()
+
+
 def test_a_warm_start_begins_where_the_earlier_study_got_to(berth):
-    tune(berth, study(BOWL, PLANE, trials=40))
+    tune(berth, study(BOWL, PLANE, trials=40, **UNTIMED))
     earlier, berth.out = berth.out, berth.folder / "second"
 
-    found = tune(berth, study(BOWL, PLANE, trials=6, parallel=1), "--warm-start", earlier)
+    found = tune(berth, study(BOWL, PLANE, trials=6, **UNTIMED), "--warm-start", earlier)
 
     assert found["trials"] == 6
     assert found["best"]["value"] < 0.005
@@ -323,26 +296,6 @@ def test_a_trial_that_the_user_cancelled_waits_for_a_retry(berth):
     assert states(json.loads(berth.finish(run, 1).stdout)) == ["cancelled"]
     assert states(tune(berth, text, "--resume", status=1)) == ["cancelled"]
     assert states(tune(berth, text, "--resume", "--retry-failed")) == ["finished"]
-
-
-@pytest.mark.parametrize("checkpoints", [True, False])
-def test_a_larger_budget_takes_up_the_trials_that_the_old_one_cut_short(berth, checkpoints):
-    command = 'test -e open || sleep 100; echo loss={x} >> "$BERTH_REPORT"'
-    text = study(command, {"x": {"int": [1, 2]}}, budget=0.5, checkpoints=checkpoints)
-    tune(berth, text, status=1)
-    (berth.folder / "open").touch()
-
-    found = tune(berth, text.replace("0.5", "500"), "--resume")
-
-    assert (states(found), found["best"]["value"]) == (["finished"] * 2, 1)
-
-
-def test_quick_silent_trials_do_not_end_a_study_whose_others_are_sound(berth):
-    slow = 'until test -e trial-2; do sleep 0.05; done; sleep 0.3; echo loss={x} >> "$BERTH_REPORT"'
-    command = f'case $BERTH_JOB in trial-[12]) touch "$BERTH_JOB";; *) {slow};; esac'
-    found = tune(berth, study(command, LINE, trials=4))
-
-    assert states(found) == ["finished", "silent", "silent", "finished"]
 
 
 def test_a_warm_start_is_no_worse_than_a_study_that_tried_everything(berth):
