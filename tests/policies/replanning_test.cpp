@@ -1,6 +1,7 @@
 // When a running service plans again, when it switches, and how its old replicas leave.
 #include "policies/mixing/replanning.hpp"
 
+#include <tuple>
 #include <vector>
 
 #include <gmock/gmock.h>

@@ -1,7 +1,10 @@
 // A real session and a real record, on fake workers.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
