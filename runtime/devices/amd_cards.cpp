@@ -14,7 +14,7 @@
 namespace berth::runtime {
 namespace {
 
-/// By its PCI device id; empty for one that is not an Instinct.
+/// The model's name, from the PCI device id; empty for a card that is not an Instinct.
 std::string_view model_of(const AmdCard& card) {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 7> models{
         {{"0x738c", "MI100"},
@@ -60,7 +60,7 @@ void pair_dies(std::vector<AmdCard>& cards) {
 }
 
 /// ROCm leaves out a GPU whose render node it cannot open, as in a container that was not given
-/// it. A sysfs tree with no /dev beside it tells nothing of that.
+/// it. A sysfs tree with no /dev beside it gives no evidence either way.
 bool may_open(const std::filesystem::path& sysfs_root, const std::string& device) {
     const std::filesystem::path folder = sysfs_root.parent_path() / "dev";
     if (sysfs_root.filename() != "sys" || access(folder.c_str(), F_OK) != 0) return true;
@@ -87,7 +87,7 @@ std::optional<std::string> address_of_node(const std::filesystem::path& sysfs_ro
                        (location >> 3U) & 0x1FU);
 }
 
-/// `seen` of them are open to this process, and others may be someone else's.
+/// `seen` of the card's partitions are open to this process; the others may be someone else's.
 std::ptrdiff_t partition_count(const AmdCard& card, std::ptrdiff_t seen) {
     const std::map<std::string, std::ptrdiff_t> counts{
         {"DPX", 2}, {"TPX", 3}, {"QPX", 4}, {"CPX", model_of(card) == "MI300A" ? 6 : 8}};

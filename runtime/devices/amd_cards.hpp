@@ -30,8 +30,8 @@ struct AmdAgent {
 };
 
 struct AmdTopology {
-    std::vector<AmdCard> cards;    ///< All of the node's, in PCI order.
-    std::vector<AmdAgent> agents;  ///< Those that this process may open, in ROCm's order.
+    std::vector<AmdCard> cards;    ///< All the node's cards, in PCI order.
+    std::vector<AmdAgent> agents;  ///< The agents that this process may open, in ROCm's order.
 };
 
 [[nodiscard]] AmdTopology read_amd_topology(const std::filesystem::path& sysfs_root);

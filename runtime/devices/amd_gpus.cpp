@@ -23,7 +23,7 @@ std::vector<DeviceList> lists_for_amd(const GpuSearch& search) {
     const std::optional<DeviceList> cuda = list_in(cuda_devices);
     const DeviceList none;
 
-    // Unless it is told the vendor, Slurm writes one list into the variables of both.
+    // Unless the vendor is configured, Slurm writes one list into the variables of both.
     const bool is_from_slurm = search.environment.contains("SLURM_JOB_ID");
     const bool is_nvidias = search.has_other_vendors && cuda;
     if (is_nvidias && rocr && is_from_slurm && rocr->value == cuda->value) return {none};
@@ -46,7 +46,7 @@ std::vector<DeviceList> lists_for_amd(const GpuSearch& search) {
     return lists;
 }
 
-/// Places in `agents`, ascending.
+/// The indices in `agents` that the lists choose, ascending.
 std::vector<std::size_t> chosen_by(const std::vector<DeviceList>& lists,
                                    const std::vector<AmdAgent>& agents) {
     std::vector<std::size_t> places(agents.size());

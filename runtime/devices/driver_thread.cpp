@@ -8,7 +8,7 @@
 
 namespace berth::runtime {
 
-std::thread start_deaf_thread(std::function<void()> body) {
+std::thread start_thread_without_signals(std::function<void()> body) {
     return std::thread([body = std::move(body)] {
         sigset_t all{};
         sigfillset(&all);

@@ -16,19 +16,19 @@
 namespace berth::runtime {
 
 /// Signals are left to the other threads, so that none interrupts the driver.
-[[nodiscard]] std::thread start_deaf_thread(std::function<void()> body);
+[[nodiscard]] std::thread start_thread_without_signals(std::function<void()> body);
 
 /// Lets go of a thread that is inside a driver. The process then exits without running
 /// destructors, since a library's could wait for that thread, or free what it is using.
 void abandon_thread(std::thread& thread);
 
-/// Makes one call whenever it is asked to. The call must not throw, and must own all that it uses,
-/// since it may outlive this.
+/// A thread that makes one call each time it is asked to. The call must not throw, and must own all
+/// that it uses, since it may outlive this object.
 template <typename Result>
 class DriverThread {
 public:
     explicit DriverThread(std::function<Result()> call)
-        : thread_(start_deaf_thread(
+        : thread_(start_thread_without_signals(
               [shared = shared_, call = std::move(call)] { serve(*shared, call); })) {}
     DriverThread(const DriverThread&) = delete;
     DriverThread& operator=(const DriverThread&) = delete;
@@ -57,7 +57,7 @@ public:
         shared_->changed.notify_all();
     }
 
-    /// On the monotonic clock; nothing if no result is outstanding.
+    /// When the call was asked for, on the monotonic clock; nothing if no result is outstanding.
     [[nodiscard]] std::optional<Seconds> asked_at() const { return asked_at_; }
 
     /// The outstanding result, if it comes within `patience`.

@@ -17,8 +17,8 @@ public:
     GpuActivity(std::shared_ptr<const Nvml> nvml, Nvml::Device device)
         : nvml_(std::move(nvml)), device_(device) {}
 
-    /// Since the last call, which should be 100 ms ago or more. Nothing if the GPU does not tell,
-    /// nor the first time.
+    /// The use since the last call, which should be 100 ms ago or more. Nothing at the first call,
+    /// or if the GPU does not report it.
     [[nodiscard]] std::optional<Utilisation> operator()();
 
 private:
@@ -27,7 +27,7 @@ private:
 
     std::shared_ptr<const Nvml> nvml_;
     Nvml::Device device_;
-    std::array<nvml_abi::Sample, 2> samples_{};  ///< The earlier and the later. Never freed.
+    std::array<nvml_abi::Sample, 2> samples_{};  ///< The earlier and the later sample; never freed.
     std::optional<bool> has_monitor_;
 };
 

@@ -39,10 +39,10 @@ struct GpuSensors {
     }
 };
 
-/// What a GPU has been doing since the last call; nothing if it does not tell.
+/// What a GPU has been doing since the last call; nothing if the GPU does not report it.
 using ReadActivity = std::function<std::optional<Utilisation>()>;
 
-/// The run cannot tell which GPUs are its own, or cannot use them. The message has the remedy.
+/// The run cannot determine which GPUs are its own, or cannot use them. The message has the remedy.
 class GpuFault : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -58,8 +58,8 @@ struct GpuSearch {
 struct GpuSurvey {
     std::vector<Gpu> usable;               ///< Without their `limit_watts` and `resting_watts`.
     std::vector<std::string> reachable;    ///< See Inventory::reachable_gpus.
-    std::vector<std::string> board_uuids;  ///< All that can be metered.
-    std::vector<std::string> set_aside;    ///< Why each GPU that it was given is not usable.
+    std::vector<std::string> board_uuids;  ///< All boards that can be metered.
+    std::vector<std::string> set_aside;    ///< Why each given GPU that is unusable is so.
     std::string absence;                   ///< Why there is no driver to ask, if there is none.
 };
 
@@ -70,22 +70,23 @@ public:
     GpuBackend& operator=(const GpuBackend&) = delete;
     virtual ~GpuBackend() = default;
 
-    /// As messages call it.
+    /// The driver's name in messages.
     [[nodiscard]] virtual std::string driver() const = 0;
 
     /// Called once, before the rest. It may block, and throws GpuFault.
     [[nodiscard]] virtual GpuSurvey survey(const GpuSearch& search) = 0;
 
-    // These two do not block, but what they return does. It may outlive the back end.
+    // The next two do not block. The functions that they return do, and may outlive the back end.
 
     /// With `gpu_alone`, sensors that leave out the processor, or nothing if there are none such.
     [[nodiscard]] virtual std::optional<GpuSensors> sensors_of(const std::string& board_uuid,
                                                                bool gpu_alone) const = 0;
 
-    /// Empty unless that is one of its GPUs, and has counters of its own.
+    /// Empty unless `uuid` is one of this back end's GPUs, and has counters of its own.
     [[nodiscard]] virtual ReadActivity activity_of(const std::string& uuid) const = 0;
 
-    /// Rises as `survey` goes on, by which another thread tells a slow driver from a hung one.
+    /// Rises as `survey` goes on, so that another thread can distinguish a slow driver from a hung
+    /// one.
     [[nodiscard]] virtual std::uint64_t progress() const { return 0; }
 };
 

@@ -44,7 +44,7 @@ bool user_chose_cores(const Environment& environment) {
     return false;
 }
 
-/// mpirun binds each rank to one core or socket unless told otherwise, which would leave the jobs
+/// mpirun binds each rank to one core or socket by default, which would leave the jobs
 /// a fraction of the allocation. A set of cores that the user named is kept.
 void undo_default_binding(const Environment& environment, const Topology& topology,
                           Inventory& inventory) {

@@ -11,8 +11,8 @@ namespace berth::runtime {
 /// What is known of how much of the node's memory is the run's, in bytes.
 struct MemoryLimits {
     double installed = 0;
-    std::optional<double> granted;                         ///< By Slurm.
-    double cap = std::numeric_limits<double>::infinity();  ///< The control groups' lowest.
+    std::optional<double> granted;                         ///< What Slurm has granted.
+    double cap = std::numeric_limits<double>::infinity();  ///< The control groups' lowest limit.
 
     /// Without a grant, the run is taken to hold memory as it holds the node's threads.
     [[nodiscard]] double held(double share_of_threads) const;

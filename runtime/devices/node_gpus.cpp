@@ -39,13 +39,13 @@ GpuSurvey survey_in_time(const std::shared_ptr<GpuBackend>& backend, const GpuSe
     thread.ask();
     WakingClock clock;
     std::uint64_t progress = 0;
-    for (Seconds last_heard = 0; clock.read() - last_heard < timeout;) {
+    for (Seconds last_progress = 0; clock.read() - last_progress < timeout;) {
         if (std::optional<Outcome> outcome = thread.take(0.1)) {
             if (const auto* fault = std::get_if<std::string>(&*outcome)) throw GpuFault(*fault);
             return std::get<GpuSurvey>(std::move(*outcome));
         }
         const std::uint64_t before = std::exchange(progress, backend->progress());
-        if (progress != before) last_heard = clock.read();
+        if (progress != before) last_progress = clock.read();
     }
     throw GpuFault(fmt::format(
         "the GPUs' driver hangs: {} has not answered for {} s; have the node checked, raise {} if "
@@ -69,14 +69,15 @@ std::optional<std::string> sign_of_gpus(const Environment& environment) {
     return std::nullopt;
 }
 
-/// Where shares go by memory, MIG devices that are cut from one instance each report all of its.
+/// Where shares go by memory, MIG devices that are cut from one instance each report all its
+/// memory.
 void fit_shares_to_boards(std::vector<Gpu>& devices) {
     std::map<std::string, double> sums;
     for (const Gpu& device : devices) sums[device.board_uuid] += device.board_share;
     for (Gpu& device : devices) device.board_share /= std::max(1.0, sums[device.board_uuid]);
 }
 
-/// These only guide a service's plans, so a GPU that is slow to tell them goes without.
+/// Power figures only guide a service's plans, so a GPU that is slow to report them goes without.
 void add_power_figures(NodeGpus& gpus) {
     constexpr Seconds patience = 1;
     using Watts = std::pair<double, double>;

@@ -16,11 +16,11 @@ struct NodeGpus {
     std::map<std::string, std::shared_ptr<const GpuBackend>> backends;  ///< By board.
     std::vector<std::string> warnings;
     std::string refusal;      ///< Why no run may start here, and the remedy; empty if one may.
-    bool lacks_nvml = false;  ///< It was looked for, and is not there.
+    bool lacks_nvml = false;  ///< NVML was looked for, and is not there.
 
     [[nodiscard]] std::vector<std::string> board_uuids() const;
 
-    /// Empty unless that is a GPU with counters of its own.
+    /// Empty unless `uuid` is a GPU with counters of its own.
     [[nodiscard]] ReadActivity activity_of(const std::string& uuid) const;
 };
 

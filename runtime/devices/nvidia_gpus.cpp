@@ -21,7 +21,7 @@ bool is_denied(int status) {
     return status == nv::no_permission || status == nv::blocked_by_system;
 }
 
-/// As in a container that was given the GPUs' devices, but not the driver's libraries.
+/// Needs no driver's library, which a container that was given the GPUs' devices may lack.
 bool may_open_a_gpu(const std::filesystem::path& sysfs_root) {
     constexpr std::string_view prefix = "nvidia";
     return std::ranges::any_of(
@@ -98,7 +98,7 @@ public:
 private:
     struct Assignment {
         Nvml::Device device = nullptr;
-        bool is_beside_grace = false;  ///< Then its energy counter covers more than the GPU.
+        bool is_beside_grace = false;  ///< If so, the energy counter covers more than the GPU.
         bool is_module = false;        ///< The counter covers this GPU, a Grace and its memory.
     };
 
@@ -154,7 +154,7 @@ private:
         return gpu;
     }
 
-    /// Those that this process may open, in PCI order, and named by their places in it.
+    /// The GPUs that this process may open, in PCI order, and named by their places in it.
     std::vector<Gpu> whole_gpus(std::vector<std::string>& broken) {
         unsigned count = 0;
         if (const int status = nvml_->call(nv::get_count, &count); status != nv::success) {
@@ -311,7 +311,7 @@ private:
         gpu.uuid = gpu.visible_as = uuid;
         gpu.name = own.name;
         gpu.memory_bytes = own.memory_bytes;
-        // Only a privileged user is told the memory of a GPU in MIG mode.
+        // Only a privileged user can read the memory of a GPU in MIG mode.
         gpu.board_share =
             board.memory_bytes > 0 && own.memory_bytes > 0
                 ? static_cast<double>(own.memory_bytes) / static_cast<double>(board.memory_bytes)

@@ -11,8 +11,8 @@
 
 namespace berth::runtime {
 
-/// Any thread may call it, and any call may block. It is never shut down or closed: the process's
-/// end does that, and cannot hang in a call.
+/// Any thread may call NVML, and any call may block. The library is never shut down or closed: the
+/// process's end does that, and cannot hang in a call.
 class Nvml {
 public:
     using Device = nvml_abi::Device;
@@ -36,7 +36,7 @@ public:
 
     [[nodiscard]] std::uint64_t calls_answered() const { return calls_answered_; }
 
-    /// The call, the code and the driver's words.
+    /// A message with the call, the code and the driver's words.
     [[nodiscard]] std::string failure(const char* symbol, int status) const;
 
     /// Empty if the call fails.

@@ -85,7 +85,7 @@ struct MonitorQuery {
     std::array<MonitorMetric, 1024> metrics{};  ///< The driver's array has grown between releases.
 };
 
-/// One that takes those parameters and returns a status.
+/// An NVML function that takes those parameters and returns a status.
 template <typename... Parameters>
 struct Function {
     const char* symbol;

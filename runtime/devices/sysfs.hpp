@@ -14,7 +14,7 @@ namespace berth::runtime {
 [[nodiscard]] std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder,
                                                             std::string_view prefix);
 
-/// Trimmed; empty if it cannot be read.
+/// The file's text, trimmed; empty if the file cannot be read.
 [[nodiscard]] std::string text_in(const std::filesystem::path& file);
 
 /// The whole number that is the file's first word.

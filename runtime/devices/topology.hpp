@@ -28,7 +28,7 @@ public:
     /// Lets this process run wherever its parent may.
     void adopt_parents_binding() const;
 
-    /// The hardware threads of each.
+    /// The hardware threads of each NUMA domain.
     [[nodiscard]] std::vector<CpuList> numa_domains() const;
 
 private:

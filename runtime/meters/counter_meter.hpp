@@ -15,10 +15,10 @@ public:
     std::optional<Reading> read(const Window& window) final;
 
 private:
-    /// In microjoules.
+    /// The counter's value, in microjoules.
     [[nodiscard]] virtual Answer count(Time now) = 0;
 
-    /// The energy between two counts; nothing, after `fail`, if they do not tell it.
+    /// The energy between two counts; nothing, after `fail`, if the counts do not determine it.
     [[nodiscard]] virtual std::optional<Microjoules> between(Microjoules before, Microjoules after,
                                                              Seconds apart) = 0;
 

@@ -66,7 +66,7 @@ private:
     Time taken_ = -never;
 };
 
-/// One counter, less some that it contains.
+/// A meter of one counter, minus some counters that it contains.
 class CrayMeter final : public CounterMeter {
 public:
     CrayMeter(std::shared_ptr<Scan> scan, const std::string& name, const Names& less = {})
@@ -104,7 +104,7 @@ private:
 };
 
 void add_whole_node(MeterSearch& search, const std::shared_ptr<Scan>& scan) {
-    // What other workers read cannot be taken off here, so Cray's own count of the GPUs is.
+    // Other workers' GPU readings cannot be subtracted here, so Cray's own GPU counters are.
     const bool gpus_stay_in = !search.duty->others_read_gpus;
     const Names accelerators = gpus_stay_in ? Names{} : scan->counters_of("accel");
     if (!gpus_stay_in && accelerators.empty()) {

@@ -12,7 +12,7 @@ namespace berth::runtime {
 
 struct MeteredGpu {
     std::string board_uuid;
-    std::optional<double> rated_watts;  ///< For one that does not tell even its power limit.
+    std::optional<double> rated_watts;  ///< For a GPU that reports no power limit.
 
     static auto fields(auto& self) { return std::tie(self.board_uuid, self.rated_watts); }
 };
@@ -21,16 +21,16 @@ struct MeteredGpu {
 /// one instant; any other worker has only the GPUs that are hidden from the lead.
 struct MeterDuty {
     std::vector<MeteredGpu> gpus;
-    CpuList held_cpus;              ///< All that the run holds on the node.
-    bool others_read_gpus = false;  ///< On this node.
+    CpuList held_cpus;              ///< All CPUs that the run holds on the node.
+    bool others_read_gpus = false;  ///< Other workers meter some of this node's GPUs.
 
-    /// Among the GPUs that the run holds on the node, whoever reads them.
+    /// The widest sensor scope among the run's GPUs on the node, whoever reads them.
     SensorScope widest_scope = SensorScope::gpu;
-    CpuList cpus_under_gpus;  ///< That their sensors measure, if it is known which.
+    CpuList cpus_under_gpus;  ///< The CPUs that those GPUs' sensors include, if known.
 
     [[nodiscard]] bool is_lead() const { return !held_cpus.empty(); }
 
-    /// Tells a lead of one of the run's GPUs on its node.
+    /// Adds one of the run's GPUs on the node to a lead's duty.
     void note_gpu(const Gpu& gpu, bool is_read_by_lead) {
         others_read_gpus |= !is_read_by_lead;
         if (gpu.sensor_scope == SensorScope::gpu) return;

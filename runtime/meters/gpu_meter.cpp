@@ -17,7 +17,7 @@ constexpr Seconds overdue_after = 2;
 /// A shorter silence of the power sensor is bridged by the samples on either side.
 constexpr Seconds longest_silence = 2;
 
-/// Assumed of a GPU that tells its use but not its power.
+/// Assumed of a GPU that reports its use but not its power.
 constexpr double idle_share_of_full_power = 0.12;
 
 double to_watts(std::int64_t microwatts) {
@@ -63,9 +63,9 @@ void GpuMeter::poll(Time now) {
     if (power.value) {
         integral_.add(now, to_watts(*power.value));
         last_basis_ = Basis::power;
-        power_heard_ = now;
+        power_read_at_ = now;
         has_power_ = true;
-    } else if (power.is_unsupported() || now - power_heard_ >= longest_silence) {
+    } else if (power.is_unsupported() || now - power_read_at_ >= longest_silence) {
         const std::optional<double> watts = estimate_watts();
         if (watts) integral_.add(now, *watts);
         has_power_ = watts.has_value();
@@ -106,8 +106,8 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
         return Reading{energy, ReadingSource::counter};
     }
 
-    const bool has_no_news = !after || after == counted_;
-    if (counter_ == Counter::works && has_no_news) {
+    const bool is_unchanged = !after || after == counted_;
+    if (counter_ == Counter::works && is_unchanged) {
         // A counter that fails is waited for, since its next answer covers the gap exactly.
         const bool is_overdue = window.length() >= overdue_after;
         if (!window.must_close && (!after || !is_overdue)) return std::nullopt;
@@ -115,7 +115,7 @@ std::optional<Reading> GpuMeter::read(const Window& window) {
         if (is_overdue && after) fail("its energy counter does not move");
     }
 
-    // A counter that fell was reset with the driver. That one, and one that has come unstuck,
+    // A counter that fell was reset with the driver. Such a counter, and one that has come unstuck,
     // count on from their new values.
     const std::optional<Reading> reading = from_power(window);
     if (!reading) return std::nullopt;

@@ -37,13 +37,13 @@ private:
     Counter counter_ = Counter::works;
     std::optional<Microjoules> counted_;
     PowerIntegral integral_;
-    Time power_heard_ = -never;
-    bool has_power_ = true;  ///< Or an estimate of it, or the hope of either.
+    Time power_read_at_ = -never;
+    bool has_power_ = true;  ///< Power is read or estimated, or may yet be.
     bool is_lost_ = false;
     bool is_hung_ = false;
     bool knows_use_ = false;
-    Basis basis_ = Basis::power;       ///< The weakest in `integral_`.
-    Basis last_basis_ = Basis::power;  ///< Of the last sample, which reaches into the next window.
+    Basis basis_ = Basis::power;       ///< The weakest basis of any sample in `integral_`.
+    Basis last_basis_ = Basis::power;  ///< The last sample's, which reaches into the next window.
     std::set<Basis> bases_used_;
 };
 

@@ -10,7 +10,7 @@ class GpuReader {
 public:
     explicit GpuReader(const GpuSensors& sensors);
 
-    /// The same sensors, answering at once with the latest figures. This must outlive them.
+    /// The same sensors, answering at once with the latest figures. The reader must outlive them.
     [[nodiscard]] GpuSensors relay(GpuSensors sensors, const Clock& clock) const;
 
     /// Starts a fetch, unless one is under way.
@@ -26,7 +26,7 @@ public:
     /// Whether a fetch that was started after `since` is still out.
     [[nodiscard]] bool is_expected(Seconds since) const { return thread_.asked_at() >= since; }
 
-    /// Whether its power is wanted between readings.
+    /// Whether the GPU's power must be sampled between readings.
     [[nodiscard]] bool lacks_counter() const { return !figures_.counter_rose; }
 
     /// How long a healthy driver may take.

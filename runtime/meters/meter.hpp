@@ -24,7 +24,7 @@ struct Reading {
     ReadingSource source = ReadingSource::missing;
 };
 
-/// Something that tells how much energy a part of the node drew. Never throws once it is made:
+/// Measures or estimates how much energy a part of the node drew. Never throws once it is made:
 /// a failing meter must not fail a job.
 class Meter {
 public:
@@ -36,13 +36,14 @@ public:
     /// Takes the starting value, forgetting any earlier one.
     virtual void restart(Time now) = 0;
 
-    /// Nothing if it cannot tell yet; the next window then starts where this one did.
+    /// Nothing if the meter has no figure yet; the next window then starts where this one did.
     [[nodiscard]] virtual std::optional<Reading> read(const Window& window) = 0;
 
-    /// The latest time of which it can tell. A meter that another thread reads is a little behind.
+    /// The latest time that the meter's figures cover. A meter that another thread reads is a
+    /// little behind.
     [[nodiscard]] virtual Time known_until(Time now) const { return now; }
 
-    /// Where its figures have come from, to follow "GPUs from" or "processors from".
+    /// Where the meter's figures have come from, to follow "GPUs from" or "processors from".
     [[nodiscard]] virtual std::string method() const = 0;
 
     /// A meter that knows only power is polled ten times a second between readings.
@@ -52,13 +53,13 @@ public:
     /// A job under the meter starts or ends, too soon after the last reading for another.
     virtual void note_edge(Time /*now*/) {}
 
-    /// How stale its figure can be.
+    /// How stale the meter's figure can be.
     [[nodiscard]] virtual Seconds resolution() const { return 0; }
 
     /// Whether the device itself has gone, and not only its meter.
     [[nodiscard]] virtual bool is_lost() const { return false; }
 
-    /// The cause of its latest failure; empty if it has had none.
+    /// The cause of the meter's latest failure; empty if it has had none.
     [[nodiscard]] const std::string& fault() const { return fault_; }
 
 protected:

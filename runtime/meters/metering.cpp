@@ -26,7 +26,7 @@ void Metering::read_every_gpu() {
     const auto awaits = [&](GpuReader& reader) {
         return reader.awaits(since, since + longest_insistence);
     };
-    // Each is asked in every round, so that none waits for the one before.
+    // Each GPU is asked in every round, so that none waits for the one before.
     while (std::ranges::count_if(readers_, awaits) > 0) wait_for({}, glance_period);
 }
 

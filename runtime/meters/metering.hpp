@@ -24,7 +24,7 @@ public:
 
     [[nodiscard]] std::size_t meter_count() const { return sampler_.meter_count(); }
 
-    /// This and `finish` wait for the GPUs, but not for long. Nothing else does.
+    /// Only `start` and `finish` wait for the GPUs, and not for long.
     [[nodiscard]] Sample start(MeterId first);
     [[nodiscard]] Sample finish();
 
@@ -37,7 +37,7 @@ public:
 
 private:
     struct Round {
-        Seconds start = 0;  ///< Monotonic.
+        Seconds start = 0;  ///< On the monotonic clock.
         bool is_for_sample = false;
     };
 

@@ -11,8 +11,8 @@ class PowerIntegral {
 public:
     explicit PowerIntegral(Time start = 0) : reached_(start) {}
 
-    /// With no sample before it, this one stands for the time since the start. One that is
-    /// older than an edge, having been on its way, is dropped.
+    /// A first sample stands for the time since the start. A sample that was taken before an edge
+    /// but arrives after it is dropped.
     void add(Time now, double watts);
 
     /// Power can jump where a job starts or ends, and a trapezoid across the jump would give part

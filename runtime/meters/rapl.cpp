@@ -60,14 +60,15 @@ private:
 
 struct Zones {
     std::vector<Zone> readable;
-    std::vector<Zone> denied;  ///< They are there, but only for root.
+    std::vector<Zone> denied;  ///< The zones that only root may read.
 
     [[nodiscard]] bool can_read(const std::string& name) const {
         return std::ranges::count(readable, name, &Zone::name) > 0;
     }
 };
 
-/// Subzones are listed in this folder as well as inside their parents, so it does not recurse.
+/// Subzones are listed in this folder as well as inside their parents, so the search does not
+/// recurse.
 Zones zones_named(const std::filesystem::path& powercap, std::string_view prefix) {
     Zones zones;
     for (const std::filesystem::path& folder : entries_of(powercap, prefix)) {
@@ -85,7 +86,7 @@ Zones zones_named(const std::filesystem::path& powercap, std::string_view prefix
 
 Zones find_zones(const std::filesystem::path& powercap) {
     Zones zones = zones_named(powercap, "intel-rapl:");
-    // The same hardware by another route.
+    // The MMIO zones show the same hardware by another route.
     std::vector<Zone> twins = zones_named(powercap, "intel-rapl-mmio:").readable;
     std::erase_if(twins, [&](const Zone& twin) { return zones.can_read(twin.name); });
     for (const Zone& twin : twins) {
@@ -127,7 +128,7 @@ void add_rapl_meters(MeterSearch& search) {
             search.node_cpus);
     }
     if (zones.denied.empty() || search.has_whole_node) return;
-    // It names no node, so that a whole cluster gives one warning.
+    // The warning names no node, so that a whole cluster gives one warning.
     search.warnings.push_back(fmt::format(
         "only root may read {}; an administrator can grant read access to {}/*/energy_uj",
         search.has_processors ? "some of the RAPL meters, so their energy is not measured"

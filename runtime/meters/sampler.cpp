@@ -83,7 +83,8 @@ Sample Sampler::sample(Time now, const BusyTime& busy, bool is_last) {
         }
     }
     if (whole_) {
-        // It waits for a part that is behind, whose energy would otherwise pass for the rest.
+        // The whole node's meter waits for a part that is behind, whose energy would otherwise pass
+        // for the rest.
         const Window window = whole_->channel.window_to(now, busy, is_last);
         if (all_answered || window.must_close) whole_->record_rest(window, sample);
     }
@@ -135,7 +136,7 @@ void Sampler::Channel::start(MeterId id, Time now, const BusyTime& busy, Sample&
     row.meter = id;
     row.method = meter->method();
     sample.rows.emplace_back(row);
-    tell_of_faults(sample);
+    report_faults(sample);
 }
 
 Window Sampler::Channel::window_to(Time now, const BusyTime& busy, bool is_last) const {
@@ -149,7 +150,7 @@ std::optional<Reading> Sampler::Channel::read(const Window& window, Sample& samp
         meter->restart(window.end);
         reading = Reading{};
     }
-    tell_of_faults(sample);
+    report_faults(sample);
     return reading;
 }
 
@@ -166,7 +167,7 @@ void Sampler::Channel::record(const Window& window, const Reading& reading, Samp
     busy_seconds += window.busy_seconds;
 }
 
-void Sampler::Channel::tell_of_faults(Sample& sample) {
+void Sampler::Channel::report_faults(Sample& sample) {
     if (meter->is_lost() && !was_lost) {
         was_lost = has_warned = true;
         sample.lost.push_back(row.identity);
@@ -184,8 +185,8 @@ void Sampler::Channel::tell_of_faults(Sample& sample) {
     }
 }
 
-/// The lowest power seen while the node did nothing. A GPU needs none, since all it draws is its
-/// holder's, and nor does the rest of the node, which is shared by reservation.
+/// Idle power is the lowest seen while the node did nothing. A GPU needs no such figure, since all
+/// it draws is its holder's, and nor does the rest of the node, which is shared by reservation.
 bool Sampler::Channel::learn_idle_power(const Window& window, const Reading& reading) {
     const bool is_measured =
         reading.source == ReadingSource::counter || reading.source == ReadingSource::sampled;

@@ -12,7 +12,7 @@
 
 namespace berth::runtime {
 
-/// What the meters have to tell. Each warning and each loss is told once.
+/// The result of reading the meters. Each warning and each loss appears once.
 struct Sample {
     std::vector<record::Row> rows;
     std::vector<std::string> warnings;
@@ -46,7 +46,7 @@ public:
     /// `is_last` closes every meter's open window, as missing if need be.
     [[nodiscard]] Sample sample(Time now, const BusyTime& busy, bool is_last);
 
-    /// Lets the meters that integrate power look at it.
+    /// Takes a power sample for each meter that integrates power.
     void poll(Time now);
 
 private:
@@ -66,15 +66,15 @@ private:
         [[nodiscard]] Window window_to(Time now, const BusyTime& busy, bool is_last) const;
         [[nodiscard]] std::optional<Reading> read(const Window& window, Sample& sample);
         void record(const Window& window, const Reading& reading, Sample& sample);
-        void tell_of_faults(Sample& sample);
+        void report_faults(Sample& sample);
         bool learn_idle_power(const Window& window, const Reading& reading);
     };
 
     struct WholeNode {
         Channel channel;
         bool contains_gpus = true;
-        Microjoules in_parts = 0;  ///< Recorded for the others since this one's last row.
-        Microjoules deficit = 0;   ///< By which the others have run ahead of this one.
+        Microjoules in_parts = 0;  ///< The other meters' energy since this one's last row.
+        Microjoules deficit = 0;   ///< How far the other meters have run ahead of this one.
 
         void record_rest(const Window& window, Sample& sample);
     };

@@ -9,7 +9,8 @@
 
 namespace berth::runtime {
 
-/// Handed from source to source. Each meters only what no earlier one did, and notes what it took.
+/// The state of the search for meters. Each source meters only what no earlier one did, and notes
+/// what it took.
 struct MeterSearch {
     const Hardware* hardware = nullptr;
     const MeterDuty* duty = nullptr;
@@ -19,7 +20,7 @@ struct MeterSearch {
     bool has_processors = false;
     CpuList cpus_left_over;  ///< Held threads that the processors' meters do not cover.
     bool has_memory = false;
-    bool has_whole_node = false;  ///< Then nothing is estimated, so that the parts add up to it.
+    bool has_whole_node = false;  ///< If so, nothing is estimated, and the parts add up to it.
     std::vector<std::string> warnings;
 
     [[nodiscard]] record::MeterRow row(record::MeterKind kind, std::string identity) const {
@@ -38,10 +39,10 @@ void add_memory_estimate(MeterSearch& search);
 
 struct MeterSource {
     AddMeters* add = nullptr;
-    bool is_for_every_worker = false;  ///< And not only for the node's lead.
+    bool is_for_every_worker = false;  ///< Otherwise only the node's lead uses the source.
 };
 
-/// Where two could meter the same part, the earlier does.
+/// Where two sources could meter the same part, the earlier does.
 inline constexpr std::array meter_sources{
     MeterSource{.add = add_cray_meters, .is_for_every_worker = true},
     MeterSource{.add = add_gpu_meters, .is_for_every_worker = true},

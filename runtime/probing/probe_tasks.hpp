@@ -1,5 +1,5 @@
 // Runs the built-in workloads that measure slots and links. They are tasks like a job's ranks, but
-// pass by the scheduler and the record.
+// bypass the scheduler and the record.
 #pragma once
 
 #include <map>
@@ -14,15 +14,15 @@ namespace berth::runtime {
 struct ProbeTask {
     Slots slots;
     std::vector<std::string> arguments;
-    std::string peer_key = new_token();  ///< By which its ranks, or a node's probes, meet.
+    std::string peer_key = new_token();  ///< Shared by the probes that work together.
 };
 
 struct ProbeResult {
-    std::map<std::string, double> metrics;  ///< The last value of each; none if it failed.
+    std::map<std::string, double> metrics;  ///< Each one's last value; none if the probe failed.
     std::string failure;
 };
 
-/// Starts them all at once, on slots that must differ, and stops any that hangs.
+/// Starts all the probes at once, on slots that must differ, and stops any that hangs.
 [[nodiscard]] std::vector<ProbeResult> run_probes(Allocation& allocation,
                                                   const std::vector<ProbeTask>& probes);
 

@@ -40,7 +40,7 @@ std::vector<ProbeTask> probes_of(const Cluster& cluster) {
 }
 
 ProbeTask all_reduce_between(const Cluster& cluster, const Slots& pair) {
-    // As large as a bucket of gradients, so that bandwidth and not latency decides.
+    // The message is as large as a bucket of gradients, so that bandwidth and not latency decides.
     const char* const bytes = cluster.slots[pair.front()].gpu ? "67108864" : "4194304";
     // On CPUs, users' programs go through Gloo even on one node.
     return {pair,

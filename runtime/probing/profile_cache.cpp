@@ -15,7 +15,7 @@ namespace {
 
 constexpr Seconds day = 86400;
 
-/// Under its bare UUID may lie the rates of a probe that did not warm the GPU up.
+/// Not the bare UUID, under which the cache may hold rates measured on a cold GPU.
 std::string rates_name(const Gpu& gpu) {
     return "warm-" + gpu.uuid;
 }
@@ -46,7 +46,7 @@ ProfileCache::Entry ProfileCache::read(const std::string& identity, Seconds olde
     return refused.empty() && std::abs(now_ - entry["time"]) <= oldest ? entry : Entry{};
 }
 
-/// By way of a rename, since other runs may be reading and writing the same file.
+/// Writes by way of a rename, since other runs may be reading and writing the same file.
 void ProfileCache::write(const std::string& identity, const Entry& entry) const {
     if (!folder_) return;
     std::string line = fmt::format("time={:.0f}", now_);

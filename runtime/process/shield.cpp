@@ -29,7 +29,7 @@ sigset_t set_of(std::initializer_list<int> signals) {
     return set;
 }
 
-pid_t spawn_deaf(std::vector<std::string> argv) {
+pid_t spawn_with_stops_blocked(std::vector<std::string> argv) {
     std::vector<char*> pointers(argv.size() + 1);
     std::ranges::transform(argv, pointers.begin(), [](std::string& word) { return word.data(); });
     // Hydra has no handler for USR2, which LSF sends to every process.
@@ -47,7 +47,7 @@ pid_t spawn_deaf(std::vector<std::string> argv) {
     return child;
 }
 
-/// Each worker once. What runs below a worker is its own to stop.
+/// Sends SIGTERM to each worker once. A worker stops what runs below it.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the launcher's tree of processes
 void terminate_workers_under(pid_t parent, std::set<pid_t>& terminated) {
     for (const pid_t child : children_of(parent)) {
@@ -69,9 +69,9 @@ bool has_supervisors() {
 
 int run_shielded(std::vector<std::string> argv) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);  // of the supervisors that outlive their workers
-    const sigset_t heard = set_of({SIGTERM, SIGINT, SIGUSR1, SIGUSR2, SIGCHLD});
-    sigprocmask(SIG_BLOCK, &heard, nullptr);
-    const pid_t command = spawn_deaf(std::move(argv));
+    const sigset_t awaited = set_of({SIGTERM, SIGINT, SIGUSR1, SIGUSR2, SIGCHLD});
+    sigprocmask(SIG_BLOCK, &awaited, nullptr);
+    const pid_t command = spawn_with_stops_blocked(std::move(argv));
 
     std::optional<int> exit_code;
     std::set<pid_t> terminated;
@@ -79,7 +79,7 @@ int run_shielded(std::vector<std::string> argv) {
         // A worker that is not yet there is looked for again.
         constexpr timespec look_period{0, 100'000'000};
         const int signal =
-            sigtimedwait(&heard, nullptr, is_terminated || exit_code ? &look_period : nullptr);
+            sigtimedwait(&awaited, nullptr, is_terminated || exit_code ? &look_period : nullptr);
         is_terminated = is_terminated || signal == SIGTERM || signal == SIGINT;
         if (is_terminated) terminate_workers_under(getpid(), terminated);
         if ((signal == SIGUSR1 || signal == SIGUSR2) && !exit_code) kill(command, SIGUSR1);
