@@ -23,7 +23,10 @@ TESTBED = BUILD.parent / "scripts" / "testbed"
 CORES = min(len(os.sched_getaffinity(0)), 4)
 MPIRUN = ["mpirun", "--oversubscribe", "-n", str(CORES)]
 ROUNDS = 3
+TURNS = 5
 JOBS = 5000
+MOST_OVER_XARGS = 1.2
+ALONE = "berth with no launcher"
 SRUN_SAMPLE = 200
 LONG_QUEUE, SHORT_QUEUE = 100_000, 10_000
 HOSTS = 16
@@ -104,18 +107,23 @@ def beside_other_launchers(scratch: Path) -> Iterator[Figure | str]:
         yield "HyperQueue: skipped, as it is not installed"
 
     # In turns, so that a change in the machine's load falls on all alike.
-    times: dict[str, list[float]] = {name: [] for name in ("berth", *rivals)}
-    for _ in range(ROUNDS):
-        folder = new_folder(scratch)
-        times["berth"].append(seconds_of([*MPIRUN, *empty_jobs(folder, JOBS)], folder))
+    launchers: dict[str, Command] = {"berth": MPIRUN, ALONE: []}
+    times: dict[str, list[float]] = {name: [] for name in (*launchers, *rivals)}
+    for _ in range(TURNS):
+        for name, launcher in launchers.items():
+            folder = new_folder(scratch)
+            slots = [] if launcher else ["--slots-per-node", str(CORES)]
+            times[name].append(seconds_of([*launcher, *empty_jobs(folder, JOBS), *slots], folder))
         for name, command in rivals.items():
             times[name].append(seconds_of(command, new_folder(scratch)))
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     for name, seconds in medians.items():
         yield Figure(f"{JOBS} empty jobs, {CORES} at a time: {name}", seconds, "s")
     for name in rivals:
-        at_most = 1.5 if name == "xargs -P" else 1
+        at_most = MOST_OVER_XARGS if name == "xargs -P" else 1
         yield Figure(f"berth over {name}", medians["berth"] / medians[name], "x", at_most)
+    ratio = medians[ALONE] / medians["xargs -P"]
+    yield Figure(f"{ALONE} over xargs -P", ratio, "x", MOST_OVER_XARGS)
 
     if not (can_make_hosts() and shutil.which("slurmctld")):
         yield "srun steps: skipped, as they need Slurm, root and namespaces"
@@ -144,7 +152,7 @@ def beside_torchrun(scratch: Path) -> Iterator[Figure | str]:
         seconds_of(command, folder)
         return max(map(float, (folder / "started").read_text().split())) - launched
 
-    rounds = [(delay("berth"), delay("torchrun")) for _ in range(2 * ROUNDS - 1)]
+    rounds = [(delay("berth"), delay("torchrun")) for _ in range(TURNS)]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     yield Figure("from launch to a 2-rank job's first instruction: berth", ours, "s")
     yield Figure("from launch to a 2-rank job's first instruction: torchrun", theirs, "s")
@@ -203,7 +211,7 @@ def many_hosts(scratch: Path) -> Iterator[Figure | str]:
 
 
 def load_of_coordinator(scratch: Path, ranks: int, script: str) -> tuple[float, float]:
-    """Its share of a core, and the messages of steps that it hears each second."""
+    """Its share of a core, and the messages of steps that it receives each second."""
     folder = new_folder(scratch)
     (folder / "job.py").write_text(
         f"import os, time\nopen('up' + os.environ['RANK'], 'w')\n{script}"

@@ -97,7 +97,7 @@ public:
 
     /// Prints what is new. Returns whether more may come.
     bool read(const std::vector<JobId>& jobs) {
-        open_.remove_if([&](Log& log) { return !print_news(log); });
+        open_.remove_if([&](Log& log) { return !print_new_lines(log); });
         bool any_goes_on = false;
         for (const JobId id : jobs) {
             const record::JobHistory& job = watch_->state().jobs[id];
@@ -139,12 +139,12 @@ private:
             if (choice_->tail && is_first_look_) {
                 log.file.skip_to_last(static_cast<std::size_t>(*choice_->tail));
             }
-            if (print_news(log)) open_.push_back(std::move(log));
+            if (print_new_lines(log)) open_.push_back(std::move(log));
         }
     }
 
     /// Returns whether the log may grow.
-    bool print_news(Log& log) {
+    bool print_new_lines(Log& log) {
         const record::JobHistory& job = watch_->state().jobs[log.of.job];
         const bool may_grow = is_following() && job.last_attempt &&
                               job.last_attempt->attempt == log.of.attempt &&

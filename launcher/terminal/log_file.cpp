@@ -17,7 +17,7 @@ constexpr std::uint64_t block_bytes = std::uint64_t{1} << 20U;
 
 Descriptor open_if_there(const std::filesystem::path& path) {
     Descriptor file = Descriptor::try_open(path, O_RDONLY | O_NONBLOCK);
-    if (!file && errno != ENOENT) {
+    if (!file && errno != ENOENT && errno != ESTALE) {
         throw InputError(fmt::format("{}: cannot be read: {}; ask the run's owner",
                                      on_one_line(path.string()), errno_text()));
     }
@@ -49,6 +49,8 @@ std::string LogFile::next(bool may_grow) {
     const std::uint64_t size = file ? file.size() : 0;
     if (size <= position_) return "";
     std::string text = file.read_at(position_, std::min(size - position_, block_bytes));
+    // The empty log of a job that has just ended may have been renamed for another job.
+    if (!file.is_at(path_)) return "";
     const bool is_full = text.size() == block_bytes;
     // A progress bar ends its lines with a carriage return.
     const std::size_t whole = text.find_last_of("\n\r") + 1;

@@ -6,8 +6,8 @@
 
 namespace berth::launcher {
 
-/// A place in a log that may be growing, or not be there yet. The file is opened for each read,
-/// which is when NFS looks for news.
+/// A place in a log that may be growing, not be there yet, or have been removed as empty. The file
+/// is opened for each read, which is when NFS looks for changes.
 class LogFile {
 public:
     explicit LogFile(std::filesystem::path path) : path_(std::move(path)) {}

@@ -22,6 +22,9 @@ constexpr double silence_per_age = 0.2;
 
 constexpr std::size_t most_metrics_shown = 4;
 
+/// Each write wakes mpirun, which costs a good part of what a short job does.
+constexpr std::size_t most_writes_per_tick = 4;
+
 /// One failure or cancellation may drop a hundred thousand.
 constexpr std::size_t most_drops_in_a_burst = 20;
 constexpr Seconds pause_between_bursts = 1;
@@ -48,7 +51,18 @@ void Progress::on(const runtime::RunEvent& event) {
 }
 
 void Progress::tick(Time now) {
+    flush();
+    lines_since_tick_ = 0;
     if (view_) view_->tick(run_, now);
+}
+
+void Progress::print(std::string_view text) {
+    unprinted_ += text;
+    if (++lines_since_tick_ <= most_writes_per_tick) flush();
+}
+
+void Progress::flush() {
+    if (!unprinted_.empty()) print_status(std::exchange(unprinted_, {}));
 }
 
 void Progress::show(const runtime::JobsQueued& event) {
@@ -57,11 +71,13 @@ void Progress::show(const runtime::JobsQueued& event) {
 }
 
 void Progress::show(const runtime::LegEnded& /*event*/) {
+    flush();
     view_.reset();
     run_ = {};
 }
 
 void Progress::show(const runtime::Notice& notice) {
+    flush();
     if (notice.is_warning) {
         print_warning(notice.text);
     } else {
@@ -69,12 +85,11 @@ void Progress::show(const runtime::Notice& notice) {
     }
 }
 
-void Progress::say(std::string_view what, std::string_view details) const {
+void Progress::say(std::string_view what, std::string_view details) {
     const auto seconds = static_cast<long long>(started_ ? monotonic_seconds() - *started_ : 0);
     const std::string total = std::to_string(job_count_);
-    print_status(fmt::format("[{}:{:02}:{:02} {:>{}}/{}] {:<11} {}\n", seconds / 3600,
-                             seconds / 60 % 60, seconds % 60, ended_, total.size(), total, what,
-                             details));
+    print(fmt::format("[{}:{:02}:{:02} {:>{}}/{}] {:<11} {}\n", seconds / 3600, seconds / 60 % 60,
+                      seconds % 60, ended_, total.size(), total, what, details));
 }
 
 std::string Progress::Running::latest() const {
@@ -129,13 +144,11 @@ void Progress::show(const runtime::AttemptFinished& event) {
     }
     say("failed", fmt::format("{}: {}{}", summary, attempt.failure,
                               will_retry ? "; it will be tried again" : ""));
-    if (!attempt.log.empty()) {
-        print_status(analysis::indented(attempt.log_tail, "    | ") +
-                     analysis::indented((out_ / attempt.log).string(), "    see "));
-    }
+    print(analysis::indented(attempt.log_tail, "    | "));
+    if (!attempt.log.empty()) print(analysis::indented((out_ / attempt.log).string(), "    see "));
 }
 
-void Progress::show(const runtime::JobPostponed& event) const {
+void Progress::show(const runtime::JobPostponed& event) {
     const record::JobRow& job = event.job;
     say("waiting", fmt::format("{}: {}", job.name, job.note));
 }
@@ -152,12 +165,12 @@ void Progress::show(const runtime::JobDropped& event) {
     }
 }
 
-void Progress::show(const runtime::SlotsSetAside& event) const {
+void Progress::show(const runtime::SlotsSetAside& event) {
     const auto& [slots, reason] = event;
     say("set aside", fmt::format("{}: {}", analysis::slot_ranges(*cluster_, slots), reason));
 }
 
-void Progress::show(const runtime::SlotJudged& event) const {
+void Progress::show(const runtime::SlotJudged& event) {
     const auto& [change, job_class] = event;
     if (change.verdict == SlotVerdict::cleared) {
         say("cleared", cluster_->label(change.slot) +
@@ -170,7 +183,7 @@ void Progress::show(const runtime::SlotJudged& event) const {
                     cluster_->label(change.slot), job_class, change.score));
 }
 
-void Progress::show(const runtime::KindClassified& event) const {
+void Progress::show(const runtime::KindClassified& event) {
     const auto& [kind, job_class, evidence] = event;
     say("classified",
         fmt::format(
@@ -178,7 +191,7 @@ void Progress::show(const runtime::KindClassified& event) const {
             evidence == ClassEvidence::utilisation ? "use of the GPU" : "step times across slots"));
 }
 
-void Progress::show(const runtime::Stopping& event) const {
+void Progress::show(const runtime::Stopping& event) {
     say("stopping", fmt::format("{}; the running jobs are asked to end", event.stop.cause));
 }
 

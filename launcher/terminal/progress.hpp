@@ -15,6 +15,9 @@ namespace berth::launcher {
 class Progress final : public runtime::Observer {
 public:
     explicit Progress(std::filesystem::path out) : out_(std::move(out)) {}
+    Progress(const Progress&) = delete;
+    Progress& operator=(const Progress&) = delete;
+    ~Progress() override { flush(); }
 
     void on_open(const record::RunState& past, const Cluster& cluster) override;
     void on_row(const record::Row& row) override;
@@ -37,15 +40,17 @@ private:
     void show(const runtime::RankReported& event);
     void show(const runtime::AttemptFinished& event);
     void show(const runtime::JobDropped& event);
-    void show(const runtime::JobPostponed& event) const;
-    void show(const runtime::SlotsSetAside& event) const;
-    void show(const runtime::SlotJudged& event) const;
-    void show(const runtime::KindClassified& event) const;
-    void show(const runtime::Stopping& event) const;
+    void show(const runtime::JobPostponed& event);
+    void show(const runtime::SlotsSetAside& event);
+    void show(const runtime::SlotJudged& event);
+    void show(const runtime::KindClassified& event);
+    void show(const runtime::Stopping& event);
     static void show(const runtime::AllCancelled& /*event*/) {}
     void show(const runtime::LegEnded& event);
-    static void show(const runtime::Notice& notice);
-    void say(std::string_view what, std::string_view details) const;
+    void show(const runtime::Notice& notice);
+    void say(std::string_view what, std::string_view details);
+    void print(std::string_view text);
+    void flush();
 
     std::filesystem::path out_;
     const Cluster* cluster_ = nullptr;
@@ -57,6 +62,8 @@ private:
     Seconds last_drop_ = -never;
     std::size_t drops_in_burst_ = 0;
     std::map<JobId, Running> running_;
+    std::size_t lines_since_tick_ = 0;
+    std::string unprinted_;  ///< Lines of a burst, which go out together at the next tick.
 };
 
 }  // namespace berth::launcher

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "runtime/devices/control_groups.hpp"
 #include "runtime/devices/sysfs.hpp"
 
 namespace berth::runtime {
@@ -27,21 +28,11 @@ std::optional<double> granted_by_slurm(const Environment& environment, double in
     return std::nullopt;
 }
 
-/// A line of /proc/self/cgroup is "id:controllers:path", with no controllers in version 2. Any
-/// group above the process's own may have the limit.
 double cap_of_control_groups(const std::filesystem::path& sysfs_root) {
     double cap = std::numeric_limits<double>::infinity();
-    const std::string groups = text_in("/proc/self/cgroup");
-    for (const std::string_view line : split(groups, "\n")) {
-        const bool is_unified = line.starts_with("0::");
-        if (!is_unified && line.find(":memory:") == std::string_view::npos) continue;
-        std::filesystem::path folder = sysfs_root / (is_unified ? "fs/cgroup" : "fs/cgroup/memory");
-        std::vector<std::string_view> path = split(line, "/");
-        path.front() = ".";
-        for (const std::string_view group : path) {
-            folder /= group;
-            const Answer limit =
-                number_in(folder / (is_unified ? "memory.max" : "memory.limit_in_bytes"));
+    for (const auto& group : control_group_folders(sysfs_root, own_control_groups(), "memory")) {
+        for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+            const Answer limit = number_in(group / file);
             if (limit.value) cap = std::min(cap, static_cast<double>(*limit.value));
         }
     }

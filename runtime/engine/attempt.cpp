@@ -44,8 +44,10 @@ void blame(Attempt& attempt, std::size_t place, const Cluster& cluster, const Jo
     const ProcessExit& exit = attempt.failed_exits.at(row.failed_rank);
     row.exit_code = exit.code;
     row.failure = describe_failure(cluster, rank, attempt.slots[place], exit);
-    row.log = record::RunFolder{}.log_stem(job.folder(), row.attempt, rank).string() +
-              record::log_ending::errors;
+    if (!exit.log_ending.empty()) {
+        row.log = record::RunFolder{}.log_stem(job.folder(), row.attempt, rank).string() +
+                  exit.log_ending;
+    }
     row.log_tail = masked_output(job, exit.last_errors);
 }
 

@@ -33,6 +33,7 @@ Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, cons
       scheduler_(model, std::move(policy)),
       job_log_(log, jobs, model.scores),
       step_log_(log, earlier_metrics),
+      job_folders_(setting_.folder, jobs),
       tenants_(model.cluster.slots.size()) {
     for (const SlotsOut& outage : allocation.outages()) on(outage);
     if (const auto grace = allocation.stop_request()) on(Signalled{*grace});
@@ -46,6 +47,7 @@ void Dispatcher::submit(std::vector<JobRequest> requests) {
             if (cluster.pools[pool][slot]) log_->add(record::PoolRow{pool, slot});
         }
     }
+    job_folders_.note_new_jobs();
     run_events_.emplace_back(JobsQueued{job_log_.add(requests)});
     events_.emplace_back(Submitted{std::move(requests)});
 }
@@ -54,8 +56,9 @@ void Dispatcher::cancel(const Cancel& command) {
     for (const JobId job : command.jobs) {
         if (!(*jobs_)[job].is_unfinished()) continue;
         events_.emplace_back(Cancelled{job});
-        if (command.reason != record::EndReason::cancelled)
+        if (command.reason != record::EndReason::cancelled) {
             cancellations_[job] = {{job}, command.reason, command.detail};
+        }
     }
 }
 
@@ -95,8 +98,9 @@ void Dispatcher::poll(Time until) {
 }
 
 void Dispatcher::decide() {
-    if (const auto fault = log_->recorder().fault(); fault && !is_stopping_)
+    if (const auto fault = log_->recorder().fault(); fault && !is_stopping_) {
         stop({record::StopReason::unwritable, *fault});
+    }
     while (!events_.empty() || allocation_->now() >= wake_at_) {
         now_ = allocation_->now();
         wake_at_ = never;
@@ -251,10 +255,15 @@ void Dispatcher::act(const StartAttempt& action) {
     // Nothing runs that the record does not know of.
     if (!log_->recorder().flush()) {
         const std::string fault = log_->recorder().fault().value_or("");
-        for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+        for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
             end_rank(id_of(rank), ProcessExit::lost(now_, fault));
+        }
         stop({record::StopReason::unwritable, fault});
         return;
+    }
+    const JobSpec& job = (*jobs_)[action.job].spec;
+    if (job_folders_.are_left_to_supervisor(job, ranks.size())) {
+        ranks.front().plan.spares_folder = setting_.folder.logs();
     }
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
         const TaskId task = allocation_->start(
@@ -294,8 +303,14 @@ void Dispatcher::act(const AttemptEnded& action) {
     }
     log_->add(attempt.row);
     allocation_->workers().read_meters_of(attempt.slots);
-    if (action.cause == StopCause::preempted || action.cause == StopCause::moved)
+    if (!job_folders_.are_left_to_supervisor(job.spec, attempt.ranks.size())) {
+        // If the run's folder has been moved, its path may be another run's.
+        log_->recorder().check_folder();
+        if (!log_->recorder().fault()) job_folders_.remove_empty(job.spec);
+    }
+    if (action.cause == StopCause::preempted || action.cause == StopCause::moved) {
         warn_if_unsaved(attempt);
+    }
 
     if (attempt.row.state == JobState::failed) jobs_->set_failures(action.job, job.failures + 1);
     record::JobRow row =
@@ -311,17 +326,18 @@ void Dispatcher::warn_if_unsaved(const Attempt& attempt) {
     const JobSpec& job = (*jobs_)[attempt.row.job].spec;
     const std::filesystem::path stem = setting_.folder.log_stem(job.folder(), attempt.row.attempt,
                                                                 static_cast<std::size_t>(*rank));
+    const ProcessExit& exit = attempt.failed_exits.at(*rank);
     allocation_->warn(fmt::format(
-        "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}; see "
-        "{}{}",
-        job.name, name_of(attempt.row.end_reason), *rank, attempt.failed_exits.at(*rank).code,
-        stem.string(), record::log_ending::errors));
+        "job \"{}\" may not have saved its work when it was {}: rank {} ended with code {}{}",
+        job.name, name_of(attempt.row.end_reason), *rank, exit.code,
+        exit.log_ending.empty() ? "" : "; see " + stem.string() + exit.log_ending));
 }
 
 void Dispatcher::act(const JobEnded& action) {
     // The scheduler also announces the ends of earlier legs, which a revival may have overtaken.
-    if (revived_at_once_.erase(action.job) > 0 || (*jobs_)[action.job].state == action.state)
+    if (revived_at_once_.erase(action.job) > 0 || (*jobs_)[action.job].state == action.state) {
         return;
+    }
     const std::optional<Cancel> cancel = take_cancellation(action.job);
     std::string note = cancel ? words_for(*cancel) : "";
     if (action.blocked_by) {
@@ -363,8 +379,9 @@ void Dispatcher::act(const Rescored& action) {
     const std::string& job_class = model_->scores[action.job_class].name;
     log_->add(record::ScoreRow{action.slot, job_class, action.score, record::ScoreSource::learnt,
                                now_, action.verdict});
-    if (action.verdict != SlotVerdict::none)
+    if (action.verdict != SlotVerdict::none) {
         run_events_.emplace_back(SlotJudged{action, job_class});
+    }
 }
 
 void Dispatcher::act(const Classified& action) {

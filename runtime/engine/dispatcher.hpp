@@ -9,6 +9,7 @@
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/job_log.hpp"
 #include "runtime/engine/step_log.hpp"
+#include "runtime/jobs/job_folders.hpp"
 #include "runtime/workers/allocation.hpp"
 
 namespace berth::runtime {
@@ -87,6 +88,7 @@ private:
     Scheduler scheduler_;
     JobLog job_log_;
     StepLog step_log_;
+    JobFolders job_folders_;
 
     std::vector<Event> events_;
     std::vector<RunEvent> run_events_;

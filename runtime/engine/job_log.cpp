@@ -49,6 +49,11 @@ record::JobRow JobLog::enter(JobId job, JobState state, std::string note) {
     }
     jobs_->set_state(job, state);
     record::JobRow row = row_of(job);
+    if (state == JobState::running) {
+        running_[job] = {row.command, row.folder};
+    } else {
+        running_.erase(job);
+    }
     row.note = std::move(note);
     log_->add(row);
     return row;
@@ -72,10 +77,13 @@ record::JobRow JobLog::row_of(JobId id) const {
     const Job& job = (*jobs_)[id];
     const JobSpec& spec = job.spec;
     const JobRequest& request = jobs_->request_of(id);
+    const auto known = running_.find(id);
+    Texts texts =
+        known != running_.end() ? known->second : Texts{spec.command_text(), spec.folder()};
     return {.job = id,
             .name = spec.name,
             .sweep = spec.values.empty() && !spec.is_numbered ? "" : spec.job_template->name,
-            .command = spec.command_text(),
+            .command = std::move(texts.command),
             .ranks = static_cast<std::int32_t>(spec.job_template->ranks),
             .job_class = (*scores_)[request.job_class].name,
             .state = job.state,
@@ -86,7 +94,7 @@ record::JobRow JobLog::row_of(JobId id) const {
             .checkpoints = request.checkpoints ? 1 : 0,
             .slots = static_cast<std::int32_t>(request.demand.slots),
             .deadline = job.deadline == never ? unknown : job.deadline,
-            .folder = spec.folder(),
+            .folder = std::move(texts.folder),
             .failures = job.failures,
             .fingerprint = jobs_->kinds()[job.kind].fingerprint};
 }

@@ -32,11 +32,19 @@ public:
     [[nodiscard]] record::JobRow row_of(JobId id) const;
 
 private:
+    struct Texts {
+        std::string command;
+        std::string folder;
+    };
+
     RunLog* log_;
     JobTable* jobs_;
     const Scores* scores_;
     std::set<JobId> between_attempts_;
     std::map<JobId, Wait> waits_;
+
+    /// Masking a job's secrets is slow, so the texts of a running job are kept for its next row.
+    std::map<JobId, Texts> running_;
 };
 
 }  // namespace berth::runtime

@@ -1,7 +1,5 @@
 #include "runtime/jobs/contract.hpp"
 
-#include <sys/statvfs.h>
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,27 +8,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/descriptor.hpp"
 #include "base/token.hpp"
 #include "runtime/jobs/gpu_variables.hpp"
 #include "runtime/jobs/job_argv.hpp"
 #include "runtime/jobs/job_table.hpp"
 #include "runtime/jobs/relay.hpp"
-#include "runtime/jobs/scrub.hpp"
-#include "runtime/jobs/threads.hpp"
 #include "wire/http/http.hpp"
 
 namespace berth::runtime {
 namespace {
 
-/// Every rank gets the whole list, so it grows with the square of the job.
-constexpr std::size_t most_ranks_told_speeds = 1024;
+/// Every rank gets the whole list of speeds, so the total grows with the square of the job.
+constexpr std::size_t most_ranks_given_speeds = 1024;
 
 /// Python's waits take no more than 2^31 ms.
 constexpr Seconds longest_timeout = 2e6;
 
-/// With the plugin, NCCL takes 34 MB of /dev/shm for each rank, and crashes if that runs out.
-constexpr std::uint64_t least_shared_memory_for_profiler = std::uint64_t{256} << 20U;
+constexpr std::size_t usual_variable_count = 48;
 
 void set(RankPlan& plan, std::string name, const auto& value) {
     plan.variables.push_back({std::move(name), fmt::to_string(value)});
@@ -64,7 +58,9 @@ public:
 private:
     void add_process(std::size_t node, Slots slots, std::size_t local_rank) {
         const PlaceholderValues values = [&](std::string_view name) {
-            return value_of(name, node);
+            std::string value = value_of(name, node);
+            if (name.starts_with(dir_prefix)) other_job_dirs_.insert(value);
+            return value;
         };
         const Slot& first = cluster_.slots[slots.front()];
         const std::string cwd = template_.cwd.fill(values);
@@ -80,8 +76,9 @@ private:
             .keep_env = template_.keep_env,
             .nccl_profiler = template_.nccl_profiler,
             .node_cores = cores_on(first.node)};
+        plan.variables.reserve(usual_variable_count);
         give_cores(plan, slots);
-        tell_of_the_job(plan, first);
+        describe_job(plan, first);
         if (template_.launch != LaunchMode::once) stand_in_for_deepspeed(plan, node);
         switch (template_.launch) {
             case LaunchMode::per_rank: stand_in_for_torchrun(plan, node, local_rank); break;
@@ -92,10 +89,11 @@ private:
         if (template_.ranks == 1 && !template_.workload) instruct_lone_ranks_launcher(plan);
         if (!first.gpu && template_.launchers.contains(Launcher::deepspeed)) {
             set(plan, "DS_ACCELERATOR", "cpu");
-            set(plan, "CUDA_VISIBLE_DEVICES", "");  // it would take -1 for a device's number
+            set(plan, "CUDA_VISIBLE_DEVICES", "");  // DeepSpeed would take -1 for a device's number
         }
         for (const auto& [name, value] : template_.env) set(plan, name, value.fill(values));
         plan.argv = with_setup_and_wrapper(template_, std::move(plan.argv), values);
+        plan.other_job_dirs.assign(other_job_dirs_.begin(), other_job_dirs_.end());
         planned_.push_back({std::move(slots), std::move(plan)});
     }
 
@@ -103,7 +101,7 @@ private:
         return nodes_[node].size() / slots_per_rank_;
     }
 
-    /// Without any that a rank holds only for their cores.
+    /// The node's slots, without those that a rank holds only for their cores.
     [[nodiscard]] Slots slots_shown_on(std::size_t node) const {
         Slots shown;
         for (std::size_t i = 0; i < nodes_[node].size(); ++i) {
@@ -172,7 +170,7 @@ private:
 
     /// Each rank goes at the pace of its slowest slot, and the fastest has a speed of 1.
     [[nodiscard]] std::string rank_speeds() const {
-        if (template_.ranks > most_ranks_told_speeds) return "";
+        if (template_.ranks > most_ranks_given_speeds) return "";
         std::vector<double> scores(template_.ranks, attempt_.scores.empty() ? 1 : 0);
         for (std::size_t i = 0; i < attempt_.scores.size(); ++i) {
             double& worst = scores[i / slots_per_rank_];
@@ -183,7 +181,7 @@ private:
         return fmt::format("{:.3g}", fmt::join(scores, ","));
     }
 
-    void tell_of_the_job(RankPlan& plan, const Slot& slot) const {
+    void describe_job(RankPlan& plan, const Slot& slot) const {
         set(plan, "MASTER_ADDR", address_);
         set(plan, "MASTER_PORT", attempt_.port);
         if (!peer_key_.empty()) set(plan, peer_key_variable, peer_key_);
@@ -198,7 +196,7 @@ private:
         }
         set(plan, "TORCH_ELASTIC_SHUTDOWN_TIMEOUT",
             static_cast<long long>(std::ceil(std::min(attempt_.grace, longest_timeout))));
-        // mpirun does not take it to the other nodes.
+        // mpirun does not pass this variable to the other nodes.
         static const auto peer_timeout = lookup(current_environment(), "BERTH_PEER_TIMEOUT");
         if (peer_timeout) set(plan, "BERTH_PEER_TIMEOUT", *peer_timeout);
     }
@@ -268,7 +266,7 @@ private:
         set(plan, "PRTE_MCA_prte_set_default_slots", ranks_here);
         set(plan, "OMPI_MCA_ras", "^slurm,tm,lsf,gridengine,alps");
         set(plan, "PRTE_MCA_ras", "^slurm,pbs,lsf,gridengine");
-        // On one node, it must start even where there is no ssh.
+        // On one node, mpirun must start even where there is no ssh.
         set(plan, "OMPI_MCA_plm", is_spread ? "rsh" : "^slurm,tm,lsf,alps");
         set(plan, "PRTE_MCA_plm", is_spread ? "ssh" : "^slurm,tm,lsf,pals");
         set(plan, "OMPI_MCA_hwloc_base_binding_policy", "none");
@@ -308,39 +306,9 @@ private:
     std::size_t slots_per_rank_ = attempt_.slots.size() / template_.ranks;
     std::string speeds_ = rank_speeds();
     std::string peer_key_ = template_.ranks > 1 ? new_token() : "";
+    std::set<std::string> other_job_dirs_;
     std::vector<PlannedRank> planned_;
 };
-
-/// The threads, among `cpus`, of their first `count` cores on this machine.
-CpuList first_cores(const CpuList& cpus, int count) {
-    std::set<std::string> cores;
-    CpuList threads;
-    for (const int cpu : cpus) {
-        const std::string core =
-            read_system_file(
-                fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu))
-                .value_or(std::to_string(cpu));
-        if (std::ssize(cores) < count) cores.insert(core);
-        if (cores.contains(core)) threads.push_back(cpu);
-    }
-    return threads;
-}
-
-/// A CPU quota is shared out as the node's cores are, but a rank that asked for cores comes first.
-int threads_for(const RankPlan& plan, int cores, const Environment& inherited) {
-    static const double quota = cpu_quota(lookup(inherited, "BERTH_SYSFS_ROOT").value_or("/sys"),
-                                          read_system_file("/proc/self/cgroup").value_or(""));
-    const bool has_asked = plan.asked_cores > 0;
-    const double own = has_asked ? plan.asked_cores : cores;
-    const double share = has_asked ? quota : quota * own / std::max<double>(own, plan.node_cores);
-    return static_cast<int>(std::max(1.0, std::min(own, share)));
-}
-
-bool has_room_for_profiler() {
-    struct statvfs shared{};
-    return statvfs("/dev/shm", &shared) == 0 &&
-           std::uint64_t{shared.f_bavail} * shared.f_frsize >= least_shared_memory_for_profiler;
-}
 
 }  // namespace
 
@@ -367,40 +335,6 @@ std::filesystem::path beside_berth(std::string_view program) {
 
 std::filesystem::path workload_program(bool for_gpu) {
     return beside_berth(for_gpu ? "berth-workload-cuda" : "berth-workload-cpu");
-}
-
-Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
-                  const Environment& inherited) {
-    Environment environment = scrubbed(inherited, plan.keep_env);
-    const int threads = threads_for(plan, cores, inherited);
-    fit_threads(environment, threads, plan.keep_env);
-    if (plan.asked_cores > 0) environment["OMP_NUM_THREADS"] = std::to_string(threads);
-    environment.try_emplace("PYTHONUNBUFFERED", "1");
-    environment.try_emplace("TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
-    if (plan.nccl_profiler && has_room_for_profiler()) {
-        environment.try_emplace("NCCL_PROFILER_PLUGIN", beside_berth(nccl_profiler_plugin));
-    }
-    environment["PWD"] = plan.cwd;
-    environment["BERTH_JOB_DIR"] = plan.job_dir;
-    environment["BERTH_REPORT"] = plan.log_stem + record::log_ending::report;
-    environment["TORCHELASTIC_ERROR_FILE"] = plan.log_stem + record::log_ending::torch_error;
-    for (const auto& [name, value] : plan.variables) {
-        if (value) {
-            environment[name] = *value;
-        } else {
-            environment.erase(name);
-        }
-    }
-
-    Launch launch{.argv = plan.argv,
-                  .cwd = plan.cwd,
-                  .cpus = plan.most_cores > 0 ? first_cores(cpus, plan.most_cores) : cpus,
-                  .job_dir = plan.job_dir,
-                  .log_stem = plan.log_stem};
-    for (const auto& [name, value] : environment) {
-        launch.environment.push_back(fmt::format("{}={}", name, value));
-    }
-    return launch;
 }
 
 }  // namespace berth::runtime

@@ -27,22 +27,28 @@ struct RankPlan {
     std::string cwd;
     std::string job_dir;
     std::string log_stem;
-    CpuList cpus;  ///< With `cores`, in place of its slot's, unless it is empty.
+    CpuList cpus;  ///< If not empty, this and `cores` replace those of the rank's slot.
     int cores = 0;
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
-    int most_cores = 0;  ///< Of `cpus`, that it is bound to; 0 for all.
+    int most_cores = 0;  ///< How many cores of `cpus` the rank is bound to; 0 for all.
     std::vector<std::string> keep_env;
     bool nccl_profiler = false;
-    int asked_cores = 0;  ///< For each rank, by `cpus`; 0 if it did not say.
-    int node_cores = 0;   ///< Of all its node's slots, which share any CPU quota; 0 if unknown.
+    int asked_cores = 0;  ///< The job's `cpus` key; 0 if the job has none.
+    int node_cores = 0;   ///< The cores of the node's slots, which share any quota; 0 if unknown.
+
+    std::vector<std::string> other_job_dirs;  ///< The folders that {dir:NAME} stands for.
+
+    /// Empty if other tasks use the rank's log folder or job folder. Otherwise its supervisor
+    /// removes those two if they stay empty, and may park them in this folder for its next task.
+    std::string spares_folder;
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
                         self.most_cores, self.keep_env, self.nccl_profiler, self.asked_cores,
-                        self.node_cores);
+                        self.node_cores, self.other_job_dirs, self.spares_folder);
     }
 };
 
@@ -68,7 +74,7 @@ struct AttemptPlan {
     int retries = 0;
     Slots slots;
     int port = 0;                ///< Reserved on the first slot's node.
-    std::vector<double> scores;  ///< Of its slots; none if they are equal.
+    std::vector<double> scores;  ///< The slots' scores; none if they are equal.
     Seconds grace = default_grace;
 };
 
@@ -92,10 +98,5 @@ inline constexpr std::string_view nccl_profiler_plugin = "libberth-nccl-profiler
 
 /// The built-in workloads' program for a kind of slot.
 [[nodiscard]] std::filesystem::path workload_program(bool for_gpu);
-
-/// What the worker inherited, scrubbed and fitted to the rank's cores, then defaults for those that
-/// are unset, then the plan's own.
-[[nodiscard]] Launch launch_for(const RankPlan& plan, const CpuList& cpus, int cores,
-                                const Environment& inherited);
 
 }  // namespace berth::runtime

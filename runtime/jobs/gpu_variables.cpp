@@ -11,7 +11,7 @@ bool is_amds(const Slot& slot) {
     return slot.has_gpu_of(GpuVendor::amd);
 }
 
-/// With no slot to tell the node by, any node counts.
+/// Whether the slots' node has AMD GPUs. With no slots given, any node counts.
 bool may_be_beside_amds(const Cluster& cluster, const Slots& on_one_node) {
     if (on_one_node.empty()) return std::ranges::any_of(cluster.slots, is_amds);
     const NodeId node = cluster.slots[on_one_node.front()].node;
@@ -31,7 +31,7 @@ std::vector<Variable> gpu_variables(const Cluster& cluster, const Slots& on_one_
         }
     }
     if (!on_one_node.empty() && is_amds(cluster.slots[on_one_node.front()])) {
-        // HIP and OpenCL would apply the others to what the first leaves.
+        // HIP and OpenCL would apply their own lists to the GPUs that ROCm's list leaves.
         return {{rocr_devices, list}, {hip_devices}, {cuda_devices}, {opencl_devices}};
     }
     std::vector<Variable> variables{{cuda_devices, list.empty() ? "-1" : list},

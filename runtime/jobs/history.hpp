@@ -15,11 +15,12 @@ class History {
 public:
     History() = default;
 
-    /// From runs' folders or records. Throws InputError.
+    /// Reads runs' folders or records. Throws InputError.
     explicit History(const std::vector<std::string>& runs);
 
-    /// A past job is of the kind whose name is its sweep's, or else its own. Any other still tells
-    /// of jobs at large. One that did not succeed is known only to take at least as long as it ran.
+    /// A past job is of the kind whose name is its sweep's, or else its own. A job of no known kind
+    /// is still a sample of jobs at large. A job that did not succeed is known only to take at
+    /// least as long as it ran.
     [[nodiscard]] std::vector<SizeSample> samples_for(
         const std::vector<std::string>& kind_names) const;
 

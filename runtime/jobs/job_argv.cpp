@@ -31,7 +31,7 @@ Argv filled(const std::vector<Template>& words, const PlaceholderValues& value_o
     return argv;
 }
 
-/// Of a string, the last command is the one that takes the job's.
+/// In a wrapper that is a string, the last command takes the job's command as its arguments.
 Argv wrapper_argv(const CommandTemplate& wrapper, const PlaceholderValues& value_of) {
     if (const auto* words = std::get_if<std::vector<Template>>(&wrapper)) {
         return filled(*words, value_of);
@@ -54,9 +54,9 @@ Argv wrapper_argv(const CommandTemplate& wrapper, const PlaceholderValues& value
     return argv;
 }
 
-/// In bash, since `source` and the tools above need it. The first line that fails ends the rank,
-/// and every variable that is set reaches the command. The preamble shares the first line, so that
-/// bash's line numbers are the user's.
+/// The setup runs in bash, since `source` and the tools above need it. The first line that fails
+/// ends the rank, and every variable that is set reaches the command. The preamble shares the first
+/// line, so that bash's line numbers are the user's.
 Argv setup_argv(const Template& setup, const PlaceholderValues& value_of) {
     // A sourced file would take the command for its own arguments.
     std::string script = R"(berth_command=("$@"); set --; )";

@@ -58,7 +58,7 @@ namespace {
                            is_even ? ", or set shape = \"any\"" : ""));
 }
 
-/// For a gang that the slots could hold, if they were all of one clique.
+/// Rejects a gang that the slots could hold only if they were all of one clique.
 [[noreturn]] void reject_split_gang(const JobTemplate& job, const Demand& demand,
                                     const Cluster& cluster) {
     std::set<GpuVendor> vendors;
@@ -79,7 +79,7 @@ namespace {
         counted(demand.slots, "GPU"), analysis::describe_devices(cluster)));
 }
 
-/// Whether it runs one of berth's own programs, which know no GPUs but CUDA's.
+/// Whether the job runs one of berth's own programs, which know no GPUs but CUDA's.
 bool runs_own_program(const JobTemplate& job) {
     if (job.workload) return true;
     const auto* words = std::get_if<std::vector<Template>>(&job.command);
@@ -178,8 +178,9 @@ bool JobFitter::could_run_on(const Pool& slots, Demand demand) {
 
 bool JobFitter::fits_within(const Pool& slots, Demand& demand) {
     Pool both;
-    for (const SlotId slot : slots.ids())
+    for (const SlotId slot : slots.ids()) {
         both.add(slots[slot] && cluster_->pools[demand.pool][slot]);
+    }
     demand.pool = id_of(both);
     return could_start(demand);
 }
@@ -214,8 +215,9 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
     if (job.needs.slots && !fits_within(*job.needs.slots, demand)) {
         job.reject("does not fit on the slots that it is kept to");
     }
-    if (job.workload && hardware_ == Hardware::real)
+    if (job.workload && hardware_ == Hardware::real) {
         require_workload(job, cluster_->pools[demand.pool], *cluster_);
+    }
     return request;
 }
 

@@ -31,7 +31,7 @@ private:
     [[nodiscard]] const FreeSlots& empty_cluster();
     [[nodiscard]] bool could_start(const Demand& demand);
 
-    /// These two narrow the demand's pool, and tell whether the job could still start.
+    /// The next two narrow the demand's pool, and return whether the job could still start.
     [[nodiscard]] bool fits_within(const Pool& slots, Demand& demand);
     [[nodiscard]] bool fits_without(const Slots& unfit, Demand& demand);
 

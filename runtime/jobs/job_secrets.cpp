@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t shortest_masked_secret = 3;
 constexpr std::size_t shortest_masked_setting = 6;
 
-/// Each takes a pass over the command, on the thread that dispatches.
+/// Each secret that is sought again takes a pass over the command, on the thread that dispatches.
 constexpr std::size_t most_sought_again = 64;
 
 /// One of a job's texts with its sweep's values in.
@@ -111,7 +111,8 @@ std::vector<bool> secret_parameters(const JobSpec& job) {
     return are_secret;
 }
 
-/// Line by line and as it would be stored, since a log's tail may hold only some of its lines.
+/// Adds the value line by line and as it would be stored, since a log's tail may hold only some of
+/// its lines.
 void add_known(std::vector<std::string>& known, std::string_view value, std::size_t shortest) {
     for (const std::string_view line : split(value, {"\r\n\0", 3})) {
         if (trim(line).size() >= shortest) known.push_back(printable(trim(line)));
@@ -121,12 +122,12 @@ void add_known(std::vector<std::string>& known, std::string_view value, std::siz
 void add_secrets_in(std::vector<std::string>& known, std::string_view text) {
     for (const std::string_view secret : record::secrets_in(text)) {
         add_known(known, secret, shortest_masked_secret);
-        // Between quotes, it may have been taken to run on past its end.
+        // Between quotes, the secret may have been taken to run on past its end.
         add_known(known, secret.substr(0, secret.find(' ')), shortest_masked_setting);
     }
 }
 
-/// With a mark for each placeholder whose value is not known here.
+/// The variable's value, with a mark for each placeholder whose value is not known here.
 std::string value_of_variable(const Template& value, const JobSpec& job) {
     return value.fill([&](std::string_view name) {
         return job.value_of(name).value_or(std::string(1, Template::mark));

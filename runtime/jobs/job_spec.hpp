@@ -27,7 +27,7 @@ inline constexpr auto standard_placeholders =
     std::to_array<std::string_view>({"job_dir", "ranks", "nodes", "ranks_per_node", "node_rank",
                                      "master_addr", "master_port", "hosts"});
 
-/// Two more for a service's replicas: where they must listen.
+/// Two more placeholders, which say where a service's replica must listen.
 inline constexpr std::string_view replica_host = "host";
 inline constexpr std::string_view replica_port = "port";
 
@@ -37,8 +37,8 @@ using CommandTemplate = std::variant<Template, std::vector<Template>>;
 /// How many times a job's command is run.
 enum class LaunchMode : std::uint8_t {
     per_rank,
-    per_node,  ///< It starts its node's ranks itself, as torchrun does.
-    once,      ///< It starts all its ranks itself, as mpirun does.
+    per_node,  ///< The command starts its node's ranks itself, as torchrun does.
+    once,      ///< The command starts all the ranks itself, as mpirun does.
 };
 constexpr auto names_of(LaunchMode /*tag*/) {
     return std::to_array<std::string_view>({"per-rank", "per-node", "once"});
@@ -82,7 +82,7 @@ struct JobTemplate {
     bool nccl_profiler = false;
     bool is_replica = false;  ///< The attempt's port is the one that the job listens on.
 
-    std::set<Launcher> launchers;  ///< Those that its command or its wrapper names.
+    std::set<Launcher> launchers;  ///< The launchers that the command or the wrapper names.
     bool needs_one_node = false;   ///< One of those launchers cannot span nodes.
 
     /// What runs in place of `command`, whose launchers take the placement only as options.
@@ -101,16 +101,17 @@ using SharedTemplate = std::shared_ptr<const JobTemplate>;
 struct JobSpec {
     std::string name;
     SharedTemplate job_template;
-    std::vector<std::string> values;  ///< One for each of the recipe's parameters.
+    std::vector<std::string> values;  ///< One for each of the template's parameters.
     bool is_numbered = false;         ///< Its name ends in a number, and not in its point.
 
     /// As in "lr=0.1,seed=2"; empty outside a sweep.
     [[nodiscard]] std::string point() const;
 
-    /// Its part of a path. A sweep's members lie inside the sweep's.
+    /// The job's own part of a path. A sweep's members lie inside the sweep's.
     [[nodiscard]] std::string folder() const;
 
-    /// For people to read: with the sweep's values in, and the other placeholders left standing.
+    /// The command for people to read. The sweep's values are filled in, and other placeholders are
+    /// not.
     [[nodiscard]] std::string command_text() const;
 
     [[nodiscard]] std::optional<std::string> value_of(std::string_view parameter) const;

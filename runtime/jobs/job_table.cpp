@@ -9,7 +9,7 @@
 namespace berth::runtime {
 namespace {
 
-/// Numbers a sweep's values, so that the scheduler can tell which members share one.
+/// Numbers a sweep's values, so that the scheduler can see which members share one.
 class ValueNumbers {
 public:
     std::vector<std::uint32_t> point_of(const JobSpec& job) {
@@ -75,7 +75,7 @@ void JobTable::identify() {
     }
 }
 
-/// A sum, so that the order of a sweep's members does not count.
+/// The hash is a sum, so that the order of a sweep's members does not count.
 std::uint64_t JobTable::hash_of_members(const std::string& name) {
     const auto [known, is_new] = member_hashes_.try_emplace(name);
     if (!is_new) return known->second;
@@ -115,12 +115,14 @@ std::vector<JobRequest> JobTable::take_requests(const History& history, Time now
                 request.after.insert(request.after.end(), ranges->second.begin(),
                                      ranges->second.end());
             }
-            if (!request.estimate)
+            if (!request.estimate) {
                 request.estimate = history.estimate_for(job.spec, request.demand.slots);
+            }
             job.estimate = request.estimate;
             // A duration counts from the leg that first had the job.
-            if (job.deadline == never || request.deadline == never)
+            if (job.deadline == never || request.deadline == never) {
                 job.deadline = now + request.deadline;
+            }
             job.deadline = given.needs.due.value_or(job.deadline);
             request.deadline = job.deadline - now;
         }
@@ -161,8 +163,9 @@ std::vector<JobRange> JobTable::named(const std::string& name) const {
     std::ranges::sort(members);
     std::vector<JobRange> ranges;
     for (const JobId id : members) {
-        if (ranges.empty() || ranges.back().last != index_of(id))
+        if (ranges.empty() || ranges.back().last != index_of(id)) {
             ranges.push_back(JobRange::only(id));
+        }
         ranges.back().last = index_of(id) + 1;
     }
     return ranges;

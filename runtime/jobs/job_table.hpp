@@ -18,7 +18,7 @@ struct Job {
     JobSpec spec;  ///< With no template for an earlier leg's job that this leg was not given.
     KindId kind{};
     JobState state = JobState::queued;
-    int attempts = 0;  ///< Made in earlier legs.
+    int attempts = 0;  ///< The attempts made in earlier legs.
     int failures = 0;  ///< The attempts that count against its retries.
     std::optional<Seconds> estimate;
     Time deadline = never;
@@ -34,8 +34,8 @@ struct JobKind {
     SharedTemplate job_template;
     std::vector<JobId> members;
     bool is_open = false;               ///< A controller adds members as the run goes.
-    std::optional<JobRequest> request;  ///< Once the template has been fitted to the slots.
-    std::string fingerprint;            ///< Once the kind has been identified.
+    std::optional<JobRequest> request;  ///< Set once the template has been fitted to the slots.
+    std::string fingerprint;            ///< Set once the kind has been identified.
 };
 
 class JobTable {
@@ -47,7 +47,7 @@ public:
     /// Before the scheduler has any jobs, one that the record has by that name keeps its id.
     JobId add(JobSpec spec);
 
-    /// For a template whose members a controller will add, so that it is planned for from the
+    /// Declares a template whose members a controller will add, so that it is planned for from the
     /// start.
     void open(const SharedTemplate& job_template);
 
@@ -55,8 +55,8 @@ public:
     /// added.
     void identify();
 
-    /// The same, and checks the kinds that are new against the slots. What is over need not fit
-    /// them any more. Throws InputError.
+    /// Calls `identify`, and checks the new kinds against the slots. Jobs that are over need not
+    /// fit the slots any more. Throws InputError.
     void fit(JobFitter& fitter);
 
     /// The scheduler's requests for the jobs that it does not have yet, in order. Requires `fit`.

@@ -18,15 +18,15 @@ inline constexpr const char* hosts_variable = "BERTH_RELAY_HOSTS";  ///< As in "
 /// Runs what is sent to this node, until the lead has ended.
 inline constexpr const char* serve = "--serve";
 
-/// Does the same while it runs the rest of its arguments, passes signals on to that command, and
+/// Serves likewise while it runs the rest of its arguments, passes signals on to that command, and
 /// ends as it does.
 inline constexpr const char* lead = "--lead";
 
 /// For a lead whose command gets its signals anyway, as one of the group.
 inline constexpr const char* lead_group = "--lead-group";
 
-/// The arguments start with one of those three, or else are ssh's: a host and a command. Returns
-/// the exit status.
+/// The arguments start with one of the three options above, or else are ssh's: a host and a
+/// command. Returns the exit status.
 [[nodiscard]] int run(const std::vector<std::string>& arguments);
 
 }  // namespace berth::runtime::relay

@@ -26,7 +26,8 @@ struct ReportLine {
     std::optional<Seconds> collective_seconds;  ///< The part of `seconds` spent in collectives.
     std::vector<Metric> metrics;
 
-    /// If it stands for many lines, it has the last of their values, and these are the rest.
+    /// A line that stands for many has their last values in `metrics`, and the sums of the
+    /// others here.
     std::vector<Metric> bookkeeping;
     std::int64_t folded_steps = 0;  ///< How many steps those lines began.
 
@@ -43,7 +44,7 @@ struct ReportLine {
     }
 };
 
-/// Keeps what it understands. The first word that it does not is put in `refused`, if that is
+/// Keeps the words that are well formed. The first malformed word is put in `refused`, if that is
 /// empty. `start` is what came earlier on the same line.
 [[nodiscard]] ReportLine parse_report_line(std::string_view text, std::string& refused,
                                            ReportLine start = {});

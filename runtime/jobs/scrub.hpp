@@ -10,8 +10,9 @@ namespace berth::runtime {
 /// `kept` has names, or their starts and a "*".
 [[nodiscard]] bool is_kept(std::string_view name, const std::vector<std::string>& kept);
 
-/// Without what mpirun, Slurm, torchrun or an outer berth put there. A job that saw those would
-/// take berth's world for its own, or requeue the whole allocation. `kept` has the exceptions.
+/// The environment without what mpirun, Slurm, torchrun or an outer berth put there. A job that saw
+/// those would take berth's world for its own, or requeue the whole allocation. `kept` has the
+/// exceptions.
 [[nodiscard]] Environment scrubbed(const Environment& inherited,
                                    const std::vector<std::string>& kept = {});
 

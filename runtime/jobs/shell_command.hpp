@@ -15,7 +15,7 @@ namespace berth::runtime {
 /// The words of a command that is only words and quotes; nothing if it needs a shell for more.
 [[nodiscard]] std::optional<std::vector<Template>> plain_words(const Template& command);
 
-/// /bin/sh runs it, unless it has a pipeline: only bash tells how each stage ended.
+/// /bin/sh runs the script, unless that has a pipeline: only bash reports how each stage ended.
 [[nodiscard]] std::vector<std::string> strict_shell_argv(std::string script);
 
 /// A plain program with arguments runs directly, so that signals and exit codes are its own.

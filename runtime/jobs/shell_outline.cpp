@@ -15,7 +15,7 @@ constexpr int deepest_nesting = 100;
 
 constexpr std::string_view word_enders = " \t\n;&|<>()";
 
-// NOLINTBEGIN(misc-no-recursion): so is the grammar, and `deepest_nesting` bounds it
+// NOLINTBEGIN(misc-no-recursion): the grammar is recursive, and `deepest_nesting` bounds it
 class Outliner {
 public:
     explicit Outliner(std::string_view script) : script_(script) {}
@@ -26,7 +26,7 @@ public:
     }
 
 private:
-    /// Up to and with `closer`, which is empty for the script's end.
+    /// Reads commands up to and including `closer`, which is empty for the script's end.
     void read_list(std::string_view closer) {
         if (++depth_ > deepest_nesting) give_up();
         for (skip_space(); !at_end() && !at_closer(closer); skip_space()) {
@@ -55,7 +55,7 @@ private:
         if (is_piped) outline_.pipelines.push_back({begin, end});
     }
 
-    /// Returns where it ends, before any blanks or comment.
+    /// Returns where the command ends, before any blanks or comment.
     std::size_t read_command(bool reads_a_pipe) {
         const std::size_t begin = at_;
         std::vector<TextSpan> words;
@@ -188,7 +188,7 @@ private:
         return {begin, at_};
     }
 
-    /// One character, or all of the quotes or the substitution that it opens.
+    /// Skips one character, or all of the quotes or the substitution that it opens.
     void skip_part(bool in_quotes) {
         if (++depth_ > deepest_nesting) {
             give_up();
@@ -229,14 +229,14 @@ private:
         give_up();
     }
 
-    /// With any comment, up to the line's end.
+    /// Skips blanks and any comment, up to the line's end.
     void skip_blanks() {
         while (take(" ") || take("\t") || take("\\\n")) {
         }
         if (next_is("#")) at_ = std::min(script_.size(), script_.find('\n', at_));
     }
 
-    /// With lines' ends, and the here-documents that follow them.
+    /// Skips blanks, line ends and the here-documents that follow them.
     void skip_space() {
         for (skip_blanks(); take("\n"); skip_blanks()) {
             for (const std::string& end : std::exchange(document_ends_, {})) skip_document(end);

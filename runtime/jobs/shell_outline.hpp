@@ -25,14 +25,15 @@ struct SimpleCommand {
 };
 
 struct ShellOutline {
-    /// Each comes after those that are substituted into it.
+    /// Each command comes after those that are substituted into it.
     std::vector<SimpleCommand> commands;
 
-    /// Those of several stages, without any `!` in front.
+    /// The pipelines of several stages, without any `!` in front.
     std::vector<TextSpan> pipelines;
 };
 
-/// Nothing if its quotes or brackets do not match, or it is too long or too deep to be a command.
+/// Nothing if the script's quotes or brackets do not match, or it is too long or too deep to be a
+/// command.
 [[nodiscard]] std::optional<ShellOutline> outline_of(std::string_view script);
 
 }  // namespace berth::runtime

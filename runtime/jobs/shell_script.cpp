@@ -59,7 +59,8 @@ private:
         }
     }
 
-    /// What quotes and arithmetic have in common with commands. False if this is commands' own.
+    /// Handles the syntax that quotes and arithmetic share with commands. False for any other
+    /// syntax.
     bool step_substitution(Context here) {
         if (here == Context::backticks && leave("`")) return true;
         if (enter("$((", Context::arithmetic)) {

@@ -15,7 +15,7 @@ constexpr const char* pipeline_status =
     "shift; done; return $(($1 ? $1 : code)); }; ";
 
 /// A stop reaches every stage. If `tee` died of it, a trainer would die of its next line of output,
-/// in the middle of saving. These end anyway when their input does.
+/// in the middle of saving. Filters end anyway when their input does.
 constexpr const char* ignore_stops = "{ trap '' HUP INT QUIT TERM USR1 USR2; ";
 
 bool is_filter(std::string_view program) {

@@ -8,12 +8,12 @@ namespace berth::runtime {
 
 struct StrictScript {
     std::string preamble;  ///< For bash, on one line. It is empty if any sh can run the body.
-    std::string body;      ///< With its lines where they were.
+    std::string body;      ///< The script, with its line numbers unchanged.
 };
 
 /// Each pipeline gets the status of its last stage that failed, other than by SIGPIPE. From where a
 /// script sets or unsets pipefail, its pipelines are left as they are. Once a trap of
-/// a stop signal has run, a failing line no longer ends it.
+/// a stop signal has run, a failing line no longer ends the script.
 [[nodiscard]] StrictScript strict_script(std::string script);
 
 }  // namespace berth::runtime

@@ -5,6 +5,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
+#include "runtime/devices/control_groups.hpp"
 #include "runtime/jobs/scrub.hpp"
 
 namespace berth::runtime {
@@ -26,16 +27,6 @@ double quota_in(const std::filesystem::path& group) {
     return quota > 0 && period > 0 ? quota / period : no_quota;
 }
 
-/// A container sees its own group at the top, and then the folders below are missing.
-double least_quota_along(std::filesystem::path group, std::string_view path) {
-    double least = quota_in(group);
-    for (const std::string_view part : split(path, "/")) {
-        if (part == "..") break;
-        least = std::min(least, quota_in(group /= part));
-    }
-    return least;
-}
-
 bool counts_threads(std::string_view name) {
     static const auto others = split(
         "BLIS_NT JULIA_CPU_THREADS NCPUS NUMEXPR_MAX_THREADS POLARS_MAX_THREADS RAYON_RS_NUM_CPUS "
@@ -53,7 +44,8 @@ bool pins_threads(std::string_view name, std::string_view value) {
            std::ranges::count(refusals, lower_case(value)) == 0;
 }
 
-/// Each number of it, since OpenMP's is a list, and MKL has "MKL_DOMAIN_BLAS=8, MKL_DOMAIN_FFT=2".
+/// Caps each number in the value, since OpenMP's is a list, and MKL has
+/// "MKL_DOMAIN_BLAS=8, MKL_DOMAIN_FFT=2".
 std::string capped(std::string_view value, int most) {
     std::string result;
     while (!value.empty()) {
@@ -72,19 +64,11 @@ std::string capped(std::string_view value, int most) {
 }  // namespace
 
 double cpu_quota(const std::filesystem::path& sysfs_root, std::string_view cgroups) {
-    std::string_view in_v1;
-    std::string_view in_v2;
-    for (const std::string_view line : split(cgroups, "\n")) {  // as in "4:cpu,cpuacct:/slurm/job"
-        const std::string_view rest = line.substr(line.find(':') + 1);
-        const auto controllers = split(rest.substr(0, rest.find(':')), ",");
-        const std::string_view path = rest.substr(rest.find(':') + 1);
-        if (controllers.empty()) in_v2 = path;
-        if (std::ranges::count(controllers, "cpu") > 0) in_v1 = path;
+    double least = no_quota;
+    for (const auto& group : control_group_folders(sysfs_root, cgroups, "cpu")) {
+        least = std::min(least, quota_in(group));
     }
-    const std::filesystem::path mounts = sysfs_root / "fs/cgroup";
-    return std::min({least_quota_along(mounts, in_v2), least_quota_along(mounts / "unified", in_v2),
-                     least_quota_along(mounts / "cpu", in_v1),
-                     least_quota_along(mounts / "cpu,cpuacct", in_v1)});
+    return least;
 }
 
 void fit_threads(Environment& environment, int threads, const std::vector<std::string>& kept) {
@@ -94,7 +78,7 @@ void fit_threads(Environment& environment, int threads, const std::vector<std::s
     for (auto& [name, value] : environment) {
         if (counts_threads(name) && !is_kept(name, kept)) value = capped(value, threads);
     }
-    // Most libraries fall back on this one, and take an empty one or a 0 for none.
+    // Most libraries fall back on OMP_NUM_THREADS, and treat an empty value or a 0 as unset.
     std::string& open_mp = environment["OMP_NUM_THREADS"];
     if (open_mp.find_first_of(decimal_digits.substr(1)) == std::string::npos) {
         open_mp = std::to_string(threads);

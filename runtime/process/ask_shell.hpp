@@ -9,7 +9,7 @@ struct ShellAnswer {
     std::string output;
 };
 
-/// Runs a short command to its end. It forks, so it is not for a process that has started MPI.
+/// Runs a short command to its end. This forks, so a process that has started MPI must not call it.
 [[nodiscard]] ShellAnswer ask_shell(const std::string& command);
 
 }  // namespace berth::runtime

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <optional>
 #include <string>
 
@@ -19,6 +21,9 @@ public:
         pollfd event = to_poll();
         return poll(&event, 1, 0) > 0;
     }
+
+    /// Ends the stream of messages to the other end. The channel is ready once that end has gone.
+    void hang_up() const { shutdown(socket_.number(), SHUT_WR); }
 
     /// Does nothing if the other end has gone; `receive` is where that shows.
     template <typename Message>

@@ -1,4 +1,4 @@
-// What a worker and a rank's supervisor say to each other. Times are on the monotonic clock.
+// What a worker and a task's supervisor say to each other. Times are on the monotonic clock.
 #pragma once
 
 #include <csignal>
@@ -17,31 +17,33 @@ inline constexpr int exit_cannot_start = 126;
 inline constexpr int exit_not_found = 127;
 inline constexpr int exit_after_signal = 128;
 
-/// A file of this name beside a rank's logs says that the coordinator has given the rank up, so
-/// that its lease will never be renewed. It needs no help from the worker.
+/// A file of this name beside a task's logs says that the coordinator has given the task up, so
+/// that its lease will never be renewed. The file reaches a supervisor whose worker is frozen.
 inline constexpr const char* given_up_ending = ".lost";
 
-/// For a supervisor that has no rank.
+/// Asks an idle supervisor to start a task.
 struct Launch {
     std::vector<std::string> argv;
-    std::vector<std::string> environment;  ///< Each "NAME=value".
+    std::string environment;  ///< Entries "NAME=value", each ended by a null character.
     std::string cwd;
     CpuList cpus;
     std::string job_dir;
     std::string log_stem;
+    std::vector<std::string> other_job_dirs;  ///< Made if they are missing.
+    std::string spares_folder;                ///< As in RankPlan.
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
-    Seconds grace = 0;  ///< If SIGTERM comes to the supervisor or its worker.
+    Seconds grace = 0;  ///< Used if SIGTERM comes to the supervisor or its worker.
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
-                        self.log_stem, self.stop_signal, self.stops_whole_group, self.stall_timeout,
-                        self.grace);
+                        self.log_stem, self.other_job_dirs, self.spares_folder, self.stop_signal,
+                        self.stops_whole_group, self.stall_timeout, self.grace);
     }
 };
 
-/// Send the stop signal, and SIGKILL after the grace.
+/// Asks a supervisor to send the stop signal, and SIGKILL after the grace.
 struct StopRequest {
     Seconds grace = 0;
 
@@ -50,7 +52,7 @@ struct StopRequest {
 
 using SupervisorCommand = std::variant<Launch, StopRequest>;
 
-/// The CPU time of the rank and all its descendants so far.
+/// The CPU time of the task and all its descendants so far.
 struct CpuUsed {
     Seconds time = 0;
     Seconds cpu_seconds = 0;
@@ -58,21 +60,24 @@ struct CpuUsed {
     static auto fields(auto& self) { return std::tie(self.time, self.cpu_seconds); }
 };
 
-/// The rank has shown no progress for its `stall_timeout`, or now shows some again.
+/// The task has shown no progress for its `stall_timeout`, or now shows some again.
 struct Stall {
     bool is_stalled = true;
 
     static auto fields(auto& self) { return std::tie(self.is_stalled); }
 };
 
-/// Sent when no process of the rank is left. Unless it was lost, the supervisor then takes another.
+/// Sent when no process of the task is left. The supervisor then takes another task, unless
+/// this one was lost.
 struct ProcessExit {
     Seconds time = 0;  ///< When the main process ended.
     int code = 0;
-    int signal = 0;  ///< That ended it, if one did.
+    int signal = 0;  ///< The signal that ended the main process, if one did.
     bool was_stopped = false;
     std::string last_errors;  ///< The end of its standard error, if it failed.
-    bool was_lost = false;    ///< By no fault of its own; `last_errors` then says how.
+    bool was_lost = false;    ///< The task ended by no fault of its own; `last_errors` says how.
+    std::string log_ending;   ///< Of the log to read if it failed; empty if it printed nothing.
+    CpuUsed cpu;              ///< The task's total, with a time of 0 if it is not known.
 
     /// For a process whose end nobody saw.
     [[nodiscard]] static ProcessExit lost(Time time, std::string cause) {
@@ -84,13 +89,13 @@ struct ProcessExit {
 
     static auto fields(auto& self) {
         return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors,
-                        self.was_lost);
+                        self.was_lost, self.log_ending, self.cpu);
     }
 };
 
 using SupervisorEvent = std::variant<CpuUsed, Stall, ProcessExit>;
 
-/// In the environment of every process of a run's jobs, by which their leftovers are found.
+/// The variable by which leftovers are found. Every process of a run's jobs has it.
 inline constexpr const char* run_mark_variable = "BERTH_RUN_MARK";
 
 }  // namespace berth::runtime

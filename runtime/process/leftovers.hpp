@@ -39,7 +39,8 @@ public:
 
     [[nodiscard]] std::uint32_t killed() const { return killed_; }
 
-    /// Killed, but held in the kernel, as by a hung driver. They cannot run again.
+    /// How many killed processes are held in the kernel, as by a hung driver. They cannot run
+    /// again.
     [[nodiscard]] std::uint32_t stuck() const { return static_cast<std::uint32_t>(dying_.size()); }
 
 private:
@@ -48,7 +49,7 @@ private:
     Trail trail_;
     std::vector<pid_t> ancestors_;
     bool spares_berth_;
-    std::map<pid_t, long long> dying_;  ///< With the time of birth, as a pid may be used again.
+    std::map<pid_t, long long> dying_;  ///< Each pid with its start time, as pids are reused.
     std::uint32_t killed_ = 0;
     int clean_passes_ = 0;
     Seconds due_ = monotonic_seconds();

@@ -1,6 +1,6 @@
-// A rank that outlives its run, to use its grace, has a file beside its logs that its supervisor
-// keeps renewing. The next leg goes by that, on whatever node it is, and does not start the job
-// meanwhile.
+// A task that outlives its run, to use its grace, has a file beside its logs that its supervisor
+// keeps renewing. The next leg, on whatever node, does not start the job while that file is
+// renewed.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace berth::runtime {
 
-/// The supervisor's side. The file is there from the first `renew` for as long as this is.
+/// The supervisor's side. The file exists from the first `renew` until this object is destroyed.
 class SaverMark {
 public:
     explicit SaverMark(const std::string& log_stem);
@@ -17,7 +17,7 @@ public:
     SaverMark& operator=(const SaverMark&) = delete;
     ~SaverMark();
 
-    /// Call it several times a second.
+    /// Call several times a second.
     void renew();
 
 private:

@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "base/errors.hpp"
-#include "runtime/process/start_rank.hpp"
+#include "runtime/process/start_task.hpp"
 #include "runtime/process/supervisor.hpp"
 
 namespace berth::runtime {
@@ -60,7 +60,7 @@ private:
                     .msg_controllen = control_.size()};
 };
 
-/// It is never unmapped, as a signal handler writes to it.
+/// The state is never unmapped, as a signal handler writes to it.
 WorkerState* new_shared_state() {
     // NOLINTNEXTLINE(misc-const-correctness): the state is made in it
     void* const page = mmap(nullptr, sizeof(WorkerState), PROT_READ | PROT_WRITE,
@@ -93,7 +93,7 @@ int detach(int requests) {
     while (Descriptor socket = Parcel().receive(requests)) {
         if (fork() != 0) continue;
         close(requests);
-        keep_ranks(Channel(std::move(socket)), state);
+        supervise_tasks(Channel(std::move(socket)), state);
         break;
     }
     _exit(0);

@@ -9,7 +9,8 @@ namespace berth::runtime {
 
 /// A small process that forks the supervisors. Forking the worker itself would be slow once it has
 /// grown, unsafe once MPI has started threads and pinned memory, and would leak MPI's sockets.
-/// It is in a session of its own, out of reach of the signals that mpirun sends to process groups.
+/// The spawner is in a session of its own, out of reach of the signals that mpirun sends to process
+/// groups.
 class Spawner {
 public:
     /// Must be made before MPI_Init and before any thread.

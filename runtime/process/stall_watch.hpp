@@ -8,15 +8,15 @@
 
 namespace berth::runtime {
 
-/// Notices when a rank has written nothing to its output, its errors or its report for a time.
+/// Notices when a task has written nothing to its output, its errors or its report for a time.
 class StallWatch {
 public:
     explicit StallWatch(const Launch& launch);
 
-    /// On the monotonic clock; never, for a rank with no timeout.
+    /// On the monotonic clock; never, for a task with no timeout.
     [[nodiscard]] Seconds due() const { return due_; }
 
-    /// Call when `due`. Tells only of a change.
+    /// Call when `due`. Returns something only when the task stalls or recovers.
     [[nodiscard]] std::optional<Stall> look();
 
 private:

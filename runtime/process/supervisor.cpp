@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,23 +20,28 @@
 #include "runtime/process/launch.hpp"
 #include "runtime/process/saver.hpp"
 #include "runtime/process/stall_watch.hpp"
-#include "runtime/process/start_rank.hpp"
+#include "runtime/process/start_task.hpp"
+#include "runtime/process/task_files.hpp"
 
 namespace berth::runtime {
 namespace {
 
 constexpr Seconds cpu_report_period = 1;
 
-/// No signal announces an orphan whose parent was not the supervisor's child, so it looks this
-/// often.
+/// No signal announces an orphan whose parent was not the supervisor's child, so the supervisor
+/// looks this often.
 constexpr Seconds orphan_check_period = 0.05;
 
-/// A batch system signals processes one by one, and may reach the rank before its supervisor. Slurm
-/// warns them all with SIGCONT. Failing that, the supervisor waits a moment after a rank that may
-/// have ended because of SIGTERM, though never long beside the rank's own time.
+/// A batch system signals processes one by one, and may reach the task before its supervisor. Slurm
+/// warns them all with SIGCONT. Failing that, the supervisor waits a moment after a task that may
+/// have ended because of SIGTERM, though never long beside the task's own time.
 constexpr Seconds term_follows_cont_within = 2;
 constexpr Seconds term_reaches_all_within = 0.2;
 constexpr double longest_wait_per_run_time = 0.05;
+constexpr Seconds shortest_useful_wait = 0.5e-3;
+
+/// How long an idle supervisor keeps its spare folders.
+constexpr Seconds spares_lifetime = 0.25;
 
 std::string last_lines(const std::string& path) {
     constexpr std::uint64_t most_bytes = 1000;
@@ -51,6 +57,15 @@ std::string last_lines(const std::string& path) {
     return printable(tail);
 }
 
+/// The ending of the log that is most likely to explain a failure, or "" if both are empty.
+const char* log_to_read(const std::string& stem) {
+    for (const char* ending : {record::log_ending::errors, record::log_ending::output}) {
+        struct stat log{};
+        if (stat((stem + ending).c_str(), &log) == 0 && log.st_size > 0) return ending;
+    }
+    return "";
+}
+
 Descriptor watch_signals() {
     sigset_t signals;
     sigemptyset(&signals);
@@ -58,7 +73,8 @@ Descriptor watch_signals() {
     return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
-/// An order may have lain in wait while the worker was frozen. False if the rank is called off.
+/// A Launch may have been sent long ago by a worker that then froze. False if the task is called
+/// off.
 bool await_lease(const Channel& worker, const WorkerState& state) {
     constexpr Seconds check_period = 0.01;
     while (monotonic_seconds() >= state.lease_ends) {
@@ -72,12 +88,12 @@ bool await_lease(const Channel& worker, const WorkerState& state) {
 class Supervisor {
 public:
     Supervisor(const Channel& worker, const WorkerState& state, const Descriptor& signals,
-               const Launch& launch)
+               const Launch& launch, TaskFiles::Streams streams, int binding_error)
         : worker_(worker),
           state_(state),
           signals_(signals),
           launch_(launch),
-          main_(start_rank(launch)),
+          main_(start_task(launch, std::move(streams), binding_error)),
           stalls_(launch) {}
 
     ProcessExit run() {
@@ -88,14 +104,14 @@ public:
             } else if (main_ended_) {
                 for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
             }
-            if (monotonic_seconds() >= report_at_) report_cpu(descendants_cpu_seconds());
+            if (monotonic_seconds() >= report_at_) report_cpu();
             if (monotonic_seconds() >= stall_check_at()) {
                 if (const auto stall = stalls_.look()) worker_.send(SupervisorEvent{*stall});
             }
             if (worker_gone_ && monotonic_seconds() < kill_at_) saver_.renew();
             wait(next_duty());
         }
-        report_cpu(0);
+        exit_.cpu = cpu_used(0);
         on_signals();
         while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
             wait(term_may_come_until_);
@@ -103,6 +119,11 @@ public:
         exit_.was_lost = !loss_.empty();
         exit_.last_errors = loss_;
         return exit_;
+    }
+
+    /// False if the coordinator may have given the task up, and started its job elsewhere.
+    [[nodiscard]] bool holds_its_job() const {
+        return loss_.empty() && !worker_gone_ && monotonic_seconds() < state_.lease_ends;
     }
 
 private:
@@ -117,16 +138,18 @@ private:
         return false;
     }
 
-    /// Before it is reaped, while /proc still tells of its handlers.
+    /// Call before the main process is reaped, while /proc still shows its signal handlers.
     void note_exit(const siginfo_t& child) {
         main_ended_ = true;
         const int signal = child.si_code == CLD_EXITED ? 0 : child.si_status;
         exit_ = {monotonic_seconds(), signal != 0 ? exit_after_signal + signal : child.si_status,
                  signal, stopping_};
+        const Seconds wait =
+            std::min(term_reaches_all_within, longest_wait_per_run_time * (exit_.time - started_));
         if (exit_.code == exit_after_signal + SIGTERM ||
-            (status_of(main_).caught_signals & (1U << (SIGTERM - 1))) != 0) {
-            expect_term_within(std::min(term_reaches_all_within,
-                                        longest_wait_per_run_time * (exit_.time - started_)));
+            (wait >= shortest_useful_wait &&
+             (status_of(main_).caught_signals & (1U << (SIGTERM - 1))) != 0)) {
+            expect_term_within(wait);
         }
     }
 
@@ -136,13 +159,13 @@ private:
 
     [[nodiscard]] bool is_terminated() const { return is_terminated_ || state_.is_terminated; }
 
-    /// A run that is being terminated starts no job again, so a rank needs no lease to save.
+    /// A run that is being terminated starts no job again, so a task needs no lease to save.
     [[nodiscard]] Seconds lease_ends() const {
         return stopping_ && is_terminated() ? never : state_.lease_ends.load();
     }
 
-    /// It only pauses the rank at first, since all of berth may be suspended, or the coordinator
-    /// busy, and then the job has been started nowhere else.
+    /// A lapsed lease only pauses the task at first, since all of berth may be suspended, or the
+    /// coordinator busy, and then the job has been started nowhere else.
     void keep_to_lease() {
         const bool has_lapsed = monotonic_seconds() >= lease_ends();
         if (has_lapsed || is_paused_) {
@@ -157,9 +180,9 @@ private:
 
     void stop(Seconds grace) {
         kill_at_ = std::min(kill_at_, monotonic_seconds() + grace);
-        reap();  // a rank that has just ended by itself was not stopped
+        reap();  // a task that has just ended by itself was not stopped
         if (main_ended_ || std::exchange(stopping_, true)) return;
-        // It has no group of its own for a moment after it is forked.
+        // The main process has no group of its own for a moment after it is forked.
         if (!launch_.stops_whole_group || killpg(main_, launch_.stop_signal) != 0) {
             kill(main_, launch_.stop_signal);
         }
@@ -170,9 +193,12 @@ private:
         if (asked_.insert(orphan).second) kill(orphan, launch_.stop_signal);
     }
 
-    void report_cpu(Seconds of_the_living) {
-        const Seconds used = of_the_living + reaped_cpu_seconds() - earlier_ranks_cpu_;
-        worker_.offer(SupervisorEvent{CpuUsed{monotonic_seconds(), used}});
+    [[nodiscard]] CpuUsed cpu_used(Seconds of_the_living) const {
+        return {monotonic_seconds(), of_the_living + reaped_cpu_seconds() - earlier_tasks_cpu_};
+    }
+
+    void report_cpu() {
+        worker_.offer(SupervisorEvent{cpu_used(descendants_cpu_seconds())});
         report_at_ = monotonic_seconds() + cpu_report_period;
     }
 
@@ -217,7 +243,7 @@ private:
     const WorkerState& state_;
     const Descriptor& signals_;
     const Launch& launch_;
-    Seconds earlier_ranks_cpu_ = reaped_cpu_seconds();
+    Seconds earlier_tasks_cpu_ = reaped_cpu_seconds();
     Seconds started_ = monotonic_seconds();
     pid_t main_;
     StallWatch stalls_;
@@ -235,59 +261,82 @@ private:
     Seconds report_at_ = monotonic_seconds() + cpu_report_period;
 };
 
-ProcessExit keep_rank(const Channel& worker, const WorkerState& state, const Descriptor& signals,
-                      const Launch& launch) {
-    if (!await_lease(worker, state)) {
-        return {.time = monotonic_seconds(),
-                .code = exit_after_signal + launch.stop_signal,
-                .was_stopped = true};
-    }
-    try {
-        ProcessExit exit = Supervisor(worker, state, signals, launch).run();
-        if (exit.code != 0 && !exit.was_lost) {
-            exit.last_errors = last_lines(launch.log_stem + record::log_ending::errors);
-        }
-        return exit;
-    } catch (const std::exception& error) {
-        // The next rank must not share the slot with what is left of this one.
-        do {
-            for (const pid_t pid : descendants()) kill(pid, SIGKILL);
-        } while (wait(nullptr) > 0);
-        return {.time = monotonic_seconds(),
-                .code = exit_cannot_start,
-                .last_errors = printable(error.what())};
-    }
-}
+/// What a supervisor keeps from one task to the next.
+class SupervisorLoop {
+public:
+    SupervisorLoop(const Channel& worker, const WorkerState& state)
+        : worker_(worker), state_(state) {}
 
-/// Signals that come between ranks are about neither. None if the supervisor is to end.
-std::optional<SupervisorCommand> await_order(const Channel& worker, const Descriptor& signals) {
-    for (;;) {
-        std::array<pollfd, 2> sources{pollfd{signals.number(), POLLIN, 0}, worker.to_poll()};
-        wait_for(sources, seconds_per_hour);
-        signalfd_siginfo signal{};
-        while (sources[0].revents != 0 && read(signals.number(), &signal, sizeof signal) > 0) {
-            if (signal.ssi_signo == SIGTERM) return std::nullopt;
+    void run() {
+        while (const std::optional<SupervisorCommand> command = await_command()) {
+            // A StopRequest here came too late for the last task.
+            const auto* const launch = std::get_if<Launch>(&*command);
+            if (launch == nullptr) continue;
+            const ProcessExit exit = supervise(*launch);
+            worker_.send(SupervisorEvent{exit});
+            if (exit.was_lost) return;
         }
-        if (sources[1].revents != 0) return worker.receive<SupervisorCommand>();
     }
-}
+
+private:
+    /// Returns nothing if the supervisor is to end. A signal between tasks concerns neither task.
+    std::optional<SupervisorCommand> await_command() {
+        for (;;) {
+            std::array<pollfd, 2> sources{pollfd{signals_.number(), POLLIN, 0}, worker_.to_poll()};
+            wait_for(sources, files_.has_spares() ? spares_lifetime : seconds_per_hour);
+            signalfd_siginfo signal{};
+            while (sources[0].revents != 0 && read(signals_.number(), &signal, sizeof signal) > 0) {
+                if (signal.ssi_signo == SIGTERM) return std::nullopt;
+            }
+            if (sources[1].revents != 0) return worker_.receive<SupervisorCommand>();
+            if (sources[0].revents == 0) files_.remove_spares();
+        }
+    }
+
+    ProcessExit supervise(const Launch& launch) {
+        if (!await_lease(worker_, state_)) {
+            return {.time = monotonic_seconds(),
+                    .code = exit_after_signal + launch.stop_signal,
+                    .was_stopped = true};
+        }
+        try {
+            const int binding_error = launch.cpus == bound_to_ ? 0 : bind_to(launch.cpus);
+            if (binding_error == 0) bound_to_ = launch.cpus;
+            Supervisor supervisor(worker_, state_, signals_, launch, files_.make(launch),
+                                  binding_error);
+            ProcessExit exit = supervisor.run();
+            if (exit.code != 0 && !exit.was_lost) {
+                exit.last_errors = last_lines(launch.log_stem + record::log_ending::errors);
+                exit.log_ending = log_to_read(launch.log_stem);
+            }
+            files_.remove_empty(launch, supervisor.holds_its_job());
+            return exit;
+        } catch (const std::exception& error) {
+            // The next task must not share the slot with what is left of this one.
+            do {
+                for (const pid_t pid : descendants()) kill(pid, SIGKILL);
+            } while (wait(nullptr) > 0);
+            return {.time = monotonic_seconds(),
+                    .code = exit_cannot_start,
+                    .last_errors = printable(error.what())};
+        }
+    }
+
+    const Channel& worker_;
+    const WorkerState& state_;
+    Descriptor signals_ = watch_signals();
+    TaskFiles files_;
+    CpuList bound_to_;
+};
 
 }  // namespace
 
-void keep_ranks(const Channel& worker, const WorkerState& state) {
+void supervise_tasks(const Channel& worker, const WorkerState& state) {
     prctl(PR_SET_NAME, supervisor_name);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // Ranks inherit these. They stay blocked here.
+    // Tasks inherit these dispositions. The signals stay blocked in the supervisor.
     for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-    const Descriptor signals = watch_signals();
-    while (const std::optional<SupervisorCommand> command = await_order(worker, signals)) {
-        // Any other order came too late for the last rank.
-        const auto* const launch = std::get_if<Launch>(&*command);
-        if (launch == nullptr) continue;
-        const ProcessExit exit = keep_rank(worker, state, signals, *launch);
-        worker.send(SupervisorEvent{exit});
-        if (exit.was_lost) return;
-    }
+    SupervisorLoop(worker, state).run();
 }
 
 }  // namespace berth::runtime

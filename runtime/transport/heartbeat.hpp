@@ -14,8 +14,8 @@ inline constexpr Seconds default_heartbeat_timeout = 60;
 inline constexpr double timeouts_to_start = 5;
 
 /// A worker's side of the heartbeat. The coordinator gives a worker up no sooner than a timeout
-/// after it last heard from it. So until a timeout after it sent a beat that has been answered, the
-/// worker knows that its ranks have been started nowhere else: that is its lease.
+/// after the worker's last message. So for one timeout after sending a beat that was answered, the
+/// worker knows that its tasks have been started nowhere else. That time is its lease.
 class Heartbeat {
 public:
     Heartbeat(Seconds timeout, WorkerState& state) : timeout_(timeout), state_(&state) {
@@ -29,20 +29,20 @@ public:
         return Beat{now};
     }
 
-    void note(const BeatHeard& answer) {
+    void note(const BeatAck& answer) {
         state_->lease_ends = answer.sent + timeout_;
         last_answer_ = clock_.read();
     }
 
-    /// Must be asked often. The coordinator may only be suspended, and the ranks are paused
+    /// Must be called often. The coordinator may only be suspended, and the ranks are paused
     /// meanwhile, so it is given much longer than a worker is.
-    [[nodiscard]] bool has_lost_hope() {
-        return clock_.read() - last_answer_ > timeouts_of_hope * timeout_;
+    [[nodiscard]] bool is_coordinator_lost() {
+        return clock_.read() - last_answer_ > timeouts_for_coordinator * timeout_;
     }
 
 private:
     static constexpr double beats_per_timeout = 10;
-    static constexpr double timeouts_of_hope = 10;
+    static constexpr double timeouts_for_coordinator = 10;
 
     Seconds timeout_;
     WorkerState* state_;

@@ -1,5 +1,5 @@
 // All that travels between the coordinator and the workers. Messages from one sender arrive in
-// order. Workers speak of tasks, and know nothing of jobs.
+// order. Workers deal in tasks, and know nothing of jobs.
 //
 //   worker                       coordinator
 //     Hello  ───────────────────►
@@ -10,7 +10,7 @@
 //            ◄─────────────────── StartMeters, then StartTask, StopTask, ReadMeters...
 //     Reported, Measured, TaskEnded... ───►
 //     Beat ─────────────────────►
-//            ◄─────────────────── BeatHeard
+//            ◄─────────────────── BeatAck
 //            ◄─────────────────── ShutDown
 //     Goodbye ──────────────────►
 //            ◄─────────────────── Leave, once the record is finished
@@ -29,6 +29,7 @@
 #include "runtime/meters/duty.hpp"
 #include "runtime/process/launch.hpp"
 #include "runtime/process/leftovers.hpp"
+#include "runtime/transport/doorbell.hpp"
 
 namespace berth::runtime {
 
@@ -36,7 +37,7 @@ struct AssignedSlot {
     SlotId id{};
     CpuList cpus;
     int cores = 1;
-    std::string gpu;  ///< Its UUID, if it has one.
+    std::string gpu;  ///< The UUID of the slot's GPU, if it has one.
 
     static auto fields(auto& self) { return std::tie(self.id, self.cpus, self.cores, self.gpu); }
 };
@@ -54,7 +55,7 @@ struct Assign {
     }
 };
 
-/// To learn whether the worker shares the run's folder with the coordinator.
+/// Finds out whether the worker shares the run's folder with the coordinator.
 struct FindNonce {
     std::string file;
     std::string nonce;
@@ -82,7 +83,7 @@ struct TaskSpec {
     SlotId slot{};
     RankPlan plan;           ///< With no `log_stem`, its files go to a scratch folder.
     bool uses_port = false;  ///< The slot's reserved port is now this attempt's.
-    Seconds grace = 0;       ///< For a stop that does not come from the coordinator.
+    Seconds grace = 0;       ///< The grace of a stop that does not come from the coordinator.
 
     static auto fields(auto& self) {
         return std::tie(self.slot, self.plan, self.uses_port, self.grace);
@@ -104,7 +105,7 @@ struct StopTask {
 };
 
 struct EndLeftovers {
-    WorkerId owner{};  ///< The lost worker whose they are, or the receiver for an earlier leg's.
+    WorkerId owner{};  ///< The lost worker that left them; for an earlier leg's, the receiver.
     Trail trail;
 
     static auto fields(auto& self) { return std::tie(self.owner, self.trail); }
@@ -115,22 +116,21 @@ struct ShutDown {};
 using WorkerCommand = std::variant<Assign, FindNonce, StartMeters, ReadMeters, StartTask, StopTask,
                                    EndLeftovers, ShutDown>;
 
-/// For the process as a whole, and so not one of its worker's commands.
+/// Ends the process as a whole, and so is not one of its worker's commands.
 struct Leave {
-    bool all_are_present = true;  ///< Without which MPI cannot be finalised.
+    bool all_are_present = true;  ///< MPI can be finalised only if this is true.
 
     static auto fields(auto& self) { return std::tie(self.all_are_present); }
 };
 
 struct Hello {
     Inventory inventory;
-    std::vector<std::string> board_uuids;  ///< The GPUs that it can meter.
+    std::vector<std::string> board_uuids;  ///< The GPUs that the worker can meter.
 
     static auto fields(auto& self) { return std::tie(self.inventory, self.board_uuids); }
 };
 
-/// Before its Hello or its Ready: the run cannot be done right on this worker, so it must not
-/// start.
+/// Sent before Hello or Ready if the run cannot be done right on this worker, and must not start.
 struct RunRefused {
     std::string text;  ///< The cause and the remedy.
 
@@ -189,7 +189,7 @@ struct GpuLost {
 /// Follows the last of the rank's reports.
 struct TaskEnded {
     TaskId task{};
-    ProcessExit exit;  ///< Its time is on the run's clock.
+    ProcessExit exit;  ///< The exit's time is on the run's clock.
 
     static auto fields(auto& self) { return std::tie(self.task, self.exit); }
 };
@@ -221,7 +221,7 @@ struct Signalled {
 struct LeftoversEnded {
     WorkerId owner{};
     std::uint32_t killed = 0;
-    std::uint32_t stuck = 0;  ///< Of those.
+    std::uint32_t stuck = 0;  ///< How many of the killed will not end.
 
     static auto fields(auto& self) { return std::tie(self.owner, self.killed, self.stuck); }
 };
@@ -246,13 +246,13 @@ using WorkerMessage =
                  SpawnerLost, Unreachable, Goodbye>;
 
 /// The transport answers a Beat by itself.
-struct BeatHeard {
+struct BeatAck {
     Seconds sent = 0;  ///< The beat's own.
 
     static auto fields(auto& self) { return std::tie(self.sent); }
 };
 
-using Message = std::variant<WorkerCommand, WorkerMessage, Leave, BeatHeard>;
+using Message = std::variant<WorkerCommand, WorkerMessage, Leave, BeatAck, DoorbellAddress>;
 
 struct Envelope {
     WorkerId from{};

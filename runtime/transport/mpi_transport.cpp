@@ -23,7 +23,7 @@ constexpr int tag = 0;
 /// MPI_Finalize waits for every worker, and one may be lost at the last moment.
 constexpr std::chrono::seconds longest_finalising{30};
 
-/// Looked up at run time, so that one build runs with Open MPI 4 and with 5.
+/// Symbols are looked up at run time, so that one build runs with Open MPI 4 and with 5.
 template <typename T>
 T* find_symbol(const char* name) {
     return reinterpret_cast<T*>(dlsym(RTLD_DEFAULT, name));
@@ -37,7 +37,8 @@ public:
         return is_on_ != nullptr && *is_on_ && acknowledge_ != nullptr && acknowledged_ != nullptr;
     }
 
-    /// All so far. Until they are acknowledged, every probe for any sender fails.
+    /// Returns all ranks that have died so far. Until their deaths are acknowledged, every probe
+    /// for any sender fails.
     [[nodiscard]] std::vector<int> acknowledge_deaths() const {
         MPI_Group dead{};
         MPI_Group world{};

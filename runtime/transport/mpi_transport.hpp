@@ -37,10 +37,10 @@ public:
     [[nodiscard]] WorkerId self() const { return self_; }
     [[nodiscard]] std::size_t size() const { return size_; }
 
-    /// To another process.
+    /// `to` must be another process.
     void send(WorkerId to, std::string bytes);
 
-    /// Also moves on what is being sent.
+    /// Also makes progress on the messages that are being sent.
     [[nodiscard]] std::optional<Message> receive();
 
     /// Whether a message is on its way in or out, so that `receive` should be called again soon.
@@ -55,10 +55,11 @@ public:
     /// From now on nothing of that peer's is received, and nothing sent to it is waited for.
     void drop(WorkerId peer);
 
-    /// For when every worker is leaving. If one never does, the process exits with that status.
+    /// Ends MPI when every worker is leaving. If one never does, the process exits with that
+    /// status.
     void finalise(int exit_status);
 
-    /// In place of that after a loss, before exiting: has the launcher end what may still linger.
+    /// Replaces `finalise` after a loss: has the launcher end the processes that may still linger.
     void abandon(int exit_status);
 
     /// Has the launcher end every process, and exit with that status.

@@ -31,7 +31,7 @@ constexpr Seconds longest_pause_between_listings = 1;
 constexpr double senders_pause_per_wait = 0.1;
 constexpr Seconds senders_shortest_pause = 0.02;
 
-/// The largest job file and its path; the names of the most jobs.
+/// A request may hold the largest job file and its path, and a reply the names of the most jobs.
 constexpr std::uint64_t largest_request = std::uint64_t{65} << 20U;
 constexpr std::uint64_t largest_reply_bytes = std::uint64_t{512} << 20U;
 
@@ -74,7 +74,7 @@ void remove_with_contents(const record::HeldFolder& run, const fs::path& name) {
 
 RequestSpool::RequestSpool(const record::RunFolder& folder)
     : run_(folder.root), last_request_at_(monotonic_seconds()) {
-    // Whoever left a request there was told that the run had ended, or gave up, or had no right to.
+    // The sender of an old request has seen the run end, has given up, or had no right to send it.
     remove_with_contents(run_, requests_name());
     mkdirat(run_.number(), requests_name().c_str(), S_IRWXU);
 }
@@ -110,7 +110,7 @@ std::optional<Request> RequestSpool::take() {
 }
 
 void RequestSpool::answer(const Reply& reply) {
-    // If the answer cannot be written, its sender is told that there was none.
+    // If the answer cannot be written, the request's sender reports that none came.
     std::ignore = run_.inner(requests_name())
                       .put(taken_.replace_extension(".answer"), Encoder::encode(reply),
                            mode_of_message(is_taken_from_the_owner_));

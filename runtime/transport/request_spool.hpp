@@ -39,8 +39,8 @@ struct Reply {
     static auto fields(auto& self) { return std::tie(self.is_done, self.text, self.jobs); }
 };
 
-/// The coordinator's end. It makes the requests' folder anew, whatever had that name, and that is
-/// there for as long as this is.
+/// The coordinator's end. It makes the requests' folder anew, whatever had that name, and removes
+/// the folder when it is destroyed.
 class RequestSpool {
 public:
     explicit RequestSpool(const record::RunFolder& folder);

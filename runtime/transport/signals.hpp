@@ -13,7 +13,8 @@ namespace berth::runtime {
 
 class StopSignals {
 public:
-    /// Installs the handlers, which must be done before MPI_Init. They note SIGTERM in any `state`.
+    /// Installs the handlers, which must be done before MPI_Init. The handlers note SIGTERM in
+    /// `state`, if it is given.
     explicit StopSignals(WorkerState* state = nullptr);
 
     /// What the signals so far ask for, if that has changed.

@@ -11,9 +11,9 @@
 namespace berth::runtime {
 namespace {
 
-// MPI has nothing to sleep on, so it is polled, at intervals in proportion to how long it has been
-// quiet: a burst of short jobs is served within microseconds, and an idle worker costs almost
-// nothing.
+// MPI has nothing to sleep on, so for peers on other nodes it is polled at intervals in proportion
+// to how long it has been quiet: a burst of short jobs is served within microseconds, and an idle
+// worker costs almost nothing.
 constexpr Seconds shortest_sleep = 20e-6;
 constexpr Seconds longest_sleep = 10e-3;
 constexpr double sleep_per_quiet_time = 1.0 / 16;
@@ -23,7 +23,8 @@ constexpr double workers_sleep_per_quiet_time = 1.0 / 3;
 /// So that a flood of reports cannot hold up what is to be sent.
 constexpr std::size_t most_messages_per_turn = 256;
 
-/// For the last messages to go out, and for the launcher to see the coordinator's status first.
+/// The time for the last messages to go out, and for the launcher to see the coordinator's status
+/// first.
 constexpr Seconds time_to_leave = 2;
 constexpr Seconds time_to_pass_on_output = 0.3;
 
@@ -36,7 +37,17 @@ bool is_any_of(const auto* message) {
 bool is_routine(const Message& message) {
     return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<WorkerMessage>(&message)) ||
            is_any_of<ReadMeters>(std::get_if<WorkerCommand>(&message)) ||
-           is_any_of<BeatHeard>(&message);
+           is_any_of<BeatAck>(&message);
+}
+
+/// Such messages come by the thousand, and go along with the next urgent message or the next poll.
+bool can_wait(const Message& message) {
+    const auto* event = std::get_if<WorkerMessage>(&message);
+    if (const auto* measured = std::get_if<Measured>(event)) {
+        return measured->rows.size() == 1 &&
+               std::holds_alternative<record::CpuUseRow>(measured->rows.front());
+    }
+    return is_any_of<Reported, GpuUsed, Beat, PortReserved>(event);
 }
 
 }  // namespace
@@ -67,19 +78,21 @@ Transport::Transport(WorkerState& state, Seconds patience) : state_(&state) {
 }
 
 void Transport::send(WorkerId to, Message message) {
-    // News of a rank's end goes out before the worker can say that its slot is free.
+    // TaskEnded goes out before the worker can say that its slot is free.
     if (!is_routine(message)) has_free_slot_ = true;
+    const bool is_urgent = !can_wait(message);
     std::unique_lock lock(mutex_);
     outbox_.push_back({to, std::move(message)});
-    if (outbox_.size() > 1) return;
+    if (!is_urgent || std::exchange(is_outbox_signalled_, true)) return;
     lock.unlock();
     outbox_filled_.signal();
 }
 
-std::vector<Transport::Packet> Transport::receive() {
+std::vector<Transport::Packet> Transport::receive(bool was_ready) {
+    if (was_ready) inbox_filled_.clear();
     const std::scoped_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
-    if (std::exchange(is_inbox_signalled_, false)) inbox_filled_.clear();
+    is_inbox_signalled_ = false;
     return std::exchange(inbox_, {});
 }
 
@@ -116,6 +129,10 @@ void Transport::leave(Departure departure) {
 }
 
 void Transport::serve(const std::stop_token& stop, MpiTransport& mpi) {
+    const Doorbell doorbell;
+    if (self() != coordinator_id) {
+        mpi.send(coordinator_id, Encoder::encode(Message{doorbell.address()}));
+    }
     while (!stop.stop_requested()) {
         if (const std::optional<Departure> departure = send_outbox(mpi)) {
             depart(mpi, *departure);
@@ -125,33 +142,61 @@ void Transport::serve(const std::stop_token& stop, MpiTransport& mpi) {
         for (std::size_t count = 0; count < most_messages_per_turn; ++count) {
             const std::optional<MpiTransport::Message> received = mpi.receive();
             if (!received) break;
-            on(mpi, received->from, Decoder::decode<Message>(received->bytes));
+            auto message = Decoder::decode<Message>(received->bytes);
+            if (const auto* address = std::get_if<DoorbellAddress>(&message)) {
+                meet(mpi, doorbell, received->from, *address);
+            } else {
+                on(mpi, received->from, std::move(message));
+            }
         }
         for (const WorkerId peer : mpi.take_broken()) on(mpi, peer, WorkerMessage{Unreachable{}});
-        std::array sources{outbox_filled_.to_poll()};
-        wait_for(sources, pause(mpi));
-        if (sources.front().revents != 0) outbox_filled_.clear();
+        sleep(mpi, doorbell);
     }
+}
+
+void Transport::sleep(const MpiTransport& mpi, const Doorbell& doorbell) {
+    std::array sources{outbox_filled_.to_poll(), doorbell.to_poll()};
+    wait_for(sources, pause(mpi));
+    if (sources[0].revents != 0) outbox_filled_.clear();
+    if (sources[1].revents != 0) {
+        doorbell.clear();
+        rung_at_ = monotonic_seconds();
+    }
+}
+
+/// Each worker sends its address, and the coordinator answers those that it can ring.
+void Transport::meet(MpiTransport& mpi, const Doorbell& doorbell, WorkerId peer,
+                     const DoorbellAddress& address) {
+    if (!doorbell.can_ring(address)) return;
+    neighbours_[peer] = address;
+    if (self() == coordinator_id) mpi.send(peer, Encoder::encode(Message{doorbell.address()}));
 }
 
 std::optional<Transport::Departure> Transport::send_outbox(MpiTransport& mpi) {
     std::unique_lock lock(mutex_);
     const std::vector<Packet> packets = std::exchange(outbox_, {});
+    is_outbox_signalled_ = false;
     const std::vector<WorkerId> dropped = std::exchange(to_drop_, {});
     const std::optional<Departure> departure = departure_;
     lock.unlock();
     for (const WorkerId peer : dropped) mpi.drop(peer);
+    std::set<WorkerId> to_ring;
     for (const auto& [to, message] : packets) {
         mpi.send(to, Encoder::encode(message));
-        if (!is_routine(message)) last_activity_ = monotonic_seconds();
+        if (neighbours_.contains(to)) {
+            if (!can_wait(message)) to_ring.insert(to);
+        } else if (!is_routine(message)) {
+            last_activity_ = monotonic_seconds();
+        }
     }
+    for (const WorkerId peer : to_ring) Doorbell::ring(neighbours_.at(peer));
     return departure;
 }
 
 void Transport::beat(MpiTransport& mpi) {
     const std::scoped_lock lock(mutex_);
     if (!heartbeat_) return;
-    is_forsaken_ = heartbeat_->has_lost_hope();
+    has_lost_coordinator_ = heartbeat_->is_coordinator_lost();
     const std::optional<Beat> beat = heartbeat_->beat_if_due();
     if (!beat) return;
     if (self() == coordinator_id) {
@@ -162,9 +207,14 @@ void Transport::beat(MpiTransport& mpi) {
 }
 
 void Transport::on(MpiTransport& mpi, WorkerId from, Message message) {
-    if (!is_routine(message)) last_activity_ = monotonic_seconds();
-    const std::scoped_lock lock(mutex_);
-    if (const auto* answer = std::get_if<BeatHeard>(&message)) {
+    const bool is_urgent = !can_wait(message);
+    if (neighbours_.contains(from)) {
+        if (is_urgent) rung_at_ = -never;
+    } else if (!is_routine(message)) {
+        last_activity_ = monotonic_seconds();
+    }
+    std::unique_lock lock(mutex_);
+    if (const auto* answer = std::get_if<BeatAck>(&message)) {
         if (heartbeat_) heartbeat_->note(*answer);
         return;
     }
@@ -172,12 +222,14 @@ void Transport::on(MpiTransport& mpi, WorkerId from, Message message) {
     if (is_any_of<Unreachable>(event)) lost_.insert(from);
     if (const auto* beat = std::get_if<Beat>(event); beat != nullptr && !lost_.contains(from)) {
         answered_at_[from] = monotonic_seconds();
-        mpi.send(from, Encoder::encode(Message{BeatHeard{beat->sent}}));
+        mpi.send(from, Encoder::encode(Message{BeatAck{beat->sent}}));
     }
-    // These come by the thousand, and can wait for the receiver's next turn.
-    const bool can_wait = is_any_of<Reported, GpuUsed, Beat>(event);
     inbox_.push_back({from, std::move(message)});
-    if (!can_wait && !std::exchange(is_inbox_signalled_, true)) inbox_filled_.signal();
+    if (!is_urgent || is_inbox_signalled_) return;
+    // The woken thread may take this one's core at once, and must not find the lock held.
+    is_inbox_signalled_ = true;
+    lock.unlock();
+    inbox_filled_.signal();
 }
 
 void Transport::depart(MpiTransport& mpi, const Departure& departure) const {
@@ -201,12 +253,14 @@ void Transport::depart(MpiTransport& mpi, const Departure& departure) const {
 Seconds Transport::pause(const MpiTransport& mpi) const {
     if (mpi.is_busy()) return shortest_sleep;
     const bool is_coordinator = self() == coordinator_id;
-    // The order that must not wait is one to start a rank, and news of a rank's end wakes this
-    // thread anyway.
-    if (size() == 1 || (!is_coordinator && !has_free_slot_)) return longest_sleep;
-    const double share = is_coordinator ? sleep_per_quiet_time : workers_sleep_per_quiet_time;
-    return std::clamp((monotonic_seconds() - last_activity_) * share, shortest_sleep,
-                      longest_sleep);
+    const Seconds now = monotonic_seconds();
+    Seconds pause = now - rung_at_;  // a ring may overtake its message
+    // Only StartTask must not wait, and a worker with no free slot gets none.
+    if (is_coordinator || has_free_slot_) {
+        const double share = is_coordinator ? sleep_per_quiet_time : workers_sleep_per_quiet_time;
+        pause = std::min(pause, (now - last_activity_) * share);
+    }
+    return std::clamp(pause, shortest_sleep, longest_sleep);
 }
 
 }  // namespace berth::runtime

@@ -17,7 +17,7 @@
 
 namespace berth::runtime {
 
-/// Some process of the run never started MPI. This one is still inside MPI_Init, so it can only
+/// Some process of the run never started MPI. This process is still inside MPI_Init, so it can only
 /// leave by _Exit.
 class JoinTimeout : public std::runtime_error {
 public:
@@ -55,20 +55,21 @@ public:
     /// Ready when there is something to receive that should not wait.
     [[nodiscard]] pollfd to_poll() const { return inbox_filled_.to_poll(); }
 
-    /// A peer that MPI can no longer reach is said to have sent Unreachable.
-    [[nodiscard]] std::vector<Packet> receive();
+    /// `was_ready` is what the last wait found of `to_poll`. A peer that MPI can no longer reach is
+    /// said to have sent Unreachable.
+    [[nodiscard]] std::vector<Packet> receive(bool was_ready);
 
-    /// A worker with no free slot expects no urgent order, so MPI is polled less often.
+    /// A worker with no free slot expects no urgent command, so MPI is polled less often.
     void set_has_free_slot(bool has) { has_free_slot_ = has; }
 
     void start_heartbeat(Seconds timeout);
     void stop_heartbeat();
 
     /// Whether the coordinator has been silent for so long that it must be lost.
-    [[nodiscard]] bool is_forsaken() const { return is_forsaken_; }
+    [[nodiscard]] bool has_lost_coordinator() const { return has_lost_coordinator_; }
 
-    /// From now on that peer's beats get no answer. Returns when the last one got its answer, on
-    /// the monotonic clock.
+    /// From now on that peer's beats get no answer. Returns the time of the last answer, on the
+    /// monotonic clock.
     Seconds drop(WorkerId peer);
 
     /// Whether no peer is out of reach or dropped.
@@ -87,7 +88,10 @@ private:
 
     void serve(const std::stop_token& stop, MpiTransport& mpi);
     std::optional<Departure> send_outbox(MpiTransport& mpi);
+    void sleep(const MpiTransport& mpi, const Doorbell& doorbell);
     void beat(MpiTransport& mpi);
+    void meet(MpiTransport& mpi, const Doorbell& doorbell, WorkerId peer,
+              const DoorbellAddress& address);
     void on(MpiTransport& mpi, WorkerId from, Message message);
     void depart(MpiTransport& mpi, const Departure& departure) const;
     [[nodiscard]] Seconds pause(const MpiTransport& mpi) const;
@@ -97,13 +101,18 @@ private:
     Wakeup inbox_filled_;
     Wakeup outbox_filled_;
     std::atomic<bool> has_free_slot_ = true;
-    std::atomic<bool> is_forsaken_ = false;
-    Seconds last_activity_ = 0;  ///< The thread's own.
+    std::atomic<bool> has_lost_coordinator_ = false;
 
-    std::mutex mutex_;  ///< For all below.
+    // Only the transport's thread uses these.
+    std::map<WorkerId, DoorbellAddress> neighbours_;  ///< The peers that ring, and are rung.
+    Seconds last_activity_ = 0;  ///< The last message to or from any other peer.
+    Seconds rung_at_ = -never;   ///< The last ring, until its message comes.
+
+    std::mutex mutex_;  ///< Guards all below.
     std::vector<Packet> inbox_;
     bool is_inbox_signalled_ = false;
     std::vector<Packet> outbox_;
+    bool is_outbox_signalled_ = false;
     std::vector<WorkerId> to_drop_;
     std::set<WorkerId> lost_;
     std::map<WorkerId, Seconds> answered_at_;

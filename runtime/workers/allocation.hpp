@@ -7,7 +7,8 @@
 
 namespace berth::runtime {
 
-/// What concerns the tasks that run. The allocation deals with the workers' other events itself.
+/// The events that concern running tasks. The allocation deals with the workers' other events
+/// itself.
 using TaskEvent = std::variant<Reported, GpuUsed, TaskStalled, TaskEnded, SlotsOut, Signalled>;
 
 /// The slots that a run holds, and the one way to run a task on them, for jobs and probes alike. It

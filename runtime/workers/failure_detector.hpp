@@ -12,12 +12,12 @@ class FailureDetector {
 public:
     explicit FailureDetector(std::size_t worker_count) : deadlines_(worker_count, 0) {}
 
-    /// From now on, each must be heard that often.
+    /// From now on, a worker that is silent for longer than that is overdue.
     void allow_silences_of(Seconds longest);
 
     void note_life(WorkerId worker);
 
-    /// Nothing more is expected of it.
+    /// No more messages are expected from that worker.
     void excuse(WorkerId worker) { deadlines_[worker] = never; }
 
     /// Call at every turn.

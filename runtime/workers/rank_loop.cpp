@@ -9,7 +9,8 @@
 namespace berth::runtime {
 namespace {
 
-/// Messages, supervisors and signals end a turn by themselves. This is for the callers' timers.
+/// Messages, supervisors and signals end a turn by themselves. This bound serves the callers'
+/// timers.
 constexpr Seconds longest_turn = 50e-3;
 
 /// So that a flood of reports cannot keep the loop from its timers.
@@ -29,7 +30,7 @@ RankLoop::RankLoop(Seconds heartbeat_timeout)
 
 std::unique_ptr<Transport> RankLoop::join_the_others() {
     // By default Linux adds 50 microseconds to every sleep. Jobs descend from the spawner, and keep
-    // that.
+    // the default.
     constexpr unsigned long slack_nanoseconds = 2000;
     prctl(PR_SET_TIMERSLACK, slack_nanoseconds);
 
@@ -48,7 +49,7 @@ bool RankLoop::work_until_shut_down() {
         for (const Envelope& envelope : turn(never)) {
             if (envelope.from == coordinator_id && !leave_) return false;
         }
-        if (transport_->is_forsaken()) return false;
+        if (transport_->has_lost_coordinator()) return false;
     }
     transport_->leave({*leave_});
     return true;
@@ -70,23 +71,26 @@ void RankLoop::post(WorkerId to, Message message) {
     }
 }
 
-void RankLoop::execute(const WorkerCommand& command) {
+void RankLoop::execute(WorkerCommand command) {
     if (transport_) {
         if (const auto* assign = std::get_if<Assign>(&command)) {
             transport_->start_heartbeat(assign->heartbeat_timeout);
         }
         if (std::holds_alternative<ShutDown>(command)) transport_->stop_heartbeat();
     }
-    worker_.execute(command);
+    worker_.execute(std::move(command));
 }
 
 std::vector<Envelope> RankLoop::turn(Time until) {
-    worker_.serve(arrived_.empty() ? std::min(longest_turn, until - now()) : 0,
-                  transport_ ? transport_->to_poll() : pollfd{-1, 0, 0});
+    const bool is_inbox_ready =
+        worker_.serve(arrived_.empty() ? std::min(longest_turn, until - now()) : 0,
+                      transport_ ? transport_->to_poll() : pollfd{-1, 0, 0});
     if (const auto signalled = signals_.take(); signalled && !worker_.is_shut_down()) {
         post(coordinator_id, *signalled);
     }
-    if (transport_) std::ranges::move(transport_->receive(), std::back_inserter(arrived_));
+    if (transport_) {
+        std::ranges::move(transport_->receive(is_inbox_ready), std::back_inserter(arrived_));
+    }
 
     std::vector<Envelope> inbox;
     while (!arrived_.empty() && inbox.size() < most_events_per_turn) {
@@ -94,8 +98,8 @@ std::vector<Envelope> RankLoop::turn(Time until) {
         arrived_.pop_front();
         if (auto* event = std::get_if<WorkerMessage>(&message)) {
             inbox.push_back({from, std::move(*event)});
-        } else if (const auto* command = std::get_if<WorkerCommand>(&message)) {
-            execute(*command);
+        } else if (auto* command = std::get_if<WorkerCommand>(&message)) {
+            execute(std::move(*command));
         } else {
             leave_ = std::get<Leave>(message);
         }

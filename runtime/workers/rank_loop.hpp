@@ -27,11 +27,11 @@ public:
     [[nodiscard]] Seconds heartbeat_timeout() const { return heartbeat_timeout_; }
     [[nodiscard]] Time now() const { return clock_.now(); }
 
-    /// The whole life of a process that is only a worker. False if it lost the coordinator.
+    /// The whole life of a process that is only a worker. False if the coordinator was lost.
     [[nodiscard]] bool work_until_shut_down();
 
-    /// The coordinator's side: it keeps its own worker going by calling `turn`, which waits a
-    /// little, at most until `until`, and returns what the workers have said.
+    /// The coordinator's side. The coordinator keeps its own worker going by calling `turn`, which
+    /// waits a little, at most until `until`, and returns what the workers have said.
     void send(WorkerId to, WorkerCommand command) { post(to, std::move(command)); }
     [[nodiscard]] std::vector<Envelope> turn(Time until);
 
@@ -39,7 +39,7 @@ public:
         return transport_ && transport_->survives_losses();
     }
 
-    /// Returns when that worker's lease was last renewed, which it never is again.
+    /// Stops renewing that worker's lease, and returns the time of the last renewal.
     Time drop(WorkerId worker) { return clock_.at(transport_->drop(worker)); }
 
     /// The coordinator's last act, after the record is finished, as a launcher may end it at any
@@ -50,7 +50,7 @@ private:
     [[nodiscard]] WorkerId self() const { return transport_ ? transport_->self() : coordinator_id; }
     [[nodiscard]] std::unique_ptr<Transport> join_the_others();
     void post(WorkerId to, Message message);
-    void execute(const WorkerCommand& command);
+    void execute(WorkerCommand command);
 
     // Made in this order: the environment is copied and the spawner forked before MPI starts.
     Seconds heartbeat_timeout_;

@@ -1,6 +1,7 @@
 #include "runtime/workers/report_tail.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::uint64_t bytes_per_read = 65536;
 
-/// A flood is read by this much at a time, and until its writer has ended, only that once a turn.
+/// The size of each read of a flood. Until the writer has ended, there is one such read a turn.
 constexpr std::uint64_t bytes_per_folding_read = 1 << 20;
 
 constexpr std::size_t longest_word = 16384;
@@ -33,8 +34,12 @@ std::vector<ReportLine> ReportTail::read(Time now, bool writer_has_ended) {
     is_folding_ = credit_ <= 0;
     if (!is_folding_) end_fold();
 
-    if (!file_) file_ = Descriptor::try_open(path_, O_RDONLY | O_NONBLOCK);
-    const std::uint64_t size = file_.size();
+    // An empty report is left unopened, because NFS cannot remove a file that is open.
+    struct stat status{};
+    if (!file_ && (writer_has_ended || (stat(path_.c_str(), &status) == 0 && status.st_size > 0))) {
+        file_ = Descriptor::try_open(path_, O_RDONLY | O_NONBLOCK);
+    }
+    const std::uint64_t size = file_ ? file_.size() : 0;
     if (size < offset_) {
         offset_ = 0;
         line_ = {};
@@ -95,8 +100,9 @@ void ReportTail::end_line(std::string_view text, std::int64_t times) {
 
 void ReportTail::pass_on(ReportLine line, std::int64_t times) {
     const bool drops_names = std::erase_if(line.metrics, [this](const Metric& metric) {
-                                 if (names_.size() < record::most_metric_names)
+                                 if (names_.size() < record::most_metric_names) {
                                      names_.insert(metric.name);
+                                 }
                                  return !names_.contains(metric.name);
                              }) > 0;
     std::int64_t steps = 0;
@@ -122,17 +128,17 @@ void ReportTail::mark(const char* metric) {
     lines_.push_back({.bookkeeping = {{metric, 1}}});
 }
 
-std::optional<std::string> ReportTail::take_complaint() {
-    if (has_folded_ && !std::exchange(has_told_of_folding_, true)) {
+std::optional<std::string> ReportTail::take_warning() {
+    if (has_folded_ && !std::exchange(has_warned_of_folding_, true)) {
         return fmt::format(
             "{}: over {} lines or {} bytes a second, so the record keeps only some of its lines, "
             "with the last and the sums of the rest",
             path_, most_lines_per_second, most_bytes_per_second);
     }
-    if (was_overwritten_ && !std::exchange(has_told_of_overwriting_, true)) {
+    if (was_overwritten_ && !std::exchange(has_warned_of_overwriting_, true)) {
         return fmt::format("{}: it was written over, so its sums are unknown; append to it", path_);
     }
-    if (refused_.empty() || std::exchange(has_complained_, true)) return std::nullopt;
+    if (refused_.empty() || std::exchange(has_warned_of_refusal_, true)) return std::nullopt;
     return fmt::format(
         "{}: ignoring {} and any more like it; report key=number, as in step=3 loss=0.42", path_,
         refused_);

@@ -11,15 +11,15 @@
 
 namespace berth::runtime {
 
-/// Follows a rank's report file. A plain file, unlike a pipe, never makes the rank wait. Of a rank
-/// that writes faster than the limits for long, many lines are folded into one, so that it cannot
-/// take up the coordinator or the record, and yet every sum is kept.
+/// Follows a rank's report file. A plain file, unlike a pipe, never makes the rank wait. If a rank
+/// writes faster than the limits for long, many lines are folded into one. That spares the
+/// coordinator and the record, and keeps every sum.
 class ReportTail {
 public:
     static constexpr double most_lines_per_second = 10'000;
     static constexpr double most_bytes_per_second = 1 << 20;
 
-    /// So many seconds' worth may come at once.
+    /// A burst of this many seconds' worth of lines is not folded.
     static constexpr Seconds longest_burst = 20;
 
     explicit ReportTail(std::string path) : path_(std::move(path)) {}
@@ -28,12 +28,11 @@ public:
     /// newline.
     [[nodiscard]] std::vector<ReportLine> read(Time now, bool writer_has_ended);
 
-    /// Whether the last `read` left some that may be read at once.
+    /// Whether the last `read` left lines that may be read at once.
     [[nodiscard]] bool is_behind() const { return is_behind_; }
 
-    /// Says what was first found wrong in the file, that it was too fast, and that it was written
-    /// over, once each.
-    [[nodiscard]] std::optional<std::string> take_complaint();
+    /// Warns once each of a malformed word, a flood, and a file that was written over.
+    [[nodiscard]] std::optional<std::string> take_warning();
 
 private:
     void take_bytes(std::string_view bytes);
@@ -47,9 +46,9 @@ private:
     Descriptor file_;
     std::uint64_t offset_ = 0;
     ReportLine line_;   ///< The whole words of a line whose end has not come.
-    std::string word_;  ///< And the rest of it.
+    std::string word_;  ///< The rest of that line.
     std::vector<ReportLine> lines_;
-    std::int64_t step_ = -1;  ///< As the record numbers it.
+    std::int64_t step_ = -1;  ///< The last step, as the record numbers it.
     std::set<std::string> names_;
     std::string refused_;
     PluginSteps plugin_steps_;
@@ -58,12 +57,12 @@ private:
     Time credited_at_ = -never;
     bool is_folding_ = false;
     bool has_folded_ = false;
-    bool has_told_of_folding_ = false;
+    bool has_warned_of_folding_ = false;
     bool has_dropped_names_ = false;
     bool was_overwritten_ = false;
-    bool has_told_of_overwriting_ = false;
+    bool has_warned_of_overwriting_ = false;
     bool is_behind_ = false;
-    bool has_complained_ = false;
+    bool has_warned_of_refusal_ = false;
 };
 
 }  // namespace berth::runtime

@@ -22,7 +22,7 @@ void require_shared(const record::RunFolder& folder, Workers& workers) {
 
     const std::string nonce = new_token();
     const std::filesystem::path file = root / (".nonce-" + nonce);
-    // Whatever keeps this from being written stops the record too, and is told of there.
+    // Whatever keeps the nonce from being written stops the record too, which reports it.
     Descriptor written = Descriptor::try_open(file, O_WRONLY | O_CREAT | O_EXCL);
     const bool is_written = written && written.write(nonce) && written.close();
     const std::vector<std::string> strangers =

@@ -1,6 +1,7 @@
 #include "runtime/workers/worker.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <fmt/format.h>
@@ -12,7 +13,7 @@
 namespace berth::runtime {
 
 Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendMessage send)
-    : environment_(inherited),
+    : launches_(inherited),
       spawner_(&spawner),
       clock_(&clock),
       send_(std::move(send)),
@@ -25,36 +26,38 @@ Worker::Worker(const Environment& inherited, const Spawner& spawner, Clock& cloc
     send_(Hello{hardware_.inventory, hardware_.gpus.board_uuids()});
 }
 
-void Worker::execute(const WorkerCommand& command) {
-    std::visit([this](const auto& what) { on(what); }, command);
+void Worker::execute(WorkerCommand command) {
+    std::visit([this](auto& what) { on(what); }, command);
 }
 
-void Worker::serve(Seconds patience, pollfd commands) {
+bool Worker::serve(Seconds patience, pollfd commands) {
     std::vector<pollfd> sources;
     Time due = metering_.due();
-    for (const auto& [task, rank] : ranks_) {
-        sources.push_back(rank.to_poll());
-        due = std::min(due, rank.due());
+    for (const auto& [id, task] : tasks_) {
+        sources.push_back(task.to_poll());
+        due = std::min(due, task.due());
     }
     sources.push_back(commands);
     if (watches_spawner_) sources.push_back(spawner_->to_poll());
     wait_for(sources, std::min(patience, due - clock_->now()));
 
+    const bool has_commands = sources[tasks_.size()].revents != 0;
     if (watches_spawner_ && sources.back().revents != 0) {
         watches_spawner_ = false;
         send_(SpawnerLost{});
     }
     auto supervisor = sources.begin();
-    for (auto entry = ranks_.begin(); entry != ranks_.end(); ++supervisor) {
-        Rank& rank = entry->second;
-        if (supervisor->revents != 0) rank.on_supervisor_ready();
-        const bool is_over = rank.due() <= clock_->now() && rank.pass_on_reports();
-        if (is_over) slots_.at(rank.slot()).idle_supervisor = rank.release_supervisor();
-        entry = is_over ? ranks_.erase(entry) : std::next(entry);
+    for (auto entry = tasks_.begin(); entry != tasks_.end(); ++supervisor) {
+        Task& task = entry->second;
+        if (supervisor->revents != 0) task.on_supervisor_ready();
+        const bool is_over = task.due() <= clock_->now() && task.pass_on_reports();
+        if (is_over) slots_.at(task.slot()).idle_supervisor = task.release_supervisor();
+        entry = is_over ? tasks_.erase(entry) : std::next(entry);
     }
     if (std::optional<Sample> sample = metering_.serve()) pass_on(std::move(*sample));
     read_gpu_activity();
     advance_sweeps();
+    return has_commands;
 }
 
 void Worker::advance_sweeps() {
@@ -121,23 +124,25 @@ void Worker::on(const ReadMeters& command) {
     metering_.hurry(command.board_uuids);
 }
 
-void Worker::on(const StartTask& command) {
+void Worker::on(StartTask& command) {
     OwnedSlot& slot = slots_.at(command.spec.slot);
-    if (command.spec.uses_port) {
-        slot.port_in_use = std::exchange(slot.next_port, {});
-        send_(PortReserved{command.spec.slot, slot.next_port.number()});
-    }
     // An idle supervisor has nothing to say, so one that is ready has been killed.
     std::optional<Channel> supervisor = std::exchange(slot.idle_supervisor, std::nullopt);
     if (!supervisor || supervisor->is_ready()) supervisor = spawner_->new_supervisor();
-    ranks_.try_emplace(command.task, slot.assigned, command, environment_, std::move(*supervisor),
+    const TaskId task = command.task;
+    const bool uses_port = command.spec.uses_port;
+    tasks_.try_emplace(task, slot.assigned, std::move(command), launches_, std::move(*supervisor),
                        *clock_, send_);
+    if (uses_port) {
+        slot.port_in_use = std::exchange(slot.next_port, {});
+        send_(PortReserved{slot.assigned.id, slot.next_port.number()});
+    }
 }
 
 void Worker::on(const StopTask& command) {
-    // It may have ended while the order was on its way.
-    if (const auto rank = ranks_.find(command.task); rank != ranks_.end()) {
-        rank->second.stop(command.grace);
+    // The task may have ended while the command was on its way.
+    if (const auto task = tasks_.find(command.task); task != tasks_.end()) {
+        task->second.stop(command.grace);
     }
 }
 
@@ -147,13 +152,29 @@ void Worker::on(const EndLeftovers& command) {
 
 void Worker::on(const ShutDown& /*command*/) {
     watches_spawner_ = false;
-    for (const auto& [task, rank] : ranks_) rank.stop(0);
-    ranks_.clear();
-    for (auto& [id, slot] : slots_) slot.idle_supervisor.reset();
+    for (const auto& [id, task] : tasks_) task.stop(0);
+    tasks_.clear();
+    end_idle_supervisors();
     pass_on(metering_.finish());
     activity_.clear();
     send_(Goodbye{});
     is_shut_down_ = true;
+}
+
+/// Waits a moment for the supervisors, as they may have spare folders to remove from the run's
+/// folder.
+void Worker::end_idle_supervisors() {
+    constexpr Seconds patience = 1;
+    const Seconds latest = monotonic_seconds() + patience;
+    for (const auto& [id, slot] : slots_) {
+        if (slot.idle_supervisor) slot.idle_supervisor->hang_up();
+    }
+    for (auto& [id, slot] : slots_) {
+        if (!slot.idle_supervisor) continue;
+        std::array sources{slot.idle_supervisor->to_poll()};
+        wait_for(sources, latest - monotonic_seconds());
+        slot.idle_supervisor.reset();
+    }
 }
 
 void Worker::read_gpu_activity() {
@@ -166,7 +187,7 @@ void Worker::read_gpu_activity() {
         const auto is_here = [here = slot](const auto& entry) {
             return entry.second.slot() == here;
         };
-        if (use && std::ranges::any_of(ranks_, is_here)) {
+        if (use && std::ranges::any_of(tasks_, is_here)) {
             send_(GpuUsed{{slot, now, use->busy, use->memory, use->compute.value_or(unknown)}});
         }
         if (is_due) thread.ask();

@@ -6,25 +6,25 @@
 #include "runtime/devices/driver_thread.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/metering.hpp"
-#include "runtime/workers/rank.hpp"
 #include "runtime/workers/reserved_port.hpp"
+#include "runtime/workers/task.hpp"
 
 namespace berth::runtime {
 
-/// Owns some slots: starts and stops ranks on them as it is told, and reads its meters.
-/// It decides nothing, and reaches the coordinator only through `send`.
+/// Owns some slots: starts and stops tasks on them on command, and reads its meters.
+/// A worker decides nothing, and reaches the coordinator only through `send`.
 class Worker {
 public:
     /// Finds the node's hardware and says Hello.
     Worker(const Environment& inherited, const Spawner& spawner, Clock& clock, SendMessage send);
 
-    void execute(const WorkerCommand& command);
+    void execute(WorkerCommand command);
 
-    /// Waits up to `patience` for a rank to need attention, or for `commands` to be ready, and does
-    /// whatever is due.
-    void serve(Seconds patience, pollfd commands);
+    /// Waits up to `patience` for a task to need attention, or for `commands` to be ready, and does
+    /// whatever is due. Returns whether `commands` was ready.
+    [[nodiscard]] bool serve(Seconds patience, pollfd commands);
 
-    [[nodiscard]] bool is_full() const { return !ranks_.empty() && ranks_.size() == slots_.size(); }
+    [[nodiscard]] bool is_full() const { return !tasks_.empty() && tasks_.size() == slots_.size(); }
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_; }
 
 private:
@@ -39,25 +39,26 @@ private:
     void on(const FindNonce& command);
     void on(const StartMeters& command);
     void on(const ReadMeters& command);
-    void on(const StartTask& command);
+    void on(StartTask& command);
     void on(const StopTask& command);
     void on(const EndLeftovers& command);
     void on(const ShutDown& command);
 
     [[nodiscard]] bool has_descriptors_for(std::size_t slot_count) const;
     void advance_sweeps();
+    void end_idle_supervisors();
     void agree_on_time(const Assign& command);
     void pass_on(Sample sample);
     void read_gpu_activity();
 
-    Environment environment_;
+    LaunchBuilder launches_;
     const Spawner* spawner_;
     Clock* clock_;
     SendMessage send_;
     Hardware hardware_;
     Metering metering_;
     std::map<SlotId, OwnedSlot> slots_;
-    std::map<TaskId, Rank> ranks_;
+    std::map<TaskId, Task> tasks_;
     std::map<WorkerId, LeftoverSweep> sweeps_;
     Time hello_sent_ = 0;
     std::map<SlotId, DriverThread<std::optional<Utilisation>>> activity_;

@@ -28,7 +28,7 @@ class WorkerPool final : public Workers {
 public:
     using RatedWatts = std::function<std::optional<double>(std::string_view gpu_name)>;
 
-    /// `rated_watts` is the last resort for a GPU that tells nothing of its power.
+    /// `rated_watts` is the last resort for a GPU that reports nothing of its power.
     explicit WorkerPool(RankLoop& loop, RatedWatts rated_watts = {});
 
     [[nodiscard]] Cluster await_registration(std::optional<int> cpu_slots_per_node,
@@ -44,13 +44,13 @@ public:
     void shut_down() override;
 
 private:
-    /// A worker goes through these in order, and may skip some.
+    /// A worker goes through these stages in order, and may skip some.
     enum class Stage : std::uint8_t { starting, greeted, ready, gone, lost };
 
     struct Member {
         Stage stage = Stage::starting;
         std::pair<Time, Time>
-            hurried_at;  ///< The last two times that it was told to read its meters.
+            hurried_at;  ///< The last two times that the worker was sent ReadMeters.
         Time hello_received = 0;
         bool is_sweeping = false;
         bool has_measured = false;

@@ -13,10 +13,10 @@
 namespace berth::runtime {
 namespace {
 
-/// For a supervisor to find that its lease has lapsed and will not be renewed, and to act on that.
+/// The time for a supervisor to find that its lease will not be renewed, and to kill its task.
 constexpr Seconds time_to_end_a_rank = 1;
 
-/// So that little of a lost meter's time is left out if the run is then killed.
+/// A lost meter's missing time is recorded this often, so that a kill leaves little of it out.
 constexpr Seconds longest_gap = 10;
 
 }  // namespace
@@ -24,7 +24,7 @@ constexpr Seconds longest_gap = 10;
 void WorkerPool::give_up(WorkerId worker, std::string_view how) {
     Member& member = members_[worker];
     const bool had_finished = member.stage == Stage::gone;
-    send(worker, ShutDown{});  // in case it comes back
+    send(worker, ShutDown{});  // in case the worker comes back
     const Time lease_ends = loop_->drop(worker) + loop_->heartbeat_timeout();
     failure_detector_.excuse(worker);
     member.stage = Stage::lost;
@@ -47,7 +47,8 @@ void WorkerPool::fence_off(WorkerId worker, Loss& loss, Time lease_ends) {
     loss.tasks_gone_at = stems.empty() ? now() : std::max(now(), lease_ends) + time_to_end_a_rank;
     if (stems.empty()) return;
 
-    // Another worker on its node can end them sooner, even if their supervisors were killed too.
+    // Another worker on the same node can end the tasks sooner, even if their supervisors were
+    // killed too.
     for (const WorkerId other : members_.ids()) {
         if (members_[other].stage == Stage::ready &&
             inventories_[other].node == inventories_[worker].node) {
@@ -63,8 +64,9 @@ void WorkerPool::end_lost_tasks() {
     std::erase_if(tasks_, [this](const auto& entry) {
         const auto loss = losses_.find(entry.second.worker);
         // A run that is stopping starts nothing again, so it need not wait for the lease.
-        if (loss == losses_.end() || (now() < loss->second.tasks_gone_at && !is_stopping_))
+        if (loss == losses_.end() || (now() < loss->second.tasks_gone_at && !is_stopping_)) {
             return false;
+        }
         events_.emplace_back(TaskEnded{entry.first, ProcessExit::lost(now(), loss->second.reason)});
         return true;
     });

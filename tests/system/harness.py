@@ -122,7 +122,9 @@ class Berth:
             return record[name][:]
 
     def log(self, name, rank=0, attempt=0, ending="out"):
-        return (self.out / "logs" / name / f"attempt-{attempt}.rank-{rank}.{ending}").read_text()
+        """An empty log has been removed."""
+        path = self.out / "logs" / name / f"attempt-{attempt}.rank-{rank}.{ending}"
+        return path.read_text() if path.exists() else ""
 
     def number_in(self, name):
         """Waits for a job to write a number to that file."""

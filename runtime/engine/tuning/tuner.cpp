@@ -16,6 +16,7 @@
 #include "runtime/engine/tuning/past_study.hpp"
 #include "runtime/engine/tuning/trial_values.hpp"
 #include "runtime/jobs/job_secrets.hpp"
+#include "runtime/process/task_files.hpp"
 
 namespace berth::runtime {
 namespace {
@@ -408,6 +409,7 @@ void Tuner::write_best_job(TrialId best) try {
     }
     const std::filesystem::path link = folder_.best_folder();
     if (is_symlink(link)) remove(link);
+    make_folder(folder_.job_dir(job.folder()));  // an empty one has been removed
     create_directory_symlink(record::RunFolder{}.job_dir(job.folder()), link);
 } catch (const std::exception& error) {
     // As on a full disk. The record has the trial too.

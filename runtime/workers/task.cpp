@@ -1,4 +1,4 @@
-#include "runtime/workers/rank.hpp"
+#include "runtime/workers/task.hpp"
 
 #include <csignal>
 
@@ -18,9 +18,9 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 
 }  // namespace
 
-Rank::Rank(const AssignedSlot& slot, StartTask start, const Environment& environment,
-           Channel supervisor, const Clock& clock, const SendMessage& send)
-    : task_(start.task),
+Task::Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, Channel supervisor,
+           const Clock& clock, const SendMessage& send)
+    : id_(start.task),
       slot_(slot.id),
       clock_(&clock),
       send_(&send),
@@ -30,17 +30,12 @@ Rank::Rank(const AssignedSlot& slot, StartTask start, const Environment& environ
       supervisor_(std::move(supervisor)),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
-    const RankPlan& plan = start.spec.plan;
-    Launch launch = plan.cpus.empty() ? launch_for(plan, slot.cpus, slot.cores, environment)
-                                      : launch_for(plan, plan.cpus, plan.cores, environment);
-    launch.stop_signal = plan.stop_signal;
-    launch.stops_whole_group = plan.stops_whole_group;
-    launch.stall_timeout = plan.stall_timeout;
+    Launch launch = launches.build(std::move(start.spec.plan), slot.cpus, slot.cores);
     launch.grace = start.spec.grace;
     supervisor_.send(SupervisorCommand{std::move(launch)});
 }
 
-void Rank::on_supervisor_ready() {
+void Task::on_supervisor_ready() {
     if (const std::optional<SupervisorEvent> event = supervisor_.receive<SupervisorEvent>()) {
         std::visit([this](const auto& what) { on(what); }, *event);
         return;
@@ -53,7 +48,7 @@ void Rank::on_supervisor_ready() {
                    .was_lost = true});
 }
 
-void Rank::on(const CpuUsed& used) {
+void Task::on(const CpuUsed& used) {
     // A process that is reaped while the tree is walked can be missed, so the total may dip.
     const Seconds added = std::max(0.0, used.cpu_seconds - cpu_used_.cpu_seconds);
     if (added > 0) {
@@ -63,17 +58,18 @@ void Rank::on(const CpuUsed& used) {
     cpu_used_ = {used.time, cpu_used_.cpu_seconds + added};
 }
 
-void Rank::on(const Stall& stall) const {
-    (*send_)(TaskStalled{task_, stall.is_stalled});
+void Task::on(const Stall& stall) const {
+    (*send_)(TaskStalled{id_, stall.is_stalled});
 }
 
-void Rank::on(const ProcessExit& exit) {
+void Task::on(const ProcessExit& exit) {
+    if (exit.cpu.time > 0) on(exit.cpu);
     exit_ = exit;
     exit_->time = clock_->at(exit.time);
     due_ = clock_->now();
 }
 
-bool Rank::pass_on_reports() {
+bool Task::pass_on_reports() {
     if (sweep_ && !sweep_->advance()) {
         due_ = clock_->at(sweep_->due());
         return false;
@@ -82,12 +78,12 @@ bool Rank::pass_on_reports() {
 
     const Time now = clock_->now();
     std::vector<ReportLine> lines = reports_.read(now, exit_.has_value());
-    if (!lines.empty()) (*send_)(Reported{task_, exit_ ? exit_->time : now, std::move(lines)});
-    while (const auto complaint = reports_.take_complaint()) (*send_)(Warning{*complaint});
+    if (!lines.empty()) (*send_)(Reported{id_, exit_ ? exit_->time : now, std::move(lines)});
+    while (const auto warning = reports_.take_warning()) (*send_)(Warning{*warning});
 
     due_ = reports_.is_behind() ? now : now + report_period;
     if (!exit_ || reports_.is_behind()) return false;
-    (*send_)(TaskEnded{task_, *exit_});
+    (*send_)(TaskEnded{id_, *exit_});
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "base/scratch_folder.hpp"
+#include "runtime/jobs/launch_builder.hpp"
 #include "runtime/process/leftovers.hpp"
 #include "runtime/process/spawner.hpp"
 #include "runtime/transport/messages.hpp"
@@ -15,12 +16,12 @@ namespace berth::runtime {
 
 using SendMessage = std::function<void(WorkerMessage)>;
 
-/// A worker's end of one running rank: passes on what its supervisor and its report file say.
-/// Destroying it kills the rank, unless that is being stopped and has grace left.
-class Rank {
+/// A worker's end of one running task: passes on what its supervisor and its report file say.
+/// Destroying it kills the task, unless that is being stopped and has grace left.
+class Task {
 public:
-    Rank(const AssignedSlot& slot, StartTask start, const Environment& environment,
-         Channel supervisor, const Clock& clock, const SendMessage& send);
+    Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, Channel supervisor,
+         const Clock& clock, const SendMessage& send);
 
     [[nodiscard]] SlotId slot() const { return slot_; }
 
@@ -31,7 +32,7 @@ public:
 
     void stop(Seconds grace) const { supervisor_.send(SupervisorCommand{StopRequest{grace}}); }
 
-    /// Once the rank is over: its supervisor, if that can take another.
+    /// Once the task is over, returns its supervisor if that can take another task.
     [[nodiscard]] std::optional<Channel> release_supervisor() {
         return exit_ && !exit_->was_lost ? std::optional(std::move(supervisor_)) : std::nullopt;
     }
@@ -48,7 +49,7 @@ private:
     void on(const Stall& stall) const;
     void on(const ProcessExit& exit);
 
-    TaskId task_;
+    TaskId id_;
     SlotId slot_;
     const Clock* clock_;
     const SendMessage* send_;
@@ -58,7 +59,7 @@ private:
     Channel supervisor_;
     CpuUsed cpu_used_;
     std::optional<ProcessExit> exit_;
-    std::optional<LeftoverSweep> sweep_;  ///< For what a killed supervisor has left.
+    std::optional<LeftoverSweep> sweep_;  ///< Ends what a killed supervisor has left.
     Time due_;
 };
 
