@@ -45,7 +45,7 @@ public:
 /// Not a fault, but it ends the command in the same way.
 struct HelpWanted {
     std::string text;
-    Syntax syntax;  ///< If it was a command's help.
+    Syntax syntax;  ///< Filled in when the help is that of one command.
 };
 
 enum class Format : std::uint8_t { text, json };
@@ -70,7 +70,7 @@ public:
                                                     const Words& choices) const;
     [[nodiscard]] Format format() const;
 
-    /// Of an option that must be given.
+    /// The value of an option that must be given.
     [[nodiscard]] std::string required(const std::string& option) const;
     void require_no_operands() const;
 

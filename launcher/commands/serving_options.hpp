@@ -14,7 +14,7 @@ inline constexpr Option model_option{"model", "M", "the table's model (default: 
 inline constexpr Option types_option{
     "types", "A,B,C", "its instance types, in the order that fcfs prefers them (default: all)"};
 
-/// Its own, and then the shared ones.
+/// A command's own options, and then those that the serving commands share.
 [[nodiscard]] std::vector<Option> with_serving_options(std::vector<Option> options);
 
 /// The option's file, or else the one of that name in the folder. Throws UsageError, as do the
@@ -24,10 +24,10 @@ inline constexpr Option types_option{
 
 [[nodiscard]] LatencyTable latencies_in(const CommandLine& line);
 
-/// With berth's own dispatch and order.
+/// The load test that the options ask for, with berth's own dispatch and order.
 [[nodiscard]] LoadTest load_test_in(const CommandLine& line, const LatencyTable& table);
 
-/// Without prices or limits.
+/// The instance types that the options name, without prices or limits.
 [[nodiscard]] std::vector<InstanceType> types_in(const CommandLine& line,
                                                  const LatencyTable& table);
 

@@ -23,7 +23,7 @@ struct JobFile {
         open_templates;  ///< A study's trial, or a service's replicas.
     analysis::Site site;
     std::vector<Allowance> budget;
-    JobTally tally;             ///< With the jobs of the run that the file is added to, if it is.
+    JobTally tally;  ///< For a file that is added to a run, this counts the run's jobs too.
     ExpandedSweeps csv_sweeps;  ///< Kept only for a file that is added to a run.
 };
 
@@ -45,12 +45,12 @@ struct EarlierJobs {
                                            const EarlierJobs& earlier,
                                            ExpandedSweeps recorded = {});
 
-/// With `root`'s [site] and [budget], and one open template.
+/// A study's file: `root`'s [site] and [budget], and one open template.
 [[nodiscard]] JobFile open_job_file(const Setting& root, const JobSection& job,
                                     const std::vector<std::string>& parameters,
                                     const std::filesystem::path& base);
 
-/// With `root`'s [site], [budget] and any jobs that it has, and an open template for each variant.
+/// A service's file: `root`'s [site], [budget] and jobs, and an open template for each variant.
 [[nodiscard]] JobFile service_job_file(const Setting& root, const std::vector<JobSection>& variants,
                                        const std::filesystem::path& base);
 

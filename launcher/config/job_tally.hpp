@@ -19,7 +19,7 @@ inline constexpr std::size_t most_name_bytes = std::size_t{64} << 20U;
 struct JobTally {
     double jobs = 0;
     double name_bytes = 0;
-    double values = 0;  ///< With the names in `after`.
+    double values = 0;  ///< Swept values, and names in `after`.
     double command_bytes = 0;
     double csv_bytes = 0;
 
@@ -28,7 +28,7 @@ struct JobTally {
              const std::vector<std::string>& placeholders);
 };
 
-/// Of a file's [[job]] tables, each with its own copy of [defaults]. Throws InputError.
+/// Counts a file's [[job]] tables, each with its own copy of [defaults]. Throws InputError.
 void require_job_tables_within_limits(const Setting& root);
 
 }  // namespace berth::launcher

@@ -184,7 +184,7 @@ CommandWords unquoted_words(runtime::Template& script, const runtime::SimpleComm
     return words;
 }
 
-/// Without the quotes around all of it.
+/// That span of the script, without any quotes that enclose the whole span.
 runtime::Template inside_quotes(runtime::Template& script, runtime::TextSpan span) {
     runtime::Template inside{std::string(span.in(script.text)),
                              {names_from(script, span.begin), names_from(script, span.end)}};

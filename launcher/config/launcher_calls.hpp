@@ -24,7 +24,7 @@ struct LauncherCall {
     std::size_t script_word = 0;  ///< The first after the options.
     std::string script;
 
-    /// Those that have one of these names, which are apart by blanks, or an abbreviation of one
+    /// The options that have one of these blank-separated names, or an abbreviation of one
     /// that the launcher would take.
     [[nodiscard]] std::vector<LauncherOption> all(std::string_view names) const;
 

@@ -6,7 +6,7 @@
 namespace berth::launcher {
 
 /// Refuses a job whose command or wrapper is a launcher that would start other ranks than the job
-/// has, leave its slots or lose its checkpoint. Otherwise fills in what the recipe says of
+/// has, leave its slots or lose its checkpoint. Otherwise fills in what the template says of
 /// launchers.
 void fit_launchers(const JobSection& job, runtime::JobTemplate& job_template);
 

@@ -18,7 +18,7 @@ enum class ProfileUse : std::uint8_t {
 [[nodiscard]] Profile read_profile(const std::filesystem::path& path,
                                    ProfileUse use = ProfileUse::scores_only);
 
-/// With those of the optional columns for which it has anything.
+/// The CSV has an optional column only if the profile has a value for it.
 [[nodiscard]] std::string profile_as_csv(const Profile& profile);
 
 }  // namespace berth::launcher

@@ -7,7 +7,7 @@
 namespace berth::launcher {
 
 struct ServiceFile {
-    JobFile jobs;  ///< With an open template for each of the service's tables.
+    JobFile jobs;  ///< Has an open template for each of the service's tables.
     runtime::ServiceSpec service;
 };
 

@@ -60,7 +60,7 @@ std::vector<Seconds> times_in(const Table& table, const Table::Row& row, std::si
     return times;
 }
 
-/// Its place among the names, to which a new one is added.
+/// The name's place among the names, to which a new name is added.
 std::size_t place_of(const std::string& name, std::vector<std::string>& names) {
     const auto found = std::ranges::find_if(
         names, [&](const std::string& known) { return is_same_name(known, name); });

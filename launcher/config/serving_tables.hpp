@@ -41,7 +41,7 @@ private:
 
 struct InstancePrice {
     double usd_per_hour = 0;
-    std::size_t replicas = 1;  ///< That it holds.
+    std::size_t replicas = 1;  ///< How many replicas one instance holds.
 
     friend bool operator==(const InstancePrice&, const InstancePrice&) = default;
 };

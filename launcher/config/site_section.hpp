@@ -8,7 +8,7 @@ namespace berth::launcher {
 /// From a job file's [site], whose relative paths start at `base`.
 [[nodiscard]] analysis::Site read_site(const Setting& table, const std::filesystem::path& base);
 
-/// With only the time zone of that table, so that none of its files is read.
+/// A site that has only that table's time zone, so that none of the table's files is read.
 [[nodiscard]] analysis::Site time_zone_in(const Setting& table);
 
 }  // namespace berth::launcher

@@ -7,7 +7,7 @@
 namespace berth::launcher {
 
 struct StudyFile {
-    JobFile jobs;  ///< With one open template, the trial's.
+    JobFile jobs;  ///< Has one open template, which is the trial's.
     runtime::StudySpec study;
     bool has_a_limit = false;  ///< A budget or a number of trials.
 };

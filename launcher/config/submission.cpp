@@ -24,7 +24,7 @@ std::vector<Setting> job_tables_in(const Setting& root) {
     return tables;
 }
 
-/// Whether it is one of those jobs, or named as a member of one's sweep would be.
+/// Whether the name is that of one of those jobs, or could be that of a member of one's sweep.
 bool is_among_jobs(const std::string& name, const std::set<std::string>& jobs) {
     for (std::size_t at = name.find('='); at != std::string::npos; at = name.find('=', at + 1)) {
         if (jobs.contains(name.substr(0, name.rfind('-', at)))) return true;

@@ -17,7 +17,7 @@ public:
     Sweep(const JobSection& job, const std::vector<std::string>& placeholders,
           const std::filesystem::path& base, SweepSize room);
 
-    /// With the points that were read before.
+    /// A sweep whose points were read before.
     Sweep(std::vector<std::string> parameters, std::vector<SweepPoint> points);
 
     /// In alphabetical order, so that a member's name does not depend on the order of the keys.

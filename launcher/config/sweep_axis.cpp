@@ -80,7 +80,7 @@ int decimal_places(const Range& range, const Setting& table) {
     table.reject(fmt::format("has numbers of more than {} digits; list its values", most_digits));
 }
 
-/// It counts in units of the last decimal place, so that three steps of 0.1 make 0.3.
+/// A range counts in units of the last decimal place, so that three steps of 0.1 make 0.3.
 Axis range_axis(const Setting& table) {
     const Range range = read_range(table);
     if (range.step == 0) table.reject("has a step of 0, and so no end; give it another");
@@ -112,8 +112,8 @@ struct SweptColumn {
     std::string parameter;
 };
 
-/// Those that the job uses, so that a column of notes is no part of a member's name; or, if it uses
-/// none, all that it could.
+/// The columns that the job uses, so that a column of notes is no part of a member's name; or, if
+/// it uses none, all that it could.
 std::vector<SweptColumn> columns_of(const Table& table,
                                     const std::vector<std::string>& placeholders) {
     std::vector<SweptColumn> used;

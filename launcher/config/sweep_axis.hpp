@@ -16,7 +16,7 @@ using SweepPoint = std::vector<std::string>;
 /// In doubles, since lists of modest length cross to more than an integer holds.
 struct SweepSize {
     double points = 0;
-    double bytes = 0;  ///< Of every point's "name=value," for every parameter.
+    double bytes = 0;  ///< The length of "name=value,", summed over points and parameters.
 };
 
 /// Parameters that change together. Its size is known without making its points.
@@ -24,7 +24,7 @@ struct Axis {
     std::vector<std::string> parameters;
     SweepSize size;
     std::function<SweepPoint(std::size_t index)> point;
-    double csv_bytes = 0;  ///< That were read for it.
+    double csv_bytes = 0;  ///< The size of the CSV files that the axis was read from.
 };
 
 /// Points that are written out one by one. They are packed, as there may be a million.
@@ -42,7 +42,7 @@ private:
     [[nodiscard]] SweepPoint point_at(std::size_t index) const;
 
     std::string file_;
-    std::string text_;  ///< With a zero byte after each value, which no value can hold.
+    std::string text_;  ///< The values, each ended by a zero byte, which none can hold.
     std::vector<std::size_t> starts_{0};
     std::vector<std::size_t> lines_;
 };

@@ -13,7 +13,7 @@ namespace berth::launcher {
 /// A simulation takes about 1.5 kB for each.
 inline constexpr std::size_t most_trace_jobs = 500'000;
 
-/// Its jobs checkpoint, and their estimates are exact. Throws InputError, which names `file`.
+/// A trace's jobs checkpoint, and their estimates are exact. Throws InputError, which names `file`.
 [[nodiscard]] analysis::Workload read_trace(const std::string& file, std::string_view text,
                                             std::optional<Shape> shape, runtime::JobFitter& fitter);
 

@@ -10,7 +10,7 @@ namespace berth::launcher {
 
 struct Finding {
     std::string part;
-    std::string found;   ///< Or what lacking it means.
+    std::string found;   ///< What was found, or else what its absence means.
     std::string remedy;  ///< Empty if all is well.
     bool is_essential = false;
 };
@@ -19,7 +19,8 @@ struct Finding {
 
 struct HardwareFindings {
     std::vector<Finding> findings;
-    std::vector<std::string> warnings;  ///< That a run would give. Each has its own remedy.
+    std::vector<std::string>
+        warnings;  ///< The warnings that a run would give, with their remedies.
 };
 
 [[nodiscard]] HardwareFindings examine_hardware(const Environment& environment);

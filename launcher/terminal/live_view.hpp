@@ -12,7 +12,7 @@ namespace berth::launcher {
 /// Keeps a live run's status drawn at the foot of a terminal.
 class LiveView {
 public:
-    /// It takes no more than `share` of the screen's height.
+    /// The view takes no more than `share` of the screen's height.
     LiveView(Terminal terminal, std::FILE* stream, std::string title, double share);
 
     /// Call it several times a second. It draws less often if drawing is slow.

@@ -25,7 +25,7 @@ private:
     std::uint64_t position_ = 0;
 };
 
-/// Without colours, or anything else by which a job could work the reader's terminal.
+/// The text without colours, or anything else by which a job could work the reader's terminal.
 [[nodiscard]] std::string fit_for_terminal(std::string_view text);
 
 }  // namespace berth::launcher

@@ -46,7 +46,7 @@ void require_trusted(const RunFolder& folder);
 void secure_job_folders(const RunFolder& folder,
                         const std::function<bool(const std::string& job_folder)>& is_over);
 
-/// Whether it is a plain file of this user's that withholds those permissions.
+/// Whether the descriptor is of a plain file of this user's that withholds those permissions.
 [[nodiscard]] bool is_own_file(int descriptor, mode_t withheld);
 
 }  // namespace berth::record

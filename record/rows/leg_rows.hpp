@@ -94,7 +94,7 @@ struct BudgetRow {
     Origin origin{};
     double file_limit = unknown;  ///< What the job file said, whether or not an option won over it.
     double spent = unknown;
-    Seconds estimated_seconds = 0;  ///< Of missing readings, whose energy `spent` estimates.
+    Seconds estimated_seconds = 0;  ///< The time without readings, whose energy `spent` estimates.
 
     [[nodiscard]] auto key() const { return std::tuple(leg, currency); }
     static void columns(auto& row, auto column) {

@@ -17,7 +17,7 @@ inline constexpr std::size_t most_metric_names = 10'000;
 /// From this row on, some names that were new for its rank were dropped.
 inline constexpr const char* names_dropped_metric = "(names dropped)";
 
-/// Its rank wrote over its report file, so that lines may have gone unread.
+/// The row's rank wrote over its report file, so that lines may have gone unread.
 inline constexpr const char* lines_lost_metric = "(lines lost)";
 
 [[nodiscard]] inline bool is_bookkeeping(std::string_view metric) {

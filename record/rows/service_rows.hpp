@@ -92,7 +92,7 @@ struct MixRow {
     std::string variant;
     std::int32_t replicas = 0;
     double share = 0;
-    std::int32_t slots = 0;  ///< Of the whole plan, as are the rest.
+    std::int32_t slots = 0;  ///< This column and the next two describe the whole plan.
     double load = unknown;
     double intensity = unknown;
 

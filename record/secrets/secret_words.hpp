@@ -9,12 +9,12 @@ namespace berth::record {
 
 enum class Secrecy : std::uint8_t {
     none,
-    possible,  ///< Its value decides, as for --key.
-    likely,    ///< Unless it is short, as a token of a vocabulary is.
+    possible,  ///< The value decides, as for --key.
+    likely,    ///< A secret unless the value is short, as a token of a vocabulary is.
     sure,
 };
 
-/// Of an option, a variable, a header or a parameter, in any of their spellings.
+/// Judges the name of an option, a variable, a header or a parameter, in any spelling.
 [[nodiscard]] Secrecy secrecy_of(std::string_view name);
 
 /// Whether that value is a secret under a name of that secrecy.
@@ -23,7 +23,7 @@ enum class Secrecy : std::uint8_t {
 /// Long, and with digits among its letters.
 [[nodiscard]] bool looks_random(std::string_view word);
 
-/// It starts as the keys of a well-known service do.
+/// Whether the word starts as the keys of a well-known service do.
 [[nodiscard]] bool is_issued_key(std::string_view word);
 
 }  // namespace berth::record

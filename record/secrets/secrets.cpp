@@ -149,7 +149,7 @@ private:
         }
     }
 
-    /// Or at a member of JSON or YAML.
+    /// A member of JSON or YAML counts as a header too.
     void look_at_header(Secrecy secrecy, std::string_view rest, std::string_view enclosing) {
         rest = without_leading(rest, " -");
         for (const std::string_view scheme : {"bearer ", "basic ", "token "}) {

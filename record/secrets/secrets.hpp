@@ -16,7 +16,7 @@ inline constexpr std::string_view secret_mask = "***";
 /// Whether an option, a variable or a parameter of that name and value is a secret, or holds one.
 [[nodiscard]] bool is_secret(std::string_view name, std::string_view value);
 
-/// With the mask in place of each secret that it finds, and of each of `known` wherever it stands.
+/// The text with a mask in place of each secret that is found in it, and of each of `known`.
 [[nodiscard]] std::string masked(std::string_view text, const std::vector<std::string>& known = {});
 
 /// What stands for a secret where different ones must be told apart, as in "hidden-0a1b2c3d".

@@ -33,10 +33,10 @@ private:
     [[nodiscard]] record::BudgetRow up_to(Time now, record::BudgetRow limit) const;
     [[nodiscard]] std::string what_became_of(const record::BudgetRow& limit) const;
 
-    std::vector<record::BudgetRow> limits_;  ///< With what the earlier legs spent.
+    std::vector<record::BudgetRow> limits_;  ///< Their `spent` is what the earlier legs spent.
     std::vector<record::BudgetRow> lifted_;
     Budget this_leg_;
-    std::optional<analysis::LiveLedger> ledger_;  ///< If any limit depends on energy.
+    std::optional<analysis::LiveLedger> ledger_;  ///< Kept if any limit depends on energy.
     bool is_earlier_energy_known_ = true;
     bool has_stopped_ = false;
     Time count_at_ = 0;

@@ -19,7 +19,7 @@ public:
     [[nodiscard]] Commands step(Time now, std::span<const RunEvent> events) override;
 
 private:
-    /// These throw InputError, and then leave `commands` empty.
+    /// A request that is refused throws InputError, and leaves `commands` empty.
     [[nodiscard]] Reply answer(const record::SubmissionRow& source, Commands& commands);
     [[nodiscard]] Reply answer(const CancelRequest& request, Commands& commands) const;
     [[nodiscard]] static Reply answer(const DrainRequest& request, Commands& commands);

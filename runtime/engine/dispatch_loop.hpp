@@ -37,7 +37,7 @@ private:
     void execute(Command& command);
 
     Parts parts_;
-    std::vector<RunEvent> own_events_;  ///< Those that do not come from the dispatcher.
+    std::vector<RunEvent> own_events_;  ///< The events that do not come from the dispatcher.
     std::optional<Conclude> conclusion_;
     Time step_at_ = never;
     Time tick_at_ = 0;

@@ -95,8 +95,9 @@ private:
     std::map<JobId, Attempt> attempts_;
     std::unordered_map<TaskId, StepLog::Reporter> tasks_;
     IdVector<SlotId, std::optional<JobId>> tenants_;
-    std::map<JobId, Cancel> cancellations_;  ///< Those under way that have a reason of their own.
-    std::set<JobId> revived_at_once_;        ///< Revived before the leg's first decision.
+    std::map<JobId, Cancel>
+        cancellations_;  ///< The cancellations under way that a controller gave a reason for.
+    std::set<JobId> revived_at_once_;  ///< Revived before the leg's first decision.
     bool has_decided_ = false;
     std::size_t recorded_pools_ = 0;
     Time now_ = 0;

@@ -20,7 +20,7 @@ public:
     /// A row of this leg, with the leg's own ids.
     void add(record::Row row);
 
-    /// The same for a row that a later one revises unless the run is killed first. Watchers are not
+    /// Adds a row that a later one revises unless the run is killed first. Watchers are not
     /// shown it.
     void add_provisional(record::Row row);
 

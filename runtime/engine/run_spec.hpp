@@ -21,7 +21,7 @@ struct RunSpec {
     bool is_dry_run = false;
 
     std::vector<JobSpec> jobs;
-    std::vector<SharedTemplate> open_templates;  ///< Of the jobs that the controller will make.
+    std::vector<SharedTemplate> open_templates;  ///< The controller will make jobs from these.
     MakeController make_controller;              ///< For a study or a service.
     std::launch searches = std::launch::async;
     SubmissionReader* submissions = nullptr;  ///< Null if no jobs may be submitted.

@@ -20,7 +20,8 @@ public:
 private:
     struct Rank {
         double batch_share = 1;  ///< A slow rank that is given less to do is still slow.
-        bool is_warm = false;    ///< Its first step, which pays for setting things up, is past.
+        bool is_warm =
+            false;  ///< The rank's first step, which pays for setting things up, is past.
         std::vector<Seconds> compute_seconds;
         std::vector<double> collective_shares;
     };

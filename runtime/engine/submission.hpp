@@ -27,7 +27,7 @@ public:
     [[nodiscard]] virtual Submission read(const record::SubmissionRow& source,
                                           const JobTable& jobs) = 0;
 
-    /// The same for an earlier leg's, with what `read` gave then in place of its other files.
+    /// Reads an earlier leg's submission, with the sweeps that `read` expanded then.
     [[nodiscard]] virtual std::vector<JobSpec> read_again(const record::SubmissionRow& source,
                                                           const std::string& expanded_sweeps,
                                                           const JobTable& jobs) = 0;

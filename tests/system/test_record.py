@@ -124,6 +124,21 @@ def test_a_killed_run_of_version_2_is_resumed_and_keeps_its_rows(berth):
     assert list(berth.table("metrics")["value"]) == [1, 2, 3]
 
 
+def test_a_killed_run_of_version_3_is_resumed_with_its_segments(berth):
+    release = ROOT / "tests/data/killed-v3"
+    shutil.copytree(release, berth.out)
+    assert list(berth.out.glob("run.segments/*.h5"))
+    assert berth.jobs()["cut"]["state"] == "interrupted"
+
+    result = berth.run((release / "jobs.toml").read_text(), "--resume", n=None)
+
+    assert "keeps its budget of 5.00 kWh" in result.stderr
+    assert "have changed" not in result.stderr
+    assert list(berth.table("attempts")["state"]) == [b"succeeded", b"interrupted", b"succeeded"]
+    assert list(berth.table("steps")["step"]) == [1, *range(1, 3001), *range(1, 3001)]
+    assert berth.table("metrics")["value"].sum() == 1 + 2 * 3000 * (1 + 2 + 3 + 4 + 5)
+
+
 @pytest.mark.parametrize(
     ("command", "file"),
     [

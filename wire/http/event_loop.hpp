@@ -19,7 +19,7 @@ using Task = std::function<void()>;
 /// calls `run`. Only `post` and `stop` may be called from another.
 class EventLoop {
 public:
-    /// With so many threads for `offload`.
+    /// `helpers` is the number of threads for `offload`.
     explicit EventLoop(std::size_t helpers = 1);
     EventLoop(const EventLoop&) = delete;
     EventLoop& operator=(const EventLoop&) = delete;

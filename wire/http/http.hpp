@@ -12,16 +12,16 @@ struct HttpRequest {
     std::string method;
     std::string target;
     Payload payload;
-    std::string encoding;    ///< Of its content, in lower case.
+    std::string encoding;    ///< The Content-Encoding, in lower case.
     double received_at = 0;  ///< When its last byte came, in steady seconds.
 };
 
 struct HttpResponse {
     Status status = Status::none;
-    Payload payload;                ///< With `none`, what went wrong.
-    std::string_view content_type;  ///< If it is not the payload's usual one.
+    Payload payload;                ///< If the status is `none`, this says what went wrong.
+    std::string_view content_type;  ///< Empty for the payload's usual type.
 
-    /// For one that is not `ok`.
+    /// What went wrong, for a response that is not `ok`.
     [[nodiscard]] std::string problem() const {
         if (status == Status::none) return payload.body;
         return "status " + std::to_string(static_cast<int>(status)) + ": " +
@@ -38,7 +38,7 @@ using Respond = std::function<void(HttpResponse)>;
 struct Address {
     std::string host;
     int port = 0;
-    std::string token;  ///< Of the scheme Bearer; empty for none.
+    std::string token;  ///< A bearer token; empty for none.
 
     /// For a server: its own user needs no token from this machine.
     bool admits_own_user = false;

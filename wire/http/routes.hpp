@@ -14,13 +14,14 @@ public:
     void handle(HttpRequest request, const Respond& respond);
 
 private:
-    /// Its name and versions are known from the start, and its signature perhaps only later.
+    /// The model's name and versions are known from the start, and its signature perhaps only
+    /// later.
     [[nodiscard]] virtual const Metadata& metadata() const = 0;
 
     /// An empty version stands for any, here and below.
     [[nodiscard]] virtual bool is_ready(std::string_view version) const = 0;
 
-    /// It must answer once, or else throw ProtocolError.
+    /// An implementation must answer once, or else throw ProtocolError.
     virtual void infer(std::string_view version, HttpRequest request, const Respond& respond) = 0;
 
     /// In Prometheus's text format; nothing if it has none.

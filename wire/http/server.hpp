@@ -19,8 +19,8 @@ struct ServerLimits {
 /// Whether every address of that host is one that only this machine can reach. Throws as below.
 [[nodiscard]] bool is_loopback(const std::string& host);
 
-/// It must last for as long as its loop runs. When it is short of descriptors, it hangs up on the
-/// client that has been quiet for longest, and first on those that it has not let in.
+/// A server must last for as long as its loop runs. When it is short of descriptors, it hangs up on
+/// the client that has been quiet for longest, and first on those that it has not let in.
 class HttpServer {
 public:
     using Handler = std::function<void(HttpRequest, const Respond&)>;
@@ -34,10 +34,10 @@ public:
 
     [[nodiscard]] int port() const;
 
-    /// Those on which a request has been let in.
+    /// The connections on which a request has been let in.
     [[nodiscard]] std::size_t known_connections() const;
 
-    /// That have a request in hand, or are sending its answer.
+    /// The connections that have a request in hand, or are sending its answer.
     [[nodiscard]] std::size_t busy_connections() const;
 
     /// Is told of each request that the server itself turns away.

@@ -138,7 +138,7 @@ protected:
     Socket socket;
     boost::beast::flat_buffer buffer;
     std::unique_ptr<Parser> parser;  ///< Null between messages.
-    std::string body;                ///< That was last composed.
+    std::string body;                ///< The body that was last composed.
     double deadline = no_deadline;
 
 private:

@@ -25,21 +25,22 @@ struct InferRequest {
     std::optional<std::string> id;
     Tensors inputs;
     std::vector<WantedOutput> outputs;  ///< None for all of them.
-    bool wants_binary = false;          ///< If it names none.
+    bool wants_binary = false;          ///< For a request that names no outputs.
 };
 
-/// Its tensors may take up to `most_bytes`.
+/// The request's tensors may take up to `most_bytes`.
 [[nodiscard]] InferRequest read_request(const Payload& payload, std::size_t most_bytes);
 
-/// It asks for every output, in the form in which it sends its inputs.
+/// The request asks for every output, in the form in which it sends its inputs.
 [[nodiscard]] Payload write_request(const Tensors& inputs, bool is_binary);
 
 [[nodiscard]] Tensors read_outputs(const Payload& response, std::size_t most_bytes);
 
-/// Its "model_version", if that is near its start, as it is in berth's; the rest is not read.
+/// The response's "model_version", if that is near its start, as it is in berth's; the rest is not
+/// read.
 [[nodiscard]] std::string read_version(const Payload& response);
 
-/// With the outputs that the request wants.
+/// The response has the outputs that the request wants.
 [[nodiscard]] Payload write_response(std::string_view model, std::string_view version,
                                      const InferRequest& request, const Tensors& outputs);
 

@@ -10,7 +10,7 @@ namespace berth::wire {
 struct TensorSpec {
     std::string name;
     Datatype datatype{};
-    Shape shape;  ///< With `any_length` where it may vary.
+    Shape shape;  ///< A length that may vary is `any_length`.
 
     friend bool operator==(const TensorSpec&, const TensorSpec&) = default;
 };
@@ -40,14 +40,14 @@ struct Metadata {
     std::vector<std::string> versions;
     std::string platform;
     Signature signature;
-    std::map<std::string, double> figures;  ///< Its "parameters" that are numbers.
+    std::map<std::string, double> figures;  ///< The model's "parameters" that are numbers.
 
     /// Throws ProtocolError.
     [[nodiscard]] static Metadata read(std::string_view body);
     [[nodiscard]] std::string write() const;
 };
 
-/// That many rows of each, going round its own. Requires that each has some.
+/// The tensors with that many rows, each repeating its own rows. Requires that each has some.
 [[nodiscard]] Tensors with_rows(const Tensors& tensors, std::size_t rows);
 
 }  // namespace berth::wire

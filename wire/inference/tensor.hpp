@@ -56,7 +56,7 @@ enum class Datatype : std::uint8_t {
 [[nodiscard]] std::string_view name_of(Datatype datatype);
 [[nodiscard]] std::optional<Datatype> datatype_named(std::string_view name);
 
-/// Of one element; 0 for `bytes`.
+/// The size of one element; 0 for `bytes`.
 [[nodiscard]] std::size_t size_of(Datatype datatype);
 
 using Shape = std::vector<std::int64_t>;
