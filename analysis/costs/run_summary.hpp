@@ -49,12 +49,18 @@ struct JobSummary {
         return job.sweep.empty() ? job.name : job.sweep;
     }
 
+    /// What such an attempt reported is no result of the job as it is now.
+    [[nodiscard]] bool is_superseded(std::int32_t attempt) const {
+        return attempt < job.first_attempt;
+    }
+
     [[nodiscard]] std::span<const RankSummary> ranks_of(std::int32_t attempt) const {
         return std::ranges::equal_range(ranks, attempt, {},
                                         [](const RankSummary& rank) { return rank.id.attempt; });
     }
     [[nodiscard]] std::span<const RankSummary> last_ranks() const {
-        return ranks_of(attempts.empty() ? no_number : attempts.back().attempt);
+        const bool has_any = !attempts.empty() && !is_superseded(attempts.back().attempt);
+        return ranks_of(has_any ? attempts.back().attempt : no_number);
     }
 
     bool is_a_sound_trial = false;  ///< The study cancels such a trial by choice, not as waste.
@@ -63,6 +69,9 @@ struct JobSummary {
     /// An attempt is wasted if its job came to nothing, or started afresh after it.
     [[nodiscard]] bool was_wasted(const record::AttemptRow& attempt) const {
         if (is_replica) return false;
+        if (is_superseded(attempt.attempt)) {
+            return job.checkpoints == 0 && attempt.state != JobState::succeeded;
+        }
         if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;
         if (job.state == JobState::failed || job.state == JobState::cancelled) return true;
         return job.checkpoints == 0 && attempt.state != JobState::succeeded &&
@@ -74,7 +83,8 @@ struct JobSummary {
     [[nodiscard]] Seconds work(Time end_of_run, const auto& slowdown_of) const {
         Seconds sum = 0;
         for (const record::AttemptRow& attempt : attempts) {
-            if (job.checkpoints == 0 && job.state == JobState::succeeded) sum = 0;
+            const bool starts_afresh = job.checkpoints == 0 && job.state == JobState::succeeded;
+            if (starts_afresh || attempt.attempt == job.first_attempt) sum = 0;
             sum += (std::fmin(attempt.end, end_of_run) - attempt.start) / slowdown_of(attempt);
         }
         return sum;

@@ -128,10 +128,12 @@ std::string failures(const RunSummary& run, std::size_t most_shown) {
             continue;
         }
         const record::AttemptRow& last = job.attempts.back();
+        const auto failures =
+            std::ranges::count_if(job.attempts, [&](const record::AttemptRow& one) {
+                return one.state == JobState::failed && !job.is_superseded(one.attempt);
+            });
         const std::string tries =
-            job.attempts.size() > 1
-                ? fmt::format(" {} times, and the last time", job.attempts.size())
-                : ":";
+            failures > 1 ? fmt::format(" {} times, and the last time", failures) : ":";
         text += indented(fmt::format("{} failed{} {}", job.job.name, tries, last.failure), "") +
                 indented(last.log_tail, "    | ");
         if (!last.log.empty()) text += indented((run.folder.root / last.log).string(), "    see ");

@@ -39,13 +39,19 @@ Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
         wait_fields = wait_as_json(status, wait);
     }
     Json metrics = Json::object();
+    const bool is_superseded =
+        job.last_attempt && job.last_attempt->attempt < job.row.first_attempt;
     for (const auto& [number, value] : job.metrics) {
-        metrics[status.run.metric_names[number]] = value;
+        if (!is_superseded) metrics[status.run.metric_names[number]] = value;
     }
-    return {{"name", job.row.name},           {"state", name_of(job.row.state)},
-            {"reason", text_or_null(reason)}, {"attempts", attempt.attempt + 1},
-            {"start", attempt.start},         {"end", attempt.end},
-            {"step", or_null(job.step)},      {"metrics", std::move(metrics)},
+    return {{"name", job.row.name},
+            {"state", name_of(job.row.state)},
+            {"reason", text_or_null(reason)},
+            {"attempts", attempt.attempt + 1},
+            {"start", attempt.start},
+            {"end", attempt.end},
+            {"step", is_superseded ? Json() : or_null(job.step)},
+            {"metrics", std::move(metrics)},
             {"wait", std::move(wait_fields)}};
 }
 

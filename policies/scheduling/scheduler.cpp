@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <deque>
+#include <map>
 #include <utility>
 
 namespace berth {
@@ -475,7 +476,7 @@ std::vector<Wait> Scheduler::handovers() const {
 std::vector<Wait> Scheduler::waits(std::size_t most) {
     if (interrupted_) return {};
     std::vector<Wait> waits = handovers();
-    std::set<JobId> preemptors;
+    std::map<JobId, Time> preemptors;
     for (const Wait& wait : planner_.coming_preemptions(review_at_, health_.next_waking())) {
         // A timeout or the time limit may reach either job first.
         if (wait.until >=
@@ -483,10 +484,15 @@ std::vector<Wait> Scheduler::waits(std::size_t most) {
             continue;
         }
         waits.push_back(wait);
-        preemptors.insert(wait.job);
+        preemptors[wait.job] = wait.until;
     }
     for (Wait& wait : planner_.waits(most, health_.resting())) {
         if (wait.until < now_) wait.until = never;  // an estimate has proved too short
+        // The reservation supposes that running jobs go on to their ends.
+        if (const auto sooner = preemptors.find(wait.other.value_or(wait.job));
+            sooner != preemptors.end() && wait.reason == WaitReason::reserved) {
+            wait.until = std::min(wait.until, sooner->second);
+        }
         if (!preemptors.contains(wait.job)) waits.push_back(wait);
     }
     for (const auto& [until, id] : held_) {

@@ -31,6 +31,7 @@ struct JobRow {
     std::string folder;         ///< Under logs/ and jobs/.
     std::int32_t failures = 0;  ///< The attempts that count against its retries.
     std::string fingerprint;    ///< A hash of all that decides how it runs; empty if not known.
+    std::int32_t first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
 
     [[nodiscard]] JobId key() const { return job; }
     static void columns(auto& row, auto column) {
@@ -52,6 +53,7 @@ struct JobRow {
         column("folder", row.folder);
         column("failures", row.failures);
         column("fingerprint", row.fingerprint);
+        column("first_attempt", row.first_attempt);
     }
 };
 

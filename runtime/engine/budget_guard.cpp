@@ -89,6 +89,18 @@ std::map<Currency, record::BudgetRow> limits_for_leg(
 
 }  // namespace
 
+std::vector<std::string> spent_budgets(const BudgetSpec& spec, const record::RunState& past) {
+    std::vector<std::string> warnings;
+    for (const auto& [currency, limit] : limits_for_leg(spec, past.budgets)) {
+        if (limit.spent >= limit.limit) {
+            warnings.push_back(fmt::format(
+                "the budget of {} is spent, so no job would start; give a larger --budget, or none",
+                describe(allowance_of(limit))));
+        }
+    }
+    return warnings;
+}
+
 BudgetGuard::BudgetGuard(const BudgetSpec& spec, const ControllerContext& context)
     : this_leg_({}, rent_of(context.cluster, context.pricing), context.now) {
     for (auto [currency, row] : limits_for_leg(spec, context.past.budgets)) {

@@ -15,6 +15,10 @@ struct BudgetSpec {
     bool lifts_all = false;  ///< The leg has no limits but those in `from_options`.
 };
 
+/// For a dry run: a warning for each limit that the record shows to be spent already.
+[[nodiscard]] std::vector<std::string> spent_budgets(const BudgetSpec& spec,
+                                                     const record::RunState& past);
+
 /// Stops the run once it has spent its budget, over all its legs. It counts what the run holds, and
 /// an estimate of any energy that is missing.
 class BudgetGuard final : public Controller {

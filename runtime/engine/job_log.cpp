@@ -96,7 +96,8 @@ record::JobRow JobLog::row_of(JobId id) const {
             .deadline = job.deadline == never ? unknown : job.deadline,
             .folder = std::move(texts.folder),
             .failures = job.failures,
-            .fingerprint = jobs_->kinds()[job.kind].fingerprint};
+            .fingerprint = jobs_->kinds()[job.kind].fingerprint,
+            .first_attempt = job.first_attempt};
 }
 
 }  // namespace berth::runtime

@@ -50,8 +50,7 @@ std::vector<JobId> queue_stale_jobs(JobTable& jobs) {
     const auto queue_members_of = [&](KindId kind) {
         for (const JobId member : jobs.kinds()[kind].members) {
             if (jobs[member].state != JobState::succeeded) continue;
-            jobs.set_state(member, JobState::queued);
-            jobs.set_failures(member, 0);
+            jobs.start_over(member);
             stale.push_back(member);
         }
     };
@@ -104,7 +103,9 @@ std::vector<Notice> settle_earlier_jobs(JobTable& jobs, const record::RunState& 
         const bool differs = !jobs[row.job].spec.is_numbered && has_changed(row, jobs);
         const bool runs_again =
             (differs && options.reruns_changed) || (came_to_nothing(row) && options.retries_failed);
-        if (runs_again) {
+        if (runs_again && row.state == JobState::succeeded) {
+            jobs.start_over(row.job);
+        } else if (runs_again) {
             jobs.set_failures(row.job, 0);
         } else {
             jobs.set_state(row.job, row.state);

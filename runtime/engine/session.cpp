@@ -182,6 +182,7 @@ std::vector<JobRequest> Session::first_requests(const SpeedModel& model) {
 }
 
 std::optional<DryRunInput> Session::dry_run() {
+    for (const std::string& text : spent_budgets(spec_.budget, past_)) warn(text);
     past_ = {};
     ScoredSlots scored = score();
     allocation_.shut_down();

@@ -15,7 +15,7 @@ std::vector<std::string> add_earlier_submissions(JobTable& jobs, SubmissionReade
                                                  const record::RunState& past,
                                                  const record::RunFolder& folder) {
     std::vector<std::string> warnings;
-    std::string refusal;
+    std::vector<std::string> refusals;
     for (const record::SubmissionRow& recorded : past.submissions) {
         const std::string sender = printable(recorded.file);
         const std::optional<std::filesystem::path> place = record::place_of_text(recorded);
@@ -23,10 +23,10 @@ std::vector<std::string> add_earlier_submissions(JobTable& jobs, SubmissionReade
         const std::optional<record::SubmissionRow> source =
             record::with_text(folder.root, recorded);
         if (!source) {
-            refusal = fmt::format(
+            refusals.push_back(fmt::format(
                 "{}: has gone, and held the jobs that were submitted from {}; copy that file "
                 "there, or put an empty one there to go on without them",
-                copy, sender);
+                copy, sender));
             continue;
         }
         try {
@@ -42,15 +42,22 @@ std::vector<std::string> add_earlier_submissions(JobTable& jobs, SubmissionReade
             warnings.push_back(fault + ", and is left out; submit again whatever is still wanted");
             // Text that lies in the record itself cannot be mended, and must not bar a resume.
             if (!place) continue;
-            refusal = fmt::format("{}: {}; mend this copy, or empty it to go on without those jobs",
-                                  copy, fault);
+            refusals.push_back(fmt::format(
+                "{}: {}; mend this copy, or empty it to go on without those jobs", copy, fault));
         }
     }
     const auto is_missed = [&](const record::JobHistory& job) {
         return job.row.state != JobState::succeeded && !job.is_replica &&
                !jobs[job.row.job].is_given();
     };
-    if (!refusal.empty() && std::ranges::any_of(past.jobs, is_missed)) throw InputError(refusal);
+    if (refusals.size() > 1) {
+        refusals.front() +=
+            fmt::format(". {} more cannot be used either; if you moved the run, copy all of {}",
+                        refusals.size() - 1, folder.submitted().string());
+    }
+    if (!refusals.empty() && std::ranges::any_of(past.jobs, is_missed)) {
+        throw InputError(refusals.front());
+    }
     return warnings;
 }
 

@@ -35,6 +35,7 @@ JobTable::JobTable(const record::RunState& past) : recorded_jobs_(past.jobs.size
                        .state = JobState::skipped,
                        .attempts = job.last_attempt ? job.last_attempt->attempt + 1 : 0,
                        .failures = job.row.failures,
+                       .first_attempt = job.row.first_attempt,
                        .deadline = std::isfinite(job.row.deadline) ? job.row.deadline : never});
     }
 }
@@ -130,6 +131,13 @@ std::vector<JobRequest> JobTable::take_requests(const History& history, Time now
                         job.is_unfinished() ? std::nullopt : std::optional(job.state)};
     }
     return requests;
+}
+
+void JobTable::start_over(JobId id) {
+    Job& job = jobs_[id];
+    job.state = JobState::queued;
+    job.failures = 0;
+    job.first_attempt = job.attempts;
 }
 
 void JobTable::set_class(KindId kind, ClassId job_class) {

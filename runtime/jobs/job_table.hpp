@@ -18,8 +18,9 @@ struct Job {
     JobSpec spec;  ///< With no template for an earlier leg's job that this leg was not given.
     KindId kind{};
     JobState state = JobState::queued;
-    int attempts = 0;  ///< The attempts made in earlier legs.
-    int failures = 0;  ///< The attempts that count against its retries.
+    int attempts = 0;       ///< The attempts made in earlier legs.
+    int failures = 0;       ///< The attempts that count against its retries.
+    int first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
     std::optional<Seconds> estimate;
     Time deadline = never;
 
@@ -64,6 +65,10 @@ public:
 
     void set_state(JobId id, JobState state) { jobs_[id].state = state; }
     void set_failures(JobId id, int failures) { jobs_[id].failures = failures; }
+
+    /// Queues a job that has succeeded, and sets its attempts so far aside.
+    void start_over(JobId id);
+
     void set_class(KindId kind, ClassId job_class);
 
     [[nodiscard]] const Job& operator[](JobId id) const { return jobs_[id]; }

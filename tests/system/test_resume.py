@@ -225,5 +225,18 @@ def test_a_plain_resume_keeps_the_budget_until_it_is_lifted(berth):
     jobs = job("long", ONLY_ONCE_SLOW)
     berth.run(jobs, "--budget", "1e-9kWh", n=None, status=75)
 
+    assert "no job would start" in berth.run(jobs, "--resume", "--dry-run", n=None).stderr
     assert "keeps its budget" in berth.run(jobs, "--resume", n=None, status=75).stderr
     berth.run(jobs, "--resume", "--budget", "none", n=None)
+
+
+def test_a_rerun_shows_none_of_the_old_commands_metrics_and_counts_only_its_own_failures(berth):
+    berth.run(job("a", "echo step=1 acc=0.99 >> $BERTH_REPORT"), n=None)
+
+    failed = berth.run(job("a", "exit 3"), "--rerun-changed", n=None, status=1)
+    assert "a failed: rank 0" in failed.stdout
+    assert "1 attempt " in failed.stdout
+    assert berth.jobs()["a"]["metrics"] == {}
+
+    berth.run(job("a", "echo loss=7 >> $BERTH_REPORT"), "--rerun-changed", n=None)
+    assert berth.jobs()["a"]["metrics"] == {"loss": 7}
