@@ -17,7 +17,7 @@ from harness import PATIENCE, Berth, job
 from services import Service, doubler, request_of, service_file, variant
 
 NOBODY = 65534
-GATE = job("gate", "echo 1 > started; until [ -e open ]; do sleep 0.05; done")
+GATE = job("gate", "echo 1 | tee started; until [ -e open ]; do sleep 0.05; done")
 both_umasks = pytest.mark.parametrize("berth", [0o022, 0o002], ids=oct, indirect=True)
 
 
