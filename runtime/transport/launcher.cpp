@@ -1,6 +1,7 @@
 #include "runtime/transport/launcher.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include <fmt/format.h>
 
@@ -42,6 +43,16 @@ bool needs_mpi(const Environment& environment) {
             "--mpi=pmix, or mpirun");
     }
     return false;
+}
+
+void skip_network_probes_on_one_node(const Environment& environment) {
+    const auto size = number_in(environment, "OMPI_COMM_WORLD_SIZE");
+    if (!size || size != number_in(environment, "OMPI_COMM_WORLD_LOCAL_SIZE")) return;
+    for (const char* name : {"OMPI_MCA_pml", "OMPI_MCA_btl", "OMPI_MCA_mtl"}) {
+        if (environment.contains(name)) return;
+    }
+    setenv("OMPI_MCA_pml", "ob1", 1);
+    setenv("OMPI_MCA_btl", "self,vader", 1);  // Open MPI 5 takes "vader" for its "sm"
 }
 
 bool is_under_hydra(const Environment& environment) {

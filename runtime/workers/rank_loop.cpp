@@ -35,6 +35,7 @@ std::unique_ptr<Transport> RankLoop::join_the_others() {
     prctl(PR_SET_TIMERSLACK, slack_nanoseconds);
 
     if (!needs_mpi(environment_)) return nullptr;
+    skip_network_probes_on_one_node(environment_);
     const double share = launched_rank(environment_) == 0 ? 1 : workers_patience;
     auto transport = std::make_unique<Transport>(spawner_.worker_state(),
                                                  share * timeouts_to_start * heartbeat_timeout_);
