@@ -39,8 +39,9 @@ std::vector<SizeSample> History::samples_for(const std::vector<std::string>& kin
 
 std::optional<Seconds> History::estimate_for(const JobSpec& job, std::size_t slots) const {
     if (by_kind_.empty()) return std::nullopt;
-    if (const auto same = by_name_.find({job.name, slots}); same != by_name_.end())
+    if (const auto same = by_name_.find({job.name, slots}); same != by_name_.end()) {
         return same->second;
+    }
     const auto alike = by_kind_.find({job.job_template->name, slots});
     return alike == by_kind_.end() ? std::nullopt : std::optional(alike->second);
 }

@@ -58,8 +58,9 @@ std::vector<ProbeResult> run_probes(Allocation& allocation, const std::vector<Pr
     std::vector<std::vector<TaskId>> tasks;
     std::map<TaskId, std::size_t> running;
     for (std::size_t i = 0; i < probes.size(); ++i) {
-        for (const TaskId task : tasks.emplace_back(start(allocation, probes[i])))
+        for (const TaskId task : tasks.emplace_back(start(allocation, probes[i]))) {
             running[task] = i;
+        }
     }
     std::vector<ProbeResult> results(probes.size());
     const auto on_end = [&](const TaskEnded& ended) {
@@ -76,8 +77,9 @@ std::vector<ProbeResult> run_probes(Allocation& allocation, const std::vector<Pr
             }
             if (const auto* ended = std::get_if<TaskEnded>(&event)) on_end(*ended);
         }
-        if (deadline == never || (allocation.now() < deadline && !allocation.stop_request()))
+        if (deadline == never || (allocation.now() < deadline && !allocation.stop_request())) {
             continue;
+        }
         for (const auto& [task, probe] : running) allocation.stop(task, 0);
         deadline = never;
     }

@@ -77,8 +77,9 @@ std::vector<std::string> describe_scores(const ScoredSlots& scored, const Cluste
                                          Seconds probing_time) {
     constexpr double slow_score = 1.25;
     const bool was_cached = std::ranges::count(scored.sources, record::ScoreSource::cache) > 0;
-    if (!was_cached && std::ranges::count(scored.sources, record::ScoreSource::probe) == 0)
+    if (!was_cached && std::ranges::count(scored.sources, record::ScoreSource::probe) == 0) {
         return {};
+    }
     std::vector<std::string> ranges;
     for (const auto& [name, of, bins] : scored.scores) {
         ranges.push_back(
@@ -103,11 +104,13 @@ std::vector<std::string> describe_scores(const ScoredSlots& scored, const Cluste
 std::vector<record::Row> rows_of(const ScoredSlots& scored, Time now) {
     std::vector<record::Row> rows;
     for (const auto& [name, of, bins] : scored.scores) {
-        for (const SlotId slot : of.ids())
+        for (const SlotId slot : of.ids()) {
             rows.emplace_back(record::ScoreRow{slot, name, of[slot], scored.sources[slot], now});
+        }
     }
-    for (const auto& [level, cost] : scored.link_costs)
+    for (const auto& [level, cost] : scored.link_costs) {
         rows.emplace_back(record::LinkRow{static_cast<std::int32_t>(level), cost});
+    }
     return rows;
 }
 
