@@ -18,8 +18,12 @@ using ::testing::IsEmpty;
 using testing::linear_model;
 using enum ReplanTrigger::Verdict;
 
-const std::vector<std::size_t> one_replica(1, 0);
-const std::vector<std::size_t> eight_of_one_kind(8, 0);
+std::vector<std::size_t> one_replica() {
+    return {0};
+}
+std::vector<std::size_t> eight_of_one_kind() {
+    return {0, 0, 0, 0, 0, 0, 0, 0};
+}
 
 TEST(RollingReplacement, OldReplicasStayUntilTheNewAreReadyAndThenAllLeave) {
     RollingReplacement replacement;
@@ -38,7 +42,7 @@ TEST(RollingReplacement, WithNoFreeSlotAQuarterLeaveAtATime) {
     RollingReplacement replacement;
     const std::vector<std::size_t> six(6, 0);
 
-    EXPECT_THAT(replacement.choose_leavers({.blocked = {8}, .serving = 8}, eight_of_one_kind),
+    EXPECT_THAT(replacement.choose_leavers({.blocked = {8}, .serving = 8}, eight_of_one_kind()),
                 ElementsAre(0, 1));
     EXPECT_THAT(replacement.choose_leavers({.blocked = {8}, .serving = 6, .leaving = 2}, six),
                 IsEmpty());
@@ -51,7 +55,7 @@ TEST(RollingReplacement, WithNoFreeSlotAQuarterLeaveAtATime) {
 TEST(RollingReplacement, ALoneReplicaMakesRoomAndTheSwitchLastsUntilItsSuccessorIsReady) {
     RollingReplacement replacement;
 
-    EXPECT_THAT(replacement.choose_leavers({.blocked = {1}, .serving = 1}, one_replica),
+    EXPECT_THAT(replacement.choose_leavers({.blocked = {1}, .serving = 1}, one_replica()),
                 ElementsAre(0));
     std::ignore = replacement.choose_leavers({.blocked = {0}, .starting = 1}, {});
     EXPECT_TRUE(replacement.is_switching());
@@ -69,7 +73,7 @@ TEST(RollingReplacement, OnlyAsManyLeaveAsAreWaitedForAndOnlyFromThatKindOfSlot)
 
 TEST(RollingReplacement, ASwitchEndsWhenNoMoreRoomCanBeMade) {
     RollingReplacement replacement;
-    std::ignore = replacement.choose_leavers({.blocked = {2}, .serving = 1}, one_replica);
+    std::ignore = replacement.choose_leavers({.blocked = {2}, .serving = 1}, one_replica());
 
     std::ignore = replacement.choose_leavers({.blocked = {1}, .serving = 1}, {});
 
@@ -138,9 +142,15 @@ TEST_F(Trigger, WithAFloorAPlanStandsForFiveSeconds) {
     EXPECT_EQ(with_floor.judge(inputs, 5), search);
 }
 
-const DeploymentPlan on_first{{1, 0}, {0, 0}};
-const DeploymentPlan on_second{{0, 0}, {1, 0}};
-const DeploymentPlan on_both{{1, 0}, {1, 0}};
+DeploymentPlan on_first() {
+    return {{1, 0}, {0, 0}};
+}
+DeploymentPlan on_second() {
+    return {{0, 0}, {1, 0}};
+}
+DeploymentPlan on_both() {
+    return {{1, 0}, {1, 0}};
+}
 
 DeploymentPlan plan_for(const PlanInputs& inputs, const DeploymentPlan& current) {
     MixPlanner planner(inputs.catalogue, {.rules = testing::rules_of("berth", 200),
@@ -151,32 +161,32 @@ DeploymentPlan plan_for(const PlanInputs& inputs, const DeploymentPlan& current)
 }
 
 TEST(ChoosePlan, ASwitchMustSaveThreePercent) {
-    EXPECT_EQ(plan_for(inputs_with(100, 98), {}), on_second);
-    EXPECT_EQ(plan_for(inputs_with(100, 98), on_first), on_first);
-    EXPECT_EQ(plan_for(inputs_with(100, 96), on_first), on_second);
+    EXPECT_EQ(plan_for(inputs_with(100, 98), {}), on_second());
+    EXPECT_EQ(plan_for(inputs_with(100, 98), on_first()), on_first());
+    EXPECT_EQ(plan_for(inputs_with(100, 96), on_first()), on_second());
 }
 
 TEST(ChoosePlan, APlanThatCannotCarryTheLoadIsLeftWhateverThatCosts) {
     PlanInputs inputs = inputs_with(100, 100);
     inputs.forecast.load = 150;
 
-    EXPECT_EQ(plan_for(inputs, on_first), on_both);
+    EXPECT_EQ(plan_for(inputs, on_first()), on_both());
 }
 
 TEST(ChoosePlan, ASlotThatAnotherJobHoldsIsWaitedForOnlyIfTheFreeOnesAreTooFew) {
     PlanInputs inputs = inputs_with(50, 100);
     inputs.forecast.slots = {0, 1};
-    EXPECT_EQ(plan_for(inputs, {}), on_second);
+    EXPECT_EQ(plan_for(inputs, {}), on_second());
 
     inputs.forecast.load = 150;
-    EXPECT_EQ(plan_for(inputs, {}), on_both);
+    EXPECT_EQ(plan_for(inputs, {}), on_both());
 }
 
 TEST(ChoosePlan, WithNoUsableConfigThereIsNoPlan) {
     PlanInputs inputs = inputs_with(100, 100);
     for (ReplicaConfig& config : inputs.catalogue.configs) config.sharings.clear();
 
-    EXPECT_THAT(plan_for(inputs, on_first), IsEmpty());
+    EXPECT_THAT(plan_for(inputs, on_first()), IsEmpty());
 }
 
 }  // namespace

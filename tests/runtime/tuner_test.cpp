@@ -91,9 +91,9 @@ public:
     }
     [[nodiscard]] std::vector<TrialState> states() const {
         std::vector<TrialState> found;
-        for (const auto study_now = history(); const auto& [job, each] : study_now.trials) {
-            found.push_back(each.row.state);
-        }
+        const auto study_now = history();
+        found.reserve(study_now.trials.size());
+        for (const auto& [job, each] : study_now.trials) found.push_back(each.row.state);
         return found;
     }
     [[nodiscard]] double spent() const {

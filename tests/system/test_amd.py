@@ -5,7 +5,6 @@ import os
 import pytest
 from harness import job
 from test_gpus import run_on_workers
-from test_learning import slots_of, stepping
 from test_meters import mean_watts, put, rows_of
 
 NAMES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
@@ -132,15 +131,18 @@ def test_built_in_workloads_and_the_survey_are_refused(berth):
 def test_their_scores_are_learnt(berth):
     add_cards(berth, 100, 100, 100)
 
+    step = "seconds=0.0$((BERTH_SLOT == 0 ? 3 : 1)) collective_seconds=0"
+    steps = f"for i in $(seq 50); do echo {step} >> $BERTH_REPORT; sleep 0.04; done"
+
     berth.run(
-        job("watch", stepping(50, slow=0), ranks=3, class_="compute")
+        job("watch", steps, ranks=3, class_="compute")
         + job("later", "true", ranks=2, class_="compute", after=["watch"]),
         n=None,
         profile=None,
     )
 
     assert b"learnt" in berth.table("scores")["source"]
-    assert slots_of(berth.jobs()["later"]) == [1, 2]
+    assert [rank["slot"] for rank in berth.jobs()["later"]["ranks"]] == [1, 2]
 
 
 @pytest.mark.parametrize(("ranks", "status"), [(2, 0), (3, 2)])

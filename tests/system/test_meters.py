@@ -43,6 +43,10 @@ def rows_of(berth, identity):
     return energy[energy["meter"] == meter]
 
 
+def mean_watts(rows):
+    return rows["microjoules"].sum() / 1e6 / (rows["end"] - rows["start"]).sum()
+
+
 def assert_drew(berth, identity, watts, since=None):
     """A steady power that berth integrates is exact. A counter moves by its own clock, so all that
     is sure is that it covers the jobs, and no time before `since`."""

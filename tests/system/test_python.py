@@ -288,7 +288,7 @@ def test_a_table_from_a_later_berth_comes_through(copy):
     assert run.novel.iloc[0].tolist() == [1, run.jobs["name"][1], minute, "up", pd.NA]
 
 
-@pytest.mark.parametrize("kept", sorted((ROOT / "tests/data").rglob("*.h5")), ids=lambda p: p.name)
+@pytest.mark.parametrize("kept", sorted((ROOT / "tests/data").glob("*/*.h5")), ids=lambda p: p.name)
 def test_every_kept_format_loads(kept):
     with load(kept) as run:
         assert set(run.steps["job_name"]) <= set(run.jobs["name"])
