@@ -33,6 +33,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "metering": metering.meters,
     "codecarbon": metering.beside_codecarbon,
     "record": record.long_runs,
+    "record-pace": record.slow_runs,
     "report": reporting.ten_million,
     "report-large": reporting.hundred_million,
     "reference": scheduling.reference,

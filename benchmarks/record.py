@@ -6,6 +6,7 @@ Each run is a real one that is drained, given its steps by write_steps, and then
 import contextlib
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -38,6 +39,15 @@ name = "long"
 command = "echo started; touch started; until [ -e go ]; do sleep 0.2; done"
 ranks = {RANKS}
 """
+QUEUE = 10_000
+SWEEP = f"""
+[[job]]
+name = "member"
+command = "echo step=1 loss=0.$$ >> $BERTH_REPORT"
+sweep = {{ seed = {list(range(QUEUE))} }}
+"""
+# At a step a second, 64 GPUs publish after the longest pause, and 512 after a MiB of journal.
+STEPS_A_PUBLICATION = {64: 45, 512: 28}
 
 HISTORY = """
 import resource, sys, warnings, berth
@@ -138,6 +148,18 @@ class Run:
         process.wait(PATIENCE)
         self.note("closing a drained run, with its last report", time.monotonic() - start)
 
+    def begin(self, short_jobs: str, count: int) -> None:
+        """The first leg, which is drained once its `count` short jobs have succeeded."""
+        self.folder.mkdir()
+        (self.folder / "jobs.toml").write_text(LONG_JOB + short_jobs)
+        with self.leg() as process:
+            while f"{count} succeeded" not in str(
+                subprocess.check_output([BERTH, "status", self.out])
+            ):
+                time.sleep(0.2)
+            self.drain(process)
+        self.costs.clear()
+
     def steer(self) -> None:
         for turn in range(REPEATS):
             extra = self.folder / "extra.toml"
@@ -160,7 +182,7 @@ def bytes_written_by(pid: int) -> int:
     return sum(int((task / "io").read_text().split("wchar:")[1].split()[0]) for task in tasks)
 
 
-def waiting(run: Run, freshness: Freshness) -> Iterator[Figure]:
+def megabytes_an_hour_of_waiting(run: Run, freshness: Freshness) -> float:
     with run.leg() as process, freshness.watching(run.out):
         time.sleep(SETTLING_SECONDS)
         owner = int((run.out / "run.owner").read_text().split()[2])
@@ -168,17 +190,12 @@ def waiting(run: Run, freshness: Freshness) -> Iterator[Figure]:
         time.sleep(WAITING_SECONDS)
         hourly = (bytes_written_by(owner) - before) * 3600 / WAITING_SECONDS
         run.drain(process)
-    yield Figure(f"written while {RANKS} ranks only wait", hourly / 1e6, "MB/h")
+    return hourly / 1e6
 
 
 def measure(run: Run, millions: int, freshness: Freshness) -> Iterator[Figure]:
     size = f"{millions} million"
-    run.folder.mkdir()
-    (run.folder / "jobs.toml").write_text(LONG_JOB + SMALL_JOB)
-    with run.leg() as process:
-        wait_until(lambda: b"succeeded" in subprocess.check_output([BERTH, "status", run.out]))
-        run.drain(process)
-    run.costs.clear()
+    run.begin(SMALL_JOB, 1)
     with freshness.watching(run.out):
         steps = millions * MILLION // RANKS
         printed = subprocess.check_output([WRITE_STEPS, run.out, str(RANKS), str(steps)])
@@ -192,7 +209,8 @@ def measure(run: Run, millions: int, freshness: Freshness) -> Iterator[Figure]:
         with run.leg() as process:
             run.drain(process)
     if millions > 1:
-        yield from waiting(run, freshness)
+        hourly = megabytes_an_hour_of_waiting(run, freshness)
+        yield Figure(f"written while {RANKS} ranks only wait", hourly, "MB/h")
     with run.leg() as process:
         run.steer()
         # With no such folder, a report that made a copy there would fail.
@@ -229,3 +247,26 @@ def long_runs(scratch: Path) -> Iterator[Figure | str]:
         yield Figure(f"{what}, over 1 million's", at_10 / at_1, "x", at_most=1.5)
     yield Figure("oldest live run.h5", freshness.hdf5_age, "s", at_most=60)
     yield Figure("longest gap between syncs of the journal", freshness.sync_gap, "s", at_most=2)
+
+
+def slow_runs(scratch: Path) -> Iterator[Figure | str]:
+    """Each publication has a cost of its own, which a flood of steps hides."""
+    yield (
+        "record-pace: 10 million made-up rank-steps, published as often as at a step a second, "
+        "with no waiting between"
+    )
+    for gpus, period in STEPS_A_PUBLICATION.items():
+        run = Run(scratch / str(gpus))
+        run.begin(SMALL_JOB, 1)
+        arguments = map(str, (gpus, 10 * MILLION // gpus, period))
+        written = float(subprocess.check_output([WRITE_STEPS, run.out, *arguments]).split()[0])
+        # Finishing would write the record once more.
+        times = written / run.record_bytes() + 1
+        what = f"{gpus} GPUs: all bytes written, over the record"
+        yield Figure(what, times, "x", at_most=5, kind="simulated")
+        shutil.rmtree(run.folder)
+
+    run = Run(scratch / "queue")
+    run.begin(SWEEP, QUEUE)
+    hourly = megabytes_an_hour_of_waiting(run, Freshness())
+    yield Figure(f"written while {RANKS} ranks wait, after {QUEUE:,} jobs", hourly, "MB/h")

@@ -58,7 +58,7 @@ JobSummary job_summary(const record::RecordReader& record, record::JobHistory la
     return job;
 }
 
-StudySummary study_summary(record::StudyHistory history, IdVector<JobId, JobSummary>& jobs) {
+StudySummary study_summary(record::StudyHistory history, IdDeque<JobId, JobSummary>& jobs) {
     StudySummary study{.row = std::move(history.row),
                        .importances = std::move(history.importances)};
     for (auto& [job, trial] : history.trials) {
@@ -102,13 +102,13 @@ RunSummary summarise(const record::RecordReader& record) {
     take_legs(record, state, summary);
     summarise_scores(summary);
 
-    std::vector<JobSummary> jobs;
-    jobs.reserve(state.jobs.size());
-    for (const JobId id : state.jobs.ids()) {
-        jobs.push_back(job_summary(record, std::move(state.jobs[id]), std::move(history.jobs[id]),
-                                   summary.run.end));
+    // Each summary takes the memory of the job before it, so a long queue is not held twice.
+    auto latest = std::move(state.jobs).release();
+    auto earlier = std::move(history.jobs).release();
+    for (; !latest.empty(); latest.pop_front(), earlier.pop_front()) {
+        summary.jobs.add(job_summary(record, std::move(latest.front()), std::move(earlier.front()),
+                                     summary.run.end));
     }
-    summary.jobs = IdVector<JobId, JobSummary>(std::move(jobs));
     if (state.study) summary.study = study_summary(std::move(*state.study), summary.jobs);
     if (state.service) {
         summary.service = service_summary(record, *state.service, std::move(history.mixes));

@@ -117,7 +117,7 @@ struct RunSummary {
         slow_slots;  ///< The worst score with which each was named slow.
     std::map<MeterId, record::MeterRow> meters;
     std::vector<std::string> metric_names;
-    IdVector<JobId, JobSummary> jobs;
+    IdDeque<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
     std::optional<ServiceSummary> service;
 

@@ -22,7 +22,7 @@ RankSummary& rank_of(const record::RecordReader& record, JobSummary& job,
 }
 
 /// The most steps that any one rank may keep.
-std::size_t fair_share(const IdVector<JobId, JobSummary>& jobs) {
+std::size_t fair_share(const IdDeque<JobId, JobSummary>& jobs) {
     std::vector<std::size_t> counts;
     for (const JobSummary& job : jobs) {
         for (const RankSummary& rank : job.last_ranks()) counts.push_back(rank.steps);
@@ -166,7 +166,7 @@ void add_folded_steps(const record::RecordReader& record, RunSummary& run) {
 }  // namespace
 
 void summarise_steps(const record::RecordReader& record, RunSummary& run) {
-    IdVector<JobId, JobSummary>& jobs = run.jobs;
+    IdDeque<JobId, JobSummary>& jobs = run.jobs;
     record.for_each<record::StepRow>([&](const record::StepRow& row) {
         ++rank_of(record, referred_to(record, jobs, row.of.job), row.of).steps;
     });
@@ -189,7 +189,7 @@ void summarise_steps(const record::RecordReader& record, RunSummary& run) {
 }
 
 void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
-    IdVector<JobId, JobSummary>& jobs = run.jobs;
+    IdDeque<JobId, JobSummary>& jobs = run.jobs;
     IdVector<JobId, std::map<std::int32_t, record::MetricRow>> latest(jobs.size());
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
         if (referred_to(record, jobs, row.of.job).is_superseded(row.of.attempt)) return;
@@ -210,7 +210,7 @@ void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
 
 IdVector<JobId, double> count_units(const record::RecordReader& record, const RunSummary& run,
                                     const std::string& unit) {
-    const IdVector<JobId, JobSummary>& jobs = run.jobs;
+    const IdDeque<JobId, JobSummary>& jobs = run.jobs;
     if (unit == "run") return IdVector<JobId, double>(jobs.size(), 1);
     if (unit != "step") return sum_metric(record, run, unit);
     IdVector<JobId, double> steps(jobs.size());

@@ -52,13 +52,20 @@ std::optional<Seconds> take_date(std::string_view& text) {
     return parse_as("%Y-%m-%d", date);
 }
 
-/// Removes a time of day such as "7", "7:00", "07:00:00,5" or "24:00" from the start of `text`.
+/// Removes a time of day such as "7", "7:00", "7.30", "07:00:00,5" or "24:00" from the start of
+/// `text`.
 std::optional<Seconds> take_clock(std::string_view& text) {
     std::string clock = take_until(text, text.find_first_not_of("0123456789:"));
     Seconds extra = 0;
     if (text.starts_with('.') || text.starts_with(',')) {
         const std::string fraction = take_until(text, text.find_first_not_of("0123456789", 1));
-        extra = to_double("0." + fraction.substr(1)).value_or(0);
+        const auto colons = static_cast<double>(std::ranges::count(clock, ':'));
+        if (colons == 0 && fraction.size() == 3 && fraction.front() == '.') {
+            clock += ":" + fraction.substr(1);
+        } else {
+            // As in ISO 8601, it is a fraction of the last field.
+            extra = to_double("0." + fraction.substr(1)).value_or(0) * std::pow(60, 2 - colons);
+        }
     }
     // Abseil has no hour 24, and would take "7:5" for five past seven.
     if (clock.starts_with("24")) {

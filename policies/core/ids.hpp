@@ -5,6 +5,7 @@
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <utility>
 #include <vector>
 
@@ -51,12 +52,12 @@ struct IdRange {
 };
 
 /// A vector that is indexed by one kind of id.
-template <typename Id, typename T>
+template <typename Id, typename T, typename Items = std::vector<T>>
 class IdVector {
 public:
     IdVector() = default;
     explicit IdVector(std::size_t count, const T& value = {}) : items_(count, value) {}
-    explicit IdVector(std::vector<T> items) : items_(std::move(items)) {}
+    explicit IdVector(Items items) : items_(std::move(items)) {}
 
     /// Allocates once for many additions. The room at least doubles, so many calls stay linear.
     void make_room_for(std::size_t more) {
@@ -86,8 +87,14 @@ public:
     [[nodiscard]] auto begin() const { return items_.begin(); }
     [[nodiscard]] auto end() const { return items_.end(); }
 
+    [[nodiscard]] Items release() && { return std::move(items_); }
+
 private:
-    std::vector<T> items_;
+    Items items_;
 };
+
+/// For many large items: it grows without a second copy, and can be freed item by item.
+template <typename Id, typename T>
+using IdDeque = IdVector<Id, T, std::deque<T>>;
 
 }  // namespace berth

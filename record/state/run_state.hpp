@@ -62,7 +62,7 @@ struct FullHistory {
         std::map<std::string, std::string> parameters;
     };
 
-    IdVector<JobId, Job> jobs;
+    IdDeque<JobId, Job> jobs;
     std::vector<ScoreRow> scores;
     std::vector<LinkRow> links;
     std::vector<PoolRow> pools;
@@ -87,7 +87,7 @@ public:
     RunKind command{};
     IdVector<LegId, RunRow> legs;
     IdVector<SlotId, SlotRow> slots;
-    IdVector<JobId, JobHistory> jobs;
+    IdDeque<JobId, JobHistory> jobs;
     std::vector<SubmissionRow> submissions;
     std::vector<SiteRow> site;       ///< Every leg's settings, without the text of their files.
     std::vector<BudgetRow> budgets;  ///< From the last leg that has any, sorted by currency.

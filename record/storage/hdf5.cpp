@@ -216,9 +216,8 @@ std::optional<Hdf5Column> Hdf5Table::column(const std::string& name) const {
     if (H5Tis_variable_str(type.id()) > 0) {
         return Hdf5Column{name, "", Type::text, sizeof(const char*)};
     }
-    constexpr std::size_t widest_text = 4096;
     const std::size_t size = H5Tget_size(type.id());
-    if (size > widest_text) throw Hdf5Error("column " + name + " is too wide");
+    if (size > widest_short_text) throw Hdf5Error("column " + name + " is too wide");
     const bool is_ascii = H5Tget_cset(type.id()) == H5T_CSET_ASCII;
     return Hdf5Column{name, "", is_ascii ? Type::word : Type::short_text, size};
 }
@@ -315,16 +314,18 @@ std::optional<Hdf5Table> Hdf5File::table(const std::string& name) const {
 
 Hdf5Table Hdf5File::create_table(const std::string& name, const Hdf5Columns& columns,
                                  std::uint64_t rows, std::uint64_t rows_per_chunk,
-                                 bool is_compressed) {
+                                 Compression compression) {
     const hsize_t count = rows;
     const hsize_t unlimited = H5S_UNLIMITED;
     const hsize_t chunk = rows_per_chunk;
     const Hdf5Handle space(H5Screate_simple(1, &count, &unlimited), H5Sclose);
     const Hdf5Handle creation = table_creation();
     checked(H5Pset_chunk(creation.id(), 1, &chunk));
-    if (is_compressed) {
+    if (compression != Compression::none) {
         checked(H5Pset_shuffle(creation.id()));
         checked(H5Pset_deflate(creation.id(), deflate_level));
+    }
+    if (compression == Compression::deflate_with_checksum) {
         checked(H5Pset_fletcher32(creation.id()));
     }
     return Hdf5Table(create_dataset(file_.id(), name, columns, space, creation));

@@ -34,6 +34,14 @@ struct Hdf5Column {
     std::size_t size = 0;
 };
 
+inline constexpr std::size_t widest_short_text = 4096;
+
+enum class Compression : std::uint8_t {
+    none,
+    deflate,
+    deflate_with_checksum,  ///< Not for a table that has text of any length.
+};
+
 /// In memory a table's rows are their columns, packed end to end.
 using Hdf5Columns = std::vector<Hdf5Column>;
 
@@ -106,10 +114,9 @@ public:
     [[nodiscard]] std::optional<Hdf5Table> table(const std::string& name) const;
 
     /// Each unit becomes an attribute "<column>_unit". A chunk that is never written takes no room.
-    /// Compression adds a checksum, and is not for columns of text of any length.
     [[nodiscard]] Hdf5Table create_table(const std::string& name, const Hdf5Columns& columns,
                                          std::uint64_t rows, std::uint64_t rows_per_chunk,
-                                         bool is_compressed);
+                                         Compression compression);
 
     /// Sources may overlap, or be missing. A row that none gives reads as -1 and NaN.
     void create_virtual_table(const std::string& name, const Hdf5Columns& columns,

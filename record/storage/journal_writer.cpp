@@ -85,9 +85,12 @@ JournalWriter::JournalWriter(const std::filesystem::path& path, JournalHeader he
 }
 
 void JournalWriter::append(const Row& row) {
+    // A job and its parameters share an entry, so that a kill leaves both or neither.
+    if (entry_.is_full() && !std::holds_alternative<ParameterRow>(row)) {
+        entry_.close(pending_, end_ + pending_.size());
+    }
     entry_.add(row);
     has_unflushed_ = true;
-    if (entry_.is_full()) entry_.close(pending_, end_ + pending_.size());
 }
 
 bool JournalWriter::flush() {

@@ -1,6 +1,7 @@
 #include "record/storage/publisher.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <set>
 #include <span>
@@ -44,13 +45,21 @@ void write_samples(Hdf5File& out, const RowCounts& first, const RowCounts& end,
     }
 }
 
-/// With the tables of samples that have no rows.
-void write_events(Hdf5File& out, const RecordView& view) {
+TableWriter compressing_writer(Hdf5File& out, const Table& table, const RecordView& view) {
+    TextWidths widths(table);
+    view.read_all(table, [&](const Row& row) { widths.add(row); });
+    return {out, table, view.row_count(table), widths};
+}
+
+/// With the tables of samples that have no rows. A table of over `most_plain` rows is compressed.
+void write_events(Hdf5File& out, const RecordView& view, std::uint64_t most_plain) {
     for (const Table& table : tables()) {
-        if (table.holds_samples && view.row_count(table) > 0) continue;
-        TableWriter writer(out, table, 0, view.row_count(table));
+        const std::uint64_t count = view.row_count(table);
+        if (table.holds_samples && count > 0) continue;
+        TableWriter writer = count > most_plain ? compressing_writer(out, table, view)
+                                                : TableWriter(out, table, 0, count);
         view.read_all(table, [&](const Row& row) { writer.add(row); });
-        if (view.row_count(table) > 0) writer.finish();
+        if (count > 0) writer.finish();
     }
 }
 
@@ -243,7 +252,11 @@ void Publisher::seal(const RecordView& view) {
 void Publisher::write_hdf5(const RecordView& view, const JournalHeader& header, bool is_whole) {
     Draft draft(folder_.record());
     Hdf5File file = Hdf5File::create(draft.path());
-    write_events(file, view);
+    // A live leg's file is soon written again, so what grows with the queue is kept small in it.
+    const std::optional<RunRow> leg = view.last_leg();
+    const std::uint64_t most_plain =
+        leg && std::isnan(leg->end) ? limits_.most_plain_events : UINT64_MAX;
+    write_events(file, view, most_plain);
     if (is_whole) {
         write_samples(file, {}, view.sample_counts(),
                       segments_.empty() ? view.sample_files() : segments_, &view);
@@ -253,10 +266,16 @@ void Publisher::write_hdf5(const RecordView& view, const JournalHeader& header, 
     file.set_attribute(attribute::format_version, record_format_version);
     file.set_attribute(attribute::journal_position, static_cast<std::int64_t>(view.end()));
     file.set_bytes(attribute::journal_header, header.bytes());
-    file.set_bytes(attribute::latest_samples, encode_latest_samples(view));
+    if (view.row_count(table_of<AttemptRow>()) <= most_plain) {
+        file.set_bytes(attribute::latest_samples, encode_latest_samples(view));
+    }
     file.close();
     draft.publish(before_change_);
     published_samples_ = view.sample_counts();
+    published_events_ = 0;
+    for (const Table& table : tables()) {
+        if (!table.holds_samples) published_events_ += view.row_count(table);
+    }
 }
 
 void Publisher::join_segments(Hdf5File& file, const Table& table) const {

@@ -34,6 +34,7 @@ public:
 /// Tests lower these, to get a week's structure from a few rows.
 struct StorageLimits {
     std::uint64_t most_plain_samples = 16'384;  ///< Beyond these, samples are sealed.
+    std::uint64_t most_plain_events = 256;      ///< A live table of more is compressed.
     std::uint64_t least_tail_bytes = std::uint64_t{1} << 20U;  ///< That are worth a compaction.
     std::uint64_t most_bytes_joined_in_haste = std::uint64_t{8} << 20U;  ///< When a leg is cut off.
     std::size_t least_merged = 16;                                       ///< Segments of level 0.
@@ -47,6 +48,9 @@ public:
     Publisher(RunFolder folder, BeforeChange before_change, const StorageLimits& limits = {});
 
     [[nodiscard]] const StorageLimits& limits() const { return limits_; }
+
+    /// How many events the last publication wrote.
+    [[nodiscard]] std::uint64_t published_events() const { return published_events_; }
 
     /// For a run that is resumed: finds its segments, and removes what a kill left unfinished.
     void take_over(const RecordView& view);
@@ -83,6 +87,7 @@ private:
     std::string run_id_;
     std::vector<Segment> segments_;
     RowCounts published_samples_{};
+    std::uint64_t published_events_ = 0;
     bool has_strays_ = false;  ///< Files in run.segments that are no longer segments.
 };
 

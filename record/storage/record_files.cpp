@@ -135,12 +135,6 @@ bool RecordFiles::is_small() const {
            header.offset_of(journal_.end()) < publisher_.limits().least_tail_bytes;
 }
 
-std::uint64_t RecordFiles::published_bytes() const {
-    std::error_code missing;
-    const std::uintmax_t bytes = file_size(held_.record(), missing);
-    return missing ? 0 : bytes;
-}
-
 bool RecordFiles::publish(const std::stop_token& stop) {
     try {
         publisher_.merge_if_due(stop);

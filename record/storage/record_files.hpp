@@ -44,8 +44,8 @@ public:
     /// Whether the HDF5 file now holds all that was flushed. One thread at a time.
     bool publish(const std::stop_token& stop = {});
 
-    /// The size of the HDF5 file, which each publication writes anew.
-    [[nodiscard]] std::uint64_t published_bytes() const;
+    /// For the thread that publishes.
+    [[nodiscard]] std::uint64_t published_events() const { return publisher_.published_events(); }
 
     /// Whether the record is whole, on the disk, and where the user looks for it.
     [[nodiscard]] bool finish();

@@ -42,8 +42,10 @@ void RecordReader::check_what_was_read() {
                                     folder_.journal().string(), *damage));
 }
 
-void RecordReader::for_events(const OnRow& on_row) const {
+void RecordReader::for_events(const OnRow& on_row) const try {
     view_->read_events(on_row);
+} catch (const Hdf5Error& error) {
+    reject(error.what());
 }
 
 void RecordReader::for_latest_samples(const OnRow& on_row) const try {

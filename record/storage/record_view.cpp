@@ -67,13 +67,13 @@ RecordView::RecordView(std::filesystem::path hdf5, const std::filesystem::path& 
     if (published_ && header && prefer == Prefer::hdf5 &&
         published_->position >= header->tail_position() &&
         header->offset_of(published_->position) == journal_.size()) {
-        read_published(*published_);
+        read_published(*published_, true);
         last_break_ = journal_.size();
         return;
     }
     if (!can_trust_journal() && published_) {
         const PublishedFile& file = *published_;
-        read_published(file);
+        read_published(file, false);
         read_past(file);
     }
 }
@@ -118,7 +118,7 @@ void RecordView::add(Row&& row, std::uint64_t offset) {
     last_entry_.at(row.index()) = offset;
 }
 
-void RecordView::read_published(const PublishedFile& published) {
+void RecordView::read_published(const PublishedFile& published, bool has_all_rows) {
     is_from_hdf5_ = true;
     has_gap_ = false;
     events_ = {};
@@ -133,16 +133,21 @@ void RecordView::read_published(const PublishedFile& published) {
         if (table.holds_samples) continue;
         const auto stored = published.file.table(table.name);
         if (!stored) continue;
+        if (has_all_rows && !published.header.is_old() && stored->row_count() > rows_per_block) {
+            events_left_in_hdf5_.at(table.index) = stored->row_count();
+            continue;
+        }
         read_rows(*stored, table, 0, stored->row_count(), [&](Row&& row) {
             if (published.header.is_old()) migration_.apply(row);
-            add(std::move(row), 0);
+            events_.add(row);
         });
     }
-    lacks_latest_ = published.header.is_old();
+    const OnRow keep_latest = [&](const Row& row) { latest_.add(row); };
+    read_all(table_of<MetricNameRow>(), keep_latest);
+    const std::string latest = published.file.bytes(attribute::latest_samples);
+    lacks_latest_ = latest.empty();
     try {
-        RowDecoder(published.header.schema)
-            .decode(published.file.bytes(attribute::latest_samples),
-                    [&](const Row& row) { latest_.add(row); });
+        RowDecoder(published.header.schema).decode(latest, keep_latest);
     } catch (const MalformedRow& error) {
         throw Hdf5Error(error.what());
     }
@@ -172,7 +177,8 @@ std::optional<std::uint64_t> RecordView::damage() const {
 }
 
 std::uint64_t RecordView::row_count(const Table& table) const {
-    return table.holds_samples ? samples_.at(table.index) : events_.count(table);
+    return table.holds_samples ? samples_.at(table.index)
+                               : events_.count(table) + events_left_in_hdf5_.at(table.index);
 }
 
 std::uint64_t RecordView::read_some(const Table& table, std::uint64_t first,
@@ -183,7 +189,13 @@ std::uint64_t RecordView::read_some(const Table& table, std::uint64_t first,
                                                : read_unsealed(table, first, on_row);
     }
     const std::uint64_t end = end_of_block(first, row_count(table));
-    events_.read(table, first, end, on_row);
+    if (events_left_in_hdf5_.at(table.index) == 0) {
+        events_.read(table, first, end, on_row);
+    } else if (const auto stored = published_ ? published_->file.table(table.name) : std::nullopt) {
+        read_rows(*stored, table, first, end, on_row);
+    } else {
+        throw Hdf5Error("it changed while it was being read");
+    }
     return end - first;
 }
 

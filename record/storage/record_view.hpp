@@ -39,8 +39,8 @@ struct PublishedFile {
     bool is_whole = true;  ///< Its samples are in it, and not in segments.
 };
 
-/// Holds the events in memory, and reads the samples where they lie. Throws Hdf5Error for a
-/// damaged file, and InputError for a newer berth's.
+/// Holds the journal's events in memory, and reads the samples where they lie. Throws Hdf5Error for
+/// a damaged file, and InputError for a newer berth's.
 class RecordView {
 public:
     /// Which of the two is read if both have every row.
@@ -96,7 +96,7 @@ private:
 
     [[nodiscard]] bool can_trust_journal();
     void read_journal();
-    void read_published(const PublishedFile& published);
+    void read_published(const PublishedFile& published, bool has_all_rows);
     void read_past(const PublishedFile& published);
     void add(Row&& row, std::uint64_t offset);
     [[nodiscard]] std::uint64_t read_sealed(const Table& table, std::uint64_t first,
@@ -115,8 +115,9 @@ private:
     mutable RowMigration migration_;
 
     LatestEvents events_;
+    RowCounts events_left_in_hdf5_{};  ///< Long tables that the journal adds nothing to.
     mutable LatestSamples latest_;
-    mutable bool lacks_latest_ = false;  ///< An old HDF5 file does not say which those are.
+    mutable bool lacks_latest_ = false;  ///< The HDF5 file does not say which those are.
     RowCounts sealed_{};
     RowCounts samples_{};
     std::array<std::vector<Block>, table_count> blocks_;

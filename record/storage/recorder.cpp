@@ -14,14 +14,14 @@ constexpr Seconds shortest_pause = 2;
 /// With the time to write it, the HDF5 file is then under a minute old.
 constexpr Seconds longest_pause = 45;
 
-/// Each publication writes all the events anew, so the pause grows with their size and the leg's
+/// Each publication writes all the events anew, so the pause grows with their number and the leg's
 /// age, and sooner if there are only readings to add.
-Seconds pause_for(RecordFiles::Backlog backlog, Seconds leg_age, std::uint64_t published_bytes) {
+Seconds pause_for(RecordFiles::Backlog backlog, Seconds leg_age, std::uint64_t events) {
     if (backlog == RecordFiles::Backlog::long_tail) return shortest_pause;
-    constexpr double bytes_per_second = 128 << 10U;
+    constexpr double events_per_second = 1000;
     const double share_of_age = backlog == RecordFiles::Backlog::readings ? 0.5 : 0.1;
     const Seconds pause =
-        std::max(share_of_age * leg_age, static_cast<double>(published_bytes) / bytes_per_second);
+        std::max(share_of_age * leg_age, static_cast<double>(events) / events_per_second);
     return std::clamp(pause, shortest_pause, longest_pause);
 }
 
@@ -85,17 +85,16 @@ void Recorder::keep_publishing(const std::stop_token& stop) {
     const Wakeup stopping;
     const Seconds leg_start = monotonic_seconds();
     Seconds last_start = leg_start;
-    std::uint64_t bytes = 0;
     while (sleep_unless_stopped(stop, backlog_grew_, look_period)) {
         const bool is_urgent = is_urgent_.exchange(false);
         const RecordFiles::Backlog backlog = files_.backlog();
         const Seconds now = monotonic_seconds();
-        const bool is_due = is_urgent || backlog == RecordFiles::Backlog::flood ||
-                            now - last_start >= pause_for(backlog, last_start - leg_start, bytes);
+        const Seconds pause = pause_for(backlog, last_start - leg_start, files_.published_events());
+        const bool is_due =
+            is_urgent || backlog == RecordFiles::Backlog::flood || now - last_start >= pause;
         if (backlog == RecordFiles::Backlog::none || !is_due) continue;
         last_start = now;
         if (!files_.publish(stop)) sleep_unless_stopped(stop, stopping, shortest_pause);
-        bytes = files_.published_bytes();
     }
 }
 

@@ -11,6 +11,9 @@ using StoredType = Hdf5Column::Type;
 /// Text of any length lies outside its chunk, so it could be neither compressed nor copied with it.
 constexpr std::size_t sample_text_bytes = 256;
 
+/// Fewer than a block, as a row with its text in it can take kilobytes.
+constexpr std::uint64_t rows_per_compressed_events = 512;
+
 Hdf5Column hdf5_column_of(const Field& field, bool is_of_samples) {
     const auto column = [&](StoredType type, std::size_t size) {
         return Hdf5Column{field.column.name, field.unit, type, size};
@@ -119,14 +122,53 @@ RowCounts sample_counts_in(const Hdf5File& file) {
     return counts;
 }
 
+TextWidths::TextWidths(const Table& table) : table_(&table), lengths_(table.fields.size()) {}
+
+void TextWidths::add(const Row& row) {
+    ++rows_;
+    for (std::size_t i = 0; i < lengths_.size(); ++i) {
+        const Field& field = table_->fields[i];
+        if (field.column.type != ColumnType::text) continue;
+        const std::size_t length = field.text_in(start_of(row)).size();
+        lengths_[i].longest = std::max(lengths_[i].longest, length);
+        lengths_[i].sum += length;
+    }
+}
+
+Hdf5Columns TextWidths::columns() const {
+    constexpr std::size_t most_padding_per_row = 256;
+    Hdf5Columns columns = hdf5_columns_of(*table_);
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+        const auto [longest, sum] = lengths_[i];
+        if (columns[i].type == StoredType::text && longest <= widest_short_text &&
+            longest * rows_ <= 2 * sum + most_padding_per_row * rows_) {
+            columns[i].type = StoredType::short_text;
+            columns[i].size = longest;
+        }
+    }
+    return columns;
+}
+
 TableWriter::TableWriter(Hdf5File& file, const Table& table, std::uint64_t first, std::uint64_t end)
     : table_(&table),
       columns_(hdf5_columns_of(table)),
-      stored_(
-          file.create_table(table.name, columns_, end, rows_per_chunk(end), table.holds_samples)),
+      stored_(file.create_table(
+          table.name, columns_, end, rows_per_chunk(end),
+          table.holds_samples ? Compression::deflate_with_checksum : Compression::none)),
       written_(first),
       next_(first),
       end_(end) {}
+
+TableWriter::TableWriter(Hdf5File& file, const Table& table, std::uint64_t count,
+                         const TextWidths& widths)
+    : table_(&table),
+      columns_(widths.columns()),
+      rows_per_write_(rows_per_compressed_events),
+      stored_(
+          file.create_table(table.name, columns_, count, rows_per_write_, Compression::deflate)),
+      written_(0),
+      next_(0),
+      end_(count) {}
 
 void TableWriter::add(const Row& row) {
     const char* start = start_of(row);
@@ -145,7 +187,7 @@ void TableWriter::add(const Row& row) {
             packed_.append(letters, 0, size).append(size - std::min(size, letters.size()), '\0');
         }
     }
-    if (++next_ < end_of_block(written_, end_)) return;
+    if (++next_ % rows_per_write_ != 0 && next_ < end_) return;
     stored_.write(columns_, written_, packed_);
     written_ = next_;
     packed_.clear();

@@ -31,10 +31,34 @@ void read_rows(const Hdf5Table& stored, const Table& table, std::uint64_t first,
 /// Of the sample tables.
 [[nodiscard]] RowCounts sample_counts_in(const Hdf5File& file);
 
+/// Finds the columns in which a table of events compresses. Text of any length lies outside the
+/// table and is never compressed, so a column gets a fixed width unless that would be mostly
+/// padding.
+class TextWidths {
+public:
+    explicit TextWidths(const Table& table);
+
+    void add(const Row& row);
+    [[nodiscard]] Hdf5Columns columns() const;
+
+private:
+    struct Lengths {
+        std::size_t longest = 1;
+        std::size_t sum = 0;
+    };
+
+    const Table* table_;
+    std::vector<Lengths> lengths_;
+    std::size_t rows_ = 0;
+};
+
 /// Writes a table's rows from `first` up to `end`, in order.
 class TableWriter {
 public:
     TableWriter(Hdf5File& file, const Table& table, std::uint64_t first, std::uint64_t end);
+
+    /// Compresses a table of events, whose rows must be those that `widths` was given.
+    TableWriter(Hdf5File& file, const Table& table, std::uint64_t count, const TextWidths& widths);
 
     [[nodiscard]] const Table& table() const { return *table_; }
     [[nodiscard]] std::uint64_t next_row() const { return next_; }
@@ -51,6 +75,7 @@ public:
 private:
     const Table* table_;
     Hdf5Columns columns_;
+    std::uint64_t rows_per_write_ = rows_per_block;
     Hdf5Table stored_;
     std::uint64_t written_;
     std::uint64_t next_;

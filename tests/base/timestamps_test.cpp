@@ -28,6 +28,13 @@ TEST(Timestamp, IsReadInEachFormThatStartsWithTheYear) {
     EXPECT_EQ(instant_of("2024-03-08T07:00:00,25Z", {}), 1709881200.25);
 }
 
+TEST(Timestamp, MayHaveAPointBeforeItsMinutesOrAFractionOfItsLastField) {
+    EXPECT_EQ(in_utc("2024-03-28 14.30"), "2024-03-28T14:30:00Z");
+    EXPECT_EQ(in_utc("2024-03-28T14,25Z"), "2024-03-28T14:15:00Z");
+    EXPECT_EQ(in_utc("2024-03-28 14:30.5"), "2024-03-28T14:30:30Z");
+    EXPECT_FALSE(parse_timestamp("2024-03-28 14.75"));
+}
+
 TEST(Timestamp, ThatIsAmbiguousOrNoDateIsRefused) {
     for (const char* text :
          {"", "01/02/2024", "01/02/24", "2024", "2024-03", "2023-02-29", "2024-13-01",

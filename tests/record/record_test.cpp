@@ -46,6 +46,26 @@ TEST_F(RecordTest, AReaderSeesRowsThatAreNotYetPublished) {
     EXPECT_EQ(steps.back().step, 39'999);
 }
 
+TEST_F(RecordTest, AJournalThatIsTornInALongWriteHasEachJobWithAllItsParameters) {
+    constexpr std::size_t parameters = 7;
+    {
+        Recorder recorder(folder);
+        for (const JobId job : JobRange{0, 600}) {
+            recorder.add(JobRow{.job = job});
+            for (std::size_t i = 0; i < parameters; ++i) {
+                recorder.add(ParameterRow{job, std::to_string(i), std::string(50, 'v')});
+            }
+        }
+        recorder.flush();
+    }
+    for (std::uintmax_t size = file_size(folder.journal()); size > 50'000; size -= 20'000) {
+        resize_file(folder.journal(), size);
+        const RecordReader reader(folder.root);
+        ASSERT_FALSE(reader.all<JobRow>().empty());
+        EXPECT_EQ(reader.all<ParameterRow>().size(), parameters * reader.all<JobRow>().size());
+    }
+}
+
 TEST_F(RecordTest, AJournalTornAtAnyByteGivesTheWholeRowsBeforeIt) {
     std::vector<std::uintmax_t> ends;
     {

@@ -94,6 +94,23 @@ public:
         return std::exchange(rows_, {});
     }
 
+    /// Jobs that have ended, of which one has a long log.
+    std::vector<Row> past_jobs(std::size_t count) {
+        for (const JobId job : JobRange{2, 2 + count}) {
+            const std::size_t place = index_of(job);
+            const std::string name = "größe-" + std::to_string(place);
+            revise(JobRow{.job = job, .name = name, .command = std::string(300, 'c') + name},
+                   place);
+            revise(AttemptRow{.job = job,
+                              .state = JobState::succeeded,
+                              .start = 2,
+                              .end = 2,
+                              .log_tail = std::string(place == 9 ? 3000 : 0, 't')},
+                   place);
+        }
+        return std::exchange(rows_, {});
+    }
+
     std::vector<Row> ending(LegState state) {
         revise(RunRow{.state = state, .start = 1, .end = now_}, 0);
         return std::exchange(rows_, {});
@@ -268,6 +285,22 @@ TEST_F(StorageTest, WholeChunksAndTheirEdgesSurviveBeingCopied) {
     EXPECT_TRUE(contents_in(folder.root) == run.contents);
 }
 
+TEST_F(StorageTest, ALongQueueIsCompressedWhileTheLegIsLiveAndReadsTheSame) {
+    write(run.past_jobs(rows_per_block + 5));
+    publish_steps(2);
+    const std::uintmax_t live_bytes = file_size(folder.record());
+    const RunFolder killed = copy_of_folder();
+    EXPECT_TRUE(contents_in(killed.root) == run.contents);
+    remove(killed.journal());
+    EXPECT_TRUE(contents_in(killed.root) == run.contents);
+    EXPECT_EQ(samples_in(RunWatch(killed).state()), samples_in(run.state));
+
+    close(LegState::finished);
+
+    EXPECT_TRUE(contents_in(folder.root) == run.contents);
+    EXPECT_LT(live_bytes, file_size(folder.record()) / 8);
+}
+
 TEST_F(StorageTest, TheJournalStopsGrowingAndTheSegmentsStayFew) {
     publish_steps(2);
     const std::uintmax_t early = file_size(folder.journal());
@@ -436,7 +469,8 @@ TEST_F(OtherSchemaTest, AnHdf5TableMayLackColumnsAndHaveOthers) {
     using Type = Hdf5Column::Type;
     const Hdf5Columns columns{{"novel", "", Type::word, 2}, {"state", "", Type::word, 9}};
     Hdf5File file = Hdf5File::create(folder.record());
-    file.create_table("run", columns, 1, 1, false).write(columns, 0, {"xxfinished\0", 11});
+    file.create_table("run", columns, 1, 1, Compression::none)
+        .write(columns, 0, {"xxfinished\0", 11});
     file.set_attribute(attribute::format_version, record_format_version);
     file.set_attribute(attribute::journal_position, 0);
     file.set_bytes(attribute::journal_header, JournalHeader::empty("other").bytes());

@@ -496,7 +496,10 @@ TEST(Tuner, AStudyThatIsKilledAfterAnyRowLosesNoResultAndRepeatsNoFinishedTrial)
             attempt != nullptr && attempt->state == JobState::succeeded) {
             succeeded.push_back("trial-" + std::to_string(index_of(attempt->job)));
         }
-        if (is_a_measurement(last)) continue;
+        // The journal keeps a job and its parameters together.
+        const bool is_within_a_job = kept < whole.rows.size() &&
+                                     std::holds_alternative<record::ParameterRow>(whole.rows[kept]);
+        if (is_a_measurement(last) || is_within_a_job) continue;
         VirtualStudy run({1});
         plan_study_to_kill(run);
         run.copy_until_killed(whole, kept);
@@ -506,7 +509,6 @@ TEST(Tuner, AStudyThatIsKilledAfterAnyRowLosesNoResultAndRepeatsNoFinishedTrial)
         for (const std::string& name : succeeded) ASSERT_THAT(run.tasks_of(name), IsEmpty());
         std::size_t tried = 0;
         for (const auto study = run.history(); const auto& [job, trial] : study.trials) {
-            if (trial.values.empty()) continue;  // the kill came before the trial had its values
             ++tried;
             ASSERT_THAT(trial.row.state, ::testing::AnyOf(finished, paused));
             if (trial.row.state != finished) continue;

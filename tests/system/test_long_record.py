@@ -6,6 +6,7 @@ import tracemalloc
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from harness import job, wait_until
 
@@ -52,6 +53,27 @@ def test_plain_h5py_reads_segments_mid_run_and_after_kill_9_from_a_moved_folder(
     with h5py.File(alone) as record:
         assert long_steps(record) == 2 * list(range(1, STEPS + 1))
         assert {name: (table.dtype, dict(table.attrs)) for name, table in record.items()} == layout
+
+
+def test_pandas_reads_a_long_queue_the_same_while_it_is_live_and_once_it_has_finished(berth):
+    def names_and_values():
+        with h5py.File(berth.out / "run.h5") as record:
+            jobs, values = (pd.DataFrame(record[table][:]) for table in ("jobs", "parameters"))
+            assert (
+                jobs["name"].str.decode("utf-8").tolist() == load(berth.out).jobs["name"].tolist()
+            )
+            return record["jobs"].compression, jobs[["name", "command", "folder"]], values
+
+    sweep = job("größe", "until [ -e go ]; do sleep 0.05; done", sweep={"i": list(range(300))})
+    run = berth.start(sweep, n=None)
+    wait_until((berth.out / "run.h5").exists)
+    compression, *live = names_and_values()
+    (berth.folder / "go").touch()
+    run.communicate()
+
+    assert compression == "gzip"
+    for early, late in zip(live, names_and_values()[1:], strict=True):
+        pd.testing.assert_frame_equal(early, late)
 
 
 def test_readers_that_opened_it_mid_run_still_read_it_once_the_segments_have_gone(berth, live):
