@@ -263,14 +263,13 @@ void Hdf5Table::copy_chunk(const Hdf5Table& source, std::uint64_t first) {
                            chunk.data()));
 }
 
-void Hdf5Table::flush() {
-    checked(H5Dflush(dataset_.id()));
-}
-
-Hdf5File Hdf5File::create(const std::filesystem::path& path) {
+Hdf5File Hdf5File::create(const std::filesystem::path& path, Readers readers) {
     const Hdf5Handle access = file_access();
-    // 1.8 brought checksums of metadata and large attributes, and 1.10 virtual datasets.
-    checked(H5Pset_libver_bounds(access.id(), H5F_LIBVER_V18, H5F_LIBVER_V110));
+    // Never older than 1.8, which brought checksums of metadata and large attributes.
+    const H5F_libver_t oldest = readers == Readers::from_1_8 ? H5F_LIBVER_V18 : H5F_LIBVER_V110;
+    checked(H5Pset_libver_bounds(access.id(), oldest, H5F_LIBVER_V110));
+    // A cached chunk would be written as its table is destroyed, which cannot tell of a full disk.
+    checked(H5Pset_cache(access.id(), 0, 0, 0, 0));
     return Hdf5File({H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), H5Fclose});
 }
 

@@ -92,16 +92,17 @@ public:
     /// Copies the chunk that starts at that row, as it is stored.
     void copy_chunk(const Hdf5Table& source, std::uint64_t first);
 
-    /// Closing writes the cached chunks too, but has no way to say that the disk is full.
-    void flush();
-
 private:
     Hdf5Handle dataset_;
 };
 
 class Hdf5File {
 public:
-    [[nodiscard]] static Hdf5File create(const std::filesystem::path& path);
+    /// The oldest HDF5 that can read a file. Virtual tables need 1.10, whose indices are smaller.
+    enum class Readers : std::uint8_t { from_1_8, from_1_10 };
+
+    [[nodiscard]] static Hdf5File create(const std::filesystem::path& path,
+                                         Readers readers = Readers::from_1_8);
     [[nodiscard]] static Hdf5File open(const std::filesystem::path& path);
 
     void set_attribute(const std::string& name, std::int64_t value);

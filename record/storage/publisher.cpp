@@ -59,7 +59,7 @@ void write_events(Hdf5File& out, const RecordView& view, std::uint64_t most_plai
         TableWriter writer = count > most_plain ? compressing_writer(out, table, view)
                                                 : TableWriter(out, table, 0, count);
         view.read_all(table, [&](const Row& row) { writer.add(row); });
-        if (count > 0) writer.finish();
+        writer.finish();
     }
 }
 
@@ -251,7 +251,8 @@ void Publisher::seal(const RecordView& view) {
 
 void Publisher::write_hdf5(const RecordView& view, const JournalHeader& header, bool is_whole) {
     Draft draft(folder_.record());
-    Hdf5File file = Hdf5File::create(draft.path());
+    Hdf5File file = Hdf5File::create(
+        draft.path(), is_whole ? Hdf5File::Readers::from_1_8 : Hdf5File::Readers::from_1_10);
     // A live leg's file is soon written again, so what grows with the queue is kept small in it.
     const std::optional<RunRow> leg = view.last_leg();
     const std::uint64_t most_plain =

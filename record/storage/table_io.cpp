@@ -210,9 +210,8 @@ void TableWriter::copy(const Hdf5Table& source, std::uint64_t end,
     }
 }
 
-void TableWriter::finish() {
+void TableWriter::finish() const {
     if (written_ != end_) throw Hdf5Error("table " + table_->name + " lacks some of its rows");
-    stored_.flush();
 }
 
 }  // namespace berth::record

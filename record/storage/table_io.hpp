@@ -69,8 +69,8 @@ public:
     /// throw.
     void copy(const Hdf5Table& source, std::uint64_t end, const std::function<void()>& check);
 
-    /// Throws if rows are lacking, or did not reach the file.
-    void finish();
+    /// Throws if rows are lacking.
+    void finish() const;
 
 private:
     const Table* table_;
