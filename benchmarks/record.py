@@ -47,7 +47,7 @@ command = "echo step=1 loss=0.$$ >> $BERTH_REPORT"
 sweep = {{ seed = {list(range(QUEUE))} }}
 """
 # At a step a second, 64 GPUs publish after the longest pause, and 512 after a MiB of journal.
-STEPS_A_PUBLICATION = {64: 45, 512: 28}
+STEPS_A_PUBLICATION = {64: 50, 512: 28}
 
 HISTORY = """
 import resource, sys, warnings, berth

@@ -26,7 +26,7 @@ void mask_old_secrets(JobSummary& job) {
     for (const std::string_view secret : record::secrets_in(job.job.command)) {
         if (secret.size() >= shortest_old_secret) known.emplace_back(secret);
     }
-    for (auto& [name, value] : job.parameters) {
+    for (auto& [id, name, value] : job.parameters) {
         const bool is_argument = std::ranges::count(known, value) > 0;
         if (!is_argument && (to_double(value) || !record::is_secret(name, value))) continue;
         const std::string alias = record::alias_of(value);

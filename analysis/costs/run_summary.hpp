@@ -32,7 +32,7 @@ struct RankSummary {
 
 struct JobSummary {
     record::JobRow job;
-    std::map<std::string, std::string> parameters;
+    std::vector<record::ParameterRow> parameters;
     std::vector<record::AttemptRow> attempts;
     std::vector<RankSummary> ranks;  ///< The ranks of all attempts, in order.
 
@@ -47,6 +47,12 @@ struct JobSummary {
 
     [[nodiscard]] const std::string& kind() const {
         return job.sweep.empty() ? job.name : job.sweep;
+    }
+
+    [[nodiscard]] std::map<std::string, std::string> values_by_name() const {
+        std::map<std::string, std::string> values;
+        for (const record::ParameterRow& row : parameters) values[row.name] = row.value;
+        return values;
     }
 
     /// What such an attempt reported is no result of the job as it is now.

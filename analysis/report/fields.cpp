@@ -148,7 +148,7 @@ Json job_fields(const RunCosts& costs, JobId id) {
                 {"run", costs.summary.record.string()},
                 {"sweep", if_any(job.job.sweep)},
                 {"command", job.job.command},
-                {"parameters", job.parameters},
+                {"parameters", job.values_by_name()},
                 {"class", job.job.job_class},
                 {"state", name_of(job.job.state)},
                 {"attempts", job.attempts.size()},

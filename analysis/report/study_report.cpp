@@ -28,7 +28,7 @@ const record::TrialRow* best_of(const StudySummary& study) {
 
 std::map<std::string, std::string> parameters_of(const RunSummary& run,
                                                  const record::TrialRow& trial) {
-    std::map<std::string, std::string> parameters = run.jobs[trial.job].parameters;
+    std::map<std::string, std::string> parameters = run.jobs[trial.job].values_by_name();
     for (const std::string_view name : split(trial.inactive)) parameters.erase(std::string(name));
     return parameters;
 }

@@ -9,6 +9,7 @@
 namespace berth {
 
 void Dependencies::grow(std::size_t job_count) {
+    jobs_.make_room_for(job_count - std::min(job_count, jobs_.size()));
     while (jobs_.size() < job_count) jobs_.add({});
 }
 

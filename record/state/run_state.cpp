@@ -122,7 +122,7 @@ void RunState::add(const JobRow& row) {
 
 void RunState::add(const ParameterRow& row) {
     if (!require_job(row.job)) return;
-    if (history) history->jobs[row.job].parameters[row.name] = row.value;
+    if (history) history->jobs[row.job].parameters.push_back(row);
     if (command == RunKind::tune) trial_of(row.job).values[row.name] = row.value;
 }
 

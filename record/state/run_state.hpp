@@ -59,7 +59,7 @@ struct FullHistory {
     struct Job {
         std::vector<AttemptRow> attempts;      ///< Sorted by key.
         std::vector<PlacementRow> placements;  ///< Sorted by key.
-        std::map<std::string, std::string> parameters;
+        std::vector<ParameterRow> parameters;
     };
 
     IdDeque<JobId, Job> jobs;

@@ -8,8 +8,11 @@
 namespace berth::record {
 
 void LatestEvents::add(const Row& row) {
-    constexpr std::size_t page_bytes = std::size_t{60} << 10U;
-    if (pages_.empty() || pages_.back().size() >= page_bytes) pages_.emplace_back();
+    constexpr std::size_t page_bytes = std::size_t{64} << 10U;
+    constexpr std::size_t room_for_a_row = 1024;
+    if (pages_.empty() || pages_.back().size() + room_for_a_row > page_bytes) {
+        pages_.emplace_back().reserve(page_bytes);
+    }
     std::string& page = pages_.back();
     const std::size_t offset = page.size();
     encoder_.start_batch();
@@ -23,7 +26,7 @@ void LatestEvents::add(const Row& row) {
 template <typename RowType>
 void LatestEvents::settle(const Table& table) {
     if constexpr (requires(RowType row) { row.key(); }) {
-        std::vector<Place>& places = tables_.at(table.index);
+        std::deque<Place>& places = tables_.at(table.index);
         std::map<decltype(RowType{}.key()), Place> latest;
         auto place = places.begin();
         read(table, 0, places.size(), [&](const Row& row) {

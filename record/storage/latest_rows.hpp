@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <set>
@@ -40,7 +41,7 @@ private:
     RowEncoder encoder_;
     mutable RowDecoder decoder_{current_schema()};
     std::vector<std::string> pages_;
-    std::array<std::vector<Place>, table_count> tables_;
+    std::array<std::deque<Place>, table_count> tables_;
 };
 
 /// RunState::apply gives the same state from these as from all the samples.

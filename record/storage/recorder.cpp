@@ -12,7 +12,7 @@ namespace {
 constexpr Seconds shortest_pause = 2;
 
 /// With the time to write it, the HDF5 file is then under a minute old.
-constexpr Seconds longest_pause = 45;
+constexpr Seconds longest_pause = 50;
 
 /// Each publication writes all the events anew, so the pause grows with their number and the leg's
 /// age, and sooner if there are only readings to add.

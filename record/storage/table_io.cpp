@@ -187,7 +187,8 @@ void TableWriter::add(const Row& row) {
             packed_.append(letters, 0, size).append(size - std::min(size, letters.size()), '\0');
         }
     }
-    if (++next_ % rows_per_write_ != 0 && next_ < end_) return;
+    ++next_;
+    if (next_ % rows_per_write_ != 0 && next_ < end_) return;
     stored_.write(columns_, written_, packed_);
     written_ = next_;
     packed_.clear();

@@ -100,7 +100,7 @@ private:
     [[nodiscard]] const Job* given(const std::string& name) const;
     [[nodiscard]] std::uint64_t hash_of_members(const std::string& name);
 
-    IdVector<JobId, Job> jobs_;
+    IdDeque<JobId, Job> jobs_;
     IdVector<KindId, JobKind> kinds_;
     std::unordered_map<std::string, JobId> by_name_;
     std::multimap<std::string, KindId> kinds_by_name_;
