@@ -66,6 +66,27 @@ def wait_until(condition: Callable[[], object]) -> None:
         time.sleep(0.002)
 
 
+@contextlib.contextmanager
+def live_run(folder: Path, *options: str) -> Iterator[tuple["subprocess.Popen[bytes]", float]]:
+    """Runs or resumes jobs.toml. Gives the process, and the seconds until a job made `started`."""
+    started = folder / "started"
+    started.unlink(missing_ok=True)
+    start = time.monotonic()
+    with subprocess.Popen(
+        [BERTH, "run", "jobs.toml", "--out", "out", "--resume", "--profile=none", *options],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        try:
+            wait_until(lambda: started.exists() or process.poll() is not None)
+            if process.poll() is not None:
+                raise RuntimeError(f"berth run exited with {process.returncode}")
+            yield process, time.monotonic() - start
+        finally:
+            process.terminate()
+
+
 def cpu_seconds_of(*arguments: str | Path, env: dict[str, str] | None = None) -> float:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([BERTH, *arguments], check=True, capture_output=True, env=env)
@@ -121,24 +142,9 @@ class Run:
     @contextlib.contextmanager
     def leg(self) -> Iterator["subprocess.Popen[bytes]"]:
         """Live, with its long job running."""
-        started = self.folder / "started"
-        started.unlink(missing_ok=True)
-        options = ["--resume", "--profile=none", f"--slots-per-node={RANKS + 1}"]
-        start = time.monotonic()
-        with subprocess.Popen(
-            [BERTH, "run", "jobs.toml", "--out", self.out, *options],
-            cwd=self.folder,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        ) as process:
-            try:
-                wait_until(lambda: started.exists() or process.poll() is not None)
-                if process.poll() is not None:
-                    raise RuntimeError(f"berth run exited with {process.returncode}")
-                self.note("from --resume to the first job", time.monotonic() - start)
-                yield process
-            finally:
-                process.terminate()
+        with live_run(self.folder, f"--slots-per-node={RANKS + 1}") as (process, seconds):
+            self.note("from --resume to the first job", seconds)
+            yield process
 
     def drain(self, process: "subprocess.Popen[bytes]") -> None:
         start = time.monotonic()

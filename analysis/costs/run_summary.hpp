@@ -55,17 +55,12 @@ struct JobSummary {
         return values;
     }
 
-    /// What such an attempt reported is no result of the job as it is now.
-    [[nodiscard]] bool is_superseded(std::int32_t attempt) const {
-        return attempt < job.first_attempt;
-    }
-
     [[nodiscard]] std::span<const RankSummary> ranks_of(std::int32_t attempt) const {
         return std::ranges::equal_range(ranks, attempt, {},
                                         [](const RankSummary& rank) { return rank.id.attempt; });
     }
     [[nodiscard]] std::span<const RankSummary> last_ranks() const {
-        const bool has_any = !attempts.empty() && !is_superseded(attempts.back().attempt);
+        const bool has_any = !attempts.empty() && !job.is_superseded(attempts.back().attempt);
         return ranks_of(has_any ? attempts.back().attempt : no_number);
     }
 
@@ -75,7 +70,7 @@ struct JobSummary {
     /// An attempt is wasted if its job came to nothing, or started afresh after it.
     [[nodiscard]] bool was_wasted(const record::AttemptRow& attempt) const {
         if (is_replica) return false;
-        if (is_superseded(attempt.attempt)) {
+        if (job.is_superseded(attempt.attempt)) {
             return job.checkpoints == 0 && attempt.state != JobState::succeeded;
         }
         if (is_a_sound_trial && attempt.state == JobState::cancelled) return false;

@@ -177,7 +177,8 @@ void summarise_steps(const record::RecordReader& record, RunSummary& run) {
     record.for_each<record::StepRow>([&](const record::StepRow& row) {
         JobSummary& job = jobs[row.of.job];
         const RankSummary& rank = rank_of(record, job, row.of);
-        if (row.of.attempt != job.attempts.back().attempt || job.is_superseded(row.of.attempt)) {
+        if (row.of.attempt != job.attempts.back().attempt ||
+            job.job.is_superseded(row.of.attempt)) {
             return;
         }
         kept[row.of.job].resize(job.ranks.size());
@@ -192,7 +193,7 @@ void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
     IdDeque<JobId, JobSummary>& jobs = run.jobs;
     IdVector<JobId, std::map<std::int32_t, record::MetricRow>> latest(jobs.size());
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
-        if (referred_to(record, jobs, row.of.job).is_superseded(row.of.attempt)) return;
+        if (referred_to(record, jobs, row.of.job).job.is_superseded(row.of.attempt)) return;
         record::MetricRow& kept = latest[row.of.job].try_emplace(row.metric, row).first->second;
         if (std::pair(row.of.attempt, kept.of.rank) >= std::pair(kept.of.attempt, row.of.rank)) {
             kept = row;

@@ -11,6 +11,7 @@
 #include "base/errors.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "record/folder/run_folder.hpp"
 
 namespace berth::analysis {
 namespace {
@@ -119,10 +120,7 @@ std::string ask_for_a_zone(std::string_view text) {
 }
 
 std::string checksum_of(std::string_view bytes) {
-    // FNV-1a, which is the same in every build.
-    std::uint64_t hash = 0xcbf29ce484222325U;
-    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
-    return fmt::format("{:016x}", hash);
+    return fmt::format("{:016x}", record::stable_hash(bytes));
 }
 
 Series read_series(const SeriesFile& file) {

@@ -78,13 +78,6 @@ Pool pool_in(const LegCluster& leg, const RunSummary& run, PoolId recorded) {
     return pool;
 }
 
-PoolId find_or_add(IdVector<PoolId, Pool>& pools, Pool pool) {
-    for (const PoolId id : pools.ids()) {
-        if (std::ranges::equal(std::as_const(pools)[id], std::as_const(pool))) return id;
-    }
-    return pools.add(std::move(pool));
-}
-
 /// A class that only another leg scored runs equally well on all this leg's slots.
 Scores scores_in(const LegCluster& leg, const RunSummary& run) {
     Scores scores;
@@ -230,9 +223,7 @@ bool Replay::adopt_slots_of(LegId leg) {
         const record::JobRow& job = run.jobs[id].job;
         if (job.slots < 1 || !find_class(hardware_.scores, job.job_class)) return false;
         const auto [pool, is_new] = pools.try_emplace(job.pool);
-        if (is_new) {
-            pool->second = find_or_add(hardware_.cluster.pools, pool_in(slots, run, job.pool));
-        }
+        if (is_new) pool->second = hardware_.cluster.find_or_add(pool_in(slots, run, job.pool));
         demands_.push_back(demand_of(run.jobs[id], pool->second));
     }
     const FreeSlots empty(hardware_.cluster);

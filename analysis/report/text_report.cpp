@@ -130,7 +130,7 @@ std::string failures(const RunSummary& run, std::size_t most_shown) {
         const record::AttemptRow& last = job.attempts.back();
         const auto failures =
             std::ranges::count_if(job.attempts, [&](const record::AttemptRow& one) {
-                return one.state == JobState::failed && !job.is_superseded(one.attempt);
+                return one.state == JobState::failed && !job.job.is_superseded(one.attempt);
             });
         const std::string tries =
             failures > 1 ? fmt::format(" {} times, and the last time", failures) : ":";

@@ -39,8 +39,7 @@ Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
         wait_fields = wait_as_json(status, wait);
     }
     Json metrics = Json::object();
-    const bool is_superseded =
-        job.last_attempt && job.last_attempt->attempt < job.row.first_attempt;
+    const bool is_superseded = job.last_attempt && job.row.is_superseded(job.last_attempt->attempt);
     for (const auto& [number, value] : job.metrics) {
         if (!is_superseded) metrics[status.run.metric_names[number]] = value;
     }

@@ -102,7 +102,7 @@ TimeLeft time_left_of(const RunStatus& status) {
 
 Phase phase_of(const record::RunState& run, bool is_live) {
     if (run.legs.empty()) return is_live ? Phase::starting : Phase::killed;
-    const record::RunRow& leg = *std::prev(run.legs.end());
+    const record::RunRow& leg = *run.last_leg();
     if (leg.state == record::LegState::finished) return Phase::finished;
     if (leg.stop_reason == record::StopReason::killed) return Phase::killed;
     if (leg.state == record::LegState::interrupted) return Phase::interrupted;
@@ -120,7 +120,7 @@ std::string_view Power::source() const {
 RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
     : run(folded),
       phase(phase_of(folded, is_live)),
-      leg(folded.legs.empty() ? record::RunRow{} : *std::prev(folded.legs.end())),
+      leg(folded.legs.empty() ? record::RunRow{} : *folded.last_leg()),
       now(goes_on() ? std::max(time, folded.last_moment) : folded.last_moment),
       tenants(folded.slots.size()),
       power(goes_on() ? power_of(folded) : Power{}),

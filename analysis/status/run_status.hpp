@@ -64,7 +64,7 @@ private:
 };
 
 [[nodiscard]] inline bool waits(const record::JobHistory& job) {
-    return job.row.state == JobState::queued || job.row.state == JobState::interrupted;
+    return is_left_to_run(job.row.state);
 }
 
 /// A duration with no fractions to flicker.

@@ -72,4 +72,11 @@ Pool Cluster::pool_of(std::string_view device, std::uint64_t least_memory_bytes)
     return pool;
 }
 
+PoolId Cluster::find_or_add(const Pool& pool) {
+    for (const PoolId id : pools.ids()) {
+        if (std::ranges::equal(pools[id], pool)) return id;
+    }
+    return pools.add(pool);
+}
+
 }  // namespace berth

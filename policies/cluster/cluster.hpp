@@ -100,6 +100,9 @@ struct Cluster {
 
     /// The slots of one kind: "cpu", "gpu", or words of a GPU's name such as "A100".
     [[nodiscard]] Pool pool_of(std::string_view device, std::uint64_t least_memory_bytes) const;
+
+    /// Adds the pool, unless `pools` has one of the same slots.
+    [[nodiscard]] PoolId find_or_add(const Pool& pool);
 };
 
 /// Gives the slot a GPU that is known only from a profile or a record. The GPU's name gives its

@@ -32,6 +32,11 @@ constexpr auto names_of(JobState /*tag*/) {
         {"queued", "running", "succeeded", "failed", "cancelled", "skipped", "interrupted"});
 }
 
+/// Whether the job does not run now, and has yet to in this leg or the next.
+[[nodiscard]] constexpr bool is_left_to_run(JobState state) {
+    return state == JobState::queued || state == JobState::interrupted;
+}
+
 /// What became of a job before the run was resumed.
 struct JobPast {
     int attempts = 0;

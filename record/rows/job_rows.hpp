@@ -33,6 +33,9 @@ struct JobRow {
     std::string fingerprint;    ///< A hash of all that decides how it runs; empty if not known.
     std::int32_t first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
 
+    /// What such an attempt reported is no result of the job as it is now.
+    [[nodiscard]] bool is_superseded(std::int32_t attempt) const { return attempt < first_attempt; }
+
     [[nodiscard]] JobId key() const { return job; }
     static void columns(auto& row, auto column) {
         column("job", row.job);

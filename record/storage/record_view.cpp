@@ -93,7 +93,7 @@ void RecordView::read_journal() {
     if (!header) return;
     const OnRow on_row = [&](Row&& row) {
         if (header->is_old()) migration_.apply(row);
-        add(std::move(row), last_break_);
+        add(row, last_break_);
     };
     const OnRow on_carried = [&](const Row& row) { latest_.add(row); };
     last_break_ = journal_.offset();
@@ -103,7 +103,7 @@ void RecordView::read_journal() {
     end_ = header->position_of(std::max(last_break_, header->tail_offset));
 }
 
-void RecordView::add(Row&& row, std::uint64_t offset) {
+void RecordView::add(const Row& row, std::uint64_t offset) {
     latest_.add(row);
     if (!tables()[row.index()].holds_samples) {
         events_.add(row);
@@ -245,7 +245,6 @@ std::uint64_t RecordView::read_sealed(const Table& table, std::uint64_t first,
     bool has_begun = false;
     const OnRow pass_on = [&](Row&& row) {
         has_begun = true;
-        if (run_id_.empty() && published_ && published_->header.is_old()) migration_.apply(row);
         on_row(std::move(row));
     };
     for (int tries = 1;; ++tries) {
@@ -301,11 +300,7 @@ std::uint64_t RecordView::read_unsealed(const Table& table, std::uint64_t first,
             throw Hdf5Error("its journal changed while it was being read");
         }
     }
-    const bool is_old = journal_.header() && journal_.header()->is_old();
-    for (Row& row : rows) {
-        if (is_old) migration_.apply(row);
-        on_row(std::move(row));
-    }
+    for (Row& row : rows) on_row(std::move(row));
     return end - first;
 }
 

@@ -98,7 +98,7 @@ private:
     void read_journal();
     void read_published(const PublishedFile& published, bool has_all_rows);
     void read_past(const PublishedFile& published);
-    void add(Row&& row, std::uint64_t offset);
+    void add(const Row& row, std::uint64_t offset);
     [[nodiscard]] std::uint64_t read_sealed(const Table& table, std::uint64_t first,
                                             const OnRow& on_row) const;
     [[nodiscard]] std::uint64_t try_to_read_sealed(const Table& table, std::uint64_t first,
@@ -112,8 +112,8 @@ private:
     mutable std::optional<PublishedFile> published_;
     mutable JournalReader journal_;
     mutable std::optional<std::vector<Segment>> segments_;
-    mutable RowMigration migration_;
 
+    RowMigration migration_;  ///< Of events. Samples are alike in every format.
     LatestEvents events_;
     RowCounts events_left_in_hdf5_{};  ///< Long tables that the journal adds nothing to.
     mutable LatestSamples latest_;

@@ -107,9 +107,9 @@ BudgetGuard::BudgetGuard(const BudgetSpec& spec, const ControllerContext& contex
         if (row.limit == never) row.spent = unknown;
         (row.limit == never ? lifted_ : limits_).push_back(row);
     }
-    const auto& legs = context.past.legs;
-    if (limits_.empty() && lifted_.empty() && !spec.lifts_all && !legs.empty() &&
-        std::prev(legs.end())->stop_reason == record::StopReason::budget) {
+    const record::RunRow* last_leg = context.past.last_leg();
+    if (limits_.empty() && lifted_.empty() && !spec.lifts_all && last_leg != nullptr &&
+        last_leg->stop_reason == record::StopReason::budget) {
         context.notify(
             warning("the run stopped for a budget that its record does not hold, and now goes on "
                     "with none"));

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "base/input/timestamps.hpp"
 #include "policies/core/named.hpp"
 #include "record/rows/slot_row.hpp"
 
@@ -354,8 +354,7 @@ void Dispatcher::act(const JobWaits& action) {
     const Wait& wait = action.wait;
     std::string note;
     if (wait.reason == WaitReason::held) {
-        note = fmt::format("held for a cleaner grid until {:%FT%TZ}",
-                           fmt::gmtime(static_cast<std::time_t>(std::llround(wait.until))));
+        note = "held for a cleaner grid until " + utc_text(wait.until);
     } else if (wait.reason == WaitReason::out_of_time) {
         note = "it could neither finish nor checkpoint before the time limit";
         leave_work_undone(time_limit_stop());

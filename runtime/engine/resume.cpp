@@ -17,10 +17,6 @@
 namespace berth::runtime {
 namespace {
 
-bool was_left(const record::JobRow& job) {
-    return job.state == JobState::queued || job.state == JobState::interrupted;
-}
-
 bool came_to_nothing(const record::JobRow& job) {
     return job.state == JobState::failed || job.state == JobState::cancelled;
 }
@@ -132,7 +128,7 @@ std::vector<record::JobRow> rows_of_jobs_taken_out(const JobTable& jobs,
                                                    const record::RunState& past) {
     std::vector<record::JobRow> rows;
     for (const record::JobHistory& job : past.jobs) {
-        if (!was_left(job.row) || jobs[job.row.job].is_given()) continue;
+        if (!is_left_to_run(job.row.state) || jobs[job.row.job].is_given()) continue;
         record::JobRow& row = rows.emplace_back(job.row);
         row.state = job.is_replica ? JobState::cancelled : JobState::skipped;
         row.note = job.is_replica ? "it ended with its leg, and the service makes new replicas"
@@ -177,7 +173,8 @@ void require_gpus_again(const JobTable& jobs, const record::RunState& past,
     if (std::ranges::none_of(past.slots, had_a_gpu)) return;
     for (const record::JobHistory& earlier : past.jobs) {
         const Job& job = jobs[earlier.row.job];
-        if (!job.is_given() || !was_left(earlier.row) || job.spec.job_template->needs.device) {
+        if (!job.is_given() || !is_left_to_run(earlier.row.state) ||
+            job.spec.job_template->needs.device) {
             continue;
         }
         job.spec.job_template->reject(

@@ -51,9 +51,7 @@ Outcome outcome_of(const JobTable& jobs) {
     Outcome outcome = Outcome::succeeded;
     for (const JobId id : jobs.ids()) {
         const JobState state = jobs[id].state;
-        if (state == JobState::queued || state == JobState::interrupted) {
-            return Outcome::stopped_early;
-        }
+        if (is_left_to_run(state)) return Outcome::stopped_early;
         if (jobs[id].is_given() && state != JobState::succeeded) outcome = Outcome::failed;
     }
     return outcome;
@@ -193,8 +191,8 @@ std::optional<DryRunInput> Session::dry_run() {
 }
 
 bool Session::has_nothing_to_do() const {
-    return !controller_ && !past_.legs.empty() &&
-           std::prev(past_.legs.end())->state == record::LegState::finished &&
+    const record::RunRow* last_leg = past_.last_leg();
+    return !controller_ && last_leg != nullptr && last_leg->state == record::LegState::finished &&
            outcome_of(jobs_) != Outcome::stopped_early;
 }
 

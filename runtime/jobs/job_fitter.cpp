@@ -157,11 +157,10 @@ PoolId JobFitter::pool_of(const std::string& device, std::uint64_t memory_bytes)
 }
 
 PoolId JobFitter::id_of(const Pool& pool) {
-    for (const PoolId id : cluster_->pools.ids()) {
-        if (std::ranges::equal(cluster_->pools[id], pool)) return id;
-    }
-    empty_cluster_.reset();
-    return cluster_->pools.add(pool);
+    const std::size_t known = cluster_->pools.size();
+    const PoolId id = cluster_->find_or_add(pool);
+    if (index_of(id) == known) empty_cluster_.reset();
+    return id;
 }
 
 const FreeSlots& JobFitter::empty_cluster() {

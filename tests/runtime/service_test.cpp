@@ -26,9 +26,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-/// The service takes the front end's events at each of the engine's ticks.
-constexpr Seconds one_tick = 0.101;
-
 /// What a test sets for a service's front end and its clients, and what it sees of them.
 struct FrontEndScript {
     std::vector<double> call_ms;  ///< One for each variant.

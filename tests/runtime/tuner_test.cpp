@@ -35,9 +35,6 @@ constexpr TrialState stopped = TrialState::stopped;
 constexpr TrialState failed = TrialState::failed;
 constexpr TrialState silent = TrialState::silent;
 
-/// The tuner counts costs at each of the engine's ticks, so it acts up to one tick late.
-constexpr Seconds one_tick = 0.101;
-
 Behaviour::Report loss_at(Seconds after, double loss, double epoch = 1) {
     return {after, {.metrics = {{"epoch", epoch}, {"loss", loss}}}};
 }

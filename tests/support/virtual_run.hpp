@@ -23,6 +23,10 @@
 
 namespace berth::testing {
 
+/// The tuner counts costs, and a service takes its front end's events, at each of the engine's
+/// ticks. So they act up to this much late.
+inline constexpr Seconds one_tick = 0.101;
+
 using Amend = std::function<void(runtime::JobTemplate&)>;
 
 inline runtime::SharedTemplate template_of(const std::string& name, const Amend& amend = {}) {

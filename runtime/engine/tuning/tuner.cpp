@@ -137,7 +137,7 @@ void Tuner::restore(TrialId id, const record::TrialHistory& trial, JobState job)
                                  row.state == TrialState::silent ||
                                  row.state == TrialState::cancelled;
     if (spec_.retries_failed && came_to_nothing) study_.retry(id);
-    if (job == JobState::queued || job == JobState::interrupted || job == JobState::skipped) {
+    if (is_left_to_run(job) || job == JobState::skipped) {
         active_[id];
     }
 }
@@ -395,11 +395,9 @@ std::string Tuner::result_of(TrialId id) const {
 
 void Tuner::write_best_job(TrialId best) try {
     if (!held_folder_.is_in_place()) return;
-    // The file from the trial's own leg has the settings that gave its result, and these may not.
-    if (unverified_.contains(best) && is_written_as_best(folder_, (*jobs_)[job_of_[best]].spec)) {
-        return;
-    }
     const JobSpec& job = (*jobs_)[job_of_[best]].spec;
+    // The file from the trial's own leg has the settings that gave its result, and these may not.
+    if (unverified_.contains(best) && is_written_as_best(folder_, job)) return;
     const std::string text = fmt::format("# The best trial of its study: {}.\n{}", result_of(best),
                                          spec_.job_file_for(job));
     if (job.job_template->env.empty() && !has_secrets(job)) {
