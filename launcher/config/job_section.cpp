@@ -13,7 +13,7 @@ const Words& keys_of_any_job() {
     static const Words keys = split(
         "name command workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
         "device memory estimate priority checkpoints retries timeout stall_timeout grace "
-        "stop_signal stop_group env keep_env cwd nccl_profiler");
+        "stop_signal stop_group env keep_env cwd nccl_profiler metrics metric_files ram snapshot");
     return keys;
 }
 
@@ -25,7 +25,8 @@ Words joined(Words keys, const Words& more) {
 }  // namespace
 
 void require_job_keys(const Setting& table, std::string_view place) {
-    static const Words keys = joined(keys_of_any_job(), {"sweep", "after", "deadline"});
+    static const Words keys =
+        joined(keys_of_any_job(), split("sweep for_each max_parallel after after_any deadline"));
     table.allow_only(keys, place);
 }
 

@@ -113,6 +113,9 @@ struct AttemptRow {
     std::string log_tail;
     EndReason end_reason{};
     Time stop_time = unknown;  ///< When its ranks were asked to stop for the end of the leg.
+    std::string commit;        ///< Of the repository that it ran from; empty outside one.
+    std::string code;  ///< A hash of what differs from the commit; empty if nothing is known to.
+    double peak_ram_bytes = unknown;  ///< The most host memory that any one rank held.
 
     [[nodiscard]] auto key() const { return std::tuple(job, attempt); }
     static void columns(auto& row, auto column) {
@@ -131,6 +134,9 @@ struct AttemptRow {
         column("log_tail", row.log_tail);
         column("end_reason", row.end_reason);
         column("stop_time", row.stop_time, unit::time);
+        column("commit", row.commit);
+        column("code", row.code);
+        column("peak_ram_bytes", row.peak_ram_bytes, "B");
     }
 };
 

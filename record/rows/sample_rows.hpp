@@ -29,14 +29,26 @@ struct StepRow {
     }
 };
 
+/// Where a rank's values of a metric were read.
+enum class MetricSource : std::uint8_t { report, pattern, tensorboard, csv, json, output, bar };
+constexpr auto names_of(MetricSource /*tag*/) {
+    return std::to_array<std::string_view>(
+        {"report", "pattern", "tensorboard", "csv", "json", "output", "bar"});
+}
+
+/// A name has a number for each source that gives it. A rank's better source may speak after a
+/// worse one, which is then no longer read: of a rank's rows of one name, only those that have the
+/// number of the last one count.
 struct MetricNameRow {
     static constexpr std::string_view table = "metric_names";
     std::int32_t metric = 0;
     std::string name;
+    MetricSource source{};
 
     static void columns(auto& row, auto column) {
         column("metric", row.metric);
         column("name", row.name);
+        column("source", row.source);
     }
 };
 

@@ -10,6 +10,7 @@
 
 #include "policies/core/time.hpp"
 #include "record/rows/metric_names.hpp"
+#include "record/rows/sample_rows.hpp"
 
 namespace berth::runtime {
 
@@ -31,6 +32,13 @@ struct ReportLine {
     std::vector<Metric> bookkeeping;
     std::int64_t folded_steps = 0;  ///< How many steps those lines began.
 
+    /// A line that was not read from $BERTH_REPORT begins a step only if it has `seconds`.
+    record::MetricSource source{};
+
+    /// For such a line, the epoch that its own source last named. The metric "epoch" may come from
+    /// another source, which is not in step with this one.
+    std::optional<double> epoch;
+
     /// A line with neither a time nor a new number adds metrics to the step before it.
     [[nodiscard]] bool begins_step_after(std::int64_t last) const {
         return seconds || collective_seconds || (step && step != last);
@@ -40,7 +48,7 @@ struct ReportLine {
 
     static auto fields(auto& self) {
         return std::tie(self.step, self.seconds, self.collective_seconds, self.metrics,
-                        self.bookkeeping, self.folded_steps);
+                        self.bookkeeping, self.folded_steps, self.source, self.epoch);
     }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 #include <string>
 #include <tuple>
 #include <variant>
@@ -78,6 +79,8 @@ struct ProcessExit {
     bool was_lost = false;    ///< The task ended by no fault of its own; `last_errors` says how.
     std::string log_ending;   ///< Of the log to read if it failed; empty if it printed nothing.
     CpuUsed cpu;              ///< The task's total, with a time of 0 if it is not known.
+    int pid = 0;              ///< That of the main process.
+    std::uint64_t peak_ram_bytes = 0;  ///< Of the task and its descendants; 0 if it is not known.
 
     /// For a process whose end nobody saw.
     [[nodiscard]] static ProcessExit lost(Time time, std::string cause) {
@@ -89,7 +92,7 @@ struct ProcessExit {
 
     static auto fields(auto& self) {
         return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors,
-                        self.was_lost, self.log_ending, self.cpu);
+                        self.was_lost, self.log_ending, self.cpu, self.pid, self.peak_ram_bytes);
     }
 };
 

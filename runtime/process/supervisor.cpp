@@ -116,6 +116,7 @@ public:
         while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
             wait(term_may_come_until_);
         }
+        exit_.pid = main_;
         exit_.was_lost = !loss_.empty();
         exit_.last_errors = loss_;
         return exit_;

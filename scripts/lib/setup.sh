@@ -8,23 +8,23 @@
 debian_for_build=(
     g++ cmake ninja-build ccache libopenmpi-dev openmpi-bin libhdf5-dev libhwloc-dev
     libboost-program-options-dev libtomlplusplus-dev nlohmann-json3-dev libfmt-dev zlib1g-dev libeigen3-dev
-    libabsl-dev libunistring-dev libgloo-dev
+    libabsl-dev libunistring-dev libre2-dev libprotobuf-dev protobuf-compiler libgloo-dev
 )
 debian_for_demo=(dataset-fashion-mnist)
 debian_for_testbed=(iproute2 procps munge slurmctld slurmd slurm-client)
 debian_for_tests=(
     libgmock-dev python3-pytest python3-pytest-xdist python3-h5py python3-pandas python3-torch python3-pip tzdata
     python3-venv python3-onnx patchelf file environment-modules man-db git chromium chromium-driver
-    python3-selenium make mpich libmpich-dev "${debian_for_testbed[@]}"
+    python3-selenium python3-cloudpickle python3-tqdm make mpich libmpich-dev "${debian_for_testbed[@]}"
 )
 debian_for_lint=(clang-format-22 clang-tidy-22 libomp-22-dev shellcheck)
 
 # conda-forge has no Gloo and no Fashion-MNIST.
 conda_for_build=(
     cxx-compiler c-compiler cmake ninja openmpi hdf5 libhwloc libboost-devel tomlplusplus
-    nlohmann_json fmt zlib eigen libabseil libunistring
+    nlohmann_json fmt zlib eigen libabseil libunistring re2 libprotobuf
 )
-conda_for_tests=(gtest gmock make python pip pytest pytest-xdist h5py pandas)
+conda_for_tests=(gtest gmock make python pip pytest pytest-xdist h5py pandas cloudpickle tqdm)
 conda_prefix=$PWD/build/conda
 
 cmake_options=()
