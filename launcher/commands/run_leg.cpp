@@ -10,6 +10,7 @@
 #include "analysis/status/views.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
+#include "launcher/commands/latest_run.hpp"
 #include "launcher/commands/site_options.hpp"
 #include "launcher/config/profile_file.hpp"
 #include "launcher/config/submission.hpp"
@@ -149,6 +150,7 @@ ExitStatus run_leg(LegCommand command, const RunOptions& options, runtime::Worke
         runtime::Session session(std::move(spec), workers, now, progress);
         if (kind == record::RunKind::run) announce(session, options, now());
         if (options.is_dry_run) return show_dry_run(session, options.format);
+        note_as_latest_run(options.out);
         result = session.run();
     }
     show_report(options, as_json);

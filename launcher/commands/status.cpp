@@ -9,6 +9,7 @@
 #include "analysis/status/views.hpp"
 #include "base/clock.hpp"
 #include "launcher/commands/command_line.hpp"
+#include "launcher/commands/latest_run.hpp"
 #include "launcher/terminal/live_view.hpp"
 #include "policies/core/named.hpp"
 #include "record/storage/run_watch.hpp"
@@ -23,9 +24,9 @@ constexpr std::chrono::milliseconds between_looks{500};
 Syntax status_syntax() {
     return {
         "status",
-        "DIR",
+        "[DIR]",
         "Shows where the run in DIR stands, live or not: its jobs and why they wait, its slots,\n"
-        "its power and the time left.",
+        "its power and the time left. DIR is by default the last run started from this folder.",
         {{"watch", nullptr, "keep showing it until the run ends"},
          {"all", nullptr, "show every row of each table, and not only the first ten"},
          {"should-requeue", "LEGS",
@@ -67,13 +68,18 @@ void print_changes_while_live(record::RunWatch& watch, Format format, const std:
 
 ExitStatus status_command(const Arguments& arguments) {
     const CommandLine line(status_syntax(), arguments);
-    if (line.operands().size() != 1) line.reject("name the folder of one run");
-    const std::string& title = line.operands().front();
+    if (line.operands().size() > 1) line.reject("name the folder of one run");
     const Format format = line.format();
     const std::optional<int> most_legs = line.whole_number("should-requeue", 1, INT32_MAX);
     if (most_legs && format == Format::json) line.reject("--should-requeue answers only in text");
     if (!most_legs && line.has("preempted")) line.reject("--preempted goes with --should-requeue");
+    // Several batch jobs may have been started from one folder.
+    if (most_legs && line.operands().empty()) {
+        line.reject("--should-requeue needs the run's folder");
+    }
 
+    const std::string title =
+        line.operands().empty() ? latest_run().string() : line.operands().front();
     record::RunWatch watch(record::RunFolder{title});
     for (const std::string& warning : watch.warnings()) print_warning(warning);
     if (line.has("watch")) {

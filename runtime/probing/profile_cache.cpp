@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/cache_folder.hpp"
 #include "base/descriptor.hpp"
 #include "policies/core/statistics.hpp"
 
@@ -26,12 +27,8 @@ std::string links_of(const Node& node) {
 
 }  // namespace
 
-ProfileCache::ProfileCache(const Environment& environment, Time now) : now_(now) {
-    const std::filesystem::path chosen = lookup(environment, "XDG_CACHE_HOME").value_or("");
-    const std::filesystem::path home = lookup(environment, "HOME").value_or("");
-    if (!home.empty()) folder_ = home / ".cache/berth";
-    if (!chosen.empty()) folder_ = chosen / "berth";
-}
+ProfileCache::ProfileCache(const Environment& environment, Time now)
+    : folder_(cache_folder(environment)), now_(now) {}
 
 ProfileCache::Entry ProfileCache::read(const std::string& identity, Seconds oldest) const {
     if (!folder_) return {};
