@@ -117,7 +117,7 @@ struct RunSummary {
     std::map<SlotId, record::ScoreRow>
         slow_slots;  ///< The worst score with which each was named slow.
     std::map<MeterId, record::MeterRow> meters;
-    std::vector<std::string> metric_names;
+    std::vector<record::MetricNameRow> metric_names;
     IdDeque<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
     std::optional<ServiceSummary> service;

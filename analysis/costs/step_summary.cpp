@@ -119,8 +119,10 @@ std::set<std::int32_t> useful_attempts(const JobSummary& job) {
 /// The numbers of the metrics that have any of these names.
 std::set<std::int32_t> metrics_named(const RunSummary& run, const std::set<std::string>& names) {
     std::set<std::int32_t> metrics;
-    for (std::int32_t number = 0; const std::string& name : run.metric_names) {
-        if (names.contains(name)) metrics.insert(number);
+    for (std::int32_t number = 0; const record::MetricNameRow& metric : run.metric_names) {
+        if (metric.source == record::MetricSource::report && names.contains(metric.name)) {
+            metrics.insert(number);
+        }
         ++number;
     }
     return metrics;
@@ -203,7 +205,7 @@ void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
         for (const auto& [metric, row] : latest[id]) {
             const auto number = static_cast<std::size_t>(metric);
             if (number >= run.metric_names.size()) continue;
-            const std::string& name = run.metric_names[number];
+            const std::string& name = run.metric_names[number].name;
             if (!record::is_bookkeeping(name)) jobs[id].metrics[name] = row.value;
         }
     }

@@ -41,7 +41,7 @@ Json job_as_json(const RunStatus& status, const record::JobHistory& job) {
     Json metrics = Json::object();
     const bool is_superseded = job.last_attempt && job.row.is_superseded(job.last_attempt->attempt);
     for (const auto& [number, value] : job.metrics) {
-        if (!is_superseded) metrics[status.run.metric_names[number]] = value;
+        if (!is_superseded) metrics[status.run.metric_names[number].name] = value;
     }
     return {{"name", job.row.name},
             {"state", name_of(job.row.state)},

@@ -146,7 +146,7 @@ std::string latest_of(const record::RunState& run, const record::JobHistory& job
     Cells parts;
     if (job.step) parts.push_back(fmt::format("step={}", *job.step));
     for (const auto& [number, value] : job.metrics) {
-        parts.push_back(metric(run.metric_names[number], value));
+        parts.push_back(metric(run.metric_names[number].name, value));
     }
     return fmt::to_string(fmt::join(parts, " "));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "policies/core/statistics.hpp"
 
@@ -60,6 +61,7 @@ double Classifier::misfit(const ClassScores& scores) const {
 }
 
 std::optional<ClassId> Classifier::observe(const StepSample& sample, const Scores& scores) {
+    if (std::exchange(phase_, sample.phase) != sample.phase) latest_.clear();
     if (latest_.size() == most_jobs_kept && !latest_.contains(sample.job)) {
         latest_.erase(latest_.begin());
     }

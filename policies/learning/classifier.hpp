@@ -36,6 +36,7 @@ private:
     Utilisation mean_use_;
     double use_samples_ = 0;
     std::map<JobId, Times> latest_;
+    std::uint32_t phase_ = 0;  ///< That of `latest_`.
     bool is_settled_by_times_ = false;
 };
 

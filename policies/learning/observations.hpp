@@ -27,6 +27,8 @@ struct StepSample {
     ClassId job_class{};
     const Slots& slots;
     const std::vector<Seconds>& compute_seconds;
+    std::uint32_t phase =
+        0;  ///< Steps of different phases, such as preparing and training, differ.
 };
 
 /// A slot is cleared when the slowness turns out to have been a job's own.

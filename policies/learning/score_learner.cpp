@@ -60,6 +60,7 @@ std::optional<double> ScoreLearner::siblings_baseline(const StepSample& sample) 
     for (const Sibling& sibling : siblings_[{sample.kind, sample.slots.size(), sample.job_class}]) {
         // In a resumed study, only the trials of earlier legs have a point.
         if (sibling.job == sample.job || sibling.point.size() != own.size()) continue;
+        if (sibling.phase != sample.phase) continue;
         baselines.push_back(others.emplace_back(&sibling)->baseline);
     }
     if (others.size() < least_siblings) return std::nullopt;
@@ -83,13 +84,14 @@ std::optional<double> ScoreLearner::siblings_baseline(const StepSample& sample) 
 void ScoreLearner::note_sibling(const StepSample& sample, double baseline) {
     std::deque<Sibling>& siblings = siblings_[{sample.kind, sample.slots.size(), sample.job_class}];
     std::erase_if(siblings, [&](const Sibling& sibling) { return sibling.job == sample.job; });
-    siblings.push_back({sample.job, sample.point, baseline});
+    siblings.push_back({sample.job, sample.point, baseline, sample.phase});
     if (siblings.size() > most_siblings) siblings.pop_front();
 }
 
 std::vector<Rescored> ScoreLearner::observe(Time now, const StepSample& sample) {
     const auto past = baselines_.find(sample.job);
-    if (past != baselines_.end() && past->second.job_class != sample.job_class) {
+    if (past != baselines_.end() &&
+        (past->second.job_class != sample.job_class || past->second.phase != sample.phase)) {
         baselines_.erase(past);
     }
     std::vector<Rescored> changes;
@@ -123,7 +125,7 @@ void ScoreLearner::observe_gang(Time now, const StepSample& sample,
     if (expected && std::abs(baseline - *expected) <= agreeing) {
         baseline = std::lerp(*expected, baseline, drift);
     }
-    baselines_[sample.job] = {baseline, sample.job_class};
+    baselines_[sample.job] = {baseline, sample.job_class, sample.phase};
     for (std::size_t rank = 0; rank < residuals.size(); ++rank) {
         weigh(now, sample.job_class, sample.slots[rank], residuals[rank] - baseline, changes);
     }
@@ -134,7 +136,7 @@ void ScoreLearner::observe_gang(Time now, const StepSample& sample,
 ScoreLearner::Baseline& ScoreLearner::lone_baseline(Time now, const StepSample& sample,
                                                     double residual,
                                                     std::vector<Rescored>& changes) {
-    Baseline fresh{residual, sample.job_class, sample.slots.front()};
+    Baseline fresh{residual, sample.job_class, sample.phase, sample.slots.front()};
     Baseline& baseline = baselines_.try_emplace(sample.job, fresh).first->second;
     if (baseline.slot == fresh.slot) return baseline;
 

@@ -51,6 +51,7 @@ private:
     struct Baseline {
         double own = 0;
         ClassId job_class{};
+        std::uint32_t phase = 0;
 
         // The remaining members are for a job of one rank.
         SlotId slot{};
@@ -63,6 +64,7 @@ private:
         JobId job{};
         std::vector<std::uint32_t> point;
         double baseline = 0;
+        std::uint32_t phase = 0;
     };
 
     Track& track(ClassId job_class, SlotId slot);

@@ -59,9 +59,10 @@ void Estimates::observe(Time now, const JobProgress& job, const StepTimes& step_
     }
     if (step_times.compute_seconds.empty()) return;
 
-    StepSample sample{step_times.job, request.kind,
-                      request.point,  sensitivity_of(request).job_class,
-                      job.slots,      step_times.compute_seconds};
+    StepSample sample{step_times.job,  request.kind,
+                      request.point,   sensitivity_of(request).job_class,
+                      job.slots,       step_times.compute_seconds,
+                      step_times.phase};
     if (const auto better = request.class_is_guess
                                 ? kind.classifier.observe(sample, learner_.priors())
                                 : std::nullopt) {

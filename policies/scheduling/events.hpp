@@ -43,6 +43,7 @@ struct StepTimes {
     /// The share of time in collectives, of the rank that waited least for the others.
     std::optional<double> collective_share;
     std::optional<Seconds> start_up;  ///< The time before the job's first step.
+    std::uint32_t phase = 0;          ///< As in StepSample.
 };
 
 struct Utilised {

@@ -24,4 +24,7 @@ inline constexpr const char* lines_lost_metric = "(lines lost)";
     return metric.find(' ') != std::string_view::npos;
 }
 
+/// Whether the name has a word such as "loss" or "accuracy" in it, as in "val/loss" and "Acc@1".
+[[nodiscard]] bool is_named_like_a_result(std::string_view metric);
+
 }  // namespace berth::record

@@ -29,11 +29,21 @@ struct StepRow {
     }
 };
 
-/// Where a rank's values of a metric were read.
-enum class MetricSource : std::uint8_t { report, pattern, tensorboard, csv, json, output, bar };
+/// Where a rank's values of a metric were read. Of two sources of one name, the earlier here wins.
+enum class MetricSource : std::uint8_t {
+    report,
+    pattern,
+    tensorboard,
+    csv,
+    jsonl,
+    log,
+    output,
+    json,
+    bar
+};
 constexpr auto names_of(MetricSource /*tag*/) {
     return std::to_array<std::string_view>(
-        {"report", "pattern", "tensorboard", "csv", "json", "output", "bar"});
+        {"report", "pattern", "tensorboard", "csv", "jsonl", "log", "output", "json", "bar"});
 }
 
 /// A name has a number for each source that gives it. A rank's better source may speak after a

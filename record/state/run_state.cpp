@@ -5,8 +5,6 @@
 #include <iterator>
 #include <variant>
 
-#include "record/rows/metric_names.hpp"
-
 namespace berth::record {
 namespace {
 
@@ -203,23 +201,12 @@ void RunState::add(const StepRow& row) {
 }
 
 void RunState::add(const MetricNameRow& row) {
-    metric_names.push_back(row.name);
+    metric_names.push_back(row);
 }
 
 void RunState::add(const MetricRow& row) {
     JobHistory* job = job_in_latest_attempt(row.of);
-    const auto number = static_cast<std::size_t>(row.metric);
-    if (job == nullptr || row.of.rank != 0 || number >= metric_names.size() ||
-        is_bookkeeping(metric_names[number])) {
-        return;
-    }
-    const auto place =
-        std::ranges::lower_bound(job->metrics, number, {}, &std::pair<std::size_t, double>::first);
-    if (place != job->metrics.end() && place->first == number) {
-        place->second = row.value;
-    } else if (job->metrics.size() < most_live_metrics) {
-        job->metrics.emplace(place, number, row.value);
-    }
+    if (job != nullptr && row.of.rank == 0) keep_if_worth_showing(job->metrics, row, metric_names);
 }
 
 void RunState::add(const MeterRow& row) {

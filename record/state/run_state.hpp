@@ -3,8 +3,8 @@
 //
 // The state is the same whether the rows come in the journal's order, or table by table with only
 // the latest revision of each. The samples that it depends on are the latest energy of each meter,
-// the latest CPU use of each slot, the highest and the latest step of each attempt, and the latest
-// values of the first `most_live_metrics` metrics from rank 0 of each job's latest attempt.
+// the latest CPU use of each slot, the highest and the latest step of each attempt, and the live
+// metrics of rank 0 of each job's latest attempt.
 #pragma once
 
 #include <cstddef>
@@ -17,10 +17,9 @@
 #include <vector>
 
 #include "record/rows/rows.hpp"
+#include "record/state/live_metrics.hpp"
 
 namespace berth::record {
-
-inline constexpr std::size_t most_live_metrics = 4;
 
 /// A job with its latest attempt. A run may have a million, so this stays small.
 struct JobHistory {
@@ -30,7 +29,7 @@ struct JobHistory {
     std::optional<std::int64_t> step;  ///< The step that the latest attempt last reported.
     std::int64_t highest_step = no_number;
     std::int64_t highest_step_of_earlier_legs = no_number;
-    std::vector<std::pair<std::size_t, double>> metrics;  ///< Latest values, by metric number.
+    LiveMetrics metrics;
     std::vector<JobRange> after;  ///< The jobs that it waits for in the last leg.
     std::int32_t attempts_in_earlier_legs = 0;
     std::int32_t failures_in_last_leg = 0;
@@ -96,7 +95,7 @@ public:
     std::size_t pool_count = 0;      ///< Over all legs.
     std::optional<StudyHistory> study;
     std::optional<ServiceRow> service;  ///< The latest leg's.
-    std::vector<std::string> metric_names;
+    std::vector<MetricNameRow> metric_names;
 
     /// A worker that was killed before it described its meters leaves a gap in their ids.
     std::map<MeterId, MeterRow> meters;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "record/rows/metric_names.hpp"
 #include "record/state/run_state.hpp"
 
 namespace berth::record {
@@ -63,7 +62,7 @@ void LatestSamples::add(const Row& row) {
     } else if (const auto* use = std::get_if<CpuUseRow>(&row)) {
         cpu_use_[use->slot] = *use;
     } else if (const auto* name = std::get_if<MetricNameRow>(&row)) {
-        if (!is_bookkeeping(name->name)) jobs_own_metrics_.insert(name->metric);
+        metric_names_.push_back(*name);
     }
 }
 
@@ -75,16 +74,11 @@ void LatestSamples::add_step(const StepRow& step) {
 }
 
 void LatestSamples::add_metric(const MetricRow& value) {
-    if (value.of.rank != 0 || !jobs_own_metrics_.contains(value.metric)) return;
-    std::vector<MetricRow>& kept = metrics_[value.of.job];
-    if (!kept.empty() && value.of.attempt < kept.front().of.attempt) return;
-    if (!kept.empty() && value.of.attempt > kept.front().of.attempt) kept.clear();
-    const auto same = std::ranges::find(kept, value.metric, &MetricRow::metric);
-    if (same != kept.end()) {
-        *same = value;
-    } else if (kept.size() < most_live_metrics) {
-        kept.push_back(value);
-    }
+    if (value.of.rank != 0) return;
+    Metrics& kept = metrics_[value.of.job];
+    if (value.of.attempt < kept.attempt) return;
+    if (value.of.attempt > kept.attempt) kept = {value.of.attempt};
+    keep_if_worth_showing(kept.values, value, metric_names_);
 }
 
 void LatestSamples::for_each(const OnRow& on_row) const {
@@ -92,8 +86,11 @@ void LatestSamples::for_each(const OnRow& on_row) const {
         if (steps.highest.step != steps.latest.step) on_row(steps.highest);
         on_row(steps.latest);
     }
-    for (const auto& [job, values] : metrics_) {
-        for (const MetricRow& value : values) on_row(value);
+    for (const auto& [job, kept] : metrics_) {
+        for (const auto& [metric, value] : kept.values) {
+            on_row(MetricRow{
+                {job, kept.attempt}, no_number, static_cast<std::int32_t>(metric), value});
+        }
     }
     for (const auto& [meter, reading] : readings_) on_row(reading);
     for (const auto& [slot, use] : cpu_use_) on_row(use);

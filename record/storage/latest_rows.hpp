@@ -6,11 +6,11 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "record/state/live_metrics.hpp"
 #include "record/storage/row_codec.hpp"
 
 namespace berth::record {
@@ -57,14 +57,19 @@ private:
         StepRow latest;
     };
 
+    struct Metrics {
+        std::int32_t attempt = 0;
+        LiveMetrics values;
+    };
+
     void add_step(const StepRow& step);
     void add_metric(const MetricRow& value);
 
     std::map<MeterId, EnergyRow> readings_;
     std::map<SlotId, CpuUseRow> cpu_use_;
     std::map<std::pair<JobId, std::int32_t>, Steps> steps_;  ///< By job and attempt.
-    std::map<JobId, std::vector<MetricRow>> metrics_;
-    std::set<std::int32_t> jobs_own_metrics_;
+    std::map<JobId, Metrics> metrics_;
+    std::vector<MetricNameRow> metric_names_;
 };
 
 }  // namespace berth::record

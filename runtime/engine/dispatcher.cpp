@@ -24,7 +24,7 @@ std::string words_for(const Cancel& cancel) {
 
 Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
                        Policy policy, RunSetting setting,
-                       const std::vector<std::string>& earlier_metrics)
+                       const std::vector<record::MetricNameRow>& earlier_metrics)
     : allocation_(&allocation),
       log_(&log),
       jobs_(&jobs),

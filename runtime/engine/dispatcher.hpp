@@ -20,7 +20,8 @@ class Dispatcher {
 public:
     /// All that is referred to must outlive it. The setting's folder is absolute.
     Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
-               Policy policy, RunSetting setting, const std::vector<std::string>& earlier_metrics);
+               Policy policy, RunSetting setting,
+               const std::vector<record::MetricNameRow>& earlier_metrics);
 
     /// The requests are those of the table's last jobs.
     void submit(std::vector<JobRequest> requests);

@@ -254,7 +254,7 @@ LegResult Session::dispatch(RunLog& log, const record::RunRow& leg,
     end_earlier_legs(allocation_, past_, folder,
                      [this](Notice notice) { notify(std::move(notice)); });
     const auto superseded = superseded_attempts(jobs_, past_);
-    const std::vector<std::string> earlier_metrics = std::exchange(past_, {}).metric_names;
+    const auto earlier_metrics = std::exchange(past_, {}).metric_names;
 
     allocation_.start_meters([&log](std::vector<record::Row> rows) {
         for (record::Row& row : rows) log.add(std::move(row));

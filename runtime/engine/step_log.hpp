@@ -12,7 +12,9 @@ namespace berth::runtime {
 /// Turns the lines that ranks report into rows of steps and metrics.
 class StepLog {
 public:
-    /// A job that makes up a name on every line must not fill the coordinator's memory.
+    /// A job that makes up a name on every line must not fill the coordinator's memory. Names that
+    /// were reported and names that were read each have this limit, so neither crowds the other
+    /// out.
     static constexpr std::size_t most_metric_names = record::most_metric_names;
 
     /// Nor must it use up the names of other jobs: past that limit, each rank may add so many.
@@ -27,18 +29,22 @@ public:
     };
 
     /// The run's earlier legs have numbered `earlier_metrics`.
-    StepLog(RunLog& log, const std::vector<std::string>& earlier_metrics);
+    StepLog(RunLog& log, const std::vector<record::MetricNameRow>& earlier_metrics);
 
     /// False if the rank has just had its first metric dropped, for being one name too many.
     [[nodiscard]] bool add(Reporter& reporter, const Reported& reported);
 
 private:
-    [[nodiscard]] bool admits(Reporter& reporter, const std::string& metric) const;
-    void add_metric(const record::RankId& rank, std::int64_t step, const std::string& metric,
+    using Name = std::pair<std::string, record::MetricSource>;
+
+    void add_step(Reporter& reporter, const ReportLine& line, Time time);
+    [[nodiscard]] bool admits(Reporter& reporter, const Name& metric) const;
+    void add_metric(const record::RankId& rank, std::int64_t step, const Name& metric,
                     double value);
 
     RunLog* log_;
-    std::map<std::string, std::int32_t> metric_numbers_;
+    std::map<Name, std::int32_t> metric_numbers_;
+    std::size_t reported_names_ = 0;
 };
 
 }  // namespace berth::runtime

@@ -27,7 +27,11 @@ std::optional<StepTimes> StepTimeWindow::add(std::size_t rank, const Reported& r
         const double share = line.metric("batch_share").value_or(0);
         if (share > 0 && std::isnormal(share)) own.batch_share = share;
         if (!line.seconds) continue;
-        stepping += *line.seconds;
+        if (std::exchange(phase_, line.phase) != line.phase) {
+            for (Rank& each : ranks_) each.compute_seconds.clear();
+        }
+        stepping +=
+            *line.seconds * static_cast<double>(std::max<std::int64_t>(line.folded_steps, 1));
         const Seconds compute = *line.seconds - line.collective_seconds.value_or(0);
         if (!std::exchange(own.is_warm, true) || compute <= 0 ||
             own.compute_seconds.size() == most_steps) {
@@ -54,7 +58,8 @@ std::optional<StepTimes> StepTimeWindow::add(std::size_t rank, const Reported& r
 }
 
 StepTimes StepTimeWindow::close() {
-    StepTimes paced{.job = job_, .start_up = std::exchange(start_up_, std::nullopt)};
+    StepTimes paced{
+        .job = job_, .start_up = std::exchange(start_up_, std::nullopt), .phase = phase_};
     for (Rank& rank : ranks_) {
         paced.compute_seconds.push_back(median(std::exchange(rank.compute_seconds, {})));
         if (rank.collective_shares.empty()) continue;

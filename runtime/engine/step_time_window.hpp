@@ -32,6 +32,7 @@ private:
     Time start_;
     Time opened_;
     std::optional<Seconds> start_up_;
+    std::uint32_t phase_ = 0;
     std::vector<Rank> ranks_;
 };
 

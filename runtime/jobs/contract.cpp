@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/glob.hpp"
 #include "base/token.hpp"
 #include "runtime/jobs/gpu_variables.hpp"
 #include "runtime/jobs/job_argv.hpp"
@@ -93,8 +94,18 @@ private:
         }
         for (const auto& [name, value] : template_.env) set(plan, name, value.fill(values));
         plan.argv = with_setup_and_wrapper(template_, std::move(plan.argv), values);
+        plan_reading(plan, values);
         plan.other_job_dirs.assign(other_job_dirs_.begin(), other_job_dirs_.end());
         planned_.push_back({std::move(slots), std::move(plan)});
+    }
+
+    void plan_reading(RankPlan& plan, const PlaceholderValues& values) const {
+        plan.reading = template_.reading;
+        plan.reads_files = planned_.empty();
+        for (const Template& glob : template_.metric_files) {
+            plan.reading.globs.push_back(
+                glob.fill([&](std::string_view name) { return literal_in_glob(values(name)); }));
+        }
     }
 
     [[nodiscard]] std::size_t ranks_on(std::size_t node) const {

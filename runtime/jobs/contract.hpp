@@ -44,11 +44,15 @@ struct RankPlan {
     /// removes those two if they stay empty, and may park them in this folder for its next task.
     std::string spares_folder;
 
+    ReadingRules reading;
+    bool reads_files = false;  ///< One rank of a job reads the files that they all share.
+
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
                         self.most_cores, self.keep_env, self.nccl_profiler, self.asked_cores,
-                        self.node_cores, self.other_job_dirs, self.spares_folder);
+                        self.node_cores, self.other_job_dirs, self.spares_folder, self.reading,
+                        self.reads_files);
     }
 };
 

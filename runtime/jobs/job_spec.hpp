@@ -19,6 +19,7 @@
 #include "policies/core/time.hpp"
 #include "policies/scheduling/job.hpp"
 #include "runtime/jobs/placeholders.hpp"
+#include "runtime/jobs/reading_rules.hpp"
 
 namespace berth::runtime {
 
@@ -91,6 +92,9 @@ struct JobTemplate {
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
+
+    ReadingRules reading;  ///< Without its globs, which come from `metric_files`.
+    std::vector<Template> metric_files;
 
     /// Throws InputError, with the place and the job's name before the problem.
     [[noreturn]] void reject(std::string_view problem) const;

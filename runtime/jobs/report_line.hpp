@@ -32,15 +32,20 @@ struct ReportLine {
     std::vector<Metric> bookkeeping;
     std::int64_t folded_steps = 0;  ///< How many steps those lines began.
 
-    /// A line that was not read from $BERTH_REPORT begins a step only if it has `seconds`.
+    /// A line that was not read from $BERTH_REPORT has either metrics, which its `step` only
+    /// labels, or `folded_steps` and the mean `seconds` of those.
     record::MetricSource source{};
 
     /// For such a line, the epoch that its own source last named. The metric "epoch" may come from
     /// another source, which is not in step with this one.
     std::optional<double> epoch;
 
+    /// Steps of different phases, as of two progress bars, are different work.
+    std::uint32_t phase = 0;
+
     /// A line with neither a time nor a new number adds metrics to the step before it.
     [[nodiscard]] bool begins_step_after(std::int64_t last) const {
+        if (source != record::MetricSource::report) return folded_steps > 0;
         return seconds || collective_seconds || (step && step != last);
     }
 
@@ -48,7 +53,7 @@ struct ReportLine {
 
     static auto fields(auto& self) {
         return std::tie(self.step, self.seconds, self.collective_seconds, self.metrics,
-                        self.bookkeeping, self.folded_steps, self.source, self.epoch);
+                        self.bookkeeping, self.folded_steps, self.source, self.epoch, self.phase);
     }
 };
 
