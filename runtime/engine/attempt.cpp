@@ -1,6 +1,7 @@
 #include "runtime/engine/attempt.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include <fmt/format.h>
@@ -52,6 +53,14 @@ void blame(Attempt& attempt, std::size_t place, const Cluster& cluster, const Jo
 }
 
 }  // namespace
+
+void Attempt::note_peak_ram(std::int32_t rank, const ProcessExit& exit, const JobSpec& job) {
+    if (exit.peak_ram_bytes == 0) return;
+    const std::size_t its_slots = std::ranges::equal_range(rank_at, rank).size();
+    const std::size_t its_ranks = its_slots * job.job_template->ranks / slots.size();
+    const std::uint64_t each = exit.peak_ram_bytes / std::max<std::size_t>(its_ranks, 1);
+    row.peak_ram_bytes = std::fmax(row.peak_ram_bytes, static_cast<double>(each));
+}
 
 void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const JobSpec& job) {
     using record::EndReason;

@@ -26,6 +26,9 @@ struct Attempt {
     Time last_exit = -never;
     std::string loss;  ///< What took a slot or a process from the attempt.
 
+    /// A launcher's process holds several of the job's ranks, which are taken to be alike.
+    void note_peak_ram(std::int32_t rank, const ProcessExit& exit, const JobSpec& job);
+
     /// Fills in the row's account of how the attempt ended.
     void close(const AttemptEnded& ended, const Cluster& cluster, const JobSpec& job);
 

@@ -178,6 +178,7 @@ void Dispatcher::end_rank(const record::RankId& rank, const ProcessExit& exit) {
             attempt.loss = *fault;
         }
     }
+    attempt.note_peak_ram(rank.rank, exit, (*jobs_)[rank.job].spec);
     const auto places = std::ranges::equal_range(attempt.rank_at, rank.rank);
     for (auto place = places.begin(); place != places.end(); ++place) {
         end.rank = static_cast<std::size_t>(place - attempt.rank_at.begin());

@@ -18,6 +18,7 @@
 #include "base/text.hpp"
 #include "record/folder/run_folder.hpp"
 #include "runtime/process/launch.hpp"
+#include "runtime/process/ram_watch.hpp"
 #include "runtime/process/saver.hpp"
 #include "runtime/process/stall_watch.hpp"
 #include "runtime/process/start_task.hpp"
@@ -105,6 +106,7 @@ public:
                 for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
             }
             if (monotonic_seconds() >= report_at_) report_cpu();
+            if (monotonic_seconds() >= ram_.due()) ram_.look();
             if (monotonic_seconds() >= stall_check_at()) {
                 if (const auto stall = stalls_.look()) worker_.send(SupervisorEvent{*stall});
             }
@@ -112,6 +114,7 @@ public:
             wait(next_duty());
         }
         exit_.cpu = cpu_used(0);
+        exit_.peak_ram_bytes = ram_.peak_bytes();
         on_signals();
         while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
             wait(term_may_come_until_);
@@ -134,7 +137,9 @@ private:
              child = {}) {
             if (child.si_pid == 0) return true;
             if (child.si_pid == main_ && !main_ended_) note_exit(child);
-            waitpid(child.si_pid, nullptr, 0);
+            rusage usage{};
+            wait4(child.si_pid, nullptr, 0, &usage);
+            ram_.note_reaped(usage);
         }
         return false;
     }
@@ -209,7 +214,7 @@ private:
         if (main_ended_ || stopping_ || is_paused_) {
             return monotonic_seconds() + orphan_check_period;
         }
-        return std::min({report_at_, stall_check_at(), lease_ends()});
+        return std::min({report_at_, ram_.due(), stall_check_at(), lease_ends()});
     }
 
     void wait(Seconds until) {
@@ -248,6 +253,7 @@ private:
     Seconds started_ = monotonic_seconds();
     pid_t main_;
     StallWatch stalls_;
+    RamWatch ram_;
     SaverMark saver_{launch_.log_stem};
     ProcessExit exit_;
     std::string loss_;
