@@ -267,8 +267,8 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             run.slots[run.jobs[row.job].ranks.back().slot].leg != row.leg) {
             continue;
         }
-        workload.jobs[place_of(row.job)].request.after.push_back(
-            {place_of(row.first), place_of(id_at<JobId>(index_of(row.last) + 1))});
+        workload.jobs[place_of(row.job)].request.after.emplace_back(
+            place_of(row.first), place_of(id_at<JobId>(index_of(row.last) + 1)));
     }
     return workload;
 }

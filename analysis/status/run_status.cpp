@@ -124,11 +124,13 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
       now(goes_on() ? std::max(time, folded.last_moment) : folded.last_moment),
       tenants(folded.slots.size()),
       power(goes_on() ? power_of(folded) : Power{}),
-      unmet_before_{0} {
+      unmet_before_{0},
+      unended_before_{0} {
     for (const record::JobHistory& job : run.jobs) {
         const JobState state = job.row.state;
         ++counts_.at(static_cast<std::size_t>(state));
         unmet_before_.push_back(unmet_before_.back() + (state == JobState::succeeded ? 0 : 1));
+        unended_before_.push_back(unended_before_.back() + (has_ended(state) ? 0 : 1));
         if (state != JobState::running) continue;
         for (const SlotId slot : job.slots) tenants[slot] = job.row.job;
     }
@@ -140,13 +142,13 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
 
 RunStatus::Awaited RunStatus::awaited_by(const record::JobHistory& job) const {
     Awaited awaited;
-    for (const JobRange range : job.after) {
-        const std::size_t before = unmet_before_[range.first];
-        const std::size_t unmet = unmet_before_[range.last] - before;
+    for (const Prerequisite& range : job.after) {
+        const std::vector<std::size_t>& sums =
+            range.until == Prerequisite::Until::ended ? unended_before_ : unmet_before_;
+        const std::size_t unmet = sums[range.last] - sums[range.first];
         if (unmet > 0 && awaited.count == 0) {
-            const auto past = std::ranges::upper_bound(unmet_before_, before);
-            awaited.first =
-                id_at<JobId>(static_cast<std::size_t>(past - unmet_before_.begin() - 1));
+            const auto past = std::ranges::upper_bound(sums, sums[range.first]);
+            awaited.first = id_at<JobId>(static_cast<std::size_t>(past - sums.begin() - 1));
         }
         awaited.count += unmet;
     }

@@ -42,7 +42,7 @@ public:
         return counts_.at(static_cast<std::size_t>(state));
     }
 
-    /// The jobs that one comes after, and that have not succeeded.
+    /// The jobs that one comes after, and that still hold it back.
     struct Awaited {
         JobId first{};
         std::size_t count = 0;
@@ -60,7 +60,8 @@ public:
 
 private:
     std::array<std::size_t, names_of(JobState{}).size()> counts_{};
-    std::vector<std::size_t> unmet_before_;  ///< How many jobs before each id have not succeeded.
+    std::vector<std::size_t> unmet_before_;    ///< How many jobs before each id have not succeeded.
+    std::vector<std::size_t> unended_before_;  ///< And how many have not ended.
 };
 
 [[nodiscard]] inline bool waits(const record::JobHistory& job) {

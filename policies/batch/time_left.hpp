@@ -24,7 +24,7 @@ struct JobToForecast {
     std::optional<Seconds> seconds_run;
     std::size_t slots = 1;
     PoolId pool{};
-    std::span<const JobRange> after;
+    std::span<const Prerequisite> after;
 };
 
 struct RunToForecast {

@@ -13,54 +13,66 @@ void Dependencies::grow(std::size_t job_count) {
     while (jobs_.size() < job_count) jobs_.add({});
 }
 
-Dependencies::Gate& Dependencies::gate_for(JobRange range) {
-    const auto [entry, is_new] = gates_.try_emplace({range.first, range.last});
+Dependencies::Gate& Dependencies::gate_for(const Prerequisite& range) {
+    const auto [entry, is_new] = gates_.try_emplace({range.first, range.last, range.until});
     Gate& gate = entry->second;
     if (!is_new) return gate;
+    gate.until = range.until;
     for (const JobId job : range) {
-        const std::optional<bool> succeeded = jobs_[job].succeeded;
-        if (succeeded == true) continue;
-        if (succeeded == false) gate.blocked_by = job;
-        ++gate.unfinished;
         jobs_[job].gates.push_back(&gate);
+        const std::optional<bool> succeeded = jobs_[job].succeeded;
+        if (succeeded && gate.is_met_by(*succeeded)) continue;
+        if (succeeded) gate.blockers.insert(job);
+        ++gate.unmet;
     }
     return gate;
 }
 
-Dependencies::Verdict Dependencies::add(JobId job, std::span<const JobRange> after) {
+Dependencies::Verdict Dependencies::add(JobId job, std::span<const Prerequisite> after) {
+    const bool is_new = !std::exchange(jobs_[job].is_added, true);
     Verdict verdict;
-    for (const JobRange range : after) {
+    for (const Prerequisite& range : after) {
         Gate& gate = gate_for(range);
-        if (gate.unfinished == 0) continue;
-        if (gate.blocked_by) verdict.blocked_by = gate.blocked_by;
+        if (!gate.blockers.empty()) verdict.blocked_by = *gate.blockers.rbegin();
+        if (!is_new) continue;
         gate.waiters.push_back(job);
-        ++jobs_[job].closed_gates;
+        if (gate.unmet > 0) ++jobs_[job].closed_gates;
     }
     verdict.ready = jobs_[job].closed_gates == 0;
     return verdict;
 }
 
-std::vector<JobId> Dependencies::on_success(JobId job) {
-    jobs_[job].succeeded = true;
-    std::vector<JobId> ready;
+Dependencies::Effects Dependencies::on_end(JobId job, bool has_succeeded) {
+    jobs_[job].succeeded = has_succeeded;
+    Effects effects;
     for (Gate* gate : jobs_[job].gates) {
-        if (--gate->unfinished > 0) continue;
-        for (const JobId waiter : std::exchange(gate->waiters, {})) {
-            if (--jobs_[waiter].closed_gates == 0) ready.push_back(waiter);
+        if (!gate->is_met_by(has_succeeded)) {
+            gate->blockers.insert(job);
+            if (gate->blockers.size() > 1) continue;  // the first has blocked them all
+            std::ranges::copy(gate->waiters, std::back_inserter(effects.blocked));
+        } else if (--gate->unmet == 0) {
+            for (const JobId waiter : gate->waiters) {
+                if (--jobs_[waiter].closed_gates == 0) effects.ready.push_back(waiter);
+            }
         }
     }
-    return ready;
+    return effects;
 }
 
-std::vector<JobId> Dependencies::on_failure(JobId job) {
-    jobs_[job].succeeded = false;
-    std::vector<JobId> blocked;
+std::vector<JobId> Dependencies::on_revival(JobId job) {
+    const std::optional<bool> succeeded = std::exchange(jobs_[job].succeeded, std::nullopt);
+    std::vector<JobId> held_back;
+    if (!succeeded) return held_back;
     for (Gate* gate : jobs_[job].gates) {
-        gate->blocked_by = job;
-        blocked.insert(blocked.end(), gate->waiters.begin(), gate->waiters.end());
-        gate->waiters.clear();
+        if (!gate->is_met_by(*succeeded)) {
+            gate->blockers.erase(job);
+        } else if (gate->unmet++ == 0) {
+            for (const JobId waiter : gate->waiters) {
+                if (jobs_[waiter].closed_gates++ == 0) held_back.push_back(waiter);
+            }
+        }
     }
-    return blocked;
+    return held_back;
 }
 
 namespace {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "policies/scheduling/job.hpp"
@@ -19,29 +21,40 @@ public:
         bool ready = false;
         std::optional<JobId> blocked_by;  ///< An awaited job that has ended without success.
     };
-    Verdict add(JobId job, std::span<const JobRange> after);
+    /// Makes the job wait for `after`. A job that is revived is added again, with the same.
+    Verdict add(JobId job, std::span<const Prerequisite> after);
 
-    /// Returns the jobs that no longer wait for anything.
-    std::vector<JobId> on_success(JobId job);
+    /// These lists may hold jobs that have been cancelled, or have run before.
+    struct Effects {
+        std::vector<JobId> ready;    ///< The jobs that no longer wait for anything.
+        std::vector<JobId> blocked;  ///< The jobs that needed a success.
+    };
+    Effects on_end(JobId job, bool has_succeeded);
 
-    /// Returns the jobs that waited for this one, and so can never start.
-    std::vector<JobId> on_failure(JobId job);
+    /// Takes back the job's end. Returns the jobs that were ready, and now wait for it again.
+    std::vector<JobId> on_revival(JobId job);
 
 private:
     struct Gate {
-        std::size_t unfinished = 0;
-        std::optional<JobId> blocked_by;
+        Prerequisite::Until until{};
+        std::size_t unmet = 0;  ///< The gate is closed while this is above 0.
+        std::set<JobId> blockers;
         std::vector<JobId> waiters;
+
+        [[nodiscard]] bool is_met_by(bool has_succeeded) const {
+            return has_succeeded || until == Prerequisite::Until::ended;
+        }
     };
     struct Edges {
         std::optional<bool> succeeded;
+        bool is_added = false;
         std::size_t closed_gates = 0;  ///< How many gates still hold the job back.
         std::vector<Gate*> gates;      ///< The gates whose range includes the job.
     };
 
-    Gate& gate_for(JobRange range);
+    Gate& gate_for(const Prerequisite& range);
 
-    std::map<std::pair<std::size_t, std::size_t>, Gate> gates_;
+    std::map<std::tuple<std::size_t, std::size_t, Prerequisite::Until>, Gate> gates_;
     IdVector<JobId, Edges> jobs_;
 };
 

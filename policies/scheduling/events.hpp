@@ -56,7 +56,8 @@ struct Cancelled {
     JobId job{};
 };
 
-/// A job that has ended, and that none waits for, is to run again, with all its retries.
+/// A job that has ended is to run again, with all its retries. It waits for its prerequisites anew,
+/// so those that are revived with it come first. Queued jobs that come after it wait for it again.
 struct Revived {
     JobId job{};
 };

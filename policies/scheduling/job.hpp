@@ -15,6 +15,17 @@ namespace berth {
 /// Consecutive ids. A sweep whose members' ids are not consecutive takes several ranges.
 using JobRange = IdRange<JobId>;
 
+/// Jobs that another waits for.
+struct Prerequisite : JobRange {
+    /// What lets the other job start.
+    enum class Until : std::uint8_t { succeeded, ended };
+
+    Prerequisite(JobRange jobs, Until what = Until::succeeded) : JobRange(jobs), until(what) {}
+    Prerequisite(std::size_t from, std::size_t past) : JobRange{from, past} {}
+
+    Until until = Until::succeeded;
+};
+
 /// The same grace as torchrun's default.
 inline constexpr Seconds default_grace = 30;
 
@@ -37,6 +48,11 @@ constexpr auto names_of(JobState /*tag*/) {
     return state == JobState::queued || state == JobState::interrupted;
 }
 
+/// Whether the job's run is over for it, as it is not for one that was interrupted.
+[[nodiscard]] constexpr bool has_ended(JobState state) {
+    return state != JobState::running && !is_left_to_run(state);
+}
+
 /// What became of a job before the run was resumed.
 struct JobPast {
     int attempts = 0;
@@ -49,7 +65,7 @@ struct JobPast {
 struct JobRequest {
     Demand demand;
     ClassId job_class{};
-    std::vector<JobRange> after;  ///< The jobs that must all succeed first.
+    std::vector<Prerequisite> after;
     int priority = 0;
     int retries = 0;
     std::optional<Seconds> estimate;

@@ -29,6 +29,7 @@ public:
 
     void note_submitted(JobId id);
     void note_skipped(JobId id) { count_as_later(id, false); }
+    void note_revived(JobId id) { count_as_later(id, true); }
 
     /// The job now waits for slots. `returns` is true unless this is the job's first wait.
     void enqueue(JobId id, Time now, bool returns);

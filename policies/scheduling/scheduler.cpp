@@ -150,20 +150,35 @@ void Scheduler::on(const Cancelled& event) {
     if (std::holds_alternative<Running>(state)) stop(id, StopCause::cancelled);
     if (std::holds_alternative<Stopping>(state)) return;
 
-    held_.erase({jobs_[id].alarm, id});
-    parked_.erase(id);
-    if (std::holds_alternative<Ready>(state)) planner_.dequeue(id);
+    leave_queue(id);
     if (std::holds_alternative<Placed>(state)) revoke_slots(id, false);
-    set_alarm(id, never);
     finish(id, JobState::cancelled);
     must_decide_ = true;
+}
+
+void Scheduler::leave_queue(JobId id) {
+    held_.erase({jobs_[id].alarm, id});
+    parked_.erase(id);
+    if (std::holds_alternative<Ready>(jobs_[id].state)) planner_.dequeue(id);
+    set_alarm(id, never);
 }
 
 void Scheduler::on(const Revived& event) {
     Job& job = jobs_[event.job];
     assert(std::holds_alternative<Finished>(job.state));
     job.failures = job.losses = 0;
-    make_ready(event.job, true);
+    job.state = Waiting{};
+    planner_.note_revived(event.job);
+    for (const JobId waiter : dependencies_.on_revival(event.job)) {
+        auto& state = jobs_[waiter].state;
+        if (!std::holds_alternative<Ready>(state) && !std::holds_alternative<Held>(state)) continue;
+        leave_queue(waiter);
+        state = Waiting{};
+    }
+    const auto [ready, blocked_by] =
+        dependencies_.add(event.job, job_states_.jobs[event.job].request.after);
+    if (blocked_by) finish(event.job, JobState::skipped, blocked_by);
+    if (ready) make_ready(event.job, false);
     must_decide_ = true;
 }
 
@@ -370,14 +385,15 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
         job.state = Finished{};
         actions_.emplace_back(ended);
 
-        if (ended.state == JobState::succeeded) {
-            for (const JobId waiter : dependencies_.on_success(ended.job)) {
-                if (std::holds_alternative<Waiting>(jobs_[waiter].state)) release_or_hold(waiter);
-            }
-        } else if (ended.state != JobState::interrupted) {
-            for (const JobId waiter : dependencies_.on_failure(ended.job)) {
-                endings.push_back({waiter, JobState::skipped, ended.job});
-            }
+        if (!has_ended(ended.state)) continue;
+        const auto [ready, blocked] =
+            dependencies_.on_end(ended.job, ended.state == JobState::succeeded);
+        for (const JobId waiter : ready) {
+            if (std::holds_alternative<Waiting>(jobs_[waiter].state)) release_or_hold(waiter);
+        }
+        for (const JobId waiter : blocked) {
+            if (!std::holds_alternative<Waiting>(jobs_[waiter].state)) continue;
+            endings.push_back({waiter, JobState::skipped, ended.job});
         }
     }
 }

@@ -102,6 +102,7 @@ private:
     void ring(JobId id);
 
     void release_or_hold(JobId id);
+    void leave_queue(JobId id);
     void make_ready(JobId id, bool returns);
     [[nodiscard]] Time latest_start(JobId id) const;
     void park(JobId id, WaitReason reason);

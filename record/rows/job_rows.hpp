@@ -177,12 +177,14 @@ struct DependencyRow {
     JobId first{};
     JobId last{};
     LegId leg{};
+    std::int32_t any_outcome = 0;  ///< 1 if they need only end, and 0 if they must succeed.
 
     static void columns(auto& row, auto column) {
         column("job", row.job);
         column("first", row.first);
         column("last", row.last);
         column("leg", row.leg);
+        column("any_outcome", row.any_outcome);
     }
 };
 

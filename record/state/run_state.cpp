@@ -127,7 +127,9 @@ void RunState::add(const ParameterRow& row) {
 void RunState::add(const DependencyRow& row) {
     if (!jobs.has(row.job) || !jobs.has(row.last) || row.last < row.first) return;
     if (is_last_leg(row.leg)) {
-        jobs[row.job].after.push_back({index_of(row.first), index_of(row.last) + 1});
+        jobs[row.job].after.emplace_back(
+            JobRange{index_of(row.first), index_of(row.last) + 1},
+            row.any_outcome != 0 ? Prerequisite::Until::ended : Prerequisite::Until::succeeded);
     }
     if (history) history->dependencies.push_back(row);
 }

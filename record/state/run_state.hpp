@@ -30,7 +30,7 @@ struct JobHistory {
     std::int64_t highest_step = no_number;
     std::int64_t highest_step_of_earlier_legs = no_number;
     LiveMetrics metrics;
-    std::vector<JobRange> after;  ///< The jobs that it waits for in the last leg.
+    std::vector<Prerequisite> after;  ///< The jobs that it waits for in the last leg.
     std::int32_t attempts_in_earlier_legs = 0;
     std::int32_t failures_in_last_leg = 0;
     bool is_replica = false;

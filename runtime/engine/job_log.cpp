@@ -31,8 +31,12 @@ std::size_t JobLog::add(std::span<const JobRequest> requests) {
     }
     // A job may wait for a later one, which must be in the record first.
     for (const JobId id : added) {
-        for (const JobRange awaited : requests[index_of(id) - added.first].after) {
-            log_->add(record::DependencyRow{id, *awaited.begin(), id_at<JobId>(awaited.last - 1)});
+        for (const Prerequisite& awaited : requests[index_of(id) - added.first].after) {
+            log_->add(record::DependencyRow{
+                .job = id,
+                .first = *awaited.begin(),
+                .last = id_at<JobId>(awaited.last - 1),
+                .any_outcome = awaited.until == Prerequisite::Until::ended ? 1 : 0});
         }
     }
     return queued;

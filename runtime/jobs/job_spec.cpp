@@ -31,6 +31,15 @@ std::optional<std::string> JobSpec::value_of(std::string_view parameter) const {
     return std::nullopt;
 }
 
+std::string_view JobSpec::owner_of_folder(std::string_view spelling) const {
+    for (const MemberReference& each : job_template->member_references) {
+        if (each.relation == Relation::folder && each.spelling == spelling) {
+            return each.names[place];
+        }
+    }
+    return spelling;
+}
+
 std::string JobSpec::command_text() const {
     return masked_command(*this);
 }

@@ -59,6 +59,20 @@ struct JobNeeds {
     std::optional<Pool> slots;  ///< The only slots that may be used.
 };
 
+/// What one job is to another that names it.
+enum class Relation : std::uint8_t {
+    after,      ///< It must succeed first.
+    after_any,  ///< It must end first.
+    folder,     ///< It is named by {dir:NAME}.
+};
+
+/// A reference that names another job or sweep for each member of a sweep.
+struct MemberReference {
+    Relation relation{};
+    std::string spelling;            ///< As in "train-seed={seed}", or the name in `for_each`.
+    std::vector<std::string> names;  ///< By the member's place.
+};
+
 /// What the members of a sweep have in common.
 struct JobTemplate {
     std::string name;
@@ -93,6 +107,12 @@ struct JobTemplate {
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
 
+    std::vector<std::string> after_any;  ///< The jobs and sweeps that must end first.
+    std::vector<MemberReference> member_references;
+
+    /// The values that are secrets of the sweep in `for_each`, whatever this job does with them.
+    std::set<std::string> inherited_secrets;
+
     ReadingRules reading;  ///< Without its globs, which come from `metric_files`.
     std::vector<Template> metric_files;
 
@@ -107,6 +127,7 @@ struct JobSpec {
     SharedTemplate job_template;
     std::vector<std::string> values;  ///< One for each of the template's parameters.
     bool is_numbered = false;         ///< Its name ends in a number, and not in its point.
+    std::uint32_t place = 0;          ///< Its index among its sweep's members.
 
     /// As in "lr=0.1,seed=2"; empty outside a sweep.
     [[nodiscard]] std::string point() const;
@@ -119,6 +140,18 @@ struct JobSpec {
     [[nodiscard]] std::string command_text() const;
 
     [[nodiscard]] std::optional<std::string> value_of(std::string_view parameter) const;
+
+    /// The job or sweep that {dir:`spelling`} names for this job.
+    [[nodiscard]] std::string_view owner_of_folder(std::string_view spelling) const;
+
+    /// Calls `visit(name, relation)` for each job or sweep that this job waits for.
+    void visit_awaited(const auto& visit) const {
+        for (const std::string& other : job_template->after) visit(other, Relation::after);
+        for (const std::string& other : job_template->after_any) visit(other, Relation::after_any);
+        for (const MemberReference& each : job_template->member_references) {
+            if (each.relation != Relation::folder) visit(each.names[place], each.relation);
+        }
+    }
 };
 
 }  // namespace berth::runtime

@@ -70,10 +70,23 @@ KindId JobTable::kind_of(const SharedTemplate& job_template) {
 void JobTable::identify() {
     for (; identified_kinds_ < kinds_.size(); ++identified_kinds_) {
         JobKind& kind = kinds_[id_at<KindId>(identified_kinds_)];
-        std::uint64_t inputs = 0;
-        for (const std::string& name : kind.job_template->after) inputs += hash_of_members(name);
-        kind.fingerprint = fingerprint_of(*kind.job_template, inputs);
+        kind.fingerprint = fingerprint_of(*kind.job_template, hash_of_inputs(*kind.job_template));
     }
+}
+
+/// Of a member's own reference only the spelling counts, so that a new member changes no other.
+std::uint64_t JobTable::hash_of_inputs(const JobTemplate& job) {
+    const auto weight_of = [](Relation relation) { return relation == Relation::after ? 1U : 3U; };
+    std::uint64_t sum = 0;
+    for (const std::string& name : job.after) sum += hash_of_members(name);
+    for (const std::string& name : job.after_any) {
+        sum += weight_of(Relation::after_any) * hash_of_members(name);
+    }
+    for (const MemberReference& each : job.member_references) {
+        if (each.relation == Relation::folder) continue;
+        sum += weight_of(each.relation) * record::stable_hash(each.spelling);
+    }
+    return sum;
 }
 
 /// The hash is a sum, so that the order of a sweep's members does not count.
@@ -100,7 +113,7 @@ void JobTable::fit(JobFitter& fitter) {
 std::vector<JobRequest> JobTable::take_requests(const History& history, Time now) {
     const JobRange added{std::exchange(scheduled_jobs_, size()), size()};
     std::vector<JobRequest> requests(added.size());
-    std::map<std::string_view, std::vector<JobRange>> awaited;
+    Prerequisites prerequisites(*this);
     std::map<KindId, ValueNumbers> numbers;
     for (const JobId id : added) {
         Job& job = jobs_[id];
@@ -110,12 +123,7 @@ std::vector<JobRequest> JobTable::take_requests(const History& history, Time now
             request = request_of(id);
             request.kind = job.kind;
             if (!job.spec.values.empty()) request.point = numbers[job.kind].point_of(job.spec);
-            for (const std::string& name : given.after) {
-                const auto [ranges, is_new] = awaited.try_emplace(name);
-                if (is_new) ranges->second = named(name);
-                request.after.insert(request.after.end(), ranges->second.begin(),
-                                     ranges->second.end());
-            }
+            request.after = prerequisites.of(job.spec);
             if (!request.estimate) {
                 request.estimate = history.estimate_for(job.spec, request.demand.slots);
             }
@@ -189,9 +197,34 @@ const JobTemplate* JobTable::find(const std::string& name) const {
     return nullptr;
 }
 
+std::vector<JobSpec> JobTable::members_of(const std::string& sweep) const {
+    std::vector<JobSpec> members;
+    const auto [first, last] = kinds_by_name_.equal_range(sweep);
+    for (auto entry = first; entry != last; ++entry) {
+        const JobKind& kind = kinds_[entry->second];
+        if (kind.is_open || kind.job_template->parameters.empty()) continue;
+        for (const JobId id : kind.members) members.push_back(jobs_[id].spec);
+    }
+    return members;
+}
+
 std::string JobTable::folder_of(const std::string& name) const {
     const Job* job = given(name);
     return job != nullptr ? job->spec.folder() : record::folder_name(name);
+}
+
+std::vector<Prerequisite> Prerequisites::of(const JobSpec& job) {
+    std::vector<Prerequisite> all;
+    job.visit_awaited([&](const std::string& name, Relation relation) {
+        const auto until = relation == Relation::after ? Prerequisite::Until::succeeded
+                                                       : Prerequisite::Until::ended;
+        const auto known = sweeps_.find(name);
+        const std::vector<JobRange> ranges =
+            known != sweeps_.end() ? known->second : jobs_->named(name);
+        for (const JobRange range : ranges) all.emplace_back(range, until);
+        if (ranges.size() != 1 || ranges.front().size() > 1) sweeps_.try_emplace(name, ranges);
+    });
+    return all;
 }
 
 }  // namespace berth::runtime

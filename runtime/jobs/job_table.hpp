@@ -86,6 +86,9 @@ public:
     /// The template of a job or sweep that this leg was given; null if there is none of that name.
     [[nodiscard]] const JobTemplate* find(const std::string& name) const;
 
+    /// Copies of the members of the sweep of that name; none if that is no sweep.
+    [[nodiscard]] std::vector<JobSpec> members_of(const std::string& sweep) const;
+
     /// How many of the jobs the record had when the leg began.
     [[nodiscard]] std::size_t recorded_jobs() const { return recorded_jobs_; }
 
@@ -98,6 +101,7 @@ public:
 private:
     KindId kind_of(const SharedTemplate& job_template);
     [[nodiscard]] const Job* given(const std::string& name) const;
+    [[nodiscard]] std::uint64_t hash_of_inputs(const JobTemplate& job);
     [[nodiscard]] std::uint64_t hash_of_members(const std::string& name);
 
     IdDeque<JobId, Job> jobs_;
@@ -109,6 +113,20 @@ private:
     std::size_t identified_kinds_ = 0;
     std::size_t fitted_kinds_ = 0;
     std::size_t scheduled_jobs_ = 0;
+};
+
+/// Turns the names that jobs wait for into ids. A sweep is looked up once, however many wait for
+/// it.
+class Prerequisites {
+public:
+    /// `jobs` must outlive this, and gain no jobs meanwhile.
+    explicit Prerequisites(const JobTable& jobs) : jobs_(&jobs) {}
+
+    [[nodiscard]] std::vector<Prerequisite> of(const JobSpec& job);
+
+private:
+    const JobTable* jobs_;
+    std::unordered_map<std::string_view, std::vector<JobRange>> sweeps_;
 };
 
 }  // namespace berth::runtime

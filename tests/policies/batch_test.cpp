@@ -47,7 +47,7 @@ TimeLeft forecast_of(const std::vector<JobToForecast>& jobs) {
 }
 
 TEST(TimeLeft, AWideJobWaitsForItsSlotsAndAnotherForIt) {
-    const std::vector<JobRange> wide{{2, 3}};
+    const std::vector<Prerequisite> wide{{2, 3}};
 
     const TimeLeft left =
         forecast_of({{.stage = JobToForecast::Stage::running, .estimate = 100, .seconds_run = 40},
