@@ -28,6 +28,8 @@ using Arguments = std::vector<std::string>;
 [[nodiscard]] ExitStatus logs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus submit_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus cancel_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus retry_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus wait_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus profile_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_jobs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_tune_command(const Arguments& arguments);

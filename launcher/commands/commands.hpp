@@ -24,6 +24,8 @@ inline constexpr std::array commands{
     Command{"logs", "print or follow what a run's jobs write", logs_command},
     Command{"submit", "add jobs to a live run", submit_command},
     Command{"cancel", "cancel jobs of a live run", cancel_command},
+    Command{"retry", "queue failed jobs of a live run again", retry_command},
+    Command{"wait", "wait for a run's jobs to succeed", wait_command},
     Command{"load", "send a service requests, and time them", load_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},
     Command{"estimate", "work those out for a run that is only described", estimate_command},

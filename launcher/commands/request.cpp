@@ -12,7 +12,7 @@
 
 namespace berth::launcher {
 
-void send_request(const std::string& folder, const runtime::Request& request, Format format,
+runtime::Reply send_request(const std::string& folder, const runtime::Request& request,
                   std::string_view otherwise) {
     record::RunWatch watch(record::RunFolder{folder});
     const auto is_live = [&] {
@@ -29,8 +29,12 @@ void send_request(const std::string& folder, const runtime::Request& request, Fo
         throw InputError(
             fmt::format("{}: the run is not live; {}", on_one_line(folder), otherwise));
     }
-    const runtime::Reply reply = runtime::ask(watch.folder(), request, is_live);
+    runtime::Reply reply = runtime::ask(watch.folder(), request, is_live);
     if (!reply.is_done) throw InputError(printable(reply.text));
+    return reply;
+}
+
+void print_reply(const runtime::Reply& reply, Format format) {
     print_result(format == Format::json
                      ? analysis::json_text({{"message", reply.text}, {"jobs", reply.jobs}})
                      : printable(reply.text) + "\n");

@@ -7,9 +7,12 @@
 
 namespace berth::launcher {
 
-/// Has the live run in `folder` carry it out, and prints the answer. Throws InputError if it is
-/// refused, or with `otherwise` as the remedy if the run is over.
-void send_request(const std::string& folder, const runtime::Request& request, Format format,
-                  std::string_view otherwise);
+/// Has the live run in `folder` carry it out. Throws InputError if it is refused, or with
+/// `otherwise` as the remedy if the run is over.
+[[nodiscard]] runtime::Reply send_request(const std::string& folder,
+                                          const runtime::Request& request,
+                                          std::string_view otherwise);
+
+void print_reply(const runtime::Reply& reply, Format format);
 
 }  // namespace berth::launcher

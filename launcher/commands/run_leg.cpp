@@ -32,7 +32,7 @@ runtime::Scoring read_scoring(const RunOptions& options) {
 }
 
 mode_t withheld_by_sources(const RunOptions& options, const JobFile& file) {
-    if (options.command) return record::writing_by_others;
+    if (options.job_file.empty()) return record::writing_by_others;
     mode_t withheld = record::withheld_by(options.job_file, options.out);
     const auto is_member = [](const runtime::JobSpec& job) { return !job.values.empty(); };
     if (is_regular_file(options.job_file) && std::ranges::any_of(file.jobs, is_member)) {
@@ -46,7 +46,7 @@ runtime::RunSpec spec_of(LegCommand command, const RunOptions& options) {
     JobFile& file = command.file;
     runtime::RunSpec spec{
         .command = command.kind,
-        .job_file = options.command
+        .job_file = options.job_file.empty()
                         ? ""
                         : valid_utf8(absolute(options.job_file).lexically_normal().string()),
         .folder = {options.out},
@@ -56,6 +56,7 @@ runtime::RunSpec spec_of(LegCommand command, const RunOptions& options) {
         .jobs = std::move(file.jobs),
         .open_templates = std::move(file.open_templates),
         .make_controller = std::move(command.make_controller),
+        .keep_open = options.keep_open,
         .site_from_file = std::move(file.site),
         .site_from_options = site_in(options.site_options),
         .budget = options.budget,
@@ -90,6 +91,11 @@ void announce(const runtime::Session& session, const RunOptions& options, Time n
                     counted(session.cluster().nodes.size(), "node"),
                     limit ? ", within " + analysis::duration(std::max(0.0, *limit - now)) : "",
                     over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
+    if (options.keep_open && !options.is_dry_run) {
+        print_status(fmt::format(
+            "berth: it stays open for berth submit {0} -- COMMAND, until berth cancel {0} --close\n",
+            shell_quote(options.out.string())));
+    }
     if (options.command && over == 0 && !options.is_dry_run) {
         print_status(where_output_goes(options, attempt));
     }

@@ -14,6 +14,7 @@
 #include "launcher/config/time_limit.hpp"
 #include "launcher/config/toml_file.hpp"
 #include "record/folder/run_folder.hpp"
+#include "record/secrets/secrets.hpp"
 #include "runtime/jobs/shell_command.hpp"
 #include "runtime/transport/launcher.hpp"
 
@@ -38,6 +39,16 @@ constexpr std::array job_options{
     Option{"checkpoints", nullptr, "for -- COMMAND: it saves when stopped, and can carry on"},
 };
 
+constexpr std::array keep_open_options{
+    Option{"keep-open", nullptr,
+           "go on with an empty queue, for berth submit, until cancelled, drained or out of time; "
+           "FILE may then be left out"},
+    Option{"spare-cores", "N",
+           "with that: the cores that a node with GPUs sets aside for CPU jobs (default: 1)"},
+    Option{"append", nullptr,
+           "with that: add to the run in --out, if there is one, and run none of its jobs"},
+};
+
 Syntax run_syntax() {
     Syntax syntax{
         "run", "FILE",
@@ -46,8 +57,8 @@ Syntax run_syntax() {
         "its cores. Start it with mpirun or srun, or alone for one machine.\n\n"
         "With no job file, berth run [options] -- COMMAND runs one command, with its arguments as\n"
         "they are.",
-        with_run_options({}), "mpirun berth run jobs.toml --out exp1"};
-    syntax.options.insert(syntax.options.end(), job_options.begin(), job_options.end());
+        with_job_options(with_run_options({})), "mpirun berth run jobs.toml --out exp1"};
+    syntax.options.insert(syntax.options.end(), keep_open_options.begin(), keep_open_options.end());
     return syntax;
 }
 
@@ -60,34 +71,31 @@ std::string value_in_toml(const CommandLine& line, const Option& option) {
     return std::to_string(line.whole_number(option.name, 0, most).value_or(0));
 }
 
-OneCommand command_in(const CommandLine& line, Arguments argv) {
-    if (!line.operands().empty()) {
-        line.reject("name a job file or give a command after --, but not both");
+std::optional<runtime::KeepOpen> keep_open_in(const CommandLine& line) {
+    if (!line.has("keep-open")) {
+        for (const char* option : {"spare-cores", "append"}) {
+            if (line.has(option)) line.reject(fmt::format("--{} goes with --keep-open", option));
+        }
+        return std::nullopt;
     }
-    if (argv.empty() || trim(argv.front()).empty()) line.reject("give a command after --");
-    const std::string program =
-        on_one_line(std::filesystem::path(argv.front()).filename().string());
-    OneCommand command{line.text("name").value_or(program.empty() ? "command" : program),
-                       std::move(argv)};
-    for (const Option& option : job_options) {
-        std::string key = option.name;
-        if (key == "name" || !line.has(key)) continue;
-        std::ranges::replace(key, '-', '_');
-        command.keys += fmt::format("{} = {}\n", key, value_in_toml(line, option));
+    if (line.has("append") && (!line.has("out") || !line.operands().empty())) {
+        line.reject("--append takes the run's folder as --out, and no job file");
     }
-    return command;
+    constexpr int most_cores = 100'000;
+    runtime::KeepOpen keep_open{.appends = line.has("append")};
+    if (const auto cores = line.whole_number("spare-cores", 0, most_cores)) {
+        keep_open.spare_cores = static_cast<std::size_t>(*cores);
+    }
+    return keep_open;
 }
 
 std::filesystem::path job_file_in(const CommandLine& line) {
-    if (line.operands().size() != 1) line.reject("name one job file, or give a command after --");
-    for (const Option& option : job_options) {
-        if (line.has(option.name)) {
-            line.reject(
-                fmt::format("--{} is for a command given after --; with a job file, set it there",
-                            option.name));
-        }
+    const bool needs_none = line.operands().empty() && line.has("keep-open");
+    if (line.operands().size() != 1 && !needs_none) {
+        line.reject("name one job file, or give a command after --");
     }
-    return line.operands().front();
+    require_no_job_options(line);
+    return needs_none ? "" : line.operands().front();
 }
 
 std::filesystem::path default_out(const std::string& stem) {
@@ -176,21 +184,62 @@ std::vector<Option> with_run_options(std::vector<Option> options) {
     return options;
 }
 
+std::vector<Option> with_job_options(std::vector<Option> options) {
+    options.insert(options.end(), job_options.begin(), job_options.end());
+    return options;
+}
+
+OneCommand one_command_in(const CommandLine& line, Arguments argv) {
+    if (argv.empty() || trim(argv.front()).empty()) line.reject("give a command after --");
+    // The program names the job and the run's folder.
+    if (!record::secrets_in(argv.front()).empty()) {
+        throw UsageError(
+            "the command starts with a secret, where its program should be; export the variable "
+            "before berth, and give each argument as a word of its own");
+    }
+    const std::string program =
+        on_one_line(std::filesystem::path(argv.front()).filename().string());
+    OneCommand command{line.text("name").value_or(program.empty() ? "command" : program),
+                       std::move(argv)};
+    for (const Option& option : job_options) {
+        std::string key = option.name;
+        if (key == "name" || !line.has(key)) continue;
+        std::ranges::replace(key, '-', '_');
+        command.keys += fmt::format("{} = {}\n", key, value_in_toml(line, option));
+    }
+    return command;
+}
+
+void require_no_job_options(const CommandLine& line) {
+    for (const Option& option : job_options) {
+        if (line.has(option.name)) {
+            line.reject(
+                fmt::format("--{} is for a command given after --; with a job file, set it there",
+                            option.name));
+        }
+    }
+}
+
 RunOptions parse_run_options(const Arguments& arguments) {
     const auto dashes = std::ranges::find(arguments, "--");
     const CommandLine line(run_syntax(), {arguments.begin(), dashes});
     std::optional<OneCommand> command;
-    if (dashes != arguments.end()) command = command_in(line, {dashes + 1, arguments.end()});
+    if (dashes != arguments.end()) {
+        if (!line.operands().empty()) {
+            line.reject("name a job file or give a command after --, but not both");
+        }
+        command = one_command_in(line, {dashes + 1, arguments.end()});
+    }
     const std::filesystem::path job_file = command ? "" : job_file_in(line);
     return run_options_in(line, job_file, std::move(command));
 }
 
 RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& job_file,
                           std::optional<OneCommand> command) {
-    const std::string stem =
-        command ? record::folder_name(command->name) : job_file.stem().string();
+    std::string stem = job_file.empty() ? "open" : job_file.stem().string();
+    if (command) stem = record::folder_name(command->name);
     const bool resumes =
-        line.has("resume") || line.has("retry-failed") || line.has("rerun-changed");
+        line.has("resume") || line.has("append") || line.has("retry-failed") || line.has("rerun-changed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
     Policy policy = policy_in(line);
@@ -211,7 +260,8 @@ RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& 
             .topology = line.text(topology_option.name),
             .history = line.every_text(history_option.name),
             .policy = std::move(policy),
-            .format = line.format()};
+            .format = line.format(),
+            .keep_open = keep_open_in(line)};
 }
 
 std::string where_output_goes(const RunOptions& options, int attempt) {

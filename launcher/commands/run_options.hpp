@@ -10,6 +10,7 @@
 #include "policies/scheduling/policy.hpp"
 #include "runtime/engine/budget_guard.hpp"
 #include "runtime/engine/resume.hpp"
+#include "runtime/engine/submission.hpp"
 
 namespace berth::launcher {
 
@@ -31,9 +32,15 @@ struct RunOptions {
     std::vector<std::string> history;
     Policy policy;
     Format format = Format::text;
+    std::optional<runtime::KeepOpen> keep_open;  ///< Then there may be no file and no command.
 };
 
 [[nodiscard]] RunOptions parse_run_options(const Arguments& arguments);
+
+/// For a command that takes `-- COMMAND`: its own options and then those that stand for job keys.
+[[nodiscard]] std::vector<Option> with_job_options(std::vector<Option> options);
+[[nodiscard]] OneCommand one_command_in(const CommandLine& line, Arguments argv);
+void require_no_job_options(const CommandLine& line);
 
 /// For another command that runs jobs: its own options and then run's, and what those say.
 [[nodiscard]] std::vector<Option> with_run_options(std::vector<Option> options);

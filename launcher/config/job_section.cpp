@@ -11,7 +11,7 @@ constexpr std::size_t longest_name = 200;
 
 const Words& keys_of_any_job() {
     static const Words keys = split(
-        "name command workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
+        "name command verbatim workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
         "device memory estimate priority checkpoints retries timeout stall_timeout grace "
         "stop_signal stop_group env keep_env cwd nccl_profiler metrics metric_files ram snapshot");
     return keys;

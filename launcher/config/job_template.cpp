@@ -98,7 +98,15 @@ private:
         if (command.items().empty() || trim(command.items().front().word()).empty()) {
             command.reject("is empty; name a program");
         }
-        read_.job_template.command = words_or_script(command);
+        if (const auto verbatim = job_->find("verbatim"); !verbatim || !verbatim->flag()) {
+            read_.job_template.command = words_or_script(command);
+        } else if (command.is_list()) {
+            std::vector<std::string> words;
+            for (const Setting& item : command.items()) words.push_back(item.as_typed());
+            take_command(words);
+        } else {
+            read_.job_template.command = runtime::Template{command.as_typed()};
+        }
     }
 
     /// A variant's, which one of the built-in replicas serves.

@@ -71,8 +71,10 @@ std::vector<SweepTable> sweep_tables_of(const record::SubmissionRow& source) {
 mode_t withheld_by_submission(const record::SubmissionRow& source,
                               const std::vector<SweepTable>& tables,
                               const std::filesystem::path& folder) {
-    mode_t withheld =
-        record::withheld_by(source.folder / std::filesystem::path(source.file).filename(), folder);
+    const std::filesystem::path file = std::filesystem::path(source.file).filename();
+    // Text from the command line has no file, whose mode could say that it is private.
+    mode_t withheld = file.empty() ? record::writing_by_others
+                                   : record::withheld_by(source.folder / file, folder);
     for (const SweepTable& table : tables) withheld |= record::withheld_by(table.path, folder);
     return withheld;
 }
@@ -105,6 +107,25 @@ std::vector<SweepTable> check_submission(const record::SubmissionRow& source) tr
 } catch (const std::bad_alloc&) {
     throw InputError(fmt::format("{}: its jobs do not fit in memory; submit fewer at a time",
                                  on_one_line(source.file)));
+}
+
+record::SubmissionRow unnamed_submission_of(const OneCommand& command) {
+    std::string words;
+    for (const std::string& word : command.argv) {
+        if (valid_utf8(word) != word) {
+            throw InputError(fmt::format(
+                "the argument {} is not UTF-8, as a job file must be; put the command in a script",
+                in_quotes(word)));
+        }
+        words += (words.empty() ? "" : ", ") + toml_string(word);
+    }
+    return {"", std::filesystem::current_path(),
+            fmt::format("[[job]]\ncommand = [{}]\nverbatim = true\n{}", words, command.keys)};
+}
+
+record::SubmissionRow with_name(record::SubmissionRow source, const std::string& name) {
+    source.text += fmt::format("name = {}\n", toml_string(name));
+    return source;
 }
 
 JobFileSubmissions::JobFileSubmissions(const JobFile& first, std::filesystem::path folder)

@@ -34,6 +34,11 @@ void require_plain_files(const std::vector<SweepTable>& tables);
 /// Returns its tables.
 [[nodiscard]] std::vector<SweepTable> check_submission(const record::SubmissionRow& source);
 
+/// A job file for that command, to be run in this folder. Its job has no name yet.
+[[nodiscard]] record::SubmissionRow unnamed_submission_of(const OneCommand& command);
+[[nodiscard]] record::SubmissionRow with_name(record::SubmissionRow source,
+                                              const std::string& name);
+
 /// Reads the job files that are submitted to the run in `folder`, which began with `first`.
 class JobFileSubmissions final : public runtime::SubmissionReader {
 public:
@@ -41,6 +46,10 @@ public:
 
     [[nodiscard]] runtime::Submission read(const record::SubmissionRow& source,
                                            const runtime::JobTable& jobs) override;
+    [[nodiscard]] record::SubmissionRow named(record::SubmissionRow source,
+                                              const std::string& name) const override {
+        return with_name(std::move(source), name);
+    }
     [[nodiscard]] std::vector<runtime::JobSpec> read_again(const record::SubmissionRow& source,
                                                            const std::string& expanded_sweeps,
                                                            const runtime::JobTable& jobs) override;

@@ -38,6 +38,10 @@ Slots SlotHealth::note_success(JobId job, const Slots& slots) {
     return faulty;
 }
 
+void SlotHealth::forget(JobId job) {
+    for (auto& [slot, streak] : streaks_) streak.jobs.erase(job);
+}
+
 void SlotHealth::note_start(JobId job, Time now) {
     for (auto& [slot, rest] : rests_) {
         if (rest.for_retry_of == job) rest.until = now;

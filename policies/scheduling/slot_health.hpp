@@ -31,6 +31,9 @@ public:
     /// The job has started again, so no slot need rest for its sake.
     void note_start(JobId job, Time now);
 
+    /// The job's user may have mended it, so its success would say nothing of where it failed.
+    void forget(JobId job);
+
     /// Returns the slots whose rest is over by `now`.
     [[nodiscard]] Slots wake(Time now);
     [[nodiscard]] Time next_waking() const;

@@ -25,6 +25,7 @@ struct RunSpec {
     MakeController make_controller;              ///< For a study or a service.
     std::launch searches = std::launch::async;
     SubmissionReader* submissions = nullptr;  ///< Null if no jobs may be submitted.
+    std::optional<KeepOpen> keep_open;
 
     analysis::Site site_from_file;
     analysis::Site site_from_options;

@@ -34,9 +34,10 @@ constexpr Seconds longest_leg = seconds_per_year;
 }
 
 /// What the jobs with device = "cpu" would want of nodes that have GPUs.
-std::vector<CpuJobs> cpu_jobs_in(const JobTable& jobs) {
+std::vector<CpuJobs> cpu_jobs_in(const JobTable& jobs, const std::optional<KeepOpen>& keep_open) {
     constexpr std::size_t any_number = 1'000'000;
     std::vector<CpuJobs> wanted;
+    if (keep_open) wanted.push_back({.cores_per_rank = keep_open->spare_cores});
     for (const JobKind& kind : jobs.kinds()) {
         const JobTemplate& job = *kind.job_template;
         if (job.needs.device != "cpu") continue;
@@ -118,7 +119,7 @@ JobTable Session::add_jobs() {
         jobs.add(with_earlier_name(std::move(job), jobs));
     }
     for (const SharedTemplate& open : spec_.open_templates) jobs.open(open);
-    if (spec_.submissions == nullptr) return jobs;
+    if (spec_.submissions == nullptr || (spec_.keep_open && spec_.keep_open->appends)) return jobs;
     for (const std::string& text :
          add_earlier_submissions(jobs, *spec_.submissions, past_, spec_.folder)) {
         warn(text);
@@ -129,12 +130,16 @@ JobTable Session::add_jobs() {
 Allocation Session::await_workers(Workers& workers) {
     Allocation allocation(
         workers, now_, [this](const std::string& text) { warn(text); }, spec_.slots_per_node,
-        cpu_jobs_in(jobs_));
+        cpu_jobs_in(jobs_, spec_.keep_open));
     Cluster& cluster = allocation.cluster();
     if (const auto* profile = std::get_if<Profile>(&spec_.scoring)) {
         adopt_layout(match_profile(*profile, cluster), cluster);
     }
     if (spec_.apply_topology) spec_.apply_topology(cluster);
+    // Readers take a leg with no pool for one that is still starting.
+    if (spec_.keep_open) {
+        std::ignore = cluster.find_or_add(cluster.pool_of(cluster.has_gpus() ? "gpu" : "cpu", 0));
+    }
     return allocation;
 }
 
@@ -192,7 +197,7 @@ std::optional<DryRunInput> Session::dry_run() {
 
 bool Session::has_nothing_to_do() const {
     const record::RunRow* last_leg = past_.last_leg();
-    return !controller_ && last_leg != nullptr && last_leg->state == record::LegState::finished &&
+    return !controller_ && !spec_.keep_open && last_leg != nullptr && last_leg->state == record::LegState::finished &&
            outcome_of(jobs_) != Outcome::stopped_early;
 }
 
@@ -267,10 +272,12 @@ LegResult Session::dispatch(RunLog& log, const record::RunRow& leg,
 
     // A new run's folder was not there at the first check, and another user may have made it since.
     if (privacy_) privacy_->secure();
-    ControlRequests control_requests(folder, jobs_, fitter_, spec_.submissions);
+    const Policy policy = policy_from(0);
+    ControlRequests control_requests(
+        {folder, jobs_, fitter_, allocation_.workers(), spec_.submissions, policy.ends_at},
+        spec_.keep_open);
     controllers.insert(controllers.begin(), &control_requests);
 
-    const Policy policy = policy_from(0);
     Dispatcher dispatcher(allocation_, log, jobs_, model, policy,
                           {folder, leg.mark, policy.ends_at}, earlier_metrics);
     dispatcher.submit(std::move(requests));

@@ -17,7 +17,8 @@ std::vector<std::string> add_earlier_submissions(JobTable& jobs, SubmissionReade
     std::vector<std::string> warnings;
     std::vector<std::string> refusals;
     for (const record::SubmissionRow& recorded : past.submissions) {
-        const std::string sender = printable(recorded.file);
+        const std::string sender =
+            recorded.file.empty() ? "the command line" : printable(recorded.file);
         const std::optional<std::filesystem::path> place = record::place_of_text(recorded);
         const std::string copy = (folder.root / place.value_or("")).string();
         const std::optional<record::SubmissionRow> source =

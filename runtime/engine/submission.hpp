@@ -7,6 +7,12 @@
 
 namespace berth::runtime {
 
+/// For a leg that is to go on with an empty queue.
+struct KeepOpen {
+    std::size_t spare_cores = 1;  ///< On each node with GPUs, for the CPU jobs that may come.
+    bool appends = false;         ///< The jobs that were submitted to earlier legs are left out.
+};
+
 struct Submission {
     std::vector<JobSpec> jobs;
 
@@ -26,6 +32,10 @@ public:
     /// InputError.
     [[nodiscard]] virtual Submission read(const record::SubmissionRow& source,
                                           const JobTable& jobs) = 0;
+
+    /// Gives that name to the job whose table ends the text.
+    [[nodiscard]] virtual record::SubmissionRow named(record::SubmissionRow source,
+                                                      const std::string& name) const = 0;
 
     /// Reads an earlier leg's submission, with the sweeps that `read` expanded then.
     [[nodiscard]] virtual std::vector<JobSpec> read_again(const record::SubmissionRow& source,

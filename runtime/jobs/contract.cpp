@@ -64,9 +64,10 @@ private:
             return value;
         };
         const Slot& first = cluster_.slots[slots.front()];
+        const bool uses_gpus = first.gpu && template_.gpus_per_rank > 0;
         const std::string cwd = template_.cwd.fill(values);
         RankPlan plan{
-            .argv = command_argv(template_, workload_program(first.gpu.has_value()), values),
+            .argv = command_argv(template_, workload_program(uses_gpus), values),
             .variables = gpu_variables(cluster_, slots_shown_on(node)),
             .cwd = cwd.empty() ? template_.base : template_.base / cwd,
             .job_dir = job_dir_,
@@ -88,7 +89,7 @@ private:
         }
         if (template_.launch == LaunchMode::once && nodes_.size() > 1) add_relay(plan, node);
         if (template_.ranks == 1 && !template_.workload) instruct_lone_ranks_launcher(plan);
-        if (!first.gpu && template_.launchers.contains(Launcher::deepspeed)) {
+        if (!uses_gpus && template_.launchers.contains(Launcher::deepspeed)) {
             set(plan, "DS_ACCELERATOR", "cpu");
             set(plan, "CUDA_VISIBLE_DEVICES", "");  // DeepSpeed would take -1 for a device's number
         }

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
-#include <thread>
 
 #include <fmt/format.h>
 
@@ -77,6 +77,7 @@ RequestSpool::RequestSpool(const record::RunFolder& folder)
     // The sender of an old request has seen the run end, has given up, or had no right to send it.
     remove_with_contents(run_, requests_name());
     mkdirat(run_.number(), requests_name().c_str(), S_IRWXU);
+    arrivals_.add(folder.requests(), IN_MOVED_TO);
 }
 
 RequestSpool::~RequestSpool() {
@@ -85,6 +86,7 @@ RequestSpool::~RequestSpool() {
 
 std::optional<Request> RequestSpool::take() {
     const Seconds now = monotonic_seconds();
+    if (arrivals_.clear()) look_at_ = now;
     if (listed_.empty() && now < look_at_) return std::nullopt;
     const record::HeldFolder requests = run_.inner(requests_name());
     if (listed_.empty()) {
@@ -126,10 +128,12 @@ Reply ask(const record::RunFolder& folder, const Request& request,
             fmt::format("the request has over {} MiB; split it", largest_request >> 20U));
     }
     const Seconds start = monotonic_seconds();
+    const FileWatch arrivals;
     const auto should_wait = [&] {
-        std::this_thread::sleep_for(std::chrono::duration<double>(
-            std::clamp((monotonic_seconds() - start) * senders_pause_per_wait,
-                       senders_shortest_pause, longest_pause_between_listings)));
+        std::array sources{arrivals.to_poll()};
+        wait_for(sources, std::clamp((monotonic_seconds() - start) * senders_pause_per_wait,
+                                     senders_shortest_pause, longest_pause_between_listings));
+        arrivals.clear();
         return is_live() && monotonic_seconds() < start + longest_wait;
     };
 
@@ -137,6 +141,7 @@ Reply ask(const record::RunFolder& folder, const Request& request,
     record::HeldFolder requests;
     const auto post = [&] {
         requests = run.inner(requests_name());
+        arrivals.add(folder.requests(), IN_MOVED_TO);
         return requests && requests.put(sent, bytes, mode_of_message(run.is_own()));
     };
     // A run that is still probing its slots has no spool yet.

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/file_watch.hpp"
 #include "record/folder/held_folder.hpp"
 #include "record/folder/run_folder.hpp"
 #include "record/rows/rows.hpp"
@@ -29,7 +30,28 @@ struct DrainRequest {
     static auto fields(auto& /*self*/) { return std::tie(); }
 };
 
-using Request = std::variant<record::SubmissionRow, CancelRequest, DrainRequest>;
+/// One job, whose table ends the text and has no name yet. The run gives it one that is free.
+struct UnnamedSubmission {
+    record::SubmissionRow source;
+    std::string stem;
+
+    static auto fields(auto& self) { return std::tie(self.source, self.stem); }
+};
+
+struct RetryRequest {
+    std::vector<std::string> names;  ///< Of jobs or sweeps; none for all that failed.
+
+    static auto fields(auto& self) { return std::tie(self.names); }
+};
+
+/// End when the queue is empty, as a run does that is not kept open.
+struct CloseRequest {
+    static auto fields(auto& /*self*/) { return std::tie(); }
+};
+
+/// New cases go last, so that a run which an earlier release started can still be steered.
+using Request = std::variant<record::SubmissionRow, CancelRequest, DrainRequest, UnnamedSubmission,
+                             RetryRequest, CloseRequest>;
 
 struct Reply {
     bool is_done = false;
@@ -49,14 +71,18 @@ public:
     ~RequestSpool();
 
     /// The oldest request, which must be answered before the next is taken. The longer nothing has
-    /// come, the fewer calls look at the folder.
+    /// come, the fewer calls look at the folder, unless a request from this host has come.
     [[nodiscard]] std::optional<Request> take();
     void answer(const Reply& reply);
+
+    /// Ready from when a request comes from this host until `take`.
+    [[nodiscard]] pollfd to_poll() const { return arrivals_.to_poll(); }
 
     [[nodiscard]] const record::HeldFolder& run_folder() const { return run_; }
 
 private:
     record::HeldFolder run_;
+    FileWatch arrivals_;
     std::vector<std::string> listed_;  ///< The newest first.
     std::filesystem::path taken_;
     bool is_taken_from_the_owner_ = false;

@@ -85,7 +85,7 @@ void RankLoop::execute(WorkerCommand command) {
 std::vector<Envelope> RankLoop::turn(Time until) {
     const bool is_inbox_ready =
         worker_.serve(arrived_.empty() ? std::min(longest_turn, until - now()) : 0,
-                      transport_ ? transport_->to_poll() : pollfd{-1, 0, 0});
+                      transport_ ? transport_->to_poll() : pollfd{-1, 0, 0}, wakes_for_);
     if (const auto signalled = signals_.take(); signalled && !worker_.is_shut_down()) {
         post(coordinator_id, *signalled);
     }

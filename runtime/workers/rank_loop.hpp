@@ -34,6 +34,7 @@ public:
     /// waits a little, at most until `until`, and returns what the workers have said.
     void send(WorkerId to, WorkerCommand command) { post(to, std::move(command)); }
     [[nodiscard]] std::vector<Envelope> turn(Time until);
+    void wake_for(pollfd source) { wakes_for_ = source; }
 
     [[nodiscard]] bool survives_losses() const {
         return transport_ && transport_->survives_losses();
@@ -61,6 +62,7 @@ private:
     Clock clock_;
     std::deque<Transport::Packet> arrived_;
     std::optional<Leave> leave_;
+    pollfd wakes_for_{-1, 0, 0};
     Worker worker_;
 };
 

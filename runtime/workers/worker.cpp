@@ -30,7 +30,7 @@ void Worker::execute(WorkerCommand command) {
     std::visit([this](auto& what) { on(what); }, command);
 }
 
-bool Worker::serve(Seconds patience, pollfd commands) {
+bool Worker::serve(Seconds patience, pollfd commands, pollfd other) {
     std::vector<pollfd> sources;
     Time due = metering_.due();
     for (const auto& [id, task] : tasks_) {
@@ -38,6 +38,7 @@ bool Worker::serve(Seconds patience, pollfd commands) {
         due = std::min(due, task.due());
     }
     sources.push_back(commands);
+    sources.push_back(other);
     if (watches_spawner_) sources.push_back(spawner_->to_poll());
     wait_for(sources, std::min(patience, due - clock_->now()));
 

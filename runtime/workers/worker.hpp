@@ -20,9 +20,9 @@ public:
 
     void execute(WorkerCommand command);
 
-    /// Waits up to `patience` for a task to need attention, or for `commands` to be ready, and does
-    /// whatever is due. Returns whether `commands` was ready.
-    [[nodiscard]] bool serve(Seconds patience, pollfd commands);
+    /// Waits up to `patience` for a task to need attention, or for `commands` or `other` to be ready,
+    /// and does whatever is due. Returns whether `commands` was ready.
+    [[nodiscard]] bool serve(Seconds patience, pollfd commands, pollfd other);
 
     [[nodiscard]] bool is_full() const { return !tasks_.empty() && tasks_.size() == slots_.size(); }
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_; }

@@ -36,6 +36,7 @@ public:
     void start(TaskId task, TaskSpec spec) override;
     void stop(TaskId task, Seconds grace) override;
     [[nodiscard]] std::vector<WorkerEvent> poll(Time until) override;
+    void wake_for(pollfd source) override { loop_->wake_for(source); }
     [[nodiscard]] int port_of(SlotId slot) const override { return ports_[slot]; }
     void start_meters() override;
     void read_meters_of(const Slots& slots) override;

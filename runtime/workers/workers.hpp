@@ -40,6 +40,9 @@ public:
     /// Returns soon, at the latest at `until`, and often with nothing.
     [[nodiscard]] virtual std::vector<WorkerEvent> poll(Time until) = 0;
 
+    /// From now on `poll` also returns when `source` is ready. A descriptor of -1 ends that.
+    virtual void wake_for(pollfd /*source*/) {}
+
     /// The port that is free for the next attempt whose rank 0 is on this slot.
     [[nodiscard]] virtual int port_of(SlotId slot) const = 0;
 
