@@ -41,6 +41,9 @@ LegCluster cluster_of(const RunSummary& run, LegId leg) {
             const std::vector<std::string_view> switches = split(row->switches);
             node = cluster.nodes.add(
                 {.name = row->node, .switches = {switches.begin(), switches.end()}});
+            if (!std::isnan(row->node_ram_bytes)) {
+                cluster.nodes[node].ram_bytes = row->node_ram_bytes;
+            }
         }
         Slot slot{.node = node, .number = row->number, .island = row->island};
         if (row->is_gpu()) {
@@ -183,7 +186,11 @@ Demand demand_of(const JobSummary& past, PoolId pool) {
     const record::RankId first{past.job.job, past.ranks.back().id.attempt, 0};
     const auto together =
         static_cast<std::size_t>(std::ranges::count(past.ranks, first, &RankSummary::id));
-    return {slots, past.job.shape, pool, together > 0 && slots % together == 0 ? together : 1};
+    const Bytes ram_per_slot =
+        past.job.ram_bytes > 0 ? std::floor(past.job.ram_bytes * past.job.ranks / past.job.slots)
+                               : 0;
+    return {slots, past.job.shape, pool, together > 0 && slots % together == 0 ? together : 1,
+            ram_per_slot};
 }
 
 }  // namespace
@@ -235,12 +242,12 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
     const RunSummary& run = costs_.summary;
     RecordedSlowdowns slowdowns(run, hardware_.link_costs);
     Workload workload;
+    std::map<std::string, KindId> kinds;
     for (const JobId id : ran_) {
         const JobSummary& past = run.jobs[id];
         const record::JobRow& row = past.job;
-        if (workload.kind_names.empty() || workload.kind_names.back() != past.kind()) {
-            workload.kind_names.push_back(past.kind());
-        }
+        const auto [kind, is_new] = kinds.try_emplace(past.kind(), id_at<KindId>(kinds.size()));
+        if (is_new) workload.kind_names.push_back(past.kind());
         const Sensitivity sensitivity{
             find_class(hardware_.scores, row.job_class).value_or(ClassId{}),
             locality_penalty.value_or(past.attempts.back().locality_penalty)};
@@ -251,7 +258,8 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
             .checkpoints = row.checkpoints != 0,
             .locality_penalty = sensitivity.locality_penalty,
-            .kind = id_at<KindId>(workload.kind_names.size() - 1)};
+            .kind = kind->second,
+            .max_parallel = static_cast<std::uint32_t>(std::max(0, row.max_parallel))};
         const auto slowdown_of = [&](const record::AttemptRow& attempt) {
             return slowdowns.of(past, attempt, sensitivity.locality_penalty);
         };

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/text/words.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
 
@@ -58,6 +59,13 @@ std::string describe_wait(const record::WaitRow& wait, const record::JobRow& job
                                time_from_now("within", wait.until, now));
         case WaitReason::behind:
             return fmt::format("it may not pass {}, which does not fit", other);
+        case WaitReason::ram:
+            return fmt::format("it needs {} of ram{}, and other jobs hold too much",
+                               gigabytes(static_cast<std::uint64_t>(std::fmax(job.ram_bytes, 0))),
+                               job.ranks > 1 ? " for each rank" : "");
+        case WaitReason::max_parallel:
+            return fmt::format("its sweep has max_parallel = {}, and other members go first",
+                               job.max_parallel);
         case WaitReason::dependency:
         case WaitReason::none: break;
     }
@@ -76,11 +84,12 @@ std::optional<JobWait> schedulers_wait(const RunStatus& status, const record::Jo
     if (!holds) return std::nullopt;
     if (row.reason == WaitReason::dependency) return dependency_wait(status, job);
 
-    JobWait wait{
-        .reason = name_of(row.reason),
-        .until = std::isfinite(row.until) ? row.until : unknown,
-        .is_estimated = row.reason == WaitReason::slots_busy || row.reason == WaitReason::shape ||
-                        row.reason == WaitReason::reserved || row.reason == WaitReason::behind};
+    JobWait wait{.reason = name_of(row.reason),
+                 .until = std::isfinite(row.until) ? row.until : unknown,
+                 .is_estimated = row.reason == WaitReason::slots_busy ||
+                                 row.reason == WaitReason::shape || row.reason == WaitReason::ram ||
+                                 row.reason == WaitReason::reserved ||
+                                 row.reason == WaitReason::behind};
     std::string other = "another job";
     if (const auto id = static_cast<JobId>(row.other_job); status.run.jobs.has(id)) {
         wait.other = id;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -63,7 +64,37 @@ Power power_of(const record::RunState& run) {
     return power;
 }
 
-JobToForecast job_to_forecast(const record::JobHistory& job, Time now) {
+/// How many members of a sweep can run at once, by its `max_parallel` and by the nodes' memory.
+class SweepRoom {
+public:
+    explicit SweepRoom(const record::RunState& run) {
+        for (const auto& [pool, slots] : run.pools) {
+            for (const SlotId slot : slots) {
+                node_rams_[pool][run.slots[slot].node] = run.slots[slot].node_ram_bytes;
+            }
+        }
+    }
+
+    /// 0 if there is no limit.
+    std::size_t operator()(const record::JobRow& job) {
+        if (job.sweep.empty() || (job.max_parallel <= 0 && std::isnan(job.ram_bytes))) return 0;
+        const auto [known, is_new] = rooms_.try_emplace(job.sweep);
+        if (!is_new) return known->second;
+        double ranks = node_rams_[job.pool].empty() ? unknown : 0;
+        for (const auto& [node, ram] : node_rams_[job.pool]) {
+            ranks += std::floor(ram / job.ram_bytes);
+        }
+        const double most = std::fmin(std::floor(ranks / job.ranks),
+                                      job.max_parallel > 0 ? job.max_parallel : INT32_MAX);
+        return known->second = static_cast<std::size_t>(most);
+    }
+
+private:
+    std::map<PoolId, std::map<std::string_view, double>> node_rams_;
+    std::map<std::string_view, std::size_t> rooms_;
+};
+
+JobToForecast job_to_forecast(const record::JobHistory& job, SweepRoom& room, Time now) {
     const record::JobRow& row = job.row;
     JobToForecast result{
         .stage = JobToForecast::Stage::waiting,
@@ -71,7 +102,8 @@ JobToForecast job_to_forecast(const record::JobHistory& job, Time now) {
         .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
         .slots = static_cast<std::size_t>(row.slots),
         .pool = row.pool,
-        .after = job.after};
+        .after = job.after,
+        .most_at_once = room(row)};
     if (waits(job)) return result;
     const bool is_running = row.state == JobState::running;
     result.stage = is_running ? JobToForecast::Stage::running : JobToForecast::Stage::ended;
@@ -88,8 +120,10 @@ JobToForecast job_to_forecast(const record::JobHistory& job, Time now) {
 
 TimeLeft time_left_of(const RunStatus& status) {
     const record::RunState& run = status.run;
-    RunToForecast input{
-        run.jobs.size(), [&](JobId id) { return job_to_forecast(run.jobs[id], status.now); }, {}};
+    SweepRoom room(run);
+    RunToForecast input{run.jobs.size(),
+                        [&](JobId id) { return job_to_forecast(run.jobs[id], room, status.now); },
+                        {}};
     for (const auto& [pool, slots] : run.pools) {
         for (const SlotId slot : slots) {
             if (run.slots[slot].fault.empty()) input.tenants[pool].push_back(status.tenants[slot]);

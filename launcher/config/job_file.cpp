@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "launcher/config/job_template.hpp"
 #include "launcher/config/launch_keys.hpp"
+#include "launcher/config/limit_keys.hpp"
 #include "launcher/config/site_section.hpp"
 #include "launcher/config/sweep.hpp"
 #include "policies/cluster/scores.hpp"
@@ -75,7 +76,7 @@ runtime::JobNeeds read_needs(const JobSection& job, const runtime::JobTemplate& 
         needs.device = device->text();
     }
     if (program.gpus_per_rank == 0) needs.device = "cpu";
-    if (const auto memory = job.find("memory")) needs.memory_bytes = memory->bytes();
+    read_limit_keys(job, needs);
     return needs;
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/config/profile_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
@@ -74,6 +75,9 @@ public:
                 slot.memory_bytes =
                     static_cast<std::uint64_t>(std::min(table_.amount(row, *memory_), 1e18));
             }
+            if (ram_ && !row.cells[*ram_].empty()) {
+                slot.node_ram_bytes = std::floor(std::min(table_.amount(row, *ram_), 1e18));
+            }
             if (island_) slot.island = static_cast<int>(table_.whole_number(row, *island_, 0));
             if (switches_) slot.switches = switches_in(row, *switches_);
         }
@@ -143,6 +147,7 @@ private:
     std::optional<std::size_t> uuid_ = table_.find_column("uuid");
     std::optional<std::size_t> device_ = table_.find_column("device");
     std::optional<std::size_t> memory_ = table_.find_column("memory_bytes");
+    std::optional<std::size_t> ram_ = table_.find_column("node_ram_bytes");
     std::optional<std::size_t> island_ = table_.find_column("island");
     std::optional<std::size_t> switches_ = table_.find_column("switches");
     std::vector<std::size_t> scores_;
@@ -182,6 +187,10 @@ std::string profile_as_csv(const Profile& profile) {
     add("device", [](const ProfileRow& row) { return row.device; });
     add("memory_bytes", [](const ProfileRow& row) {
         return row.memory_bytes == 0 ? "" : std::to_string(row.memory_bytes);
+    });
+    add("node_ram_bytes", [](const ProfileRow& row) {
+        return row.node_ram_bytes == unlimited_bytes ? ""
+                                                     : fmt::format("{:.0f}", row.node_ram_bytes);
     });
     add("island",
         [](const ProfileRow& row) { return row.island ? std::to_string(*row.island) : ""; });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <set>
 #include <utility>
 
 #include "policies/core/statistics.hpp"
@@ -41,21 +42,30 @@ public:
     Timetable(const RunToForecast& run, IdVector<JobId, Seconds> to_go) : ends_(std::move(to_go)) {
         for (const auto& [pool, tenants] : run.tenants) {
             for (const std::optional<JobId> tenant : tenants) {
-                free_at_[pool].push(tenant ? ends_[*tenant] : 0);
+                free_at_[pool].insert(tenant ? ends_[*tenant] : 0);
             }
         }
     }
 
+    /// The job, which runs or has been placed, counts against its sweep's limit until it ends.
+    void count_in_sweep(JobId id, const JobToForecast& job) {
+        if (job.most_at_once > 0) ends_of_members_[job.sweep].push(ends_[id]);
+    }
+
     void place(JobId id, const JobToForecast& job) {
-        Seconds start = 0;
+        Seconds start = job.most_at_once > 0 ? await_room_in_sweep(job) : 0;
         for (const JobRange awaited : job.after) start = std::max(start, end_of(awaited));
         auto& free_at = free_at_[job.pool];
         const std::size_t taken = std::min(free_at.size(), job.slots);
-        for (std::size_t i = 0; i < taken; ++i, free_at.pop()) {
-            start = std::max(start, free_at.top());
+        auto slot = free_at.begin();
+        for (std::size_t i = 0; i < taken; ++i) start = std::max(start, *slot++);
+        // A job that must wait anyway leaves the slots that are free sooner to other jobs.
+        for (std::size_t i = 0; i < taken; ++i) {
+            free_at.erase(std::prev(free_at.upper_bound(start)));
         }
         ends_[id] += start;
-        for (std::size_t i = 0; i < taken; ++i) free_at.push(ends_[id]);
+        for (std::size_t i = 0; i < taken; ++i) free_at.insert(ends_[id]);
+        count_in_sweep(id, job);
     }
 
     /// A range's end is remembered, since each member of a sweep asks for the same one.
@@ -68,8 +78,17 @@ public:
     }
 
 private:
+    Seconds await_room_in_sweep(const JobToForecast& job) {
+        auto& ends = ends_of_members_[job.sweep];
+        Seconds time = 0;
+        for (; ends.size() >= job.most_at_once; ends.pop()) time = ends.top();
+        return time;
+    }
+
     IdVector<JobId, Seconds> ends_;
-    std::map<PoolId, std::priority_queue<Seconds, std::vector<Seconds>, std::greater<>>> free_at_;
+    std::map<PoolId, std::multiset<Seconds>> free_at_;
+    std::map<std::string_view, std::priority_queue<Seconds, std::vector<Seconds>, std::greater<>>>
+        ends_of_members_;
     std::map<std::pair<std::size_t, std::size_t>, Seconds> range_ends_;
 };
 
@@ -80,11 +99,12 @@ TimeLeft forecast_time_left(const RunToForecast& run) {
     TimeLeft result;
     bool any_is_timed = false;
     IdVector<JobId, Seconds> to_go(run.job_count, 0);
+    std::vector<JobId> running;
     std::vector<JobId> waiting;
     for (const JobId id : to_go.ids()) {
         const JobToForecast job = run.job(id);
         if (job.stage == Stage::ended) continue;
-        if (job.stage == Stage::waiting) waiting.push_back(id);
+        (job.stage == Stage::waiting ? waiting : running).push_back(id);
         if (const std::optional<Seconds> seconds = time_to_go(job, sweeps)) {
             to_go[id] = *seconds;
             any_is_timed = true;
@@ -97,6 +117,7 @@ TimeLeft forecast_time_left(const RunToForecast& run) {
     // Jobs that wait for others must not keep slots from those that do not.
     std::ranges::stable_partition(waiting, [&](JobId id) { return run.job(id).after.empty(); });
     Timetable timetable(run, std::move(to_go));
+    for (const JobId id : running) timetable.count_in_sweep(id, run.job(id));
     for (const JobId id : waiting) timetable.place(id, run.job(id));
     result.seconds = timetable.end_of({0, run.job_count});
     return result;

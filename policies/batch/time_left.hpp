@@ -25,6 +25,7 @@ struct JobToForecast {
     std::size_t slots = 1;
     PoolId pool{};
     std::span<const Prerequisite> after;
+    std::size_t most_at_once = 0;  ///< Of the members of its sweep; 0 for any number.
 };
 
 struct RunToForecast {
@@ -39,8 +40,9 @@ struct TimeLeft {
     std::size_t untimed_jobs = 0;
 };
 
-/// How long the unfinished jobs would take if each went in turn to the first slots to come free. A
-/// job takes as long as the members of its sweep did, or else its estimate.
+/// How long the unfinished jobs would take if each went in turn to the first slots to come free,
+/// once its sweep has room for it. A job takes as long as the members of its sweep did, or else its
+/// estimate.
 [[nodiscard]] TimeLeft forecast_time_left(const RunToForecast& run);
 
 }  // namespace berth

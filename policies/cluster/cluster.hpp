@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,10 @@ namespace berth {
 
 /// Hardware threads, by the operating system's numbers.
 using CpuList = std::vector<int>;
+
+/// A whole number, so that sums are exact.
+using Bytes = double;
+inline constexpr Bytes unlimited_bytes = std::numeric_limits<Bytes>::infinity();
 
 enum class GpuVendor : std::uint8_t { nvidia, amd };
 
@@ -75,6 +80,7 @@ struct Node {
     std::string cpu_model;
     WorkerId lead{};                    ///< The worker that reads the node's shared meters.
     std::vector<std::string> switches;  ///< From the node's own switch upwards, if known.
+    Bytes ram_bytes = unlimited_bytes;  ///< The host memory that the run may use, if known.
 };
 
 /// Slots are numbered node by node, so a sorted list of them is in rank order.

@@ -187,7 +187,10 @@ Cluster lay_out_slots(const IdVector<WorkerId, Inventory>& workers,
                 {inventory.node, inventory.cpu_model, worker, inventory.switches});
             views.add({});
         }
-        views[node_ids[inventory.node]].add(worker, inventory, keeps_binding);
+        const NodeId node = node_ids[inventory.node];
+        views[node].add(worker, inventory, keeps_binding);
+        Bytes& ram = cluster.nodes[node].ram_bytes;
+        ram = std::min(ram, inventory.ram_bytes);
     }
 
     const bool all_have_gpus = std::ranges::none_of(

@@ -28,10 +28,12 @@ struct Inventory {
     /// The user chose the launcher's binding. Only a worker on the launcher's node may know that.
     bool knows_binding_is_chosen = false;
 
+    Bytes ram_bytes = unlimited_bytes;  ///< The host memory that the worker and its jobs may use.
+
     static auto fields(auto& self) {
         return std::tie(self.node, self.cpu_model, self.cores, self.gpus, self.numa_domains,
                         self.switches, self.reachable_gpus, self.bound_cores,
-                        self.knows_binding_is_chosen);
+                        self.knows_binding_is_chosen, self.ram_bytes);
     }
 };
 

@@ -124,6 +124,8 @@ Cluster cluster_of(const Profile& profile) {
         if (cluster.nodes.empty() || cluster.nodes[node].name != row->node) {
             node = cluster.nodes.add({.name = row->node, .switches = row->switches});
         }
+        Bytes& ram = cluster.nodes[node].ram_bytes;
+        ram = std::min(ram, row->node_ram_bytes);
         Slot slot{.node = node, .number = row->slot, .island = row->island.value_or(0)};
         if (!names_device("cpu", row->device)) {
             const std::string uuid =

@@ -19,6 +19,7 @@ struct ProfileRow {
     std::vector<double> noise;   ///< For each class, the standard deviation of one measurement.
     std::string device;
     std::uint64_t memory_bytes = 0;
+    Bytes node_ram_bytes = unlimited_bytes;
     std::optional<int> island;
     std::vector<std::string> switches;  ///< From the node's own switch upwards.
     std::size_t line = 0;               ///< The row's line in the profile's file.

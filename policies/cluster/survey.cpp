@@ -71,6 +71,7 @@ Profile profile_of(const Cluster& cluster, const std::vector<SlotRates>& rounds,
                                                                .uuid = device.uuid,
                                                                .device = device.name,
                                                                .memory_bytes = device.memory_bytes,
+                                                               .node_ram_bytes = node.ram_bytes,
                                                                .island = slot.island,
                                                                .switches = node.switches});
         for (const ClassId job_class : scores.ids()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "policies/core/time.hpp"
@@ -13,6 +14,7 @@ namespace berth {
 struct Release {
     Time time = never;
     const Slots* slots = nullptr;
+    Bytes ram_per_slot = 0;
     bool is_overrun = false;  ///< The holder has outrun its estimate, so the time is a mere guess.
 };
 
@@ -24,18 +26,24 @@ public:
     Reservation(const Cluster& cluster, FreeSlots& free, const Demand& demand,
                 std::vector<Release> releases);
 
-    /// Whether a job may hold those slots until `end`. If so, they are counted as gone.
-    [[nodiscard]] bool admit(const Slots& slots, Time end);
+    /// Whether a job may hold those slots, and that much memory in all, until `end`. If so, they
+    /// are counted as gone.
+    [[nodiscard]] bool admit(const Slots& slots, Bytes ram, Time end);
 
     /// When the blocked job should fit, or `never` if the estimates do not tell. It is in whole
     /// seconds, so that rounding errors do not move it from one decision to the next.
     [[nodiscard]] Time expected_start() const { return is_known_ ? std::round(start_) : never; }
 
 private:
+    /// `then` is what is free at `start_`, and `released` begins with the last to be released.
+    void find_spare_beside(const Slots& slots, const Demand& demand, const FreeSlots& then,
+                           std::span<const Release> released);
+
     const Pool* pool_;
     Time start_ = never;
     bool is_known_ = false;
     std::size_t spare_ = 0;  ///< Slots free at `start_` that the blocked job does not need.
+    Bytes spare_ram_ = unlimited_bytes;
 };
 
 }  // namespace berth

@@ -30,8 +30,8 @@ double share_staying_put(const Batch& batch) {
 
 }  // namespace
 
-Assignment::Assignment(const SpeedModel& model, const Batch& batch, Slots offered)
-    : model_(&model), offered_(std::move(offered)), cells_(offered_.size()) {
+Assignment::Assignment(const SpeedModel& model, const Batch& batch, Slots offered, FreeRam ram)
+    : model_(&model), offered_(std::move(offered)), cells_(offered_.size()), ram_(std::move(ram)) {
     int node_size = 1;
     for (Cell cell = 0; cell < size(); ++cell) {
         const Slot& slot = model.cluster.slots[slot_at(cell)];
@@ -158,7 +158,8 @@ void Assignment::set_best_cost(std::size_t job, double cost) {
 }
 
 double Assignment::objective() const {
-    double sum = togetherness_weight_ * static_cast<double>(togetherness_);
+    double sum = togetherness_weight_ * static_cast<double>(togetherness_) +
+                 value_of_a_misfit * static_cast<double>(ram_.overdrawn_nodes());
     for (const Job& job : jobs_) sum += job.value;
     return sum;
 }
@@ -176,7 +177,12 @@ void Assignment::swap_holders(std::span<const Exchange> exchanges) {
             togetherness_ += static_cast<long>(freed) * (2 * free + freed);
             free += freed;
             if (state.holder == nobody) continue;
-            jobs_[state.holder].cells[state.position] = cell;
+            Job& job = jobs_[state.holder];
+            job.cells[state.position] = cell;
+            if (job.ram_per_slot > 0) {
+                ram_.release(slot_at(other), job.ram_per_slot);
+                ram_.take(slot_at(cell), job.ram_per_slot);
+            }
             if (std::ranges::find(touched_, state.holder) == touched_.end()) {
                 touched_.push_back(state.holder);
             }
@@ -198,7 +204,7 @@ bool Assignment::exchange_if_better(std::span<const Exchange> exchanges) {
     for (const std::uint32_t job : touched_) {
         gain += new_values_.emplace_back(value(job)) - jobs_[job].value;
     }
-    if (gain <= least_gain) {
+    if (gain <= least_gain || ram_.overdrawn_nodes() > 0) {
         swap_holders(exchanges);
         return false;
     }

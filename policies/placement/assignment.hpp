@@ -25,8 +25,9 @@ class Assignment {
 public:
     static constexpr std::uint32_t nobody = UINT32_MAX;
 
-    /// `offered` is sorted, and includes the batch's own slots.
-    Assignment(const SpeedModel& model, const Batch& batch, Slots offered);
+    /// `offered` is sorted, and includes the batch's own slots. `ram` is what the batch leaves
+    /// free.
+    Assignment(const SpeedModel& model, const Batch& batch, Slots offered, FreeRam ram);
 
     [[nodiscard]] std::size_t size() const { return offered_.size(); }
     [[nodiscard]] const std::vector<Cells>& nodes() const { return nodes_; }
@@ -49,8 +50,8 @@ public:
 
     [[nodiscard]] double objective() const;
 
-    /// No cell may be in two of the exchanges. A job that they leave outside its pool or its shape
-    /// takes the objective far below that of any valid assignment.
+    /// No cell may be in two of the exchanges. A job that they leave outside its pool or its shape,
+    /// or a node that they leave short of memory, takes the objective far below any valid one.
     void exchange(std::span<const Exchange> exchanges);
     bool exchange_if_better(std::span<const Exchange> exchanges);
 
@@ -74,6 +75,7 @@ private:
         Cells cells;
         double best_cost = 1;
         double value = 0;
+        Bytes ram_per_slot = placement->demand.ram_per_slot;
     };
 
     void price_slots(const Batch& batch);
@@ -87,6 +89,7 @@ private:
     std::vector<Cells> nodes_;
     std::vector<double> scores_;  ///< Each cell's score, class by class.
     std::vector<Job> jobs_;
+    FreeRam ram_;
     std::vector<int> free_on_node_;
     long togetherness_ = 0;  ///< The sum over nodes of (free slots)², less what it was at first.
     double togetherness_weight_ = 0;

@@ -23,13 +23,18 @@ struct Demand {
     Shape shape = Shape::even;
     PoolId pool{};
     std::size_t slots_per_rank = 1;
+    Bytes ram_per_slot = 0;  ///< Host memory, on the slot's node.
 
     [[nodiscard]] std::size_t ranks() const { return slots / slots_per_rank; }
+    [[nodiscard]] Bytes ram_on(std::size_t slot_count) const {
+        return ram_per_slot * static_cast<double>(slot_count);
+    }
+    [[nodiscard]] Demand without_ram() const { return {slots, shape, pool, slots_per_rank}; }
 
     friend auto operator<=>(const Demand&, const Demand&) = default;
 };
 
-/// Whether the slots, which must be sorted, meet the demand.
+/// Whether the slots, which must be sorted, meet the demand, given enough memory.
 [[nodiscard]] bool satisfies(const Cluster& cluster, const Slots& slots, const Demand& demand);
 
 }  // namespace berth

@@ -34,7 +34,8 @@ Alternatives alternatives_for(const SpeedModel& model, const FreeSlots& on_offer
     std::size_t offered = 0;
     for (const Slots& node : nodes) offered += node.size();
     Alternatives found{.only_choice = offered == job.demand.slots};
-    for (const Slots& set : model.fastest_sets(job.sensitivity.job_class, job.demand, nodes)) {
+    for (const Slots& set :
+         model.fastest_sets(job.sensitivity.job_class, job.demand, nodes, on_offer.ram())) {
         double& least = model.spans_nodes(set) ? found.spread : found.on_one_node;
         least = std::min(least, model.slowdown(job.sensitivity, set));
     }
@@ -79,6 +80,7 @@ void explain_locality(std::ostream& text, const SpeedModel& model, const Placeme
          << "), as ";
     if (other.on_one_node == none) {
         text << "no node had " << job.demand.slots << " free slots";
+        if (job.demand.ram_per_slot > 0) text << " and the memory for them";
     } else if (other.on_one_node >= slowdown) {
         text << "the best single node would give " << other.on_one_node;
     } else {

@@ -6,7 +6,10 @@
 namespace berth {
 
 FreeSlots::FreeSlots(const Cluster& cluster)
-    : cluster_(&cluster), is_free_(cluster.slots.size(), true), count_(cluster.slots.size()) {
+    : cluster_(&cluster),
+      is_free_(cluster.slots.size(), true),
+      count_(cluster.slots.size()),
+      ram_(cluster) {
     index_new_pools();
 }
 

@@ -4,11 +4,12 @@
 #include <utility>
 #include <vector>
 
-#include "policies/cluster/cluster.hpp"
+#include "policies/placement/free_ram.hpp"
 
 namespace berth {
 
-/// The slots that no job holds, indexed so that no question costs a walk over the whole cluster.
+/// The slots and the host memory that no job holds. The slots are indexed, so that no question
+/// about them alone costs a walk over the whole cluster.
 class FreeSlots {
 public:
     /// The nodes that have free slots, by how many and then by id.
@@ -29,10 +30,20 @@ public:
     /// Indexes the pools that the cluster has gained since the last call.
     void index_new_pools();
 
-    void take(const Slots& slots) { change(slots, false); }
-    void release(const Slots& slots) { change(slots, true); }
+    void take(const Slots& slots, Bytes ram_per_slot = 0) {
+        change(slots, false);
+        ram_.take(slots, ram_per_slot);
+    }
+    void release(const Slots& slots, Bytes ram_per_slot = 0) {
+        change(slots, true);
+        ram_.release(slots, ram_per_slot);
+    }
+
+    /// For a slot that stays out of use when its job leaves it.
+    void release_ram_of(SlotId slot, Bytes bytes) { ram_.release(slot, bytes); }
 
     [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
+    [[nodiscard]] const FreeRam& ram() const { return ram_; }
     [[nodiscard]] bool has(SlotId slot) const { return is_free_[slot]; }
     [[nodiscard]] std::size_t count() const { return count_; }
     [[nodiscard]] std::size_t count_in(PoolId pool) const { return pools_[pool].whole.count; }
@@ -59,6 +70,7 @@ private:
     IdVector<SlotId, bool> is_free_;
     IdVector<PoolId, PoolIndex> pools_;
     std::size_t count_ = 0;
+    FreeRam ram_;
 };
 
 }  // namespace berth

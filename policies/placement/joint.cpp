@@ -43,17 +43,21 @@ Slots all_on_offer(const FreeSlots& free, const Batch& batch) {
 
 class Search {
 public:
-    Search(const SpeedModel& model, const Batch& batch, Assignment assignment, Random& random)
+    Search(const SpeedModel& model, const Batch& batch, const FreeSlots& free, Random& random)
         : model_(&model),
           jobs_(&batch.placements),
-          assignment_(std::move(assignment)),
+          assignment_(model, batch, all_on_offer(free, batch), free.ram()),
+          ram_on_offer_(free.ram()),
           random_(&random) {
+        for (const Placement& job : *jobs_) {
+            ram_on_offer_.release(job.slots, job.demand.ram_per_slot);
+        }
         const std::vector<bool> none_taken(assignment_.size());
         for (std::size_t job = 0; job < jobs_->size(); ++job) {
             const Placement& wanted = (*jobs_)[job];
             const auto [kind, is_new] =
                 favourites_by_kind_.try_emplace({wanted.sensitivity.job_class, wanted.demand});
-            if (is_new) kind->second = best_sets(job, none_taken, most_favourites);
+            if (is_new) kind->second = best_sets(job, none_taken, ram_on_offer_, most_favourites);
             favourites_.push_back(&kind->second);
             assignment_.set_best_cost(job, assignment_.cost(job, kind->second.front()));
             effort_allowed_ =
@@ -77,7 +81,7 @@ public:
 private:
     /// The job's best sets among the cells that are not taken, best first.
     [[nodiscard]] std::vector<Cells> best_sets(std::size_t job, const std::vector<bool>& taken,
-                                               std::size_t count) const {
+                                               const FreeRam& ram, std::size_t count) const {
         const Placement& wanted = (*jobs_)[job];
         const Pool& pool = model_->cluster.pools[wanted.demand.pool];
         std::vector<Slots> nodes;
@@ -91,8 +95,8 @@ private:
             if (!usable.empty()) nodes.push_back(std::move(usable));
         }
         std::vector<std::pair<double, Cells>> ranked;
-        for (const Slots& set :
-             model_->fastest_sets(wanted.sensitivity.job_class, wanted.demand, std::move(nodes))) {
+        for (const Slots& set : model_->fastest_sets(wanted.sensitivity.job_class, wanted.demand,
+                                                     std::move(nodes), ram)) {
             Cells cells = assignment_.cells_at(set);
             const double cost = assignment_.cost(job, cells);
             ranked.emplace_back(cost, std::move(cells));
@@ -115,11 +119,15 @@ private:
             return std::tuple(ranks > 1, ranks <= node_size, ranks, (*jobs_)[job].weight);
         });
         std::vector<bool> taken(assignment_.size());
+        FreeRam ram = ram_on_offer_;
         for (const std::size_t job : order) {
-            const std::vector<Cells> best = best_sets(job, taken, 1);
+            const std::vector<Cells> best = best_sets(job, taken, ram, 1);
             if (best.empty()) return false;
             assignment_.exchange(exchanges_between(assignment_.cells_of(job), best.front()));
-            for (const Cell cell : best.front()) taken[cell] = true;
+            for (const Cell cell : best.front()) {
+                taken[cell] = true;
+                ram.take(assignment_.slot_at(cell), (*jobs_)[job].demand.ram_per_slot);
+            }
         }
         return true;
     }
@@ -255,6 +263,7 @@ private:
     const SpeedModel* model_;
     const std::vector<Placement>* jobs_;
     Assignment assignment_;
+    FreeRam ram_on_offer_;
     Random* random_;
     std::map<std::pair<ClassId, Demand>, std::vector<Cells>> favourites_by_kind_;
     std::vector<const std::vector<Cells>*> favourites_;
@@ -268,17 +277,18 @@ private:
 }  // namespace
 
 void place_jointly(const SpeedModel& model, FreeSlots& free, Batch& batch, Random& random) {
-    Search search(model, batch, Assignment(model, batch, all_on_offer(free, batch)), random);
+    Search search(model, batch, free, random);
     const Assignment& best = search.run();
     std::vector<Placement*> moved;
     for (std::size_t job = 0; job < batch.placements.size(); ++job) {
         Placement& placement = batch.placements[job];
         Slots slots = best.slots_of(job);
         if (slots == placement.slots) continue;
-        free.release(std::exchange(placement.slots, std::move(slots)));
+        free.release(std::exchange(placement.slots, std::move(slots)),
+                     placement.demand.ram_per_slot);
         moved.push_back(&placement);
     }
-    for (const Placement* placement : moved) free.take(placement->slots);
+    for (const Placement* job : moved) free.take(job->slots, job->demand.ram_per_slot);
 }
 
 }  // namespace berth

@@ -13,6 +13,7 @@ namespace berth {
 [[nodiscard]] std::optional<Slots> pack(const FreeSlots& free, const Demand& demand);
 
 /// Packs the job among the slots of one index, whatever their cliques.
-[[nodiscard]] std::optional<Slots> pack(const FreeSlots::Index& free, const Demand& demand);
+[[nodiscard]] std::optional<Slots> pack(const FreeSlots::Index& free, const FreeRam& ram,
+                                        const Demand& demand);
 
 }  // namespace berth

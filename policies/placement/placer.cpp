@@ -16,12 +16,12 @@ std::pair<int, std::string_view> turn_of(std::string_view job_class) {
     return {job_class == compute_class ? 0 : 1, job_class};
 }
 
-/// For a job whose shape a policy knows nothing of. Empty if there is none.
+/// For a job whose shape and memory a policy knows nothing of. Empty if there is none.
 Slots nearest_valid(const SpeedModel& model, const FreeSlots& free, const Placement& job,
                     bool by_scores) {
     if (!by_scores) return pack(free, job.demand).value_or(Slots{});
-    const std::vector<Slots> sets =
-        model.fastest_sets(job.sensitivity.job_class, job.demand, free.in(job.demand.pool));
+    const std::vector<Slots> sets = model.fastest_sets(job.sensitivity.job_class, job.demand,
+                                                       free.in(job.demand.pool), free.ram());
     if (sets.empty()) return {};
     return std::ranges::min(sets, {},
                             [&](const Slots& set) { return model.slowdown(job.sensitivity, set); });
@@ -47,10 +47,13 @@ void Placer::place(const SpeedModel& model, FreeSlots& free, Batch& batch) {
     }
 }
 
-/// If early choices leave a later job no set of its pool and shape, all stay where they were.
+/// If early choices leave a later job no set that meets its demand, all stay where they were.
 void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batch) {
     std::vector<Placement*> turns;
-    for (Placement& job : batch.placements) free.release(turns.emplace_back(&job)->slots);
+    for (Placement& job : batch.placements) {
+        free.release(job.slots, job.demand.ram_per_slot);
+        turns.push_back(&job);
+    }
     if (uses_bins()) {
         std::ranges::stable_sort(turns, {}, [&](const Placement* job) {
             return turn_of(model.scores[job->sensitivity.job_class].name);
@@ -59,18 +62,21 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
     std::vector<Slots> chosen;
     for (const Placement* job : turns) {
         Slots slots = choose(free, *job);
-        if (!satisfies(model.cluster, slots, job->demand)) {
+        if (!satisfies(model.cluster, slots, job->demand) ||
+            !free.ram().covers(slots, job->demand.ram_per_slot)) {
             slots = nearest_valid(model, free, *job, uses_bins());
         }
         if (slots.empty()) break;
-        free.take(chosen.emplace_back(std::move(slots)));
+        free.take(chosen.emplace_back(std::move(slots)), job->demand.ram_per_slot);
     }
     if (chosen.size() == turns.size()) {
         for (std::size_t i = 0; i < turns.size(); ++i) turns[i]->slots = std::move(chosen[i]);
         return;
     }
-    for (const Slots& slots : chosen) free.release(slots);
-    for (const Placement* job : turns) free.take(job->slots);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+        free.release(chosen[i], turns[i]->demand.ram_per_slot);
+    }
+    for (const Placement* job : turns) free.take(job->slots, job->demand.ram_per_slot);
 }
 
 Slots Placer::choose(const FreeSlots& free, const Placement& job) {

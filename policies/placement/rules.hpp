@@ -22,8 +22,8 @@ struct Turn {
     Random* random = nullptr;
 };
 
-/// Returns sorted slots. If those are not of the job's shape, the placer takes the nearest that
-/// are.
+/// Returns sorted slots. If those are not of the job's shape, or their nodes lack the memory, the
+/// placer takes the nearest that will do.
 using ChooseSlots = Slots(const Turn& turn);
 
 [[nodiscard]] Slots choose_as_pal(const Turn& turn);

@@ -53,10 +53,9 @@ Slots spread_anyhow(const SlotScores& score, std::vector<Slots> nodes, const Dem
     return slots;
 }
 
-/// The sets within one node, whose slots are fastest first.
+/// The sets within one node that has room, whose slots are fastest first.
 void add_sets_on(const Interconnect& interconnect, const Slots& node, std::size_t ranks,
                  std::vector<Slots>& sets) {
-    if (node.size() < ranks) return;
     append_first(sets.emplace_back(), node, ranks);
     if (interconnect.level_of(sets.back()) == island_level) return;
     std::map<std::uint32_t, Slots> islands;
@@ -79,15 +78,21 @@ void add_sets_across(const SlotScores& score, std::vector<Slots> nodes, const De
     }
 }
 
-std::vector<Slots> fastest_in_clique(const Interconnect& interconnect, const SlotScores& score,
-                                     const Demand& demand, std::vector<Slots> nodes) {
+std::vector<Slots> fastest_in_clique(const SpeedModel& model, const SlotScores& score,
+                                     const Demand& demand, std::vector<Slots> nodes,
+                                     const FreeRam& ram) {
+    const Interconnect& interconnect = model.interconnect;
     std::vector<Slots> sets;
     for (Slots& node : nodes) {
         std::ranges::sort(node, {}, [&](SlotId slot) { return std::pair(score[slot], slot); });
-        add_sets_on(interconnect, node, demand.slots, sets);
+        const std::size_t room =
+            ram.room_on(model.cluster.slots[node.front()].node, node.size(), demand.ram_per_slot);
+        if (room >= demand.slots) add_sets_on(interconnect, node, demand.slots, sets);
+        node.resize(room);
     }
     if (demand.slots == 1) return sets;
 
+    std::erase(nodes, Slots{});
     for (std::size_t level = network_level; level + 1 < interconnect.levels(); ++level) {
         std::map<std::uint32_t, std::vector<Slots>> groups;
         for (const Slots& node : nodes) {
@@ -133,12 +138,12 @@ double SpeedModel::slowdown(const Sensitivity& sensitivity, const Slots& slots) 
 }
 
 std::vector<Slots> SpeedModel::fastest_sets(ClassId job_class, const Demand& demand,
-                                            std::vector<Slots> nodes) const {
+                                            std::vector<Slots> nodes, const FreeRam& ram) const {
     const SlotScores& score = scores[job_class].of;
-    if (demand.slots == 1) return fastest_in_clique(interconnect, score, demand, std::move(nodes));
+    if (demand.slots == 1) return fastest_in_clique(*this, score, demand, std::move(nodes), ram);
     std::vector<Slots> sets;
     for (auto& [clique, its_nodes] : by_clique(cluster, std::move(nodes))) {
-        std::ranges::move(fastest_in_clique(interconnect, score, demand, std::move(its_nodes)),
+        std::ranges::move(fastest_in_clique(*this, score, demand, std::move(its_nodes), ram),
                           std::back_inserter(sets));
     }
     return sets;

@@ -4,7 +4,7 @@
 
 #include "policies/cluster/interconnect.hpp"
 #include "policies/cluster/scores.hpp"
-#include "policies/placement/demand.hpp"
+#include "policies/placement/free_ram.hpp"
 
 namespace berth {
 
@@ -29,10 +29,11 @@ struct SpeedModel {
     [[nodiscard]] double slowdown(const Sensitivity& sensitivity, const Slots& slots) const;
 
     /// The fastest set in each island, node and group of nodes that has room, and for each way of
-    /// spreading, from `nodes` as FreeSlots::in gives them. No set with a lower slowdown is left
-    /// out.
+    /// spreading, from `nodes` as FreeSlots::in gives them and within `ram`. No set with a lower
+    /// slowdown is left out.
     [[nodiscard]] std::vector<Slots> fastest_sets(ClassId job_class, const Demand& demand,
-                                                  std::vector<Slots> nodes) const;
+                                                  std::vector<Slots> nodes,
+                                                  const FreeRam& ram) const;
 };
 
 }  // namespace berth

@@ -86,7 +86,7 @@ private:
         for (const JobId id : evicted_) turns_.emplace(at_.ranking.key(id, at_.now), nullptr);
         result_.refusals = {};
         preemptible_.reset();
-        closed_pools_.clear();
+        blockers_.clear();
         reserved_for_.reset();
         reservation_.reset();
         turned_away_ = 0;
@@ -101,21 +101,21 @@ private:
     bool consider(const QueueKey& key) {
         const JobProgress& job = job_of(key);
         const Demand& demand = job.request.demand;
-        for (const auto& [pool, blocked] : closed_pools_) {
-            if (!overlap(pool, demand.pool)) continue;
+        for (const JobId blocked : blockers_) {
+            if (!compete(at_.job_states.jobs[blocked].request.demand, demand)) continue;
             refuse(key, WaitReason::behind, blocked);
             return false;
         }
 
-        const bool can_stay = job.is_running() && std::ranges::all_of(job.slots, [&](SlotId slot) {
-                                  return free_.has(slot);
-                              });
+        const bool can_stay =
+            job.is_running() && free_.ram().covers(job.slots, demand.ram_per_slot) &&
+            std::ranges::all_of(job.slots, [&](SlotId slot) { return free_.has(slot); });
         std::optional<Slots> slots = can_stay ? job.slots : pack(free_, demand);
         std::vector<QueueKey> victims;
         if (!slots) slots = make_room(key, victims);
         if (slots && is_allowed(key, *slots)) {
             evict(victims);
-            free_.take(*slots);
+            free_.take(*slots, demand.ram_per_slot);
             evicted_.erase(key.job);
             lost_slots_.erase(key.job);
             if (!can_stay) result_.admitted.push_back({key.job, std::move(*slots)});
@@ -128,10 +128,15 @@ private:
                    result_.refusals.expected_start);
             return ++turned_away_ < deepest_backfill;
         }
-        refuse(key, free_.count_in(demand.pool) < demand.slots ? WaitReason::slots_busy
-                                                               : WaitReason::shape);
+        refuse(key, why_not_packed(demand));
         block(key);
         return false;
+    }
+
+    [[nodiscard]] WaitReason why_not_packed(const Demand& demand) const {
+        if (free_.count_in(demand.pool) < demand.slots) return WaitReason::slots_busy;
+        const bool lacks_only_ram = demand.ram_per_slot > 0 && pack(free_, demand.without_ram());
+        return lacks_only_ram ? WaitReason::ram : WaitReason::shape;
     }
 
     void refuse(const QueueKey& key, WaitReason reason, std::optional<JobId> other = std::nullopt,
@@ -144,10 +149,14 @@ private:
              job.is_running()});
     }
 
-    [[nodiscard]] bool overlap(PoolId first, PoolId second) const {
-        if (first == second) return true;
+    /// Jobs of different pools may still draw on the memory of one node.
+    [[nodiscard]] bool compete(const Demand& first, const Demand& second) const {
+        if (first.pool == second.pool || (first.ram_per_slot > 0 && second.ram_per_slot > 0)) {
+            return true;
+        }
+        const auto& pools = cluster().pools;
         for (const SlotId slot : cluster().slots.ids()) {
-            if (cluster().pools[first][slot] && cluster().pools[second][slot]) return true;
+            if (pools[first.pool][slot] && pools[second.pool][slot]) return true;
         }
         return false;
     }
@@ -189,12 +198,14 @@ private:
         std::optional<Slots> slots;
         while (!slots && !heap.empty() && key < heap.front()) {
             std::ranges::pop_heap(heap, std::less{});
-            const Slots& held = job_of(heap.back()).slots;
-            const bool helps = std::ranges::any_of(held, [&](SlotId slot) { return pool[slot]; });
+            const JobProgress& victim = job_of(heap.back());
+            const bool helps =
+                (demand.ram_per_slot > 0 && victim.ram_per_slot() > 0) ||
+                std::ranges::any_of(victim.slots, [&](SlotId slot) { return pool[slot]; });
             (helps ? victims : elsewhere).push_back(heap.back());
             heap.pop_back();
             if (!helps) continue;
-            free_.release(held);
+            free_.release(victim.slots, victim.ram_per_slot());
             slots = pack(free_, demand);
         }
         for (const QueueKey& other : elsewhere) put_back(other);
@@ -220,7 +231,7 @@ private:
 
     void spare(const std::vector<QueueKey>& victims) {
         for (const QueueKey& victim : victims) {
-            free_.take(job_of(victim).slots);
+            free_.take(job_of(victim).slots, job_of(victim).ram_per_slot());
             put_back(victim);
         }
     }
@@ -239,8 +250,7 @@ private:
     }
 
     void block(const QueueKey& key) {
-        const Demand& demand = job_of(key).request.demand;
-        if (at_.order.is_strict) closed_pools_.emplace_back(demand.pool, key.job);
+        if (at_.order.is_strict) blockers_.push_back(key.job);
         if (at_.order.is_strict || reserved_for_ || !binds(key, at_.lowest_priority)) return;
         reserved_for_ = key;
         result_.refusals.next_to_start = key.job;
@@ -258,10 +268,11 @@ private:
             if (lost_slots_.contains(id)) continue;
             const bool is_overrun = job.work_at(at_.now) > job.request.estimate.value_or(never);
             releases.push_back({behind.contains(id) ? at_.now : expected_end(job, job.slots),
-                                &job.slots, is_overrun});
+                                &job.slots, job.ram_per_slot(), is_overrun});
         }
         for (const auto& [id, slots] : result_.admitted) {
-            releases.push_back({expected_end(at_.job_states.jobs[id], slots), &slots});
+            const JobProgress& job = at_.job_states.jobs[id];
+            releases.push_back({expected_end(job, slots), &slots, job.ram_per_slot()});
         }
         return {cluster(), free_, job_of(key).request.demand, std::move(releases)};
     }
@@ -273,7 +284,8 @@ private:
             job.request.checkpoints) {
             return true;
         }
-        return reservation_->admit(slots, expected_end(job, slots));
+        return reservation_->admit(slots, job.request.demand.ram_on(slots.size()),
+                                   expected_end(job, slots));
     }
 
     Situation at_;
@@ -282,9 +294,9 @@ private:
     std::map<QueueKey, const std::set<QueueKey>*> turns_;
     std::optional<std::vector<QueueKey>> preemptible_;
     std::set<JobId> evicted_;
-    std::set<JobId> lost_slots_;  ///< The evicted, and those of them that found other slots.
-    std::set<JobId> foreseen_;    ///< The jobs that earlier foreseen reviews admitted.
-    std::vector<std::pair<PoolId, JobId>> closed_pools_;  ///< Each with the job that closed it.
+    std::set<JobId> lost_slots_;   ///< The evicted, and those of them that found other slots.
+    std::set<JobId> foreseen_;     ///< The jobs that earlier foreseen reviews admitted.
+    std::vector<JobId> blockers_;  ///< The blocked jobs that a strict order lets no rival pass.
     std::optional<QueueKey> reserved_for_;
     std::optional<Reservation> reservation_;
     std::size_t turned_away_ = 0;

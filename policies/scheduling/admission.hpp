@@ -1,11 +1,11 @@
 // Decides who runs, but not where.
 //
-// Admission walks the waiting jobs in order. A job that does not fit may take the slots of running
-// jobs that checkpoint and come after it, the last of them first; those then wait their own turn in
-// the walk. A job that still does not fit is blocked. Under a strict order nothing passes a blocked
-// job. Under the others, later jobs do, but not so as to delay the first blocked job that has a
-// claim on them: any job if the order always reserves, and else one that is overdue or of a higher
-// priority.
+// Admission walks the waiting jobs in order. A job that does not fit may take the slots and memory
+// of running jobs that checkpoint and come after it, the last of them first; those then wait their
+// own turn in the walk. A job that still does not fit is blocked. Under a strict order nothing
+// passes a blocked job. Under the others, later jobs do, but not so as to delay the first blocked
+// job that has a claim on them: any job if the order always reserves, and else one that is overdue
+// or of a higher priority.
 #pragma once
 
 #include <optional>

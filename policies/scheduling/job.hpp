@@ -81,6 +81,7 @@ struct JobRequest {
 
     /// What is learnt of one job holds for its kind: a sweep's members, or one model's jobs.
     KindId kind{};
+    std::uint32_t max_parallel = 0;  ///< The most jobs of its kind that run at once; 0 for any.
     /// The index of the job's value of each of its sweep's parameters.
     std::vector<std::uint32_t> point;
 

@@ -25,6 +25,7 @@ struct JobProgress {
     Seconds work = 0;      ///< The work done up to `works_from`, as time at a slowdown of 1.
     Time works_from = never;
 
+    [[nodiscard]] Bytes ram_per_slot() const { return request.demand.ram_per_slot; }
     [[nodiscard]] bool is_running() const { return started != never; }
     [[nodiscard]] Seconds attained_at(Time now) const {
         return attained + std::max(0.0, now - started);

@@ -86,8 +86,11 @@ void Planner::release(JobId id, bool is_complete) {
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
     slots_freed_ += job.slots.size();
+    for (const SlotId slot : job.slots) {
+        if (withdrawn_.contains(slot)) free_.release_ram_of(slot, job.ram_per_slot());
+    }
     std::erase_if(job.slots, [&](SlotId slot) { return withdrawn_.contains(slot); });
-    free_.release(std::exchange(job.slots, {}));
+    free_.release(std::exchange(job.slots, {}), job.ram_per_slot());
     job_states_->holders.erase(id);
 }
 
@@ -132,7 +135,7 @@ void Planner::unsettle(JobId concerned) {
 
 bool Planner::waits_for_a_shape() const {
     return std::ranges::any_of(queue_.lanes(), [&](const auto& lane) {
-        return lane.first.shape == Shape::even &&
+        return (lane.first.shape == Shape::even || lane.first.ram_per_slot > 0) &&
                lane.first.slots <= free_.count_in(lane.first.pool);
     });
 }
@@ -183,14 +186,18 @@ Decision Planner::decide(Time now) {
     return decision;
 }
 
-/// Without a reservation, the first job's start is known only if no narrower job can pass it.
+/// Without a reservation, the first job's start is known only if no smaller job can pass it.
 void Planner::expect_a_start() {
     if (refusals_.next_to_start || queue_.size() == 0) return;
     const auto& [demand, keys] = *std::ranges::min_element(
         queue_.lanes(), std::less{}, [](const auto& lane) { return *lane.second.begin(); });
     const QueueKey first = *keys.begin();
-    const std::size_t narrowest = queue_.lanes().begin()->first.slots;
-    if (!rule_of(policy_->order).is_strict && demand.slots > narrowest) return;
+    const auto is_smaller = [&its = demand](const auto& lane) {
+        return lane.first.slots < its.slots || lane.first.ram_per_slot < its.ram_per_slot;
+    };
+    if (!rule_of(policy_->order).is_strict && std::ranges::any_of(queue_.lanes(), is_smaller)) {
+        return;
+    }
     refusals_.next_to_start = first.job;
     refusals_.expected_start = ranking_.without_trace(
         [&] { return expected_start_of(first, situation_at(decided_at_), free_); });
@@ -281,10 +288,12 @@ void Planner::place(const Situation& situation, Decision& decision) {
 
 std::vector<std::string> Planner::reasons_for(const Batch& granted) {
     if (!policy_->gives_reasons) return std::vector<std::string>(granted.placements.size());
-    for (const Placement& placement : granted.placements) free_.release(placement.slots);
+    for (const Placement& job : granted.placements) {
+        free_.release(job.slots, job.demand.ram_per_slot);
+    }
     std::vector<std::string> reasons =
         explain(estimates_->model(), free_, granted, policy_->placement);
-    for (const Placement& placement : granted.placements) free_.take(placement.slots);
+    for (const Placement& job : granted.placements) free_.take(job.slots, job.demand.ram_per_slot);
     return reasons;
 }
 

@@ -31,7 +31,7 @@ public:
     void note_skipped(JobId id) { count_as_later(id, false); }
     void note_revived(JobId id) { count_as_later(id, true); }
 
-    /// The job now waits for slots. `returns` is true unless this is the job's first wait.
+    /// The job now waits for slots. `returns` is true if it has just given some up.
     void enqueue(JobId id, Time now, bool returns);
 
     void dequeue(JobId id);
@@ -51,7 +51,7 @@ public:
     /// The job's scores or class have changed, so the next decision reconsiders its placement.
     void unsettle(JobId concerned);
 
-    /// Whether some job has enough free slots, but not in the shape that it needs.
+    /// Whether some job has enough free slots, but not in the shape or on the nodes that it needs.
     [[nodiscard]] bool waits_for_a_shape() const;
 
     [[nodiscard]] Decision decide(Time now);

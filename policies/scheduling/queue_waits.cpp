@@ -30,7 +30,8 @@ LaneWaits lane_waits(const Refusals& refusals, const FreeSlots& free) {
 }
 
 [[nodiscard]] bool lacks_room(const Wait& wait) {
-    return wait.reason == WaitReason::slots_busy || wait.reason == WaitReason::shape;
+    return wait.reason == WaitReason::slots_busy || wait.reason == WaitReason::shape ||
+           wait.reason == WaitReason::ram;
 }
 
 /// Marks the lanes whose jobs would fit if no slot rested.

@@ -23,18 +23,20 @@ Scheduler::Scheduler(const SpeedModel& model, Policy policy)
       estimates_(model, policy_),
       planner_(policy_, job_states_, estimates_),
       health_(model.cluster.slots.size()),
-      tenants_(model.cluster.slots.size()) {}
+      tenants_(model.cluster.slots.size()),
+      untenanted_ram_(model.cluster) {}
 
 std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     now_ = now;
     estimates_.fade(now, actions_);
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
-    while (!alarms_.empty() && alarms_.begin()->first <= now) ring(alarms_.begin()->second);
+    catch_up();
     wake_slots(now);
     must_decide_ = must_decide_ || now >= review_at_;
     do {
         if (must_decide_) decide();
         start_placed();
+        catch_up();
         // No slot rests once the job that it rested for has started, or while nothing else runs.
         wake_slots(gang_count_ == 0 && promises_.empty() ? never : now);
     } while (must_decide_);
@@ -43,6 +45,25 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
                                    alarms_.empty() ? never : alarms_.begin()->first});
     if (wake_at != never) actions_.emplace_back(WakeAt{wake_at});
     return std::exchange(actions_, {});
+}
+
+/// A job that an alarm parks gives its place to another of its sweep, which may be too late as
+/// well.
+void Scheduler::catch_up() {
+    for (;;) {
+        if (const auto turn = sweep_limits_.next_turn()) {
+            // The members that follow it in its place are a chain, as if they came after it.
+            JobProgress& job = job_states_.jobs[turn->job];
+            job.chain_after +=
+                static_cast<double>(turn->rounds_after) * job.request.estimate.value_or(1);
+            make_ready(turn->job, false);
+            must_decide_ = true;
+        } else if (!alarms_.empty() && alarms_.begin()->first <= now_) {
+            ring(alarms_.begin()->second);
+        } else {
+            return;
+        }
+    }
 }
 
 void Scheduler::on(Submitted& event) {
@@ -159,6 +180,7 @@ void Scheduler::on(const Cancelled& event) {
 void Scheduler::leave_queue(JobId id) {
     held_.erase({jobs_[id].alarm, id});
     parked_.erase(id);
+    sweep_limits_.remove(id, job_states_.jobs[id].request);
     if (std::holds_alternative<Ready>(jobs_[id].state)) planner_.dequeue(id);
     set_alarm(id, never);
 }
@@ -171,14 +193,17 @@ void Scheduler::on(const Revived& event) {
     planner_.note_revived(event.job);
     for (const JobId waiter : dependencies_.on_revival(event.job)) {
         auto& state = jobs_[waiter].state;
-        if (!std::holds_alternative<Ready>(state) && !std::holds_alternative<Held>(state)) continue;
+        if (!std::holds_alternative<Ready>(state) && !std::holds_alternative<Held>(state) &&
+            !std::holds_alternative<Limited>(state)) {
+            continue;
+        }
         leave_queue(waiter);
         state = Waiting{};
     }
     const auto [ready, blocked_by] =
         dependencies_.add(event.job, job_states_.jobs[event.job].request.after);
     if (blocked_by) finish(event.job, JobState::skipped, blocked_by);
-    if (ready) make_ready(event.job, false);
+    if (ready) queue_or_limit(event.job);
     must_decide_ = true;
 }
 
@@ -230,7 +255,7 @@ void Scheduler::ring(JobId id) {
     }
     must_decide_ = true;
     if (std::holds_alternative<Held>(jobs_[id].state)) {
-        make_ready(id, false);
+        queue_or_limit(id);
     } else {
         planner_.dequeue(id);
         park(id, WaitReason::out_of_time);
@@ -241,13 +266,23 @@ void Scheduler::release_or_hold(JobId id) {
     const JobProgress& job = job_states_.jobs[id];
     const Time release = job.submitted + job.request.hold;
     if (release <= now_) {
-        make_ready(id, false);
+        queue_or_limit(id);
         return;
     }
     jobs_[id].state = Held{};
     held_.emplace(release, id);
     set_alarm(id, release);
     actions_.emplace_back(JobWaits{{.job = id, .reason = WaitReason::held, .until = release}});
+}
+
+void Scheduler::queue_or_limit(JobId id) {
+    const JobRequest& request = job_states_.jobs[id].request;
+    if (request.max_parallel == 0) {
+        make_ready(id, false);
+        return;
+    }
+    jobs_[id].state = Limited{};
+    sweep_limits_.add(id, request);
 }
 
 void Scheduler::make_ready(JobId id, bool returns) {
@@ -274,6 +309,7 @@ void Scheduler::park(JobId id, WaitReason reason) {
     set_alarm(id, never);
     jobs_[id].state = Parked{};
     parked_[id] = reason;
+    sweep_limits_.remove(id, job_states_.jobs[id].request);
     actions_.emplace_back(JobWaits{{id, reason}});
 }
 
@@ -318,6 +354,7 @@ void Scheduler::end_attempt(JobId id) {
     }
     const Slots slots = (running != nullptr ? running->gang : stopping->gang).slots;
     for (const SlotId slot : slots) tenants_[slot].reset();
+    untenanted_ram_.release(slots, progress.ram_per_slot());
     --gang_count_;
     progress.pause(now_);
 
@@ -382,6 +419,7 @@ void Scheduler::finish(JobId id, JobState state, std::optional<JobId> blocked_by
                                std::holds_alternative<Running>(job.state) ||
                                std::holds_alternative<Stopping>(job.state);
         if (!had_slots) planner_.note_skipped(ended.job);
+        sweep_limits_.remove(ended.job, job_states_.jobs[ended.job].request);
         job.state = Finished{};
         actions_.emplace_back(ended);
 
@@ -426,10 +464,11 @@ void Scheduler::decide() {
 void Scheduler::start_placed() {
     if (interrupted_) return;
     for (Decision::Grant& promise : std::exchange(promises_, {})) {
+        const JobProgress& job = job_states_.jobs[promise.job];
         const bool must_wait =
             !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
-            std::ranges::any_of(job_states_.jobs[promise.job].slots,
-                                [&](SlotId slot) { return tenants_[slot].has_value(); });
+            !untenanted_ram_.covers(job.slots, job.ram_per_slot()) ||
+            std::ranges::any_of(job.slots, [&](SlotId slot) { return tenants_[slot].has_value(); });
         if (must_wait) {
             promises_.push_back(std::move(promise));
         } else if (now_ >= latest_start(promise.job)) {
@@ -462,6 +501,7 @@ void Scheduler::start(JobId id, std::string reason) {
         std::min(progress.attained - job.attained_at_failure, 0.999 * request.timeout);
     set_alarm(id, std::min(deadline, policy_.cutoff_for(request.grace)));
     for (const SlotId slot : slots) tenants_[slot] = id;
+    untenanted_ram_.take(slots, progress.ram_per_slot());
     ++gang_count_;
     job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
     StartAttempt action{id,         job.attempts++, slots, progress.slowdown, std::move(reason),
@@ -472,13 +512,30 @@ void Scheduler::start(JobId id, std::string reason) {
     actions_.emplace_back(std::move(action));
 }
 
-/// Each placed job waits for whichever of its slots' tenants has the most grace left.
+/// The job's own slots, and while it lacks memory, those whose tenants hold some on its nodes.
+Slots Scheduler::slots_in_the_way(const JobProgress& placed) const {
+    Slots slots = placed.slots;
+    if (untenanted_ram_.covers(placed.slots, placed.ram_per_slot())) return slots;
+    const Cluster& cluster = estimates_.model().cluster;
+    std::set<NodeId> nodes;
+    for (const SlotId slot : placed.slots) nodes.insert(cluster.slots[slot].node);
+    for (const SlotId slot : cluster.slots.ids()) {
+        const std::optional<JobId> tenant = tenants_[slot];
+        if (tenant && job_states_.jobs[*tenant].ram_per_slot() > 0 &&
+            nodes.contains(cluster.slots[slot].node)) {
+            slots.push_back(slot);
+        }
+    }
+    return slots;
+}
+
+/// Each placed job waits for whichever of the tenants in its way has the most grace left.
 std::vector<Wait> Scheduler::handovers() const {
     std::vector<Wait> waits;
     for (const Decision::Grant& promise : promises_) {
         if (!std::holds_alternative<Placed>(jobs_[promise.job].state)) continue;
         Wait& wait = waits.emplace_back(Wait{promise.job, WaitReason::handover});
-        for (const SlotId slot : job_states_.jobs[promise.job].slots) {
+        for (const SlotId slot : slots_in_the_way(job_states_.jobs[promise.job])) {
             const std::optional<JobId> tenant = tenants_[slot];
             const auto* leaving = tenant ? std::get_if<Stopping>(&jobs_[*tenant].state) : nullptr;
             if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until)) continue;
@@ -510,6 +567,9 @@ std::vector<Wait> Scheduler::waits(std::size_t most) {
             wait.until = std::min(wait.until, sooner->second);
         }
         if (!preemptors.contains(wait.job)) waits.push_back(wait);
+    }
+    for (const JobId id : sweep_limits_.waiting(most)) {
+        waits.push_back({id, WaitReason::max_parallel});
     }
     for (const auto& [until, id] : held_) {
         if (waits.size() >= most) break;

@@ -7,9 +7,10 @@
 //      │          └──── retried or preempted ───┘              │
 //      └──────────── a job it needs did not succeed ───────────┘
 //
-// A job is Placed from when the planner promises it slots until the ranks that were there are gone.
-// On its way to Ready it may be Held for a time. One that is Ready is Parked, for the rest of the
-// run, if the time or the slots that it needs are gone. A cancelled job finishes from anywhere.
+// A job is Placed from when the planner promises it slots until the ranks that had those slots, or
+// the memory that it needs, are gone. On its way to Ready it may be Held for a time, and Limited by
+// its sweep's `max_parallel`. One that is Ready is Parked, for the rest of the run, if the time or
+// the slots that it needs are gone. A cancelled job finishes from anywhere.
 #pragma once
 
 #include <map>
@@ -23,6 +24,7 @@
 #include "policies/scheduling/events.hpp"
 #include "policies/scheduling/planner.hpp"
 #include "policies/scheduling/slot_health.hpp"
+#include "policies/scheduling/sweep_limits.hpp"
 
 namespace berth {
 
@@ -60,6 +62,7 @@ private:
     };
     struct Waiting {};
     struct Held {};
+    struct Limited {};
     struct Ready {};
     struct Parked {};
     struct Placed {};
@@ -76,7 +79,8 @@ private:
     struct Finished {};
 
     struct Job {
-        std::variant<Waiting, Held, Ready, Parked, Placed, Running, Stopping, Finished> state;
+        std::variant<Waiting, Held, Limited, Ready, Parked, Placed, Running, Stopping, Finished>
+            state;
         int attempts = 0;
         int failures = 0;
         int losses = 0;
@@ -103,6 +107,8 @@ private:
 
     void release_or_hold(JobId id);
     void leave_queue(JobId id);
+    void queue_or_limit(JobId id);
+    void catch_up();
     void make_ready(JobId id, bool returns);
     [[nodiscard]] Time latest_start(JobId id) const;
     void park(JobId id, WaitReason reason);
@@ -119,6 +125,7 @@ private:
     void start_placed();
     void start(JobId id, std::string reason);
 
+    [[nodiscard]] Slots slots_in_the_way(const JobProgress& placed) const;
     [[nodiscard]] std::vector<Wait> handovers() const;
 
     Policy policy_;
@@ -127,8 +134,11 @@ private:
     Planner planner_;
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;
+    SweepLimits sweep_limits_;
     SlotHealth health_;
     IdVector<SlotId, std::optional<JobId>> tenants_;  ///< The job whose attempt is on each slot.
+    FreeRam
+        untenanted_ram_;  ///< Unlike the planner's, it leaves out what stopping jobs still hold.
     std::size_t gang_count_ = 0;
     std::set<std::pair<Time, JobId>> held_;  ///< By the end of the hold.
     std::map<JobId, WaitReason> parked_;

@@ -14,22 +14,24 @@ namespace berth {
 
 enum class WaitReason : std::uint8_t {
     none,
-    dependency,   ///< The other job must succeed first.
-    held,         ///< The job waits for a cleaner grid until that time.
-    out_of_time,  ///< The job could neither finish nor checkpoint before the time limit.
-    slots_lost,   ///< Too few of the slots that the job needs are still in service.
-    slots_busy,   ///< Too few of those slots are free.
-    shape,        ///< Enough slots are free, but they lie in another shape.
-    reserved,     ///< The free slots are kept for the other job.
-    resting,      ///< Slots on which a job has failed rest until that time.
-    preempts,     ///< The job will take the other job's slots at that time.
-    handover,     ///< The job has been promised slots that the other job is leaving.
-    behind,       ///< The order lets nothing pass the other job, which does not fit.
+    dependency,    ///< The other job must succeed first.
+    held,          ///< The job waits for a cleaner grid until that time.
+    out_of_time,   ///< The job could neither finish nor checkpoint before the time limit.
+    slots_lost,    ///< Too few of the slots that the job needs are still in service.
+    slots_busy,    ///< Too few of those slots are free.
+    shape,         ///< Enough slots are free, but they lie in another shape.
+    reserved,      ///< The free slots are kept for the other job.
+    resting,       ///< Slots on which a job has failed rest until that time.
+    preempts,      ///< The job will take the other job's slots at that time.
+    handover,      ///< The job has been promised slots that the other job is leaving.
+    behind,        ///< The order lets nothing pass the other job, which does not fit.
+    ram,           ///< The slots are free, but too little of their nodes' memory is.
+    max_parallel,  ///< As many members of the job's sweep as may be are under way.
 };
 constexpr auto names_of(WaitReason /*tag*/) {
-    return std::to_array<std::string_view>({"none", "dependency", "held", "out_of_time",
-                                            "slots_lost", "slots_busy", "shape", "reserved",
-                                            "resting", "preempts", "handover", "behind"});
+    return std::to_array<std::string_view>(
+        {"none", "dependency", "held", "out_of_time", "slots_lost", "slots_busy", "shape",
+         "reserved", "resting", "preempts", "handover", "behind", "ram", "max_parallel"});
 }
 
 struct Wait {

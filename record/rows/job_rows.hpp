@@ -32,6 +32,8 @@ struct JobRow {
     std::int32_t failures = 0;  ///< The attempts that count against its retries.
     std::string fingerprint;    ///< A hash of all that decides how it runs; empty if not known.
     std::int32_t first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
+    std::int32_t max_parallel = no_number;
+    double ram_bytes = unknown;  ///< The host memory that it asked for, for each rank.
 
     /// What such an attempt reported is no result of the job as it is now.
     [[nodiscard]] bool is_superseded(std::int32_t attempt) const { return attempt < first_attempt; }
@@ -57,6 +59,8 @@ struct JobRow {
         column("failures", row.failures);
         column("fingerprint", row.fingerprint);
         column("first_attempt", row.first_attempt);
+        column("max_parallel", row.max_parallel);
+        column("ram_bytes", row.ram_bytes, "B");
     }
 };
 

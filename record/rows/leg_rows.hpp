@@ -124,7 +124,8 @@ struct SlotRow {
     std::int32_t island = 0;
     std::string switches;
     LegId leg{};
-    std::string fault;  ///< Why it was taken out of service.
+    std::string fault;                ///< Why it was taken out of service.
+    double node_ram_bytes = unknown;  ///< The host memory that the run could use on its node.
 
     [[nodiscard]] SlotId key() const { return slot; }
     [[nodiscard]] bool is_gpu() const { return !uuid.empty(); }
@@ -144,6 +145,7 @@ struct SlotRow {
         column("switches", row.switches);
         column("leg", row.leg);
         column("fault", row.fault);
+        column("node_ram_bytes", row.node_ram_bytes, "B");
     }
 };
 

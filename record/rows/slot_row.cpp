@@ -19,6 +19,7 @@ SlotRow slot_row(const Cluster& cluster, SlotId id) {
                 .cpu_threads = slot.cpu_threads,
                 .island = slot.island,
                 .switches = fmt::to_string(fmt::join(node.switches, " "))};
+    if (node.ram_bytes != unlimited_bytes) row.node_ram_bytes = node.ram_bytes;
     if (slot.gpu) {
         row.device = slot.gpu->name;
         row.uuid = slot.gpu->uuid;

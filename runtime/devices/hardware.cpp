@@ -80,6 +80,7 @@ Hardware find_hardware(const Environment& environment) {
     inventory.gpus = found.gpus.usable;
     inventory.reachable_gpus = found.gpus.reachable;
     found.memory = find_memory_limits(environment, found.sysfs_root);
+    inventory.ram_bytes = found.memory.usable();
 
     const Topology topology(!inventory.gpus.empty());
     undo_default_binding(environment, topology, inventory);

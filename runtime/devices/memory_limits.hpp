@@ -14,6 +14,9 @@ struct MemoryLimits {
     std::optional<double> granted;                         ///< What Slurm has granted.
     double cap = std::numeric_limits<double>::infinity();  ///< The control groups' lowest limit.
 
+    /// The most that the run's jobs can have between them.
+    [[nodiscard]] double usable() const { return held(1); }
+
     /// Without a grant, the run is taken to hold memory as it holds the node's threads.
     [[nodiscard]] double held(double share_of_threads) const;
 };

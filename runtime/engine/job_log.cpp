@@ -81,6 +81,7 @@ record::JobRow JobLog::row_of(JobId id) const {
     const Job& job = (*jobs_)[id];
     const JobSpec& spec = job.spec;
     const JobRequest& request = jobs_->request_of(id);
+    const std::uint64_t ram = spec.job_template->needs.ram_bytes;
     const auto known = running_.find(id);
     Texts texts =
         known != running_.end() ? known->second : Texts{spec.command_text(), spec.folder()};
@@ -101,7 +102,11 @@ record::JobRow JobLog::row_of(JobId id) const {
             .folder = std::move(texts.folder),
             .failures = job.failures,
             .fingerprint = jobs_->kinds()[job.kind].fingerprint,
-            .first_attempt = job.first_attempt};
+            .first_attempt = job.first_attempt,
+            .max_parallel = request.max_parallel > 0
+                                ? static_cast<std::int32_t>(request.max_parallel)
+                                : no_number,
+            .ram_bytes = ram > 0 ? static_cast<double>(ram) : unknown};
 }
 
 }  // namespace berth::runtime

@@ -79,6 +79,30 @@ namespace {
         counted(demand.slots, "GPU"), analysis::describe_devices(cluster)));
 }
 
+/// Rejects a job that the slots could hold, if their nodes had more memory.
+[[noreturn]] void reject_for_ram(const JobTemplate& job, const Demand& demand,
+                                 const Cluster& cluster) {
+    Bytes largest = 0;
+    const std::vector<Slots> nodes = FreeSlots(cluster).in(demand.pool);
+    for (const Slots& slots : nodes) {
+        largest = std::max(largest, cluster.nodes[cluster.slots[slots.front()].node].ram_bytes);
+    }
+    const bool one_rank_fits = static_cast<Bytes>(job.needs.ram_bytes) <= largest;
+    const bool could_be_uneven =
+        one_rank_fits && demand.shape == Shape::even &&
+        pack(FreeSlots(cluster),
+             {demand.slots, Shape::any, demand.pool, demand.slots_per_rank, demand.ram_per_slot});
+    job.reject(fmt::format(
+        "needs {} of ram{}, but the run may use {} on {}; lower its ram{}{}, or ask for more "
+        "memory "
+        "(Slurm: --mem)",
+        analysis::gigabytes(job.needs.ram_bytes),
+        job.ranks > 1 ? fmt::format(" for each of its {} ranks", job.ranks) : "",
+        analysis::gigabytes(static_cast<std::uint64_t>(largest)),
+        nodes.size() == 1 ? "its node" : fmt::format("the largest of its {} nodes", nodes.size()),
+        one_rank_fits ? " or its ranks" : "", could_be_uneven ? R"(, set shape = "any")" : ""));
+}
+
 /// Whether the job runs one of berth's own programs, which know no GPUs but CUDA's.
 bool runs_own_program(const JobTemplate& job) {
     if (job.workload) return true;
@@ -192,9 +216,10 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
     Demand& demand = request.demand;
     const bool is_gang = demand.slots > 1;
     widen_for_cores(job, *cluster_, demand, warn_);
+    const std::uint64_t ram_per_slot = job.needs.ram_bytes / demand.slots_per_rank;
     if (job.needs_one_node) demand.slots_per_rank = demand.slots;
     if (!could_start(demand)) {
-        if (pack(empty_cluster().index(demand.pool), demand)) {
+        if (pack(empty_cluster().index(demand.pool), empty_cluster().ram(), demand)) {
             reject_split_gang(job, demand, *cluster_);
         }
         reject_misfit(job, device, demand, *cluster_);
@@ -214,10 +239,33 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
     if (job.needs.slots && !fits_within(*job.needs.slots, demand)) {
         job.reject("does not fit on the slots that it is kept to");
     }
+    demand.ram_per_slot = static_cast<Bytes>(ram_per_slot);
+    if (ram_per_slot > 0 && !could_start(demand)) reject_for_ram(job, demand, *cluster_);
+    warn_of_unheeded_memory(job);
     if (job.workload && hardware_ == Hardware::real) {
         require_workload(job, cluster_->pools[demand.pool], *cluster_);
     }
     return request;
+}
+
+/// Neither is refused, so that a job file for GPU nodes also runs on a laptop, or in a simulation.
+void JobFitter::warn_of_unheeded_memory(const JobTemplate& job) {
+    if (job.needs.memory_bytes > 0 && !cluster_->has_gpus() &&
+        !std::exchange(has_warned_of_memory_, true)) {
+        warn_(
+            fmt::format("job {} asks for memory, which is a GPU's, and has no effect on these CPU "
+                        "slots; for host "
+                        "memory, give it ram",
+                        in_quotes(job.name)));
+    }
+    const auto is_known = [](const Node& node) { return node.ram_bytes != unlimited_bytes; };
+    if (job.needs.ram_bytes > 0 && std::ranges::none_of(cluster_->nodes, is_known) &&
+        !std::exchange(has_warned_of_ram_, true)) {
+        warn_(
+            fmt::format("job {} asks for ram, which has no effect, as the nodes' memory is not "
+                        "known; give the profile a column node_ram_bytes",
+                        in_quotes(job.name)));
+    }
 }
 
 bool JobFitter::fits_without(const Slots& unfit, Demand& demand) {

@@ -35,6 +35,8 @@ private:
     [[nodiscard]] bool fits_within(const Pool& slots, Demand& demand);
     [[nodiscard]] bool fits_without(const Slots& unfit, Demand& demand);
 
+    void warn_of_unheeded_memory(const JobTemplate& job);
+
     [[nodiscard]] ClassId class_of(const JobTemplate& job) const;
     [[nodiscard]] PoolId pool_of(const std::string& device, std::uint64_t memory_bytes);
 
@@ -47,6 +49,8 @@ private:
     Slots without_built_ins_;
     std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
     std::optional<FreeSlots> empty_cluster_;
+    bool has_warned_of_memory_ = false;
+    bool has_warned_of_ram_ = false;
 };
 
 }  // namespace berth::runtime

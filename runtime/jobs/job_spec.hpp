@@ -54,9 +54,10 @@ struct JobNeeds {
     std::string job_class{mixed_class};
     Where class_where;
     std::optional<std::string> device;
-    std::uint64_t memory_bytes = 0;
-    std::optional<Time> due;    ///< The deadline, if it is a date and not a duration.
-    std::optional<Pool> slots;  ///< The only slots that may be used.
+    std::uint64_t memory_bytes = 0;  ///< The least that each of its GPUs must have.
+    std::uint64_t ram_bytes = 0;     ///< Host memory for each rank.
+    std::optional<Time> due;         ///< The deadline, if it is a date and not a duration.
+    std::optional<Pool> slots;       ///< The only slots that may be used.
 };
 
 /// What one job is to another that names it.

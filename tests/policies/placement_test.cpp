@@ -208,7 +208,8 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
 
         ASSERT_EQ(pack(free, demand).has_value(), !all.empty());
         EXPECT_DOUBLE_EQ(
-            least_slowdown(model, model.fastest_sets(sensitive, demand, free.in(demand.pool))),
+            least_slowdown(model,
+                           model.fastest_sets(sensitive, demand, free.in(demand.pool), free.ram())),
             least_slowdown(model, all));
     }
 }

@@ -36,7 +36,9 @@ TrialState state_after(JobState job) {
 std::size_t room_for(const Demand& demand, const Cluster& cluster) {
     FreeSlots free(cluster);
     std::size_t count = 0;
-    for (; const std::optional<Slots> slots = pack(free, demand); ++count) free.take(*slots);
+    for (; const std::optional<Slots> slots = pack(free, demand); ++count) {
+        free.take(*slots, demand.ram_per_slot);
+    }
     return count;
 }
 

@@ -1,0 +1,46 @@
+#include "launcher/config/limit_keys.hpp"
+
+namespace berth::launcher {
+namespace {
+
+/// A job that asks for no GPU can only mean the host's memory. It takes no notice of a default that
+/// is meant for the GPU jobs beside it.
+void read_memories(const JobSection& job, runtime::JobNeeds& needs) {
+    if (const auto ram = job.find("ram")) needs.ram_bytes = ram->bytes();
+    const auto memory = job.find("memory");
+    if (!memory) return;
+    if (needs.device != "cpu") {
+        needs.memory_bytes = memory->bytes();
+        return;
+    }
+    if (job.sets("memory") && job.sets("ram")) {
+        job.reject(memory->where(),
+                   "has no GPU, so its memory and its ram would both be the host's; keep only ram");
+    }
+    const bool defaults_are_for_cpus = !job.sets("device") && !job.sets("gpus_per_rank");
+    if (job.sets("memory") || (defaults_are_for_cpus && !job.find("ram"))) {
+        needs.ram_bytes = memory->bytes();
+    }
+}
+
+void read_max_parallel(const JobSection& job, JobRequest& request) {
+    const auto most = job.find("max_parallel");
+    if (!most) return;
+    const auto count = static_cast<std::uint32_t>(most->whole_number(1));
+    if (job.find("sweep") || job.find("for_each")) {
+        request.max_parallel = count;
+    } else if (job.sets("max_parallel")) {
+        job.reject(most->where(),
+                   "has max_parallel, which limits the members of a sweep, but is a single job; "
+                   "give it a sweep or a for_each, or remove that key");
+    }
+}
+
+}  // namespace
+
+void read_limit_keys(const JobSection& job, runtime::JobNeeds& needs) {
+    read_memories(job, needs);
+    read_max_parallel(job, needs.request);
+}
+
+}  // namespace berth::launcher
