@@ -191,6 +191,7 @@ void Scheduler::on(const Revived& event) {
     job.failures = job.losses = 0;
     job.state = Waiting{};
     planner_.note_revived(event.job);
+    health_.forget(event.job);
     for (const JobId waiter : dependencies_.on_revival(event.job)) {
         auto& state = jobs_[waiter].state;
         if (!std::holds_alternative<Ready>(state) && !std::holds_alternative<Held>(state) &&

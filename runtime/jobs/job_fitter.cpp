@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "analysis/text/words.hpp"
+#include "base/errors.hpp"
 #include "base/suggest.hpp"
 #include "base/text.hpp"
 #include "policies/placement/packed.hpp"
@@ -29,11 +30,10 @@ namespace {
         const std::string memory = job.needs.memory_bytes > 0
                                        ? " with " + analysis::gigabytes(job.needs.memory_bytes)
                                        : "";
-        job.reject(
-            fmt::format("needs device {}{}, but the slots are {}; {}", in_quotes(device), memory,
-                        analysis::describe_devices(cluster),
-                        is_gpu ? "change its device or memory, or run it elsewhere"
-                               : "a run sets cores aside only if its own job file has such a job"));
+        job.reject(fmt::format("needs device {}{}, but the slots are {}; {}", in_quotes(device),
+                               memory, analysis::describe_devices(cluster),
+                               is_gpu ? "change its device or memory, or run it elsewhere"
+                                      : "lower its ranks, its cpus or its memory"));
     }
     const std::size_t together = demand.slots_per_rank;
     if (const std::size_t largest = std::ranges::max(on_node); together > largest) {
@@ -124,7 +124,7 @@ void widen_for_cores(const JobTemplate& job, const Cluster& cluster, Demand& dem
     }
     const auto needed = static_cast<std::size_t>((*job.cores_per_rank - 1) / fewest) + 1;
     if (needed <= demand.slots_per_rank) return;
-    if (are_gpus) {
+    if (are_gpus && job.gpus_per_rank > 0) {
         warn(fmt::format(
             "job {} has cpus = {}, and a GPU comes with {}, so each rank holds {} GPUs and uses {}",
             in_quotes(job.name), *job.cores_per_rank,
@@ -138,7 +138,7 @@ void widen_for_cores(const JobTemplate& job, const Cluster& cluster, Demand& dem
 void require_workload(const JobTemplate& job, const Pool& pool, const Cluster& cluster) {
     const auto slot =
         id_at<SlotId>(static_cast<std::size_t>(std::ranges::find(pool, true) - pool.begin()));
-    const bool on_gpu = cluster.slots[slot].gpu.has_value();
+    const bool on_gpu = cluster.slots[slot].gpu && job.gpus_per_rank > 0;
     if (exists(workload_program(on_gpu))) return;
     job.reject(fmt::format("is a built-in workload, but {} is missing; {}",
                            workload_program(on_gpu).string(),
@@ -208,16 +208,41 @@ bool JobFitter::fits_within(const Pool& slots, Demand& demand) {
     return could_start(demand);
 }
 
+void JobFitter::aim_at(const std::string& device, const JobTemplate& job, Demand& demand) {
+    demand = job.needs.request.demand;
+    demand.pool = pool_of(device, job.needs.memory_bytes);
+    widen_for_cores(job, *cluster_, demand, warn_);
+    if (job.needs_one_node) demand.slots_per_rank = demand.slots;
+}
+
+/// The slots are dealt out when a leg starts, so a CPU job that comes later may find too few.
+void JobFitter::lend_cores_of_gpus(const JobTemplate& job, Demand& demand) {
+    Demand on_gpus;
+    aim_at("gpu", job, on_gpus);
+    if (!could_start(on_gpus)) return;
+    demand = on_gpus;
+    warn_(
+        "the run has set too few cores aside for a CPU job, which will use the cores of GPUs and "
+        "keep those GPUs idle; --keep-open --spare-cores N sets more aside");
+}
+
+std::optional<JobRequest> JobFitter::fit_if_possible(const JobTemplate& job) try {
+    return fit(job);
+} catch (const InputError&) {
+    return std::nullopt;
+}
+
 JobRequest JobFitter::fit(const JobTemplate& job) {
     const std::string device = job.needs.device.value_or(default_device_);
     JobRequest request = job.needs.request;
     request.job_class = class_of(job);
-    request.demand.pool = pool_of(device, job.needs.memory_bytes);
     Demand& demand = request.demand;
-    const bool is_gang = demand.slots > 1;
-    widen_for_cores(job, *cluster_, demand, warn_);
-    const std::uint64_t ram_per_slot = job.needs.ram_bytes / demand.slots_per_rank;
-    if (job.needs_one_node) demand.slots_per_rank = demand.slots;
+    const bool is_gang = demand.slots > 1 && job.gpus_per_rank > 0;
+    aim_at(device, job, demand);
+    if (job.gpus_per_rank == 0 && !job.is_replica && hardware_ == Hardware::real &&
+        !could_start(demand)) {
+        lend_cores_of_gpus(job, demand);
+    }
     if (!could_start(demand)) {
         if (pack(empty_cluster().index(demand.pool), empty_cluster().ram(), demand)) {
             reject_split_gang(job, demand, *cluster_);
@@ -230,7 +255,8 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
             "one rank with one GPU, or ask for whole GPUs",
             counted(job.needs.request.demand.slots, "GPU"), analysis::describe_devices(*cluster_)));
     }
-    if (runs_own_program(job) && !fits_without(without_built_ins_, demand)) {
+    if (runs_own_program(job) && job.gpus_per_rank > 0 &&
+        !fits_without(without_built_ins_, demand)) {
         job.reject(fmt::format(
             "is built in, and berth's built-in workloads and replicas cannot run on AMD GPUs ({}); "
             "give it device = \"cpu\", or a command of your own",
@@ -239,6 +265,7 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
     if (job.needs.slots && !fits_within(*job.needs.slots, demand)) {
         job.reject("does not fit on the slots that it is kept to");
     }
+    const std::uint64_t ram_per_slot = job.needs.ram_bytes / (demand.slots / job.ranks);
     demand.ram_per_slot = static_cast<Bytes>(ram_per_slot);
     if (ram_per_slot > 0 && !could_start(demand)) reject_for_ram(job, demand, *cluster_);
     warn_of_unheeded_memory(job);

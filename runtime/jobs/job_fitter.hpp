@@ -22,6 +22,7 @@ public:
 
     /// The template's request, with its class and pool. Throws InputError if it could never start.
     [[nodiscard]] JobRequest fit(const JobTemplate& job);
+    [[nodiscard]] std::optional<JobRequest> fit_if_possible(const JobTemplate& job);
 
     /// Whether a fitted demand could be met by those of its slots that are also among `slots`.
     [[nodiscard]] bool could_run_on(const Pool& slots, Demand demand);
@@ -30,6 +31,10 @@ private:
     [[nodiscard]] PoolId id_of(const Pool& pool);
     [[nodiscard]] const FreeSlots& empty_cluster();
     [[nodiscard]] bool could_start(const Demand& demand);
+
+    /// Sets the demand's pool to the device's slots, and its size to what the job needs of them.
+    void aim_at(const std::string& device, const JobTemplate& job, Demand& demand);
+    void lend_cores_of_gpus(const JobTemplate& job, Demand& demand);
 
     /// The next two narrow the demand's pool, and return whether the job could still start.
     [[nodiscard]] bool fits_within(const Pool& slots, Demand& demand);

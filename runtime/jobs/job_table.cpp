@@ -102,10 +102,13 @@ std::uint64_t JobTable::hash_of_members(const std::string& name) {
 void JobTable::fit(JobFitter& fitter) {
     identify();
     const auto is_to_run = [this](JobId id) { return jobs_[id].is_unfinished(); };
+    const auto has_succeeded = [this](JobId id) { return jobs_[id].state == JobState::succeeded; };
     for (; fitted_kinds_ < kinds_.size(); ++fitted_kinds_) {
         JobKind& kind = kinds_[id_at<KindId>(fitted_kinds_)];
         if (kind.is_open || std::ranges::any_of(kind.members, is_to_run)) {
             kind.request = fitter.fit(*kind.job_template);
+        } else if (!std::ranges::all_of(kind.members, has_succeeded)) {
+            kind.request = fitter.fit_if_possible(*kind.job_template);  // they may be retried
         }
     }
 }
