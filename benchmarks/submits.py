@@ -1,6 +1,7 @@
-"""Whether a run slows down as job files are submitted to it, one after another."""
+"""How soon a submitted job starts, and whether a run slows down as files are submitted to it."""
 
 import statistics
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,12 @@ FEW, MANY = 200, 2000
 # Ten times the submits may take this many times as long, and still count as linear.
 LINEAR = 12
 RESUMES = 5
+
+MOST_MILLISECONDS_TO_START = 50
+SAMPLES = 11
+# Long enough for the run to look for requests at its slowest.
+QUIET_SECONDS = 3
+LONG_RECORD = 20_000
 
 GATE = """[[job]]
 name = "gate"
@@ -48,3 +55,35 @@ def many_submits(scratch: Path) -> Iterator[Figure]:
         yield Figure("from --resume to the first job after those", resumes[count], "s")
     for what, seconds in (("submits", submits), ("the resume", resumes)):
         yield Figure(f"{what}: {MANY:,} over {FEW}", seconds[MANY] / seconds[FEW], "x", LINEAR)
+
+
+def milliseconds_to_start(folder: Path, pause: float) -> float:
+    """From before `berth submit` is started until its job reads the clock, at the median."""
+    delays = []
+    for _ in range(SAMPLES):
+        time.sleep(pause)
+        start = time.time()
+        submit = [str(BERTH), "submit", "out", "--", "date", "+%s.%N"]
+        name = subprocess.check_output(submit, cwd=folder, text=True).strip()
+        seconds_of([BERTH, "wait", "out", name], folder)
+        started = float((folder / "out/logs" / name / "attempt-0.rank-0.out").read_text())
+        delays.append(1000 * (started - start))
+    return statistics.median(delays)
+
+
+def submit_to_start(scratch: Path) -> Iterator[Figure]:
+    (scratch / "jobs.toml").write_text('[[job]]\nname = "first"\ncommand = "touch started"\n')
+    (scratch / "many.toml").write_text(
+        f'[[job]]\nname = "many"\ncommand = ["true"]\nsweep.i.range = {LONG_RECORD}\n'
+    )
+
+    def figure(when: str, pause: float) -> Figure:
+        delay = milliseconds_to_start(scratch, pause)
+        return Figure(f"from submit to start, {when}", delay, "ms", MOST_MILLISECONDS_TO_START)
+
+    with live_run(scratch, "--keep-open"):
+        yield figure("one after another", 0)
+        yield figure(f"after {QUIET_SECONDS} s of quiet", QUIET_SECONDS)
+        seconds_of([BERTH, "submit", "out", "many.toml"], scratch)
+        seconds_of([BERTH, "wait", "out"], scratch)
+        yield figure(f"in a run that has had {LONG_RECORD:,} jobs", 0)
