@@ -7,27 +7,25 @@
 #include <fmt/format.h>
 
 #include "analysis/status/run_status.hpp"
-#include "analysis/text/json.hpp"
 #include "base/text.hpp"
 #include "launcher/commands/command_line.hpp"
+#include "launcher/commands/latest_run.hpp"
 #include "launcher/terminal/console.hpp"
-#include "launcher/terminal/log_file.hpp"
+#include "launcher/terminal/log_printer.hpp"
 #include "record/storage/run_watch.hpp"
+#include "runtime/transport/signals.hpp"
 
 namespace berth::launcher {
 namespace {
 
 constexpr std::chrono::milliseconds between_reads{250};
 
-/// While following, so that a log that floods cannot hide the others.
-constexpr int most_reads_a_turn = 4;
-
 Syntax logs_syntax() {
     return {
         "logs",
-        "DIR [JOB]",
+        "[DIR] [JOB]",
         "Prints what a job, a sweep or all the jobs of the run in DIR wrote, under a heading for\n"
-        "each file.",
+        "each file. DIR is by default the last run started from this folder.",
         {{"rank", "R", "only that rank's (default: every rank's)"},
          {"attempt", "N", "that attempt's, from 0 (default: the last one's)"},
          {"stream", "S", "out, err or report (default: out and err)"},
@@ -46,53 +44,9 @@ struct Choice {
     bool follows = false;
 };
 
-struct Log {
-    record::RankId of;
-    std::string stream;
-    LogFile file;
-};
-
-class Printer {
-public:
-    Printer(Format format, bool has_headings) : format_(format), has_headings_(has_headings) {}
-
-    void print(const std::string& job, const Log& log, const std::string& text) {
-        if (format_ == Format::json) {
-            const analysis::Json piece{{"job", job},
-                                       {"attempt", log.of.attempt},
-                                       {"rank", log.of.rank},
-                                       {"stream", log.stream},
-                                       {"text", text}};
-            print_result((last_path_.empty() ? "[\n" : ",\n") +
-                         piece.dump(-1, ' ', false, analysis::Json::error_handler_t::replace));
-        } else {
-            if (has_headings_ && log.file.path() != last_path_) {
-                print_result(fmt::format("{}==> {}, attempt {}, rank {}, {} <==\n",
-                                         is_in_a_line_ ? "\n" : "", on_one_line(job),
-                                         log.of.attempt, log.of.rank, log.stream));
-            }
-            print_result(is_terminal_ ? fit_for_terminal(text) : text);
-        }
-        last_path_ = log.file.path();
-        is_in_a_line_ = !text.ends_with('\n');
-    }
-
-    void finish() const {
-        if (format_ == Format::json) print_result(last_path_.empty() ? "[]\n" : "\n]\n");
-        if (last_path_.empty()) print_status("berth: nothing has been written there\n");
-    }
-
-private:
-    Format format_;
-    bool has_headings_;
-    bool is_terminal_ = isatty(STDOUT_FILENO) != 0;
-    bool is_in_a_line_ = false;
-    std::filesystem::path last_path_;
-};
-
 class LogReader {
 public:
-    LogReader(const record::RunWatch& watch, const Choice& choice, Printer& printer)
+    LogReader(const record::RunWatch& watch, const Choice& choice, LogPrinter& printer)
         : watch_(&watch), choice_(&choice), printer_(&printer) {}
 
     /// Prints what is new. Returns whether more may come.
@@ -106,6 +60,7 @@ public:
             any_goes_on |= wants_more && (job.row.state == JobState::queued ||
                                           job.row.state == JobState::running);
         }
+        printer_->end_round();
         is_first_look_ = false;
         // More jobs may be submitted.
         any_goes_on |= !choice_->job;
@@ -135,7 +90,7 @@ private:
         const std::filesystem::path stem = watch_->folder().log_stem(
             job.folder, rank.attempt, static_cast<std::size_t>(rank.rank));
         for (const std::string& stream : choice_->streams) {
-            Log log{rank, stream, LogFile(stem.string() + "." + stream)};
+            Log log{job.name, rank, stream, LogFile(stem.string() + "." + stream)};
             if (choice_->tail && is_first_look_) {
                 log.file.skip_to_last(static_cast<std::size_t>(*choice_->tail));
             }
@@ -143,30 +98,25 @@ private:
         }
     }
 
-    /// Returns whether the log may grow.
+    /// Returns whether the log has more to come.
     bool print_new_lines(Log& log) {
         const record::JobHistory& job = watch_->state().jobs[log.of.job];
         const bool may_grow = is_following() && job.last_attempt &&
                               job.last_attempt->attempt == log.of.attempt &&
                               job.last_attempt->state == JobState::running;
-        for (int reads = 0; !may_grow || reads < most_reads_a_turn; ++reads) {
-            const std::string text = log.file.next(may_grow);
-            if (text.empty()) break;
-            printer_->print(job.row.name, log, text);
-        }
-        return may_grow;
+        return printer_->print(log, may_grow);
     }
 
     const record::RunWatch* watch_;
     const Choice* choice_;
-    Printer* printer_;
+    LogPrinter* printer_;
     std::list<Log> open_;
     std::map<JobId, int> next_attempts_;
     bool is_first_look_ = true;
 };
 
 Choice choice_in(const CommandLine& line) {
-    if (line.operands().empty() || line.operands().size() > 2) {
+    if (line.operands().size() > 2) {
         line.reject("name the folder of one run, and at most one job or sweep");
     }
     Choice choice{.rank = line.whole_number("rank", 0, INT32_MAX),
@@ -179,6 +129,32 @@ Choice choice_in(const CommandLine& line) {
         choice.streams = {*stream};
     }
     return choice;
+}
+
+/// A lone operand is a run if it leads to one, and else a job of the latest run.
+record::RunWatch open_run(const Arguments& operands, Choice& choice) {
+    if (operands.empty()) return record::RunWatch({latest_run()});
+    try {
+        return record::RunWatch({operands.front()});
+    } catch (const InputError& as_a_run) {
+        if (choice.job || record::RunFolder{operands.front()}.holds_a_run()) throw;
+        choice.job = operands.front();
+        try {
+            record::RunWatch latest({latest_run()});
+            if (!choice.follows || !latest.is_live() || !latest.state().jobs.empty()) {
+                std::ignore = analysis::jobs_named(latest.state(), *choice.job);
+            }
+            return latest;
+        } catch (const InputError& as_a_job) {
+            throw InputError(
+                fmt::format("{}\nIf that is a job: {}", as_a_run.what(), as_a_job.what()));
+        }
+    }
+}
+
+std::unique_ptr<LogPrinter> printer_for(Format format, bool has_headings) {
+    if (format == Format::json) return json_log_printer();
+    return (isatty(STDOUT_FILENO) != 0 ? terminal_log_printer : pipe_log_printer)(has_headings);
 }
 
 std::vector<JobId> jobs_of(const record::RunState& run, const Choice& choice) {
@@ -203,9 +179,9 @@ void require_rank_and_attempt(const record::JobHistory& job, const Choice& choic
 
 ExitStatus logs_command(const Arguments& arguments) {
     const CommandLine line(logs_syntax(), arguments);
-    const Choice choice = choice_in(line);
+    Choice choice = choice_in(line);
     const Format format = line.format();
-    record::RunWatch watch(record::RunFolder{line.operands().front()});
+    record::RunWatch watch = open_run(line.operands(), choice);
     for (const std::string& warning : watch.warnings()) print_warning(warning);
     const auto wait = [&] {
         std::this_thread::sleep_for(between_reads);
@@ -220,12 +196,15 @@ ExitStatus logs_command(const Arguments& arguments) {
         require_rank_and_attempt(job, choice);
         is_one_file = choice.streams.size() == 1 && (choice.rank || job.row.ranks == 1);
     }
-    Printer printer(format, !is_one_file);
-    for (LogReader reader(watch, choice, printer); reader.read(jobs);) {
+    const std::unique_ptr<LogPrinter> printer = printer_for(format, !is_one_file);
+    std::optional<runtime::StopSignals> signals;  // so that Ctrl-C leaves the screen tidy
+    for (LogReader reader(watch, choice, *printer); reader.read(jobs);) {
+        if (!signals && isatty(STDOUT_FILENO) != 0) signals.emplace();
+        if (signals && signals->take()) break;
         wait();
         if (!choice.job) jobs = jobs_of(watch.state(), choice);
     }
-    printer.finish();
+    if (!printer->finish()) print_status("berth: nothing has been written there\n");
     return ExitStatus::done;
 }
 

@@ -15,9 +15,11 @@
 #include "launcher/config/profile_file.hpp"
 #include "launcher/config/submission.hpp"
 #include "launcher/config/topology_file.hpp"
+#include "launcher/terminal/closing_line.hpp"
 #include "launcher/terminal/console.hpp"
 #include "launcher/terminal/plan.hpp"
 #include "launcher/terminal/progress.hpp"
+#include "launcher/terminal/quiet_progress.hpp"
 #include "record/folder/folder_access.hpp"
 #include "record/storage/run_watch.hpp"
 #include "runtime/engine/session.hpp"
@@ -92,9 +94,10 @@ void announce(const runtime::Session& session, const RunOptions& options, Time n
                     limit ? ", within " + analysis::duration(std::max(0.0, *limit - now)) : "",
                     over > 0 ? fmt::format("; {} ended before the run was resumed", over) : ""));
     if (options.keep_open && !options.is_dry_run) {
-        print_status(fmt::format(
-            "berth: it stays open for berth submit {0} -- COMMAND, until berth cancel {0} --close\n",
-            shell_quote(options.out.string())));
+        print_status(
+            fmt::format("berth: it stays open for berth submit {0} -- COMMAND, until berth cancel "
+                        "{0} --close\n",
+                        shell_quote(options.out.string())));
     }
     if (options.command && over == 0 && !options.is_dry_run) {
         print_status(where_output_goes(options, attempt));
@@ -141,34 +144,61 @@ void show_report(const RunOptions& options, std::string (*as_json)(const analysi
     print_warning(fmt::format("the report cannot be shown: {}", error.what()));
 }
 
+std::string how_to_go_on(const runtime::Stop& stop, const RunOptions& options) {
+    return fmt::format(
+        "berth: It stopped because {}. To go on, run it again with {}--out {} --resume\n",
+        on_one_line(stop.cause),
+        stop.reason == record::StopReason::budget ? "a larger budget and " : "",
+        shell_quote(options.out.string()));
+}
+
+/// Two lines, in place of the report.
+void close_attached(AttachedConsole& console, const runtime::LegResult& result,
+                    const RunOptions& options) {
+    try {
+        console.say(how_it_ended({options.out}, console.job()));
+    } catch (const std::exception& error) {
+        console.say(fmt::format("berth: warning: the record cannot be read: {}\n", error.what()));
+    }
+    console.say(result.outcome == runtime::Outcome::stopped_early
+                    ? how_to_go_on(result.stop, options)
+                    : fmt::format("berth: its logs and record are in {0}; see berth report {0}\n",
+                                  on_one_line(shell_quote(options.out.string()))));
+    console.flush();
+}
+
+std::unique_ptr<runtime::Observer> observer_for(AttachedConsole* console,
+                                                const RunOptions& options) {
+    if (console != nullptr) return std::make_unique<QuietProgress>(*console, options.out);
+    return std::make_unique<Progress>(options.out);
+}
+
 }  // namespace
 
 ExitStatus run_leg(LegCommand command, const RunOptions& options, runtime::Workers& workers,
                    const runtime::Now& now) {
     const auto as_json = command.report_as_json;
     const record::RunKind kind = command.kind;
+    AttachedConsole* const console = command.console;
     runtime::LegResult result;
     {
         JobFileSubmissions submissions(command.file, options.out);
         runtime::RunSpec spec = spec_of(std::move(command), options);
         if (kind != record::RunKind::tune) spec.submissions = &submissions;
-        Progress progress(options.out);
-        runtime::Session session(std::move(spec), workers, now, progress);
-        if (kind == record::RunKind::run) announce(session, options, now());
+        const std::unique_ptr<runtime::Observer> progress = observer_for(console, options);
+        runtime::Session session(std::move(spec), workers, now, *progress);
+        if (kind == record::RunKind::run && console == nullptr) announce(session, options, now());
         if (options.is_dry_run) return show_dry_run(session, options.format);
         note_as_latest_run(options.out);
         result = session.run();
     }
-    show_report(options, as_json);
+    if (console != nullptr) close_attached(*console, result, options);
+    if (console == nullptr || options.format == Format::json) show_report(options, as_json);
     if (result.outcome != runtime::Outcome::stopped_early) {
         return result.outcome == runtime::Outcome::succeeded ? ExitStatus::done
                                                              : ExitStatus::failed;
     }
-    print_status(fmt::format(
-        "berth: It stopped because {}. To go on, run it again with {}--out {} --resume\n",
-        on_one_line(result.stop.cause),
-        result.stop.reason == record::StopReason::budget ? "a larger budget and " : "",
-        shell_quote(options.out.string())));
+    if (console == nullptr) print_status(how_to_go_on(result.stop, options));
     return ExitStatus::stopped_early;
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/report/report.hpp"
 #include "launcher/commands/command.hpp"
 #include "launcher/commands/run_options.hpp"
+#include "launcher/terminal/attached_console.hpp"
 #include "runtime/engine/run_spec.hpp"
 #include "runtime/workers/workers.hpp"
 
@@ -15,6 +16,7 @@ struct LegCommand {
     JobFile file;
     runtime::MakeController make_controller;
     std::string (*report_as_json)(const analysis::Report&) = nullptr;
+    AttachedConsole* console = nullptr;  ///< For a command that is attached.
 };
 
 /// Throws InputError before anything is written.

@@ -83,7 +83,8 @@ ExitStatus status_command(const Arguments& arguments) {
     record::RunWatch watch(record::RunFolder{title});
     for (const std::string& warning : watch.warnings()) print_warning(warning);
     if (line.has("watch")) {
-        if (auto terminal = Terminal::behind(STDOUT_FILENO); terminal && format == Format::text) {
+        if (auto terminal = Terminal::to_draw_on(STDOUT_FILENO);
+            terminal && format == Format::text) {
             draw_while_live(watch, std::move(*terminal), title);
         } else {
             print_changes_while_live(watch, format, title);

@@ -1,5 +1,8 @@
 #include "launcher/terminal/console.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -23,6 +26,12 @@ bool write_to(std::FILE* stream, std::string_view text) {
 }
 
 }  // namespace
+
+void open_closed_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+    }
+}
 
 void print_result(std::string_view text) {
     if (!write_to(stdout, text) && errno != EPIPE) throw_errno("cannot write to standard output");

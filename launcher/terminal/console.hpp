@@ -7,6 +7,9 @@
 
 namespace berth::launcher {
 
+/// A standard stream that was closed would otherwise come to mean the next file to be opened.
+void open_closed_streams();
+
 /// Throws if it cannot be written, except to a reader that has gone, as `head` does.
 void print_result(std::string_view text);
 

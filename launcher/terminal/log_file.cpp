@@ -13,8 +13,6 @@
 namespace berth::launcher {
 namespace {
 
-constexpr std::uint64_t block_bytes = std::uint64_t{1} << 20U;
-
 Descriptor open_if_there(const std::filesystem::path& path) {
     Descriptor file = Descriptor::try_open(path, O_RDONLY | O_NONBLOCK);
     if (!file && errno != ENOENT && errno != ESTALE) {
@@ -44,35 +42,13 @@ void LogFile::skip_to_last(std::size_t lines) {
     }
 }
 
-std::string LogFile::next(bool may_grow) {
+std::string LogFile::peek() const {
     const Descriptor file = open_if_there(path_);
     const std::uint64_t size = file ? file.size() : 0;
     if (size <= position_) return "";
-    std::string text = file.read_at(position_, std::min(size - position_, block_bytes));
+    const std::string text = file.read_at(position_, std::min(size - position_, block_bytes));
     // The empty log of a job that has just ended may have been renamed for another job.
-    if (!file.is_at(path_)) return "";
-    const bool is_full = text.size() == block_bytes;
-    // A progress bar ends its lines with a carriage return.
-    const std::size_t whole = text.find_last_of("\n\r") + 1;
-    if (is_full ? whole > 0 : may_grow) text.resize(whole);
-    position_ += text.size();
-    return text;
-}
-
-std::string fit_for_terminal(std::string_view text) {
-    std::string shown;
-    while (!text.empty()) {
-        const std::size_t plain = std::min(text.find_first_of("\r\033"), text.size());
-        shown += printable(text.substr(0, plain));
-        text.remove_prefix(plain);
-        std::size_t length = 1;
-        if (text.starts_with('\r')) shown += '\r';
-        if (text.starts_with("\033[")) {
-            length = std::min(text.find_first_not_of("0123456789;?", 2), text.size()) + 1;
-        }
-        text.remove_prefix(std::min(length, text.size()));
-    }
-    return shown;
+    return file.is_at(path_) ? text : "";
 }
 
 }  // namespace berth::launcher

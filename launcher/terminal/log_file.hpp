@@ -10,22 +10,22 @@ namespace berth::launcher {
 /// is opened for each read, which is when NFS looks for changes.
 class LogFile {
 public:
+    static constexpr std::uint64_t block_bytes = std::uint64_t{1} << 20U;
+
     explicit LogFile(std::filesystem::path path) : path_(std::move(path)) {}
 
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
     void skip_to_last(std::size_t lines);
 
-    /// The next lines, or nothing at the end. One that is unfinished is kept back while the log
-    /// `may_grow`. Throws InputError if the file is there but cannot be read.
-    [[nodiscard]] std::string next(bool may_grow);
+    /// The next block, or nothing at the end. Throws InputError if the file is there but cannot be
+    /// read.
+    [[nodiscard]] std::string peek() const;
+    void advance(std::size_t bytes) { position_ += bytes; }
 
 private:
     std::filesystem::path path_;
     std::uint64_t position_ = 0;
 };
-
-/// The text without colours, or anything else by which a job could work the reader's terminal.
-[[nodiscard]] std::string fit_for_terminal(std::string_view text);
 
 }  // namespace berth::launcher

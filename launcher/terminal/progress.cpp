@@ -36,7 +36,7 @@ constexpr double own_share_of_screen = 0.7;
 
 void Progress::on_open(const record::RunState& past, const Cluster& cluster) {
     cluster_ = &cluster;
-    std::optional<Terminal> terminal = Terminal::behind(STDERR_FILENO);
+    std::optional<Terminal> terminal = Terminal::to_draw_on(STDERR_FILENO);
     if (!terminal) return;
     run_ = past;
     view_.emplace(std::move(*terminal), stderr, out_, own_share_of_screen);

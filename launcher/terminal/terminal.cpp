@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,7 +23,7 @@ std::string about(pid_t process, std::string_view file) {
 }
 
 /// Places in /proc/PID/stat, after the program's name.
-enum class Stat : std::uint8_t { parent = 1, group = 2, foreground_group = 5 };
+enum class Stat : std::uint8_t { parent = 1, group = 2, terminal = 4, foreground_group = 5 };
 
 pid_t stat_of(pid_t process, Stat field) {
     const std::string line = about(process, "stat");
@@ -61,35 +62,65 @@ fs::path stream_of(pid_t process, int stream) {
     return fmt::format("/proc/{}/fd/{}", process, stream);
 }
 
+/// A process may have a terminal that it could not open, as after su.
+Descriptor device_behind(pid_t process, int stream) {
+    if (process == getpid()) return Descriptor(fcntl(stream, F_DUPFD_CLOEXEC, 0));
+    return Descriptor::try_open(stream_of(process, stream), O_WRONLY | O_NOCTTY | O_NONBLOCK);
+}
+
+/// What this process's stream leads to in the end. Nothing if there is doubt.
+std::optional<struct stat> end_of(int stream, std::optional<pid_t> writer) {
+    struct stat end{};
+    if (!writer || fstat(stream, &end) != 0) return std::nullopt;
+    // A wrapper between the launcher and berth may have put a file in the launcher's place.
+    if (*writer == getpid() || S_ISREG(end.st_mode)) return end;
+    return stat(stream_of(*writer, stream).c_str(), &end) == 0 ? std::optional(end) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Terminal> Terminal::behind(int stream) {
+    const std::optional<pid_t> writer = last_writer();
+    const auto end = end_of(stream, writer);
+    if (!writer || !end || !S_ISCHR(end->st_mode)) return std::nullopt;
+    Descriptor device = device_behind(*writer, stream);
+    if (!device || isatty(device.number()) == 0) return std::nullopt;
+    return Terminal(*writer, std::move(device));
+}
+
+std::optional<Terminal> Terminal::to_draw_on(int stream) {
     const Environment environment = current_environment();
     if (lookup(environment, "BERTH_PROGRESS") == "plain" || lookup(environment, "TERM") == "dumb") {
         return std::nullopt;
     }
-    const std::optional<pid_t> writer = last_writer();
-    std::error_code hidden;
-    if (!writer || is_regular_file(stream_of(getpid(), stream), hidden) ||
-        !is_character_file(stream_of(*writer, stream), hidden)) {
-        return std::nullopt;
-    }
-    Descriptor device =
-        Descriptor::try_open(stream_of(*writer, stream), O_WRONLY | O_NOCTTY | O_NONBLOCK);
-    if (!device || isatty(device.number()) == 0) return std::nullopt;
-    Terminal terminal(*writer, std::move(device));
-    if (!terminal.screen()) return std::nullopt;
-    return terminal;
+    std::optional<Terminal> terminal = behind(stream);
+    return terminal && terminal->screen() ? std::move(terminal) : std::nullopt;
 }
 
-std::optional<analysis::Screen> Terminal::screen() const {
-    if (stat_of(writer_, Stat::group) != stat_of(writer_, Stat::foreground_group)) {
-        return std::nullopt;
-    }
+/// Only a process's controlling terminal has a background.
+bool Terminal::is_in_foreground() const {
+    unsigned number = 0;
+    ioctl(device_.number(), TIOCGDEV, &number);
+    return number != static_cast<unsigned>(stat_of(writer_, Stat::terminal)) ||
+           stat_of(writer_, Stat::group) == stat_of(writer_, Stat::foreground_group);
+}
+
+analysis::Screen Terminal::size() const {
     winsize size{};
     ioctl(device_.number(), TIOCGWINSZ, &size);
     return size.ws_row > 0 && size.ws_col > 0 ? analysis::Screen{size.ws_row, size.ws_col}
                                               : analysis::Screen{};
+}
+
+std::optional<analysis::Screen> Terminal::screen() const {
+    return is_in_foreground() ? std::optional(size()) : std::nullopt;
+}
+
+bool are_output_and_errors_joined() {
+    const std::optional<pid_t> writer = last_writer();
+    const auto output = end_of(STDOUT_FILENO, writer);
+    const auto errors = end_of(STDERR_FILENO, writer);
+    return output && errors && output->st_dev == errors->st_dev && output->st_ino == errors->st_ino;
 }
 
 }  // namespace berth::launcher

@@ -10,6 +10,7 @@
 
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/time.hpp"
+#include "runtime/process/attachment.hpp"
 
 namespace berth::runtime {
 
@@ -36,11 +37,12 @@ struct Launch {
     bool stops_whole_group = false;
     Seconds stall_timeout = never;
     Seconds grace = 0;  ///< Used if SIGTERM comes to the supervisor or its worker.
+    std::optional<Attachment> attachment;
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
                         self.log_stem, self.other_job_dirs, self.spares_folder, self.stop_signal,
-                        self.stops_whole_group, self.stall_timeout, self.grace);
+                        self.stops_whole_group, self.stall_timeout, self.grace, self.attachment);
     }
 };
 
@@ -51,7 +53,7 @@ struct StopRequest {
     static auto fields(auto& self) { return std::tie(self.grace); }
 };
 
-using SupervisorCommand = std::variant<Launch, StopRequest>;
+using SupervisorCommand = std::variant<Launch, StopRequest, ConsoleCommand>;
 
 /// The CPU time of the task and all its descendants so far.
 struct CpuUsed {
@@ -96,7 +98,7 @@ struct ProcessExit {
     }
 };
 
-using SupervisorEvent = std::variant<CpuUsed, Stall, ProcessExit>;
+using SupervisorEvent = std::variant<CpuUsed, Stall, ProcessExit, ConsoleEvent, InterruptedByKey>;
 
 /// The variable by which leftovers are found. Every process of a run's jobs has it.
 inline constexpr const char* run_mark_variable = "BERTH_RUN_MARK";

@@ -46,6 +46,7 @@ struct ChildSetup {
     const Launch& launch;
     Descriptor output;
     Descriptor errors;
+    Descriptor input;
     std::vector<char*> argv = pointers_to(launch.argv);
     std::vector<char*> environment = pointers_to_entries(launch.environment);
     pid_t supervisor = getpid();
@@ -54,10 +55,17 @@ struct ChildSetup {
 
     static int exec(void* address) {
         auto& child = *static_cast<ChildSetup*>(address);
-        setsid();
+        if (const auto& attached = child.launch.attachment;
+            attached && attached->has_terminal_input) {
+            setpgid(0, 0);
+            tcsetpgrp(child.input.number(), getpgrp());
+        } else {
+            setsid();
+        }
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         // The supervisor may have died before the line above took effect.
         if (getppid() != child.supervisor) return exit_cannot_start;
+        if (child.input) dup2(child.input.number(), STDIN_FILENO);
         dup2(child.output.number(), STDOUT_FILENO);
         dup2(child.errors.number(), STDERR_FILENO);
         sigset_t none;
@@ -90,7 +98,8 @@ int bind_to(const CpuList& cpus) {
 }
 
 pid_t start_task(const Launch& launch, TaskFiles::Streams streams, int binding_error) {
-    ChildSetup child{launch, std::move(streams.output), std::move(streams.errors)};
+    ChildSetup child{launch, std::move(streams.output), std::move(streams.errors),
+                     std::move(streams.input)};
 
     // execvp puts a script's arguments on the stack.
     constexpr std::size_t least_stack_bytes = std::size_t{64} << 10U;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <memory>
 #include <set>
 #include <utility>
 
@@ -17,6 +18,7 @@
 #include "base/process_tree.hpp"
 #include "base/text.hpp"
 #include "record/folder/run_folder.hpp"
+#include "runtime/process/attached_streams.hpp"
 #include "runtime/process/launch.hpp"
 #include "runtime/process/ram_watch.hpp"
 #include "runtime/process/saver.hpp"
@@ -94,6 +96,9 @@ public:
           state_(state),
           signals_(signals),
           launch_(launch),
+          attached_(launch.attachment
+                        ? std::make_unique<AttachedStreams>(*launch.attachment, worker, streams)
+                        : nullptr),
           main_(start_task(launch, std::move(streams), binding_error)),
           stalls_(launch) {}
 
@@ -119,6 +124,7 @@ public:
         while (!stopping_ && loss_.empty() && monotonic_seconds() < term_may_come_until_) {
             wait(term_may_come_until_);
         }
+        if (attached_) std::exchange(attached_, nullptr)->finish(exit_, launch_.grace);
         exit_.pid = main_;
         exit_.was_lost = !loss_.empty();
         exit_.last_errors = loss_;
@@ -218,10 +224,14 @@ private:
     }
 
     void wait(Seconds until) {
-        std::array<pollfd, 2> sources{pollfd{signals_.number(), POLLIN, 0}, worker_.to_poll()};
-        wait_for(std::span(sources).first(worker_gone_ ? 1 : 2), until - monotonic_seconds());
+        std::array<pollfd, 5> sources{pollfd{signals_.number(), POLLIN, 0}, worker_.to_poll()};
+        if (worker_gone_) sources[1].fd = -1;
+        if (attached_) std::ranges::copy(attached_->to_poll(), &sources[2]);
+        wait_for(std::span(sources).first(attached_ ? sources.size() : 2),
+                 until - monotonic_seconds());
         if (sources[0].revents != 0) on_signals();
         if (sources[1].revents != 0) execute(worker_.receive<SupervisorCommand>());
+        if (attached_) attached_->serve(main_);
     }
 
     void on_signals() {
@@ -238,10 +248,14 @@ private:
     void execute(const std::optional<SupervisorCommand>& command) {
         if (!command) {
             worker_gone_ = true;
+            if (attached_) attached_->detach();
             term_may_come_until_ = 0;
             if (!stopping_) stop(is_terminated() ? launch_.grace : 0);
         } else if (const auto* request = std::get_if<StopRequest>(&*command)) {
             stop(request->grace);
+        } else if (const auto* order = std::get_if<ConsoleCommand>(&*command);
+                   order != nullptr && attached_) {
+            attached_->execute(*order, main_);
         }
     }
 
@@ -251,6 +265,7 @@ private:
     const Launch& launch_;
     Seconds earlier_tasks_cpu_ = reaped_cpu_seconds();
     Seconds started_ = monotonic_seconds();
+    std::unique_ptr<AttachedStreams> attached_;
     pid_t main_;
     StallWatch stalls_;
     RamWatch ram_;
@@ -276,7 +291,7 @@ public:
 
     void run() {
         while (const std::optional<SupervisorCommand> command = await_command()) {
-            // A StopRequest here came too late for the last task.
+            // Any other command came too late for the last task.
             const auto* const launch = std::get_if<Launch>(&*command);
             if (launch == nullptr) continue;
             const ProcessExit exit = supervise(*launch);
@@ -313,7 +328,10 @@ private:
                                   binding_error);
             ProcessExit exit = supervisor.run();
             if (exit.code != 0 && !exit.was_lost) {
-                exit.last_errors = last_lines(launch.log_stem + record::log_ending::errors);
+                const bool is_merged = launch.attachment && launch.attachment->merges_errors();
+                exit.last_errors =
+                    last_lines(launch.log_stem + (is_merged ? record::log_ending::output
+                                                            : record::log_ending::errors));
                 exit.log_ending = log_to_read(launch.log_stem);
             }
             files_.remove_empty(launch, supervisor.holds_its_job());

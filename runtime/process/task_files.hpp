@@ -65,6 +65,7 @@ public:
     struct Streams {
         Descriptor output;
         Descriptor errors;
+        Descriptor input;  ///< Empty for /dev/null.
     };
 
     TaskFiles() = default;

@@ -84,9 +84,10 @@ struct TaskSpec {
     RankPlan plan;           ///< With no `log_stem`, its files go to a scratch folder.
     bool uses_port = false;  ///< The slot's reserved port is now this attempt's.
     Seconds grace = 0;       ///< The grace of a stop that does not come from the coordinator.
+    std::optional<Attachment> attachment;
 
     static auto fields(auto& self) {
-        return std::tie(self.slot, self.plan, self.uses_port, self.grace);
+        return std::tie(self.slot, self.plan, self.uses_port, self.grace, self.attachment);
     }
 };
 
@@ -104,6 +105,13 @@ struct StopTask {
     static auto fields(auto& self) { return std::tie(self.task, self.grace); }
 };
 
+struct FromConsole {
+    TaskId task{};
+    ConsoleCommand command;
+
+    static auto fields(auto& self) { return std::tie(self.task, self.command); }
+};
+
 struct EndLeftovers {
     WorkerId owner{};  ///< The lost worker that left them; for an earlier leg's, the receiver.
     Trail trail;
@@ -114,7 +122,7 @@ struct EndLeftovers {
 struct ShutDown {};
 
 using WorkerCommand = std::variant<Assign, FindNonce, StartMeters, ReadMeters, StartTask, StopTask,
-                                   EndLeftovers, ShutDown>;
+                                   FromConsole, EndLeftovers, ShutDown>;
 
 /// Ends the process as a whole, and so is not one of its worker's commands.
 struct Leave {
@@ -202,6 +210,13 @@ struct TaskStalled {
     static auto fields(auto& self) { return std::tie(self.task, self.is_stalled); }
 };
 
+struct ToConsole {
+    TaskId task{};
+    ConsoleEvent event;
+
+    static auto fields(auto& self) { return std::tie(self.task, self.event); }
+};
+
 struct Warning {
     std::string text;
 
@@ -242,8 +257,8 @@ struct Goodbye {};
 
 using WorkerMessage =
     std::variant<Hello, RunRefused, Ready, NonceSought, PortReserved, Reported, Measured, GpuUsed,
-                 GpuLost, TaskStalled, TaskEnded, Warning, Signalled, LeftoversEnded, Beat,
-                 SpawnerLost, Unreachable, Goodbye>;
+                 GpuLost, TaskStalled, TaskEnded, ToConsole, Warning, Signalled, LeftoversEnded,
+                 Beat, SpawnerLost, Unreachable, Goodbye>;
 
 /// The transport answers a Beat by itself.
 struct BeatAck {

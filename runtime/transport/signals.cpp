@@ -46,9 +46,13 @@ StopSignals::StopSignals(WorkerState* state) {
     std::signal(SIGXFSZ, SIG_IGN);
 }
 
+bool StopSignals::has_one_come() {
+    return interrupts > 0 || terminated || drained;
+}
+
 std::optional<Signalled> StopSignals::take() {
     const Signalled asked{interrupts > 1 ? 0 : never, terminated};
-    if ((interrupts == 0 && !terminated && !drained) || asked == taken_) {
+    if (!has_one_come() || asked == taken_) {
         return std::nullopt;
     }
     return taken_ = asked;

@@ -22,6 +22,9 @@ public:
 
     [[nodiscard]] bool have_come() const { return taken_.has_value(); }
 
+    /// Whether any has come, taken or not.
+    [[nodiscard]] static bool has_one_come();
+
 private:
     std::optional<Signalled> taken_;
 };

@@ -82,10 +82,10 @@ void RankLoop::execute(WorkerCommand command) {
     worker_.execute(std::move(command));
 }
 
-std::vector<Envelope> RankLoop::turn(Time until) {
+std::vector<Envelope> RankLoop::turn(Time until, std::span<const pollfd> wakes_for) {
     const bool is_inbox_ready =
         worker_.serve(arrived_.empty() ? std::min(longest_turn, until - now()) : 0,
-                      transport_ ? transport_->to_poll() : pollfd{-1, 0, 0}, wakes_for_);
+                      transport_ ? transport_->to_poll() : pollfd{-1, 0, 0}, wakes_for);
     if (const auto signalled = signals_.take(); signalled && !worker_.is_shut_down()) {
         post(coordinator_id, *signalled);
     }

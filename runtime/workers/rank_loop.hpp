@@ -31,10 +31,10 @@ public:
     [[nodiscard]] bool work_until_shut_down();
 
     /// The coordinator's side. The coordinator keeps its own worker going by calling `turn`, which
-    /// waits a little, at most until `until`, and returns what the workers have said.
+    /// waits a little, at most until `until` or one of `wakes_for` is ready, and returns what the
+    /// workers have said.
     void send(WorkerId to, WorkerCommand command) { post(to, std::move(command)); }
-    [[nodiscard]] std::vector<Envelope> turn(Time until);
-    void wake_for(pollfd source) { wakes_for_ = source; }
+    [[nodiscard]] std::vector<Envelope> turn(Time until, std::span<const pollfd> wakes_for = {});
 
     [[nodiscard]] bool survives_losses() const {
         return transport_ && transport_->survives_losses();
@@ -62,7 +62,6 @@ private:
     Clock clock_;
     std::deque<Transport::Packet> arrived_;
     std::optional<Leave> leave_;
-    pollfd wakes_for_{-1, 0, 0};
     Worker worker_;
 };
 

@@ -32,6 +32,7 @@ Task::Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, C
       due_(clock.now() + report_period) {
     Launch launch = launches.build(std::move(start.spec.plan), slot.cpus, slot.cores);
     launch.grace = start.spec.grace;
+    launch.attachment = std::move(start.spec.attachment);
     supervisor_.send(SupervisorCommand{std::move(launch)});
 }
 

@@ -31,6 +31,7 @@ public:
     }
 
     void stop(Seconds grace) const { supervisor_.send(SupervisorCommand{StopRequest{grace}}); }
+    void tell(const ConsoleCommand& command) const { supervisor_.send(SupervisorCommand{command}); }
 
     /// Once the task is over, returns its supervisor if that can take another task.
     [[nodiscard]] std::optional<Channel> release_supervisor() {
@@ -47,6 +48,8 @@ public:
 private:
     void on(const CpuUsed& used);
     void on(const Stall& stall) const;
+    void on(const ConsoleEvent& event) const { (*send_)(ToConsole{id_, event}); }
+    void on(const InterruptedByKey& key) const { (*send_)(Signalled{key.longest_grace}); }
     void on(const ProcessExit& exit);
 
     TaskId id_;

@@ -30,7 +30,7 @@ void Worker::execute(WorkerCommand command) {
     std::visit([this](auto& what) { on(what); }, command);
 }
 
-bool Worker::serve(Seconds patience, pollfd commands, pollfd other) {
+bool Worker::serve(Seconds patience, pollfd commands, std::span<const pollfd> others) {
     std::vector<pollfd> sources;
     Time due = metering_.due();
     for (const auto& [id, task] : tasks_) {
@@ -38,7 +38,7 @@ bool Worker::serve(Seconds patience, pollfd commands, pollfd other) {
         due = std::min(due, task.due());
     }
     sources.push_back(commands);
-    sources.push_back(other);
+    sources.insert(sources.end(), others.begin(), others.end());
     if (watches_spawner_) sources.push_back(spawner_->to_poll());
     wait_for(sources, std::min(patience, due - clock_->now()));
 
@@ -144,6 +144,12 @@ void Worker::on(const StopTask& command) {
     // The task may have ended while the command was on its way.
     if (const auto task = tasks_.find(command.task); task != tasks_.end()) {
         task->second.stop(command.grace);
+    }
+}
+
+void Worker::on(const FromConsole& command) {
+    if (const auto task = tasks_.find(command.task); task != tasks_.end()) {
+        task->second.tell(command.command);
     }
 }
 

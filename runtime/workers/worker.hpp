@@ -20,9 +20,9 @@ public:
 
     void execute(WorkerCommand command);
 
-    /// Waits up to `patience` for a task to need attention, or for `commands` or `other` to be ready,
-    /// and does whatever is due. Returns whether `commands` was ready.
-    [[nodiscard]] bool serve(Seconds patience, pollfd commands, pollfd other);
+    /// Waits up to `patience` for a task to need attention, or for `commands` or `others` to be
+    /// ready, and does whatever is due. Returns whether `commands` was ready.
+    [[nodiscard]] bool serve(Seconds patience, pollfd commands, std::span<const pollfd> others);
 
     [[nodiscard]] bool is_full() const { return !tasks_.empty() && tasks_.size() == slots_.size(); }
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_; }
@@ -41,6 +41,7 @@ private:
     void on(const ReadMeters& command);
     void on(StartTask& command);
     void on(const StopTask& command);
+    void on(const FromConsole& command);
     void on(const EndLeftovers& command);
     void on(const ShutDown& command);
 

@@ -1,6 +1,7 @@
 #include "runtime/workers/worker_pool.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <fmt/format.h>
@@ -46,7 +47,8 @@ Cluster WorkerPool::await_registration(std::optional<int> cpu_slots_per_node,
     if (!losses_.empty()) throw RegistrationError(losses_.begin()->second.reason);
     if (refusal_) throw InputError(*refusal_);
     const bool was_asked = cpu_slots_per_node.has_value();
-    if (!was_asked && !loop_->has_launcher()) {
+    if (!was_asked && lone_job_) cpu_slots_per_node = cpu_slots_for(*lone_job_, inventories_);
+    if (!cpu_slots_per_node && !loop_->has_launcher()) {
         cpu_slots_per_node = static_cast<int>(inventories_[coordinator_id].cores.size());
     }
     cluster_ = lay_out_slots(inventories_, cpu_slots_per_node, cpu_jobs);
@@ -165,6 +167,7 @@ void WorkerPool::read_meters_of(const Slots& slots) {
 void WorkerPool::start(TaskId task, TaskSpec spec) {
     const WorkerId worker = cluster_.slots[spec.slot].worker;
     tasks_[task] = {worker, spec.plan.log_stem};
+    if (console_ != nullptr) console_->on_start(task, spec);
     send(worker, StartTask{task, std::move(spec)});
 }
 
@@ -180,11 +183,28 @@ std::vector<WorkerEvent> WorkerPool::poll(Time until) {
 }
 
 void WorkerPool::receive(Time until) {
-    for (auto& [from, message] : loop_->turn(until)) {
+    pass_on_console_commands();
+    const std::array wakes_for{wakes_for_,
+                               console_ != nullptr ? console_->to_poll() : pollfd{-1, 0, 0}};
+    for (auto& [from, message] : loop_->turn(until, wakes_for)) {
         if (members_[from].stage != Stage::lost) on(from, message);
     }
     for (const WorkerId silent : failure_detector_.overdue()) give_up(silent, "fell silent");
     end_lost_tasks();
+}
+
+void WorkerPool::pass_on_console_commands() {
+    if (console_ == nullptr) return;
+    for (FromConsole& command : console_->take_commands()) {
+        if (const auto running = tasks_.find(command.task); running != tasks_.end()) {
+            send(running->second.worker, std::move(command));
+        }
+    }
+}
+
+void WorkerPool::end_task(TaskEnded ended) {
+    if (console_ != nullptr) console_->on_end(ended.task);
+    events_.emplace_back(std::move(ended));
 }
 
 void WorkerPool::on(WorkerId from, WorkerMessage& message) {
@@ -232,8 +252,9 @@ void WorkerPool::on(WorkerId from, WorkerMessage& message) {
             },
             [&](TaskEnded& ended) {
                 tasks_.erase(ended.task);
-                events_.emplace_back(std::move(ended));
+                end_task(std::move(ended));
             },
+            [&](ToConsole& news) { console_->on(news.task, std::move(news.event)); },
             [&](auto& event) { events_.emplace_back(std::move(event)); },
         },
         message);

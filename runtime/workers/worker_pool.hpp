@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "policies/cluster/lone_job.hpp"
+#include "runtime/workers/console.hpp"
 #include "runtime/workers/failure_detector.hpp"
 #include "runtime/workers/meter_gaps.hpp"
 #include "runtime/workers/rank_loop.hpp"
@@ -31,12 +33,18 @@ public:
     /// `rated_watts` is the last resort for a GPU that reports nothing of its power.
     explicit WorkerPool(RankLoop& loop, RatedWatts rated_watts = {});
 
+    /// Unless a number of slots is asked for, nodes without GPUs get as many as that job fills.
+    void lay_out_for(const LoneJob& job) { lone_job_ = job; }
+
+    /// The console must outlive the pool.
+    void attach(Console& console) { console_ = &console; }
+
     [[nodiscard]] Cluster await_registration(std::optional<int> cpu_slots_per_node,
                                              const std::vector<CpuJobs>& cpu_jobs) override;
     void start(TaskId task, TaskSpec spec) override;
     void stop(TaskId task, Seconds grace) override;
     [[nodiscard]] std::vector<WorkerEvent> poll(Time until) override;
-    void wake_for(pollfd source) override { loop_->wake_for(source); }
+    void wake_for(pollfd source) override { wakes_for_ = source; }
     [[nodiscard]] int port_of(SlotId slot) const override { return ports_[slot]; }
     void start_meters() override;
     void read_meters_of(const Slots& slots) override;
@@ -75,6 +83,8 @@ private:
     void await_all(Stage stage);
     void on(WorkerId from, WorkerMessage& message);
     void on(WorkerId from, const LeftoversEnded& ended);
+    void pass_on_console_commands();
+    void end_task(TaskEnded ended);
     void take_out(SlotsOut outage);
     void warn(std::string text) { events_.emplace_back(Warning{std::move(text)}); }
 
@@ -92,6 +102,9 @@ private:
 
     RankLoop* loop_;
     RatedWatts rated_watts_;
+    std::optional<LoneJob> lone_job_;
+    Console* console_ = nullptr;
+    pollfd wakes_for_{-1, 0, 0};
     IdVector<WorkerId, Inventory> inventories_;
     IdVector<WorkerId, Member> members_;
     FailureDetector failure_detector_;

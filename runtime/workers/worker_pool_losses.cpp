@@ -67,7 +67,7 @@ void WorkerPool::end_lost_tasks() {
         if (loss == losses_.end() || (now() < loss->second.tasks_gone_at && !is_stopping_)) {
             return false;
         }
-        events_.emplace_back(TaskEnded{entry.first, ProcessExit::lost(now(), loss->second.reason)});
+        end_task({entry.first, ProcessExit::lost(now(), loss->second.reason)});
         return true;
     });
 }
