@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/costs/meter_notes.hpp"
+#include "analysis/costs/metric_summary.hpp"
 #include "analysis/costs/old_secrets.hpp"
 #include "analysis/costs/step_summary.hpp"
 #include "analysis/pricing/devices.hpp"
@@ -133,7 +134,7 @@ CloudCost hourly_rent(const record::SlotRow& slot, const std::vector<CloudPrice>
 }
 
 RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
-                  const PowerLimits& limits) {
+                  const PowerLimits& limits, Steps steps) {
     RunSummary summary = summarise(record);
     RunPricing pricing(record, summary, overrides);
     RunCosts costs{std::move(summary), std::move(pricing)};
@@ -146,10 +147,13 @@ RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
     if (run.legs.begin()->old_format != 0) {
         for (JobSummary& job : run.jobs) mask_old_secrets(job);
     }
-    summarise_steps(record, run);
+    if (steps == Steps::read) summarise_steps(record, run);
     summarise_metrics(record, run);
     costs.energy = charge_energy(record, run, costs.pricing, limits);
-    add_up(Holdings(costs), count_units(record, run, costs.pricing.per()), costs);
+    add_up(Holdings(costs),
+           steps == Steps::read ? count_units(record, run, costs.pricing.per())
+                                : IdVector<JobId, double>(run.jobs.size(), unknown),
+           costs);
     costs.pricing.weigh(costs.energy.legs, costs.total.energy.footprint);
     costs.assumptions = assumptions_of(costs);
     return costs;

@@ -45,10 +45,13 @@ struct RunCosts {
     Charge not_held;  ///< What the meters read beyond the total.
 };
 
+/// Steps are much of a long record. Without them, the work that jobs got done is unknown.
+enum class Steps : std::uint8_t { read, skipped };
+
 /// `overrides` are from the command line, and win over every leg's own [site]. The `limits` serve
 /// only to estimate missing energy.
 [[nodiscard]] RunCosts costs_of(const record::RecordReader& record, const Site& overrides = {},
-                                const PowerLimits& limits = {});
+                                const PowerLimits& limits = {}, Steps steps = Steps::read);
 
 /// The rent of a slot for an hour; unknown if the prices do not name its device.
 [[nodiscard]] CloudCost hourly_rent(const record::SlotRow& slot,

@@ -86,6 +86,18 @@ Seconds RunSummary::seconds() const {
     return sum;
 }
 
+std::optional<std::size_t> RunSummary::find_metric(std::string_view name) const {
+    const auto found = std::ranges::lower_bound(metrics, name, {}, &MetricSummary::name);
+    if (found == metrics.end() || found->name != name || found->jobs == 0) return std::nullopt;
+    return static_cast<std::size_t>(found - metrics.begin());
+}
+
+const record::TrialRow* RunSummary::trial_of(JobId job) const {
+    if (!study) return nullptr;
+    const auto found = std::ranges::lower_bound(study->trials, job, {}, &record::TrialRow::job);
+    return found != study->trials.end() && found->job == job ? &*found : nullptr;
+}
+
 RunSummary summarise(const record::RecordReader& record) {
     record::RunState state = record::read_state(record, record::RunState::Detail::full);
     record::FullHistory history = std::move(state.history).value_or(record::FullHistory{});

@@ -30,6 +30,24 @@ struct RankSummary {
     std::vector<Seconds> trend;  ///< Mean compute times, or else step times, from first to last.
 };
 
+/// What a job's ranks last said of a metric, in the latest attempt that has it.
+struct JobMetric {
+    std::size_t name = 0;     ///< Its place in RunSummary::metrics.
+    std::int32_t number = 0;  ///< Of the rows that count, which are all from one source.
+    std::int32_t attempt = 0;
+    double of_lowest_rank = unknown;
+    double mean = unknown;  ///< Over the ranks.
+};
+
+/// A metric's name, and how it behaves in the whole run.
+struct MetricSummary {
+    std::string name;
+    std::size_t jobs = 0;       ///< Those that have it.
+    bool is_asked_for = false;  ///< A job reported it, or has a pattern for it.
+    bool has_curve = false;     ///< A rank gave it different values as it went on.
+    bool differs = false;       ///< Two jobs ended with different values.
+};
+
 struct JobSummary {
     record::JobRow job;
     std::vector<record::ParameterRow> parameters;
@@ -40,7 +58,7 @@ struct JobSummary {
     std::optional<Seconds> step_seconds;  ///< Medians over that attempt's ranks and steps.
     std::optional<Seconds> compute_seconds;
     std::optional<Seconds> collective_seconds;
-    std::map<std::string, double> metrics;
+    std::vector<JobMetric> metrics;  ///< Sorted by name.
 
     /// The time for which the job's attempts ran, without the waits between them.
     Seconds seconds = 0;
@@ -53,6 +71,28 @@ struct JobSummary {
         std::map<std::string, std::string> values;
         for (const record::ParameterRow& row : parameters) values[row.name] = row.value;
         return values;
+    }
+
+    /// Null if the job has no value of that name.
+    [[nodiscard]] const JobMetric* metric(std::optional<std::size_t> name) const {
+        if (!name) return nullptr;
+        const auto found = std::ranges::lower_bound(metrics, *name, {}, &JobMetric::name);
+        return found != metrics.end() && found->name == *name ? &*found : nullptr;
+    }
+
+    /// Whether the work of attempt `last` includes that of `attempt`, as it does from a checkpoint.
+    [[nodiscard]] bool is_part_of(std::int32_t attempt, std::int32_t last) const {
+        return !job.is_superseded(attempt) &&
+               (attempt == last || (attempt < last && job.checkpoints != 0));
+    }
+
+    /// The most that one rank held in any attempt of the job as it is now.
+    [[nodiscard]] double peak_ram_bytes() const {
+        double peak = unknown;
+        for (const record::AttemptRow& attempt : attempts) {
+            if (!job.is_superseded(attempt.attempt)) peak = std::fmax(peak, attempt.peak_ram_bytes);
+        }
+        return peak;
     }
 
     [[nodiscard]] std::span<const RankSummary> ranks_of(std::int32_t attempt) const {
@@ -94,7 +134,7 @@ struct JobSummary {
 
 struct StudySummary {
     record::StudyRow row;
-    std::vector<record::TrialRow> trials;
+    std::vector<record::TrialRow> trials;  ///< Sorted by job.
     std::map<std::string, double> importances;
 };
 
@@ -117,7 +157,8 @@ struct RunSummary {
     std::map<SlotId, record::ScoreRow>
         slow_slots;  ///< The worst score with which each was named slow.
     std::map<MeterId, record::MeterRow> meters;
-    std::vector<record::MetricNameRow> metric_names;
+    std::vector<record::MetricNameRow> metric_names;  ///< By number, so one for each source.
+    std::vector<MetricSummary> metrics;  ///< Sorted by name.
     IdDeque<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
     std::optional<ServiceSummary> service;
@@ -134,10 +175,25 @@ struct RunSummary {
 
     /// The run's length, without the pauses between legs.
     [[nodiscard]] Seconds seconds() const;
+
+    /// The run's folder, or its HDF5 file if that was given under another name.
+    [[nodiscard]] const std::filesystem::path& path() const {
+        return record == folder.record() && !folder.root.empty() ? folder.root : record;
+    }
+
+    /// The place in `metrics` of a name that some job has.
+    [[nodiscard]] std::optional<std::size_t> find_metric(std::string_view name) const;
+
+    [[nodiscard]] record::MetricSource source_of(const JobMetric& metric) const {
+        return metric_names[static_cast<std::size_t>(metric.number)].source;
+    }
+
+    /// Null unless the job is a study's trial.
+    [[nodiscard]] const record::TrialRow* trial_of(JobId job) const;
 };
 
-/// Leaves the steps and metrics to step_summary.hpp. Throws InputError for a record whose tables
-/// contradict each other.
+/// Leaves the steps to step_summary.hpp, and the metrics to metric_summary.hpp. Throws InputError
+/// for a record whose tables contradict each other.
 [[nodiscard]] RunSummary summarise(const record::RecordReader& record);
 
 /// Requires that a row's id is one of `table`'s.

@@ -116,7 +116,8 @@ std::set<std::int32_t> useful_attempts(const JobSummary& job) {
     return useful;
 }
 
-/// The numbers of the metrics that have any of these names.
+/// The numbers of the reported metrics that have any of these names. What a script only prints
+/// cannot be summed, as it may be a running total or a setting.
 std::set<std::int32_t> metrics_named(const RunSummary& run, const std::set<std::string>& names) {
     std::set<std::int32_t> metrics;
     for (std::int32_t number = 0; const record::MetricNameRow& metric : run.metric_names) {
@@ -189,26 +190,6 @@ void summarise_steps(const record::RecordReader& record, RunSummary& run) {
     });
     add_folded_steps(record, run);
     for (const JobId id : jobs.ids()) summarise_job(std::exchange(kept[id], {}), jobs[id]);
-}
-
-void summarise_metrics(const record::RecordReader& record, RunSummary& run) {
-    IdDeque<JobId, JobSummary>& jobs = run.jobs;
-    IdVector<JobId, std::map<std::int32_t, record::MetricRow>> latest(jobs.size());
-    record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
-        if (referred_to(record, jobs, row.of.job).job.is_superseded(row.of.attempt)) return;
-        record::MetricRow& kept = latest[row.of.job].try_emplace(row.metric, row).first->second;
-        if (std::pair(row.of.attempt, kept.of.rank) >= std::pair(kept.of.attempt, row.of.rank)) {
-            kept = row;
-        }
-    });
-    for (const JobId id : jobs.ids()) {
-        for (const auto& [metric, row] : latest[id]) {
-            const auto number = static_cast<std::size_t>(metric);
-            if (number >= run.metric_names.size()) continue;
-            const std::string& name = run.metric_names[number].name;
-            if (!record::is_bookkeeping(name)) jobs[id].metrics[name] = row.value;
-        }
-    }
 }
 
 IdVector<JobId, double> count_units(const record::RecordReader& record, const RunSummary& run,

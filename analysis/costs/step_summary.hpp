@@ -8,11 +8,8 @@ namespace berth::analysis {
 /// percentiles of the longest ranks are those of a random sample.
 void summarise_steps(const record::RecordReader& record, RunSummary& run);
 
-/// Fills in the last value of each metric, from the lowest rank of the latest attempt that has it.
-void summarise_metrics(const record::RecordReader& record, RunSummary& run);
-
 /// How much each job got done, in attempts that were not wasted: 1 for a "run", its steps for
-/// "step", or else the sum of the metric of that name, singular or plural, over all its ranks.
+/// "step", or else the sum of what all its ranks reported under that name, singular or plural.
 /// A sum is `unknown` if the record lacks some of its terms.
 [[nodiscard]] IdVector<JobId, double> count_units(const record::RecordReader& record,
                                                   const RunSummary& run, const std::string& unit);

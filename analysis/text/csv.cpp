@@ -16,9 +16,8 @@ namespace {
 
 std::string cell_text(const std::string& cell) {
     const std::string_view content = trim(cell);
-    const auto number = to_double(cell);
     const bool is_formula = !content.empty() && is_among(content.front(), "=+-@") &&
-                            !(number && std::isfinite(*number));
+                            !std::isfinite(to_double(cell).value_or(HUGE_VAL));
     // Semicolons and tabs are what some spreadsheets split at.
     if (!is_formula && cell.find_first_of(",;\t\"\r\n#") == std::string::npos) return cell;
     std::string quoted = is_formula ? "\"'" : "\"";
@@ -28,13 +27,21 @@ std::string cell_text(const std::string& cell) {
 
 }  // namespace
 
+std::string csv_line(const std::vector<std::string>& cells) {
+    std::string line;
+    for (const std::string& cell : cells) line.append(cell_text(cell)).push_back(',');
+    line.back() = '\n';
+    return line;
+}
+
 std::string csv_text(const CsvColumns& columns) {
     std::string text;
     for (std::size_t line = 0; line <= columns.front().second.size(); ++line) {
+        std::vector<std::string> row;
         for (const auto& [heading, cells] : columns) {
-            text += cell_text(line == 0 ? heading : cells[line - 1]) + ",";
+            row.push_back(line == 0 ? heading : cells[line - 1]);
         }
-        text.back() = '\n';
+        text += csv_line(row);
     }
     return text;
 }

@@ -11,6 +11,7 @@ namespace berth::analysis {
 using CsvColumns = std::vector<std::pair<std::string, std::vector<std::string>>>;
 
 /// A cell that a spreadsheet would take for a formula is kept as text by an apostrophe before it.
+[[nodiscard]] std::string csv_line(const std::vector<std::string>& cells);
 [[nodiscard]] std::string csv_text(const CsvColumns& columns);
 
 /// Throws InputError unless `path` is new and its folder can be written.

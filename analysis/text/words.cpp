@@ -20,15 +20,24 @@ std::string in_best_unit(double value, std::initializer_list<std::string_view> u
     return fmt::format("{} {}", rounded(value), *unit);
 }
 
+std::string to_digits(double value, int digits) {
+    if (std::isnan(value)) return "?";
+    if (!std::isnormal(value)) return fmt::to_string(value);
+    if (std::abs(value) < 1e-3) return fmt::format("{:.{}e}", value, digits - 1);
+    // To three digits 0.9996 rounds to 1.00, so it counts as the next power of ten.
+    const double least_rounded_up = 1 - 0.5 * std::pow(10, -digits);
+    const auto power = static_cast<int>(std::floor(std::log10(std::abs(value) / least_rounded_up)));
+    return fmt::format("{:.{}f}", value, std::max(digits - 1 - power, 0));
+}
+
 }  // namespace
 
 std::string rounded(double value) {
-    if (std::isnan(value)) return "?";
-    if (!std::isnormal(value)) return fmt::to_string(value);
-    if (std::abs(value) < 1e-3) return fmt::format("{:.2e}", value);
-    // 0.9996 rounds to 1.00, so it counts as the next power of ten.
-    const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value) / 0.9995)));
-    return fmt::format("{:.{}f}", value, std::max(decimals, 0));
+    return to_digits(value, 3);
+}
+
+std::string metric_value(double value) {
+    return std::abs(value) < 1e9 ? to_digits(value, 4) : fmt::format("{:.3e}", value);
 }
 
 std::string duration(Seconds seconds) {

@@ -13,6 +13,9 @@ namespace berth::analysis {
 /// `value` to three significant digits, or all of the whole ones: "1.23e-05", "0.0123", "4567".
 [[nodiscard]] std::string rounded(double value);
 
+/// A metric's value to four significant digits, or all of the whole ones: "0.9100", "12345".
+[[nodiscard]] std::string metric_value(double value);
+
 /// A duration as in "2.51 ms", "41.2 s", "3m07s" and "26h05m".
 [[nodiscard]] std::string duration(Seconds seconds);
 
