@@ -20,10 +20,17 @@ constexpr std::string_view usual_columns =
     "name run sweep state attempts exit_code start end seconds slots device_joules gpu_joules "
     "measured_joules estimated_joules missing_seconds energy_source energy_kwh co2_kg "
     "embodied_co2_kg electricity_usd cloud_usd_low cloud_usd_high steps step_seconds command "
-    "not_held_joules not_held_kwh";
+    "not_held_joules not_held_kwh commit code peak_ram_bytes metric_sources";
 
 std::string cell_of(std::string_view column, const Json& value) {
     if (value.is_string()) return value.get<std::string>();
+    if (value.is_object()) {
+        std::string pairs;
+        for (const auto& [name, text] : value.items()) {
+            pairs += fmt::format("{}{}={}", pairs.empty() ? "" : " ", name, text.get<std::string>());
+        }
+        return pairs;
+    }
     if (!value.is_number() || !std::isfinite(value.get<double>())) return "";
     if (column == "start" || column == "end") return utc_text(value.get<double>());
     return fmt::to_string(value.get<double>());

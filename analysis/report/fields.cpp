@@ -3,6 +3,7 @@
 #include "analysis/report/formats.hpp"
 #include "analysis/report/service_report.hpp"
 #include "analysis/report/study_report.hpp"
+#include "analysis/results/code_versions.hpp"
 #include "policies/core/named.hpp"
 
 namespace berth::analysis {
@@ -44,6 +45,33 @@ Json rank_fields(const RunCosts& costs, JobId id) {
     return fields;
 }
 
+Json metric_fields(const RunSummary& run, const JobSummary& job) {
+    std::map<std::string_view, double> values;
+    std::map<std::string_view, double> means;
+    std::map<std::string_view, std::string_view> sources;
+    for (const JobMetric& metric : job.metrics) {
+        const std::string& name = run.metrics[metric.name].name;
+        values[name] = metric.of_lowest_rank;
+        if (metric.mean != metric.of_lowest_rank && std::isfinite(metric.of_lowest_rank)) {
+            means[name] = metric.mean;
+        }
+        sources[name] = name_of(run.source_of(metric));
+    }
+    return {{"metrics", values}, {"metric_means", means}, {"metric_sources", sources}};
+}
+
+Json mixed_code_fields(const RunSummary& run) {
+    Json mixed = Json::array();
+    for (const auto& [sweep, versions, text] : mixed_code_in(run)) {
+        Json counts = Json::array();
+        for (const auto& [version, first_job, jobs] : versions.all()) {
+            counts.push_back({{"version", version}, {"first_job", first_job}, {"jobs", jobs}});
+        }
+        mixed.push_back({{"name", sweep}, {"versions", std::move(counts)}, {"text", text}});
+    }
+    return mixed;
+}
+
 Json terms_fields(const RunPricing& run) {
     Json terms = Json::array();
     for (const auto& [legs, start, pricing, footprint] : run.parts()) {
@@ -81,6 +109,7 @@ Json run_fields(const RunCosts& costs) {
             {"study", study_fields(costs)},
             {"service", service_fields(costs)},
             {"slow_slots", std::move(slow_slots)},
+            {"mixed_code", mixed_code_fields(costs.summary)},
             {"pue", costs.pricing.effective_pue()},
             {"carbon_g_per_kwh", costs.pricing.effective_intensity()},
             {"electricity_usd_per_kwh", costs.pricing.effective_price()},
@@ -159,7 +188,10 @@ Json job_fields(const RunCosts& costs, JobId id) {
                 {"end", last.end},
                 {"deadline", job.job.deadline},
                 {"ranks", rank_fields(costs, id)},
-                {"placement_reason", if_any(last.placement_reason)}};
+                {"placement_reason", if_any(last.placement_reason)},
+                {"commit", if_any(last.commit)},
+                {"code", if_any(last.code)},
+                {"peak_ram_bytes", job.peak_ram_bytes()}};
     fields.update(cost_fields(costs.jobs[id]));
     // A job that never ran drew 0 J by no meter, so it takes the run's label.
     if (job.attempts.empty()) {
@@ -169,12 +201,20 @@ Json job_fields(const RunCosts& costs, JobId id) {
     fields.update({{"steps", job.steps},
                    {"step_seconds", or_null(job.step_seconds)},
                    {"compute_seconds", or_null(job.compute_seconds)},
-                   {"collective_seconds", or_null(job.collective_seconds)},
-                   {"metrics", job.metrics}});
+                   {"collective_seconds", or_null(job.collective_seconds)}});
+    fields.update(metric_fields(costs.summary, job));
     return fields;
 }
 
 Json report_fields(const Report& report) {
+    Json jobs = Json::array();
+    for (const RunCosts& costs : report.runs) {
+        for (const JobId job : costs.jobs.ids()) jobs.push_back(job_fields(costs, job));
+    }
+    return report_fields(report, std::move(jobs));
+}
+
+Json report_fields(const Report& report, Json jobs) {
     Json fields{{"total", cost_fields(report.total)},
                 {"idle", energy_fields(report.idle)},
                 {"not_held", energy_fields(report.not_held)},
@@ -184,16 +224,12 @@ Json report_fields(const Report& report) {
     fields["comparisons"] = comparison_fields(report.total.footprint().co2_kg);
 
     Json sweeps = Json::array();
-    for (const auto& [name, run, jobs, charge] : report.sweeps) {
-        sweeps.emplace_back(Json{{"name", name}, {"run", run}, {"jobs", jobs}})
+    for (const auto& [name, run, count, charge] : report.sweeps) {
+        sweeps.emplace_back(Json{{"name", name}, {"run", run}, {"jobs", count}})
             .update(cost_fields(charge));
     }
-    Json jobs = Json::array();
     Json runs = Json::array();
-    for (const RunCosts& costs : report.runs) {
-        for (const JobId job : costs.jobs.ids()) jobs.push_back(job_fields(costs, job));
-        runs.push_back(run_fields(costs));
-    }
+    for (const RunCosts& costs : report.runs) runs.push_back(run_fields(costs));
     // An ordered object copies its members when it grows, so it grows while they are small.
     fields.update({{"sweeps", nullptr}, {"jobs", nullptr}, {"runs", nullptr}});
     fields["sweeps"] = std::move(sweeps);

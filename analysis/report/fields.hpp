@@ -12,6 +12,9 @@ namespace berth::analysis {
 [[nodiscard]] Json job_fields(const RunCosts& costs, JobId id);
 [[nodiscard]] Json report_fields(const Report& report);
 
+/// With those in place of all the jobs' fields.
+[[nodiscard]] Json report_fields(const Report& report, Json jobs);
+
 /// `sci`, and `operational_score` for a score that may not be called that.
 [[nodiscard]] Json score_fields(const std::optional<CarbonScore>& score);
 [[nodiscard]] Json comparison_fields(double co2_kg);

@@ -1,17 +1,23 @@
 // Fills the page in page/ with the report's fields and what its charts need.
 #include <algorithm>
+#include <set>
 
 #include "analysis/report/fields.hpp"
 #include "analysis/report/formats.hpp"
 #include "analysis/report/page.hpp"
+#include "analysis/report/page_curves.hpp"
+#include "analysis/report/page_jobs.hpp"
 #include "policies/core/named.hpp"
-#include "policies/core/statistics.hpp"
 
 namespace berth::analysis {
 namespace {
 
 /// Trends are most of a large page, so only this many ranks have them, the most uneven jobs first.
 constexpr std::size_t most_trends = 2000;
+
+/// The page has so many metrics, and fewer if its jobs would then have more last values than this.
+constexpr std::size_t most_metrics_in_page = 200;
+constexpr std::size_t most_values_in_page = 200'000;
 
 /// To the microsecond or the microwatt, which saves half the digits.
 double trimmed(double value) {
@@ -43,21 +49,11 @@ Json power_chart(const RunCosts& costs) {
     return chart;
 }
 
-/// The slowest rank's median over the median rank's.
-double unevenness(const JobSummary& job) {
-    std::vector<double> medians;
-    for (const RankSummary& rank : job.last_ranks()) {
-        if (const auto& spread = rank.compute_seconds ? rank.compute_seconds : rank.seconds) {
-            medians.push_back(spread->at(2));
-        }
-    }
-    if (medians.empty()) return 0;
-    return median(medians) > 0 ? std::ranges::max(medians) / median(medians) : 1;
-}
-
-Json step_charts(const RunSummary& run, std::size_t first_job) {
+Json step_charts(const RunCosts& costs, const PageJobs& listed) {
+    const RunSummary& run = costs.summary;
     std::vector<std::tuple<double, Seconds, JobId>> jobs;
     for (const JobId id : run.jobs.ids()) {
+        if (!listed.place_of(costs, id)) continue;
         if (const double ratio = unevenness(run.jobs[id]); ratio > 0) {
             jobs.emplace_back(ratio, run.jobs[id].seconds, id);
         }
@@ -80,12 +76,45 @@ Json step_charts(const RunSummary& run, std::size_t first_job) {
                               rank.compute_seconds ? trimmed_all(*rank.compute_seconds) : Json()},
                              {"trend", has_trend ? trimmed_all(rank.trend) : Json::array()}});
         }
-        charts.push_back({{"job", first_job + index_of(id)}, {"ranks", std::move(ranks)}});
+        charts.push_back({{"job", or_null(listed.place_of(costs, id))}, {"ranks", std::move(ranks)}});
     }
     return charts;
 }
 
-Json charts_of(const RunCosts& costs, std::size_t first_job) {
+/// Jobs that the page does not list are joined where they follow one another on a slot.
+Json holdings_chart(const RunCosts& costs, const PageJobs& listed) {
+    const RunSummary& run = costs.summary;
+    Json holdings = Json::array();
+    std::map<std::pair<SlotId, JobState>, std::vector<Interval>> others;
+    for (const JobId id : run.jobs.ids()) {
+        const std::optional<std::size_t> place = listed.place_of(costs, id);
+        for (const record::AttemptRow& attempt : run.jobs[id].attempts) {
+            for (const RankSummary& rank : run.jobs[id].ranks_of(attempt.attempt)) {
+                if (place) {
+                    holdings.push_back({*place, index_of(rank.slot), rank.held.start, rank.held.end,
+                                        name_of(attempt.state)});
+                } else {
+                    others[{rank.slot, attempt.state}].push_back(rank.held);
+                }
+            }
+        }
+    }
+    const Seconds pixel = run.span().length() / 1000;
+    for (auto& [key, times] : others) {
+        std::ranges::sort(times, {}, &Interval::start);
+        for (auto next = times.begin(); next != times.end();) {
+            Interval joined = *next++;
+            for (; next != times.end() && next->start <= joined.end + pixel; ++next) {
+                joined.end = std::max(joined.end, next->end);
+            }
+            holdings.push_back(
+                {nullptr, index_of(key.first), joined.start, joined.end, name_of(key.second)});
+        }
+    }
+    return holdings;
+}
+
+Json charts_of(const RunCosts& costs, const PageJobs& listed) {
     const RunSummary& run = costs.summary;
     Json slots = Json::array();
     for (const record::SlotRow& slot : run.slots) {
@@ -94,19 +123,64 @@ Json charts_of(const RunCosts& costs, std::size_t first_job) {
                          {"device", slot.device},
                          {"scores", run.scores[slot.slot]}});
     }
-    Json holdings = Json::array();
-    for (const JobId id : run.jobs.ids()) {
-        for (const record::AttemptRow& attempt : run.jobs[id].attempts) {
-            for (const RankSummary& rank : run.jobs[id].ranks_of(attempt.attempt)) {
-                holdings.push_back({first_job + index_of(id), index_of(rank.slot), rank.held.start,
-                                    rank.held.end, name_of(attempt.state)});
+    return {{"slots", std::move(slots)},
+            {"holdings", holdings_chart(costs, listed)},
+            {"power", power_chart(costs)},
+            {"steps", step_charts(costs, listed)}};
+}
+
+Json page_job_fields(const RunCosts& costs, JobId id, const std::set<std::string_view>& metrics) {
+    Json fields = job_fields(costs, id);
+    for (const char* group : {"metrics", "metric_means", "metric_sources"}) {
+        Json kept = Json::object();
+        for (const auto& [name, value] : fields[group].items()) {
+            if (metrics.contains(name)) kept[name] = value;
+        }
+        fields[group] = std::move(kept);
+    }
+    return fields;
+}
+
+Json page_data(const Report& report) {
+    std::vector<KnownMetric> metrics = metrics_in_order(report.runs);
+    const PageJobs listed(report, metrics);
+    const std::size_t all_metrics = metrics.size();
+    metrics.resize(std::min({all_metrics, most_metrics_in_page,
+                             most_values_in_page / (listed.by_merit().size() + 1)}));
+    std::set<std::string_view> names;
+    Json described = Json::array();
+    for (const KnownMetric& metric : metrics) {
+        names.insert(metric.name);
+        described.push_back({{"name", metric.name},
+                             {"is_lower_better", metric.better == Better::lower},
+                             {"is_incidental", metric.is_incidental}});
+    }
+
+    Json jobs = Json::array();
+    Json charts = Json::array();
+    std::map<std::string_view, std::size_t> unlisted;
+    for (const RunCosts& costs : report.runs) {
+        for (const JobId id : costs.jobs.ids()) {
+            if (listed.place_of(costs, id)) {
+                jobs.push_back(page_job_fields(costs, id, names));
+            } else {
+                ++unlisted[name_of(costs.summary.jobs[id].job.state)];
             }
         }
+        charts.push_back(charts_of(costs, listed));
     }
-    return {{"slots", std::move(slots)},
-            {"holdings", std::move(holdings)},
-            {"power", power_chart(costs)},
-            {"steps", step_charts(run, first_job)}};
+    Json data = report_fields(report, Json::array());
+    // An ordered object copies its members when it grows, so the large ones come last.
+    data.update({{"paragraph", paper_report(report)},
+                 {"unlisted_jobs", unlisted},
+                 {"metrics", std::move(described)},
+                 {"unlisted_metrics", all_metrics - metrics.size()},
+                 {"curves", nullptr},
+                 {"charts", nullptr}});
+    data["curves"] = curve_charts(report, listed, metrics);
+    data["charts"] = std::move(charts);
+    data["jobs"] = std::move(jobs);
+    return data;
 }
 
 std::string escaped(std::string_view text, const std::array<std::string_view, 3>& escapes) {
@@ -135,16 +209,7 @@ std::string filled(std::string_view page,
 }  // namespace
 
 std::string html_report(const Report& report) {
-    Json charts = Json::array();
-    std::size_t first_job = 0;
-    for (const RunCosts& costs : report.runs) {
-        charts.push_back(charts_of(costs, first_job));
-        first_job += costs.jobs.size();
-    }
-    Json data = report_fields(report);
-    data["paragraph"] = paper_report(report);
-    data["charts"] = std::move(charts);
-
+    const Json data = page_data(report);
     const std::string json = escaped(data.dump(-1, ' ', false, Json::error_handler_t::replace),
                                      {"\\u003c", "\\u003e", "\\u0026"});
     const std::string text = escaped(short_report(report), {"&lt;", "&gt;", "&amp;"});

@@ -7,6 +7,8 @@
 #include <fmt/ranges.h>
 
 #include "analysis/report/fields.hpp"
+#include "analysis/results/metric_order.hpp"
+#include "analysis/results/parameters.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
@@ -26,18 +28,11 @@ const record::TrialRow* best_of(const StudySummary& study) {
     return best;
 }
 
-std::map<std::string, std::string> parameters_of(const RunSummary& run,
-                                                 const record::TrialRow& trial) {
-    std::map<std::string, std::string> parameters = run.jobs[trial.job].values_by_name();
-    for (const std::string_view name : split(trial.inactive)) parameters.erase(std::string(name));
-    return parameters;
-}
-
 /// Numbers as numbers.
 Json parameter_fields(const RunSummary& run, const record::TrialRow& trial) {
     Json fields = Json::object();
-    for (const auto& [name, text] : parameters_of(run, trial)) {
-        const Json parsed = Json::parse(text, nullptr, false);
+    for (const auto& [name, text] : parameters_of(run, trial.job)) {
+        const Json parsed = typed_value(text);
         fields[name] = parsed.is_number() ? parsed : Json(text);
     }
     return fields;
@@ -71,12 +66,24 @@ std::string amount_in(const std::string& unit, double amount) {
     return unit == "co2" ? mass(amount) + " CO2e" : rounded(amount) + " " + unit;
 }
 
+std::string why_it_was_silent(const RunCosts& costs, const record::StudyRow& study) {
+    const bool has_own_cost =
+        std::ranges::count(split("seconds joules usd cloud_usd co2"), study.cost_unit) == 0;
+    const std::vector<KnownMetric> found = metrics_in_order({&costs, 1});
+    std::string text = fmt::format(
+        "its first trials did not report {0}{1}; have the job print a line such as {0}=0.42, or "
+        "append it to $BERTH_REPORT",
+        study.metric, has_own_cost ? " and " + study.cost_unit : "");
+    if (found.empty()) return text;
+    const bool lacks_only_cost = has_own_cost && costs.summary.find_metric(study.metric);
+    return text + "; " + suggest_metric(lacks_only_cost ? study.cost_unit : study.metric, found);
+}
+
 std::string why_it_stopped(const RunCosts& costs, const record::StudyRow& study) {
     if (source_of_cost(costs, study) == EnergySource::missing) {
         return "the energy of a meter could be neither read nor estimated";
     }
-    const bool has_own_cost =
-        std::ranges::count(split("seconds joules usd cloud_usd co2"), study.cost_unit) == 0;
+    if (study.ending == "silence") return why_it_was_silent(costs, study);
     const std::map<std::string_view, std::string> reasons{
         {"budget", fmt::format("its budget of {} could pay for no more",
                                amount_in(study.cost_unit, study.budget))},
@@ -84,12 +91,53 @@ std::string why_it_stopped(const RunCosts& costs, const record::StudyRow& study)
         {"price", "no further trial was worth its cost, at the price given"},
         {"exhausted", "it had tried every configuration"},
         {"cancelled", "it was cancelled"},
-        {"failures", "its first trials all failed; see their logs"},
-        {"silence", fmt::format("its first trials did not report {0}{1}; have the job append a "
-                                "line such as {0}=0.42 to $BERTH_REPORT",
-                                study.metric, has_own_cost ? " and " + study.cost_unit : "")}};
+        {"failures", "its first trials all failed; see their logs"}};
     const auto reason = reasons.find(study.ending);
     return reason == reasons.end() ? "" : reason->second;
+}
+
+/// The finished first, since the value of a trial that was stopped is that of an earlier epoch.
+std::vector<const record::TrialRow*> trials_by_merit(const StudySummary& study) {
+    std::vector<const record::TrialRow*> trials;
+    trials.reserve(study.trials.size());
+    for (const record::TrialRow& trial : study.trials) trials.push_back(&trial);
+    std::ranges::stable_sort(trials, {}, [&](const record::TrialRow* trial) {
+        const bool has_value = std::isfinite(trial->value);
+        return std::tuple(trial->state != TrialState::finished, !has_value,
+                          has_value ? study.row.loss_of(trial->value) : 0);
+    });
+    return trials;
+}
+
+std::string trials_text(const RunSummary& run, const StudySummary& study, std::size_t most) {
+    constexpr std::size_t most_parameters_listed = 8;
+    if (study.trials.empty()) return "";
+    std::vector<std::string> names;
+    for (const auto& [name, value] : run.jobs[study.trials.front().job].values_by_name()) {
+        names.push_back(name);
+    }
+    std::ranges::stable_sort(names, std::greater{}, [&](const std::string& name) {
+        const auto share = study.importances.find(name);
+        return share == study.importances.end() || std::isnan(share->second) ? 0 : share->second;
+    });
+    names.resize(std::min(names.size(), most_parameters_listed));
+
+    std::vector<std::string> headings{"trial", "state", ">" + study.row.metric, ">progress"};
+    headings.insert(headings.end(), names.begin(), names.end());
+    TextTable table(std::move(headings));
+    const std::vector<const record::TrialRow*> trials = trials_by_merit(study);
+    for (const record::TrialRow* trial : std::span(trials).first(std::min(trials.size(), most))) {
+        std::vector<std::string> cells{run.jobs[trial->job].job.name,
+                                       std::string(name_of(trial->state)),
+                                       std::isnan(trial->value) ? "" : metric_value(trial->value),
+                                       fmt::format("{:.10g}", trial->progress)};
+        Parameters parameters = parameters_of(run, trial->job);
+        for (const std::string& name : names) cells.push_back(parameters[name]);
+        table.add(std::move(cells));
+    }
+    if (trials.size() <= most) return table.render() + "\n";
+    return fmt::format("{}({} more; see berth results {})\n\n", table.render(), trials.size() - most,
+                       shell_quote(run.path().string()));
 }
 
 }  // namespace
@@ -132,7 +180,7 @@ Json study_fields(const RunCosts& costs) {
             {"results", std::move(results)}};
 }
 
-std::string study_text(const RunCosts& costs) {
+std::string study_text(const RunCosts& costs, std::size_t most_trials_listed) {
     const RunSummary& run = costs.summary;
     if (!run.study) return "";
     const StudySummary& study = *run.study;
@@ -144,7 +192,8 @@ std::string study_text(const RunCosts& costs) {
         parts.push_back(fmt::format("{} {}", count, name_of(state)));
     }
     const auto source = source_of_cost(costs, study.row);
-    std::string text = fmt::format(
+    std::string text = trials_text(run, study, most_trials_listed);
+    text += fmt::format(
         "The study spent {}{} on {}{}{}.\n", amount_in(study.row.cost_unit, spent_on(study)),
         source ? fmt::format(" ({})", name_of(*source)) : "", counted(study.trials.size(), "trial"),
         parts.empty() ? "" : ": ", fmt::join(parts, ", "));
@@ -158,7 +207,7 @@ std::string study_text(const RunCosts& costs) {
                         metric(study.row.metric, best->value));
     TextTable table(
         {"  parameter", "value", study.importances.empty() ? "" : ">matters (estimated)"});
-    for (const auto& [name, value] : parameters_of(run, *best)) {
+    for (const auto& [name, value] : parameters_of(run, best->job)) {
         const auto share = study.importances.find(name);
         table.add(
             {"  " + name, value,

@@ -8,7 +8,7 @@ namespace berth::analysis {
 
 /// Null, or empty, for a run that is no study.
 [[nodiscard]] Json study_fields(const RunCosts& costs);
-[[nodiscard]] std::string study_text(const RunCosts& costs);
+[[nodiscard]] std::string study_text(const RunCosts& costs, std::size_t most_trials_listed);
 
 /// The study's own fields first, and then the whole report's.
 [[nodiscard]] std::string study_as_json(const Report& report);

@@ -7,6 +7,8 @@
 #include "analysis/report/service_report.hpp"
 #include "analysis/report/study_report.hpp"
 #include "analysis/report/text_parts.hpp"
+#include "analysis/results/code_versions.hpp"
+#include "analysis/results/metric_order.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
@@ -18,6 +20,7 @@ namespace {
 constexpr std::size_t most_metrics_shown = 4;
 constexpr std::size_t most_jobs_in_short_report = 50;
 constexpr std::size_t most_trials_in_short_report = 5;
+constexpr std::size_t most_trials_listed_in_short_report = 20;
 
 TextTable cost_table(std::string first_heading) {
     return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
@@ -92,7 +95,26 @@ std::string cost_table(const RunCosts& costs, JobRange shown) {
     return table.render();
 }
 
-std::string results(const RunSummary& run, JobRange shown) {
+/// `order` has the places of the run's metrics, those most worth showing first.
+std::string last_reported(const RunSummary& run, const JobSummary& job,
+                          const std::vector<std::optional<std::size_t>>& order) {
+    std::vector<std::string> parts;
+    const std::size_t shown = std::min(job.metrics.size(), most_metrics_shown);
+    for (auto name = order.begin(); parts.size() < shown; ++name) {
+        if (const JobMetric* last = job.metric(*name)) {
+            parts.push_back(metric(run.metrics[last->name].name, last->of_lowest_rank));
+        }
+    }
+    if (shown < job.metrics.size()) parts.emplace_back("...");
+    return fmt::to_string(fmt::join(parts, " "));
+}
+
+std::string results(const RunCosts& costs, JobRange shown) {
+    const RunSummary& run = costs.summary;
+    std::vector<std::optional<std::size_t>> order;
+    for (const KnownMetric& known : metrics_in_order({&costs, 1})) {
+        order.push_back(run.find_metric(known.name));
+    }
     TextTable table(
         {"job", ">ranks", ">steps", ">median step", ">in collectives", "last reported"});
     const auto time = [](const std::optional<Seconds>& seconds) {
@@ -102,16 +124,9 @@ std::string results(const RunSummary& run, JobRange shown) {
     for (const JobId id : shown) {
         const JobSummary& job = run.jobs[id];
         if (job.steps == 0 && job.metrics.empty()) continue;
-        std::vector<std::string> metrics;
-        for (const auto& [name, value] : job.metrics) {
-            if (metrics.size() <= most_metrics_shown) {
-                metrics.push_back(metrics.size() < most_metrics_shown ? metric(name, value)
-                                                                      : "...");
-            }
-        }
         table.add({job.job.name, std::to_string(job.job.ranks), std::to_string(job.steps),
                    time(job.step_seconds), time(job.collective_seconds),
-                   fmt::to_string(fmt::join(metrics, " "))});
+                   last_reported(run, job, order)});
         has_rows = true;
     }
     return has_rows ? "\n" + table.render() : "";
@@ -137,6 +152,15 @@ std::string failures(const RunSummary& run, std::size_t most_shown) {
         text += indented(fmt::format("{} failed{} {}", job.job.name, tries, last.failure), "") +
                 indented(last.log_tail, "    | ");
         if (!last.log.empty()) text += indented((run.folder.root / last.log).string(), "    see ");
+    }
+    return text.empty() ? "" : "\n" + text;
+}
+
+std::string mixed_code(const RunSummary& run, std::size_t most_shown) {
+    const std::vector<MixedCode> all = mixed_code_in(run);
+    std::string text;
+    for (const MixedCode& mixed : std::span(all).first(std::min(all.size(), most_shown))) {
+        text += mixed.text + "\n";
     }
     return text.empty() ? "" : "\n" + text;
 }
@@ -182,7 +206,7 @@ std::string parts_of_the_whole(const Report& report, std::size_t most_sweeps_sho
     return table.render() + "\n";
 }
 
-std::string text_with(const Report& report, std::size_t most_jobs_shown) {
+std::string text_with(const Report& report, std::size_t most_jobs_shown, std::size_t most_trials_listed) {
     const bool has_many_runs = report.runs.size() > 1;
     std::string text;
     for (const RunCosts& costs : report.runs) {
@@ -190,9 +214,9 @@ std::string text_with(const Report& report, std::size_t most_jobs_shown) {
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
         text +=
             fmt::format("{}\n{}{}{}\n", headline(run), cost_table(costs, shown),
-                        results(run, shown), failures(run, most_jobs_shown) + slot_troubles(run));
+                        results(costs, shown) + mixed_code(run, most_jobs_shown), failures(run, most_jobs_shown) + slot_troubles(run));
         if (has_many_runs) {
-            text += assumptions_table(costs.assumptions) + study_text(costs) + service_text(costs) +
+            text += assumptions_table(costs.assumptions) + study_text(costs, most_trials_listed) + service_text(costs) +
                     "\n";
         }
     }
@@ -200,7 +224,7 @@ std::string text_with(const Report& report, std::size_t most_jobs_shown) {
             carbon_in_context(report.total.footprint().co2_kg, score_of(report));
     if (has_many_runs) return text;
     const RunCosts& only = report.runs.front();
-    const std::string outcome = study_text(only) + service_text(only);
+    const std::string outcome = study_text(only, most_trials_listed) + service_text(only);
     return text + "\n" + assumptions_table(only.assumptions) +
            (outcome.empty() ? "" : "\n" + outcome);
 }
@@ -208,12 +232,12 @@ std::string text_with(const Report& report, std::size_t most_jobs_shown) {
 }  // namespace
 
 std::string text_report(const Report& report) {
-    return text_with(report, SIZE_MAX);
+    return text_with(report, SIZE_MAX, SIZE_MAX);
 }
 
 std::string short_report(const Report& report) {
     const bool is_study = report.runs.front().summary.study.has_value();
-    return text_with(report, is_study ? most_trials_in_short_report : most_jobs_in_short_report);
+    return text_with(report, is_study ? most_trials_in_short_report : most_jobs_in_short_report, most_trials_listed_in_short_report);
 }
 
 }  // namespace berth::analysis

@@ -1,15 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 
 #include <fmt/format.h>
 
 #include "analysis/report/formats.hpp"
 #include "analysis/text/csv.hpp"
+#include "launcher/commands/read_runs.hpp"
 #include "launcher/commands/site_options.hpp"
 #include "launcher/terminal/console.hpp"
-#include "record/folder/folder_access.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -40,29 +39,13 @@ const analysis::ReportFormat& format_in(const CommandLine& line) {
 
 analysis::Report read_report(const std::vector<std::string>& paths,
                              const analysis::Site& overrides) {
-    std::vector<analysis::RunCosts> runs;
-    std::map<std::pair<std::string, Time>, std::size_t> places;
+    std::vector<analysis::RunCosts> runs = read_runs(paths, overrides, analysis::Steps::read);
     std::set<std::string> warnings;
-    for (const std::string& path : paths) {
-        const record::RecordReader record(path);
-        for (const std::string& warning : record.warnings()) print_warning(warning);
-        analysis::RunCosts costs = analysis::costs_of(record, overrides);
+    for (const analysis::RunCosts& costs : runs) {
         if (costs.gap) throw InputError(*costs.gap);
         for (const analysis::PricedLegs& part : costs.pricing.parts()) {
             warnings.insert(part.pricing.warnings.begin(), part.pricing.warnings.end());
         }
-
-        const record::RunRow& first_leg = *costs.summary.legs.begin();
-        const auto [place, is_new] =
-            places.try_emplace({first_leg.host, first_leg.start}, runs.size());
-        if (is_new) {
-            runs.push_back(std::move(costs));
-            continue;
-        }
-        analysis::RunCosts& copy = runs[place->second];
-        warnings.insert(fmt::format("{} is the same run as {}, and is counted once", path,
-                                    copy.summary.record.string()));
-        if (costs.summary.run.end > copy.summary.run.end) copy = std::move(costs);
     }
     for (const std::string& warning : warnings) print_warning(warning);
     return analysis::Report(std::move(runs));
@@ -91,11 +74,7 @@ ExitStatus report_command(const Arguments& arguments) {
                         in_quotes(report.runs.front().pricing.per())));
     }
     if (out) {
-        const std::filesystem::path folder = std::filesystem::absolute(*out).parent_path();
-        for (const analysis::RunCosts& costs : report.runs) {
-            record::withhold_from_new_files(record::withheld_by(costs.summary.record, folder));
-        }
-        analysis::write_file(*out, format.write(report));
+        write_about_runs(report.runs, *out, format.write(report));
     } else {
         print_result(format.write(report));
     }

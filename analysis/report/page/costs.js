@@ -73,7 +73,7 @@ function showSweeps({ sweeps, runs }) {
 function jobFacts(job) {
     const pairs = (values, words) =>
         Object.entries(values)
-            .map(([name, value]) => `${name} = ${words(value)}`)
+            .map(([name, value]) => `${name} = ${words(value, name)}`)
             .join(", ");
     const ranks = job.ranks
         .slice(0, MOST_RANKS_LISTED)
@@ -81,9 +81,12 @@ function jobFacts(job) {
     if (job.ranks.length > ranks.length) ranks.push(`and ${job.ranks.length - ranks.length} more`);
     const exit = isKnown(job.exit_code) ? `; the last exited with ${job.exit_code}` : "";
     const hasRun = job.attempts > 0;
+    const withSource = (value, name) => `${metricValue(value)} (${job.metric_sources[name]})`;
+    const changes = job.code && `${job.commit ? "with changes" : "files"} that hash to ${job.code}`;
     return [
         ["Command", job.command && html("code", {}, job.command)],
         ["Parameters", pairs(job.parameters, String)],
+        ["Code", [job.commit && `commit ${job.commit}`, changes].filter(Boolean).join(", ")],
         ["Placed", job.placement_reason],
         ["Attempts", whole(job.attempts) + exit],
         ["Failure", job.failure],
@@ -91,7 +94,9 @@ function jobFacts(job) {
         ["Ranks, before PUE", ranks.join(", ")],
         ["Steps", job.steps > 0 && whole(job.steps)],
         ["Median step", job.steps > 0 && duration(job.step_seconds)],
-        ["Last reported", pairs(job.metrics, rounded)],
+        ["Last values, and sources", pairs(job.metrics, withSource)],
+        ["Mean over ranks", pairs(job.metric_means, metricValue)],
+        ["Peak RAM of a rank", job.peak_ram_bytes > 0 && quantity(job.peak_ram_bytes, UNITS.bytes)],
         ["Energy", hasRun && `${bounded(job, energy(job.energy_kwh))}, ${job.energy_source}`],
         ["Cloud", hasRun && cloudRange(job)],
         ["Embodied CO₂e", hasRun && mass(job.embodied_co2_kg)],
@@ -109,8 +114,14 @@ function searchTextOf(job) {
 
 class JobSection {
     /** @param {Report} report @param {StepSection} steps */
-    constructor({ jobs, runs }, steps) {
+    constructor({ jobs, unlisted_jobs, runs }, steps) {
         this.jobs = jobs;
+        const unlisted = Object.values(unlisted_jobs).reduce((sum, count) => sum + count, 0);
+        fill(byId("unlisted-jobs"), [
+            unlisted > 0 &&
+                `The page lists the best, the failed, the uneven and the costliest jobs. The other ` +
+                    `${whole(unlisted)} are in the totals, and in the report as CSV or JSON.`,
+        ]);
         this.search = withAttributes(byId("job-search"), { input: () => this.filter() });
         this.state = withAttributes(byId("job-state"), { change: () => this.filter() });
         const option = ([state, count]) => new Option(`${state} (${whole(count)})`, state);

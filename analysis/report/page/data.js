@@ -27,7 +27,8 @@
  * @property {string} device
  * @property {Record<string, Figure>} scores  by class of work; 1.25 is 25% slower than the median
  *
- * @typedef {[job: number, slot: number, start: number, end: Figure, state: string]} Holding
+ * @typedef {[job: number | null, slot: number, start: number, end: Figure, state: string]} Holding
+ *     with no job if it joins some that the page does not list
  *
  * @typedef {object} Power  in bins of equal length
  * @property {number} start
@@ -52,6 +53,20 @@
  * @property {Power} power
  * @property {Array<{job: number, ranks: RankSteps[]}>} steps
  *
+ * @typedef {{name: string, is_lower_better: boolean, is_incidental: boolean}} Metric
+ *
+ * @typedef {object} CurveLine
+ * @property {number} job  an index into the jobs
+ * @property {number[]} x
+ * @property {Figure[]} y  means over the job's ranks
+ * @property {number} values_per_point
+ *
+ * @typedef {object} CurveChart
+ * @property {string} metric
+ * @property {boolean} is_by_step  or else x counts the metric's values
+ * @property {number} jobs  how many have the metric
+ * @property {CurveLine[]} lines
+ *
  * @typedef {{grams: Figure, per: string, units: number}} CarbonScore
  *
  * @typedef {object} Report
@@ -65,6 +80,10 @@
  * @property {Array<Cost & {name: string, run: string, jobs: number}>} sweeps
  * @property {string} paragraph
  * @property {Job[]} jobs
+ * @property {Record<string, number>} unlisted_jobs  how many more there are in each state
+ * @property {Metric[]} metrics  the likeliest to be the result first
+ * @property {number} unlisted_metrics
+ * @property {CurveChart[]} curves
  * @property {Run[]} runs
  * @property {Charts[]} charts  one for each run
  */

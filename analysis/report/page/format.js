@@ -37,6 +37,12 @@ const UNITS = {
         [1, "kg"],
         [1e3, "t"],
     ],
+    bytes: [
+        [1e3, "kB"],
+        [1e6, "MB"],
+        [1e9, "GB"],
+        [1e12, "TB"],
+    ],
     watts: [
         [1, "W"],
         [1e3, "kW"],
@@ -49,6 +55,19 @@ function rounded(figure) {
     if (!isKnown(figure)) return UNKNOWN;
     const isTiny = figure !== 0 && Math.abs(figure) < 1e-6;
     return isTiny ? figure.toExponential(2) : THREE_DIGITS.format(figure);
+}
+
+/** Four significant digits, or all of the whole ones. @param {Figure} figure */
+function metricValue(figure) {
+    if (!isKnown(figure)) return UNKNOWN;
+    const size = Math.abs(figure);
+    if (size >= 1e9 || (size > 0 && size < 1e-3)) return figure.toExponential(3);
+    return size >= 999.95 || size === 0 ? WHOLE.format(figure) : figure.toPrecision(4);
+}
+
+/** As `berth results` spells it, or nothing if it is not known. @param {Job} job */
+function codeVersion({ commit, code }) {
+    return [commit, code].filter(Boolean).map((hash) => hash.slice(0, 8)).join("+") || null;
 }
 
 /** @param {Figure} count */

@@ -5,12 +5,13 @@ function main() {
     const report = readReport();
     document.querySelector("main").hidden = false; // charts need its width
 
+    labelJobs(report);
     const paces = pacesOf(report);
-    const nameOf = (job) => (report.runs.length > 1 ? `${job.run}: ${job.name}` : job.name);
-    const steps = new StepSection(paces, nameOf);
+    const steps = new StepSection(paces);
     const jobs = new JobSection(report, steps);
     const run = new RunSection(report, (job) => jobs.show(job));
     const study = new StudySection(report);
+    const results = new ResultSection(report, (job) => jobs.show(job));
     const service = new ServiceSection(report);
     showSummary(report);
     showFindings(report, paces, { steps, jobs });
@@ -26,6 +27,7 @@ function main() {
         if (width === drawnWidth) return;
         drawnWidth = width;
         study.draw();
+        results.draw();
         service.draw();
         run.draw();
         steps.draw();

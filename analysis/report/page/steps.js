@@ -139,11 +139,9 @@ class StepSection {
     /**
      * Opens on the most uneven job.
      * @param {Pace[]} paces
-     * @param {(job: Job) => string} nameOf
      */
-    constructor(paces, nameOf) {
+    constructor(paces) {
         this.paces = paces;
-        this.nameOf = nameOf;
         this.choice = byId("step-choice");
         const options = paces.slice(0, MOST_JOBS_OFFERED).map((_, index) => this.option(index));
         fill(this.choice, options);
@@ -154,7 +152,7 @@ class StepSection {
     /** @param {number} index  into the paces */
     option(index) {
         const { job, ratio } = this.paces[index];
-        return new Option(`${shortened(this.nameOf(job), 60)} (${ratio.toFixed(2)}×)`, index);
+        return new Option(`${shortened(job.label, 60)} (${ratio.toFixed(2)}×)`, index);
     }
 
     /** @param {Job} job */

@@ -34,7 +34,7 @@ class StudySection {
         this.jobs = report.jobs.filter((job) => job.run === run.run);
         const named = new Map(this.jobs.map((job) => [job.name, job]));
         this.results = this.study.results
-            .filter(({ state }) => state === "finished")
+            .filter(({ state, job }) => state === "finished" && named.has(job))
             .map((result) => ({ ...result, job: named.get(result.job) }));
         byId("study-title").textContent = report.runs.length > 1 ? `The study in ${run.run}` : "The study";
         byId("study-verdict").textContent = this.verdict();

@@ -1,16 +1,19 @@
 // The top of the page: the totals, how far to trust them, and what went wrong.
 
 const MOST_SLOW_SLOTS_NAMED = 3;
+const MOST_MIXED_SWEEPS_NAMED = 3;
 
 /** @param {Report} report */
-function showHeader({ runs, jobs, charts }) {
+function showHeader({ runs, jobs, unlisted_jobs, charts }) {
     const [first] = runs;
     const title = runs.length === 1 ? first.run : counted(runs.length, "run");
     byId("title").textContent = title;
     document.title = `${title} – berth report`;
 
-    const states = countStates(jobs).map(([state, count]) => `${whole(count)} ${state}`);
-    const work = [counted(jobs.length, "job"), states.join(", ")].filter(Boolean).join(": ");
+    const counts = countStates(jobs, unlisted_jobs);
+    const states = counts.map(([state, count]) => `${whole(count)} ${state}`);
+    const all = counts.reduce((sum, [, count]) => sum + count, 0);
+    const work = [counted(all, "job"), states.join(", ")].filter(Boolean).join(": ");
     const slots = charts.flatMap((each) => each.slots);
     const places = new Set(slots.map(slotName));
     const nodes = new Set(slots.map(({ node }) => node));
@@ -145,8 +148,13 @@ function showComparisons({ comparisons, total }) {
  * @param {Pace[]} paces
  * @param {{steps: StepSection, jobs: JobSection}} sections  where the findings lead
  */
-function showFindings({ jobs, runs, wasted }, paces, sections) {
-    const findings = [];
+function showFindings({ jobs, unlisted_jobs, runs, wasted }, paces, sections) {
+    const mixed = runs.flatMap((run) => run.mixed_code);
+    const findings = mixed.slice(0, MOST_MIXED_SWEEPS_NAMED).map(({ text }) => [text]);
+    if (mixed.length > findings.length) {
+        findings.at(-1).push(` So did ${counted(mixed.length - findings.length, "other sweep")}.`);
+    }
+
     const uneven = paces.filter(({ straggler }) => straggler);
     if (uneven.length > 0) {
         const [{ job, straggler, ratio }] = uneven;
@@ -170,7 +178,7 @@ function showFindings({ jobs, runs, wasted }, paces, sections) {
     }
 
     if (wasted.attempts > 0) {
-        const failed = jobs.filter(({ state }) => state === "failed").length;
+        const failed = new Map(countStates(jobs, unlisted_jobs)).get("failed") ?? 0;
         const toFailed = () => sections.jobs.showState("failed");
         findings.push([
             ...(failed > 0 ? [link(`${counted(failed, "job")} failed`, toFailed), ". "] : []),

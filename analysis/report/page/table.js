@@ -5,7 +5,9 @@
  * @property {string} title
  * @property {(row: any) => string | Figure} key  what it sorts by
  * @property {(row: any) => Child} [cell]  the key, unless given
+ * @property {(row: any) => number} [tier]  rows of a lower tier come first, in either direction
  * @property {boolean} [isNumber]
+ * @property {boolean} [startsLow]  its numbers go from the smallest
  * @property {boolean} [isMinor]  left out on a narrow screen
  * @property {string} [bar]  the tone of a bar that shows the key
  */
@@ -21,7 +23,8 @@ const NATURAL_ORDER = new Intl.Collator("en-GB", { numeric: true });
  */
 function compareKeys(a, b, direction) {
     if (a == null || b == null) return (a == null) - (b == null);
-    return direction * (typeof a === "string" ? NATURAL_ORDER.compare(a, b) : a - b);
+    const areNumbers = typeof a === "number" && typeof b === "number";
+    return direction * (areNumbers ? a - b : NATURAL_ORDER.compare(a, b));
 }
 
 /** @param {Column} column */
@@ -35,11 +38,13 @@ class Table {
      * @param {Column[]} columns
      * @param {object} options
      * @param {string} options.noun  what a row is
-     * @param {string} options.sortBy  a column's title
+     * @param {string | Column} options.sortBy  a column, or its title
      * @param {(row: any) => Node} [options.details]  what a click on a row's first cell unfolds
+     * @param {(rows: any[]) => void} [options.onOrder]  is told when its rows or their order change
      */
-    constructor(host, columns, { noun, sortBy, details }) {
-        Object.assign(this, { columns, noun, details, rows: [], page: 0, unfolded: new Set() });
+    constructor(host, columns, { noun, sortBy, details, onOrder }) {
+        Object.assign(this, { columns, noun, details, onOrder });
+        Object.assign(this, { rows: [], page: 0, unfolded: new Set() });
         this.headings = columns.map((column) => {
             const button = html("button", { class: "plain", click: () => this.sortBy(column) });
             return html("th", { class: columnClasses(column) }, fill(button, [column.title]));
@@ -58,15 +63,18 @@ class Table {
             html("div", { class: "scroller" }, html("table", {}, head, this.body)),
             html("div", { class: "pager" }, this.position, this.size, this.previous, this.next),
         ]);
-        this.sortBy(columns.find(({ title }) => title === sortBy));
+        this.sortBy(columns.find((column) => column === sortBy || column.title === sortBy));
     }
 
     /** @param {any[]} rows */
     setRows(rows) {
-        const { key } = this.order;
-        this.rows = [...rows].sort((a, b) => compareKeys(key(a), key(b), this.direction));
+        const { key, tier = () => 0 } = this.order;
+        this.rows = [...rows].sort(
+            (a, b) => tier(a) - tier(b) || compareKeys(key(a), key(b), this.direction),
+        );
         this.peaks = this.columns.map((column) => column.bar && largest(rows.map(column.key)));
         this.turnTo(0);
+        this.onOrder?.(this.rows);
     }
 
     /**
@@ -74,7 +82,8 @@ class Table {
      * @param {Column} column
      */
     sortBy(column) {
-        this.direction = column === this.order ? -this.direction : column.isNumber ? -1 : 1;
+        const startsHigh = column.isNumber && !column.startsLow;
+        this.direction = column === this.order ? -this.direction : startsHigh ? -1 : 1;
         this.order = column;
         for (const heading of this.headings) heading.removeAttribute("aria-sort");
         const sense = this.direction > 0 ? "ascending" : "descending";

@@ -12,6 +12,9 @@ const TALLEST_ROW = 24;
 const TALLEST_TIMELINE = 480;
 const LABEL_HEIGHT = 13;
 
+/** Stands for all the jobs of a very large run that the page does not list. */
+const UNLISTED_JOBS = { name: "other jobs", labels: ["other jobs"] };
+
 /**
  * Joins the ranks of an attempt that lie on neighbouring slots, so that a job reads as one shape.
  * @param {Holding[]} holdings
@@ -21,9 +24,12 @@ const LABEL_HEIGHT = 13;
  */
 function blocksOf(holdings, jobs, now) {
     const blocks = [];
-    const inOrder = [...holdings].sort((a, b) => a[0] - b[0] || a[2] - b[2] || a[1] - b[1]);
+    const inOrder = [...holdings].sort(
+        (a, b) => (a[0] ?? -1) - (b[0] ?? -1) || a[2] - b[2] || a[1] - b[1],
+    );
     for (const [index, row, start, end, state] of inOrder) {
-        const block = { job: jobs[index], state, times: [start, end ?? now], rows: [row, row + 1] };
+        const job = jobs[index] ?? UNLISTED_JOBS;
+        const block = { job, state, times: [start, end ?? now], rows: [row, row + 1] };
         const last = blocks.at(-1);
         const continues =
             last?.job === block.job &&
@@ -87,10 +93,10 @@ function paintBlocks(context, shapes) {
         }
         const room = right - left - 8;
         const letters = Math.floor(room / 5.6);
-        if (bottom - top < LABEL_HEIGHT - 1 || letters < Math.min(7, block.job.name.length))
-            continue;
+        const fewest = Math.min(7, block.job.labels.at(-1).length);
+        if (bottom - top < LABEL_HEIGHT - 1 || letters < fewest) continue;
         context.fillStyle = tone === "blue" || isHatched ? "#fff" : "#000";
-        context.fillText(shortened(block.job.name, letters), left + 4, (top + bottom) / 2, room);
+        context.fillText(labelWithin(block.job, letters), left + 4, (top + bottom) / 2, room);
     }
 }
 
@@ -100,6 +106,7 @@ function paintBlocks(context, shapes) {
  * @returns {Tip}
  */
 function describeBlock({ job, state, times: [start, end] }, slot) {
+    if (job === UNLISTED_JOBS) return { title: job.name, facts: [["State", state]] };
     return {
         title: job.name,
         facts: [
@@ -167,7 +174,7 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
             }),
         click: (point) => {
             const block = blockAt(point);
-            if (block) showJob(block.job);
+            if (block && block.job !== UNLISTED_JOBS) showJob(block.job);
         },
     });
 
