@@ -158,7 +158,7 @@ struct RunSummary {
         slow_slots;  ///< The worst score with which each was named slow.
     std::map<MeterId, record::MeterRow> meters;
     std::vector<record::MetricNameRow> metric_names;  ///< By number, so one for each source.
-    std::vector<MetricSummary> metrics;  ///< Sorted by name.
+    std::vector<MetricSummary> metrics;               ///< Sorted by name.
     IdDeque<JobId, JobSummary> jobs;
     std::optional<StudySummary> study;
     std::optional<ServiceSummary> service;

@@ -27,7 +27,8 @@ std::string cell_of(std::string_view column, const Json& value) {
     if (value.is_object()) {
         std::string pairs;
         for (const auto& [name, text] : value.items()) {
-            pairs += fmt::format("{}{}={}", pairs.empty() ? "" : " ", name, text.get<std::string>());
+            pairs +=
+                fmt::format("{}{}={}", pairs.empty() ? "" : " ", name, text.get<std::string>());
         }
         return pairs;
     }

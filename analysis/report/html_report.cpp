@@ -76,7 +76,8 @@ Json step_charts(const RunCosts& costs, const PageJobs& listed) {
                               rank.compute_seconds ? trimmed_all(*rank.compute_seconds) : Json()},
                              {"trend", has_trend ? trimmed_all(rank.trend) : Json::array()}});
         }
-        charts.push_back({{"job", or_null(listed.place_of(costs, id))}, {"ranks", std::move(ranks)}});
+        charts.push_back(
+            {{"job", or_null(listed.place_of(costs, id))}, {"ranks", std::move(ranks)}});
     }
     return charts;
 }
@@ -145,8 +146,8 @@ Json page_data(const Report& report) {
     std::vector<KnownMetric> metrics = metrics_in_order(report.runs);
     const PageJobs listed(report, metrics);
     const std::size_t all_metrics = metrics.size();
-    metrics.resize(std::min({all_metrics, most_metrics_in_page,
-                             most_values_in_page / (listed.by_merit().size() + 1)}));
+    metrics.resize(std::min(
+        {all_metrics, most_metrics_in_page, most_values_in_page / (listed.by_merit().size() + 1)}));
     std::set<std::string_view> names;
     Json described = Json::array();
     for (const KnownMetric& metric : metrics) {

@@ -136,8 +136,8 @@ std::string trials_text(const RunSummary& run, const StudySummary& study, std::s
         table.add(std::move(cells));
     }
     if (trials.size() <= most) return table.render() + "\n";
-    return fmt::format("{}({} more; see berth results {})\n\n", table.render(), trials.size() - most,
-                       shell_quote(run.path().string()));
+    return fmt::format("{}({} more; see berth results {})\n\n", table.render(),
+                       trials.size() - most, shell_quote(run.path().string()));
 }
 
 }  // namespace

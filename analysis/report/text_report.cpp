@@ -206,18 +206,19 @@ std::string parts_of_the_whole(const Report& report, std::size_t most_sweeps_sho
     return table.render() + "\n";
 }
 
-std::string text_with(const Report& report, std::size_t most_jobs_shown, std::size_t most_trials_listed) {
+std::string text_with(const Report& report, std::size_t most_jobs_shown,
+                      std::size_t most_trials_listed) {
     const bool has_many_runs = report.runs.size() > 1;
     std::string text;
     for (const RunCosts& costs : report.runs) {
         const RunSummary& run = costs.summary;
         const JobRange shown{0, std::min(most_jobs_shown, run.jobs.size())};
-        text +=
-            fmt::format("{}\n{}{}{}\n", headline(run), cost_table(costs, shown),
-                        results(costs, shown) + mixed_code(run, most_jobs_shown), failures(run, most_jobs_shown) + slot_troubles(run));
+        text += fmt::format("{}\n{}{}{}\n", headline(run), cost_table(costs, shown),
+                            results(costs, shown) + mixed_code(run, most_jobs_shown),
+                            failures(run, most_jobs_shown) + slot_troubles(run));
         if (has_many_runs) {
-            text += assumptions_table(costs.assumptions) + study_text(costs, most_trials_listed) + service_text(costs) +
-                    "\n";
+            text += assumptions_table(costs.assumptions) + study_text(costs, most_trials_listed) +
+                    service_text(costs) + "\n";
         }
     }
     text += parts_of_the_whole(report, most_jobs_shown) +
@@ -237,7 +238,8 @@ std::string text_report(const Report& report) {
 
 std::string short_report(const Report& report) {
     const bool is_study = report.runs.front().summary.study.has_value();
-    return text_with(report, is_study ? most_trials_in_short_report : most_jobs_in_short_report, most_trials_listed_in_short_report);
+    return text_with(report, is_study ? most_trials_in_short_report : most_jobs_in_short_report,
+                     most_trials_listed_in_short_report);
 }
 
 }  // namespace berth::analysis

@@ -40,7 +40,8 @@ std::string remark_on(const ResultRow& row) {
 void add_labels(const Results& results, ResultColumns& columns) {
     if (results.query.goal) {
         columns.push_back(
-            {"rank", [](const ResultRow& row) { return row.rank > 0 ? fmt::to_string(row.rank) : ""; },
+            {"rank",
+             [](const ResultRow& row) { return row.rank > 0 ? fmt::to_string(row.rank) : ""; },
              true});
     }
     if (results.has_many_runs) {
@@ -125,7 +126,7 @@ ResultColumns columns_to_read(const Results& results, Medium medium) {
         return !row.left_out.empty() || !row.unfinished.empty();
     };
     if (medium == Medium::terminal ? any_row(results, needs_remark)
-                             : std::ranges::any_of(results.rows, needs_remark)) {
+                                   : std::ranges::any_of(results.rows, needs_remark)) {
         columns.push_back({"note", remark_on});
     }
     return columns;
@@ -135,8 +136,8 @@ std::string caption_of(const Results& results) {
     const ResultsQuery& query = results.query;
     const std::string over = fmt::to_string(fmt::join(query.over, " and "));
     if (!query.goal) {
-        return on_one_line(
-            fmt::format("Each job's last values{}.", over.empty() ? "" : ", as means over " + over));
+        return on_one_line(fmt::format("Each job's last values{}.",
+                                       over.empty() ? "" : ", as means over " + over));
     }
     const std::string value =
         results.is_decided_by_study

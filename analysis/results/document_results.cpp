@@ -1,5 +1,6 @@
 // Tables to paste into a document: Markdown and LaTeX.
 #include <absl/strings/str_replace.h>
+
 #include <fmt/format.h>
 
 #include "analysis/results/columns.hpp"

@@ -9,15 +9,13 @@
 
 #include "base/suggest.hpp"
 #include "base/text.hpp"
+#include "record/rows/metric_names.hpp"
 
 namespace berth::analysis {
 namespace {
 
-constexpr std::string_view words_for_higher =
-    "acc accuracy ap auc auroc bleu correlation dice em f1 iou map match mcc miou mrr ndcg pearson "
-    "precision psnr r2 recall return rew reward rouge rougel score spearman ssim success top";
 constexpr std::string_view words_for_lower =
-    "bpb bpc cer err error fid loss mae mape mse nll perplexity ppl regret rmse wer";
+    "bpb bpc cer err error fid loss mae mape mse nll perplexity ppl rmse wer";
 constexpr std::string_view words_for_held_out = "dev eval test val valid validation";
 constexpr std::string_view words_for_incidental =
     "batch decay elapsed epoch epochs eta flos fps grad hp iter iteration lr learning mem memory "
@@ -35,9 +33,10 @@ bool has_word_of(std::string_view name, std::string_view list) {
 
 Better better_by_name(std::string_view name) {
     // A loss scale, a loss weight and mixed precision are settings.
-    if (has_word_of(name, "scale weight mixed")) return Better::not_known;
-    if (has_word_of(name, words_for_lower)) return Better::lower;
-    return has_word_of(name, words_for_higher) ? Better::higher : Better::not_known;
+    if (!record::is_named_like_a_result(name) || has_word_of(name, "scale weight mixed")) {
+        return Better::not_known;
+    }
+    return has_word_of(name, words_for_lower) ? Better::lower : Better::higher;
 }
 
 /// What is known of a name over all the runs.
@@ -90,9 +89,8 @@ std::vector<KnownMetric> metrics_in_order(std::span<const RunCosts> runs) {
         const bool is_result = better != Better::not_known;
         const bool varies = summary.has_curve || summary.differs;
         const bool is_constant = !varies && summary.jobs > traits.runs && !summary.is_asked_for;
-        const bool is_incidental =
-            !is_result &&
-            (is_constant || parameters.contains(name) || has_word_of(name, words_for_incidental));
+        const bool is_incidental = !is_result && (is_constant || parameters.contains(name) ||
+                                                  has_word_of(name, words_for_incidental));
         const Order order{!is_of_study,
                           is_incidental,
                           !summary.is_asked_for,

@@ -1,8 +1,8 @@
 #include "analysis/results/parameters.hpp"
 
-#include <cmath>
-
 #include <absl/strings/ascii.h>
+
+#include <cmath>
 
 #include "base/text.hpp"
 

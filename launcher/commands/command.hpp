@@ -36,6 +36,7 @@ using Arguments = std::vector<std::string>;
 [[nodiscard]] ExitStatus simulate_serve_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_carbon_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus results_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus estimate_command(const Arguments& arguments);
 
 }  // namespace berth::launcher

@@ -27,6 +27,7 @@ inline constexpr std::array commands{
     Command{"retry", "queue failed jobs of a live run again", retry_command},
     Command{"wait", "wait for a run's jobs to succeed", wait_command},
     Command{"load", "send a service requests, and time them", load_command},
+    Command{"results", "rank the jobs of runs by a metric", results_command},
     Command{"report", "show the time, energy, cost and carbon of runs", report_command},
     Command{"estimate", "work those out for a run that is only described", estimate_command},
     Command{"size", "find the cheapest pool that meets a latency target", size_command},

@@ -44,7 +44,8 @@ Syntax results_syntax() {
 }
 
 const analysis::ResultsFormat& results_format_in(const CommandLine& line) {
-    const std::string file_ending = std::filesystem::path(line.text("out").value_or("")).extension();
+    const std::string file_ending =
+        std::filesystem::path(line.text("out").value_or("")).extension();
     const std::string ending =
         line.text("format").value_or(file_ending.empty() ? "" : file_ending.substr(1));
     const auto& formats = analysis::results_formats;
@@ -93,8 +94,8 @@ ExitStatus results_command(const Arguments& arguments) {
     if (out) analysis::require_new_file(*out);
 
     const std::vector<analysis::RunCosts> runs =
-        read_runs(line.operands().empty() ? std::vector{latest_run().string()} : line.operands(), {},
-                  analysis::Steps::skipped);
+        read_runs(line.operands().empty() ? std::vector{latest_run().string()} : line.operands(),
+                  {}, analysis::Steps::skipped);
     const analysis::Results results = analysis::results_of(runs, query, format.most_metrics);
     if (out) {
         write_about_runs(runs, *out, format.write(results));

@@ -147,6 +147,8 @@ class Record:
             return pd.DataFrame(index=pd.Index([], name="job_name"))
         for name in ("start", "end"):
             jobs[name] = as_times(jobs[name].to_numpy(dtype=float))
+        for name in jobs.filter(regex=r"^parameters\."):
+            jobs[name] = numbers_if_possible(jobs[name])
         return jobs.set_index("name").rename_axis("job_name")
 
     def totals(
@@ -205,7 +207,7 @@ class Record:
         if "job" in frame and table != "jobs":
             frame.insert(list(frame).index("job") + 1, "job_name", look_up("job", "jobs", "name"))
         if table == "metrics":
-            frame["metric"] = look_up("metric", "metric_names", "name")
+            frame = counted_metrics(frame, self._decoded("metric_names"))
         if table == "energy":
             seconds = (frame["end"] - frame["start"]).dt.total_seconds()
             frame["node"] = look_up("meter", "meters", "node")
@@ -213,6 +215,21 @@ class Record:
             frame["joules"] = frame["microjoules"].astype(float) / 1e6
             frame["watts"] = frame["joules"] / seconds.where(seconds > 0)
         return frame
+
+
+def counted_metrics(rows: pd.DataFrame, names: pd.DataFrame) -> pd.DataFrame:
+    """With names for numbers, and without what a rank gave before a better source took over."""
+    by_number = names.set_index("metric")
+    numbers = rows["metric"]
+    rows = rows.assign(
+        metric=numbers.map(by_number["name"]),
+        # An older record has only what was reported.
+        source=numbers.map(by_number["source"]) if "source" in names else "report",
+    )
+    if by_number["name"].is_unique:
+        return rows
+    of_one_name = numbers.groupby([rows[key] for key in ("job", "attempt", "rank", "metric")])
+    return rows[numbers == of_one_name.transform("last")].reset_index(drop=True)
 
 
 def as_history(metrics: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
