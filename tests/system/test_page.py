@@ -151,12 +151,16 @@ def enlarge(record, copies):
             "attempts": {"start": edges[:-1], "end": edges[1:]},
             "placements": {"end": edges[1:]},
             "steps": {"time": edges[1:]},
+            "metrics": {"value": range(copies)},
         }
         for name, columns in changes.items():
+            if len(tables[name]) == 0:
+                continue
             rows = np.repeat(tables[name][:1], copies)
             for column, values in {"job": range(copies), **columns}.items():
                 rows[column] = values
-            del tables[name]
+            # HDF5 1.10 can damage a file in which it reuses the room of a deleted table.
+            tables.move(name, f"former_{name}")
             tables[name] = rows
 
 
@@ -335,6 +339,63 @@ def test_ten_thousand_jobs_can_be_paged_sorted_and_filtered(page, berth):
     assert page.job_names()[0] == "job-9999"
     page.find("#job-search").send_keys("job-4321")
     assert page.job_names() == ["job-4321"]
+
+
+def test_of_a_larger_run_it_lists_the_best_and_still_counts_and_draws_them_all(page, berth):
+    berth.env["FAKE_GPUS"] = GPUS
+    berth.run(job("one", 'echo seconds=1 acc=1 >> "$BERTH_REPORT"; sleep 0.2'), n=None)
+    (berth.out / "run.journal").unlink(missing_ok=True)
+    enlarge(berth.out / "run.h5", 11_000)
+
+    page.open(berth, "out")
+
+    assert "11,000 jobs: 11,000 succeeded" in page.text("#subtitle")
+    assert "of 10,000 jobs" in page.text("#job-table .pager")
+    assert "The other 1,000 are in the totals" in page.text("#unlisted-jobs")
+    assert page.each("#result-table td:first-child")[0] == "job-10999"
+    (chart,) = json.loads(page.each("#data")[0])["charts"]
+    assert 10_000 < len(chart["holdings"]) < 10_100
+
+
+def test_results_have_metric_columns_and_curves_labelled_by_what_differs(page, berth):
+    train = """
+    exec >> "$BERTH_REPORT"
+    for i in $(seq 2000); do echo step=$i loss=$((2000 - i + {width})) grad_norm=$i; done
+    echo "<b>x</b>=1"; : {data} {opt}; test {width} != 5
+    """
+    data = ["/a/long/path/to/first/train.bin", "/a/long/path/to/second/train.bin"]
+    sweep = {"width": [300, 200, 5], "opt": ["sgd"], "data": data}
+    berth.run(job("train", train, sweep=sweep), n=None, status=1)
+
+    page.open(berth, "out")
+
+    headings = page.each("#result-table th")
+    assert headings == ["Job", "State", "loss", "<b>x</b>", "Energy", "Source"]
+    assert page.each("#result-table td:nth-child(3)")[::2] == ["200.0", "300.0", "5.000"]
+    assert page.each("#curves .legend li")[0].endswith("data=…first… width=200")
+    assert page.each("#curves h3") == ["loss"]
+    assert "Step" in page.each("#curves text")
+    assert page.box("#curves .line.blue")["width"] > 1000
+    (chart, _) = json.loads(page.each("#data")[0])["curves"]
+    assert max(len(line["y"]) for line in chart["lines"]) <= 600
+
+    page.find("#metric-choice label:last-of-type").click()
+    assert page.each("#curves h3") == ["loss", "grad_norm"]
+    page.find("#result-search").send_keys("width=300 second")
+    page.pointer_on("#curves svg").perform()
+    assert page.text("#tooltip strong") == "data=…second… width=300"
+    page.find("#result-table td button").click()
+    assert "loss = 300.0 (report)" in page.text("#job-table .details")
+
+
+def test_values_with_no_steps_are_drawn_in_their_order(page, berth):
+    berth.run(job("a", 'printf "loss=%s\\n" 3 nan 2 1 >> "$BERTH_REPORT"'), n=None)
+
+    page.open(berth, "out")
+
+    assert "Values so far" in page.each("#curves text")
+    (chart,) = json.loads(page.each("#data")[0])["curves"]
+    assert (chart["lines"][0]["x"], chart["lines"][0]["y"]) == ([1, 2, 3, 4], [3, None, 2, 1])
 
 
 def test_several_runs_share_a_page(page, berth, sample):
