@@ -159,9 +159,9 @@ def enlarge(record, copies):
             rows = np.repeat(tables[name][:1], copies)
             for column, values in {"job": range(copies), **columns}.items():
                 rows[column] = values
-            # HDF5 1.10 can damage a file in which it reuses the room of a deleted table.
-            tables.move(name, f"former_{name}")
-            tables[name] = rows
+            del tables[name]
+            # HDF5 1.10.8 loses a table of much text that is filled before it has a name.
+            tables.create_dataset(name, rows.shape, rows.dtype)[:] = rows
 
 
 def test_it_asks_for_nothing_but_itself_and_may_not(page, sample):
