@@ -2,20 +2,23 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <span>
-#include <unordered_map>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "launcher/config/hydra_calls.hpp"
+#include "launcher/config/job_graph.hpp"
 #include "launcher/config/job_template.hpp"
 #include "launcher/config/launch_keys.hpp"
 #include "launcher/config/limit_keys.hpp"
+#include "launcher/config/script_calls.hpp"
 #include "launcher/config/site_section.hpp"
 #include "launcher/config/sweep.hpp"
 #include "policies/cluster/scores.hpp"
 #include "policies/core/named.hpp"
-#include "policies/scheduling/dependencies.hpp"
+#include "runtime/jobs/job_secrets.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -80,18 +83,6 @@ runtime::JobNeeds read_needs(const JobSection& job, const runtime::JobTemplate& 
     return needs;
 }
 
-std::vector<JobReference> read_after(const JobSection& job) {
-    std::vector<JobReference> names;
-    const auto after = job.find("after");
-    for (const Setting& item : after ? after->items() : std::vector<Setting>{}) {
-        // [defaults] may make every job wait for one of them.
-        if (job.sets("after") || item.word() != job.name()) {
-            names.push_back({item.word(), item.where()});
-        }
-    }
-    return names;
-}
-
 JobFile file_with_site(const Setting& root, const std::filesystem::path& base) {
     JobFile file;
     if (const auto site = root.find("site")) file.site = read_site(*site, base);
@@ -118,6 +109,18 @@ Setting root_of_job_file(const TomlFile& toml) {
     return root;
 }
 
+/// The values that some member of the sweep keeps out of its name.
+std::set<std::string> secrets_of(std::span<const runtime::JobSpec> members) {
+    std::set<std::string> secrets;
+    for (const runtime::JobSpec& member : members) {
+        const std::vector<std::string> shown = runtime::public_values(member);
+        for (std::size_t i = 0; i < shown.size(); ++i) {
+            if (shown[i] != member.values[i]) secrets.insert(member.values[i]);
+        }
+    }
+    return secrets;
+}
+
 class JobFileReader {
 public:
     /// `file` has the settings that were read before any job.
@@ -129,22 +132,29 @@ public:
         : file_{.tally = earlier.tally, .csv_sweeps = std::move(recorded)},
           base_(std::move(base)),
           zone_(zone ? zone : earlier.zone),
-          earlier_(&earlier) {}
+          earlier_(&earlier),
+          graph_(earlier.jobs, earlier.jobs == nullptr) {}
 
     void add(const JobSection& job, const std::vector<std::string>& verbatim_command = {}) {
+        const std::optional<JobReference> for_each = read_for_each(job);
+        // Only the run knows the parameters of its own sweep, so it checks this table.
+        if (for_each && !graph_.has(for_each->name) && earlier_ != nullptr &&
+            earlier_->jobs == nullptr) {
+            return;
+        }
         std::vector<std::string> placeholders = placeholders_in(job);
         std::ranges::sort(placeholders);
-        const Sweep sweep = sweep_of(job, placeholders);
+        const auto followed = for_each ? graph_.members_of(*for_each, job.name())
+                                       : std::span<const runtime::JobSpec>();
+        Sweep sweep = own_sweep_of(job, placeholders);
+        if (for_each) sweep = Sweep(job, followed, sweep, room());
         file_.tally.add(job, sweep, placeholders);
-        const runtime::SharedTemplate shared = add_table(job, sweep.parameters(), verbatim_command);
-        claim_name(shared->name);
+
+        ParsedTemplate table = read_table(job, sweep.parameters(), verbatim_command);
+        table.job_template.inherited_secrets = secrets_of(followed);
+        graph_.add_table(std::move(table.job_template), std::move(table.references), for_each);
         for (std::size_t i = 0; static_cast<double>(i) < sweep.size().points; ++i) {
-            runtime::JobSpec member{shared->name, shared, sweep.point(i)};
-            if (!member.values.empty()) {
-                member.name += "-" + on_one_line(member.point());
-                claim_name(member.name);
-            }
-            file_.jobs.push_back(std::move(member));
+            graph_.add_job(sweep.point(i));
         }
     }
 
@@ -153,117 +163,61 @@ public:
         const auto defaults = root.find("defaults");
         if (defaults) require_job_keys(*defaults, "[defaults]");
         const auto jobs = root.find("job");
+        std::vector<JobSection> tables;
         for (const Setting& job : jobs ? jobs->items() : std::vector<Setting>{}) {
-            add(JobSection(job, defaults));
+            tables.emplace_back(job, defaults);
         }
+        for (const std::size_t table : reading_order(tables)) add(tables[table]);
     }
 
     /// No job can refer to such a template.
     void add_open(const JobSection& job, const std::vector<std::string>& parameters) {
-        file_.open_templates.push_back(add_table(job, parameters, {}));
+        auto [read, references] = read_table(job, parameters, {});
+        file_.open_templates.push_back(
+            graph_.add_table(std::move(read), std::move(references), std::nullopt));
     }
 
     JobFile finish() {
-        std::vector<std::vector<std::size_t>> waits_for(tables_.size());
-        for (std::size_t i = 0; i < tables_.size(); ++i) {
-            const TableRead& table = tables_[i];
-            for (const JobReference& folder : table.folders) std::ignore = look_up(folder, table);
-            for (const JobReference& awaited : table.after) {
-                if (const auto own = look_up(awaited, table)) waits_for[i].push_back(*own);
-            }
-        }
-        reject_cycle(find_cycle(waits_for));
+        file_.jobs = std::move(graph_).link();
         return std::move(file_);
     }
 
 private:
-    struct TableRead {
-        runtime::SharedTemplate job;
-        std::vector<JobReference> after;
-        std::vector<JobReference> folders;
-    };
+    [[nodiscard]] SweepSize room() const {
+        return {most_jobs - file_.tally.jobs, most_name_bytes - file_.tally.name_bytes};
+    }
 
-    Sweep sweep_of(const JobSection& job, const std::vector<std::string>& placeholders) {
+    Sweep own_sweep_of(const JobSection& job, const std::vector<std::string>& placeholders) {
         const auto recorded = file_.csv_sweeps.find(job.name());
         if (recorded != file_.csv_sweeps.end() && job.find("sweep")) return recorded->second;
-        Sweep sweep(job, placeholders, base_,
-                    {most_jobs - file_.tally.jobs, most_name_bytes - file_.tally.name_bytes});
+        Sweep sweep(job, placeholders, base_, room());
         if (earlier_ != nullptr && sweep.csv_bytes() > 0) {
             file_.csv_sweeps.try_emplace(job.name(), sweep);
         }
         return sweep;
     }
 
-    runtime::SharedTemplate add_table(const JobSection& job,
-                                      const std::vector<std::string>& parameters,
-                                      const std::vector<std::string>& verbatim_command) {
-        auto [read, folders] = read_job_template(job, parameters, base_, verbatim_command);
+    ParsedTemplate read_table(const JobSection& job, const std::vector<std::string>& parameters,
+                              const std::vector<std::string>& verbatim_command) {
+        ParsedTemplate table = read_job_template(job, parameters, base_, verbatim_command);
+        runtime::JobTemplate& read = table.job_template;
+        spell_folders_for_hydra(read, hydra_apps_);
+        // A lone command is run as it is, and has no other job to share Hydra's folder with.
+        if (verbatim_command.empty()) give_hydra_the_job_folder(read, hydra_apps_);
+        find_scripts_from_job_folder(read);
         read.where = job.where();
         read.needs = read_needs(job, read);
         read_deadline(job, zone_, read.needs);
-        std::vector<JobReference> after = read_after(job);
-        for (const JobReference& awaited : after) read.after.push_back(awaited.name);
-        return tables_
-            .emplace_back(TableRead{std::make_shared<const runtime::JobTemplate>(std::move(read)),
-                                    std::move(after), std::move(folders)})
-            .job;
-    }
-
-    /// For the table that was added last.
-    void claim_name(const std::string& name) {
-        const Where& here = tables_.back().job->where;
-        if (const runtime::JobTemplate* first =
-                earlier_ != nullptr ? earlier_->find(name) : nullptr) {
-            here.reject(fmt::format(
-                "duplicate job name {}: the run has one from line {} of {}; rename this one",
-                in_quotes(name), first->where.line, first->where.file));
-        }
-        const auto [holder, is_new] = table_named_.try_emplace(name, tables_.size() - 1);
-        if (is_new) return;
-        here.reject(fmt::format("duplicate job name {}, first used on line {}; rename one of them",
-                                in_quotes(name), tables_[holder->second].job->where.line));
-    }
-
-    /// Nothing if the job is one of the earlier ones.
-    [[nodiscard]] std::optional<std::size_t> look_up(const JobReference& reference,
-                                                     const TableRead& from) const {
-        if (const auto own = table_named_.find(reference.name); own != table_named_.end()) {
-            return own->second;
-        }
-        if (earlier_ != nullptr && earlier_->find(reference.name) != nullptr) return std::nullopt;
-        std::vector<std::string> names =
-            earlier_ != nullptr ? earlier_->names() : std::vector<std::string>{};
-        for (const TableRead& table : tables_) {
-            if (table_named_.contains(table.job->name)) names.push_back(table.job->name);
-        }
-        reference.where.reject(fmt::format(
-            "job {} refers to {}, but no job has that name; {}", in_quotes(from.job->name),
-            in_quotes(reference.name), suggest(reference.name, Words(names.begin(), names.end()))));
-    }
-
-    void reject_cycle(const std::vector<std::size_t>& cycle) const {
-        if (cycle.empty()) return;
-        constexpr std::size_t most_named = 5;
-        std::string path;
-        for (const std::size_t table : std::span(cycle).first(std::min(cycle.size(), most_named))) {
-            path += in_quotes(tables_[table].job->name) + " -> ";
-        }
-        if (cycle.size() > most_named) {
-            path += fmt::format("{} more -> ", cycle.size() - most_named);
-        }
-        const TableRead& first = tables_[cycle.front()];
-        first.after.front().where.reject(
-            fmt::format("after makes a cycle, in which each job waits for the next: {}{}; remove "
-                        "one of these links",
-                        path, in_quotes(first.job->name)));
+        std::ranges::move(read_awaited(job), std::back_inserter(table.references));
+        return table;
     }
 
     JobFile file_;
     std::filesystem::path base_;
     std::optional<TimeZone> zone_;
     const EarlierJobs* earlier_ = nullptr;
-    std::vector<TableRead> tables_;
-    std::unordered_map<std::string, std::size_t> table_named_;  ///< By a job's or a sweep's name.
+    JobGraph graph_{nullptr, false};
+    HydraApps hydra_apps_;
 };
 
 }  // namespace

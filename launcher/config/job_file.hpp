@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,7 +12,7 @@
 #include "launcher/config/job_tally.hpp"
 #include "policies/accounting/budget.hpp"
 #include "policies/scheduling/job.hpp"
-#include "runtime/jobs/job_spec.hpp"
+#include "runtime/jobs/job_table.hpp"
 
 namespace berth::launcher {
 
@@ -29,9 +28,8 @@ struct JobFile {
 
 /// What a file that is added to a run must fit in with.
 struct EarlierJobs {
-    /// The template of the run's job or sweep of that name, or null.
-    std::function<const runtime::JobTemplate*(const std::string&)> find;
-    std::function<std::vector<std::string>()> names;  ///< To suggest from.
+    /// Null at the file's sender, which takes any job that the file lacks to be the run's.
+    const runtime::JobTable* jobs = nullptr;
     JobTally tally;
     std::optional<TimeZone> zone;
 };

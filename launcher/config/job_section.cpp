@@ -11,7 +11,8 @@ constexpr std::size_t longest_name = 200;
 
 const Words& keys_of_any_job() {
     static const Words keys = split(
-        "name command verbatim workload args setup wrapper launch ranks gpus_per_rank cpus shape class "
+        "name command verbatim workload args setup wrapper launch ranks gpus_per_rank cpus shape "
+        "class "
         "device memory estimate priority checkpoints retries timeout stall_timeout grace "
         "stop_signal stop_group env keep_env cwd nccl_profiler metrics metric_files ram snapshot");
     return keys;
@@ -22,12 +23,29 @@ Words joined(Words keys, const Words& more) {
     return keys;
 }
 
+/// A count of GPUs is spelt nearest to `cpus`, which is not what it means.
+void allow_only_job_keys(const Setting& table, const Words& keys, std::string_view place) {
+    for (const std::string_view key : split("gpus gpu ngpus n_gpus num_gpus gpu_count")) {
+        const auto gpus = table.find(key);
+        if (!gpus) continue;
+        const std::string typed = gpus->as_toml();
+        const std::string count = to_double(typed) ? typed : "N";
+        const bool may_be_ranks =
+            is_listed("ranks", keys) && (count == "N" || to_integer(count) > 1);
+        gpus->where().reject(fmt::format(
+            "unknown key {} in {}; write {}gpus_per_rank = {}{}", in_quotes(key), place,
+            may_be_ranks ? fmt::format("ranks = {} for a process on each GPU, or ", count) : "",
+            count, may_be_ranks ? " for one process with them all" : ""));
+    }
+    table.allow_only(keys, place);
+}
+
 }  // namespace
 
 void require_job_keys(const Setting& table, std::string_view place) {
     static const Words keys =
         joined(keys_of_any_job(), split("sweep for_each max_parallel after after_any deadline"));
-    table.allow_only(keys, place);
+    allow_only_job_keys(table, keys, place);
 }
 
 JobSection::JobSection(Setting own, std::optional<Setting> defaults)
@@ -39,14 +57,15 @@ JobSection::JobSection(Setting own, std::optional<Setting> defaults)
 }
 
 JobSection JobSection::of_trials(Setting study, const Words& own_keys) {
-    study.allow_only(joined(keys_of_any_job(), own_keys), "[study]");
+    allow_only_job_keys(study, joined(keys_of_any_job(), own_keys), "[study]");
     JobSection table(std::move(study), "trial", "[space]");
     if (const auto name = table.find("name")) table.read_name(*name);
     return table;
 }
 
 JobSection JobSection::of_replicas(Setting variant, const Words& own_keys) {
-    variant.allow_only(
+    allow_only_job_keys(
+        variant,
         joined(split("name command setup wrapper gpus_per_rank cpus class device memory retries "
                      "grace stop_signal stop_group env keep_env cwd after"),
                own_keys),

@@ -40,7 +40,8 @@ void JobTally::add(const JobSection& job, const Sweep& sweep,
     jobs += size.points;
     name_bytes += size.bytes + size.points * static_cast<double>(job.name().size());
     values +=
-        size.points * (static_cast<double>(sweep.parameters().size()) + extent_of("after").values);
+        size.points * (static_cast<double>(sweep.parameters().size()) + extent_of("after").values +
+                       extent_of("after_any").values + extent_of("for_each").values);
     command_bytes += size.points * (extent_of("command").bytes + extent_of("args").bytes) +
                      size.bytes * most_uses_of_one(sweep.parameters(), placeholders);
     csv_bytes += sweep.csv_bytes();

@@ -19,7 +19,7 @@ inline constexpr std::size_t most_name_bytes = std::size_t{64} << 20U;
 struct JobTally {
     double jobs = 0;
     double name_bytes = 0;
-    double values = 0;  ///< Swept values, and names in `after`.
+    double values = 0;  ///< Swept values, and names of awaited jobs.
     double command_bytes = 0;
     double csv_bytes = 0;
 

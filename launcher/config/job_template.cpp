@@ -1,6 +1,7 @@
 #include "launcher/config/job_template.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -10,6 +11,27 @@
 
 namespace berth::launcher {
 namespace {
+
+/// {a.b} may be the program's own, but not where it nearly names a parameter that goes unused.
+void reject_misspelt_dotted_names(const JobSection& job,
+                                  const std::vector<std::string>& parameters) {
+    const auto is_dotted = [](std::string_view name) { return is_among('.', name); };
+    if (std::ranges::none_of(parameters, is_dotted)) return;
+    const std::vector<std::string> uses = placeholders_in(job);
+    const std::set<std::string> used(uses.begin(), uses.end());
+    for (const std::string& parameter : parameters) {
+        if (!is_dotted(parameter) || used.contains(parameter)) continue;
+        for (const std::string& name : used) {
+            if (!is_one_slip_from(name, parameter) || std::ranges::count(parameters, name) > 0) {
+                continue;
+            }
+            const auto command = job.find("command");
+            job.reject(command ? command->where() : job.where(),
+                       fmt::format("uses {{{}}}, which is not in {}; did you mean {{{}}}?", name,
+                                   job.source_of_values(), parameter));
+        }
+    }
+}
 
 class JobTemplateReader {
 public:
@@ -78,7 +100,7 @@ public:
         if (!cwd) return;
         read_.job_template.cwd = text_with_placeholders(*cwd);
         // An earlier job may be what makes it.
-        const bool must_exist = read_.job_template.cwd.names.empty() && !job_->find("after");
+        const bool must_exist = read_.job_template.cwd.names.empty() && !comes_after_others(*job_);
         std::error_code unreadable;
         if (const auto folder = read_.job_template.base / read_.job_template.cwd.text;
             must_exist && !is_directory(folder, unreadable)) {
@@ -116,7 +138,7 @@ private:
             path.text = read_.job_template.base / path.text;
         }
         std::error_code unreadable;
-        if (path.names.empty() && !job_->find("after") &&
+        if (path.names.empty() && !comes_after_others(*job_) &&
             !std::filesystem::exists(path.text, unreadable)) {
             model.reject(
                 fmt::format("is {}, which does not exist; correct the path", in_quotes(path.text)));
@@ -143,10 +165,12 @@ private:
         Words known(read_.job_template.parameters.begin(), read_.job_template.parameters.end());
         known.insert(known.end(), runtime::standard_placeholders.begin(),
                      runtime::standard_placeholders.end());
-        runtime::Template parsed = runtime::Template::parse(setting.as_typed());
+        runtime::Template parsed =
+            runtime::Template::parse(setting.as_typed(), read_.job_template.parameters);
         for (const std::string& name : parsed.names) {
             if (name.starts_with(runtime::dir_prefix)) {
-                read_.folders.push_back({name.substr(runtime::dir_prefix.size()), setting.where()});
+                read_.references.push_back({name.substr(runtime::dir_prefix.size()),
+                                            setting.where(), runtime::Relation::folder});
             } else if (std::ranges::count(known, name) == 0) {
                 job_->reject(setting.where(),
                              fmt::format("uses {{{0}}}, which is not in {2} (write {{{{{0}}}}} for "
@@ -175,6 +199,7 @@ ParsedTemplate read_job_template(const JobSection& job, const std::vector<std::s
     reader.read_setup_and_wrapper();
     reader.read_environment();
     reader.read_directory();
+    reject_misspelt_dotted_names(job, parameters);
     ParsedTemplate read = reader.take();
     read_launch_keys(job, read.job_template);
     return read;
@@ -182,12 +207,11 @@ ParsedTemplate read_job_template(const JobSection& job, const std::vector<std::s
 
 std::vector<std::string> placeholders_in(const JobSection& job) {
     std::vector<std::string> names;
-    for (const std::string_view key : split("command args setup wrapper env cwd")) {
+    for (const std::string_view key : split("command args setup wrapper env cwd after after_any")) {
         for (const Setting& setting : job.find_both(key)) {
             for (const Setting& text : setting.is_table() ? setting.entries() : setting.items()) {
                 if (!text.is_text()) continue;
-                std::ranges::move(runtime::Template::parse(text.text()).names,
-                                  std::back_inserter(names));
+                std::ranges::move(runtime::names_in_braces(text.text()), std::back_inserter(names));
             }
         }
     }

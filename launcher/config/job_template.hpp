@@ -3,20 +3,15 @@
 
 #include <vector>
 
+#include "launcher/config/job_references.hpp"
 #include "launcher/config/job_section.hpp"
 #include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 
-/// A job's name as another job gave it. It can be looked up only when the whole file is read.
-struct JobReference {
-    std::string name;
-    Where where;
-};
-
 struct ParsedTemplate {
     runtime::JobTemplate job_template;
-    std::vector<JobReference> folders;  ///< From {dir:NAME}.
+    std::vector<JobReference> references;
 };
 
 /// With `verbatim`, the job's command is those words, in which nothing is a placeholder.
@@ -25,7 +20,7 @@ struct ParsedTemplate {
                                                const std::filesystem::path& base,
                                                const std::vector<std::string>& verbatim = {});
 
-/// The names that stand in braces in those keys.
+/// The names that stand in braces in those keys, and in after and after_any.
 [[nodiscard]] std::vector<std::string> placeholders_in(const JobSection& job);
 
 }  // namespace berth::launcher

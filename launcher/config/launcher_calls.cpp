@@ -10,12 +10,6 @@
 namespace berth::launcher {
 namespace {
 
-using CommandWords = std::vector<runtime::Template>;
-
-std::string_view file_name(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 /// Python's argparse takes any start of a long option.
 bool is_named(runtime::Launcher launcher, const LauncherOption& option, std::string_view names) {
     const bool may_be_short =
@@ -78,23 +72,6 @@ std::size_t read_options(const CommandWords& words, std::size_t at, LauncherCall
     return at;
 }
 
-bool runs_another(std::string_view program) {
-    return program.starts_with("python") ||
-           is_listed(program,
-                     "apptainer conda env exec ionice mamba micromamba nice nohup nsys numactl "
-                     "pipenv pixi poetry setsid singularity stdbuf taskset time timeout uv");
-}
-
-/// As are "run" in `uv run`, "1h" in `timeout 1h`, and a container's image.
-bool is_runners_own(std::string_view runner, std::string_view before, std::string_view word) {
-    if (runner.empty() || runner.starts_with("python") || word.empty()) return false;
-    if (is_listed(word, "exec profile run")) return true;
-    return !runs_another(file_name(word)) &&
-           (before.starts_with('-') || is_among(word.front(), "0123456789") ||
-            (is_listed(runner, "apptainer singularity") &&
-             (is_listed(before, "exec run") || word.ends_with(".sif"))));
-}
-
 /// Past assignments, Python's own options, and programs that only run another.
 std::optional<LauncherCall> launcher_in(const CommandWords& words) {
     static const std::map<std::string_view, runtime::Launcher> launchers{
@@ -137,57 +114,9 @@ std::optional<LauncherCall> launcher_in(const CommandWords& words) {
     return std::nullopt;
 }
 
-std::optional<LauncherCall> call_in(const CommandWords& words) {
-    std::optional<LauncherCall> call = launcher_in(words);
-    if (!call) return std::nullopt;
-    call->script_word = read_options(words, call->script_word, *call);
-    if (call->script_word < words.size()) call->script = words[call->script_word].text;
-    if (call->launcher == runtime::Launcher::mpirun) {
-        for (std::size_t at = call->script_word; at < words.size();) {
-            at = words[at].text == ":" ? read_options(words, at + 1, *call) : at + 1;
-        }
-    }
-    const bool only_asks = std::ranges::any_of(call->options, [](const LauncherOption& option) {
-        return is_listed(option.name, "V h help info version");
-    });
-    return only_asks ? std::nullopt : call;
-}
-
-/// The script in `bash -c SCRIPT`.
-runtime::Template* inner_script(CommandWords& words) {
-    for (std::size_t at = 0; at + 2 < words.size(); ++at) {
-        if (!is_listed(file_name(words[at].text), "sh bash dash zsh")) continue;
-        for (++at; at + 1 < words.size() && words[at].text.starts_with('-'); ++at) {
-            if (words[at].text.ends_with('c')) return &words[at + 1];
-        }
-    }
-    return nullptr;
-}
-
-/// The names of the placeholders that stand from `offset` on.
-auto names_from(runtime::Template& script, std::size_t offset) {
-    return script.names.begin() +
-           std::ranges::count(std::string_view(script.text).substr(0, offset),
-                              runtime::Template::mark);
-}
-
-CommandWords unquoted_words(runtime::Template& script, const runtime::SimpleCommand& command) {
-    CommandWords words;
-    for (const runtime::TextSpan& span : command.words) {
-        runtime::Template& word =
-            words.emplace_back(runtime::Template{std::string(span.in(script.text))});
-        std::erase_if(word.text, [](char letter) { return is_among(letter, "'\""); });
-        if (is_among(runtime::Template::mark, word.text)) {
-            word.names.assign(names_from(script, span.begin), names_from(script, span.end));
-        }
-    }
-    return words;
-}
-
 /// That span of the script, without any quotes that enclose the whole span.
-runtime::Template inside_quotes(runtime::Template& script, runtime::TextSpan span) {
-    runtime::Template inside{std::string(span.in(script.text)),
-                             {names_from(script, span.begin), names_from(script, span.end)}};
+runtime::Template inside_quotes(const runtime::Template& script, runtime::TextSpan span) {
+    runtime::Template inside = part_of(script, span);
     if (inside.text.size() > 1 && is_among(inside.text.front(), "'\"")) {
         inside.text = inside.text.substr(1, inside.text.size() - 2);
     }
@@ -198,14 +127,10 @@ runtime::Template inside_quotes(runtime::Template& script, runtime::TextSpan spa
 void amend_script(runtime::Template& script, const AmendCall& amend, bool looks_inside) {
     const std::optional<runtime::ShellOutline> outline = runtime::outline_of(script.text);
     if (!outline) return;
-    struct Edit {
-        std::size_t removed = 0;
-        runtime::Template inserted;
-    };
-    std::map<std::size_t, Edit, std::greater<>> edits;
+    ScriptEdits edits;
     for (const runtime::SimpleCommand& command : outline->commands) {
         CommandWords words = unquoted_words(script, command);
-        if (const std::optional<LauncherCall> call = call_in(words)) {
+        if (const std::optional<LauncherCall> call = launcher_call_in(words)) {
             const auto [dropped, added] = amend(*call);
             if (dropped) {
                 edits[command.words[*dropped].begin].removed =
@@ -222,15 +147,11 @@ void amend_script(runtime::Template& script, const AmendCall& amend, bool looks_
             amend_script(inner, amend, false);
         }
     }
-    for (const auto& [offset, edit] : edits) {
-        script.names.insert(names_from(script, offset), edit.inserted.names.begin(),
-                            edit.inserted.names.end());
-        script.text.replace(offset, edit.removed, edit.inserted.text);
-    }
+    apply_edits(edits, script);
 }
 
 void amend_words(CommandWords& words, const AmendCall& amend) {
-    if (const std::optional<LauncherCall> call = call_in(words)) {
+    if (const std::optional<LauncherCall> call = launcher_call_in(words)) {
         const auto [dropped, added] = amend(*call);
         words.insert(words.begin() + static_cast<std::ptrdiff_t>(call->script_word), added.begin(),
                      added.end());
@@ -241,6 +162,22 @@ void amend_words(CommandWords& words, const AmendCall& amend) {
 }
 
 }  // namespace
+
+std::optional<LauncherCall> launcher_call_in(const CommandWords& words) {
+    std::optional<LauncherCall> call = launcher_in(words);
+    if (!call) return std::nullopt;
+    call->script_word = read_options(words, call->script_word, *call);
+    if (call->script_word < words.size()) call->script = words[call->script_word].text;
+    if (call->launcher == runtime::Launcher::mpirun) {
+        for (std::size_t at = call->script_word; at < words.size();) {
+            at = words[at].text == ":" ? read_options(words, at + 1, *call) : at + 1;
+        }
+    }
+    const bool only_asks = std::ranges::any_of(call->options, [](const LauncherOption& option) {
+        return is_listed(option.name, "V h help info version");
+    });
+    return only_asks ? std::nullopt : call;
+}
 
 std::vector<LauncherOption> LauncherCall::all(std::string_view names) const {
     std::vector<LauncherOption> found;

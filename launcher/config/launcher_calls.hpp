@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/jobs/job_spec.hpp"
+#include "launcher/config/command_words.hpp"
 
 namespace berth::launcher {
 
@@ -31,6 +31,8 @@ struct LauncherCall {
     /// The last of them, which is the one that counts.
     [[nodiscard]] std::optional<LauncherOption> find(std::string_view names) const;
 };
+
+[[nodiscard]] std::optional<LauncherCall> launcher_call_in(const CommandWords& words);
 
 struct Amendment {
     std::optional<std::size_t> dropped_word;

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "launcher/config/toml_file.hpp"
+#include "launcher/config/parameter_values.hpp"
 #include "runtime/engine/tuning/trial_values.hpp"
 #include "runtime/jobs/job_spec.hpp"
 
@@ -23,11 +23,12 @@ Parameter read_choices(const std::string& name, const Setting& list) {
         list.where().reject(fmt::format("{} must have from 2 to {} choices", name, most_choices));
     }
     for (const Setting& item : list.items()) {
-        if (std::ranges::count(choices, item.as_typed()) > 0) {
-            item.where().reject(fmt::format("{} has the choice {} twice; remove one", name,
-                                            in_quotes(item.as_typed())));
+        std::string choice = parameter_text(item);
+        if (std::ranges::count(choices, choice) > 0) {
+            item.where().reject(
+                fmt::format("{} has the choice {} twice; remove one", name, in_quotes(choice)));
         }
-        choices.push_back(item.as_typed());
+        choices.push_back(std::move(choice));
     }
     return Parameter::among(name, std::move(choices));
 }
@@ -61,20 +62,22 @@ Parameter read_range(const std::string& name, const Setting& range) {
 }
 
 Parameter::Condition read_condition(const Setting& when, const Space& earlier) {
-    if (!when.is_table() || when.entries().size() != 1) {
+    const std::vector<Setting> parents =
+        when.is_table() ? dotted_entries(when, &Setting::is_table) : std::vector<Setting>{};
+    if (parents.size() != 1) {
         when.reject("must name one parameter and its values, as in { optimizer = [\"sgd\"] }");
     }
-    const Setting values = when.entries().front();
+    const Setting& values = parents.front();
     const auto parent = std::ranges::find(earlier.parameters, values.key(), &Parameter::name);
     if (parent == earlier.parameters.end() || !parent->is_whole) {
         values.reject("must be a choice or an int that stands higher up in [space]");
     }
     Parameter::Condition condition{static_cast<std::size_t>(parent - earlier.parameters.begin())};
     for (const Setting& item : values.items()) {
-        const std::optional<double> value = runtime::value_in(*parent, item.as_typed());
+        const std::optional<double> value = runtime::value_in(*parent, parameter_text(item));
         if (!value) {
-            values.reject(
-                fmt::format("is never {}; name one of its values", in_quotes(item.as_typed())));
+            values.reject(fmt::format("is never {}; name one of its values",
+                                      in_quotes(parameter_text(item))));
         }
         condition.values.push_back(*value);
     }
@@ -104,14 +107,24 @@ Parameter read_parameter(const Setting& table, const Space& earlier) {
 
 }  // namespace
 
+std::vector<Setting> parameters_of_space(const Setting& table) {
+    return dotted_entries(table, [](const Setting& entry) {
+        return !entry.find("when") && std::ranges::all_of(entry.entries(), &Setting::is_table);
+    });
+}
+
 Space read_space(const Setting& table) {
-    if (table.entries().empty() || table.entries().size() > most_parameters) {
+    const std::vector<Setting> entries = parameters_of_space(table);
+    if (entries.empty() || entries.size() > most_parameters) {
         table.reject(
             fmt::format("must have from 1 to {} parameters, such as lr = {{ log = [1e-5, 1e-1] }}",
                         most_parameters));
     }
     Space space;
-    for (const Setting& entry : table.entries()) {
+    for (const Setting& entry : entries) {
+        if (std::ranges::count(space.parameters, entry.key(), &Parameter::name) > 0) {
+            entry.reject("is in [space] twice; remove one");
+        }
         space.parameters.push_back(read_parameter(entry, space));
     }
     return space;

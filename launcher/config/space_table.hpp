@@ -7,7 +7,9 @@ namespace berth::launcher {
 
 class Setting;
 
-/// Throws InputError.
+/// Its entries, under their dotted names. Throws InputError, as does the next.
+[[nodiscard]] std::vector<Setting> parameters_of_space(const Setting& table);
+
 [[nodiscard]] Space read_space(const Setting& table);
 
 }  // namespace berth::launcher

@@ -1,15 +1,13 @@
 #include "launcher/config/submission.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "launcher/config/job_file.hpp"
-#include "launcher/config/job_section.hpp"
-#include "launcher/config/job_template.hpp"
+#include "launcher/config/toml_file.hpp"
 #include "record/folder/folder_access.hpp"
 
 namespace berth::launcher {
@@ -22,36 +20,6 @@ std::vector<Setting> job_tables_in(const Setting& root) {
     if (const auto defaults = root.find("defaults")) tables.push_back(*defaults);
     std::erase_if(tables, [](const Setting& table) { return !table.is_table(); });
     return tables;
-}
-
-/// Whether the name is that of one of those jobs, or could be that of a member of one's sweep.
-bool is_among_jobs(const std::string& name, const std::set<std::string>& jobs) {
-    for (std::size_t at = name.find('='); at != std::string::npos; at = name.find('=', at + 1)) {
-        if (jobs.contains(name.substr(0, name.rfind('-', at)))) return true;
-    }
-    return jobs.contains(name);
-}
-
-std::set<std::string> jobs_of_the_run_in(const record::SubmissionRow& source) {
-    const TomlFile toml(source.file, source.text);
-    const auto jobs = toml.root().find("job");
-    std::set<std::string> own;
-    std::set<std::string> named;
-    for (const Setting& table : jobs ? jobs->items() : std::vector<Setting>{}) {
-        const JobSection job(table, toml.root().find("defaults"));
-        own.insert(job.name());
-        const auto after = job.find("after");
-        for (const Setting& item : after ? after->items() : std::vector<Setting>{}) {
-            named.insert(item.word());
-        }
-        for (const std::string& name : placeholders_in(job)) {
-            if (name.starts_with(runtime::dir_prefix)) {
-                named.insert(name.substr(runtime::dir_prefix.size()));
-            }
-        }
-    }
-    std::erase_if(named, [&](const std::string& name) { return is_among_jobs(name, own); });
-    return named;
 }
 
 }  // namespace
@@ -93,16 +61,9 @@ std::vector<SweepTable> check_submission(const record::SubmissionRow& source) tr
     std::vector<SweepTable> tables = sweep_tables_of(source);
     require_plain_files(tables);
     // Whether a deadline has a time zone is for the run's own [site] to say.
-    const std::set<std::string> names = jobs_of_the_run_in(source);
-    const runtime::JobTemplate of_the_run;
     analysis::Site site;
     site.set("time_zone", {"UTC"});
-    std::ignore = parse_added_job_file(
-        source,
-        {[&](const std::string& name) { return names.contains(name) ? &of_the_run : nullptr; },
-         [] { return std::vector<std::string>(); },
-         {},
-         site.time_zone()});
+    std::ignore = parse_added_job_file(source, {.zone = site.time_zone()});
     return tables;
 } catch (const std::bad_alloc&) {
     throw InputError(fmt::format("{}: its jobs do not fit in memory; submit fewer at a time",
@@ -148,9 +109,7 @@ std::vector<runtime::JobSpec> JobFileSubmissions::read_again(const record::Submi
 
 JobFile JobFileSubmissions::parse(const record::SubmissionRow& source, ExpandedSweeps recorded,
                                   const runtime::JobTable& jobs) {
-    const auto find = [&](const std::string& name) { return jobs.find(name); };
-    JobFile file = parse_added_job_file(
-        source, {find, [&] { return jobs.kind_names(); }, tally_, zone_}, std::move(recorded));
+    JobFile file = parse_added_job_file(source, {&jobs, tally_, zone_}, std::move(recorded));
     tally_if_accepted_ = file.tally;
     return file;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "launcher/config/job_section.hpp"
 #include "launcher/config/sweep_axis.hpp"
+#include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 
@@ -16,6 +18,10 @@ public:
     /// to the job's sorted `placeholders`, and its path starts at `base`.
     Sweep(const JobSection& job, const std::vector<std::string>& placeholders,
           const std::filesystem::path& base, SweepSize room);
+
+    /// Each of another sweep's `members` in turn, crossed with `own`.
+    Sweep(const JobSection& job, std::span<const runtime::JobSpec> members, const Sweep& own,
+          SweepSize room);
 
     /// A sweep whose points were read before.
     Sweep(std::vector<std::string> parameters, std::vector<SweepPoint> points);

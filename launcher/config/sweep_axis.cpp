@@ -16,16 +16,18 @@
 #include "base/input/table.hpp"
 #include "base/text.hpp"
 #include "launcher/config/job_tally.hpp"
+#include "launcher/config/parameter_values.hpp"
 #include "runtime/jobs/job_spec.hpp"
 
 namespace berth::launcher {
 namespace {
 
 void require_parameter_name(const std::string& name, const Where& where) {
-    if (!runtime::is_identifier(name)) {
-        where.reject(fmt::format(
-            "{} cannot name a sweep's values; use letters, digits and _, and start with a letter",
-            in_quotes(name)));
+    if (!runtime::is_parameter_name(name)) {
+        where.reject(
+            fmt::format("{} cannot name a sweep's values; use letters, digits, _ and dots, and "
+                        "start with a letter",
+                        in_quotes(name)));
     }
     if (std::ranges::count(runtime::standard_placeholders, name) > 0) {
         where.reject(fmt::format(
@@ -113,11 +115,12 @@ struct SweptColumn {
 };
 
 /// The columns that the job uses, so that a column of notes is no part of a member's name; or, if
-/// it uses none, all that it could.
+/// it uses none, those with plain names, or failing that with dotted ones.
 std::vector<SweptColumn> columns_of(const Table& table,
                                     const std::vector<std::string>& placeholders) {
     std::vector<SweptColumn> used;
     std::vector<SweptColumn> unused;
+    std::vector<SweptColumn> dotted;
     const std::vector<std::string>& headings = table.header().cells;
     const std::set<std::string_view> as_written(headings.begin(), headings.end());
     std::map<std::string, std::string> by_plain_name;
@@ -133,9 +136,12 @@ std::vector<SweptColumn> columns_of(const Table& table,
             used.push_back({number, alike->second});
         } else if (runtime::is_identifier(heading)) {
             unused.push_back({number, heading});
+        } else if (runtime::is_parameter_name(heading)) {
+            dotted.push_back({number, heading});
         }
     }
-    return used.empty() ? unused : used;
+    if (!used.empty()) return used;
+    return unused.empty() ? dotted : unused;
 }
 
 }  // namespace
@@ -176,13 +182,23 @@ Axis ListedPoints::as_axis(std::vector<std::string> parameters) && {
             }};
 }
 
+bool is_group_of_parameters(const Setting& table) {
+    const std::vector<Setting> entries = table.entries();
+    return std::ranges::none_of(entries, [&](const Setting& entry) {
+        if (entry.key() == "range") return entries.size() == 1 || table.is_in_braces();
+        // Single values in braces are a range, if perhaps a misspelt one.
+        return !entry.is_list() && !entry.is_table() &&
+               (table.is_in_braces() || is_listed(entry.key(), "from to"));
+    });
+}
+
 Axis read_values(const Setting& setting) {
     require_parameter_name(setting.key(), setting.where());
     if (setting.is_table()) return range_axis(setting);
     const std::vector<Setting> items = setting.items();
     if (items.empty()) setting.reject("has no values, so the sweep would have no jobs; list some");
     ListedPoints points(setting.where().file);
-    for (const Setting& item : items) points.add({item.as_typed()}, item.where().line);
+    for (const Setting& item : items) points.add({parameter_text(item)}, item.where().line);
     return std::move(points).as_axis({setting.key()});
 }
 

@@ -47,6 +47,9 @@ private:
     std::vector<std::size_t> lines_;
 };
 
+/// Whether a table in a sweep is the `model` of `model.hidden = [16, 32]`, and not a range.
+[[nodiscard]] bool is_group_of_parameters(const Setting& table);
+
 /// A list, one value, `{ from = 1, to = 5 }` or Python's `{ range = [1, 6] }`.
 [[nodiscard]] Axis read_values(const Setting& setting);
 

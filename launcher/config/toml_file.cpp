@@ -211,9 +211,7 @@ std::vector<Setting> Setting::entries() const {
     std::vector<Setting> entries;
     entries.reserve(table().size());
     for (const auto& [key, node] : table()) entries.emplace_back(*file_, key.str(), node);
-    std::ranges::sort(entries, [](const Setting& first, const Setting& second) {
-        return first.node_->source().begin < second.node_->source().begin;
-    });
+    std::ranges::sort(entries, &Setting::stands_before);
     return entries;
 }
 

@@ -33,6 +33,12 @@ public:
     [[nodiscard]] bool is_list() const { return node_->is_array(); }
     [[nodiscard]] bool is_text() const { return node_->is_string(); }
     [[nodiscard]] bool is_table() const { return node_->is_table(); }
+    [[nodiscard]] bool is_real() const { return node_->is_floating_point(); }
+    [[nodiscard]] bool is_in_braces() const { return is_table() && node_->as_table()->is_inline(); }
+    [[nodiscard]] bool stands_before(const Setting& other) const {
+        return node_->source().begin < other.node_->source().begin;
+    }
+    [[nodiscard]] Setting under_key(std::string_view key) const { return {*file_, key, *node_}; }
 
     [[nodiscard]] std::string text() const;
     [[nodiscard]] bool flag() const;

@@ -27,9 +27,10 @@ struct Cancel {
     std::string detail;
 };
 
-/// Queues again a job that has ended, and that none waits for.
+/// Queues again a job that has ended.
 struct Revive {
     JobId job{};
+    bool starts_over = false;  ///< Its results are stale, and are set aside.
 };
 
 /// Keeps the leg open, even with no job left, until the controller has been stepped at that time.

@@ -101,7 +101,7 @@ void DispatchLoop::execute(Command& command) {
                            parts_.jobs.take_requests(parts_.history, parts_.allocation.now()));
                    },
                    [&](const Cancel& cancel) { dispatcher.cancel(cancel); },
-                   [&](const Revive& revive) { dispatcher.revive(revive.job); },
+                   [&](const Revive& revive) { dispatcher.revive(revive); },
                    [&](const Stop& stop) { dispatcher.stop(stop); },
                    [&](record::Row& row) { parts_.log.add(std::move(row)); },
                    [&](Notice& notice) { parts_.observer.on(std::move(notice)); },

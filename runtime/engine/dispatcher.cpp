@@ -8,6 +8,7 @@
 #include "base/input/timestamps.hpp"
 #include "policies/core/named.hpp"
 #include "record/rows/slot_row.hpp"
+#include "runtime/engine/resume.hpp"
 
 namespace berth::runtime {
 namespace {
@@ -67,12 +68,24 @@ std::optional<Cancel> Dispatcher::take_cancellation(JobId job) {
     return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
 }
 
-void Dispatcher::revive(JobId job) {
+void Dispatcher::revive(const Revive& command) {
+    const JobId job = command.job;
     if (!has_decided_) revived_at_once_.insert(job);
     jobs_->set_failures(job, 0);
+    if (command.starts_over) jobs_->start_over(job);
     job_log_.enter(job, JobState::queued);
+    if (command.starts_over) set_results_aside((*jobs_)[job]);
     run_events_.emplace_back(JobsQueued{1});
     events_.emplace_back(Revived{job});
+}
+
+void Dispatcher::set_results_aside(const Job& job) try {
+    // Only once the record has the job as queued, or a kill would leave a success with no results.
+    if (!log_->recorder().flush()) return;
+    move_aside({{job.spec.folder(), job.attempts - 1}}, setting_.folder);
+} catch (const std::filesystem::filesystem_error& error) {
+    allocation_->warn(
+        fmt::format("{} runs again among its old results: {}", job.spec.name, error.what()));
 }
 
 void Dispatcher::stop(const Stop& stop, Seconds longest_grace) {
@@ -220,6 +233,7 @@ void Dispatcher::set_aside(const Slots& slots, const std::string& reason) {
 }
 
 void Dispatcher::act(const StartAttempt& action) {
+    jobs_->set_attempts(action.job, action.attempt + 1);
     const JobRequest& request = jobs_->request_of(action.job);
     const int port = allocation_->workers().port_of(action.slots.front());
     std::vector<PlannedRank> ranks = plan_ranks(model_->cluster, *jobs_, setting_,

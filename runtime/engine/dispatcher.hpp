@@ -26,7 +26,7 @@ public:
     /// The requests are those of the table's last jobs.
     void submit(std::vector<JobRequest> requests);
     void cancel(const Cancel& command);
-    void revive(JobId job);
+    void revive(const Revive& command);
 
     /// Asks the running jobs to end, and starts no more.
     void stop(const Stop& stop, Seconds longest_grace = never);
@@ -58,6 +58,8 @@ public:
     [[nodiscard]] const Stop& stop_reason() const { return stop_; }
 
 private:
+    void set_results_aside(const Job& job);
+
     void on(Reported& event);
     void on(const GpuUsed& event);
     void on(const TaskEnded& event);

@@ -1,8 +1,6 @@
 #include "runtime/engine/resume.hpp"
 
 #include <algorithm>
-#include <set>
-#include <unordered_map>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,6 +10,7 @@
 #include "base/text.hpp"
 #include "record/secrets/secrets.hpp"
 #include "runtime/devices/visible_gpus.hpp"
+#include "runtime/engine/stale_jobs.hpp"
 #include "runtime/jobs/job_secrets.hpp"
 
 namespace berth::runtime {
@@ -34,36 +33,18 @@ std::string some_names(const JobTable& jobs, const std::vector<JobId>& ids) {
 }
 
 /// Queues again the jobs that succeeded before something that they come after, and returns them.
-std::vector<JobId> queue_stale_jobs(JobTable& jobs) {
-    std::unordered_map<std::string_view, std::vector<KindId>> dependents;
-    for (const KindId kind : jobs.kinds().ids()) {
-        for (const std::string& name : jobs.kinds()[kind].job_template->after) {
-            dependents[name].push_back(kind);
-        }
-    }
-    std::vector<JobId> stale;
-    std::set<KindId> stale_kinds;
-    const auto queue_members_of = [&](KindId kind) {
-        for (const JobId member : jobs.kinds()[kind].members) {
-            if (jobs[member].state != JobState::succeeded) continue;
-            jobs.start_over(member);
-            stale.push_back(member);
-        }
-    };
-    const auto queue_dependents_of = [&](const JobSpec& job) {
-        for (const std::string* name : {&job.name, &job.job_template->name}) {
-            const auto waiting = dependents.extract(*name);
-            if (!waiting) continue;
-            for (const KindId kind : waiting.mapped()) {
-                if (stale_kinds.insert(kind).second) queue_members_of(kind);
-            }
-        }
-    };
+std::vector<JobId> queue_stale_jobs(JobTable& jobs, const record::RunState& past) {
+    std::vector<JobId> to_run;
     for (const JobId id : jobs.ids()) {
-        if (jobs[id].is_unfinished()) queue_dependents_of(jobs[id].spec);
+        if (jobs[id].is_unfinished()) to_run.push_back(id);
     }
-    // The list grows as it is read.
-    for (std::size_t next = 0; next != stale.size();) queue_dependents_of(jobs[stale[next++]].spec);
+    const IdVector<JobId, bool> is_doomed = doomed_jobs(jobs);
+    const std::vector<JobId> stale = stale_jobs(jobs, to_run, [&](JobId id) {
+        // A job that had succeeded loses its results even if it is now skipped.
+        return !is_doomed[id] ||
+               (past.jobs.has(id) && past.jobs[id].row.state == JobState::succeeded);
+    });
+    for (const JobId id : stale) jobs.start_over(id);
     return stale;
 }
 
@@ -110,7 +91,7 @@ std::vector<Notice> settle_earlier_jobs(JobTable& jobs, const record::RunState& 
     }
 
     std::vector<Notice> notices;
-    if (const std::vector<JobId> stale = queue_stale_jobs(jobs); !stale.empty()) {
+    if (const std::vector<JobId> stale = queue_stale_jobs(jobs, past); !stale.empty()) {
         notices.push_back({fmt::format("{} will run again, after new or repeated jobs: {}",
                                        counted(stale.size(), "job"), some_names(jobs, stale))});
     }

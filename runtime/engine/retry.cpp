@@ -10,6 +10,7 @@
 #include "base/suggest.hpp"
 #include "policies/core/named.hpp"
 #include "policies/scheduling/dependencies.hpp"
+#include "runtime/engine/stale_jobs.hpp"
 
 namespace berth::runtime {
 namespace {
@@ -44,12 +45,12 @@ std::vector<JobId> order_if_all_succeed(const JobTable& jobs, std::set<JobId> un
 [[noreturn]] void refuse_to_retry(const Job& job) {
     const bool is_blocked = has_ended(job.state) && job.state != JobState::succeeded;
     throw InputError(
-        is_blocked ? fmt::format("{} comes after a job that did not succeed; retry that one too",
-                                 in_quotes(job.spec.name))
-                   : fmt::format("none of those jobs has failed or been cancelled: {} {} {}",
-                                 in_quotes(job.spec.name),
-                                 job.state == JobState::succeeded ? "has" : "is",
-                                 name_of(job.state)));
+        is_blocked
+            ? fmt::format("{} comes after a job that did not succeed; retry that one too",
+                          in_quotes(job.spec.name))
+            : fmt::format("none of those jobs has failed or been cancelled: {} {} {}",
+                          in_quotes(job.spec.name), job.state == JobState::succeeded ? "has" : "is",
+                          name_of(job.state)));
 }
 
 }  // namespace
@@ -67,6 +68,14 @@ std::vector<JobId> jobs_to_revive(const JobTable& jobs, const std::vector<JobId>
     }
     std::vector<JobId> revived = order_if_all_succeed(jobs, std::move(candidates));
     if (revived.empty()) refuse_to_retry(jobs[first]);
+    std::ranges::copy(stale_jobs(jobs, revived, [](JobId /*id*/) { return true; }),
+                      std::back_inserter(revived));
+    if (const std::optional<JobId> reader = running_after(jobs, revived)) {
+        throw InputError(
+            fmt::format("{} is running on what those jobs left; retry them when it has ended, or "
+                        "cancel it first",
+                        in_quotes(jobs[*reader].spec.name)));
+    }
     for (const JobId id : revived) {
         const JobKind& kind = jobs.kinds()[jobs[id].kind];
         if (kind.is_open) kind.job_template->reject("is a replica, which only its service starts");

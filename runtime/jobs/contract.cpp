@@ -10,6 +10,7 @@
 
 #include "base/glob.hpp"
 #include "base/token.hpp"
+#include "runtime/jobs/folder_placeholders.hpp"
 #include "runtime/jobs/gpu_variables.hpp"
 #include "runtime/jobs/job_argv.hpp"
 #include "runtime/jobs/job_table.hpp"
@@ -59,25 +60,23 @@ public:
 private:
     void add_process(std::size_t node, Slots slots, std::size_t local_rank) {
         const PlaceholderValues values = [&](std::string_view name) {
-            std::string value = value_of(name, node);
-            if (name.starts_with(dir_prefix)) other_job_dirs_.insert(value);
-            return value;
+            auto folder = folders_.value_of(name);
+            return folder ? std::move(*folder) : value_of(name, node);
         };
         const Slot& first = cluster_.slots[slots.front()];
         const bool uses_gpus = first.gpu && template_.gpus_per_rank > 0;
         const std::string cwd = template_.cwd.fill(values);
-        RankPlan plan{
-            .argv = command_argv(template_, workload_program(uses_gpus), values),
-            .variables = gpu_variables(cluster_, slots_shown_on(node)),
-            .cwd = cwd.empty() ? template_.base : template_.base / cwd,
-            .job_dir = job_dir_,
-            .log_stem = run_.folder.log_stem(folder_, attempt_.attempt, planned_.size()),
-            .stop_signal = template_.stop_signal,
-            .stops_whole_group = template_.stops_whole_group,
-            .stall_timeout = template_.stall_timeout,
-            .keep_env = template_.keep_env,
-            .nccl_profiler = template_.nccl_profiler,
-            .node_cores = cores_on(first.node)};
+        RankPlan plan{.argv = command_argv(template_, workload_program(uses_gpus), values),
+                      .variables = gpu_variables(cluster_, slots_shown_on(node)),
+                      .cwd = cwd.empty() ? template_.base : template_.base / cwd,
+                      .job_dir = job_dir_,
+                      .log_stem = run_.folder.log_stem(folder_, attempt_.attempt, planned_.size()),
+                      .stop_signal = template_.stop_signal,
+                      .stops_whole_group = template_.stops_whole_group,
+                      .stall_timeout = template_.stall_timeout,
+                      .keep_env = template_.keep_env,
+                      .nccl_profiler = template_.nccl_profiler,
+                      .node_cores = cores_on(first.node)};
         plan.variables.reserve(usual_variable_count);
         give_cores(plan, slots);
         describe_job(plan, first);
@@ -96,7 +95,8 @@ private:
         for (const auto& [name, value] : template_.env) set(plan, name, value.fill(values));
         plan.argv = with_setup_and_wrapper(template_, std::move(plan.argv), values);
         plan_reading(plan, values);
-        plan.other_job_dirs.assign(other_job_dirs_.begin(), other_job_dirs_.end());
+        plan.other_job_dirs = folders_.other_job_dirs();
+        plan.links = folders_.links();
         planned_.push_back({std::move(slots), std::move(plan)});
     }
 
@@ -135,7 +135,6 @@ private:
     }
 
     [[nodiscard]] std::string value_of(std::string_view name, std::size_t node) const {
-        if (name == "job_dir") return job_dir_;
         if (name == "ranks") return std::to_string(template_.ranks);
         if (name == "nodes") return std::to_string(nodes_.size());
         if (name == "ranks_per_node") return std::to_string(ranks_on(node));
@@ -143,10 +142,6 @@ private:
         if (name == "master_addr") return address_;
         if (name == "master_port") return std::to_string(attempt_.port);
         if (name == "hosts") return hosts();
-        if (name.starts_with(dir_prefix)) {
-            return run_.folder.job_dir(
-                jobs_.folder_of(std::string(name.substr(dir_prefix.size()))));
-        }
         if (auto own = job_.value_of(name)) return std::move(*own);
         if (name == replica_port) return std::to_string(attempt_.port);
         return name == replica_host ? replica_address(cluster_, attempt_.slots.front()) : "";
@@ -318,7 +313,7 @@ private:
     std::size_t slots_per_rank_ = attempt_.slots.size() / template_.ranks;
     std::string speeds_ = rank_speeds();
     std::string peer_key_ = template_.ranks > 1 ? new_token() : "";
-    std::set<std::string> other_job_dirs_;
+    FolderPlaceholders folders_{jobs_, job_, folder_, run_.folder};
     std::vector<PlannedRank> planned_;
 };
 

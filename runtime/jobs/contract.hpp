@@ -39,6 +39,7 @@ struct RankPlan {
     int node_cores = 0;   ///< The cores of the node's slots, which share any quota; 0 if unknown.
 
     std::vector<std::string> other_job_dirs;  ///< The folders that {dir:NAME} stands for.
+    std::vector<FolderLink> links;
 
     /// Empty if other tasks use the rank's log folder or job folder. Otherwise its supervisor
     /// removes those two if they stay empty, and may park them in this folder for its next task.
@@ -51,8 +52,8 @@ struct RankPlan {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
                         self.most_cores, self.keep_env, self.nccl_profiler, self.asked_cores,
-                        self.node_cores, self.other_job_dirs, self.spares_folder, self.reading,
-                        self.reads_files);
+                        self.node_cores, self.other_job_dirs, self.links, self.spares_folder,
+                        self.reading, self.reads_files);
     }
 };
 

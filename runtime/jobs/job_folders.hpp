@@ -17,22 +17,30 @@ public:
     JobFolders(record::RunFolder folder, const JobTable& jobs)
         : folder_(std::move(folder)), jobs_(&jobs) {}
 
-    /// Call when jobs have been added to the table.
+    /// Call when jobs have been added to the table. It writes the configs that Hydra apps are
+    /// given.
     void note_new_jobs();
 
     /// Whether an attempt of the job with that many tasks leaves its folders to its supervisor.
     [[nodiscard]] bool are_left_to_supervisor(const JobSpec& job, std::size_t tasks) const {
-        return tasks == 1 && !named_.contains(job.name);
+        return tasks == 1 && !is_kept(job);
     }
 
     /// For any other attempt, once all its tasks have ended.
     void remove_empty(const JobSpec& job) const;
 
 private:
+    void note_placeholder(const JobTemplate& job, std::string_view name);
+    [[nodiscard]] bool is_kept(const JobSpec& job) const {
+        return named_.contains(job.name) || kept_.contains(job.job_template.get());
+    }
+
     record::RunFolder folder_;
     const JobTable* jobs_;
     std::size_t kinds_seen_ = 0;
     std::set<std::string> named_;
+    std::set<const JobTemplate*> kept_;  ///< Each member's folder may be named.
+    bool has_hydra_configs_ = false;
 };
 
 }  // namespace berth::runtime

@@ -106,7 +106,8 @@ std::vector<bool> secret_parameters(const JobSpec& job) {
     for (std::size_t i = 0; i < job.values.size(); ++i) {
         are_secret[i] =
             may_be_secret(job, i) &&
-            (are_secret[i] || record::is_secret(job.job_template->parameters[i], job.values[i]));
+            (are_secret[i] || job.job_template->inherited_secrets.contains(job.values[i]) ||
+             record::is_secret(job.job_template->parameters[i], job.values[i]));
     }
     return are_secret;
 }
@@ -166,6 +167,10 @@ std::string masked_command(const JobSpec& job) {
     const auto shown = [&](std::string_view key) {
         const auto place = static_cast<std::size_t>(
             std::ranges::find(job_template.parameters, key) - job_template.parameters.begin());
+        if (key.starts_with(dir_prefix)) {
+            return fmt::format("{{{}{}}}", dir_prefix,
+                               job.owner_of_folder(key.substr(dir_prefix.size())));
+        }
         if (place >= job.values.size()) return fmt::format("{{{}}}", key);
         return are_secret[place] ? std::string(record::secret_mask) : job.values[place];
     };

@@ -101,7 +101,8 @@ struct JobTemplate {
     std::set<Launcher> launchers;  ///< The launchers that the command or the wrapper names.
     bool needs_one_node = false;   ///< One of those launchers cannot span nodes.
 
-    /// What runs in place of `command`, whose launchers take the placement only as options.
+    /// What runs in place of `command`, with what its programs must be told of the job's placement
+    /// and folders.
     std::optional<CommandTemplate> placed_command;
 
     int stop_signal = SIGTERM;
@@ -110,6 +111,7 @@ struct JobTemplate {
 
     std::vector<std::string> after_any;  ///< The jobs and sweeps that must end first.
     std::vector<MemberReference> member_references;
+    std::string for_each;  ///< The sweep whose members' values its own members have, if any.
 
     /// The values that are secrets of the sweep in `for_each`, whatever this job does with them.
     std::set<std::string> inherited_secrets;

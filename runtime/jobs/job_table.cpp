@@ -26,6 +26,10 @@ private:
     std::map<std::string_view, std::uint32_t> numbers_;
 };
 
+bool may_wait_for_others(const JobTemplate& job) {
+    return !job.after.empty() || !job.after_any.empty() || !job.member_references.empty();
+}
+
 }  // namespace
 
 JobTable::JobTable(const record::RunState& past) : recorded_jobs_(past.jobs.size()) {
@@ -107,8 +111,10 @@ void JobTable::fit(JobFitter& fitter) {
         JobKind& kind = kinds_[id_at<KindId>(fitted_kinds_)];
         if (kind.is_open || std::ranges::any_of(kind.members, is_to_run)) {
             kind.request = fitter.fit(*kind.job_template);
-        } else if (!std::ranges::all_of(kind.members, has_succeeded)) {
-            kind.request = fitter.fit_if_possible(*kind.job_template);  // they may be retried
+        } else if (!std::ranges::all_of(kind.members, has_succeeded) ||
+                   may_wait_for_others(*kind.job_template)) {
+            // A retry may run them again.
+            kind.request = fitter.fit_if_possible(*kind.job_template);
         }
     }
 }

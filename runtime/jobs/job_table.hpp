@@ -18,7 +18,7 @@ struct Job {
     JobSpec spec;  ///< With no template for an earlier leg's job that this leg was not given.
     KindId kind{};
     JobState state = JobState::queued;
-    int attempts = 0;       ///< The attempts made in earlier legs.
+    int attempts = 0;       ///< The attempts that have been started, in all legs.
     int failures = 0;       ///< The attempts that count against its retries.
     int first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
     std::optional<Seconds> estimate;
@@ -64,6 +64,7 @@ public:
     [[nodiscard]] std::vector<JobRequest> take_requests(const History& history, Time now);
 
     void set_state(JobId id, JobState state) { jobs_[id].state = state; }
+    void set_attempts(JobId id, int attempts) { jobs_[id].attempts = attempts; }
     void set_failures(JobId id, int failures) { jobs_[id].failures = failures; }
 
     /// Queues a job that has succeeded, and sets its attempts so far aside.

@@ -90,6 +90,7 @@ Launch LaunchBuilder::build(RankPlan plan, const CpuList& slot_cpus, int slot_co
             .job_dir = std::move(plan.job_dir),
             .log_stem = std::move(plan.log_stem),
             .other_job_dirs = std::move(plan.other_job_dirs),
+            .links = std::move(plan.links),
             .spares_folder = std::move(plan.spares_folder),
             .stop_signal = plan.stop_signal,
             .stops_whole_group = plan.stops_whole_group,

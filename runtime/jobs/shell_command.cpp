@@ -57,6 +57,11 @@ std::optional<std::vector<Template>> plain_words(const Template& command) {
     return words;
 }
 
+bool runs_without_shell(const Template& command) {
+    const auto words = plain_words(command);
+    return words && !words->empty() && !only_a_shell_can_run(words->front().text);
+}
+
 std::vector<std::string> strict_shell_argv(std::string script) {
     auto [preamble, body] = strict_script(std::move(script));
     if (preamble.empty()) return {"/bin/sh", "-ec", std::move(body)};

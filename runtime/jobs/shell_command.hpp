@@ -15,6 +15,9 @@ namespace berth::runtime {
 /// The words of a command that is only words and quotes; nothing if it needs a shell for more.
 [[nodiscard]] std::optional<std::vector<Template>> plain_words(const Template& command);
 
+/// Whether the command is a plain program with arguments.
+[[nodiscard]] bool runs_without_shell(const Template& command);
+
 /// /bin/sh runs the script, unless that has a pipeline: only bash reports how each stage ended.
 [[nodiscard]] std::vector<std::string> strict_shell_argv(std::string script);
 

@@ -23,6 +23,14 @@ inline constexpr int exit_after_signal = 128;
 /// that its lease will never be renewed. The file reaches a supervisor whose worker is frozen.
 inline constexpr const char* given_up_ending = ".lost";
 
+/// Another name for a job's folder.
+struct FolderLink {
+    std::string path;
+    std::string target;
+
+    static auto fields(auto& self) { return std::tie(self.path, self.target); }
+};
+
 /// Asks an idle supervisor to start a task.
 struct Launch {
     std::vector<std::string> argv;
@@ -32,6 +40,7 @@ struct Launch {
     std::string job_dir;
     std::string log_stem;
     std::vector<std::string> other_job_dirs;  ///< Made if they are missing.
+    std::vector<FolderLink> links;            ///< Likewise.
     std::string spares_folder;                ///< As in RankPlan.
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
@@ -41,8 +50,9 @@ struct Launch {
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
-                        self.log_stem, self.other_job_dirs, self.spares_folder, self.stop_signal,
-                        self.stops_whole_group, self.stall_timeout, self.grace, self.attachment);
+                        self.log_stem, self.other_job_dirs, self.links, self.spares_folder,
+                        self.stop_signal, self.stops_whole_group, self.stall_timeout, self.grace,
+                        self.attachment);
     }
 };
 

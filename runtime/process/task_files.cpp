@@ -43,6 +43,13 @@ Descriptor open_log(const std::string& path) {
     return log;
 }
 
+void make_link(const FolderLink& link) {
+    make_folder(std::filesystem::path(link.path).parent_path());
+    if (symlink(link.target.c_str(), link.path.c_str()) != 0 && errno != EEXIST) {
+        throw_errno("cannot make " + link.path);
+    }
+}
+
 /// Opening a file makes NFS ask the server for its size. The file is closed before it is removed,
 /// or NFS would keep it under another name.
 void remove_if_empty(const std::string& path) {
@@ -134,6 +141,7 @@ TaskFiles::Streams TaskFiles::make(const Launch& launch) {
         job_.make(launch.job_dir);
     }
     for (const std::string& other : launch.other_job_dirs) make_folder(other);
+    for (const FolderLink& link : launch.links) make_link(link);
 
     Streams streams{open_log(launch.log_stem + record::log_ending::output),
                     open_log(launch.log_stem + record::log_ending::errors)};

@@ -69,6 +69,15 @@ TEST_F(StatusTest, SaysWhenATimeIsAnEstimate) {
                 HasSubstr("it needs 1 slot, and none is free; it may start in 30 s (estimated)"));
 }
 
+TEST_F(StatusTest, AJobInAfterAnyThatHasFailedIsNoLongerWaitedFor) {
+    run.apply(record::DependencyRow{.job = last, .first = low, .last = high, .any_outcome = 1});
+    record::JobRow failed = run.jobs[low].row;
+    failed.state = JobState::failed;
+    run.apply(failed);
+
+    EXPECT_EQ(why(last), "it comes after \"" + run.jobs[high].row.name + '"');
+}
+
 TEST_F(StatusTest, AReasonLapsesWhenItIsWithdrawnOrItsLegEnds) {
     run.apply(record::DependencyRow{last, low, high});
     run.apply(record::WaitRow{high, {}, WaitReason::held, no_number, now + 5});

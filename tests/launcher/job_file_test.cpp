@@ -148,8 +148,7 @@ TEST(JobFile, ADeadlineIsInTheOptionsZoneOrElseInThatOfItsOwnFile) {
 
     EXPECT_EQ(hour_of(first), 11);
     EXPECT_EQ(hour_of(read_job_file(file("+01:00", "b"), "+02:00")), 10);
-    const EarlierJobs earlier{.find = [](const std::string& /*name*/) { return nullptr; },
-                              .zone = first.site.time_zone()};
+    const EarlierJobs earlier{.zone = first.site.time_zone()};
     EXPECT_EQ(hour_of(parse_added_job_file(load_job_file(file("+09:00", "c")), earlier)), 3);
 }
 
