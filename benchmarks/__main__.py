@@ -3,6 +3,7 @@ import sys
 from benchmarks import (
     carbon,
     dispatch,
+    functions,
     kills,
     live,
     metering,
@@ -28,6 +29,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "torchrun": dispatch.beside_torchrun,
     "queue": dispatch.long_queue,
     "submits": submits.many_submits,
+    "submit-to-start": submits.submit_to_start,
+    "functions": functions.beside_other_executors,
     "hosts": dispatch.many_hosts,
     "messages": dispatch.cost_of_a_message,
     "kills": kills.kills,

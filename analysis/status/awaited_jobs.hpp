@@ -10,7 +10,8 @@
 
 namespace berth::analysis {
 
-/// Refers to the run's state, which must not change meanwhile, and must be closed unless it is live.
+/// Refers to the run's state, which must not change meanwhile, and must be closed unless it is
+/// live.
 class JobEnds {
 public:
     JobEnds(const record::RunState& run, Phase phase);

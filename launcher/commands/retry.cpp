@@ -6,7 +6,8 @@ ExitStatus retry_command(const Arguments& arguments) {
     const CommandLine line(
         {"retry",
          "DIR JOB...",
-         "Queues again the failed and cancelled ones among those jobs or sweeps of the live run in\n"
+         "Queues again the failed and cancelled ones among those jobs or sweeps of the live run "
+         "in\n"
          "DIR, each with all its retries. Jobs that were skipped for their sake come back too.",
          {{"all", nullptr, "retry every job that has failed"}, format_option},
          "berth retry exp1 resnet"},
@@ -18,7 +19,8 @@ ExitStatus retry_command(const Arguments& arguments) {
     }
     const Format format = line.format();
     const runtime::RetryRequest request{{operands.begin() + 1, operands.end()}};
-    print_reply(send_request(operands.front(), request, "run it again with --retry-failed"), format);
+    print_reply(send_request(operands.front(), request, "run it again with --retry-failed"),
+                format);
     return ExitStatus::done;
 }
 

@@ -31,9 +31,11 @@ void require_fit_for_a_shared_run(const record::SubmissionRow& source,
 Syntax submit_syntax() {
     return {
         "submit", "DIR FILE",
-        "Adds the jobs of a job file to the live run in DIR: all of them, or on a fault none. They\n"
+        "Adds the jobs of a job file to the live run in DIR: all of them, or on a fault none. "
+        "They\n"
         "may come after its other jobs, and they get the run's environment, not this shell's.\n\n"
-        "berth submit [options] DIR -- COMMAND adds one command, to be run in this folder with its\n"
+        "berth submit [options] DIR -- COMMAND adds one command, to be run in this folder with "
+        "its\n"
         "arguments as they are, and prints its job's name.",
         with_job_options(
             {{"after", "JOB", "for -- COMMAND: a job or sweep that must succeed first; may repeat"},

@@ -19,15 +19,16 @@ namespace berth::launcher {
 namespace {
 
 Syntax wait_syntax() {
-    return {"wait",
-            "DIR [JOB...]",
-            "Waits for those jobs or sweeps of the run in DIR, or for all that it has. Exits 0 once\n"
-            "they have all succeeded, and 1 once that cannot be, as when one has failed or the run\n"
-            "has ended or been killed.",
-            {{"follow", nullptr,
-              "wait for the run's end instead, and print a line as each job starts and ends"},
-             format_option},
-            "berth wait exp1 resnet && python plot.py"};
+    return {
+        "wait",
+        "DIR [JOB...]",
+        "Waits for those jobs or sweeps of the run in DIR, or for all that it has. Exits 0 once\n"
+        "they have all succeeded, and 1 once that cannot be, as when one has failed or the run\n"
+        "has ended or been killed.",
+        {{"follow", nullptr,
+          "wait for the run's end instead, and print a line as each job starts and ends"},
+         format_option},
+        "berth wait exp1 resnet && python plot.py"};
 }
 
 /// Looks at a run again as soon as this host writes to it, and otherwise at a pace that suits a
@@ -82,7 +83,9 @@ private:
 analysis::Json job_end_as_json(const record::JobHistory& job, const analysis::JobEnds& ends) {
     const bool has_ended = ends.has_ended(job.row.job);
     const record::AttemptRow attempt = job.last_attempt.value_or(record::AttemptRow{.attempt = -1});
-    const auto known = [](int number) { return number < 0 ? analysis::Json() : analysis::Json(number); };
+    const auto known = [](int number) {
+        return number < 0 ? analysis::Json() : analysis::Json(number);
+    };
     return {{"name", job.row.name},
             {"state", name_of(job.row.state)},
             {"ended", has_ended},
@@ -109,9 +112,8 @@ std::string json_line(const analysis::Json& value) {
 void follow_jobs(Vigil& vigil, Format format) {
     const auto print_phase = [&] {
         const std::string_view phase = name_of(vigil.phase());
-        print_result(format == Format::json
-                         ? json_line({{"run", phase}, {"live", vigil.is_live()}})
-                         : fmt::format("run: {}\n", phase));
+        print_result(format == Format::json ? json_line({{"run", phase}, {"live", vigil.is_live()}})
+                                            : fmt::format("run: {}\n", phase));
     };
     struct Shown {
         JobState state = JobState::queued;
@@ -205,7 +207,8 @@ ExitStatus wait_command(const Arguments& arguments) {
         return ExitStatus::done;
     }
     // A run that was killed while it probed its slots has recorded none of its jobs.
-    const bool lacks_its_jobs = vigil.run().jobs.empty() && vigil.phase() == analysis::Phase::killed;
+    const bool lacks_its_jobs =
+        vigil.run().jobs.empty() && vigil.phase() == analysis::Phase::killed;
     if (names.empty() && (vigil.run().command != record::RunKind::run || lacks_its_jobs)) {
         return await_conclusion(vigil, format);
     }

@@ -153,8 +153,9 @@ public:
         ParsedTemplate table = read_table(job, sweep.parameters(), verbatim_command);
         table.job_template.inherited_secrets = secrets_of(followed);
         graph_.add_table(std::move(table.job_template), std::move(table.references), for_each);
+        const auto extends = job.find("extends");
         for (std::size_t i = 0; static_cast<double>(i) < sweep.size().points; ++i) {
-            graph_.add_job(sweep.point(i));
+            graph_.add_job(sweep.point(i), extends && extends->flag());
         }
     }
 

@@ -53,9 +53,9 @@ runtime::SharedTemplate JobGraph::add_table(runtime::JobTemplate job_template,
         .job;
 }
 
-void JobGraph::add_job(std::vector<std::string> values) {
+void JobGraph::add_job(std::vector<std::string> values, bool extends) {
     Table& table = tables_.back();
-    if (table.job_count == 0) claim_name(table.job->name);
+    if (table.job_count == 0) claim_name(table.job->name, extends);
     runtime::JobSpec job{.name = table.job->name,
                          .job_template = table.job,
                          .values = std::move(values),
@@ -68,9 +68,10 @@ void JobGraph::add_job(std::vector<std::string> values) {
 }
 
 /// For the table that was added last.
-void JobGraph::claim_name(const std::string& name) {
+void JobGraph::claim_name(const std::string& name, bool may_be_the_runs) {
     const Where& here = tables_.back().job->where;
-    if (const runtime::JobTemplate* first = run_ != nullptr ? run_->find(name) : nullptr) {
+    const runtime::JobTemplate* first = run_ != nullptr ? run_->find(name) : nullptr;
+    if (first != nullptr && !may_be_the_runs) {
         const Where& there = first->where;
         here.reject(fmt::format(
             "duplicate job name {}: the run has one {}; rename this one", in_quotes(name),

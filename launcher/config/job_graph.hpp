@@ -26,8 +26,9 @@ public:
                                       std::vector<JobReference> references,
                                       std::optional<JobReference> for_each);
 
-    /// Adds a job to the last table: the next member of its sweep, or its only job.
-    void add_job(std::vector<std::string> values);
+    /// Adds a job to the last table: the next member of its sweep, or its only job. If it
+    /// `extends`, the table may have the name of one of the run's.
+    void add_job(std::vector<std::string> values, bool extends);
 
     /// Whether a job or a sweep has that name so far.
     [[nodiscard]] bool has(const std::string& name) const { return find(name) != nullptr; }
@@ -50,7 +51,7 @@ private:
             awaited;  ///< The tables that it waits for, and where it says so.
     };
 
-    void claim_name(const std::string& name);
+    void claim_name(const std::string& name, bool may_be_the_runs = false);
     [[nodiscard]] const runtime::JobTemplate* find(const std::string& name) const;
     [[nodiscard]] std::span<const runtime::JobSpec> jobs_of(const Table& table) const;
 

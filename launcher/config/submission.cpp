@@ -22,6 +22,18 @@ std::vector<Setting> job_tables_in(const Setting& root) {
     return tables;
 }
 
+/// For a table with `extends`. With other prerequisites, a resumed run could find the sweep waiting
+/// for itself.
+void require_same_sweep(const runtime::JobTemplate& more, const runtime::JobTemplate& first) {
+    if (more.parameters.empty() || more.parameters != first.parameters) {
+        more.reject("extends a job of the run, so both must sweep the same parameters");
+    }
+    if (more.after != first.after || more.after_any != first.after_any ||
+        !more.member_references.empty()) {
+        more.reject("extends a sweep of the run, so it must come after just what that does");
+    }
+}
+
 }  // namespace
 
 std::vector<SweepTable> sweep_tables_of(const record::SubmissionRow& source) {
@@ -110,6 +122,11 @@ std::vector<runtime::JobSpec> JobFileSubmissions::read_again(const record::Submi
 JobFile JobFileSubmissions::parse(const record::SubmissionRow& source, ExpandedSweeps recorded,
                                   const runtime::JobTable& jobs) {
     JobFile file = parse_added_job_file(source, {&jobs, tally_, zone_}, std::move(recorded));
+    for (const runtime::JobSpec& job : file.jobs) {
+        const runtime::JobTemplate* first =
+            job.place == 0 ? jobs.find(job.job_template->name) : nullptr;
+        if (first != nullptr) require_same_sweep(*job.job_template, *first);
+    }
     tally_if_accepted_ = file.tally;
     return file;
 }

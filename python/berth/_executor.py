@@ -173,6 +173,11 @@ class Executor(concurrent.futures.Executor):
 
     def _new_call_path(self) -> Path:
         """In `submitted/`, which berth keeps its owner's alone."""
+        if self.folder.stat().st_uid != os.geteuid():
+            raise PermissionError(
+                f"{self.folder}: is another user's run, whose pickles cannot be trusted; submit "
+                "commands to it, or start a run of your own"
+            )
         folder = self.folder / "submitted"
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder / f"{os.urandom(8).hex()}.call"

@@ -64,7 +64,9 @@ Commands ControlRequests::step(Time now, std::span<const RunEvent> events) {
         if (std::holds_alternative<LegEnded>(event)) return {};
         is_stopping_ |= std::holds_alternative<Stopping>(event);
     }
-    Commands commands = take_request(now);
+    // Only after the first decision does the table have as skipped the jobs that a retry brings
+    // back.
+    Commands commands = std::exchange(has_stepped_, true) ? take_request(now) : Commands{};
     if (is_kept_open_ && !is_stopping_ && now < parts_.ends_at) {
         commands.emplace_back(StepAgain{now + open_period});
     }

@@ -51,6 +51,7 @@ private:
     std::map<std::string, std::size_t> copies_named_;  ///< By stem: the names known to be taken.
     bool is_kept_open_;
     bool appends_;
+    bool has_stepped_ = false;
     bool is_stopping_ = false;
 };
 

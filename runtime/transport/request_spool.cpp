@@ -1,5 +1,7 @@
 #include "runtime/transport/request_spool.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +79,8 @@ RequestSpool::RequestSpool(const record::RunFolder& folder)
     // The sender of an old request has seen the run end, has given up, or had no right to send it.
     remove_with_contents(run_, requests_name());
     mkdirat(run_.number(), requests_name().c_str(), S_IRWXU);
+    locked_ = run_.open(requests_name());
+    flock(locked_.number(), LOCK_EX | LOCK_NB);
     arrivals_.add(folder.requests(), IN_MOVED_TO);
 }
 
@@ -116,6 +120,11 @@ void RequestSpool::answer(const Reply& reply) {
     std::ignore = run_.inner(requests_name())
                       .put(taken_.replace_extension(".answer"), Encoder::encode(reply),
                            mode_of_message(is_taken_from_the_owner_));
+}
+
+bool is_surely_listening(const record::RunFolder& folder) {
+    const Descriptor requests = Descriptor::try_open(folder.requests(), O_RDONLY | O_DIRECTORY);
+    return flock(requests.number(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 Reply ask(const record::RunFolder& folder, const Request& request,

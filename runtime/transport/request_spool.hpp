@@ -82,6 +82,7 @@ public:
 
 private:
     record::HeldFolder run_;
+    Descriptor locked_;  ///< The requests' folder; see `is_surely_listening`.
     FileWatch arrivals_;
     std::vector<std::string> listed_;  ///< The newest first.
     std::filesystem::path taken_;
@@ -89,6 +90,10 @@ private:
     Seconds last_request_at_;
     Seconds look_at_ = 0;
 };
+
+/// Whether a spool is seen to hold its lock on the requests' folder. Other hosts may not see that,
+/// and must learn from the record whether the folder is the present leg's.
+[[nodiscard]] bool is_surely_listening(const record::RunFolder& folder);
 
 /// Waits for the answer while `is_live`. Throws InputError if the request was not taken.
 [[nodiscard]] Reply ask(const record::RunFolder& folder, const Request& request,
