@@ -10,6 +10,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/replay/skip_causes.hpp"
 #include "base/text.hpp"
 #include "policies/placement/packed.hpp"
 
@@ -269,14 +270,21 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
     const auto place_of = [&](JobId id) {
         return static_cast<std::size_t>(std::ranges::lower_bound(ran_, id) - ran_.begin());
     };
+    SkipCauses skip_causes(run);
     // Each leg records the dependencies anew, and a job's are those under which it last ran.
     for (const record::DependencyRow& row : run.dependencies) {
         if (!std::ranges::binary_search(ran_, row.job) ||
             run.slots[run.jobs[row.job].ranks.back().slot].leg != row.leg) {
             continue;
         }
-        workload.jobs[place_of(row.job)].request.after.emplace_back(
-            place_of(row.first), place_of(id_at<JobId>(index_of(row.last) + 1)));
+        const auto places_of = [&](JobId first, JobId last) {
+            return JobRange{place_of(first), place_of(id_at<JobId>(index_of(last) + 1))};
+        };
+        std::vector<Prerequisite>& after = workload.jobs[place_of(row.job)].request.after;
+        after.emplace_back(places_of(row.first, row.last));
+        if (const auto cause = skip_causes.last_behind(row)) {
+            after.emplace_back(places_of(*cause, *cause));
+        }
     }
     return workload;
 }

@@ -42,7 +42,14 @@ std::string nearest_option(const Syntax& syntax, const std::string& typed) {
     std::vector<std::string> names;
     names.reserve(syntax.options.size());
     for (const Option& option : syntax.options) names.push_back(fmt::format("--{}", option.name));
-    return suggest(typed.substr(0, typed.find('=')), Words(names.begin(), names.end()));
+    const std::string name = typed.substr(0, typed.find('='));
+    const Words known(names.begin(), names.end());
+    // The nearest spelling is --cpus, which is not what it means.
+    if (is_listed(name, "--gpu --gpus --ngpus --num-gpus") && is_listed("--gpus-per-rank", known)) {
+        return "give --ranks N for a process on each GPU, or --gpus-per-rank N for one process "
+               "with them all";
+    }
+    return suggest(name, known);
 }
 
 }  // namespace

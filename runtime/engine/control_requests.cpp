@@ -159,14 +159,18 @@ Reply ControlRequests::answer(const RetryRequest& request, Commands& commands) c
     }
     Reply reply{true};
     std::size_t skipped = 0;
+    std::size_t stale = 0;
     for (const JobId id : jobs_to_revive(jobs, asked)) {
-        commands.emplace_back(Revive{id});
+        const bool is_stale = jobs[id].state == JobState::succeeded;
+        commands.emplace_back(Revive{id, is_stale});
+        if (is_stale) ++stale;
         reply.jobs.push_back(jobs[id].spec.name);
         if (jobs[id].state == JobState::skipped) ++skipped;
     }
     reply.text =
-        fmt::format("queued {} again{}", counted(reply.jobs.size() - skipped, "job"),
-                    skipped > 0 ? fmt::format(", and {} that had been skipped", skipped) : "");
+        fmt::format("queued {} again{}{}", counted(reply.jobs.size() - skipped - stale, "job"),
+                    skipped > 0 ? fmt::format(", and {} that had been skipped", skipped) : "",
+                    stale > 0 ? fmt::format(", and {} whose results are now stale", stale) : "");
     return reply;
 }
 

@@ -63,7 +63,6 @@ def test_a_pipeline_survives_a_failed_member_and_is_mended_by_a_retry(berth, bro
     assert summary(berth) == ["11", "12", "13"]
     assert attempts(berth) == sorted([*first, *waves])
     assert (berth.out / "jobs/.superseded/summary/attempt-0/all").read_text() == "11\n13\n"
-    berth("simulate", "jobs", "--trace", berth.out)
 
 
 def test_a_new_member_or_a_changed_command_reruns_only_what_follows_it(berth):
@@ -77,6 +76,29 @@ def test_a_new_member_or_a_changed_command_reruns_only_what_follows_it(berth):
     berth.run(pipeline([4, 1], "; echo 0 >> {job_dir}/model"), "--rerun-changed", n=None)
     assert summary(berth) == ["11", "0", "14", "0"]
     assert attempts(berth).count("prepare") == 1
+
+
+def test_a_replay_makes_the_summary_wait_for_the_failure_that_skipped_its_input(berth):
+    jobs = (
+        job("train", "sleep 0.2; false")
+        + job("eval", "true", after=["train"])
+        + job("summary", "sleep 0.2", after_any=["eval"])
+    )
+    berth.run(jobs, status=1)
+
+    replay = json.loads(berth("simulate", "jobs", "--trace", berth.out, "--format", "json").stdout)
+
+    ran = berth.table("attempts")
+    assert replay["results"][0]["makespan_s"] == pytest.approx((ran["end"] - ran["start"]).sum())
+
+
+def test_a_count_of_gpus_is_not_taken_for_a_misspelt_count_of_cpus(berth):
+    for refused in (
+        berth.run(job("a", "true", gpus=4), status=2, n=None),
+        berth("run", "--gpus", "4", "--", "true", status=2),
+    ):
+        assert "ranks" in refused.stderr
+        assert "cpus" not in refused.stderr
 
 
 def test_placeholders_name_a_members_counterpart(berth):
