@@ -7,8 +7,8 @@
 #include <fmt/ranges.h>
 
 #include "analysis/report/fields.hpp"
-#include "analysis/results/metric_order.hpp"
 #include "analysis/results/parameters.hpp"
+#include "analysis/text/missing_metric.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
@@ -66,24 +66,18 @@ std::string amount_in(const std::string& unit, double amount) {
     return unit == "co2" ? mass(amount) + " CO2e" : rounded(amount) + " " + unit;
 }
 
-std::string why_it_was_silent(const RunCosts& costs, const record::StudyRow& study) {
-    const bool has_own_cost =
-        std::ranges::count(split("seconds joules usd cloud_usd co2"), study.cost_unit) == 0;
-    const std::vector<KnownMetric> found = metrics_in_order({&costs, 1});
-    std::string text = fmt::format(
-        "its first trials did not report {0}{1}; have the job print a line such as {0}=0.42, or "
-        "append it to $BERTH_REPORT",
-        study.metric, has_own_cost ? " and " + study.cost_unit : "");
-    if (found.empty()) return text;
-    const bool lacks_only_cost = has_own_cost && costs.summary.find_metric(study.metric);
-    return text + "; " + suggest_metric(lacks_only_cost ? study.cost_unit : study.metric, found);
+bool has_any_value(const StudySummary& study) {
+    return std::ranges::any_of(study.trials,
+                               [](const auto& one) { return !std::isnan(one.value); });
 }
 
 std::string why_it_stopped(const RunCosts& costs, const record::StudyRow& study) {
     if (source_of_cost(costs, study) == EnergySource::missing) {
         return "the energy of a meter could be neither read nor estimated";
     }
-    if (study.ending == "silence") return why_it_was_silent(costs, study);
+    const bool has_own_cost =
+        std::ranges::count(split("seconds joules usd cloud_usd co2"), study.cost_unit) == 0;
+    const bool has_a_value = costs.summary.study && has_any_value(*costs.summary.study);
     const std::map<std::string_view, std::string> reasons{
         {"budget", fmt::format("its budget of {} could pay for no more",
                                amount_in(study.cost_unit, study.budget))},
@@ -91,7 +85,12 @@ std::string why_it_stopped(const RunCosts& costs, const record::StudyRow& study)
         {"price", "no further trial was worth its cost, at the price given"},
         {"exhausted", "it had tried every configuration"},
         {"cancelled", "it was cancelled"},
-        {"failures", "its first trials all failed; see their logs"}};
+        {"failures", "its first trials all failed; see their logs"},
+        {"silence",
+         has_a_value
+             ? "its first trials did not report their cost, " + study.cost_unit
+             : fmt::format("its first trials did not report {}{}; {}", study.metric,
+                           has_own_cost ? " and " + study.cost_unit : "", found_instead(study))}};
     const auto reason = reasons.find(study.ending);
     return reason == reasons.end() ? "" : reason->second;
 }
@@ -174,6 +173,8 @@ Json study_fields(const RunCosts& costs) {
             {"name", study.row.name},
             {"metric", study.row.metric},
             {"maximizes", study.row.maximizes != 0},
+            {"result", name_of(study.row.result)},
+            {"metrics_found", split(study.row.found)},
             {"method", study.row.method},
             {"early_stopping", study.row.early_stopping},
             {"importances", study.importances},
@@ -199,6 +200,12 @@ std::string study_text(const RunCosts& costs, std::size_t most_trials_listed) {
         parts.empty() ? "" : ": ", fmt::join(parts, ", "));
     if (!study.row.ending.empty()) {
         text += fmt::format("It stopped because {}.\n", why_it_stopped(costs, study.row));
+    }
+
+    if (study.row.ending != "silence" && counts.contains(TrialState::silent) &&
+        !has_any_value(study)) {
+        text += fmt::format("Its trials did not report {}; {}.\n", study.row.metric,
+                            found_instead(study.row));
     }
 
     const record::TrialRow* best = best_of(study);

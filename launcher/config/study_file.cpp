@@ -18,8 +18,9 @@ namespace {
 constexpr Seconds grace_with_nothing_to_save = 2;
 
 const Words& study_keys() {
-    static const Words keys =
-        split("minimize maximize cost budget trials price early_stopping progress length parallel");
+    static const Words keys = split(
+        "minimize maximize result cost budget trials price early_stopping progress length "
+        "parallel");
     return keys;
 }
 
@@ -47,6 +48,7 @@ void read_goal(const Setting& table, record::StudyRow& row) {
     }
     row.metric = reported_key(least ? *least : most.value_or(table));
     row.maximizes = most ? 1 : 0;
+    if (const auto result = table.find("result")) row.result = result->choice<TrialResult>();
     const auto cost = table.find("cost");
     row.cost_unit = cost ? reported_key(*cost) : "seconds";
 }
@@ -120,11 +122,13 @@ std::string job_table_of(const Setting& table, const JobSection& job,
                        toml_string(cwd.starts_with("{job_dir}") ? cwd : (base / cwd).string()));
 }
 
-std::string sweep_of_one(const runtime::JobSpec& job) {
+std::string sweep_of_one(const runtime::JobSpec& job, const Space& space) {
     std::string text = "\n[job.sweep]\n";
     for (std::size_t i = 0; i < job.values.size(); ++i) {
-        text +=
-            fmt::format("{} = [{}]\n", job.job_template->parameters[i], toml_string(job.values[i]));
+        const Parameter& parameter = space.parameters[i];
+        const bool is_bare = parameter.name.find('.') == std::string::npos;
+        text += fmt::format("{} = [{}]\n", is_bare ? parameter.name : toml_string(parameter.name),
+                            parameter.choices.empty() ? job.values[i] : toml_string(job.values[i]));
     }
     return text;
 }
@@ -166,8 +170,10 @@ StudyFile read_study_file(const std::filesystem::path& path) {
     study.rules.can_pause = request.checkpoints;
     study.trial = jobs.open_templates.front() =
         std::make_shared<const runtime::JobTemplate>(std::move(trial));
-    study.job_file_for = [text = job_table_of(*table, job, source.folder)](
-                             const runtime::JobSpec& best) { return text + sweep_of_one(best); };
+    study.job_file_for = [text = job_table_of(*table, job, source.folder),
+                          searched = study.space](const runtime::JobSpec& best) {
+        return text + sweep_of_one(best, searched);
+    };
     return {std::move(jobs), std::move(study), has_a_limit(*table)};
 }
 

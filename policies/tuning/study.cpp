@@ -44,7 +44,20 @@ void Study::adopt_length(double length) {
     Promoter promoter(rules_.early_stopping, length);
     if (rules_.early_stopping == EarlyStopping::none || promoter.rungs().size() < 2) return;
     promoter_ = std::move(promoter);
-    for (Trial& trial : trials_) trial.rung_losses = trial.curve.losses_at(promoter_->rungs());
+    if (best_) place_rungs(trials_[*best_].curve);
+    for (Trial& trial : trials_) {
+        place_rungs(trial.curve);
+        trial.rung_losses = trial.curve.losses_at(rung_places_);
+        trial.rungs_judged = trial.rung_losses.size();
+    }
+}
+
+void Study::place_rungs(const LearningCurve& curve) {
+    while (promoter_ && rung_places_.size() < promoter_->rungs().size()) {
+        const auto place = curve.place_at(promoter_->rungs()[rung_places_.size()]);
+        if (!place) return;
+        rung_places_.push_back(*place);
+    }
 }
 
 TrialId Study::start(Point point) {
@@ -60,6 +73,11 @@ void Study::charge(TrialId id, double cost) {
 
 void Study::start_afresh(TrialId id) {
     write_off(id);
+    forget_readings(id);
+    trials_[id].rungs_judged = 0;
+}
+
+void Study::forget_readings(TrialId id) {
     trials_[id].curve = {};
     trials_[id].rung_losses.clear();
 }
@@ -69,6 +87,7 @@ void Study::enter(TrialId id, TrialState state) {
     if (state == TrialState::finished && !trial.loss()) state = TrialState::silent;
     --counts_.at(static_cast<std::size_t>(std::exchange(trial.state, state)));
     ++counts_.at(static_cast<std::size_t>(state));
+    trial.rungs_judged = std::max(trial.rungs_judged, trial.rung_losses.size());
     if (state == TrialState::failed) ++failures_;
     if (state == TrialState::silent) ++silences_;
     if (id == finisher_ && state != TrialState::running) finisher_.reset();
@@ -154,30 +173,69 @@ void Study::note(TrialId id, LearningCurve::Reading reading) {
     const bool went_back = reading.progress <= trial.curve.progress();
     trial.curve.add(reading);
     if (!promoter_) return;
-    const std::vector<double>& rungs = promoter_->rungs();
+    place_rungs(trial.curve);
     const std::size_t reached = trial.rung_losses.size();
-    if (went_back || (reached < rungs.size() && reading.progress >= rungs[reached])) {
-        trial.rung_losses = trial.curve.losses_at(rungs);
+    if (went_back || (reached < rung_places_.size() && reading.place() >= rung_places_[reached])) {
+        trial.rung_losses = trial.curve.losses_at(rung_places_);
     }
 }
 
 void Study::report(TrialId id, LearningCurve::Reading reading) {
-    const Trial& trial = trials_[id];
     if (!std::isfinite(reading.loss)) {
-        if (trial.state == TrialState::running || trial.state == TrialState::paused) {
-            enter(id, TrialState::failed);
-        }
+        diverge(id);
         return;
     }
-    const std::size_t reached = trial.rung_losses.size();
     note(id, reading);
-    const bool is_at_a_rung = trial.rung_losses.size() > reached && promoter_ &&
-                              trial.rung_losses.size() < promoter_->rungs().size();
+    judge(id);
+}
+
+void Study::judge(TrialId id) {
+    Trial& trial = trials_[id];
+    const std::size_t reached = trial.rung_losses.size();
+    if (!promoter_ || reached <= trial.rungs_judged) return;
+    trial.rungs_judged = reached;
+    const bool is_at_its_end =
+        reached == promoter_->rungs().size() || trial.curve.progress() >= promoter_->rungs().back();
     // A first reading that passes several rungs may well be the only one.
-    const bool has_leapt = trial.curve.readings().size() == 1 && trial.rung_losses.size() > 1;
-    if (trial.state != TrialState::running || !is_at_a_rung || has_leapt || id == finisher_) return;
+    const bool has_leapt = trial.curve.readings().size() == 1 && reached > 1;
+    if (trial.state != TrialState::running || is_at_its_end || has_leapt || id == finisher_) return;
     const bool may_start_more = trials_.size() < rules_.most_trials && doubts_ < doubts_to_stop;
     if (promote(id, may_start_more) != id) halt(id);
+}
+
+void Study::diverge(TrialId id) {
+    const TrialState state = trials_[id].state;
+    if (state == TrialState::running || state == TrialState::paused) enter(id, TrialState::failed);
+}
+
+bool Study::has_a_loss() const {
+    return std::ranges::any_of(trials_, [](const Trial& one) { return one.loss().has_value(); });
+}
+
+/// It is overdue where the longest trial has finished. A study that stops trials early waits only
+/// for half of that, if that is twice as long as any trial has needed.
+bool Study::is_overdue(double progress) const {
+    std::optional<double> length;
+    double latest_first_value = 0;
+    for (const Trial& trial : trials_) {
+        if (!trial.loss()) continue;
+        latest_first_value = std::max(latest_first_value, trial.curve.readings().front().progress);
+        if (trial.state != TrialState::finished && !rules_.length) continue;
+        length = std::max(length.value_or(0), rules_.length.value_or(trial.curve.progress()));
+    }
+    if (!length) return false;
+    const bool stops_early = rules_.early_stopping != EarlyStopping::none;
+    return progress >= *length ||
+           (stops_early && progress > std::max(*length / 2, 2 * latest_first_value));
+}
+
+std::optional<double> Study::length_of_fold(std::int32_t fold) const {
+    std::optional<double> longest;
+    for (const Trial& trial : trials_) {
+        const std::optional<LearningCurve::Reading> last = trial.curve.end_of(fold);
+        if (last) longest = std::max(longest.value_or(0), last->place().progress);
+    }
+    return longest;
 }
 
 std::optional<TrialId> Study::promote(std::optional<TrialId> at_a_rung, bool may_start_more) {
@@ -234,6 +292,8 @@ Study::Move Study::next() {
     if (const auto ending = must_end()) return *ending;
     if (finisher_ && is_halted(trials_[*finisher_])) return Resume{*finisher_};
     if (finisher_ || fault_of_the_program()) return Wait{};
+    // The metric may be misnamed. The trials that run will tell, and more would be wasted.
+    if (silences_ > 0 && count(TrialState::running) > 0 && !has_a_loss()) return Wait{};
     if (const auto halted = halted_unjudged()) return Resume{*halted};
     if (const auto first = std::ranges::min_element(inherited_, {}, &Evidence::loss);
         trials_.empty() && first != inherited_.end() && first->may_be_tried) {

@@ -64,11 +64,28 @@ public:
     /// The trial begins again from nothing, as after its node was lost.
     void start_afresh(TrialId id);
 
-    /// Adds a reading and judges the trial, which may pause, stop or fail it.
+    /// The trial's readings were not the ones to go by, and others will follow.
+    void forget_readings(TrialId id);
+
+    /// Adds a reading and judges the trial. A loss that is no number fails it.
     void report(TrialId id, LearningCurve::Reading reading);
 
     /// Adds a reading without judging the trial, as for the readings of an earlier leg.
     void note(TrialId id, LearningCurve::Reading reading);
+
+    /// May pause or stop a trial that has reached a new rung.
+    void judge(TrialId id);
+
+    /// Fails the trial, unless it has already ended or been given up.
+    void diverge(TrialId id);
+
+    /// Whether a trial that has come so far with nothing but NaN is past hoping for a value.
+    [[nodiscard]] bool is_overdue(double progress) const;
+
+    /// How far that fold has gone in the trials that have left it, by the program's own count.
+    [[nodiscard]] std::optional<double> length_of_fold(std::int32_t fold) const;
+
+    [[nodiscard]] bool has_a_loss() const;
 
     void enter(TrialId id, TrialState state);
 
@@ -95,6 +112,7 @@ public:
 
 private:
     void adopt_length(double length);
+    void place_rungs(const LearningCurve& curve);
     [[nodiscard]] std::optional<TrialId> promote(std::optional<TrialId> at_a_rung,
                                                  bool may_start_more);
     [[nodiscard]] Move wind_down(Ending reason);
@@ -109,6 +127,10 @@ private:
     Trials trials_;
     std::array<std::size_t, names_of(TrialState{}).size()> counts_{};
     std::optional<Promoter> promoter_;
+
+    /// Where the first trial to reach each rung then was. Folds differ in length between trials, so
+    /// the others are compared with it at that place, and not after as much progress.
+    std::vector<LearningCurve::Place> rung_places_;
     std::optional<TrialId> best_;
     std::optional<TrialId> finisher_;  ///< The trial that runs alone, to its end.
     std::size_t failures_ = 0;

@@ -16,6 +16,7 @@ struct Trial {
     double lost_cost = 0;  ///< The part of `cost` that was lost with a machine.
     LearningCurve curve;
     std::vector<double> rung_losses;
+    std::size_t rungs_judged = 0;  ///< A trial that passes one of these again is not judged again.
 
     [[nodiscard]] double own_cost() const { return cost - lost_cost; }
     [[nodiscard]] std::optional<double> loss() const {

@@ -20,4 +20,10 @@ constexpr auto names_of(TrialState /*tag*/) {
         {"running", "paused", "finished", "stopped", "failed", "silent", "cancelled"});
 }
 
+/// Which of a trial's values is its result.
+enum class TrialResult : std::uint8_t { last, best };
+constexpr auto names_of(TrialResult /*tag*/) {
+    return std::to_array<std::string_view>({"last", "best"});
+}
+
 }  // namespace berth

@@ -22,6 +22,10 @@ struct StudyRow {
     std::string early_stopping;
     double budget = unknown;
     std::string ending;  ///< Empty until it has one.
+    TrialResult result{};
+
+    /// While no trial has given the metric, some that they have, between spaces, the nearest first.
+    std::string found;
 
     [[nodiscard]] std::string key() const { return name; }
     [[nodiscard]] double loss_of(double value) const { return maximizes != 0 ? -value : value; }
@@ -34,6 +38,8 @@ struct StudyRow {
         column("early_stopping", row.early_stopping);
         column("budget", row.budget);
         column("ending", row.ending);
+        column("result", row.result);
+        column("found", row.found);
     }
 };
 
@@ -64,11 +70,17 @@ struct CurveRow {
     JobId job{};
     double progress = 0;
     double value = 0;
+    std::int32_t fold = 0;
+    double fold_start = 0;         ///< What `progress` adds to the program's own count.
+    std::int32_t starts_over = 0;  ///< 1 if the trial's earlier rows no longer count.
 
     static void columns(auto& row, auto column) {
         column("job", row.job);
         column("progress", row.progress);
         column("value", row.value);
+        column("fold", row.fold);
+        column("fold_start", row.fold_start);
+        column("starts_over", row.starts_over);
     }
 };
 

@@ -95,11 +95,11 @@ TEST(LearningCurve, StaysSmallAndForgetsWhatARestartUndid) {
         curve.add({static_cast<double>(step), 1.0 / step});
     }
     EXPECT_LT(curve.readings().size(), 1000);
-    EXPECT_NEAR(curve.losses_at({1000}).front(), 1 / 950.0, 2e-5);
+    EXPECT_NEAR(curve.losses_at({{0, 1000}}).front(), 1 / 950.0, 2e-5);
 
     curve.add({3, 7});
 
-    EXPECT_EQ(curve.losses_at({1, 3, 9}), (std::vector{1.0, 7.0}));
+    EXPECT_EQ(curve.losses_at({{0, 1}, {0, 3}, {0, 9}}), (std::vector{1.0, 7.0}));
 }
 
 /// Curves fall towards a bowl's height, a fifth of them fail on the way, and costs differ.

@@ -2,8 +2,6 @@
 #include "runtime/engine/tuning/tuner.hpp"
 
 #include <cmath>
-#include <fstream>
-#include <iterator>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,8 +10,7 @@
 #include <gtest/gtest.h>
 
 #include "base/errors.hpp"
-#include "record/storage/run_watch.hpp"
-#include "tests/support/virtual_run.hpp"
+#include "tests/support/virtual_study.hpp"
 
 namespace berth::runtime::tuner_test {
 namespace {
@@ -34,82 +31,6 @@ constexpr TrialState finished = TrialState::finished;
 constexpr TrialState stopped = TrialState::stopped;
 constexpr TrialState failed = TrialState::failed;
 constexpr TrialState silent = TrialState::silent;
-
-Behaviour::Report loss_at(Seconds after, double loss, double epoch = 1) {
-    return {after, {.metrics = {{"epoch", epoch}, {"loss", loss}}}};
-}
-
-/// The report and the exit arrive together, as those of a real script mostly do.
-Behaviour giving(double loss, Seconds after) {
-    return {.runs_for = after, .reports = {loss_at(after, loss)}};
-}
-
-const Behaviour endless{.runs_for = hour};
-
-int number_of(const FakeTask& task) {
-    return std::stoi(task.job.substr(task.job.rfind('-') + 1));
-}
-
-/// A random search over one parameter. Unless a test says otherwise, trial n gives n after 10 s.
-class VirtualStudy : public VirtualRun {
-public:
-    explicit VirtualStudy(const std::vector<int>& slots_per_node = {2})
-        : VirtualRun(slots_per_node) {
-        spec.command = record::RunKind::tune;
-        spec.make_controller = [this](const ControllerContext& context) {
-            return std::make_unique<Tuner>(study, context);
-        };
-        study.job_file_for = [](const JobSpec& trial) {
-            return trial.command_text() + " " + trial.values.front();
-        };
-        program = [](const FakeTask& task) { return giving(number_of(task), 10); };
-        describe_trial({});
-    }
-
-    void describe_trial(const Amend& amend) {
-        study.trial = template_of("trial", [&](JobTemplate& job) {
-            job.parameters = {"x"};
-            job.needs.request.retries = 1;
-            if (amend) amend(job);
-        });
-        study.rules.can_pause = study.trial->needs.request.checkpoints;
-        spec.open_templates = {study.trial};
-    }
-
-    void let_trials_checkpoint(bool checkpoints = true) {
-        describe_trial([=](JobTemplate& job) { job.needs.request.checkpoints = checkpoints; });
-    }
-
-    [[nodiscard]] record::StudyHistory history() const {
-        return record::RunWatch(folder).state().study.value_or(record::StudyHistory{});
-    }
-    [[nodiscard]] record::TrialRow trial(std::size_t number) const {
-        return history().trials.at(id_at<JobId>(number)).row;
-    }
-    [[nodiscard]] std::vector<TrialState> states() const {
-        std::vector<TrialState> found;
-        const auto study_now = history();
-        found.reserve(study_now.trials.size());
-        for (const auto& [job, each] : study_now.trials) found.push_back(each.row.state);
-        return found;
-    }
-    [[nodiscard]] double spent() const {
-        double sum = 0;
-        for (const auto study_now = history(); const auto& [job, each] : study_now.trials) {
-            sum += each.row.cost;
-        }
-        return sum;
-    }
-    [[nodiscard]] std::string best_job() const {
-        std::ifstream file(folder.best_job());
-        return {std::istreambuf_iterator<char>(file), {}};
-    }
-
-    StudySpec study{.space = {{{.name = "x"}}},
-                    .rules = {.early_stopping = EarlyStopping::none},
-                    .row = {.name = "trial", .metric = "loss", .cost_unit = "seconds"},
-                    .method = SearchMethod::random};
-};
 
 TEST(Tuner, KeepsEverySlotBusyAndChargesEachTrialItsSlotSeconds) {
     VirtualStudy run({4});
@@ -208,7 +129,8 @@ TEST(Tuner, ATrialThatIsWantedAgainWhileItIsBeingHaltedStartsOnceItHasEnded) {
     run.study.rules.most_trials = 2;
     run.program = [](const FakeTask& task) {
         if (number_of(task) == 0) {
-            return Behaviour{.runs_for = hour, .reports = {loss_at(11, std::nan(""))}};
+            return Behaviour{.runs_for = hour,
+                             .reports = {loss_at(1, 1), loss_at(11, std::nan(""))}};
         }
         return task.attempt == 0 ? Behaviour{.runs_for = hour, .stops_in = 3} : giving(5, 2);
     };

@@ -351,3 +351,35 @@ def test_a_stray_row_of_a_table_is_refused(berth, last, words):
 
     assert "t.csv:22: " in complaint
     assert words in complaint
+
+
+def test_the_best_epoch_of_the_ranks_mean_is_the_result_that_was_asked_for(berth):
+    command = 'for v in 9 {x} 7; do echo "Loss=$((v + 2 * RANK))"; done >> "$BERTH_REPORT"'
+    text = study(command, {"x": {"int": [1, 2]}}, trials=2, ranks=2, early_stopping="none")
+
+    found = tune(berth, text.replace("trials = 2", 'trials = 2\nresult = "best"'))
+
+    assert (found["result"], found["best"]["value"]) == ("best", 2)
+    assert sorted(berth.table("trials")["value"]) == [2, 3]
+    assert "result" not in (berth.out / "best.toml").read_text()
+    assert 'has result = "best"' in berth.finish(start(berth, text, "--resume"), 2).stderr
+
+
+def test_a_tuned_real_is_a_real_in_best_toml(berth):
+    command = 'echo "calls=1 loss={lr}" >> "$BERTH_REPORT"'
+    tune(berth, study(command, {"lr": {"log": [1e-9, 1e-7]}}, trials=1))
+
+    line = (berth.out / "best.toml").read_text().splitlines()[-1]
+    assert line.startswith("lr = [0.0000000")
+    assert 1e-9 <= json.loads(line.removeprefix("lr = "))[0] <= 1e-7
+
+
+@pytest.mark.parametrize("trials", [1, 50])
+def test_a_study_whose_metric_is_not_found_says_which_were(berth, trials):
+    command = 'echo lr={x} eval_accuracy=1 >> "$BERTH_REPORT"'
+    run = start(berth, study(command, LINE, maximize="accuracy", trials=trials))
+    words = "did not report accuracy; the metrics found were eval_accuracy, lr."
+
+    assert words in berth.finish(run, 1).stderr
+    assert words in berth("report", berth.out).stdout
+    assert len(berth.table("trials")["job"]) <= 3

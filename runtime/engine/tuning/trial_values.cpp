@@ -1,6 +1,8 @@
 #include "runtime/engine/tuning/trial_values.hpp"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -10,6 +12,17 @@
 namespace berth::runtime {
 namespace {
 
+/// With a point and no exponent, the one form that every parser reads as a real: YAML 1.1 takes
+/// 1e-05 for a string, argparse takes -1.0e-05 for an option, and most take 1 for a whole number.
+std::string as_real(double value) {
+    std::array<char, 400> digits{};  // enough for the smallest double
+    const std::string text(digits.data(),
+                           std::to_chars(digits.data(), digits.data() + digits.size(), value + 0.0,
+                                         std::chars_format::fixed)
+                               .ptr);
+    return text.find('.') == std::string::npos ? text + ".0" : text;
+}
+
 std::string text_of(const Parameter& parameter, double value) {
     if (!parameter.choices.empty()) return parameter.choices[static_cast<std::size_t>(value)];
     if (parameter.is_whole) return fmt::format("{:.0f}", value);
@@ -17,7 +30,7 @@ std::string text_of(const Parameter& parameter, double value) {
     const double narrowness = std::abs(value) / (parameter.high - parameter.low);
     const int digits = 6 + static_cast<int>(std::log10(std::max(narrowness, 1.0)));
     const std::string text = fmt::format("{:.{}g}", value, std::min(digits, 17));
-    return value_in(parameter, text) ? text : fmt::to_string(value);
+    return as_real(value_in(parameter, text).value_or(value));
 }
 
 }  // namespace

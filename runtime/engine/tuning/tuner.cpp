@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "analysis/text/csv.hpp"
+#include "analysis/text/missing_metric.hpp"
 #include "analysis/text/words.hpp"
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -94,6 +95,15 @@ void Tuner::restore_trials(const ControllerContext& context) {
         past.study->row.cost_unit != spec_.row.cost_unit) {
         refuse("its study has another name or cost");
     }
+    if (past.study->row.result != spec_.row.result) {
+        const auto has_value = [](const auto& trial) {
+            return !std::isnan(trial.second.row.value);
+        };
+        if (std::ranges::any_of(past.study->trials, has_value)) {
+            refuse(fmt::format("its study has result = \"{}\"", name_of(past.study->row.result)));
+        }
+    }
+    spec_.row.found = past.study->row.found;
     context.jobs.identify();
     for (const auto& [job, trial] : past.study->trials) {
         const record::JobHistory& history = past.jobs[job];
@@ -120,6 +130,7 @@ void Tuner::restore_trials(const ControllerContext& context) {
     }
     jobs_made_ = past.jobs.size();
     study_.forget_faults();
+    has_found_metric_ = study_.has_a_loss();
 }
 
 void Tuner::restore(TrialId id, const record::TrialHistory& trial, JobState job) {
@@ -127,12 +138,15 @@ void Tuner::restore(TrialId id, const record::TrialHistory& trial, JobState job)
     study_.charge(id, row.lost_cost);
     study_.write_off(id);
     study_.charge(id, row.cost - row.lost_cost);
-    for (const record::CurveRow& reading : trial.curve) {
-        study_.note(id, {reading.progress, spec_.row.loss_of(reading.value)});
+    LearningCurve::Reading last;
+    for (const record::CurveRow& point : trial.curve) {
+        if (point.starts_over != 0) study_.forget_readings(id);
+        last = {point.progress, spec_.row.loss_of(point.value), point.fold, point.fold_start};
+        study_.note(id, last);
     }
     // A running trial's curve may be ahead of its row.
-    if (!std::isnan(row.value) && row.progress >= study_.trials()[id].curve.progress()) {
-        study_.note(id, {row.progress, spec_.row.loss_of(row.value)});
+    if (!std::isnan(row.value) && row.progress >= last.progress) {
+        study_.note(id, {row.progress, spec_.row.loss_of(row.value), last.fold, last.fold_start});
     }
     study_.enter(id, row.state);
     const bool came_to_nothing = row.state == TrialState::failed ||
@@ -269,55 +283,90 @@ void Tuner::on(const AttemptStarted& event) {
     const TrialId id = trial_of_.at(event.job.job);
     if (!spec_.rules.can_pause) study_.start_afresh(id);
     costs_.start(id, event.slots, event.attempt.start);
-    active_.at(id) = {.is_being_halted = active_.at(id).is_being_halted};
+    ActiveTrial& active = active_.at(id);
+    active.reader.emplace(spec_, habits_, study_.trials()[id], last_fold_is_over(id));
+    active.recorded.reset();
+}
+
+/// An attempt that begins at the first epoch has either lost its fold or begun the next. It is the
+/// next if the trial has come as far as that fold goes, or far enough to have saved.
+bool Tuner::last_fold_is_over(TrialId id) const {
+    const LearningCurve& curve = study_.trials()[id].curve;
+    if (curve.readings().empty()) return false;
+    const auto [fold, progress] = curve.readings().back().place();
+    if (progress >= earliest_checkpoint_ && !active_.at(id).has_crashed) return true;
+    std::optional<double> length = study_.length_of_fold(fold);
+    if (!length) length = study_.length_of_fold(fold - 1);
+    return length && progress >= *length;
 }
 
 void Tuner::on(const RankReported& event) {
     const TrialId id = trial_of_.at(event.rank.job);
-    const std::int32_t rank = event.rank.rank;
-    ActiveTrial& active = active_.at(id);
+    std::optional<TrialReader>& reader = active_.at(id).reader;
+    if (!reader) return;
     const Trial& trial = study_.trials()[id];
+    const TrialState state = trial.state;
     const auto before = std::tuple(trial.loss(), trial.curve.progress(), trial.cost);
     for (const ReportLine& line : event.lines) {
         costs_.on_report(id, line);
-        if (line.metric(spec_.row.metric) && rank <= active.reporting_rank.value_or(rank)) {
-            active.reporting_rank = rank;
-        }
-        if (rank == active.reporting_rank.value_or(0)) on_line(id, line);
+        if (!has_found_metric_) found_.add(line);
+    }
+    const TrialReader::Update update = reader->read(event.rank.rank, event.lines);
+    note(id, update);
+    if (update.has_diverged ||
+        (update.no_value_at && !trial.loss() && study_.is_overdue(*update.no_value_at))) {
+        study_.diverge(id);
+    }
+    study_.judge(id);
+    has_changed_ |= trial.state != state;
+    if (!has_found_metric_ && trial.loss()) {
+        has_found_metric_ = has_changed_ = true;
+        if (!std::exchange(spec_.row.found, {}).empty()) commands_.emplace_back(spec_.row);
     }
     // Any report may be the last, and the curve is thinned. A kill just after the job's end must
     // find the trial's result in the record.
     if (before != std::tuple(trial.loss(), trial.curve.progress(), trial.cost)) record_trial(id);
 }
 
-void Tuner::on_line(TrialId id, const ReportLine& line) {
-    ActiveTrial& active = active_.at(id);
-    const Trial& trial = study_.trials()[id];
-    const std::optional<double> value = line.metric(spec_.row.metric);
-    const std::optional<double> step =
-        line.step ? std::optional(static_cast<double>(*line.step)) : std::nullopt;
-    if (value && !spec_.progress_key && (line.metric("epoch") || step)) {
-        spec_.progress_key = line.metric("epoch") ? "epoch" : "step";
+void Tuner::note(TrialId id, const TrialReader::Update& update) {
+    if (update.starts_over) {
+        study_.forget_readings(id);
+        active_.at(id).recorded.reset();
     }
-    const std::optional<double> progress =
-        spec_.progress_key == "step" ? step : line.metric(spec_.progress_key.value_or(""));
-    if (progress && std::isfinite(*progress) && *progress >= 0) active.progress = progress;
-    if (!value) return;
+    for (const LearningCurve::Reading& reading : update.readings) {
+        study_.note(id, reading);
+        record_reading(id, reading);
+    }
+}
 
-    const double reached = active.progress.value_or(trial.curve.progress() + 1);
-    const TrialState before = trial.state;
-    study_.report(id, {reached, spec_.row.loss_of(*value)});
-    has_changed_ |= trial.state != before;
-    if (std::isfinite(*value) &&
-        reached >= LearningCurve::finest_spacing * active.recorded_progress) {
-        commands_.emplace_back(
-            record::CurveRow{job_of_[id], active.recorded_progress = reached, *value});
+void Tuner::record_reading(TrialId id, const LearningCurve::Reading& reading) {
+    std::optional<record::CurveRow>& last = active_.at(id).recorded;
+    const double value = spec_.row.loss_of(reading.loss);
+    // A resume must know of every fold.
+    if (last && last->fold == reading.fold) {
+        const bool is_near = reading.progress > last->progress &&
+                             reading.progress < LearningCurve::finest_spacing * last->progress;
+        const bool is_same = reading.progress == last->progress && value == last->value;
+        if (reading.is_open || is_near || is_same) return;
     }
+    const bool starts_over = !last && study_.trials()[id].curve.readings().size() == 1;
+    commands_.emplace_back(
+        last.emplace(record::CurveRow{job_of_[id], reading.progress, value, reading.fold,
+                                      reading.fold_start, starts_over ? 1 : 0}));
 }
 
 void Tuner::on(const AttemptFinished& event) {
     const TrialId id = trial_of_.at(event.job.job);
     costs_.end(id, event.attempt.end);
+    ActiveTrial& active = active_.at(id);
+    if (std::optional<TrialReader> reader = std::exchange(active.reader, std::nullopt)) {
+        note(id, reader->finish());
+        active.awaits_value = reader->awaits_value();
+        earliest_checkpoint_ =
+            std::min(earliest_checkpoint_, reader->resumed_at().value_or(unlimited));
+    }
+    active.has_crashed = event.attempt.state == JobState::failed ||
+                         event.attempt.end_reason == record::EndReason::lost;
     const bool is_running = study_.trials()[id].state == TrialState::running;
     if (event.attempt.state == JobState::failed && is_running &&
         is_the_configurations_fault(event.attempt)) {
@@ -339,9 +388,12 @@ void Tuner::on_job_ended(const record::JobRow& job, bool is_left_for_next_leg) {
         record_trial(id);
         return;
     }
-    const bool was_halted = active_.extract(id).mapped().is_being_halted;
-    if (job.state == JobState::cancelled && was_halted && trial.state == TrialState::running) {
+    const ActiveTrial active = std::move(active_.extract(id).mapped());
+    if (job.state == JobState::cancelled && active.is_being_halted &&
+        trial.state == TrialState::running) {
         revivals_.push_back(id);
+    } else if (job.state == JobState::succeeded && active.awaits_value) {
+        if (trial.state != TrialState::failed) study_.enter(id, TrialState::failed);
     } else if (trial.state == TrialState::running ||
                (job.state == JobState::succeeded && trial.state != TrialState::failed)) {
         const bool lacks_cost =
@@ -350,6 +402,15 @@ void Tuner::on_job_ended(const record::JobRow& job, bool is_left_for_next_leg) {
     }
     record_trial(id);
     if (study_.best() == id) commands_.emplace_back(Notice{"the best so far is " + result_of(id)});
+    if (trial.state == TrialState::silent && !has_found_metric_) tell_of_silence(job.name);
+}
+
+void Tuner::tell_of_silence(const std::string& trial) {
+    spec_.row.found = found_.nearest_to(spec_.row.metric);
+    commands_.emplace_back(spec_.row);
+    commands_.emplace_back(
+        warning(fmt::format("{} ended and did not report {}; {}", trial, spec_.row.metric,
+                            analysis::found_instead(spec_.row))));
 }
 
 void Tuner::on(const LegEnded& /*event*/) {

@@ -10,8 +10,10 @@
 #include "policies/tuning/searcher.hpp"
 #include "record/folder/held_folder.hpp"
 #include "runtime/engine/controller.hpp"
+#include "runtime/engine/tuning/found_metrics.hpp"
 #include "runtime/engine/tuning/study_spec.hpp"
 #include "runtime/engine/tuning/trial_costs.hpp"
+#include "runtime/engine/tuning/trial_reader.hpp"
 
 namespace berth::runtime {
 
@@ -28,9 +30,10 @@ public:
 private:
     /// A trial whose job has not ended.
     struct ActiveTrial {
-        std::optional<std::int32_t> reporting_rank;  ///< The rank whose reports count.
-        std::optional<double> progress;              ///< The progress that the trial last reported.
-        double recorded_progress = 0;                ///< At the last point of the record's curve.
+        std::optional<TrialReader> reader;         ///< While an attempt runs.
+        std::optional<record::CurveRow> recorded;  ///< The last point of the record's curve.
+        bool awaits_value = false;                 ///< Its last attempt ended on NaN.
+        bool has_crashed = false;                  ///< Its last attempt had no chance to save.
         bool is_being_halted = false;
     };
 
@@ -47,7 +50,10 @@ private:
     void on(const Stopping& /*event*/) { is_stopping_ = true; }
     void on(const LegEnded& event);
     void on(const auto& /*event*/) {}
-    void on_line(TrialId id, const ReportLine& line);
+    [[nodiscard]] bool last_fold_is_over(TrialId id) const;
+    void note(TrialId id, const TrialReader::Update& update);
+    void record_reading(TrialId id, const LearningCurve::Reading& reading);
+    void tell_of_silence(const std::string& trial);
     void on_job_ended(const record::JobRow& job, bool is_left_for_next_leg);
 
     void advance(Time now);
@@ -74,6 +80,13 @@ private:
     std::map<JobId, TrialId> trial_of_;
     std::map<TrialId, ActiveTrial> active_;
     std::vector<TrialId> revivals_;  ///< The trials that were wanted again while being halted.
+
+    ReportingHabits habits_;
+    FoundMetrics found_;
+    bool has_found_metric_ = false;
+
+    /// The least progress within a fold at which a trial has taken up a checkpoint.
+    double earliest_checkpoint_ = unlimited;
 
     /// The id of the next trial's job, and the number in its name. A study has no other jobs.
     std::size_t jobs_made_ = 0;
