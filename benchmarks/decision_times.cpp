@@ -1,5 +1,6 @@
 // Times the scheduler's decisions on a generated cluster of four-slot nodes with a generated batch:
-//     decision_times SLOTS JOBS ORDER checkpoints|plain
+//     decision_times SLOTS JOBS ORDER checkpoints|plain|limits
+// With `limits`, memory holds about half of the slots' jobs, and each model has a max_parallel.
 // It prints the seconds to fill the empty cluster, the median and the mean seconds to refill the
 // slots of a job that has ended, and the peak megabytes.
 #include <sys/resource.h>
@@ -65,11 +66,13 @@ private:
     Time now_ = 0;
 };
 
-void measure(std::size_t slots, std::size_t jobs, QueueOrder order, bool checkpoints) {
+void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_view setting) {
     Random random(1);
     const Profile profile = generate_profile(slots / 4, 4, random);
     Cluster cluster = cluster_of(profile);
     cluster.pools.add(cluster.pool_of("gpu", 0));
+    const bool has_limits = setting == "limits";
+    for (Node& node : cluster.nodes) node.ram_bytes = 8;
     const SpeedModel model{cluster, scores_from_profile(profile, match_profile(profile, cluster),
                                                         equal_scores(cluster))};
 
@@ -81,8 +84,12 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, bool checkpo
             {.demand = {job.ranks, Shape::even},
              .job_class = find_class(model.scores, job.job_class).value_or(ClassId{}),
              .estimate = works.emplace_back(job.work),
-             .checkpoints = checkpoints,
+             .checkpoints = setting == "checkpoints",
              .kind = kinds.try_emplace(job.model, id_at<KindId>(kinds.size())).first->second});
+        if (!has_limits) continue;
+        JobRequest& request = batch.jobs.back();
+        request.demand.ram_per_slot = static_cast<Bytes>(1 + random.below(6));
+        request.max_parallel = static_cast<std::uint32_t>(slots / 4);
     }
     Driver driver(model, order, std::move(works));
     std::vector<Event> submission;
@@ -104,10 +111,10 @@ int main(int argc, char** argv) try {
     const std::vector<std::string> words(argv + 1, argv + argc);
     const auto order = berth::from_name<berth::QueueOrder>(words.at(2));
     if (!order) throw std::invalid_argument("no such order");
-    berth::measure(std::stoul(words.at(0)), std::stoul(words.at(1)), *order,
-                   words.at(3) == "checkpoints");
+    berth::measure(std::stoul(words.at(0)), std::stoul(words.at(1)), *order, words.at(3));
     return 0;
 } catch (const std::exception& error) {
-    std::cerr << error.what() << "\nusage: decision_times SLOTS JOBS ORDER checkpoints|plain\n";
+    std::cerr << error.what()
+              << "\nusage: decision_times SLOTS JOBS ORDER checkpoints|plain|limits\n";
     return 2;
 }

@@ -65,6 +65,15 @@ TEST(TimeLeft, ASweepsFinishedMembersBeatItsEstimate) {
     EXPECT_EQ(forecast_of({done, member, member, member}).seconds, 20);
 }
 
+TEST(TimeLeft, ALimitedSweepTakesItsTurnsWhileOtherJobsUseTheOtherSlot) {
+    const JobToForecast member{.sweep = "s", .estimate = 10, .most_at_once = 1};
+    JobToForecast running = member;
+    running.stage = JobToForecast::Stage::running;
+    running.seconds_run = 4;
+
+    EXPECT_EQ(forecast_of({running, member, member, {.estimate = 25}}).seconds, 6 + 10 + 10);
+}
+
 TEST(TimeLeft, IsNotKnownForAJobWithNoEstimateOrPastIt) {
     const TimeLeft left = forecast_of(
         {{.stage = JobToForecast::Stage::running, .estimate = 10, .seconds_run = 11}, {}});

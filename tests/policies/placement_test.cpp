@@ -190,7 +190,8 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
     for (unsigned seed = 0; seed < 1000; ++seed) {
         SCOPED_TRACE(seed);
         Dice dice(seed);
-        const Cluster cluster = with_cliques(dice, dice.with_topology(dice.cluster(3, 4)));
+        Cluster cluster = with_cliques(dice, dice.with_topology(dice.cluster(3, 4)));
+        for (Node& node : cluster.nodes) node.ram_bytes = dice.between(1, 8);
         const SpeedModel model{cluster, dice.scores(cluster),
                                Interconnect(cluster, {{node_level, 3}, {network_level + 1, 20}})};
         FreeSlots free(cluster);
@@ -202,9 +203,12 @@ TEST(PlacementProperty, AgreesWithExhaustiveSearchOnWhatFitsAndWhatIsFastest) {
                 left.push_back(slot);
             }
         }
-        const Demand demand = some_demand(dice);
+        Demand demand = some_demand(dice);
+        demand.ram_per_slot = dice.one_in(2) ? 0 : 2;
 
-        const std::vector<Slots> all = every_set(cluster, left, demand);
+        std::vector<Slots> all = every_set(cluster, left, demand);
+        std::erase_if(
+            all, [&](const Slots& set) { return !free.ram().covers(set, demand.ram_per_slot); });
 
         ASSERT_EQ(pack(free, demand).has_value(), !all.empty());
         EXPECT_DOUBLE_EQ(

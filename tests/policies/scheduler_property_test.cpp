@@ -28,12 +28,19 @@ struct Promises {
     int broken = 0;  ///< Only orders that rank afresh at each decision may break one.
 };
 
+/// What a world has beside jobs that fail.
+struct Hazards {
+    bool faults = false;
+    bool limits = false;  ///< Nodes are short of memory, and some kinds have a `max_parallel`.
+};
+
 class World {
 public:
-    explicit World(unsigned seed, bool has_faults = false)
-        : has_faults_(has_faults),
+    explicit World(unsigned seed, Hazards hazards = {})
+        : has_faults_(hazards.faults),
+          has_limits_(hazards.limits),
           dice_(seed),
-          cluster_(with_a_second_pool(dice_.with_topology(dice_.cluster(4, 5)), dice_)) {}
+          cluster_(random_cluster()) {}
 
     /// From now on, checks the reasons for waiting after each step.
     void ask_for_waits() { checks_waits_ = true; }
@@ -89,6 +96,14 @@ private:
         bool was_stopped = false;
     };
 
+    Cluster random_cluster() {
+        Cluster cluster = with_a_second_pool(dice_.with_topology(dice_.cluster(4, 5)), dice_);
+        for (Node& node : cluster.nodes) {
+            if (has_limits_) node.ram_bytes = dice_.between(4, 12);
+        }
+        return cluster;
+    }
+
     JobRequest request() {
         JobRequest request{.job_class = dice_.one_in(2) ? sensitive : insensitive,
                            .priority = dice_.between(0, 2),
@@ -101,7 +116,9 @@ private:
             request.demand = {1 + dice_.below(dice_.one_in(2) ? 2 : cluster_.slots.size()),
                               dice_.one_in(2) ? Shape::even : Shape::any,
                               id_at<PoolId>(dice_.below(2))};
+            if (has_limits_ && !dice_.one_in(4)) request.demand.ram_per_slot = dice_.between(1, 8);
         } while (!pack(FreeSlots(cluster_), request.demand));
+        if (has_limits_) request.max_parallel = static_cast<std::uint32_t>(index_of(request.kind));
         if (has_faults_ && dice_.one_in(4)) request.hold = dice_.real(0, 10);
         request.grace = 2;
         if (dice_.one_in(4)) request.timeout = dice_.real(0.5, 4);
@@ -209,6 +226,10 @@ private:
             case WaitReason::slots_lost: EXPECT_FALSE(out_of_service_.empty()); break;
             case WaitReason::slots_busy: EXPECT_LT(wait.free_slots, needed); break;
             case WaitReason::shape: EXPECT_TRUE(wait.free_slots >= needed && needed > 2); break;
+            case WaitReason::ram:
+                EXPECT_TRUE(wait.free_slots >= needed && job.request.demand.ram_per_slot > 0);
+                break;
+            case WaitReason::max_parallel: check_that_its_places_are_taken(wait.job); break;
             case WaitReason::resting:
                 EXPECT_TRUE(wait.until > now_ && wait.until >= wake_at_);
                 break;
@@ -222,6 +243,40 @@ private:
                 EXPECT_TRUE(has_attempt(other) && wait.until != never);
                 break;
         }
+    }
+
+    /// Each place is that of a member which runs, or waits for something else.
+    void check_that_its_places_are_taken(JobId limited) {
+        const JobRequest& request = jobs_[limited].request;
+        std::size_t taken = running_of(request.kind);
+        for (const Wait& wait : scheduler_.waits(jobs_.size())) {
+            const bool has_a_place = !jobs_[wait.job].is_parked &&
+                                     wait.reason != WaitReason::held &&
+                                     wait.reason != WaitReason::max_parallel;
+            if (has_a_place && jobs_[wait.job].request.kind == request.kind) ++taken;
+        }
+        EXPECT_EQ(taken, request.max_parallel);
+    }
+
+    [[nodiscard]] std::size_t running_of(KindId kind) const {
+        std::set<JobId> running;
+        for (const auto& [slot, rank] : holders_) {
+            if (jobs_[rank.job].request.kind == kind) running.insert(rank.job);
+        }
+        return running.size();
+    }
+
+    /// A job counts from its start until its last rank is gone, even while it is being stopped.
+    void check_limits(const JobRequest& started) const {
+        std::map<NodeId, Bytes> held;
+        for (const auto& [slot, rank] : holders_) {
+            held[cluster_.slots[slot].node] += jobs_[rank.job].request.demand.ram_per_slot;
+        }
+        for (const auto& [node, bytes] : held) {
+            EXPECT_LE(bytes, cluster_.nodes[node].ram_bytes) << "a node is short of memory";
+        }
+        if (started.max_parallel == 0) return;
+        EXPECT_LE(running_of(started.kind), started.max_parallel);
     }
 
     void await_preemption() {
@@ -286,6 +341,7 @@ private:
             EXPECT_TRUE(holders_.emplace(start.slots[rank], Rank{start.job, rank}).second)
                 << "a slot is held twice";
         }
+        check_limits(job.request);
     }
 
     void see(const StopAttempt& stop) {
@@ -335,6 +391,7 @@ private:
     void see(const Classified& /*classified*/) const {}
 
     bool has_faults_;
+    bool has_limits_;
     Dice dice_;
     Cluster cluster_;
     Time ends_at_ = has_faults_ && dice_.one_in(2) ? dice_.real(5, 60) : never;
@@ -373,15 +430,23 @@ TEST(SchedulerProperty, AnInterruptionFreesEverySlotAndStartsNothingMore) {
 TEST(SchedulerProperty, HoldsCancellationsLossesAndATimeLimitLeaveNoJobInLimbo) {
     for (unsigned seed = 1500; seed < 2500 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
-        World(seed, true).run(seed % 4 == 0);
+        World(seed, {.faults = true}).run(seed % 4 == 0);
+    }
+}
+
+TEST(SchedulerProperty, NoNodeIsShortOfMemoryNoSweepPassesItsLimitAndEveryJobEnds) {
+    for (unsigned seed = 4000; seed < 4800 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World(seed, {.faults = seed % 2 == 0, .limits = true}).run(seed % 10 == 0);
     }
 }
 
 TEST(SchedulerProperty, EachQueuedJobHasATrueReasonAndAskingChangesNothing) {
     for (unsigned seed = 2500; seed < 2650 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
-        World asked(seed, seed % 2 == 0);
-        World unasked(seed, seed % 2 == 0);
+        const Hazards hazards{.faults = seed % 2 == 0, .limits = seed % 3 == 0};
+        World asked(seed, hazards);
+        World unasked(seed, hazards);
         asked.ask_for_waits();
 
         asked.run(seed % 8 == 0);
@@ -395,7 +460,7 @@ TEST(SchedulerProperty, AStatedPreemptionHappensAtItsTimeIfNothingElseChanges) {
     Promises promises;
     for (unsigned seed = 3000; seed < 3400 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
-        World world(seed, seed % 3 == 0);
+        World world(seed, {.faults = seed % 3 == 0, .limits = seed % 4 == 0});
         world.await_preemptions(promises);
         world.run(false);
     }
