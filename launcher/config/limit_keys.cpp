@@ -13,6 +13,9 @@ void read_memories(const JobSection& job, runtime::JobNeeds& needs) {
         needs.memory_bytes = memory->bytes();
         return;
     }
+    if (job.is_variant()) {
+        job.reject(memory->where(), "has memory, which is a GPU's, but runs on CPUs; remove that key");
+    }
     if (job.sets("memory") && job.sets("ram")) {
         job.reject(memory->where(),
                    "has no GPU, so its memory and its ram would both be the host's; keep only ram");

@@ -180,6 +180,7 @@ TEST(LimitsProperty, AJobThatNeedsAllOfANodesMemoryDoesNotStarve) {
         const PoolId large_pool = are_apart ? cluster.pools.add(first_slots) : PoolId{};
         const PoolId small_pool = are_apart ? cluster.pools.add(other_slots) : PoolId{};
         const bool has_estimates = dice.one_in(2);
+        const bool checkpoints = dice.one_in(2);
         constexpr std::size_t large = 20;
         std::vector<SimulatedJob> jobs;
         for (std::size_t i = 0; i < 300 * cluster.nodes.size(); ++i) {
@@ -188,6 +189,7 @@ TEST(LimitsProperty, AJobThatNeedsAllOfANodesMemoryDoesNotStarve) {
                                              .ram_per_slot = i == large ? 10. : 1},
                                             dice.real(30, 45)));
             job.submit = static_cast<double>(10 * i) / static_cast<double>(cluster.nodes.size());
+            job.request.checkpoints = checkpoints;
             if (!has_estimates) job.request.estimate.reset();
         }
         const Policy policy{

@@ -1,7 +1,5 @@
 """Host memory and max_parallel, with a control group's limit in the fake sysfs."""
 
-import csv
-import io
 import json
 import sys
 
@@ -53,7 +51,8 @@ def test_jobs_wait_for_memory_and_for_their_sweep_and_status_says_which(berth):
     berth.finish(run)
 
     assert waiting["s-i=1"] == waiting["s-i=2"] == "max_parallel"
-    assert "it needs 0.600 GB of ram" in text and "max_parallel = 1" in text
+    assert "it needs 0.600 GB of ram" in text
+    assert "max_parallel = 1" in text
     assert 2.9 * 3600 < left["estimated_seconds_left"] <= 3 * 3600
 
 
@@ -62,12 +61,11 @@ def test_a_run_and_its_replay_keep_to_the_limit(berth, keys):
     limit(berth, 10**9)
     berth.run(sweep(4, "sleep 0.2", **keys), *FOUR_SLOTS, n=None)
 
-    replay = berth("simulate", "jobs", "--trace", berth.out, "--format", "csv").stdout
+    replay = berth("simulate", "jobs", "--trace", berth.out, "--format", "json").stdout
 
     assert most_at_once(berth) == 2
     attempts = berth.table("attempts")
-    (row,) = csv.DictReader(io.StringIO(replay))
-    assert float(row["makespan_s"]) >= 0.499 * (attempts["end"] - attempts["start"]).sum()
+    assert json.loads(replay)["makespan_s"] >= 0.499 * (attempts["end"] - attempts["start"]).sum()
 
 
 def test_the_least_of_the_control_groups_and_slurms_grant_counts(berth):
@@ -116,7 +114,8 @@ def test_what_can_never_run_is_refused_before_anything_starts(berth, keys, messa
 
     error = berth.run(jobs, *FOUR_SLOTS, n=None, status=2).stderr
 
-    assert "jobs.toml:" in error and message in error
+    assert "jobs.toml:" in error
+    assert message in error
     assert not (berth.folder / "ran").exists()
 
 
@@ -132,7 +131,7 @@ def test_a_study_runs_as_many_trials_at_a_time_as_the_memory_allows(berth):
     limit(berth, 10**9)
     (berth.folder / "study.toml").write_text(
         '[study]\ncommand = "echo {x}"\nminimize = "loss"\ntrials = 9\nram = "300MB"\n'
-        "[space]\nx = [1, 2, 3, 4, 5]\n"
+        "[space]\nx = { uniform = [0, 1] }\n"
     )
 
     plan = berth("tune", "study.toml", *FOUR_SLOTS, "--profile", "none", "--dry-run")
@@ -146,13 +145,14 @@ def test_a_profile_gives_a_simulation_its_nodes_memory(berth):
     def simulate(heading, value):
         rows = f"node,score_compute,{heading}\n" + 2 * f"a,1,{value}\n"
         (berth.folder / "p.csv").write_text(rows)
-        options = ("--trace", "jobs.toml", "--profile", "p.csv", "--format", "csv")
+        options = ("--trace", "jobs.toml", "--profile", "p.csv", "--format", "json")
         done = berth("simulate", "jobs", *options)
-        return float(next(csv.DictReader(io.StringIO(done.stdout)))["makespan_s"]), done.stderr
+        return json.loads(done.stdout)["makespan_s"], done.stderr
 
     assert simulate("node_ram_bytes", 10**10) == (200, "")
     makespan, warning = simulate("island", 0)
-    assert makespan == 100 and "node_ram_bytes" in warning
+    assert makespan == 100
+    assert "node_ram_bytes" in warning
 
 
 # It holds 100 MB, and then forks children that hold more of their own until all of them do.
