@@ -27,6 +27,7 @@ constexpr std::array job_options{
     Option{"ranks", "N", "for -- COMMAND: how many ranks it has (default: 1)"},
     Option{"gpus-per-rank", "N", "for -- COMMAND: how many GPUs each has (default: 1)"},
     Option{"cpus", "N", "for -- COMMAND: how many cores each has (default: its slots')"},
+    Option{"ram", "SIZE", "for -- COMMAND: how much host memory each needs, such as 16GB"},
     Option{"launch", "HOW", "for -- COMMAND: per-rank (the default), per-node or once"},
     Option{"device", "KIND", "for -- COMMAND: cpu, gpu, or words of a GPU's name"},
     Option{"setup", "LINES", "for -- COMMAND: shell lines that run first"},
@@ -238,8 +239,8 @@ RunOptions run_options_in(const CommandLine& line, const std::filesystem::path& 
                           std::optional<OneCommand> command) {
     std::string stem = job_file.empty() ? "open" : job_file.stem().string();
     if (command) stem = record::folder_name(command->name);
-    const bool resumes =
-        line.has("resume") || line.has("append") || line.has("retry-failed") || line.has("rerun-changed");
+    const bool resumes = line.has("resume") || line.has("append") || line.has("retry-failed") ||
+                         line.has("rerun-changed");
     if (resumes && !line.has("out")) line.reject("name the run to go on with by --out");
 
     Policy policy = policy_in(line);

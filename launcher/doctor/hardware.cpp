@@ -93,6 +93,8 @@ HardwareFindings examine_hardware(const Environment& environment) {
     HardwareFindings result{
         {{"CPUs", on_one_line(fmt::format("{} of {} on {}", counted(inventory.cores.size(), "core"),
                                           inventory.cpu_model, inventory.node))},
+         {"memory",
+          analysis::gigabytes(static_cast<std::uint64_t>(inventory.ram_bytes)) + " for jobs"},
          examine_gpus(hardware)},
         hardware.gpus.warnings};
     examine_meters(hardware, result);

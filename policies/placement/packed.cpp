@@ -31,10 +31,22 @@ std::optional<Slots> fill(const FreeSlots::Index& free, const FreeRam& ram, cons
     return std::nullopt;
 }
 
+/// Where memory is short, most searches would fail. This count tells so far sooner.
+bool has_ram_for(const FreeSlots::Index& free, const FreeRam& ram, const Demand& demand) {
+    std::size_t room = 0;
+    for (const NodeId node : free.on_node.ids()) {
+        if (ram.on(node) < demand.ram_per_slot) continue;
+        room += ram.room_on(node, free.on_node[node].size(), demand.ram_per_slot);
+        if (room >= demand.slots) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 std::optional<Slots> pack(const FreeSlots::Index& free, const FreeRam& ram, const Demand& demand) {
     if (free.count < demand.slots) return std::nullopt;
+    if (demand.ram_per_slot > 0 && !has_ram_for(free, ram, demand)) return std::nullopt;
     const FreeSlots::NodesByRoom& nodes = free.by_room;
     const auto tightest = std::find_if(
         nodes.lower_bound({demand.slots, NodeId{}}), nodes.end(),

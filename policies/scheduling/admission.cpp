@@ -110,12 +110,13 @@ private:
         const bool can_stay =
             job.is_running() && free_.ram().covers(job.slots, demand.ram_per_slot) &&
             std::ranges::all_of(job.slots, [&](SlotId slot) { return free_.has(slot); });
-        std::optional<Slots> slots = can_stay ? job.slots : pack(free_, demand);
+        std::optional<Slots> slots = can_stay ? job.slots : pack_or_recall(demand);
         std::vector<QueueKey> victims;
         if (!slots) slots = make_room(key, victims);
         if (slots && is_allowed(key, *slots)) {
             evict(victims);
             free_.take(*slots, demand.ram_per_slot);
+            turned_away_from_.clear();
             evicted_.erase(key.job);
             lost_slots_.erase(key.job);
             if (!can_stay) result_.admitted.push_back({key.job, std::move(*slots)});
@@ -124,6 +125,7 @@ private:
         }
         spare(victims);
         if (slots) {
+            if (victims.empty() && !can_stay) turned_away_from_.try_emplace(demand, *slots);
             refuse(key, WaitReason::reserved, result_.refusals.next_to_start,
                    result_.refusals.expected_start);
             return ++turned_away_ < deepest_backfill;
@@ -131,6 +133,11 @@ private:
         refuse(key, why_not_packed(demand));
         block(key);
         return false;
+    }
+
+    [[nodiscard]] std::optional<Slots> pack_or_recall(const Demand& demand) const {
+        const auto known = turned_away_from_.find(demand);
+        return known != turned_away_from_.end() ? known->second : pack(free_, demand);
     }
 
     [[nodiscard]] WaitReason why_not_packed(const Demand& demand) const {
@@ -277,11 +284,17 @@ private:
         return {cluster(), free_, job_of(key).request.demand, std::move(releases)};
     }
 
-    /// A job that checkpoints can be preempted when the reserved one fits, and so never delays it.
+    /// A job that checkpoints can be preempted for the reserved one, though only after its minimum
+    /// turn. A stream of them could thus keep an overdue job from a node's memory for ever.
+    [[nodiscard]] bool can_give_way(const JobProgress& job, const QueueKey& reserved) const {
+        const bool starves = reserved.is_overdue && job_of(reserved).ram_per_slot() > 0;
+        return job.request.checkpoints && (job.is_running() || !starves);
+    }
+
     bool is_allowed(const QueueKey& key, const Slots& slots) {
         const JobProgress& job = job_of(key);
         if (!reserved_for_ || !reservation_ || !binds(*reserved_for_, key.priority) ||
-            job.request.checkpoints) {
+            can_give_way(job, *reserved_for_)) {
             return true;
         }
         return reservation_->admit(slots, job.request.demand.ram_on(slots.size()),
@@ -300,6 +313,8 @@ private:
     std::optional<QueueKey> reserved_for_;
     std::optional<Reservation> reservation_;
     std::size_t turned_away_ = 0;
+    /// The slots that each lane was refused since the last admission, and so would be packed again.
+    std::map<Demand, Slots> turned_away_from_;
     Admission result_;
 };
 

@@ -164,7 +164,7 @@ TEST(Limits, ALimitedSweepGoesBeforeLongerJobsSinceItEndsLast) {
     EXPECT_THAT(start_times(cluster_of({2}), jobs), ElementsAre(0, 30, 0, 10, 20, 30, 40, 50));
 }
 
-/// Small jobs keep coming for 3,000 s, and would always hold some memory on each node.
+/// Small jobs keep coming for 1,500 s, and would always hold some memory on each node.
 TEST(LimitsProperty, AJobThatNeedsAllOfANodesMemoryDoesNotStarve) {
     const std::array orders{"makespan", "gittins", "shortest", "backfill", "fifo"};
     for (unsigned seed = 0; seed < 35; ++seed) {
@@ -183,7 +183,7 @@ TEST(LimitsProperty, AJobThatNeedsAllOfANodesMemoryDoesNotStarve) {
         const bool checkpoints = dice.one_in(2);
         constexpr std::size_t large = 20;
         std::vector<SimulatedJob> jobs;
-        for (std::size_t i = 0; i < 300 * cluster.nodes.size(); ++i) {
+        for (std::size_t i = 0; i < 150 * cluster.nodes.size(); ++i) {
             SimulatedJob& job =
                 jobs.emplace_back(estimated({.pool = i == large ? large_pool : small_pool,
                                              .ram_per_slot = i == large ? 10. : 1},
@@ -194,7 +194,8 @@ TEST(LimitsProperty, AJobThatNeedsAllOfANodesMemoryDoesNotStarve) {
         }
         const Policy policy{
             .placement = static_cast<PlacementPolicy>(seed % placement_rules.size()),
-            .order = order_named(orders.at(seed % orders.size()))};
+            .order = order_named(orders.at(seed % orders.size())),
+            .restart_cost = 10};
 
         EXPECT_LT(start_times(cluster, jobs, policy)[large], 1000);
     }
