@@ -89,6 +89,7 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_
         if (!has_limits) continue;
         JobRequest& request = batch.jobs.back();
         request.demand.ram_per_slot = static_cast<Bytes>(1 + random.below(6));
+        request.sweep = request.kind;
         request.max_parallel = static_cast<std::uint32_t>(slots / 4);
     }
     Driver driver(model, order, std::move(works));

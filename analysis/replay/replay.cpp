@@ -255,6 +255,7 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
         const JobRequest request{
             .demand = demands_[workload.jobs.size()],
             .job_class = sensitivity.job_class,
+            .sweep = kind->second,
             .priority = row.priority,
             .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
             .checkpoints = row.checkpoints != 0,

@@ -65,6 +65,7 @@ struct JobPast {
 struct JobRequest {
     Demand demand;
     ClassId job_class{};
+    KindId sweep{};  ///< The first kind of its sweep, which has more if it has been extended.
     std::vector<Prerequisite> after;
     int priority = 0;
     int retries = 0;
@@ -81,7 +82,7 @@ struct JobRequest {
 
     /// What is learnt of one job holds for its kind: a sweep's members, or one model's jobs.
     KindId kind{};
-    std::uint32_t max_parallel = 0;  ///< The most jobs of its kind that run at once; 0 for any.
+    std::uint32_t max_parallel = 0;  ///< The most jobs of its sweep that run at once; 0 for any.
     /// The index of the job's value of each of its sweep's parameters.
     std::vector<std::uint32_t> point;
 

@@ -5,18 +5,18 @@
 namespace berth {
 
 void SweepLimits::add(JobId id, const JobRequest& request) {
-    Sweep& sweep = sweeps_[request.kind];
+    Sweep& sweep = sweeps_[request.sweep];
     sweep.places = request.max_parallel;
     sweep.waiting.insert(id);
-    changed_.insert(request.kind);
+    changed_.insert(request.sweep);
 }
 
 void SweepLimits::remove(JobId id, const JobRequest& request) {
-    const auto sweep = sweeps_.find(request.kind);
+    const auto sweep = sweeps_.find(request.sweep);
     if (sweep == sweeps_.end()) return;
     sweep->second.placed.erase(id);
     sweep->second.waiting.erase(id);
-    changed_.insert(request.kind);
+    changed_.insert(request.sweep);
 }
 
 std::optional<SweepLimits::Turn> SweepLimits::next_turn() {

@@ -116,6 +116,13 @@ void JobTable::fit(JobFitter& fitter) {
             // A retry may run them again.
             kind.request = fitter.fit_if_possible(*kind.job_template);
         }
+        if (!kind.request) continue;
+        // Jobs that extend a sweep count against its limit.
+        kind.request->sweep = kinds_by_name_.lower_bound(kind.job_template->name)->second;
+        if (kind.request->max_parallel == 0) {
+            kind.request->max_parallel =
+                kinds_[kind.request->sweep].job_template->needs.request.max_parallel;
+        }
     }
 }
 

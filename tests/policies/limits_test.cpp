@@ -77,7 +77,7 @@ TEST_F(LimitsTest, APreemptedJobsMemoryIsFreeOnlyOnceItIsGone) {
 }
 
 TEST_F(LimitsTest, OtherJobsUseTheSlotsThatASweepMayNot) {
-    const JobRequest member{.kind = KindId{1}, .max_parallel = 2};
+    const JobRequest member{.sweep = KindId{1}, .max_parallel = 2};
 
     EXPECT_THAT(step(0, Submitted{{member, member, member, {}}}), ElementsAre(0, 1, 3));
 
@@ -98,7 +98,7 @@ TEST_F(LimitsTest, ARetryKeepsItsPlaceAndARevivedMemberWaitsForOne) {
 
 TEST_F(LimitsTest, EachLimitedSweepHasItsShareOfTheReasons) {
     std::vector<JobRequest> jobs(50, {.max_parallel = 1});
-    jobs.resize(100, {.kind = KindId{1}, .max_parallel = 1});
+    jobs.resize(100, {.sweep = KindId{1}, .max_parallel = 1});
     step(0, Submitted{std::move(jobs)});
 
     EXPECT_THAT(scheduler.waits(2), ElementsAre(Wait{JobId{1}, WaitReason::max_parallel},
@@ -159,7 +159,7 @@ TEST(Limits, AReservationForMemoryLeavesSlotsToJobsThatNeedNoneEvenWithoutEstima
 
 TEST(Limits, ALimitedSweepGoesBeforeLongerJobsSinceItEndsLast) {
     std::vector<SimulatedJob> jobs(2, estimated({}, 30));
-    jobs.resize(8, {{.estimate = 10, .kind = KindId{1}, .max_parallel = 1}, 0, 10});
+    jobs.resize(8, {{.sweep = KindId{1}, .estimate = 10, .max_parallel = 1}, 0, 10});
 
     EXPECT_THAT(start_times(cluster_of({2}), jobs), ElementsAre(0, 30, 0, 10, 20, 30, 40, 50));
 }

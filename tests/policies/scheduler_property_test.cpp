@@ -118,6 +118,7 @@ private:
                               id_at<PoolId>(dice_.below(2))};
             if (has_limits_ && !dice_.one_in(4)) request.demand.ram_per_slot = dice_.between(1, 8);
         } while (!pack(FreeSlots(cluster_), request.demand));
+        request.sweep = request.kind;
         if (has_limits_) request.max_parallel = static_cast<std::uint32_t>(index_of(request.kind));
         if (has_faults_ && dice_.one_in(4)) request.hold = dice_.real(0, 10);
         request.grace = 2;

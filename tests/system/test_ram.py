@@ -68,6 +68,33 @@ def test_a_run_and_its_replay_keep_to_the_limit(berth, keys):
     assert json.loads(replay)["makespan_s"] >= 0.499 * (attempts["end"] - attempts["start"]).sum()
 
 
+def test_max_parallel_limits_a_for_each_table_by_itself(berth):
+    jobs = sweep(4) + job("each", "true {i}", for_each="s", max_parallel=2)
+
+    assert waves(berth, jobs) == [1, 1, 1, 1, 2, 2, 3, 3]
+
+
+def test_members_that_are_submitted_later_count_against_their_sweeps_limit(berth):
+    run = berth.start(sweep(1, UNTIL_TOLD, max_parallel=1), *FOUR_SLOTS, n=None)
+    more = job("s", "true {i}", sweep={"i": [1, 2]}, extends=True)
+    (berth.folder / "more.toml").write_text(more)
+    wait_until(lambda: (berth.out / "run.h5").exists())
+
+    berth("submit", berth.out, "more.toml")
+    (berth.folder / "go").touch()
+    berth.finish(run)
+
+    assert len(berth.table("attempts")) == 3
+    assert most_at_once(berth) == 1
+
+
+def test_one_command_takes_its_ram_as_an_option(berth):
+    limit(berth, 10**9)
+
+    assert "needs 2.00 GB of ram" in berth("run", "--ram", "2GB", "--", "true", status=2).stderr
+    assert "1.00 GB for jobs" in berth("doctor").stdout
+
+
 def test_the_least_of_the_control_groups_and_slurms_grant_counts(berth):
     jobs = sweep(4, ram="1GiB")
     limit(berth, "max")
