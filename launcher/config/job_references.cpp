@@ -17,6 +17,16 @@ bool is_default_for_itself(const JobSection& job, const Setting& item) {
                                                             name.find("={") != std::string::npos));
 }
 
+/// `line` has tables of which each follows the next, and the last follows `table`.
+void reject_if_in_line(std::size_t table, const std::vector<std::size_t>& line,
+                       std::span<const JobSection> tables, const Where& where) {
+    std::vector<std::string> cycle;
+    for (auto each = std::ranges::find(line, table); each != line.end(); ++each) {
+        cycle.push_back(tables[*each].name());
+    }
+    if (!cycle.empty()) reject_cycle(where, "for_each", cycle);
+}
+
 }  // namespace
 
 std::vector<JobReference> read_awaited(const JobSection& job) {
@@ -49,24 +59,26 @@ std::vector<std::size_t> reading_order(std::span<const JobSection> tables) {
     for (std::size_t i = 0; i < tables.size(); ++i) named.try_emplace(tables[i].name(), i);
     std::vector<std::size_t> order;
     std::vector<bool> is_seen(tables.size());
+    std::vector<bool> lacks_its_sweep(tables.size());
     for (std::size_t first = 0; first < tables.size(); ++first) {
         // Each table of the line follows the next.
         std::vector<std::size_t> line;
-        for (std::size_t at = first; !is_seen[at];) {
+        std::size_t at = first;
+        while (!is_seen[at]) {
             is_seen[at] = true;
             const auto sweep = read_for_each(tables[line.emplace_back(at)]);
             const auto next = sweep ? named.find(sweep->name) : named.end();
+            lacks_its_sweep[at] = sweep && next == named.end();
             if (!sweep || next == named.end()) break;
             at = next->second;
-            if (!is_seen[at]) continue;
-            std::vector<std::string> cycle;
-            for (auto table = std::ranges::find(line, at); table != line.end(); ++table) {
-                cycle.push_back(tables[*table].name());
-            }
-            if (!cycle.empty()) reject_cycle(sweep->where, "for_each", cycle);
+            if (is_seen[at]) reject_if_in_line(at, line, tables, sweep->where);
         }
+        for (const std::size_t table : line) lacks_its_sweep[table] = lacks_its_sweep[at];
         order.insert(order.end(), line.rbegin(), line.rend());
     }
+    // If the run lacks it too, the complaint can then draw on all the other names.
+    std::ranges::stable_partition(order,
+                                  [&](std::size_t table) { return !lacks_its_sweep[table]; });
     return order;
 }
 

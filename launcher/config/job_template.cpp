@@ -15,21 +15,30 @@ namespace {
 /// {a.b} may be the program's own, but not where it nearly names a parameter that goes unused.
 void reject_misspelt_dotted_names(const JobSection& job,
                                   const std::vector<std::string>& parameters) {
-    const auto is_dotted = [](std::string_view name) { return is_among('.', name); };
+    constexpr std::size_t longest_compared = 100;
+    constexpr std::size_t most_compared = 100;
+    const auto is_dotted = [](std::string_view name) {
+        return is_among('.', name) && name.size() <= longest_compared;
+    };
     if (std::ranges::none_of(parameters, is_dotted)) return;
-    const std::vector<std::string> uses = placeholders_in(job);
-    const std::set<std::string> used(uses.begin(), uses.end());
-    for (const std::string& parameter : parameters) {
-        if (!is_dotted(parameter) || used.contains(parameter)) continue;
-        for (const std::string& name : used) {
-            if (!is_one_slip_from(name, parameter) || std::ranges::count(parameters, name) > 0) {
-                continue;
-            }
-            const auto command = job.find("command");
-            job.reject(command ? command->where() : job.where(),
-                       fmt::format("uses {{{}}}, which is not in {}; did you mean {{{}}}?", name,
-                                   job.source_of_values(), parameter));
+    std::set<std::string> unused(parameters.begin(), parameters.end());
+    std::set<std::string> strays;
+    for (const std::string& name : placeholders_in(job)) {
+        unused.erase(name);
+        if (strays.size() < most_compared && is_dotted(name) &&
+            std::ranges::count(parameters, name) == 0) {
+            strays.insert(name);
         }
+    }
+    for (const std::string& name : strays) {
+        const auto meant = std::ranges::find_if(unused, [&](const std::string& parameter) {
+            return is_dotted(parameter) && is_one_slip_from(name, parameter);
+        });
+        if (meant == unused.end()) continue;
+        const auto command = job.find("command");
+        job.reject(command ? command->where() : job.where(),
+                   fmt::format("uses {{{}}}, which is not in {}; did you mean {{{}}}?", name,
+                               job.source_of_values(), *meant));
     }
 }
 

@@ -98,7 +98,7 @@ void read_rules(const Setting& table, runtime::StudySpec& study) {
 
 void require_all_used(const Setting& space, const JobSection& job) {
     const std::vector<std::string> used = placeholders_in(job);
-    for (const Setting& parameter : space.entries()) {
+    for (const Setting& parameter : parameters_of_space(space)) {
         if (std::ranges::count(used, parameter.key()) > 0) continue;
         parameter.reject(fmt::format(
             "would change nothing, as the job has no {{{}}}; put that in its command, or remove it",

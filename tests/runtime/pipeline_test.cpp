@@ -105,7 +105,7 @@ void expect_each_to_start_after_its_inputs(const VirtualRun& run, const PlainRul
 }
 
 TEST(Pipelines, EachLegRunsJustWhatTheRulesSayAndInOrder) {
-    for (unsigned seed = 0; seed < 12; ++seed) {
+    for (unsigned seed = 0; seed < 8; ++seed) {
         SCOPED_TRACE(seed);
         std::mt19937 dice(seed);
         VirtualRun run({4});

@@ -101,7 +101,7 @@ def test_hydra_json_and_yaml_read_the_same_list(berth):
 def test_each_trial_of_a_study_has_its_own_folder_and_the_best_runs_again(berth):
     (berth.folder / "study.toml").write_text(
         '[study]\ncommand = "python3 app.py model.hidden={model.hidden}"\n'
-        'minimize = "loss"\ntrials = 2\nmetrics = "auto"\n'
+        'minimize = "loss"\ntrials = 2\n'
         "[space]\nmodel.hidden = { choice = [[8, 8], [4]] }\n"
     )
     berth("tune", "study.toml", "--out", berth.out, "--profile", "none")

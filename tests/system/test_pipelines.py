@@ -89,7 +89,7 @@ def test_a_replay_makes_the_summary_wait_for_the_failure_that_skipped_its_input(
     replay = json.loads(berth("simulate", "jobs", "--trace", berth.out, "--format", "json").stdout)
 
     ran = berth.table("attempts")
-    assert replay["results"][0]["makespan_s"] == pytest.approx((ran["end"] - ran["start"]).sum())
+    assert replay["makespan_s"] == pytest.approx((ran["end"] - ran["start"]).sum())
 
 
 def test_a_count_of_gpus_is_not_taken_for_a_misspelt_count_of_cpus(berth):
@@ -172,10 +172,7 @@ def test_a_member_is_not_retried_under_a_summary_that_runs(berth):
 
 def test_a_secret_of_a_sweep_stays_out_of_the_names_of_those_that_follow_it(berth):
     jobs = job("train", "true --password {p}", sweep={"p": ["hunter2hunter2"]})
-    berth.run(
-        jobs + job("eval", "test {p} = hunter2hunter2".replace("r2h", "r2''h"), for_each="train"),
-        n=None,
-    )
+    berth.run(jobs + job("eval", "test $(printf %s {p} | wc -c) = 14", for_each="train"), n=None)
 
     assert len(berth.jobs()) == 2
     assert b"hunter2hunter2" not in (berth.out / "run.journal").read_bytes()
