@@ -49,6 +49,22 @@ if(NOT TARGET unistring::unistring)
   list(APPEND missing "libunistring (Debian: libunistring-dev)")
 endif()
 
+# Like Abseil's below, these two libraries are linked from their archives where they have any.
+find_library(RE2_LIBRARY NAMES libre2.a re2)
+berth_find_library(re2::re2 re2/re2.h re2)
+if(NOT TARGET re2::re2)
+  list(APPEND missing "RE2 (Debian: libre2-dev)")
+endif()
+# Protobuf's own description of itself is needed from release 22 on, and Debian 12's has none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_library(Protobuf_LITE_LIBRARY NAMES libprotobuf-lite.a protobuf-lite)
+  find_package(Protobuf MODULE QUIET)
+endif()
+if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)
+  list(APPEND missing "Protocol Buffers (Debian: libprotobuf-dev and protobuf-compiler)")
+endif()
+
 if(missing)
   list(JOIN missing "\n  " missing)
   message(FATAL_ERROR "berth needs these, which were not found:\n  ${missing}\n")

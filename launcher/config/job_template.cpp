@@ -104,6 +104,15 @@ public:
         }
     }
 
+    void read_metric_files() {
+        const auto globs = job_->find("metric_files");
+        if (!globs) return;
+        for (const Setting& glob : globs->items()) {
+            if (trim(glob.text()).empty()) glob.reject("has an empty path; name a file or a glob");
+            read_.job_template.metric_files.push_back(text_with_placeholders(glob));
+        }
+    }
+
     void read_directory() {
         const auto cwd = job_->find("cwd");
         if (!cwd) return;
@@ -208,6 +217,7 @@ ParsedTemplate read_job_template(const JobSection& job, const std::vector<std::s
     reader.read_setup_and_wrapper();
     reader.read_environment();
     reader.read_directory();
+    reader.read_metric_files();
     reject_misspelt_dotted_names(job, parameters);
     ParsedTemplate read = reader.take();
     read_launch_keys(job, read.job_template);
@@ -216,7 +226,8 @@ ParsedTemplate read_job_template(const JobSection& job, const std::vector<std::s
 
 std::vector<std::string> placeholders_in(const JobSection& job) {
     std::vector<std::string> names;
-    for (const std::string_view key : split("command args setup wrapper env cwd after after_any")) {
+    for (const std::string_view key :
+         split("command args setup wrapper env cwd metric_files after after_any")) {
         for (const Setting& setting : job.find_both(key)) {
             for (const Setting& text : setting.is_table() ? setting.entries() : setting.items()) {
                 if (!text.is_text()) continue;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "launcher/config/launcher_fit.hpp"
+#include "launcher/config/reading_keys.hpp"
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/named.hpp"
 #include "runtime/jobs/contract.hpp"
@@ -159,6 +160,7 @@ void read_launch_keys(const JobSection& job, runtime::JobTemplate& job_template)
     }
     fit_launchers(job, job_template);
     read_nccl_profiler(job, job_template);
+    read_metrics_key(job, job_template);
 }
 
 }  // namespace berth::launcher

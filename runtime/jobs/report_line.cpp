@@ -8,12 +8,9 @@
 namespace berth::runtime {
 namespace {
 
-constexpr std::size_t longest_name = 100;
-constexpr double highest_step = 9e15;  // whole numbers are exact in a double up to here
-
 bool take(ReportLine& line, std::string_view word) {
     const std::size_t equals = word.find('=');
-    if (equals == 0 || equals > longest_name) return false;
+    if (equals == 0 || equals > longest_metric_name) return false;
     const std::string_view key = word.substr(0, equals);
     const std::optional<double> value = to_double(word.substr(equals + 1));
     if (!value) return false;
@@ -41,7 +38,9 @@ std::optional<double> ReportLine::metric(std::string_view name) const {
 ReportLine parse_report_line(std::string_view text, std::string& refused, ReportLine start) {
     ReportLine line = std::move(start);
     for (const std::string_view word : split(text)) {
-        if (!take(line, word) && refused.empty()) refused = printable(word.substr(0, longest_name));
+        if (!take(line, word) && refused.empty()) {
+            refused = printable(word.substr(0, longest_metric_name));
+        }
     }
     return line;
 }

@@ -14,6 +14,9 @@
 
 namespace berth::runtime {
 
+inline constexpr std::size_t longest_metric_name = 100;
+inline constexpr double highest_step = 9e15;  // whole numbers are exact in a double up to here
+
 struct Metric {
     std::string name;
     double value = 0;

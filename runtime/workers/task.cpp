@@ -27,6 +27,7 @@ Task::Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, C
       scratch_(lend_folder(start.spec.plan)),
       log_stem_(start.spec.plan.log_stem),
       reports_(log_stem_ + record::log_ending::report),
+      script_(start.spec.plan, clock.now()),
       supervisor_(std::move(supervisor)),
       cpu_used_{monotonic_seconds()},
       due_(clock.now() + report_period) {
@@ -65,6 +66,7 @@ void Task::on(const Stall& stall) const {
 
 void Task::on(const ProcessExit& exit) {
     if (exit.cpu.time > 0) on(exit.cpu);
+    script_.note_end(exit.pid);
     exit_ = exit;
     exit_->time = clock_->at(exit.time);
     due_ = clock_->now();
@@ -79,11 +81,15 @@ bool Task::pass_on_reports() {
 
     const Time now = clock_->now();
     std::vector<ReportLine> lines = reports_.read(now, exit_.has_value());
+    script_.note(lines);
+    if (!reports_.is_behind()) script_.read(now, lines);
     if (!lines.empty()) (*send_)(Reported{id_, exit_ ? exit_->time : now, std::move(lines)});
     while (const auto warning = reports_.take_warning()) (*send_)(Warning{*warning});
+    if (const auto warning = script_.take_warning()) (*send_)(Warning{*warning});
 
-    due_ = reports_.is_behind() ? now : now + report_period;
-    if (!exit_ || reports_.is_behind()) return false;
+    const bool is_behind = reports_.is_behind() || script_.is_behind();
+    due_ = is_behind ? now : now + report_period;
+    if (!exit_ || is_behind) return false;
     (*send_)(TaskEnded{id_, *exit_});
     return true;
 }

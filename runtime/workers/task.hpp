@@ -9,6 +9,7 @@
 #include "runtime/jobs/launch_builder.hpp"
 #include "runtime/process/leftovers.hpp"
 #include "runtime/process/spawner.hpp"
+#include "runtime/reading/script_reader.hpp"
 #include "runtime/transport/messages.hpp"
 #include "runtime/workers/report_tail.hpp"
 
@@ -16,8 +17,8 @@ namespace berth::runtime {
 
 using SendMessage = std::function<void(WorkerMessage)>;
 
-/// A worker's end of one running task: passes on what its supervisor and its report file say.
-/// Destroying it kills the task, unless that is being stopped and has grace left.
+/// A worker's end of one running task: passes on what its supervisor, its report and its script
+/// say. Destroying it kills the task, unless that is being stopped and has grace left.
 class Task {
 public:
     Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, Channel supervisor,
@@ -59,6 +60,7 @@ private:
     std::unique_ptr<ScratchFolder> scratch_;
     std::string log_stem_;
     ReportTail reports_;
+    ScriptReader script_;
     Channel supervisor_;
     CpuUsed cpu_used_;
     std::optional<ProcessExit> exit_;

@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.hpp"
 
+#include <cmath>
+
 #include <zlib.h>
 
 #include "base/codec.hpp"
@@ -8,7 +10,11 @@
 #include "base/text.hpp"
 #include "record/storage/journal.hpp"
 #include "runtime/jobs/placeholders.hpp"
+#include "runtime/reading/format.hpp"
+#include "runtime/reading/pace.hpp"
+#include "runtime/reading/source_choice.hpp"
 #include "runtime/transport/messages.hpp"
+#include "tests/support/event_files.hpp"
 #include "tests/support/files.hpp"
 #include "wire/inference/signature.hpp"
 
@@ -57,6 +63,53 @@ void report_line(std::string_view bytes) {
     for (const runtime::Metric& metric : line.metrics) {
         require(metric.name == on_one_line(metric.name), "a metric's name cannot be shown");
     }
+}
+
+/// Feeds the bytes in two parts, as a file that is being written gives them.
+void read_in_parts(runtime::Format& format, std::string_view bytes) {
+    runtime::Findings found;
+    const std::uint64_t taken = format.take(bytes.substr(0, bytes.size() / 2), false, found);
+    std::ignore =
+        format.take(bytes.substr(std::min<std::uint64_t>(taken, bytes.size())), true, found);
+    format.settle(found);
+
+    std::vector<runtime::ReportLine> lines;
+    runtime::SourceChoice choice;
+    for (const runtime::Values& reading : found.readings) choice.add(reading, "", lines);
+    choice.finish(lines);
+    runtime::Pace pace;
+    for (Time now = 0; const runtime::Count& count : found.counts) {
+        pace.add(count, ++now);
+        if (auto steps = pace.take(false)) lines.push_back(std::move(*steps));
+    }
+    for (const runtime::ReportLine& line : lines) {
+        require(line.step >= 0, "a value has no step");
+        require(std::isfinite(line.seconds.value_or(1)) && line.seconds.value_or(1) >= 0,
+                "a step's time is no time");
+        for (const runtime::Metric& metric : line.metrics) {
+            require(!metric.name.empty() && metric.name == on_one_line(metric.name) &&
+                        !record::is_bookkeeping(metric.name),
+                    "a metric's name cannot be shown");
+        }
+    }
+}
+
+void output(std::string_view bytes) {
+    read_in_parts(*runtime::text_format(record::MetricSource::output, {}), bytes);
+}
+
+void metric_file(std::string_view bytes) {
+    read_in_parts(*runtime::csv_format(), bytes);
+    read_in_parts(*runtime::json_format(record::MetricSource::json), bytes);
+}
+
+/// The bytes are a file, and then each part of them between two "#" is an event with true
+/// checksums.
+void event_file(std::string_view bytes) {
+    read_in_parts(*runtime::tensorboard_format(), bytes);
+    std::string file;
+    for (const std::string_view event : split(bytes, "#")) file += event_record(event);
+    read_in_parts(*runtime::tensorboard_format(), file);
 }
 
 void placeholders(std::string_view bytes) {
@@ -122,6 +175,9 @@ void request(std::string_view bytes) {
 
 constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},
                                                     {"report-line", report_line},
+                                                    {"output", output},
+                                                    {"metric-file", metric_file},
+                                                    {"event-file", event_file},
                                                     {"placeholders", placeholders},
                                                     {"message", message},
                                                     {"journal", journal},
