@@ -93,15 +93,15 @@ def flood(scratch: Path) -> Iterator[Figure]:
 def unchanged_scripts(scratch: Path) -> Iterator[Figure]:
     shutil.copytree(EXAMPLES, scratch, dirs_exist_ok=True)
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+    def berth(*arguments: str) -> dict[str, list[dict[str, str]]]:
+        command = [str(BERTH), *arguments, "--format=json"]
+        output = subprocess.check_output(
+            command, cwd=scratch, env=os.environ | path, stderr=subprocess.DEVNULL
+        )
+        return dict(json.loads(output))
+
     for name in ("trainer", "lightning"):
-
-        def berth(*arguments: str) -> dict[str, list[dict[str, str]]]:
-            command = [str(BERTH), *arguments, "--format=json"]
-            output = subprocess.check_output(
-                command, cwd=scratch, env=os.environ | path, stderr=subprocess.DEVNULL
-            )
-            return dict(json.loads(output))
-
         study = berth("tune", f"{name}.toml", f"--out={name}", "--profile=none")
         states = Counter(trial["state"] for trial in study["results"])
         ranked = berth("results", name)["rows"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "policies/core/random.hpp"
@@ -154,15 +155,42 @@ IdVector<JobId, double> sum_metric(const record::RecordReader& record, const Run
     return sums;
 }
 
-void add_folded_steps(const record::RecordReader& record, RunSummary& run) {
+/// How a rank's rows of steps differ from the steps that it took.
+struct StepCorrection {
+    std::size_t replaced_rows = 0;  ///< The first ones, which do not count.
+    std::size_t folded_steps = 0;   ///< Those that have no row.
+};
+
+using StepCorrections = std::map<record::RankId, StepCorrection>;
+
+StepCorrections step_corrections(const record::RecordReader& record, const RunSummary& run) {
     const auto folded = metrics_named(run, {record::folded_name("step")});
-    if (folded.empty()) return;
+    const auto replaced = metrics_named(run, {record::steps_replaced_metric});
+    StepCorrections corrections;
+    if (folded.empty() && replaced.empty()) return corrections;
     record.for_each<record::MetricRow>([&](const record::MetricRow& row) {
-        if (!folded.contains(row.metric)) return;
+        const bool is_folded = folded.contains(row.metric);
+        if (!is_folded && !replaced.contains(row.metric)) return;
         const bool is_count = row.value >= 0 && row.value < 1e18;
         if (!is_count) record.reject("a count of steps is no count");
-        rank_of(record, referred_to(record, run.jobs, row.of.job), row.of).steps +=
-            static_cast<std::size_t>(row.value);
+        const auto count = static_cast<std::size_t>(row.value);
+        StepCorrection& own = corrections[row.of];
+        own = is_folded ? StepCorrection{own.replaced_rows, own.folded_steps + count}
+                        : StepCorrection{.replaced_rows = count};
+    });
+    return corrections;
+}
+
+void for_each_step_that_counts(const record::RecordReader& record, StepCorrections corrections,
+                               const auto& on_step) {
+    std::erase_if(corrections, [](const auto& entry) { return entry.second.replaced_rows == 0; });
+    record.for_each<record::StepRow>([&](const record::StepRow& row) {
+        const auto own = corrections.find(row.of);
+        if (own == corrections.end()) {
+            on_step(row);
+        } else if (--own->second.replaced_rows == 0) {
+            corrections.erase(own);
+        }
     });
 }
 
@@ -170,14 +198,15 @@ void add_folded_steps(const record::RecordReader& record, RunSummary& run) {
 
 void summarise_steps(const record::RecordReader& record, RunSummary& run) {
     IdDeque<JobId, JobSummary>& jobs = run.jobs;
-    record.for_each<record::StepRow>([&](const record::StepRow& row) {
+    const StepCorrections corrections = step_corrections(record, run);
+    for_each_step_that_counts(record, corrections, [&](const record::StepRow& row) {
         ++rank_of(record, referred_to(record, jobs, row.of.job), row.of).steps;
     });
 
     const std::size_t room = fair_share(jobs);
     Random random(0);
     IdVector<JobId, std::vector<SampledSteps>> kept(jobs.size());
-    record.for_each<record::StepRow>([&](const record::StepRow& row) {
+    for_each_step_that_counts(record, corrections, [&](const record::StepRow& row) {
         JobSummary& job = jobs[row.of.job];
         const RankSummary& rank = rank_of(record, job, row.of);
         if (row.of.attempt != job.attempts.back().attempt ||
@@ -188,7 +217,9 @@ void summarise_steps(const record::RecordReader& record, RunSummary& run) {
         kept[row.of.job][static_cast<std::size_t>(&rank - job.ranks.data())].offer(row, rank.steps,
                                                                                    room, random);
     });
-    add_folded_steps(record, run);
+    for (const auto& [rank, correction] : corrections) {
+        rank_of(record, referred_to(record, jobs, rank.job), rank).steps += correction.folded_steps;
+    }
     for (const JobId id : jobs.ids()) summarise_job(std::exchange(kept[id], {}), jobs[id]);
 }
 

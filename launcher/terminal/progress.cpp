@@ -112,9 +112,13 @@ void Progress::show(const runtime::RankReported& event) {
     if (rank.rank != 0) return;
     Running& job = running_.at(rank.job);
     for (const runtime::ReportLine& line : event.lines) {
-        if (line.step) job.step = line.step;
+        const bool is_reported = line.source == record::MetricSource::report;
+        if (line.step && (is_reported || line.folded_steps > 0)) job.step = line.step;
         for (const auto& [name, value] : line.metrics) {
-            if (job.metrics.size() < most_metrics_shown || job.metrics.contains(name)) {
+            // A script prints its settings too, and before its results.
+            if (job.metrics.contains(name) || (job.metrics.size() < most_metrics_shown &&
+                                               (line.source <= record::MetricSource::pattern ||
+                                                record::is_named_like_a_result(name)))) {
                 job.metrics[name] = value;
             }
         }

@@ -20,6 +20,10 @@ inline constexpr const char* names_dropped_metric = "(names dropped)";
 /// The row's rank wrote over its report file, so that lines may have gone unread.
 inline constexpr const char* lines_lost_metric = "(lines lost)";
 
+/// The row's rank has begun to report its steps. That many of its first rows of steps were read
+/// from its output before then, and do not count. Nor do the steps that were folded into those.
+inline constexpr const char* steps_replaced_metric = "(steps replaced)";
+
 [[nodiscard]] inline bool is_bookkeeping(std::string_view metric) {
     return metric.find(' ') != std::string_view::npos;
 }

@@ -50,6 +50,12 @@ void StepLog::add_step(Reporter& reporter, const ReportLine& line, Time time) {
     if (line.begins_step_after(step)) {
         step = line.step.value_or(step + 1);
         if (line.source == from_report) reporter.step = step;
+        if (line.source != from_report) {
+            ++reporter.rows_of_read_steps;
+        } else if (reporter.rows_of_read_steps > 0) {
+            add_metric(reporter.rank, step, {record::steps_replaced_metric, from_report},
+                       static_cast<double>(std::exchange(reporter.rows_of_read_steps, 0)));
+        }
         const Seconds compute = line.seconds && line.collective_seconds
                                     ? std::max(0.0, *line.seconds - *line.collective_seconds)
                                     : unknown;

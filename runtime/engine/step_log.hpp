@@ -26,6 +26,7 @@ public:
         std::int64_t step = no_number;
         std::size_t spares_taken = 0;
         bool has_dropped = false;
+        std::size_t rows_of_read_steps = 0;
     };
 
     /// The run's earlier legs have numbered `earlier_metrics`.

@@ -26,6 +26,8 @@ class CsvFormat final : public LineFormat {
     }
 
     void read_header(std::string_view line) {
+        constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+        if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
         const std::string text = decoded(std::string(line), longest_record()).value_or("");
         separator_ = std::ranges::max({',', ';', '\t'}, {},
                                       [&](char mark) { return std::ranges::count(text, mark); });

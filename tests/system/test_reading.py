@@ -148,7 +148,11 @@ print("loss=7 acc=2")
 
     assert curves(berth, "train") == {"loss": ("report", [1]), "acc": ("output", [1, 2])}
     entry = berth.jobs()["train"]
-    assert (entry["metrics"], entry["steps"], entry["step_seconds"]) == ({"loss": 1, "acc": 2}, 1, 3)
+    assert (entry["metrics"], entry["steps"], entry["step_seconds"]) == (
+        {"loss": 1, "acc": 2},
+        1,
+        3,
+    )
 
 
 def test_patterns_and_further_files_can_be_given(berth):
