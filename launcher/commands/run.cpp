@@ -17,16 +17,14 @@ ExitStatus run_alone(const OneCommand& command, const RunOptions& options) {
     open_closed_streams();
     std::optional<AttachedConsole> console;
     if (!options.is_dry_run && runtime::launched_rank(current_environment()).value_or(0) == 0) {
-        console.emplace(AttachedConsole::Options{
-            .job = command.name,
-            .keeps_output_clean = options.format == Format::json,
-            .keeps_interrupt = is_listed("checkpoints = true", split(command.keys, "\n"))});
+        console.emplace(options.format == Format::json);
     }
     const auto coordinate = [&](runtime::WorkerPool& workers, const runtime::Now& now) {
         LegCommand leg{record::RunKind::run, job_file_for(command), {}, analysis::json_report};
         const runtime::JobTemplate& job = *leg.file.jobs.front().job_template;
         if (!job.cores_per_rank) workers.lay_out_for(lone_job_of(job));
         if (console) {
+            console->take(leg.file.jobs.front());
             leg.console = &*console;
             workers.attach(*console);
         }

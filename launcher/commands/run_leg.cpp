@@ -154,9 +154,9 @@ std::string how_to_go_on(const runtime::Stop& stop, const RunOptions& options) {
 
 /// Two lines, in place of the report.
 void close_attached(AttachedConsole& console, const runtime::LegResult& result,
-                    const RunOptions& options) {
+                    const RunOptions& options, Time leg_start) {
     try {
-        console.say(how_it_ended({options.out}, console.job()));
+        console.say(how_it_ended({options.out}, console.job(), leg_start));
     } catch (const std::exception& error) {
         console.say(fmt::format("berth: warning: the record cannot be read: {}\n", error.what()));
     }
@@ -180,6 +180,7 @@ ExitStatus run_leg(LegCommand command, const RunOptions& options, runtime::Worke
     const auto as_json = command.report_as_json;
     const record::RunKind kind = command.kind;
     AttachedConsole* const console = command.console;
+    const Time start = now();
     runtime::LegResult result;
     {
         JobFileSubmissions submissions(command.file, options.out);
@@ -192,7 +193,7 @@ ExitStatus run_leg(LegCommand command, const RunOptions& options, runtime::Worke
         note_as_latest_run(options.out);
         result = session.run();
     }
-    if (console != nullptr) close_attached(*console, result, options);
+    if (console != nullptr) close_attached(*console, result, options, start);
     if (console == nullptr || options.format == Format::json) show_report(options, as_json);
     if (result.outcome != runtime::Outcome::stopped_early) {
         return result.outcome == runtime::Outcome::succeeded ? ExitStatus::done

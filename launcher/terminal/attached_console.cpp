@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <utility>
 
 #include "base/overloaded.hpp"
@@ -20,14 +21,18 @@ int descriptor_for_errors(bool keeps_output_clean) {
 
 }  // namespace
 
-AttachedConsole::AttachedConsole(Options options)
-    : options_(std::move(options)),
-      output_{options_.keeps_output_clean ? STDERR_FILENO : STDOUT_FILENO},
-      errors_{descriptor_for_errors(options_.keeps_output_clean)},
+AttachedConsole::AttachedConsole(bool keeps_output_clean)
+    : output_{keeps_output_clean ? STDERR_FILENO : STDOUT_FILENO},
+      errors_{descriptor_for_errors(keeps_output_clean)},
       // The keys are not the job's while the next command of a pipeline may want them.
-      reader_(window(), output_.terminal.has_value(), options_.keeps_interrupt,
+      reader_(window(), output_.terminal.has_value(),
               [this](runtime::FromConsole command) { post(std::move(command)); }),
-      writer_(output_.destination(), errors_.destination()) {}
+      writer_(output_.destination(), errors_.destination()) {
+    // Neither berth in the background nor a rank of mpirun, which always is, may be stopped for
+    // using the terminal.
+    std::signal(SIGTTIN, SIG_IGN);
+    std::signal(SIGTTOU, SIG_IGN);
+}
 
 const Terminal* AttachedConsole::window() const {
     if (output_.terminal) return &*output_.terminal;
@@ -36,8 +41,7 @@ const Terminal* AttachedConsole::window() const {
 
 void AttachedConsole::on_start(runtime::TaskId task, runtime::TaskSpec& spec) {
     const std::filesystem::path stem = spec.plan.log_stem;
-    if (stem.extension() != ".rank-0" ||
-        stem.parent_path().filename() != record::folder_name(job())) {
+    if (stem.extension() != ".rank-0" || stem.parent_path().filename() != job_.folder()) {
         return;
     }
     attached_ = task;
@@ -45,7 +49,7 @@ void AttachedConsole::on_start(runtime::TaskId task, runtime::TaskSpec& spec) {
     runtime::Attachment& attachment = spec.attachment.emplace();
     attachment.has_terminal_output = output_.terminal.has_value();
     attachment.has_terminal_errors = errors_.terminal.has_value();
-    reader_.attach(attachment);
+    reader_.attach(attachment, job_.job_template->needs.request.checkpoints);
     // mpirun does not take this variable to other nodes.
     if (const auto kind = lookup(current_environment(), "TERM"); kind && window() != nullptr) {
         spec.plan.variables.push_back({"TERM", kind});

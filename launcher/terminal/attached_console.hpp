@@ -13,17 +13,15 @@ namespace berth::launcher {
 /// Joins berth's own standard streams to rank 0 of each attempt of one job.
 class AttachedConsole final : public runtime::Console {
 public:
-    struct Options {
-        std::string job;
-        bool keeps_output_clean = false;  ///< The job's output then goes with its errors.
-        bool keeps_interrupt = false;     ///< Ctrl-C stops the run, and does not reach the job.
-    };
-
-    /// Must be made before MPI_Init and before any thread.
-    explicit AttachedConsole(Options options);
+    /// Must be made before MPI_Init and before any thread. With `keeps_output_clean`, the job's
+    /// output goes with its errors.
+    explicit AttachedConsole(bool keeps_output_clean);
     AttachedConsole(const AttachedConsole&) = delete;
     AttachedConsole& operator=(const AttachedConsole&) = delete;
     ~AttachedConsole() override { flush(); }
+
+    /// Ctrl-C does not reach a job that checkpoints: it stops the run, so that the job saves.
+    void take(const runtime::JobSpec& job) { job_ = job; }
 
     void on_start(runtime::TaskId task, runtime::TaskSpec& spec) override;
     void on(runtime::TaskId task, runtime::ConsoleEvent event) override;
@@ -31,7 +29,7 @@ public:
     [[nodiscard]] pollfd to_poll() const override { return has_commands_.to_poll(); }
     [[nodiscard]] std::vector<runtime::FromConsole> take_commands() override;
 
-    [[nodiscard]] const std::string& job() const { return options_.job; }
+    [[nodiscard]] const std::string& job() const { return job_.name; }
 
     /// Lines for standard error, after all the output so far. It never waits.
     void say(std::string lines) { writer_.say(std::move(lines)); }
@@ -53,7 +51,7 @@ private:
     [[nodiscard]] const Terminal* window() const;
     void post(runtime::FromConsole command);
 
-    Options options_;
+    runtime::JobSpec job_;
     Stream output_;
     Stream errors_;
     std::optional<runtime::TaskId> attached_;

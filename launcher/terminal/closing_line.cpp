@@ -14,7 +14,7 @@
 namespace berth::launcher {
 namespace {
 
-std::string fate_of(const record::JobHistory& job) {
+std::string fate_of(const record::JobHistory& job, Time leg_start) {
     const JobState state = job.row.state;
     const bool is_its_own_doing = state == JobState::succeeded || state == JobState::failed;
     std::string text =
@@ -22,6 +22,7 @@ std::string fate_of(const record::JobHistory& job) {
     if (!job.last_attempt) return text;
     const record::AttemptRow& attempt = *job.last_attempt;
     text += " after " + analysis::duration(attempt.end - attempt.start);
+    if (attempt.start < leg_start) text += " in an earlier leg, and was not run again";
     return state == JobState::failed ? text + ": " + attempt.failure : text;
 }
 
@@ -38,11 +39,12 @@ std::string energy_of(const record::RunFolder& folder) {
 
 }  // namespace
 
-std::string how_it_ended(const record::RunFolder& folder, const std::string& job) {
+std::string how_it_ended(const record::RunFolder& folder, const std::string& job, Time leg_start) {
     const record::RunWatch watch(folder);
     const record::RunState& run = watch.state();
     const record::JobHistory& history = run.jobs[analysis::jobs_named(run, job).front()];
-    return fmt::format("berth: {}{}\n", on_one_line(fate_of(history)), energy_of(folder));
+    return fmt::format("berth: {}{}\n", on_one_line(fate_of(history, leg_start)),
+                       energy_of(folder));
 }
 
 }  // namespace berth::launcher

@@ -23,10 +23,9 @@ std::optional<termios> modes_if_reading_lines(const Terminal& terminal) {
 
 }  // namespace
 
-InputReader::InputReader(const Terminal* window, bool passes_keys, bool keeps_interrupt, Send send)
+InputReader::InputReader(const Terminal* window, bool passes_keys, Send send)
     : keyboard_(Terminal::behind(STDIN_FILENO)), window_(window), send_(std::move(send)) {
-    std::signal(SIGTTIN, SIG_IGN);  // a read from the background then fails, and stops nothing
-    if (keyboard_ && passes_keys) raw_mode_.emplace(keyboard_->device(), keeps_interrupt);
+    if (keyboard_ && passes_keys) raw_mode_.emplace(keyboard_->device());
 }
 
 InputReader::~InputReader() {
@@ -34,9 +33,10 @@ InputReader::~InputReader() {
     changed_.signal();
 }
 
-void InputReader::attach(runtime::Attachment& attachment) {
+void InputReader::attach(runtime::Attachment& attachment, bool keeps_interrupt) {
     const std::scoped_lock lock(mutex_);
     is_attached_ = true;
+    keeps_interrupt_ = keeps_interrupt;
     is_at_end_ = false;
     attachment.size = size_ = window_size();
     attachment.has_terminal_input = raw_mode_.has_value();
@@ -73,7 +73,7 @@ void InputReader::suspend() {
 void InputReader::keep_terminal_raw() {
     if (!raw_mode_ || !keyboard_) return;
     if (is_attached_ && !is_at_end_ && keyboard_->is_in_foreground()) {
-        raw_mode_->enter();
+        raw_mode_->enter(keeps_interrupt_);
     } else {
         raw_mode_->leave();
     }

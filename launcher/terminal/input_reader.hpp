@@ -20,13 +20,13 @@ public:
 
     /// Must be made before MPI_Init and before any thread. `window` is where the task draws, or
     /// null. If `passes_keys` and the input is a terminal, it is raw while a task is attached.
-    InputReader(const Terminal* window, bool passes_keys, bool keeps_interrupt, Send send);
+    InputReader(const Terminal* window, bool passes_keys, Send send);
     InputReader(const InputReader&) = delete;
     InputReader& operator=(const InputReader&) = delete;
     ~InputReader();
 
     /// Fills in what the attachment says of the input and the window.
-    void attach(runtime::Attachment& attachment);
+    void attach(runtime::Attachment& attachment, bool keeps_interrupt);
     void read_for(runtime::TaskId task);
     void detach();
 
@@ -49,6 +49,7 @@ private:
     std::mutex mutex_;  ///< Guards all below.
     std::optional<RawMode> raw_mode_;
     bool is_attached_ = false;
+    bool keeps_interrupt_ = false;
     bool is_at_end_ = false;
     std::optional<runtime::TaskId> wanted_by_;
     runtime::WindowSize size_;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/descriptor.hpp"
+#include "launcher/terminal/terminal.hpp"
 #include "record/folder/run_folder.hpp"
 
 namespace berth::launcher {
@@ -22,16 +23,16 @@ constexpr std::uint64_t catching_up_bytes = std::uint64_t{256} << 10U;
 /// One of berth's own streams.
 class Outlet {
 public:
-    explicit Outlet(int descriptor) : descriptor_(descriptor) {}
+    explicit Outlet(int stream) : descriptor_(way_out(stream)) {}
 
     void write(std::string_view bytes) {
         if (!bytes.empty()) last_ = bytes.back();
         while (is_open_ && !bytes.empty()) {
-            const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+            const ssize_t count = ::write(descriptor_.number(), bytes.data(), bytes.size());
             if (count >= 0) {
                 bytes.remove_prefix(static_cast<std::size_t>(count));
             } else if (errno == EAGAIN) {
-                std::array room{pollfd{descriptor_, POLLOUT, 0}};
+                std::array room{pollfd{descriptor_.number(), POLLOUT, 0}};
                 wait_for(room, never);
             } else {
                 is_open_ = errno == EINTR;
@@ -67,7 +68,7 @@ public:
     }
 
 private:
-    int descriptor_;
+    Descriptor descriptor_;
     bool is_open_ = true;
     char last_ = '\n';
 };
@@ -123,7 +124,7 @@ private:
     }
 
     Outlet& outlet_of(Destination to) {
-        return outlets_.try_emplace(to.descriptor, to.descriptor).first->second;
+        return outlets_.try_emplace(to.stream, to.stream).first->second;
     }
 
     void write(const Item& item) {

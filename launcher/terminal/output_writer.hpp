@@ -14,7 +14,7 @@ class OutputWriter {
 public:
     /// Where one of the task's streams goes.
     struct Destination {
-        int descriptor = -1;
+        int stream = -1;
         bool is_terminal = false;
     };
 

@@ -13,28 +13,31 @@ namespace berth::launcher {
 /// is killed, as mpirun does soon after any signal.
 class RawMode {
 public:
-    /// Must be made before MPI_Init and before any thread. With `keeps_interrupt`, Ctrl-C stays a
-    /// signal to berth.
-    RawMode(int terminal, bool keeps_interrupt);
+    /// Must be made before MPI_Init and before any thread.
+    explicit RawMode(int terminal);
     RawMode(const RawMode&) = delete;
     RawMode& operator=(const RawMode&) = delete;
     ~RawMode();
 
-    /// May be called again and again, since a shell sets its own modes while berth is stopped.
-    void enter();
+    /// May be called again and again, since a shell sets its own modes while berth is stopped. With
+    /// `keeps_interrupt`, Ctrl-C stays a signal to berth.
+    void enter(bool keeps_interrupt);
 
     /// Leaves alone any modes that another program has set since.
     void leave();
 
 private:
-    [[nodiscard]] termios raw_from(termios modes) const;
+    struct Change {
+        termios earlier;
+        termios raw;
+    };
+
     [[nodiscard]] bool is_raw() const;
     [[noreturn]] void stand_by(const Descriptor& notes);
 
     int terminal_;
-    bool keeps_interrupt_;
-    std::optional<termios> earlier_;
-    Descriptor notes_;  ///< Takes each `earlier_` to the process that stands by.
+    std::optional<Change> change_;
+    Descriptor notes_;  ///< Takes each change to the process that stands by.
     pid_t standby_ = 0;
 };
 

@@ -77,6 +77,17 @@ std::optional<struct stat> end_of(int stream, std::optional<pid_t> writer) {
     return stat(stream_of(*writer, stream).c_str(), &end) == 0 ? std::optional(end) : std::nullopt;
 }
 
+/// False if a wrapper's pipe comes between. Open MPI gives its ranks a pty for their output.
+bool is_read_by(pid_t launcher, int stream) {
+    std::error_code hidden;
+    const fs::path own = read_symlink(stream_of(getpid(), stream), hidden);
+    for (const auto& entry : fs::directory_iterator(fmt::format("/proc/{}/fd", launcher), hidden)) {
+        const fs::path held = read_symlink(entry, hidden);
+        if (held == own || (held.filename() == "ptmx" && isatty(stream) != 0)) return true;
+    }
+    return false;
+}
+
 }  // namespace
 
 std::optional<Terminal> Terminal::behind(int stream) {
@@ -114,6 +125,17 @@ analysis::Screen Terminal::size() const {
 
 std::optional<analysis::Screen> Terminal::screen() const {
     return is_in_foreground() ? std::optional(size()) : std::nullopt;
+}
+
+Descriptor way_out(int stream) {
+    const std::optional<pid_t> writer = last_writer();
+    const auto end = end_of(stream, writer);
+    Descriptor direct;
+    if (writer && end && (S_ISFIFO(end->st_mode) || S_ISCHR(end->st_mode)) &&
+        is_read_by(*writer, stream)) {
+        direct = device_behind(*writer, stream);
+    }
+    return direct ? std::move(direct) : device_behind(getpid(), stream);
 }
 
 bool are_output_and_errors_joined() {

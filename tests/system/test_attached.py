@@ -9,10 +9,12 @@ import signal
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE, is_running, wait_until
 from terminal import Terminal
+from test_launchers import mpich  # noqa: F401 (fixture)
 
 MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"]
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
@@ -117,25 +119,37 @@ def test_a_reader_that_waits_holds_nothing_up_and_loses_nothing(berth):
     assert done.stderr.splitlines()[:-2] == [str(number) for number in range(1, 100001)]
 
 
-def test_a_flood_is_not_kept_in_memory_and_a_signal_ends_the_wait_for_its_reader(berth):
-    run = berth.spawn(shell(berth, "head -c 200000000 /dev/zero; echo 1 > done; sleep 99"))
+@either_way
+def test_a_flood_is_not_kept_in_memory_and_a_signal_ends_the_wait_for_its_reader(berth, launcher):
+    run = berth.spawn(
+        [*launcher, *shell(berth, "head -c 150000000 /dev/zero; echo 1 > done; sleep 99")]
+    )
     berth.number_in("done")
-    with open(f"/proc/{run.pid}/status") as status:
-        assert int(re.search(r"VmHWM:\s*(\d+)", status.read())[1]) < 150_000
+    status = Path(f"/proc/{run.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 100_000
 
-    run.terminate()
+    run.send_signal(signal.SIGUSR1)
 
     assert run.wait(PATIENCE) == 75
     (berth.out / "logs/a/attempt-0.rank-0.out").unlink()
 
 
-def test_a_closed_reader_or_input_does_not_end_the_job(berth):
-    command = shlex.join(map(str, shell(berth, "cat; seq 500000")))
+@either_way
+def test_a_closed_reader_does_not_end_the_job(berth, launcher):
+    command = shlex.join(map(str, [*launcher, *shell(berth, "seq 500000")]))
 
-    done = piped(berth, ["bash", "-o", "pipefail", "-c", f"{command} <&- | head -1"])
+    done = piped(berth, ["bash", "-o", "pipefail", "-c", f"{command} | head -1"])
 
     assert done.stdout == b"1\n"
     assert berth.log("a").endswith("\n500000\n")
+
+
+def test_a_wrappers_pipe_and_a_closed_input_are_respected(berth):
+    wrapper = ["sh", "-c", '"$@" <&- 2>&1 | tr a-z A-Z', "sh"]
+
+    done = piped(berth, [*MPIRUN, *wrapper, *shell(berth, "cat; echo quiet")])
+
+    assert done.stdout.startswith(b"QUIET\nBERTH: A SUCCEEDED")
 
 
 @pytest.mark.skipif(CORES < 2, reason="there is only one core")
@@ -217,6 +231,25 @@ def test_ctrl_c_lets_a_job_save_if_it_checkpoints_or_ignores_the_key(berth, opti
     assert "saved\nberth: a was interrupted" in terminal.finish(75)
 
 
+@either_way
+def test_ctrl_c_ends_a_flood_at_a_terminal(berth, launcher):
+    terminal = Terminal(berth, [*launcher, *attached(berth, "yes")])
+    terminal.expect("y\ny\n")
+    terminal.type(CTRL_C)
+
+    assert "a was interrupted" in terminal.finish(75)
+
+
+def test_pdb_reads_the_terminal_while_its_output_is_piped(berth):
+    command = shlex.join(map(str, python(berth, "breakpoint(); print('after')")))
+    terminal = Terminal(berth, ["sh", "-c", f"{command} | cat"])
+    terminal.expect("(Pdb) ")
+    assert terminal.modes() == terminal.first_modes
+    terminal.type("c\r")
+
+    assert "after\n" in terminal.finish()
+
+
 def test_errors_that_are_redirected_stay_off_the_terminal(berth):
     script = "[ -t 0 -a -t 1 -a ! -t 2 ] && cat && echo oops >&2"
     terminal = Terminal(berth, shell(berth, script), stderr=subprocess.PIPE)
@@ -268,9 +301,13 @@ def test_berth_runs_in_the_background_and_obeys_fg_and_ctrl_z(berth):
     assert "a succeeded" in terminal.finish()
 
 
-def test_open_mpi_5_passes_the_terminal_on(berth, open_mpi_5):
+@pytest.mark.parametrize(
+    ("mpi", "launcher"), [("open_mpi_5", MPIRUN[:2]), ("mpich", ["mpiexec.mpich"])]
+)
+def test_other_mpis_pass_the_terminal_on(berth, request, mpi, launcher):
+    request.getfixturevalue(mpi)
     command = shell(berth, '[ -t 0 -a -t 1 ] && echo ready && read line && echo "got $line"')
-    terminal = Terminal(berth, [*MPIRUN, *command])
+    terminal = Terminal(berth, [*launcher, "-n", "2", *command])
     terminal.expect("ready\n")
     terminal.type("x\r")
 

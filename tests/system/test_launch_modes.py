@@ -233,15 +233,15 @@ def test_one_command_needs_no_job_file_and_gets_its_arguments_untouched(berth, n
     )
 
     assert json.loads(berth.log("a", rank=1)) == words
-    assert "out/logs/a/attempt-0.rank-0.out" in result.stderr
+    assert json.loads(result.stdout) == words
 
 
 def test_one_command_is_resumed_like_any_job(berth):
     command = ["--", "sh", "-c", "echo $BERTH_ATTEMPT >> tries; test $BERTH_ATTEMPT = 1"]
     run_command(berth, "--resume", *command, n=None, status=1)
 
-    result = run_command(berth, "--retry-failed", *command)
-    run_command(berth, "--resume", *command)
+    run_command(berth, "--retry-failed", *command)
+    result = run_command(berth, "--resume", *command)
 
     assert (berth.folder / "tries").read_text() == "0\n1\n"
-    assert "out/logs/sh/attempt-1.rank-0.out" in result.stderr
+    assert "in an earlier leg, and was not run again" in result.stderr

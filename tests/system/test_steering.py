@@ -1,22 +1,17 @@
 """berth status, logs, submit and cancel, and the live view."""
 
-import contextlib
-import fcntl
 import json
 import os
-import pty
 import re
 import resource
 import shutil
 import signal
 import struct
-import subprocess
-import termios
-import threading
 from pathlib import Path
 
 import pytest
 from harness import PATIENCE, job, wait_until
+from terminal import Terminal
 
 GATE = "until [ -e open ]; do sleep 0.05; done"
 ERASE = "\033[J"
@@ -278,37 +273,8 @@ def test_a_folder_with_no_run_is_named(berth, command):
     assert "nowhere: holds no run" in berth(*command, "nowhere", status=2).stderr
 
 
-class Terminal:
-    """A command in the foreground of a pty of 24 rows by 60 columns."""
-
-    def __init__(self, berth, command):
-        self.master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
-        self.process = subprocess.Popen(
-            ["setsid", "--ctty", *command],
-            cwd=berth.folder,
-            env=berth.env | {"TERM": "xterm"},
-            **dict.fromkeys(("stdin", "stdout", "stderr"), slave),
-        )
-        berth.started.append(self.process)
-        os.close(slave)
-        self.text = ""
-        self.reader = threading.Thread(target=self.read, daemon=True)
-        self.reader.start()
-
-    def read(self):
-        with contextlib.suppress(OSError):
-            while data := os.read(self.master, 65536):
-                self.text += data.decode(errors="replace").replace("\r\n", "\n")
-
-    def finish(self):
-        assert self.process.wait(PATIENCE) == 0, self.text
-        self.reader.join(PATIENCE)
-        os.close(self.master)
-        return self.text
-
-    def pictures(self):
-        return re.findall(r"\033\[\?7l(.*?)\033\[\?7h", self.text, re.DOTALL)
+def pictures(terminal):
+    return re.findall(r"\033\[\?7l(.*?)\033\[\?7h", terminal.text, re.DOTALL)
 
 
 MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"]
@@ -318,11 +284,11 @@ MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"]
 def test_a_terminal_gets_a_live_view_that_fits_and_is_taken_away(berth, launcher):
     jobs = gate() + "".join(job(f"j{i}" + "x" * 70, "true", after=["gate"]) for i in range(30))
     terminal = Terminal(berth, [*launcher, *berth.command_to_run(jobs)])
-    wait_until(lambda: any("1 busy" in picture for picture in terminal.pictures()))
+    wait_until(lambda: any("1 busy" in picture for picture in pictures(terminal)))
     open_gate(berth)
     text = terminal.finish()
 
-    for picture in terminal.pictures():
+    for picture in pictures(terminal):
         assert picture.count("\n") < 24
         assert max(map(len, picture.splitlines())) <= 60
     assert "Record (HDF5)" in text
@@ -348,8 +314,8 @@ def test_plain_lines_are_kept_where_a_drawing_would_be_wrong(berth, launcher):
 def test_watch_draws_until_ctrl_c_and_a_jobs_text_cannot_work_the_terminal(berth):
     run = start(berth, gate(first=r"printf '\033[31mred\033]0;title\007\n'"))
     watch = Terminal(berth, [berth.program, "status", "out", "--watch"])
-    wait_until(watch.pictures)
-    os.write(watch.master, b"\x03")
+    wait_until(lambda: pictures(watch))
+    watch.type("\x03")
     assert "out: running" in watch.finish().rpartition(ERASE)[2]
     assert run.poll() is None
 
