@@ -207,6 +207,8 @@ private:
         if (verbatim_command.empty()) give_hydra_the_job_folder(read, hydra_apps_);
         find_scripts_from_job_folder(read);
         read.where = job.where();
+        // A built-in workload has no code of the user's.
+        if (const auto key = job.find("snapshot")) read.snapshot = key->flag() && !read.workload;
         read.needs = read_needs(job, read);
         read_deadline(job, zone_, read.needs);
         std::ranges::move(read_awaited(job), std::back_inserter(table.references));

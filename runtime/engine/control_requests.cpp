@@ -74,12 +74,18 @@ Commands ControlRequests::step(Time now, std::span<const RunEvent> events) {
 }
 
 Commands ControlRequests::take_request(Time now) {
-    const std::optional<Request> request = spool_.take();
-    if (!request) return {};
+    if (freezing_ && !is_ready(freezing_->snapshots)) return {StepAgain{now + search_poll_period}};
+    std::optional<Freezing> frozen = std::exchange(freezing_, std::nullopt);
+    const std::optional<Request> request = frozen ? std::nullopt : spool_.take();
+    if (!request && !frozen) return {};
     Commands commands;
     // No command has been given before the last that can fail, so no fault may end the run.
     try {
-        reply_ = std::visit([&](const auto& what) { return answer(what, commands); }, *request);
+        if (frozen) reply_ = queue(std::move(*frozen), commands);
+        if (request) {
+            reply_ = std::visit([&](const auto& what) { return answer(what, commands); }, *request);
+        }
+        if (freezing_) reply_.reset();
     } catch (const std::bad_alloc&) {
         reply_ = {false, "the run has no memory for these jobs; submit fewer at a time"};
     } catch (const std::exception& error) {
@@ -115,6 +121,25 @@ Reply ControlRequests::answer(const record::SubmissionRow& source, Commands& com
     require_room_for_jobs();
     Submission submission = parts_.reader->read(source, parts_.jobs);
     check(submission);
+    std::vector<SharedTemplate> wanting;
+    for (const JobSpec& job : submission.jobs) {
+        if (job.job_template->snapshot && (wanting.empty() || wanting.back() != job.job_template)) {
+            wanting.push_back(job.job_template);
+        }
+    }
+    if (wanting.empty()) return queue(source, std::move(submission), commands);
+    freezing_ = {source, std::move(submission), parts_.code.freeze(std::move(wanting), true)};
+    return {};
+}
+
+Reply ControlRequests::queue(Freezing frozen, Commands& commands) const {
+    require_room_for_jobs();
+    parts_.code.adopt(frozen.snapshots.get());
+    return queue(frozen.source, std::move(frozen.submission), commands);
+}
+
+Reply ControlRequests::queue(const record::SubmissionRow& source, Submission submission,
+                             Commands& commands) const {
     Reply reply{true, fmt::format("queued {}", counted(submission.jobs.size(), "job"))};
     for (const JobSpec& job : submission.jobs) reply.jobs.push_back(job.name);
     record::SubmissionRow recorded =

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "runtime/engine/code_log.hpp"
 #include "runtime/engine/submission.hpp"
 #include "runtime/transport/request_spool.hpp"
 #include "runtime/workers/workers.hpp"
@@ -20,6 +21,7 @@ public:
         const JobTable& jobs;
         JobFitter& fitter;
         Workers& workers;
+        CodeLog& code;
         SubmissionReader* reader;  ///< Null in a study, which takes no jobs but its own.
         Time ends_at;              ///< No job runs past this.
     };
@@ -32,6 +34,13 @@ public:
     [[nodiscard]] Commands step(Time now, std::span<const RunEvent> events) override;
 
 private:
+    /// A submission that is answered once its code has been copied.
+    struct Freezing {
+        record::SubmissionRow source;
+        Submission submission;
+        std::future<Snapshots> snapshots;
+    };
+
     [[nodiscard]] Commands take_request(Time now);
 
     /// A request that is refused throws InputError, and leaves `commands` empty.
@@ -42,12 +51,17 @@ private:
     [[nodiscard]] Reply answer(const CloseRequest& request, Commands& commands);
     [[nodiscard]] static Reply answer(const DrainRequest& request, Commands& commands);
 
+    [[nodiscard]] Reply queue(Freezing frozen, Commands& commands) const;
+    [[nodiscard]] Reply queue(const record::SubmissionRow& source, Submission submission,
+                              Commands& commands) const;
+
     void require_room_for_jobs() const;
     void check(const Submission& submission);
 
     Parts parts_;
     RequestSpool spool_;
     std::optional<Reply> reply_;
+    std::optional<Freezing> freezing_;
     std::map<std::string, std::size_t> copies_named_;  ///< By stem: the names known to be taken.
     bool is_kept_open_;
     bool appends_;

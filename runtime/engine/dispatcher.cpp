@@ -23,11 +23,12 @@ std::string words_for(const Cancel& cancel) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
-                       Policy policy, RunSetting setting,
+Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, CodeLog& code, JobTable& jobs,
+                       const SpeedModel& model, Policy policy, RunSetting setting,
                        const std::vector<record::MetricNameRow>& earlier_metrics)
     : allocation_(&allocation),
       log_(&log),
+      code_(&code),
       jobs_(&jobs),
       model_(&model),
       setting_(std::move(setting)),
@@ -125,6 +126,7 @@ void Dispatcher::decide() {
 }
 
 void Dispatcher::tick() {
+    code_->tick();
     const Time now = allocation_->now();
     for (const auto& [job, attempt] : attempts_) {
         if (attempt.has_stalled(now)) events_.emplace_back(Stalled{job});
@@ -137,6 +139,7 @@ void Dispatcher::tick() {
 void Dispatcher::record_as_interrupted() {
     for (const auto& [job, attempt] : attempts_) {
         record::AttemptRow attempt_row = attempt.row;
+        code_->update(attempt_row);
         record::JobRow job_row = job_log_.row_of(job);
         attempt_row.state = job_row.state = JobState::interrupted;
         attempt_row.end = allocation_->now();
@@ -256,6 +259,7 @@ void Dispatcher::act(const StartAttempt& action) {
     const auto id_of = [&](std::size_t rank) {
         return record::RankId{action.job, action.attempt, static_cast<std::int32_t>(rank)};
     };
+    code_->start(attempt.row, ranks);
     log_->add(attempt.row);
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
         tenants_[ranks[rank].slots.front()] = action.job;
@@ -297,6 +301,7 @@ void Dispatcher::act(const StopAttempt& action) {
     if (ends_the_leg && std::isnan(attempt.row.stop_time)) {
         // A file that is written from now on is evidence of a checkpoint.
         attempt.row.stop_time = attempt.row.end = now_;
+        code_->update(attempt.row);
         log_->add_provisional(attempt.row);
     }
     for (const Attempt::Rank& rank : attempt.ranks) {
@@ -316,6 +321,7 @@ void Dispatcher::act(const AttemptEnded& action) {
         attempt.row.failure = words_for(*cancel);
         detail = std::move(cancel->detail);
     }
+    code_->end(attempt.row);
     log_->add(attempt.row);
     allocation_->workers().read_meters_of(attempt.slots);
     if (!job_folders_.are_left_to_supervisor(job.spec, attempt.ranks.size())) {

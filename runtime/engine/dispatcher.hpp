@@ -6,6 +6,7 @@
 
 #include "policies/scheduling/scheduler.hpp"
 #include "runtime/engine/attempt.hpp"
+#include "runtime/engine/code_log.hpp"
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/job_log.hpp"
 #include "runtime/engine/step_log.hpp"
@@ -19,8 +20,8 @@ namespace berth::runtime {
 class Dispatcher {
 public:
     /// All that is referred to must outlive it. The setting's folder is absolute.
-    Dispatcher(Allocation& allocation, RunLog& log, JobTable& jobs, const SpeedModel& model,
-               Policy policy, RunSetting setting,
+    Dispatcher(Allocation& allocation, RunLog& log, CodeLog& code, JobTable& jobs,
+               const SpeedModel& model, Policy policy, RunSetting setting,
                const std::vector<record::MetricNameRow>& earlier_metrics);
 
     /// The requests are those of the table's last jobs.
@@ -85,6 +86,7 @@ private:
 
     Allocation* allocation_;
     RunLog* log_;
+    CodeLog* code_;
     JobTable* jobs_;
     const SpeedModel* model_;
     RunSetting setting_;

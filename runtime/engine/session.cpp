@@ -80,6 +80,26 @@ Session::Session(RunSpec spec, Workers& workers, Now now, Observer& observer)
     if (privacy_) privacy_->secure_earlier_legs(past_, jobs_);
     require_gpus_again(jobs_, past_, cluster());
     jobs_.fit(fitter_);
+    // A resumed run may have its snapshots already, and has no new folder to leave behind.
+    if (const auto wanting = wanting_snapshots(jobs_); !wanting.empty() && past_.legs.empty()) {
+        await(std::async(std::launch::async, [&] { check_snapshots(wanting); }));
+    }
+}
+
+void Session::freeze_code(CodeLog& code) {
+    const std::vector<SharedTemplate> wanting = wanting_snapshots(jobs_);
+    if (wanting.empty()) return;
+    if (privacy_) privacy_->secure();
+    const Snapshots snapshots = await(code.freeze(wanting, spec_.resume.reruns_changed));
+    code.adopt(snapshots);
+    const auto is_kept = [&](const SharedTemplate& job) {
+        return snapshots.at(snapshot_key(*job)).is_from_earlier_leg;
+    };
+    if (std::ranges::any_of(wanting, is_kept)) {
+        notify(
+            {"jobs with snapshot run their code as it was when they were first queued; "
+             "--rerun-changed takes a new copy"});
+    }
 }
 
 std::optional<FolderPrivacy> Session::check_folder() const {
@@ -197,7 +217,8 @@ std::optional<DryRunInput> Session::dry_run() {
 
 bool Session::has_nothing_to_do() const {
     const record::RunRow* last_leg = past_.last_leg();
-    return !controller_ && !spec_.keep_open && last_leg != nullptr && last_leg->state == record::LegState::finished &&
+    return !controller_ && !spec_.keep_open && last_leg != nullptr &&
+           last_leg->state == record::LegState::finished &&
            outcome_of(jobs_) != Outcome::stopped_early;
 }
 
@@ -210,11 +231,14 @@ LegResult Session::run() {
     BudgetGuard budget(spec_.budget, context());
     require_shared(spec_.folder, allocation_.workers());
     RunLog& log = log_ ? *log_ : log_.emplace(spec_.folder);
+    CodeLog code(log, jobs_, {canonical(spec_.folder.root)}, past_,
+                 [this](Notice notice) { notify(std::move(notice)); });
+    freeze_code(code);
 
     std::vector<Controller*> controllers{&budget};
     if (controller_) controllers.push_back(controller_.get());
     record::RunRow leg = open_leg(log, controllers);
-    LegResult result = dispatch(log, leg, std::move(controllers));
+    LegResult result = dispatch(log, code, leg, std::move(controllers));
 
     leg.state = record::LegState::finished;
     leg.end = now_();
@@ -253,7 +277,7 @@ record::RunRow Session::open_leg(RunLog& log, std::span<Controller* const> contr
     return leg;
 }
 
-LegResult Session::dispatch(RunLog& log, const record::RunRow& leg,
+LegResult Session::dispatch(RunLog& log, CodeLog& code, const record::RunRow& leg,
                             std::vector<Controller*> controllers) {
     const record::RunFolder folder{canonical(spec_.folder.root)};
     end_earlier_legs(allocation_, past_, folder,
@@ -274,11 +298,11 @@ LegResult Session::dispatch(RunLog& log, const record::RunRow& leg,
     if (privacy_) privacy_->secure();
     const Policy policy = policy_from(0);
     ControlRequests control_requests(
-        {folder, jobs_, fitter_, allocation_.workers(), spec_.submissions, policy.ends_at},
+        {folder, jobs_, fitter_, allocation_.workers(), code, spec_.submissions, policy.ends_at},
         spec_.keep_open);
     controllers.insert(controllers.begin(), &control_requests);
 
-    Dispatcher dispatcher(allocation_, log, jobs_, model, policy,
+    Dispatcher dispatcher(allocation_, log, code, jobs_, model, policy,
                           {folder, leg.mark, policy.ends_at}, earlier_metrics);
     dispatcher.submit(std::move(requests));
     // Only once the record has the jobs as queued, or a kill would leave a success with no results.
@@ -289,6 +313,8 @@ LegResult Session::dispatch(RunLog& log, const record::RunRow& leg,
                        *observer_, leg});
     loop.run();
     allocation_.shut_down();
+    code.finish(allocation_.may_be_killed() ||
+                dispatcher.stop_reason().reason == record::StopReason::time_limit);
     const Conclude conclusion = loop.conclude().value_or(Conclude{outcome_of(jobs_)});
     const bool has_reason = dispatcher.stop_reason().reason != record::StopReason::none;
     return {conclusion.outcome, conclusion.ran_out_of_time && !has_reason

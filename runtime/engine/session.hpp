@@ -55,8 +55,17 @@ private:
     [[nodiscard]] std::vector<JobRequest> first_requests(const SpeedModel& model);
     [[nodiscard]] bool has_nothing_to_do() const;
     [[nodiscard]] record::RunRow open_leg(RunLog& log, std::span<Controller* const> controllers);
-    [[nodiscard]] LegResult dispatch(RunLog& log, const record::RunRow& leg,
+    [[nodiscard]] LegResult dispatch(RunLog& log, CodeLog& code, const record::RunRow& leg,
                                      std::vector<Controller*> controllers);
+    void freeze_code(CodeLog& code);
+
+    /// Answers the workers until another thread has the result.
+    template <typename Result>
+    Result await(std::future<Result> work) {
+        while (!is_ready(work)) std::ignore = allocation_.poll(now_() + search_poll_period);
+        return work.get();
+    }
+
     void notify(Notice notice) const { observer_->on(std::move(notice)); }
     void warn(const std::string& text) const { notify(warning(text)); }
 

@@ -48,12 +48,14 @@ struct RankPlan {
     ReadingRules reading;
     bool reads_files = false;  ///< One rank of a job reads the files that they all share.
 
+    std::string snapshot;  ///< The folder of the snapshot that it runs in, if it does.
+
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
                         self.most_cores, self.keep_env, self.nccl_profiler, self.asked_cores,
                         self.node_cores, self.other_job_dirs, self.links, self.spares_folder,
-                        self.reading, self.reads_files);
+                        self.reading, self.reads_files, self.snapshot);
     }
 };
 

@@ -119,6 +119,8 @@ struct JobTemplate {
     ReadingRules reading;  ///< Without its globs, which come from `metric_files`.
     std::vector<Template> metric_files;
 
+    bool snapshot = false;  ///< It runs from a copy of its code, taken when it was queued.
+
     /// Throws InputError, with the place and the job's name before the problem.
     [[noreturn]] void reject(std::string_view problem) const;
 };

@@ -94,7 +94,8 @@ Launch LaunchBuilder::build(RankPlan plan, const CpuList& slot_cpus, int slot_co
             .spares_folder = std::move(plan.spares_folder),
             .stop_signal = plan.stop_signal,
             .stops_whole_group = plan.stops_whole_group,
-            .stall_timeout = plan.stall_timeout};
+            .stall_timeout = plan.stall_timeout,
+            .snapshot = std::move(plan.snapshot)};
 }
 
 /// A CPU quota is shared out as the node's cores are, but a rank that asked for cores comes first.

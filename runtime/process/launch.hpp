@@ -47,12 +47,13 @@ struct Launch {
     Seconds stall_timeout = never;
     Seconds grace = 0;  ///< Used if SIGTERM comes to the supervisor or its worker.
     std::optional<Attachment> attachment;
+    std::string snapshot;  ///< As in RankPlan.
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
                         self.log_stem, self.other_job_dirs, self.links, self.spares_folder,
                         self.stop_signal, self.stops_whole_group, self.stall_timeout, self.grace,
-                        self.attachment);
+                        self.attachment, self.snapshot);
     }
 };
 

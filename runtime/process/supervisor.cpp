@@ -22,6 +22,7 @@
 #include "runtime/process/launch.hpp"
 #include "runtime/process/ram_watch.hpp"
 #include "runtime/process/saver.hpp"
+#include "runtime/process/snapshot_tree.hpp"
 #include "runtime/process/stall_watch.hpp"
 #include "runtime/process/start_task.hpp"
 #include "runtime/process/task_files.hpp"
@@ -324,9 +325,12 @@ private:
         try {
             const int binding_error = launch.cpus == bound_to_ ? 0 : bind_to(launch.cpus);
             if (binding_error == 0) bound_to_ = launch.cpus;
+            std::optional<SnapshotTree> snapshot;
+            if (!launch.snapshot.empty()) snapshot.emplace(launch.snapshot).link();
             Supervisor supervisor(worker_, state_, signals_, launch, files_.make(launch),
                                   binding_error);
             ProcessExit exit = supervisor.run();
+            if (snapshot) snapshot->link();
             if (exit.code != 0 && !exit.was_lost) {
                 const bool is_merged = launch.attachment && launch.attachment->merges_errors();
                 exit.last_errors =
