@@ -12,6 +12,8 @@ constexpr Seconds long_enough = 2;
 constexpr int sightings_enough = 20;
 constexpr Seconds shortest_timed = 0.1;
 
+constexpr std::size_t most_rivals = 100;
+
 bool is_same_counter(const Count& one, const Count& other) {
     return one.kind == other.kind && one.counter == other.counter;
 }
@@ -19,11 +21,14 @@ bool is_same_counter(const Count& one, const Count& other) {
 }  // namespace
 
 /// A script may prepare its data under one bar and train under the next. But an evaluation's bar
-/// comes and goes while the training's is unfinished, or after that has run for longer.
-bool Pace::gives_way_to(const Count& count, Time now) const {
-    if (!followed_ || count.kind < followed_->latest.kind) return true;
-    return !followed_->latest.is_unfinished &&
-           now - followed_->last_seen > followed_->last_seen - followed_->first_seen;
+/// comes while the training's is unfinished, or does not last as long as that has.
+bool Pace::gives_way_to(const Count& count, Time now) {
+    if (!followed_) return true;
+    const Count& own = followed_->latest;
+    if (count.kind < own.kind && (!has_given_steps_ || own.kind == Count::Kind::epoch)) return true;
+    if (own.is_unfinished || rivals_.size() > most_rivals) return false;
+    const Time since = rivals_.try_emplace({count.kind, count.counter}, now).first->second;
+    return now - since > followed_->last_seen - followed_->first_seen;
 }
 
 void Pace::add(const Count& count, Time now) {
@@ -34,6 +39,7 @@ void Pace::add(const Count& count, Time now) {
     const bool is_bar = count.kind == Count::Kind::bar;
     if ((is_bar && count.value == 0) || !gives_way_to(count, now)) return;
     followed_ = {count, now, now, count.time.value_or(now)};
+    rivals_.clear();
     step_ = count.value;
     untaken_ = is_bar ? count.value : 1;
 }
@@ -51,6 +57,7 @@ void Pace::advance(Followed& followed, const Count& count, Time now) {
     constexpr auto most = static_cast<std::int64_t>(highest_step);
     step_ = std::min(step_ + steps, most);
     untaken_ = std::min(untaken_ + steps, most);
+    rivals_.clear();
     followed.last_seen = now;
     followed.steps = starts_over ? 0 : std::min(followed.steps + steps, most);
     ++followed.sightings;
@@ -73,6 +80,7 @@ std::optional<ReportLine> Pace::take(bool is_last) {
         followed_->since = until;
         followed_->steps = followed_->sightings = 0;
     }
+    has_given_steps_ = true;
     const std::size_t counter = std::hash<std::string>()(latest.counter);
     return ReportLine{.step = step_,
                       .seconds = seconds,

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "runtime/reading/reading.hpp"
 
@@ -26,10 +29,13 @@ private:
         int sightings = 0;
     };
 
-    [[nodiscard]] bool gives_way_to(const Count& count, Time now) const;
+    [[nodiscard]] bool gives_way_to(const Count& count, Time now);
     void advance(Followed& followed, const Count& count, Time now);
 
     std::optional<Followed> followed_;
+    /// When each other counter first moved, since the followed one last did.
+    std::map<std::pair<Count::Kind, std::string>, Time> rivals_;
+    bool has_given_steps_ = false;
     std::int64_t step_ = 0;
     std::int64_t untaken_ = 0;
 };

@@ -307,6 +307,8 @@ TEST_F(ReadScript, TimesTheTrainingsBarAndNotTheEvaluations) {
 TEST_F(ReadScript, CountsOnThroughEpochsAndGivesEachBarItsOwnPhase) {
     print(bar(50, 50, "900.00it/s", "Tokens:"));
     pass(1);
+    print(bar(1, 8, "2.00it/s", "Epoch 0:"));
+    pass(1);
     print(bar(8, 8, "2.00it/s", "Epoch 0:") + bar(0, 8, "?it/s", "Epoch 1:") +
           bar(3, 8, "2.00it/s", "Epoch 1:"));
     pass(1);
@@ -314,6 +316,16 @@ TEST_F(ReadScript, CountsOnThroughEpochsAndGivesEachBarItsOwnPhase) {
     ASSERT_EQ(steps().size(), 2);
     EXPECT_EQ(steps()[1].step, 11);
     EXPECT_NE(steps()[1].phase, steps()[0].phase);
+}
+
+TEST_F(ReadScript, CountsNoStepTwiceWhenALogOfItIsFoundLater) {
+    print(bar(8, 8, "2.00it/s"));
+    pass();
+    write("job/events.out.tfevents.1", scalar_record("a", 1, 4, 1) + scalar_record("a", 1, 8, 2));
+    end();
+
+    ASSERT_EQ(steps().size(), 1);
+    EXPECT_EQ(steps()[0].folded_steps, 8);
 }
 
 TEST_F(ReadScript, TimesPrintedStepsByWhenTheyCome) {
