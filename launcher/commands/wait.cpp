@@ -37,7 +37,9 @@ class Vigil {
 public:
     explicit Vigil(const std::string& folder) : watch_(record::RunFolder{folder}) {
         // Until it has started, a resumed leg shows its jobs as the last one left them.
+        if (phase() != analysis::Phase::starting) return;
         while (phase() == analysis::Phase::starting) look_again();
+        look_again();  // the last look may have caught a long queue half written
     }
 
     [[nodiscard]] const record::RunState& run() const { return watch_.state(); }
@@ -50,13 +52,13 @@ public:
         return has_seen_it_run_ ? analysis::Phase::stopping : analysis::Phase::starting;
     }
 
-    /// False if nobody reads standard output any more.
-    bool look_again() {
+    /// False if `output` is given, and nobody reads it any more.
+    bool look_again(int output = -1) {
         has_seen_it_run_ |= phase() != analysis::Phase::starting;
         changes_.add(watch_.folder().journal(), IN_MODIFY);  // compaction replaces the file
         // A busy run of many jobs is not to cost its watcher a core.
         wait_for({}, rest_per_work * (monotonic_seconds() - looked_at_));
-        std::array sources{changes_.to_poll(), pollfd{minds_its_reader ? STDOUT_FILENO : -1, 0, 0}};
+        std::array sources{changes_.to_poll(), pollfd{output, 0, 0}};
         wait_for(sources, std::clamp((monotonic_seconds() - start_) * pause_per_wait,
                                      shortest_pause, longest_pause));
         changes_.clear();
@@ -64,8 +66,6 @@ public:
         watch_.refresh();
         return sources.back().revents == 0;
     }
-
-    bool minds_its_reader = false;
 
 private:
     static constexpr double rest_per_work = 5;
@@ -139,8 +139,7 @@ void follow_jobs(Vigil& vigil, Format format) {
     print_phase();
     if (!vigil.is_live()) return;
     changes(false);
-    vigil.minds_its_reader = true;
-    while (vigil.is_live() && vigil.look_again()) print_result(changes(true));
+    while (vigil.is_live() && vigil.look_again(STDOUT_FILENO)) print_result(changes(true));
     print_phase();
 }
 
@@ -212,9 +211,12 @@ ExitStatus wait_command(const Arguments& arguments) {
     if (names.empty() && (vigil.run().command != record::RunKind::run || lacks_its_jobs)) {
         return await_conclusion(vigil, format);
     }
-    std::vector<JobId> awaited = analysis::awaited_jobs(vigil.run(), names);
-    for (;; vigil.look_again()) {
-        if (names.empty()) awaited = analysis::awaited_jobs(vigil.run(), names);
+    std::vector<JobId> awaited;
+    for (std::optional<std::size_t> known;; vigil.look_again()) {
+        if (const std::size_t count = vigil.run().jobs.size();
+            std::exchange(known, count) != count) {
+            awaited = analysis::awaited_jobs(vigil.run(), names);
+        }
         if (const auto status = judge_jobs(vigil, awaited, format)) return *status;
     }
 }
