@@ -30,7 +30,7 @@ Syntax logs_syntax() {
          {"attempt", "N", "that attempt's, from 0 (default: the last one's)"},
          {"stream", "S", "out, err or report (default: out and err)"},
          {"tail", "N", "only the last N lines of each file"},
-         {"follow", nullptr, "go on printing, through retries too, until the jobs end"},
+         {"follow", nullptr, "go on printing, through retries too, until the jobs end; also -f"},
          format_option},
         "berth logs exp1 resnet --rank 0 --tail 20 --follow"};
 }
@@ -178,7 +178,9 @@ void require_rank_and_attempt(const record::JobHistory& job, const Choice& choic
 }  // namespace
 
 ExitStatus logs_command(const Arguments& arguments) {
-    const CommandLine line(logs_syntax(), arguments);
+    Arguments spelt_out = arguments;
+    std::ranges::replace(spelt_out, "-f", "--follow");
+    const CommandLine line(logs_syntax(), spelt_out);
     Choice choice = choice_in(line);
     const Format format = line.format();
     record::RunWatch watch = open_run(line.operands(), choice);

@@ -32,14 +32,21 @@ pid_t stat_of(pid_t process, Stat field) {
     return place < words.size() ? static_cast<pid_t>(to_integer(words[place]).value_or(0)) : 0;
 }
 
-/// As with --tag-output, which would put text into the middle of a drawing.
+std::string program_of(pid_t process) {
+    return std::string(trim(about(process, "comm")));
+}
+
+/// As with --tag-output, which would put text into the middle of a drawing. What follows "--" is
+/// the job's, and may well be --output_dir.
 bool rewrites_output(pid_t launcher) {
     const std::string command = about(launcher, "cmdline");
-    return std::ranges::any_of(split(command, {"\0", 1}), [](std::string_view word) {
+    const Words words = split(command, {"\0", 1});
+    return std::any_of(words.begin(), std::ranges::find(words, "--"), [](std::string_view word) {
         const auto has = [&](const char* part) {
             return word.find(part) != std::string_view::npos;
         };
-        return word.starts_with('-') && (has("output") || has("xml") || has("prepend"));
+        return word == "-l" || (word.starts_with('-') && (has("output") || has("xml") ||
+                                                          has("prepend") || has("file-pattern")));
     });
 }
 
@@ -47,7 +54,7 @@ bool rewrites_output(pid_t launcher) {
 std::optional<pid_t> last_writer() {
     if (!runtime::launched_rank(current_environment())) return getpid();
     for (pid_t above = getppid(); above > 0; above = stat_of(above, Stat::parent)) {
-        const std::string name(trim(about(above, "comm")));
+        const std::string name = program_of(above);
         if (name == "orted" || name == "prted") return std::nullopt;
         if (name == "slurmstepd") break;
         if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun" ||
@@ -77,11 +84,13 @@ std::optional<struct stat> end_of(int stream, std::optional<pid_t> writer) {
     return stat(stream_of(*writer, stream).c_str(), &end) == 0 ? std::optional(end) : std::nullopt;
 }
 
-/// False if a wrapper's pipe comes between. Open MPI gives its ranks a pty for their output.
+/// False if a wrapper's pipe comes between. Open MPI gives its ranks a pty for their output, and
+/// MPICH has a proxy read it.
 bool is_read_by(pid_t launcher, int stream) {
+    const pid_t reader = program_of(getppid()) == "hydra_pmi_proxy" ? getppid() : launcher;
     std::error_code hidden;
     const fs::path own = read_symlink(stream_of(getpid(), stream), hidden);
-    for (const auto& entry : fs::directory_iterator(fmt::format("/proc/{}/fd", launcher), hidden)) {
+    for (const auto& entry : fs::directory_iterator(fmt::format("/proc/{}/fd", reader), hidden)) {
         const fs::path held = read_symlink(entry, hidden);
         if (held == own || (held.filename() == "ptmx" && isatty(stream) != 0)) return true;
     }
@@ -108,11 +117,12 @@ std::optional<Terminal> Terminal::to_draw_on(int stream) {
     return terminal && terminal->screen() ? std::move(terminal) : std::nullopt;
 }
 
-/// Only a process's controlling terminal has a background.
+/// Only a process's controlling terminal has a background, and none is left after a hang-up.
 bool Terminal::is_in_foreground() const {
-    unsigned number = 0;
+    const auto controlling = static_cast<unsigned>(stat_of(writer_, Stat::terminal));
+    unsigned number = controlling;
     ioctl(device_.number(), TIOCGDEV, &number);
-    return number != static_cast<unsigned>(stat_of(writer_, Stat::terminal)) ||
+    return controlling == 0 || number != controlling ||
            stat_of(writer_, Stat::group) == stat_of(writer_, Stat::foreground_group);
 }
 

@@ -34,9 +34,9 @@ private:
     Descriptor device_;
 };
 
-/// A descriptor for writing much to that stream. Under Open MPI's mpirun on this host it leads
-/// straight to mpirun's own pipe or terminal, because mpirun keeps in memory all that a slow reader
-/// has not taken, and aborts when a reader goes.
+/// A descriptor for writing much to that stream. Under mpirun on this host it leads
+/// straight to mpirun's own pipe or terminal, because Open MPI's keeps in memory all that a slow
+/// reader has not taken, and aborts when a reader goes.
 [[nodiscard]] Descriptor way_out(int stream);
 
 /// Whether standard output and standard error lead to one place in the end, as after 2>&1.

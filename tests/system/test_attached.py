@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import random
 import re
 import shlex
@@ -17,6 +18,7 @@ from terminal import Terminal
 from test_launchers import mpich  # noqa: F401 (fixture)
 
 MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"]
+MPICH = ["mpiexec.mpich", "-n", "2"]
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 CORES = len(os.sched_getaffinity(0))
 
@@ -134,8 +136,10 @@ def test_a_flood_is_not_kept_in_memory_and_a_signal_ends_the_wait_for_its_reader
     (berth.out / "logs/a/attempt-0.rank-0.out").unlink()
 
 
-@either_way
-def test_a_closed_reader_does_not_end_the_job(berth, launcher):
+@pytest.mark.parametrize("launcher", [[], MPIRUN, MPICH], ids=["alone", "mpirun", "mpich"])
+def test_a_closed_reader_does_not_end_the_job(berth, request, launcher):
+    if launcher == MPICH:
+        request.getfixturevalue("mpich")
     command = shlex.join(map(str, [*launcher, *shell(berth, "seq 500000")]))
 
     done = piped(berth, ["bash", "-o", "pipefail", "-c", f"{command} | head -1"])
@@ -175,7 +179,7 @@ def test_the_command_shares_all_the_cores_among_its_ranks(berth, launcher, optio
 @either_way
 def test_pdb_and_tqdm_work_at_a_terminal(berth, launcher):
     script = "import tqdm\nfor x in tqdm.trange(3): pass\nbreakpoint()\nprint('x is', x)"
-    terminal = Terminal(berth, [*launcher, *python(berth, script)])
+    terminal = Terminal(berth, [*launcher, *python(berth, script), "--output_dir=its-own"])
     terminal.expect("(Pdb) ")
     terminal.type("x = 6 * 8\x7f7\r")
     terminal.expect("(Pdb) ")
@@ -276,6 +280,20 @@ def test_the_terminal_is_restored_after_a_kill(berth, launcher):
     terminal.finish()
 
 
+def test_a_shell_ends_when_the_terminal_hangs_up(berth):
+    master, slave = pty.openpty()
+    command = attached(berth, "env", "PS1=> ", "bash", "--norc", options=["--grace=1h"])
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
+    run = subprocess.Popen(["setsid", "-c", *command], cwd=berth.folder, env=berth.env, **streams)
+    berth.started.append(run)
+    os.close(slave)
+    wait_until(lambda: "> " in berth.log("a"))
+
+    os.close(master)
+
+    assert run.wait(PATIENCE) in (0, 75)
+
+
 def test_berth_runs_in_the_background_and_obeys_fg_and_ctrl_z(berth):
     script = 'echo "$0 ready"; while read line; do echo "got $line"; done'
     command = shlex.join(map(str, shell(berth, script)))
@@ -301,13 +319,11 @@ def test_berth_runs_in_the_background_and_obeys_fg_and_ctrl_z(berth):
     assert "a succeeded" in terminal.finish()
 
 
-@pytest.mark.parametrize(
-    ("mpi", "launcher"), [("open_mpi_5", MPIRUN[:2]), ("mpich", ["mpiexec.mpich"])]
-)
+@pytest.mark.parametrize(("mpi", "launcher"), [("open_mpi_5", MPIRUN), ("mpich", MPICH)])
 def test_other_mpis_pass_the_terminal_on(berth, request, mpi, launcher):
     request.getfixturevalue(mpi)
     command = shell(berth, '[ -t 0 -a -t 1 ] && echo ready && read line && echo "got $line"')
-    terminal = Terminal(berth, [*launcher, "-n", "2", *command])
+    terminal = Terminal(berth, [*launcher, *command])
     terminal.expect("ready\n")
     terminal.type("x\r")
 

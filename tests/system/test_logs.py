@@ -63,7 +63,7 @@ def start_bars(berth):
 
 def test_following_at_a_terminal_draws_each_bar_in_place_and_leaves_its_last_state(berth):
     run = start_bars(berth)
-    terminal = Terminal(berth, [berth.program, "logs", "--follow"])
+    terminal = Terminal(berth, [berth.program, "logs", "-f"])
     shown = [r"a\[0\] outer0:  50%", r"a\[1\] inner:  50%", "a line 0\n", "a line 1\n"]
     wait_until(lambda: all(re.search(part, terminal.text) for part in shown))
     (berth.folder / "seen").touch()
