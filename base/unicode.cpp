@@ -23,6 +23,11 @@ std::size_t valid_length(std::string_view bytes) {
     return invalid == nullptr ? bytes.size() : static_cast<std::size_t>(invalid - units_of(bytes));
 }
 
+/// Most text is, and a table may have a million cells.
+bool is_plain_ascii(std::string_view text) {
+    return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+}
+
 std::string_view first_character(std::string_view text) {
     ucs4_t code = 0;
     return text.substr(0, static_cast<std::size_t>(u8_mbtouc(&code, units_of(text), text.size())));
@@ -50,6 +55,7 @@ std::string printable(std::string_view bytes) {
 }
 
 std::string on_one_line(std::string_view bytes) {
+    if (is_plain_ascii(bytes)) return std::string(bytes);
     std::string text = printable(bytes);
     std::ranges::replace_if(
         text, [](char letter) { return letter == '\n' || letter == '\t'; }, ' ');
@@ -73,6 +79,7 @@ std::optional<std::string> decoded(std::string bytes, std::size_t largest) {
 }
 
 std::size_t display_width(std::string_view text) {
+    if (is_plain_ascii(text)) return text.size();
     return static_cast<std::size_t>(u8_width(units_of(text), text.size(), "UTF-8"));
 }
 

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "base/text.hpp"
 #include "record/storage/read_state.hpp"
 
 namespace berth::analysis {
@@ -90,6 +91,12 @@ std::optional<std::size_t> RunSummary::find_metric(std::string_view name) const 
     const auto found = std::ranges::lower_bound(metrics, name, {}, &MetricSummary::name);
     if (found == metrics.end() || found->name != name || found->jobs == 0) return std::nullopt;
     return static_cast<std::size_t>(found - metrics.begin());
+}
+
+bool RunSummary::is_metric_of_study(std::string_view name) const {
+    if (!study) return false;
+    const std::string& own = study->row.metric;
+    return name == own || (!find_metric(own) && lower_case(name) == lower_case(own));
 }
 
 const record::TrialRow* RunSummary::trial_of(JobId job) const {

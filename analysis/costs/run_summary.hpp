@@ -188,6 +188,9 @@ struct RunSummary {
         return metric_names[static_cast<std::size_t>(metric.number)].source;
     }
 
+    /// A study ignores case if no metric has its name exactly.
+    [[nodiscard]] bool is_metric_of_study(std::string_view name) const;
+
     /// Null unless the job is a study's trial.
     [[nodiscard]] const record::TrialRow* trial_of(JobId job) const;
 };

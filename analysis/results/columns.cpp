@@ -24,6 +24,18 @@ std::string value_or_blank(double value) {
     return std::isnan(value) ? "" : metric_value(value);
 }
 
+/// To the mean's last decimal place, unless that would hide it.
+std::string sd_of(const ResultRow& row) {
+    if (std::isnan(row.sd)) return "";
+    const std::string mean = metric_value(row.mean);
+    const std::size_t point = mean.find('.');
+    const int decimals = point == std::string::npos ? 0 : static_cast<int>(mean.size() - point - 1);
+    const bool is_hidden = row.sd > 0 && row.sd < std::pow(10, -decimals);
+    return is_among('e', mean) || is_hidden || row.mean == 0
+               ? fmt::format("{:.2g}", row.sd)
+               : fmt::format("{:.{}f}", row.sd, decimals);
+}
+
 std::string remark_on(const ResultRow& row) {
     std::string remark = describe_counts(row.unfinished);
     if (row.group.members.size() == 1) {
@@ -69,11 +81,11 @@ void add_values(const ResultsQuery& query, Medium medium, ResultColumns& columns
     if (is_pooled) add("n", [](const ResultRow& row) { return fmt::to_string(row.n); });
     if (query.goal && is_pooled && medium == Medium::terminal) {
         add("mean", [](const ResultRow& row) { return value_or_blank(row.mean); });
-        add("sd", [](const ResultRow& row) { return value_or_blank(row.sd); });
+        add("sd", sd_of);
     } else if (query.goal) {
         add(query.goal->metric, [](const ResultRow& row) {
             return value_or_blank(row.mean) +
-                   (row.n > 1 ? std::string(plus_minus) + metric_value(row.sd) : "");
+                   (row.n > 1 ? std::string(plus_minus) + sd_of(row) : "");
         });
     }
     for (std::size_t i = 0; i < query.shown.size(); ++i) {

@@ -80,8 +80,8 @@ Member member_of(const RunCosts& run, JobId id) {
 }
 
 bool is_decided_by_study(const RunSummary& run, const ResultsQuery& query) {
-    return run.study && !query.taken &&
-           query.goal == ResultsGoal{run.study->row.metric, run.study->row.maximizes != 0};
+    return run.study && !query.taken && query.goal && run.is_metric_of_study(query.goal->metric) &&
+           query.goal->maximizes == (run.study->row.maximizes != 0);
 }
 
 std::vector<Member> members_of(std::span<const RunCosts> runs, const ResultsQuery& query,

@@ -58,7 +58,7 @@ std::map<std::string_view, MetricTraits> traits_in(std::span<const RunCosts> run
             all.summary.has_curve |= metric.has_curve;
             all.summary.differs |= metric.differs;
             ++all.runs;
-            if (run.study && run.study->row.metric == metric.name) {
+            if (run.study && run.is_metric_of_study(metric.name)) {
                 all.of_study = run.study->row.maximizes != 0 ? Better::higher : Better::lower;
             }
         }

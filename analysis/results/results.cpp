@@ -1,5 +1,7 @@
 #include "analysis/results/results.hpp"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -27,10 +29,14 @@ std::optional<ResultsGoal> goal_of_studies(std::span<const RunCosts> runs) {
     return goal;
 }
 
-/// A live run may yet report it, so there it is only worth a note.
-void require_metric(const std::string& name, const std::vector<KnownMetric>& known,
-                    std::span<const RunCosts> runs, std::vector<std::string>& notes) {
-    if (std::ranges::count(known, name, &KnownMetric::name) > 0) return;
+/// Returns the name as the jobs spell it, which may differ in case, as it may for a study. A live
+/// run may yet give a metric, so there one that is lacking is only worth a note.
+std::string find_among(const std::vector<KnownMetric>& known, const std::string& name,
+                       std::span<const RunCosts> runs, std::vector<std::string>& notes) {
+    if (std::ranges::count(known, name, &KnownMetric::name) > 0) return name;
+    for (const KnownMetric& metric : known) {
+        if (absl::EqualsIgnoreCase(metric.name, name)) return metric.name;
+    }
     const bool is_live = std::ranges::any_of(runs, [](const RunCosts& costs) {
         return costs.summary.run.state == record::LegState::running;
     });
@@ -39,6 +45,7 @@ void require_metric(const std::string& name, const std::vector<KnownMetric>& kno
         throw InputError(fmt::format("no job has the metric {}; {}", in_quotes(name), remedy));
     }
     notes.push_back(fmt::format("No job has the metric {} yet; {}.", in_quotes(name), remedy));
+    return name;
 }
 
 /// Why a member does not count; empty if it does.
@@ -187,8 +194,8 @@ std::vector<std::string> settle_metrics(std::span<const RunCosts> runs, std::siz
     ResultsQuery& query = results.query;
     const std::vector<KnownMetric> known = metrics_in_order(runs);
     if (!query.goal) query.goal = goal_of_studies(runs);
-    if (query.goal) require_metric(query.goal->metric, known, runs, results.notes);
-    for (const std::string& name : query.shown) require_metric(name, known, runs, results.notes);
+    if (query.goal) query.goal->metric = find_among(known, query.goal->metric, runs, results.notes);
+    for (std::string& name : query.shown) name = find_among(known, name, runs, results.notes);
     if (query.goal) return {query.goal->metric};
     if (query.taken == ValueTaken::best) {
         throw InputError("--result best needs to know what is best; add --maximize or --minimize");

@@ -31,12 +31,14 @@ std::string TextTable::render() const {
     }
     std::string text;
     for (const auto& row : rows_) {
-        std::string line;
+        const std::size_t start = text.size();
         for (std::size_t i = 0; i < row.size(); ++i) {
-            const std::string padding(widths[i] - display_width(row[i]), ' ');
-            line += (is_right_aligned_[i] ? padding + row[i] : row[i] + padding) + "  ";
+            const std::size_t padding = widths[i] - display_width(row[i]);
+            const std::size_t before = is_right_aligned_[i] ? padding : 0;
+            text.append(before, ' ').append(row[i]).append(padding - before + 2, ' ');
         }
-        text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+        text.resize(std::max(start, text.find_last_not_of(' ') + 1));
+        text += '\n';
     }
     return text;
 }

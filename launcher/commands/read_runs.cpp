@@ -1,5 +1,7 @@
 #include "launcher/commands/read_runs.hpp"
 
+#include <malloc.h>
+
 #include <map>
 
 #include <fmt/format.h>
@@ -12,6 +14,12 @@ namespace berth::launcher {
 
 std::vector<analysis::RunCosts> read_runs(const std::vector<std::string>& paths,
                                           const analysis::Site& overrides, analysis::Steps steps) {
+#ifdef __GLIBC__
+    // Each block of a table takes buffers of a megabyte or so. Were they given back to the kernel
+    // every time, as suits a run that lasts a week, that would be a third of the time.
+    mallopt(M_MMAP_THRESHOLD, 1 << 24);
+    mallopt(M_TRIM_THRESHOLD, 1 << 25);
+#endif
     std::vector<analysis::RunCosts> runs;
     runs.reserve(paths.size());
     std::map<std::pair<std::string, Time>, std::size_t> places;

@@ -142,15 +142,8 @@ void RecordView::read_published(const PublishedFile& published, bool has_all_row
             events_.add(row);
         });
     }
-    const OnRow keep_latest = [&](const Row& row) { latest_.add(row); };
-    read_all(table_of<MetricNameRow>(), keep_latest);
-    const std::string latest = published.file.bytes(attribute::latest_samples);
-    lacks_latest_ = latest.empty();
-    try {
-        RowDecoder(published.header.schema).decode(latest, keep_latest);
-    } catch (const MalformedRow& error) {
-        throw Hdf5Error(error.what());
-    }
+    read_all(table_of<MetricNameRow>(), [&](const Row& row) { latest_.add(row); });
+    unread_latest_ = {published.header.schema, published.file.bytes(attribute::latest_samples)};
 }
 
 void RecordView::read_past(const PublishedFile& published) {
@@ -210,9 +203,18 @@ void RecordView::read_events(const OnRow& on_row) const {
 }
 
 const LatestSamples& RecordView::latest_samples() const {
-    if (!std::exchange(lacks_latest_, false)) return latest_;
+    if (!unread_latest_) return latest_;
+    const auto [schema, rows] = *std::move(unread_latest_);
+    unread_latest_.reset();
+    const OnRow keep = [&](const Row& row) { latest_.add(row); };
+    try {
+        RowDecoder(schema).decode(rows, keep);
+    } catch (const MalformedRow& error) {
+        throw Hdf5Error(error.what());
+    }
+    // An old file does not say which they are.
     for (const Table& table : tables()) {
-        if (table.holds_samples) read_all(table, [&](const Row& row) { latest_.add(row); });
+        if (rows.empty() && table.holds_samples) read_all(table, keep);
     }
     return latest_;
 }

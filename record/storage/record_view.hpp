@@ -117,7 +117,8 @@ private:
     LatestEvents events_;
     RowCounts events_left_in_hdf5_{};  ///< Long tables that the journal adds nothing to.
     mutable LatestSamples latest_;
-    mutable bool lacks_latest_ = false;  ///< The HDF5 file does not say which those are.
+    /// The HDF5 file's, still encoded, since only a run that has not ended needs them.
+    mutable std::optional<std::pair<Schema, std::string>> unread_latest_;
     RowCounts sealed_{};
     RowCounts samples_{};
     std::array<std::vector<Block>, table_count> blocks_;

@@ -275,7 +275,7 @@ TEST_F(ResultsTest, CodeThatIsNotKnownIsNoOtherVersion) {
 
 TEST_F(ResultsTest, AStudyIsRankedByItsOwnResultsAndAStoppedTrialIsNot) {
     RecordedRun& run = new_run();
-    run.with(record::StudyRow{.name = "t", .metric = "loss", .cost_unit = "seconds"});
+    run.with(record::StudyRow{.name = "t", .metric = "Loss", .cost_unit = "seconds"});
     run.job("t", {{"x", "1"}}).says("loss", {2, 5}).trial(TrialState::finished, 2);
     run.job("t", {{"x", "2"}}).says("loss", {3, 4}).trial(TrialState::finished, 3);
     run.job("t", {{"x", "3"}}, JobState::cancelled).says("loss", {1}).trial(TrialState::stopped, 1);

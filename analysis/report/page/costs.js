@@ -119,8 +119,8 @@ class JobSection {
         const unlisted = Object.values(unlisted_jobs).reduce((sum, count) => sum + count, 0);
         fill(byId("unlisted-jobs"), [
             unlisted > 0 &&
-                `The page lists the best, the failed, the uneven and the costliest jobs. The other ` +
-                    `${whole(unlisted)} are in the totals, and in the report as CSV or JSON.`,
+                "The page lists the best, the failed, the uneven and the costliest jobs. " +
+                    `The other ${whole(unlisted)} are in the totals, and in the CSV and the JSON.`,
         ]);
         this.search = withAttributes(byId("job-search"), { input: () => this.filter() });
         this.state = withAttributes(byId("job-state"), { change: () => this.filter() });

@@ -3,17 +3,22 @@
 const CURVE_TONES = ["blue", "orange", "green", "vermilion", "purple", "sky"];
 const CURVE_HEIGHT = 190;
 
-/** Values that span so many times their least get a logarithmic axis. */
-const LEAST_LOGARITHMIC_SPAN = 200;
+/** Values that reach so many times their least get a logarithmic axis. */
+const LEAST_LOGARITHMIC_SPAN = 100;
+
+/** @param {number[]} sorted @param {number} share */
+function quantileOf(sorted, share) {
+    return sorted[Math.round(share * (sorted.length - 1))];
+}
 
 /**
- * A few values of a job that diverged must not flatten the rest, so those stand at the edge.
+ * A few values of a job that diverged must not flatten the rest, so its line leaves the chart.
  * @param {number[]} sorted
  * @returns {Range}
  */
 function bulkOf(sorted) {
-    const [low, high] = [0.1, 0.9].map((share) => sorted[Math.round(share * (sorted.length - 1))]);
-    const reach = 5 * (high - low) || Infinity;
+    const [low, high] = [quantileOf(sorted, 0.1), quantileOf(sorted, 0.9)];
+    const reach = 3 * (high - low) || Infinity;
     return [sorted.find((y) => y >= low - reach), sorted.findLast((y) => y <= high + reach)];
 }
 
@@ -24,11 +29,8 @@ function bulkOf(sorted) {
  */
 function curveValueAxis(plot, values) {
     const sorted = values.sort((a, b) => a - b);
-    const [least, most] = [sorted[0], sorted.at(-1)];
-    if (least <= 0 || most / least < LEAST_LOGARITHMIC_SPAN) {
-        const axis = roundAxis(bulkOf(sorted));
-        const y = plot.valueAxis(axis, "");
-        return (value) => y(clamp(value, ...axis.range));
+    if (sorted[0] <= 0 || quantileOf(sorted, 0.9) / sorted[0] < LEAST_LOGARITHMIC_SPAN) {
+        return plot.valueAxis(roundAxis(bulkOf(sorted)), "");
     }
     const [low, high] = bulkOf(sorted.map(Math.log10));
     const step = Math.max(1, Math.ceil((high - low) / 6));
@@ -36,7 +38,21 @@ function curveValueAxis(plot, values) {
     const label = (power) => (Math.abs(power) > 4 ? `1e${power}` : rounded(10 ** power));
     const ticks = multiplesWithin(range, step).map((power) => [power, label(power)]);
     const y = plot.valueAxis({ range, ticks }, "logarithmic");
-    return (value) => y(clamp(Math.log10(value), ...range));
+    return (value) => y(Math.log10(value));
+}
+
+/**
+ * A line runs to the chart's edge, and is not drawn for as long as it stays beyond.
+ * @param {Plot} plot
+ * @param {Array<Point | null>} points
+ */
+function withinChart({ top, bottom }, points) {
+    const isInside = (point) => point && point[1] >= top && point[1] <= bottom;
+    return points.map((point, i) =>
+        point && [points[i - 1], point, points[i + 1]].some(isInside)
+            ? [point[0], clamp(point[1], top - 6, bottom)]
+            : null,
+    );
 }
 
 /**
@@ -64,7 +80,8 @@ function drawCurves(figure, { metric, is_by_step }, lines, tones) {
     const values = lines.flatMap(({ y }) => y).filter(isKnown);
     if (values.length === 0) return fill(figure, [title, note("None of these jobs has a curve.")]);
 
-    const plot = new Plot(figure, `${metric} as each job went on`, { height: CURVE_HEIGHT, left: 60 });
+    const size = { height: CURVE_HEIGHT, left: 60 };
+    const plot = new Plot(figure, `${metric} as each job went on`, size);
     const y = curveValueAxis(plot, values);
     const across = [0, largest(lines.flatMap(({ x }) => x), 1)];
     const x = plot.across(across);
@@ -73,7 +90,8 @@ function drawCurves(figure, { metric, is_by_step }, lines, tones) {
     plot.bottomAxis(x, ticks, is_by_step ? "Step" : "Values so far");
 
     const drawn = lines.map((line) => {
-        const points = line.y.map((value, i) => (isKnown(value) ? [x(line.x[i]), y(value)] : null));
+        const all = line.y.map((value, i) => (isKnown(value) ? [x(line.x[i]), y(value)] : null));
+        const points = withinChart(plot, all);
         return { line, points, outline: brokenLine(points) };
     });
     const others = drawn.filter(({ line }) => !tones.has(line.of));
@@ -95,8 +113,8 @@ function drawCurves(figure, { metric, is_by_step }, lines, tones) {
         const facts = [
             [is_by_step ? "Step" : "Value number", whole(line.x[index])],
             [metric, metricValue(line.y[index])],
-            ["Mean of", line.values_per_point > 1 && `up to ${whole(line.values_per_point)} values`],
-            ...(line.of.labels.length === 1 ? line.of.differences : []),
+            ["Values in a point", line.values_per_point > 1 && whole(line.values_per_point)],
+            ...(line.of.isNamedByValues ? [] : line.of.differences),
         ];
         return { title: line.of.label, facts, outline: outline + dot(points[index], 4) };
     });

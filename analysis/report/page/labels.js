@@ -34,9 +34,14 @@ function differingParameters(members) {
         .filter(([, parts]) => parts.size > 1);
 }
 
+/** @param {string} record  a run's HDF5 file */
+function folderOf(record) {
+    return record.replace(/\/run\.h5$/, "");
+}
+
 /**
  * Gives each job its `differences`, its `labels` from the fullest to the shortest, and the `label`
- * that tells it from every other job of the page.
+ * that tells it from every other job of the page. A trial has a number for a name, and keeps it.
  * @param {Report} report
  */
 function labelJobs({ jobs, runs }) {
@@ -47,29 +52,34 @@ function labelJobs({ jobs, runs }) {
         sweeps.get(key).push(job);
     }
     const studies = new Set(runs.filter(({ study }) => study).map(({ run }) => run));
-    const runNames = differingParts(runs.map(({ run }) => run.replace(/\/run\.h5$/, "")));
+    const runNames = differingParts(runs.map(({ run }) => folderOf(run)));
     for (const [sweep, members] of sweeps) {
         const differing = differingParameters(members);
         for (const job of members) {
             job.differences = differing
                 .filter(([name]) => Object.hasOwn(job.parameters, name))
                 .map(([name, parts]) => [name, parts.get(job.parameters[name])]);
-            const pairs = job.differences.map(([name, part]) => `${name}=${part}`).join(" ");
-            const values = job.differences.map(([, part]) => part).join(" ");
-            const isNamedByValues = pairs && !studies.has(job.run);
-            job.labels = isNamedByValues ? [job.name, `${sweep} ${pairs}`, pairs, values] : [job.name];
-            const inRun = job.labels[isNamedByValues ? (sweeps.size > 1 ? 1 : 2) : 0];
-            const run = runNames.get(job.run.replace(/\/run\.h5$/, ""));
-            job.label = runs.length > 1 ? `${run}: ${inRun}` : inRun;
+            job.isNamedByValues = job.differences.length > 0 && !studies.has(job.run);
+            const pairs = job.differences.map((pair) => pair.join("=")).join(" ");
+            job.labels = job.isNamedByValues ? [job.name, `${sweep} ${pairs}`, pairs] : [job.name];
+            const inRun = job.labels.at(job.isNamedByValues && sweeps.size > 1 ? 1 : -1);
+            job.label = runs.length > 1 ? `${runNames.get(folderOf(job.run))}: ${inRun}` : inRun;
         }
     }
 }
 
 /**
- * The fullest of a job's labels that fits.
+ * The fullest of a job's labels that fits; or else its values alone, the longest of them cut.
  * @param {Job} job
  * @param {number} letters
  */
-function labelWithin({ labels }, letters) {
-    return labels.find(({ length }) => length <= letters) ?? shortened(labels.at(-1), letters);
+function labelWithin({ name, labels, differences, isNamedByValues }, letters) {
+    const fitting = labels.find(({ length }) => length <= letters);
+    if (fitting || !isNamedByValues) return fitting ?? shortened(name, letters);
+    const values = differences.map(([, part]) => part.replaceAll("…", ""));
+    for (let most = letters; most > 3; most -= 1) {
+        const label = values.map((value) => shortened(value, most)).join(" ");
+        if (label.length <= letters) return label;
+    }
+    return shortened(values.join(" "), letters);
 }

@@ -7,6 +7,7 @@ const MOST_TRIAL_PARAMETERS = 6;
 /**
  * @typedef {object} Outcome  a row of the table
  * @property {Job} job
+ * @property {object} [trial]
  * @property {string} state  a trial's own, or else the job's
  * @property {Map<string, Figure>} values  as `berth results` takes them
  */
@@ -20,11 +21,13 @@ function outcomesOf({ jobs, runs }) {
     const kindOf = (job) => job.sweep ?? job.name;
     const kinds = new Set(jobs.filter((job) => Object.keys(job.metrics).length > 0).map(kindOf));
     const outcomeOf = (job) => {
-        const values = new Map([...Object.entries(job.metrics), ...Object.entries(job.metric_means)]);
+        const values = new Map([job.metrics, job.metric_means].flatMap(Object.entries));
         const study = studies.get(job.run);
         const trial = study?.trials.get(job.name);
         if (!trial || trial.state === "running") return { job, state: job.state, values, trial };
-        if (isKnown(trial.value)) values.set(study.metric, trial.value);
+        const isAlike = (name) => name.toLowerCase() === study.metric.toLowerCase();
+        const metric = values.has(study.metric) ? study.metric : [...values.keys()].find(isAlike);
+        if (isKnown(trial.value)) values.set(metric, trial.value);
         return { job, state: trial.state, values, trial };
     };
     return jobs.filter((job) => kinds.has(kindOf(job))).map(outcomeOf);
@@ -50,16 +53,34 @@ function metricColumn({ name, is_lower_better }) {
     };
 }
 
-/** A trial's name says nothing of its parameters. @param {Outcome[]} outcomes @returns {Column[]} */
+/**
+ * A trial's name says nothing of its parameters.
+ * @param {Outcome[]} outcomes
+ * @returns {Column[]}
+ */
 function trialColumns(outcomes) {
     const names = new Set(outcomes.flatMap(({ trial }) => Object.keys(trial?.params ?? {})));
-    return [...names].slice(0, MOST_TRIAL_PARAMETERS).map((name) => ({
-        title: name,
-        key: ({ trial }) => (trial && Object.hasOwn(trial.params, name) ? trial.params[name] : null),
-        cell: ({ trial, job }) =>
-            trial && Object.hasOwn(trial.params, name) && shortened(job.parameters[name], 24),
-        isMinor: true,
-    }));
+    return [...names].slice(0, MOST_TRIAL_PARAMETERS).map((name) => {
+        const has = ({ trial }) => trial && Object.hasOwn(trial.params, name);
+        return {
+            title: name,
+            key: (outcome) => (has(outcome) ? outcome.trial.params[name] : null),
+            cell: (outcome) => has(outcome) && shortened(outcome.job.parameters[name], 24),
+            isMinor: true,
+        };
+    });
+}
+
+/**
+ * Those that look like results, with one at least that has a curve.
+ * @param {Report} report
+ * @returns {Set<string>}
+ */
+function metricsChosenAtFirst({ metrics, curves }) {
+    const telling = metrics.filter(({ is_incidental }) => !is_incidental);
+    const names = (telling.length > 0 ? telling : metrics).map(({ name }) => name);
+    const withCurve = names.find((name) => curves.some(({ metric }) => metric === name));
+    return new Set([...names.slice(0, METRICS_CHOSEN_AT_FIRST), withCurve ?? names[0]]);
 }
 
 class ResultSection {
@@ -74,11 +95,7 @@ class ResultSection {
             ...chart,
             lines: chart.lines.map((line) => ({ ...line, of: report.jobs[line.job] })),
         }));
-        const telling = this.metrics.filter(({ is_incidental }) => !is_incidental);
-        const first = (telling.length > 0 ? telling : this.metrics).slice(0, METRICS_CHOSEN_AT_FIRST);
-        this.chosen = new Set(first.map(({ name }) => name));
-        const hasCurve = ({ name }) => this.charts.some(({ metric }) => metric === name);
-        if (!first.some(hasCurve) && telling.some(hasCurve)) this.chosen.add(telling.find(hasCurve).name);
+        this.chosen = metricsChosenAtFirst(report);
 
         const versions = new Set(this.outcomes.map(({ job }) => codeVersion(job)).filter(Boolean));
         byId("result-code").hidden = versions.size < 2;
@@ -157,9 +174,11 @@ class ResultSection {
         const charts = this.charts.filter(({ metric }) => this.chosen.has(metric));
         const withLines = new Set(charts.flatMap(({ lines }) => lines.map((line) => line.of)));
         const jobs = this.ordered.map(({ job }) => job).filter((job) => withLines.has(job));
-        const tones = new Map(jobs.slice(0, CURVE_TONES.length).map((job, i) => [job, CURVE_TONES[i]]));
+        const first = jobs.slice(0, CURVE_TONES.length);
+        const tones = new Map(first.map((job, index) => [job, CURVE_TONES[index]]));
         const key = [...tones].map(([job, tone]) => [job.label, tone, "━"]);
-        if (jobs.length > tones.size) key.push([counted(jobs.length - tones.size, "other"), "grey", "─"]);
+        const others = jobs.length - first.length;
+        if (others > 0) key.push([counted(others, "other"), "grey", "─"]);
 
         const figures = charts.map(() => html("figure"));
         const sampled = charts.find((chart) => chart.lines.length < chart.jobs);
@@ -168,8 +187,8 @@ class ResultSection {
             html("div", { class: "columns" }, ...figures),
             sampled &&
                 note(
-                    `Of ${counted(sampled.jobs, "job")}, ${whole(sampled.lines.length)} have their ` +
-                        `curves here: the best by ${this.metrics[0].name}, and a spread of the rest.`,
+                    `Of ${counted(sampled.jobs, "job")}, ${sampled.lines.length} have curves ` +
+                        `here: the best by ${this.metrics[0].name}, and a spread of the rest.`,
                 ),
         ]);
         const shown = new Set(jobs);
