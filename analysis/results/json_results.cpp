@@ -10,9 +10,17 @@ std::string json_line(const Json& value) {
     return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-/// One object takes every row's values in turn, so that its keys are made only once.
+/// Keeps the list's memory.
+void set_list(Json& list, const std::vector<std::string>& texts) {
+    if (list.is_null()) list = Json::array();
+    list.clear();
+    for (const std::string& text : texts) list.push_back(text);
+}
+
+/// `fields` is one object for all the rows, so that its keys and lists are made only once.
 void set_row_fields(const ResultRow& row, const ResultsQuery& query, Json& fields) {
-    Json& parameters = fields["parameters"] = Json::object();
+    Json& parameters = fields["parameters"];
+    parameters.clear();
     for (const auto& [name, text] : row.group.parameters) parameters[name] = typed_value(text);
     fields["n"] = row.n;
     fields["mean"] = row.mean;
@@ -20,8 +28,8 @@ void set_row_fields(const ResultRow& row, const ResultsQuery& query, Json& field
     fields["energy_kwh"] = row.energy_kwh;
     fields["energy_source"] = name_of(row.energy_source);
     fields["name"] = row.name();
-    fields["runs"] = row.runs();
-    fields["code"] = row.code;
+    set_list(fields["runs"], row.runs());
+    set_list(fields["code"], row.code);
     fields["unfinished"] = row.unfinished;
     fields["left_out"] = row.left_out;
     fields["so_far"] = row.so_far;
@@ -31,7 +39,7 @@ void set_row_fields(const ResultRow& row, const ResultsQuery& query, Json& field
 }
 
 void add_rows(const std::vector<ResultRow>& rows, const ResultsQuery& query, std::string& text) {
-    Json fields;
+    Json fields{{"parameters", Json::object()}};
     text += '[';
     for (const ResultRow& row : rows) {
         set_row_fields(row, query, fields);

@@ -21,8 +21,9 @@ Json number_in(std::string_view text) {
         return nullptr;
     }
     if (digits.find_first_not_of("0123456789") == std::string_view::npos) {
-        Json whole = Json::parse(text, nullptr, false);
-        return whole.is_number_integer() ? whole : Json();
+        if (const std::optional<long long> whole = to_integer(text)) return *whole;
+        Json large = Json::parse(text, nullptr, false);  // such as a seed of 64 bits
+        return large.is_number_integer() ? large : Json();
     }
     const std::optional<double> real = to_double(text);
     return real && std::isfinite(*real) ? Json(*real) : Json();
