@@ -110,11 +110,14 @@ std::span<const runtime::JobSpec> JobGraph::members_of(const JobReference& sweep
         reject("one job, and not a sweep",
                fmt::format("give that job a sweep, or write after = [{}]", in_quotes(sweep.name)));
     }
-    if (const auto own = table_named_.find(sweep.name); own != table_named_.end()) {
-        return jobs_of(tables_[own->second]);
-    }
+    const auto own = table_named_.find(sweep.name);
+    if (run_ == nullptr || run_->find(sweep.name) == nullptr) return jobs_of(tables_[own->second]);
     const auto [members, is_new] = sweeps_of_run_.try_emplace(sweep.name);
     if (is_new) members->second = run_->members_of(sweep.name);
+    if (is_new && own != table_named_.end()) {
+        // The file extends the run's sweep.
+        std::ranges::copy(jobs_of(tables_[own->second]), std::back_inserter(members->second));
+    }
     if (members->second.empty()) reject("not a sweep of a job file", "name one that is");
     return members->second;
 }
@@ -162,14 +165,26 @@ bool JobGraph::follows(const Table& table, const std::string& sweep) const {
     return false;
 }
 
-/// For each of the table's jobs, the member of a sweep that it follows. The jobs of one member are
-/// next to each other, and each member has as many.
+/// For each of the table's jobs, the member of a sweep whose values it has.
 std::vector<std::string> JobGraph::counterparts(const Table& table, const JobReference& sweep) {
-    const std::span<const runtime::JobSpec> members = members_of(sweep, table.job->name);
+    std::span<const runtime::JobSpec> members = members_of(sweep, table.job->name);
+    const std::vector<std::string>& parameters = members.front().job_template->parameters;
     std::vector<std::string> names;
     names.reserve(table.job_count);
-    for (const runtime::JobSpec& member : members) {
-        names.insert(names.end(), table.job_count / members.size(), member.name);
+    for (const runtime::JobSpec& job : jobs_of(table)) {
+        std::vector<std::string> values;
+        values.reserve(parameters.size());
+        for (const std::string& name : parameters) {
+            values.push_back(job.value_of(name).value_or(""));
+        }
+        // Jobs are in the order of the members that they follow, so one pass finds them all.
+        members = {std::ranges::find(members, values, &runtime::JobSpec::values), members.end()};
+        if (members.empty()) {
+            sweep.where.reject(
+                fmt::format("job {} follows no member of {}; name that member in full",
+                            in_quotes(job.name), in_quotes(sweep.name)));
+        }
+        names.push_back(members.front().name);
     }
     return names;
 }

@@ -162,7 +162,13 @@ Sweep::Sweep(const JobSection& job, std::span<const runtime::JobSpec> members, c
                                parameter, in_quotes(followed.name)));
     }
     ListedPoints points(followed.where.file);
-    for (const runtime::JobSpec& member : members) points.add(member.values, followed.where.line);
+    for (const runtime::JobSpec& member : members) {
+        if (member.job_template->parameters != followed.parameters) {
+            member.job_template->reject(
+                "extends a job of the run, so both must sweep the same parameters");
+        }
+        points.add(member.values, member.job_template->where.line);
+    }
     all_ = cross(job, {std::move(points).as_axis(followed.parameters), own.all_}, room);
 }
 

@@ -63,6 +63,27 @@ TEST_F(PipelineFile, ForEachMayBeCrossedChainedAndWrittenBeforeItsSweep) {
     EXPECT_EQ(jobs.at(8).command_text(), "{dir:train-seed=2} {dir:eval-on=a,seed=2} {dir:plot}");
 }
 
+TEST_F(PipelineFile, ASubmittedFileFollowsASweepOfTheRunThatHasBeenExtended) {
+    read(train + table("eval", "for_each = 'train'"));
+    runtime::JobTable run;
+    for (const runtime::JobSpec& job : jobs) run.add(job);
+    const std::string text = table("train", "extends = true\nsweep.seed = 3") +
+                             table("plot", "for_each = 'eval'", "{dir:train}") +
+                             table("test", "for_each = 'train'", "{dir:train}");
+
+    const JobFile added = parse_added_job_file({"more.toml", scratch.path(), text}, {&run});
+
+    std::vector<std::string> commands;
+    commands.reserve(added.jobs.size());
+    for (const runtime::JobSpec& job : added.jobs) {
+        commands.push_back(job.name + " " + job.command_text());
+    }
+    EXPECT_THAT(commands,
+                ElementsAre("train-seed=3 true", "test-seed=1 {dir:train-seed=1}",
+                            "test-seed=2 {dir:train-seed=2}", "test-seed=3 {dir:train-seed=3}",
+                            "plot-seed=1 {dir:train-seed=1}", "plot-seed=2 {dir:train-seed=2}"));
+}
+
 TEST_F(PipelineFile, DefaultsAreNotForTheJobsThatTheyName) {
     EXPECT_THAT(read("[defaults]\nsweep.seed = 1\nafter_any = 'train-seed={seed}'\n" +
                      table("train", "") + table("eval", "for_each = 'train'")),
