@@ -26,24 +26,13 @@ void read_memories(const JobSection& job, runtime::JobNeeds& needs) {
     }
 }
 
-void read_max_parallel(const JobSection& job, JobRequest& request) {
-    const auto most = job.find("max_parallel");
-    if (!most) return;
-    const auto count = static_cast<std::uint32_t>(most->whole_number(1));
-    if (job.find("sweep") || job.find("for_each")) {
-        request.max_parallel = count;
-    } else if (job.sets("max_parallel")) {
-        job.reject(most->where(),
-                   "has max_parallel, which limits the members of a sweep, but is a single job; "
-                   "give it a sweep or a for_each, or remove that key");
-    }
-}
-
 }  // namespace
 
 void read_limit_keys(const JobSection& job, runtime::JobNeeds& needs) {
     read_memories(job, needs);
-    read_max_parallel(job, needs.request);
+    const auto most = job.find("max_parallel");
+    const auto count = static_cast<std::uint32_t>(most ? most->whole_number(1) : 0);
+    if (job.find("sweep") || job.find("for_each")) needs.request.max_parallel = count;
 }
 
 }  // namespace berth::launcher

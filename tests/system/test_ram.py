@@ -130,14 +130,12 @@ def test_a_cpu_job_and_a_gpu_job_share_their_nodes_memory(berth):
         ({"memory": "2GB", "device": "cpu"}, "needs 2.00 GB of ram"),
         ({"memory": "1MB", "ram": "1MB", "device": "cpu"}, "keep only ram"),
         ({"ram": 4}, "which is not a size"),
-        ({"max_parallel": 2}, "is a single job"),
-        ({"max_parallel": 0, "sweep": {"i": [1, 2]}}, "max_parallel"),
+        ({"max_parallel": 0}, "max_parallel"),
     ],
 )
 def test_what_can_never_run_is_refused_before_anything_starts(berth, keys, message):
     limit(berth, 10**9)
-    command = "true {i}" if "sweep" in keys else "true"
-    jobs = job("first", "touch ran") + job("bad", command, **keys)
+    jobs = job("first", "touch ran") + job("bad", "true", **keys)
 
     error = berth.run(jobs, *FOUR_SLOTS, n=None, status=2).stderr
 
