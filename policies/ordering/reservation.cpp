@@ -30,8 +30,7 @@ Reservation::Reservation(const Cluster& cluster, FreeSlots& free, const Demand& 
         if (slots) find_spare_beside(*slots, demand, free, {released, releases.end()});
     } else if (start_ != never && demand.slots_per_rank == 1 &&
                (demand.shape == Shape::any || demand.slots <= 2)) {
-        // Which slots are spare for an even shape depends on where they lie, so none is taken to
-        // be.
+        // Which slots are spare for an even shape depends on where they lie, so none counts.
         spare_ = free.count_in(demand.pool) - demand.slots;
     }
     for (; released != releases.end(); ++released) {

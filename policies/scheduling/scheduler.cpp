@@ -47,8 +47,7 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     return std::exchange(actions_, {});
 }
 
-/// A job that an alarm parks gives its place to another of its sweep, which may be too late as
-/// well.
+/// A job that an alarm parks gives its place to another of its sweep, which may be too late too.
 void Scheduler::catch_up() {
     for (;;) {
         if (const auto turn = sweep_limits_.next_turn()) {
