@@ -22,10 +22,6 @@ std::string markdown_text(std::string_view text) {
     std::string safe;
     for (std::size_t at = 0; at < line.size(); ++at) {
         const char letter = line[at];
-        if (is_among(letter, "<>&")) {
-            safe += letter == '&' ? "&amp;" : (letter == '<' ? "&lt;" : "&gt;");
-            continue;
-        }
         const bool makes_a_link = line.compare(at, 3, "://") == 0 ||
                                   (letter == '.' && std::string_view(safe).ends_with("www"));
         if (is_among(letter, "\\`*[]|~$@{}") || makes_a_link ||
@@ -34,7 +30,7 @@ std::string markdown_text(std::string_view text) {
         }
         safe += letter;
     }
-    return safe;
+    return absl::StrReplaceAll(safe, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
 }
 
 std::string latex_text(std::string_view text) {

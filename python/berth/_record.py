@@ -147,7 +147,7 @@ class Record:
             return pd.DataFrame(index=pd.Index([], name="job_name"))
         for name in ("start", "end"):
             jobs[name] = as_times(jobs[name].to_numpy(dtype=float))
-        for name in jobs.filter(regex=r"^parameters\."):
+        for name in jobs.filter(regex=r"^parameters\.").columns:
             jobs[name] = numbers_if_possible(jobs[name])
         return jobs.set_index("name").rename_axis("job_name")
 

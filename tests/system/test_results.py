@@ -193,6 +193,29 @@ def test_a_study_that_lacks_its_metric_names_those_that_were_found(berth):
     assert "eval_loss" in tune(berth, text, status=1)["stopped_because"]
 
 
+def test_members_that_ran_an_edited_script_are_said_to_everywhere(berth):
+    (berth.folder / "train.py").write_text("print('acc=1')\nopen('edit', 'w').write('0\\n')\n")
+    wait = "until test -e edited; do sleep 0.02; done; : {i}"
+    jobs = job("a", f"python3 -S train.py; {wait}", sweep={"i": [1, 2]})
+    process = berth.start(jobs, "--slots-per-node", "1", n=None)
+    berth.number_in("edit")
+    (berth.folder / "train.py").write_text("print('acc=22')\n")
+    (berth.folder / "edited").touch()
+    closing = berth.finish(process).stdout
+
+    (row,) = results(berth, "out", "--maximize", "acc", "--over", "i")["rows"]
+    report = berth.report()
+
+    assert (row["mean"], len(row["code"])) == (11.5, 2)
+    assert 'The members of "a" ran different code' in closing
+    assert "ran different code" in berth("results", "out").stdout
+    assert [version["jobs"] for version in report["runs"][0]["mixed_code"][0]["versions"]] == [1, 1]
+    first, _ = csv.DictReader(berth("report", "out", "--format", "csv").stdout.splitlines()[:3])
+    assert first["code"] == report["jobs"][0]["code"]
+    assert first["metric_sources"] == "acc=output"
+    assert float(first["peak_ram_bytes"]) == report["jobs"][0]["peak_ram_bytes"] > 1e6
+
+
 def test_in_python_parameters_are_numbers(swept):
     run = load(swept.out)
 

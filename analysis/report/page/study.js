@@ -8,7 +8,8 @@ const MOST_IMPORTANCES_SHOWN = 12;
 function roundAxis([low, high]) {
     const margin = (high - low) * 0.05 || Math.abs(low) * 0.01 || 1;
     const step = roundStep((high - low + 2 * margin) / 5);
-    const range = [Math.floor((low - margin) / step) * step, Math.ceil((high + margin) / step) * step];
+    const bottom = Math.max(low - margin, low >= 0 ? 0 : -Infinity);
+    const range = [Math.floor(bottom / step) * step, Math.ceil((high + margin) / step) * step];
     const digits = Math.max(0, -Math.floor(Math.log10(step)));
     const label = (value) => (digits > 5 || step > 1e4 ? value.toExponential(2) : value.toFixed(digits));
     return { range, ticks: multiplesWithin(range, step).map((value) => [value, label(value)]) };
