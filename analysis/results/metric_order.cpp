@@ -50,6 +50,7 @@ std::map<std::string_view, MetricTraits> traits_in(std::span<const RunCosts> run
     std::map<std::string_view, MetricTraits> traits;
     for (const RunCosts& costs : runs) {
         const RunSummary& run = costs.summary;
+        const bool maximizes = run.study && run.study->row.maximizes != 0;
         for (const MetricSummary& metric : run.metrics) {
             if (metric.jobs == 0) continue;
             MetricTraits& all = traits[metric.name];
@@ -58,8 +59,8 @@ std::map<std::string_view, MetricTraits> traits_in(std::span<const RunCosts> run
             all.summary.has_curve |= metric.has_curve;
             all.summary.differs |= metric.differs;
             ++all.runs;
-            if (run.study && run.is_metric_of_study(metric.name)) {
-                all.of_study = run.study->row.maximizes != 0 ? Better::higher : Better::lower;
+            if (run.is_metric_of_study(metric.name)) {
+                all.of_study = maximizes ? Better::higher : Better::lower;
             }
         }
     }

@@ -22,7 +22,7 @@ Json number_in(std::string_view text) {
     }
     if (digits.find_first_not_of("0123456789") == std::string_view::npos) {
         if (const std::optional<long long> whole = to_integer(text)) return *whole;
-        Json large = Json::parse(text, nullptr, false);  // such as a seed of 64 bits
+        const Json large = Json::parse(text, nullptr, false);  // such as a seed of 64 bits
         return large.is_number_integer() ? large : Json();
     }
     const std::optional<double> real = to_double(text);
@@ -44,7 +44,7 @@ Parameters parameters_of(const RunSummary& run, JobId job) {
 Json typed_value(std::string_view text) {
     if (text.size() > longest_typed_value) return text;
     if (text == "true" || text == "false") return text == "true";
-    Json value = text.starts_with('[') ? Json::parse(text, nullptr, false) : number_in(text);
+    const Json value = text.starts_with('[') ? Json::parse(text, nullptr, false) : number_in(text);
     return value.is_number() || value.is_array() ? value : Json(text);
 }
 
