@@ -85,6 +85,20 @@ def test_a_script_that_forgets_to_shut_down_runs_its_modules_and_classes_where_i
     assert json.loads(berth("status", "out", "--format", "json").stdout)["state"] == "finished"
 
 
+def test_a_snapshot_holds_the_modules_that_a_function_imports(berth, pool, monkeypatch):
+    monkeypatch.syspath_prepend(berth.folder)
+    (berth.folder / "edited.py").write_text("version = 1")
+    gate = pool.submit("until [ -e open ]; do sleep 0.02; done")
+    frozen = pool.options(snapshot=True, after=gate).submit(lambda: __import__("edited").version)
+    wait_until(lambda: frozen.name in berth("status", "out", "--format", "json").stdout)
+    wait_until(lambda: any(berth.out.rglob("edited.py")))
+
+    (berth.folder / "edited.py").write_text("version = 22")
+    (berth.folder / "open").touch()
+
+    assert frozen.result(PATIENCE) == 1
+
+
 def test_every_way_for_a_job_to_go_wrong_is_an_exception(pool):
     class Unbuildable(Exception):
         def __init__(self, first, second):
