@@ -28,8 +28,10 @@ std::string_view from_hydra_main(std::string_view source) {
              mentions(code, ".hydra_main(") || (imports_main && code.starts_with("@main(")))) {
             return source.substr(static_cast<std::size_t>(code.data() - source.data()));
         }
-        is_in_docstring ^= line.find(R"(""")") != std::string_view::npos &&
-                           line.find(R"(""")") == line.rfind(R"(""")");
+        const std::size_t quotes = line.find(R"(""")");
+        if (quotes != std::string_view::npos && quotes == line.rfind(R"(""")")) {
+            is_in_docstring = !is_in_docstring;
+        }
     }
     return {};
 }

@@ -216,7 +216,9 @@ std::vector<std::string> JobGraph::names_by_member(const Table& table,
             // A secret stands in a name under its alias.
             const runtime::JobSpec masked{"", job.job_template, runtime::public_values(job)};
             name = name_for(masked, spellings[0]);
-            if (std::string sorted = name_for(masked, spellings[1]); has(sorted)) name = sorted;
+            if (std::string sorted = name_for(masked, spellings[1]); has(sorted)) {
+                name = std::move(sorted);
+            }
         }
         require_room(table, reference, bytes += name.size());
         names.push_back(std::move(name));

@@ -38,7 +38,7 @@ std::string item_in_list(const Setting& item) {  // NOLINT(misc-no-recursion): t
         for (const Setting& part : item.items()) parts.push_back(item_in_list(part));
         return fmt::format("[{}]", fmt::join(parts, ","));
     }
-    const std::string word = item.is_table() ? "" : item.word();
+    std::string word = item.is_table() ? "" : item.word();
     if (word == "true" || word == "false" || (!item.is_real() && to_integer(word))) return word;
     if (const auto number = to_double(word.substr(word.starts_with('+') ? 1 : 0));
         number && std::isfinite(*number)) {

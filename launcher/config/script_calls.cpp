@@ -53,6 +53,26 @@ std::optional<ScriptCall> interpreted_in(const CommandWords& words, std::size_t 
     return at < words.size() ? file_in(words, at, folder) : std::nullopt;
 }
 
+/// Past assignments and programs that only run another, from the word at `at` on.
+std::optional<ScriptCall> run_by(const CommandWords& words, std::size_t at,
+                                 const std::filesystem::path& folder) {
+    std::string_view runner;
+    for (; at < words.size(); ++at) {
+        const std::string_view word = words[at].text;
+        const std::string_view before = at > 0 ? std::string_view(words[at - 1].text) : "";
+        if (is_among('=', word) || word.starts_with('-')) continue;
+        const std::string_view program = file_name(word);
+        if (is_interpreter(program)) return interpreted_in(words, at + 1, folder);
+        if (word.ends_with(".py") && !runner.empty()) return file_in(words, at, folder);
+        if (is_runners_own(runner, before, word)) continue;
+        if (!runs_another(program)) {
+            return is_among('/', word) ? file_in(words, at, folder) : std::nullopt;
+        }
+        runner = program;
+    }
+    return std::nullopt;
+}
+
 /// A list of words as a script that runs them.
 runtime::Template script_of(const CommandWords& words) {
     runtime::Template script;
@@ -103,21 +123,7 @@ std::optional<ScriptCall> script_in(const CommandWords& words,
         if (at < words.size() && words[at].text.ends_with(".py")) return file_in(words, at, folder);
         if (at < words.size() && call->find("m module")) return module_in(words, at, folder);
     }
-    std::string_view runner;
-    for (; at < words.size(); ++at) {
-        const std::string_view word = words[at].text;
-        const std::string_view before = at > 0 ? std::string_view(words[at - 1].text) : "";
-        if (is_among('=', word) || word.starts_with('-')) continue;
-        const std::string_view program = file_name(word);
-        if (is_interpreter(program)) return interpreted_in(words, at + 1, folder);
-        if (word.ends_with(".py") && !runner.empty()) return file_in(words, at, folder);
-        if (is_runners_own(runner, before, word)) continue;
-        if (!runs_another(program)) {
-            return is_among('/', word) ? file_in(words, at, folder) : std::nullopt;
-        }
-        runner = program;
-    }
-    return std::nullopt;
+    return run_by(words, at, folder);
 }
 
 void find_scripts_from_job_folder(runtime::JobTemplate& job) {

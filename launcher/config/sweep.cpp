@@ -156,7 +156,8 @@ Sweep::Sweep(const JobSection& job, std::span<const runtime::JobSpec> members, c
     const runtime::JobTemplate& followed = *members.front().job_template;
     for (const std::string& parameter : followed.parameters) {
         if (!std::ranges::binary_search(own.parameters(), parameter)) continue;
-        job.reject(job.find("sweep") ? job.find("sweep")->where() : job.where(),
+        const auto sweep = job.find("sweep");
+        job.reject(sweep ? sweep->where() : job.where(),
                    fmt::format("sweeps {0}, which it also has from {1}; rename it, or remove it to "
                                "take each member's {0}",
                                parameter, in_quotes(followed.name)));
