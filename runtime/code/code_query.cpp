@@ -59,10 +59,10 @@ void add_command(CodeQuery& query, const CommandTemplate& command) {
 
 CodeQuery CodeQuery::of(const JobTemplate& job) {
     CodeQuery query{.job_file = std::filesystem::path(job.where.file).filename()};
-    if (const std::string cwd = as_pattern(job.cwd); !is_among(in_the_run, cwd)) {
-        query.folder = job.base / cwd;
-    }
-    add_command(query, job.placed_command ? *job.placed_command : job.command);
+    const std::string cwd = as_pattern(job.cwd);
+    query.starts_elsewhere = is_among(in_the_run, cwd);
+    query.folder = query.starts_elsewhere ? job.base : job.base / cwd;
+    add_command(query, job.command);
     add_command(query, job.wrapper);
     add_words(query, {job.setup});
     if (const auto path = job.env.find("PYTHONPATH"); path != job.env.end()) {

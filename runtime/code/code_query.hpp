@@ -11,7 +11,8 @@ namespace berth::runtime {
 /// What a job's text says of where its code is. A "*" stands for a sweep's value, so all the
 /// members of a sweep have one query, as do most jobs that run the same program.
 struct CodeQuery {
-    std::string folder;  ///< Where it starts; empty if that is a job's own folder.
+    std::string folder;             ///< Where its relative scripts are found.
+    bool starts_elsewhere = false;  ///< In a job's folder, from where it is told of `folder`.
     std::string job_file;
     std::set<std::string> files;        ///< Scripts, programs and settings, as they are spelt.
     std::set<std::string> modules;      ///< Those that follow -m.

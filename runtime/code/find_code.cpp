@@ -55,12 +55,10 @@ public:
     CodeFinder(const CodeQuery& query, SourceFiles& sources) : query_(&query), sources_(&sources) {}
 
     FoundCode run() {
-        if (!query_->folder.empty()) {
-            for (const fs::path& folder : matches_of(query_->folder)) {
-                if (std::error_code gone; is_directory(folder, gone)) {
-                    found_.start_folders.insert(folder);
-                }
-            }
+        for (const fs::path& folder : matches_of(query_->folder)) {
+            if (std::error_code gone; !is_directory(folder, gone)) continue;
+            found_.start_folders.insert(folder);
+            if (query_->starts_elsewhere) found_.absolute_names[query_->folder] = folder;
         }
         for (const std::string& module : query_->modules) {
             for (const std::string_view part : split(module, ".")) mention(std::string(part));

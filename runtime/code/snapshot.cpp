@@ -115,7 +115,8 @@ FrozenCode::Description describe(const JobTemplate& job, const CodeSurvey& surve
         description.absolute_names.push_back(name);
         description.absolute_paths.push_back(path);
     }
-    const auto* script = std::get_if<Template>(&job.command);
+    const auto* script =
+        std::get_if<Template>(job.placed_command ? &*job.placed_command : &job.command);
     const bool goes_into_a_script =
         !job.setup.text.empty() || (script != nullptr && !plain_words(*script));
     if (goes_into_a_script && !description.absolute_names.empty() &&
