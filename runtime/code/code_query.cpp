@@ -17,8 +17,15 @@ std::string as_pattern(const Template& text) {
     });
 }
 
+void add_python_path(CodeQuery& query, std::string_view folders) {
+    for (const std::string_view folder : split(folders, ":")) {
+        if (!is_among(in_the_run, folder)) query.python_path.emplace(folder);
+    }
+}
+
 /// `before` is the option, or whatever else stands in front of the word.
 void add_word(CodeQuery& query, std::string_view word, std::string_view before) {
+    if (before == "PYTHONPATH=") add_python_path(query, word);
     if (is_among(in_the_run, word) || before.ends_with('>') || word.starts_with('>')) return;
     const bool is_option = before.starts_with('-') || before.ends_with('=');
     if (is_option && speaks_of_output(before) && !speaks_of_settings(before)) return;
@@ -26,6 +33,7 @@ void add_word(CodeQuery& query, std::string_view word, std::string_view before) 
         !word.starts_with('/') && is_among('/', word) && (before.empty() || word.starts_with("./"));
     const bool is_settings = (is_settings_file(word) && !speaks_of_output(word)) ||
                              (word.ends_with(".json") && is_option && speaks_of_settings(before));
+    if (before == "cd") query.entered.emplace(word);
     if (before == "-m" || before == "--module") query.modules.emplace(word);
     if (is_source_file(word) || is_settings || is_program) query.files.emplace(word);
 }
@@ -66,10 +74,7 @@ CodeQuery CodeQuery::of(const JobTemplate& job) {
     add_command(query, job.wrapper);
     add_words(query, {job.setup});
     if (const auto path = job.env.find("PYTHONPATH"); path != job.env.end()) {
-        for (const std::string text = as_pattern(path->second);
-             const auto part : split(text, ":")) {
-            if (!is_among(in_the_run, part)) query.python_path.emplace(part);
-        }
+        add_python_path(query, as_pattern(path->second));
     }
     return query;
 }

@@ -16,6 +16,7 @@ struct CodeQuery {
     std::string job_file;
     std::set<std::string> files;        ///< Scripts, programs and settings, as they are spelt.
     std::set<std::string> modules;      ///< Those that follow -m.
+    std::set<std::string> entered;      ///< The folders that follow cd.
     std::set<std::string> python_path;  ///< The folders in its own PYTHONPATH.
 
     /// Touches no file.

@@ -25,7 +25,13 @@ CodeWatch::Subject& CodeWatch::subject_of(const CodeQuery& query) {
 
 void CodeWatch::add(Subject& subject, const record::AttemptRow& attempt) {
     waiting_[attempt.key()] = {&subject, Clock().now(), attempt};
-    if (!look_.valid() && monotonic_seconds() >= next_look_at_) begin_look();
+    waits_for_first_look_ |= !subject.latest;
+    look_if_due();
+}
+
+void CodeWatch::look_if_due() {
+    if (look_.valid() || waiting_.empty()) return;
+    if (waits_for_first_look_ || monotonic_seconds() >= next_look_at_) begin_look();
 }
 
 void CodeWatch::revise(const record::AttemptRow& attempt) {
@@ -37,6 +43,7 @@ void CodeWatch::revise(const record::AttemptRow& attempt) {
 
 void CodeWatch::begin_look() {
     being_judged_ = std::exchange(waiting_, {});
+    waits_for_first_look_ = false;
     std::map<Subject*, CodeQuery> queries;
     for (const auto& [key, one] : being_judged_) {
         queries.try_emplace(one.subject, *one.subject->query);
@@ -54,7 +61,12 @@ void CodeWatch::begin_look() {
         return result;
     });
     look_ = look.get_future();
-    std::thread(std::move(look)).detach();
+    try {
+        std::thread(std::move(look)).detach();
+    } catch (const std::system_error&) {
+        look_ = {};  // as when jobs have used up the user's processes
+        waiting_ = std::exchange(being_judged_, {});
+    }
 }
 
 void CodeWatch::end_look(std::vector<Verdict>& verdicts) {
@@ -78,7 +90,7 @@ std::vector<CodeWatch::Verdict> CodeWatch::advance() {
     if (look_.valid() && look_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
         end_look(verdicts);
     }
-    if (!look_.valid() && !waiting_.empty() && monotonic_seconds() >= next_look_at_) begin_look();
+    look_if_due();
     return verdicts;
 }
 
@@ -86,7 +98,10 @@ std::vector<CodeWatch::Verdict> CodeWatch::finish() {
     std::vector<Verdict> verdicts;
     while (look_.valid() || !waiting_.empty()) {
         if (!look_.valid()) begin_look();
-        if (look_.wait_for(longest_wait_for_a_look) != std::future_status::ready) break;
+        if (!look_.valid() ||
+            look_.wait_for(longest_wait_for_a_look) != std::future_status::ready) {
+            break;
+        }
         end_look(verdicts);
     }
     return verdicts;

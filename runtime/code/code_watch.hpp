@@ -57,6 +57,7 @@ private:
     };
     using Attempts = std::map<std::tuple<JobId, std::int32_t>, Waiting>;
 
+    void look_if_due();
     void begin_look();
     void end_look(std::vector<Verdict>& verdicts);
 
@@ -67,6 +68,7 @@ private:
     std::future<Look> look_;
     Time look_began_ = 0;
     Seconds next_look_at_ = 0;
+    bool waits_for_first_look_ = false;  ///< Code that was never seen cannot be told after an edit.
 };
 
 }  // namespace berth::runtime

@@ -60,13 +60,16 @@ public:
             found_.start_folders.insert(folder);
             if (query_->starts_elsewhere) found_.absolute_names[query_->folder] = folder;
         }
+        for (const std::string& word : query_->entered) {
+            for (const fs::path& folder : folders_named(word)) found_.start_folders.insert(folder);
+        }
         for (const std::string& module : query_->modules) {
             for (const std::string_view part : split(module, ".")) mention(std::string(part));
         }
         for (const std::string& word : query_->files) add_named_files(word);
         for (const fs::path& folder : found_.start_folders) folders_.push_back({folder});
         for (const std::string& word : query_->python_path) {
-            for (const fs::path& folder : places_of(word)) folders_.push_back({folder});
+            for (const fs::path& folder : folders_named(word)) folders_.push_back({folder});
         }
         if (found_.home.empty() && !found_.start_folders.empty()) {
             found_.home = *found_.start_folders.begin();
@@ -100,15 +103,28 @@ private:
         return places;
     }
 
+    void note_if_absolute(const std::string& word, const fs::path& path) {
+        if (!with_home(word).starts_with('/')) return;
+        found_.absolute_names[is_among('*', word) ? path.native() : word] = path;
+    }
+
+    [[nodiscard]] std::vector<fs::path> folders_named(const std::string& word) {
+        std::vector<fs::path> folders = places_of(word);
+        std::erase_if(folders, [](const fs::path& path) {
+            std::error_code gone;
+            return !is_directory(path, gone) || path.filename() == "site-packages";
+        });
+        for (const fs::path& folder : folders) note_if_absolute(word, folder);
+        return folders;
+    }
+
     void add_named_files(const std::string& word) {
         const bool is_settings = is_settings_file(word) || word.ends_with(".json");
         for (const fs::path& path : places_of(word)) {
             if (!is_source_file(word) && !is_settings && !is_own_program(path)) continue;
             // The like of conda.sh, which a setup sources, belongs to an installation.
             if (path.parent_path().filename() == "profile.d" || !add_file(path)) continue;
-            if (with_home(word).starts_with('/')) {
-                found_.absolute_names[is_among('*', word) ? path.native() : word] = path;
-            }
+            note_if_absolute(word, path);
             if (is_settings) continue;
             folders_.push_back({path.parent_path()});
             if (found_.home.empty() || path.extension() == ".py") found_.home = path.parent_path();

@@ -94,6 +94,9 @@ SnapshotTree::Contents contents_for(const std::vector<CodeSurvey>& surveys) {
     std::set<std::string> folders;
     for (const CodeSurvey& survey : surveys) {
         folders.insert(survey.found.start_folders.begin(), survey.found.start_folders.end());
+        for (const auto& [name, path] : survey.found.absolute_names) {
+            if (!survey.found.files.contains(path)) folders.insert(path);
+        }
         for (const fs::path& file : survey.found.files) {
             files.insert(file);
             folders.insert(file.parent_path());
@@ -144,7 +147,7 @@ void add_snapshot(Snapshots& snapshots, const fs::path& folder) {
 
 /// Replaces `name` where it is a whole word, or an option's value.
 void replace_word(std::string& text, const std::string& name, const std::string& copy) {
-    constexpr std::string_view around = " \t\r\n;|&()<=\"'`";
+    constexpr std::string_view around = " \t\r\n;|&()<=:\"'`";
     for (std::size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1)) {
         const std::size_t end = at + name.size();
         if ((at == 0 || is_among(text[at - 1], around)) &&
@@ -194,8 +197,9 @@ std::string snapshot_key(const JobTemplate& job) {
     const CodeQuery query = CodeQuery::of(job);
     return fmt::format("{} {:x}", job.name,
                        record::stable_hash(fmt::format(
-                           "{}\n{}\n{}\n{}", query.folder, fmt::join(query.files, " "),
-                           fmt::join(query.modules, " "), fmt::join(query.python_path, " "))));
+                           "{}\n{}\n{}\n{}\n{}", query.folder, fmt::join(query.entered, " "),
+                           fmt::join(query.files, " "), fmt::join(query.modules, " "),
+                           fmt::join(query.python_path, " "))));
 }
 
 void check_snapshots(std::span<const SharedTemplate> jobs) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -18,6 +19,9 @@ namespace berth::runtime {
 namespace {
 
 constexpr std::size_t bytes_a_read = 1U << 20U;
+
+/// A longer line holds data.
+constexpr std::size_t longest_line_of_code = 4096;
 
 /// Some file systems keep times to the second.
 constexpr Seconds coarsest_file_time = 2;
@@ -39,8 +43,16 @@ Words path_like_words(std::string_view line) {
 bool loads_code(std::string_view line) {
     static const Words signs = split(
         "import_module|__import__|sys.path|PYTHONPATH|_target_|class_path|config_path| -m ", "|");
-    return line.starts_with("import ") || line.starts_with("from ") ||
+    return line.starts_with("import ") || line.starts_with("from ") || line.starts_with("cd ") ||
            std::ranges::any_of(signs, [&](auto sign) { return line.find(sign) != line.npos; });
+}
+
+/// Whether the line writes that file. `before` runs from the word before it. A command has outputs
+/// and inputs side by side, whereas a call that names settings mostly has no other file.
+bool is_written(std::string_view file, std::string_view before, std::string_view line) {
+    if (speaks_of_output(before) || is_among('>', before)) return true;
+    if (is_source_file(file)) return line.starts_with("cp ") || line.find("copy") != line.npos;
+    return is_among('(', line) && speaks_of_output(line);
 }
 
 }  // namespace
@@ -49,16 +61,18 @@ std::vector<std::string> mentions_in(std::string_view text) {
     std::set<std::string> names;
     for (const std::string_view whole : split(text, "\n")) {
         const std::string_view line = trim(whole);
-        if (line.starts_with('#')) continue;
+        if (line.starts_with('#') || line.size() > longest_line_of_code) continue;
         const bool is_import = loads_code(line);
         const bool names_settings = line.find("config_name") != std::string_view::npos;
-        const bool writes = speaks_of_output(line) || is_among('>', line);
+        const char* previous = line.data();
         for (const std::string_view word : path_like_words(line)) {
             if (names_settings) names.insert(std::string(word) + ".yaml");
             if (is_import) {
                 for (const std::string_view part : split(word, "./")) names.emplace(part);
             }
-            if (!writes && (is_source_file(word) || is_settings_file(word))) {
+            const std::string_view before(std::exchange(previous, word.data()), word.data());
+            if ((is_source_file(word) || is_settings_file(word)) &&
+                !is_written(word, before, line)) {
                 for (const std::string_view part : split(word, "/")) names.emplace(part);
             }
         }

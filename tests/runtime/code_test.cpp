@@ -82,6 +82,18 @@ TEST(FindCode, FollowsAModuleAScriptElsewhereAndAProgramOfTheProjects) {
     EXPECT_THAT(project.code_of("/bin/true"), IsEmpty());
 }
 
+TEST(FindCode, FollowsWhatAShellRunsAndNotWhatItCopies) {
+    Project project({{"run.sh", "python tools/fit.py --output_dir x > log\ncp run.sh saved/run.sh"},
+                     {"saved/run.sh", ""},
+                     {"lib/a.py", ""},
+                     {"sub/train.py", ""},
+                     {"tools/fit.py", ""}});
+
+    EXPECT_THAT(project.code_of("sh run.sh"), ElementsAre("run.sh", "tools/fit.py"));
+    EXPECT_THAT(project.code_of("cd sub && PYTHONPATH=../lib python train.py"),
+                ElementsAre("lib/a.py", "run.sh", "sub/train.py", "tools/fit.py"));
+}
+
 TEST(CodeVersion, IsOfTheContentAndNotOfItsPlaceOrDate) {
     Project one({{"train.py", "1"}});
     Project other({{"train.py", "1"}});

@@ -113,12 +113,20 @@ PROJECT = {
 
 
 @pytest.mark.parametrize(
-    "command", ["python3 train.py", "python3 -m train", "sh run.sh", "python3 HERE/train.py"]
+    "command",
+    [
+        "python3 train.py",
+        "python3 -m train",
+        "sh run.sh",
+        "python3 HERE/train.py",
+        "cd HERE; sh run.sh",
+    ],
 )
 def test_a_snapshot_freezes_scripts_imports_and_settings(berth, command):
     write(berth, PROJECT)
-    edit = f"cd {berth.folder}; sed -i s/1/2/ util.py models/net.py conf/a.yaml; : > train.py"
+    edit = "cd $ORIGINAL; sed -i s/1/2/ util.py models/net.py conf/a.yaml; : > train.py"
     command = command.replace("HERE", str(berth.folder))
+    berth.env["ORIGINAL"] = str(berth.folder)
 
     said = sweep(berth, f"{command}; if [ {{i}} = 1 ]; then {edit}; fi", snapshot=True)
 
@@ -181,7 +189,8 @@ def test_a_submitted_file_is_frozen_when_submit_returns(berth):
 
 def test_a_study_runs_from_its_snapshot(berth):
     write(berth, {"train.sh": 'echo loss=1 >> "$BERTH_REPORT"'})
-    command = f"sh train.sh {{x}}; cd {berth.folder}; sed -i s/1/2/ train.sh"
+    berth.env["ORIGINAL"] = str(berth.folder)
+    command = "sh train.sh {x}; cd $ORIGINAL; sed -i s/1/2/ train.sh"
 
     berth.finish(start(berth, study(command, LINE, trials=2, parallel=1, snapshot=True)))
 
