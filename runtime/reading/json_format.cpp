@@ -24,20 +24,32 @@ public:
 
     std::uint64_t take(std::string_view bytes, bool is_all, Findings& found) override {
         std::string_view rest = bytes;
-        while (!rest.empty()) {
-            rest.remove_prefix(std::min(rest.find_first_of("{["), rest.size()));
-            const std::size_t length = rest.size();
+        while (true) {
+            // A part of a broken or overlong document must not pass for a document.
+            if (is_lost_) {
+                const std::size_t start = rest.find("\n{");
+                if (start == std::string_view::npos) {
+                    return bytes.size() - (rest.ends_with('\n') ? 1 : 0);
+                }
+                rest.remove_prefix(start);
+            }
+            rest.remove_prefix(
+                std::min(rest.find_first_not_of(" \t\r\n\xEF\xBB\xBF"), rest.size()));
+            const std::string_view start = rest;
             const std::optional<Literal> document = take_literal(rest);
+            is_lost_ = !document;
             if (document) {
                 read_document(*document, found);
                 ++documents_;
-            } else if (rest.empty()) {
-                return is_all || length >= longest_record() ? bytes.size() : bytes.size() - length;
-            } else {
-                rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
+            } else if (!rest.empty()) {
+                // The fault may be the start of the next line's document.
+                const std::size_t line = start.rfind('\n', start.size() - rest.size());
+                if (line != std::string_view::npos) rest = start.substr(line);
+            } else if (!is_all && start.size() < longest_record()) {
+                is_lost_ = false;
+                return bytes.size() - start.size();
             }
         }
-        return bytes.size();
     }
 
     [[nodiscard]] std::size_t longest_record() const override { return std::size_t{4} << 20U; }
@@ -81,6 +93,7 @@ private:
 
     record::MetricSource source_;
     std::size_t documents_ = 0;
+    bool is_lost_ = false;
 };
 
 }  // namespace

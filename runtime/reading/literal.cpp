@@ -10,6 +10,7 @@ namespace berth::runtime {
 namespace {
 
 constexpr int deepest_literal = 16;
+constexpr std::size_t most_items = 100'000;
 
 class LiteralParser {
 public:
@@ -40,7 +41,7 @@ private:
             std::optional<Literal> item = value(depth + 1);
             if (!item) return std::nullopt;
             item->key = *key;
-            all.items.push_back(std::move(*item));
+            if (all.items.size() < most_items) all.items.push_back(std::move(*item));
             if (!take(',') && !rest_->starts_with(closer)) return std::nullopt;
         }
         return all;

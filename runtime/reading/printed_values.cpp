@@ -13,13 +13,21 @@ constexpr bool is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }
 
+constexpr bool continues_character(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80;
+}
+
+/// In UTF-8, the first byte tells letters from the signs, boxes and arrows that scripts draw with.
 constexpr bool starts_word(char letter) {
-    const auto lower = static_cast<unsigned char>(letter | ' ');
-    return (lower >= 'a' && lower <= 'z') || letter == '_';
+    const auto byte = static_cast<unsigned char>(letter);
+    const unsigned lower = byte | 0x20U;
+    return (lower >= 'a' && lower <= 'z') || letter == '_' ||
+           (byte >= 0xC3 && byte <= 0xED && byte != 0xE2);
 }
 
 constexpr bool is_in_word(char letter) {
-    return starts_word(letter) || is_digit(letter) || is_among(letter, "./@-");
+    return starts_word(letter) || continues_character(letter) || is_digit(letter) ||
+           is_among(letter, "./@-");
 }
 
 std::string_view word_at(std::string_view text) {
@@ -49,6 +57,11 @@ bool starts_diagnostic(std::string_view word, std::string_view rest) {
     static const Words alarms = split("warn traceback fatal critical deprecated");
     const std::string lower = lower_case(word);
     if (lower.ends_with("warning") || is_listed(lower, alarms) || word == "NCCL") return true;
+    // As in "W1231 15:30:05", of PyTorch and TensorFlow.
+    if (word.size() == 5 && is_among(word[0], "WE") &&
+        std::ranges::all_of(word.substr(1), is_digit) && rest.size() > 3 && rest[3] == ':') {
+        return true;
+    }
     if (word == "File") return rest.starts_with(" \"");
     if (lower != "error" && !word.ends_with("Error") && !word.ends_with("Exception")) return false;
     std::string_view value = after_spaces(rest.substr(std::min<std::size_t>(1, rest.size())));
@@ -70,7 +83,7 @@ public:
                 read_after(word);
             } else if (letter == '{') {
                 read_dict();
-            } else if (is_among(letter, " \t\"'")) {
+            } else if (is_among(letter, " \t\"'") || continues_character(letter)) {
                 rest_.remove_prefix(1);
             } else {
                 skip_other();
@@ -178,7 +191,7 @@ private:
         const bool is_end = text.empty() || is_among(text.front(), " \t;|)]}'\"") ||
                             (is_among(text.front(), ".:!") && !goes_on) ||
                             (text.front() == ',' && !(goes_on && is_digit(text[1]))) ||
-                            text.starts_with("±");
+                            text.starts_with("±") || text.starts_with("│");
         return is_end ? std::optional(Value{*number, is_whole}) : std::nullopt;
     }
 

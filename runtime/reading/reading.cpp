@@ -9,20 +9,25 @@ namespace berth::runtime {
 namespace {
 
 /// Whether a value of that name says where, when or with what the script ran.
-bool is_circumstance(const std::string& name, double value) {
+bool is_circumstance(std::string_view typed, double value) {
     static const Words last_words =
-        split("port pid ppid uid gid rank id version errno lineno date timestamp");
+        split("port pid ppid uid gid rank id version errno lineno date timestamp commit hash sha");
     static const Words names = split(
         "world_size v_num hp_metric line gpu device cuda cudnn nccl python torch pytorch "
         "tensorflow "
-        "address addr host node year");
+        "address addr host node year level");
     constexpr double first_epoch_time = 1e9;
+    const std::string name = lower_case(typed);
     const std::string_view last_word = std::string_view(name).substr(name.find_last_of("_./-") + 1);
     const bool is_moment = last_word.ends_with("time") || last_word == "ts" || last_word == "at";
-    return is_listed(name, names) || (is_moment && value >= first_epoch_time) ||
-           (is_listed(last_word, last_words) &&
-            (value == std::floor(value) || last_word != "rank") &&
-            !record::is_named_like_a_result(name));
+    if (is_listed(name, names) || (is_moment && value >= first_epoch_time)) return true;
+    const bool is_whole = value == std::floor(value);
+    const bool is_variable =
+        is_whole && is_among('_', typed) &&
+        std::ranges::none_of(typed, [](char c) { return c >= 'a' && c <= 'z'; });
+    // A "mean_rank" of 3.5 and an "acc_id" are results.
+    const bool says_which = is_listed(last_word, last_words) && (is_whole || last_word != "rank");
+    return (is_variable || says_which) && !record::is_named_like_a_result(name);
 }
 
 std::string as_metric_name(std::string_view text) {
@@ -55,7 +60,7 @@ void Values::add(std::string_view name, double value) {
         epoch = value;
         name = "epoch";
     }
-    if (name.empty() || is_circumstance(lower_case(name), value)) return;
+    if (name.empty() || is_circumstance(name, value)) return;
     if (metrics.size() < most_values_in_a_reading) metrics.push_back({as_metric_name(name), value});
 }
 

@@ -40,7 +40,7 @@ private:
             return;
         }
         if (!bar->is_aside) read_bar(*bar, found);
-        if (!bar->printed.empty()) read_text(bar->printed, found);
+        if (!trim(bar->printed).empty()) read_text(bar->printed, found);
     }
 
     /// Enough random bytes hold a short run that reads like "a=1".
@@ -62,6 +62,12 @@ private:
         Values unused;
         follows_diagnostic_ = !read_printed_values(line, is_quoted ? unused : reading);
         apply_patterns(line, reading);
+        // "Step 1: download the data" is not a step of training, and "step 7/100" is.
+        if (reading.metrics.empty() && reading.step &&
+            is_among(trim(line).back(), "0123456789]}")) {
+            step_ = reading.step;
+            found.counts.push_back({Count::Kind::step, "", *reading.step});
+        }
         pass_on(std::move(reading), found);
     }
 
@@ -72,8 +78,7 @@ private:
         for (const CompiledPattern& pattern : patterns_) pattern.read(line, reading);
     }
 
-    /// A step or an epoch holds for the lines after it. A step with no values, as in "Step 1:
-    /// download the data", is not a step of training.
+    /// A step or an epoch holds for the lines after it.
     void pass_on(Values reading, Findings& found) {
         if (reading.epoch) epoch_ = reading.epoch;
         if (reading.metrics.empty()) return;

@@ -45,6 +45,7 @@ TEST(PrintedValues, AreNamesWithTheirNumbers) {
         {"loss=tensor(0.5, device='cuda:0', grad_fn=<MseLossBackward0>) n=2", "loss=0.5 n=2"},
         {"\x1b[32mloss\x1b[0m=\x1b[1m0.5\x1b[0m\r\n", "loss=0.5"},
         {"| epoch   3 | ms/batch 5.1 | loss  5.25 | ppl 190.5", "epoch=3 loss=5.25 ppl=190.5"},
+        {"│Précision: 0.5│ │损失: 0.25", "Précision=0.5 损失=0.25"},
         {"test error: 0.05", "test_error=0.05"},
         {"acc: 0.9 ± 0.01", "acc=0.9"},
     });
@@ -90,6 +91,7 @@ TEST(PrintedValues, AreNotDatesAddressesPathsOrVersions) {
              "torch version: 2.1 CUDA: 12.1 numpy==1.26 gcc: 12.2.0",
              "image ubuntu:22.04 train.py:12",
              "Found: 3 files",
+             "OMP_NUM_THREADS=1 commit: 1234567 sha=12345e67",
              "Total params: 1,234,567",
              "Trainable params: 1.2 M",
              "took=900ms size=5GB",
@@ -106,6 +108,7 @@ TEST(PrintedValues, AreNotDatesAddressesPathsOrVersions) {
 TEST(PrintedValues, AreNotInWarningsOrErrors) {
     expect_each({
         {"x.py:9: UserWarning: num_workers=8 is more than cores: 2\n  limit = 5\nloss=1", "loss=1"},
+        {"W1231 15:30:05.123456 140 run.py:757] threads=1", ""},
         {"[WARNING] retries=3", ""},
         {"Traceback (most recent call last):\n  File \"a.py\", line 3\n    n = 3\n"
          "ValueError: expected size: 3",
@@ -123,6 +126,13 @@ TEST(PrintedValues, BelongToTheLastStepAndEpochNamed) {
     ASSERT_EQ(readings.size(), 4);
     EXPECT_EQ(readings.back().epoch, 3);
     EXPECT_EQ(readings.back().step, 100);
+}
+
+TEST(PrintedSteps, CountEvenWithNoValues) {
+    const std::vector<Count> counts = findings_in("Step 1: download the data\nstep 7/100").counts;
+
+    ASSERT_EQ(counts.size(), 1);
+    EXPECT_EQ(counts[0].value, 7);
 }
 
 TEST(ProgressBars, GiveEachValueWhenItChanges) {

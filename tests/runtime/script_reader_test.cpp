@@ -186,6 +186,15 @@ TEST_F(ReadScript, FollowsJsonInEachOfItsShapes) {
     for (const char* name : {"max_steps", "old", "label"}) EXPECT_THAT(lines_with(name), IsEmpty());
 }
 
+TEST_F(ReadScript, TakesNoPartOfAnOverlongOrBrokenDocument) {
+    reader();
+    write("job/results.json", "[\"" + std::string(5'000'000, 'x') + R"(", {"score": 1}])");
+    write("job/stats.json", "{\"a\" 1,\n \"b\":\n  {\"score\": 2}}");
+    end();
+
+    EXPECT_THAT(lines_with("score"), IsEmpty());
+}
+
 TEST_F(ReadScript, PassesOverWhatAnEarlierAttemptWrote) {
     write("job/metrics.json", R"({"acc": 0.1})");
     write("job/log.csv", "loss\n3\n");
