@@ -33,7 +33,7 @@ public:
     StepLog(RunLog& log, const std::vector<record::MetricNameRow>& earlier_metrics);
 
     /// False if the rank has just had its first metric dropped, for being one name too many.
-    [[nodiscard]] bool add(Reporter& reporter, const Reported& reported);
+    [[nodiscard]] bool add(Reporter& reporter, const Reported& event);
 
 private:
     using Name = std::pair<std::string, record::MetricSource>;

@@ -14,6 +14,9 @@ constexpr std::size_t least_steps = 3;
 constexpr Seconds window_for_one_step = 10;
 constexpr std::size_t most_steps = 1000;
 
+/// A progress bar's rate takes a while to recover from a pause, as for an evaluation.
+constexpr Seconds shortest_window_of_read_steps = 2;
+
 /// Ranks whose whole steps agree this well may only be waiting for each other.
 constexpr double lockstep = 1.1;
 
@@ -27,20 +30,19 @@ std::optional<StepTimes> StepTimeWindow::add(std::size_t rank, const Reported& r
         const double share = line.metric("batch_share").value_or(0);
         if (share > 0 && std::isnormal(share)) own.batch_share = share;
         if (!line.seconds) continue;
+        const Seconds whole = *line.seconds;
+        const std::optional<Seconds> collective = line.collective_seconds;
         if (std::exchange(phase_, line.phase) != line.phase) {
             for (Rank& each : ranks_) each.compute_seconds.clear();
         }
-        stepping +=
-            *line.seconds * static_cast<double>(std::max<std::int64_t>(line.folded_steps, 1));
-        const Seconds compute = *line.seconds - line.collective_seconds.value_or(0);
+        stepping += whole * static_cast<double>(std::max<std::int64_t>(line.folded_steps, 1));
+        const Seconds compute = whole - collective.value_or(0);
         if (!std::exchange(own.is_warm, true) || compute <= 0 ||
             own.compute_seconds.size() == most_steps) {
             continue;
         }
         own.compute_seconds.push_back(compute / own.batch_share);
-        if (line.collective_seconds) {
-            own.collective_shares.push_back(*line.collective_seconds / *line.seconds);
-        }
+        if (collective) own.collective_shares.push_back(*collective / whole);
     }
     if (is_first && own.is_warm) {
         start_up_ = std::max(start_up_.value_or(0), reported.time - start_ - stepping);
@@ -48,7 +50,7 @@ std::optional<StepTimes> StepTimeWindow::add(std::size_t rank, const Reported& r
 
     const Seconds window = reported.time - opened_;
     const std::size_t needed = window >= window_for_one_step ? 1 : least_steps;
-    if (window < shortest_window ||
+    if (window < (phase_ == 0 ? shortest_window : shortest_window_of_read_steps) ||
         std::ranges::any_of(
             ranks_, [&](const Rank& other) { return other.compute_seconds.size() < needed; })) {
         return std::nullopt;

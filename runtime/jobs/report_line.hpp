@@ -43,7 +43,8 @@ struct ReportLine {
     /// another source, which is not in step with this one.
     std::optional<double> epoch;
 
-    /// Steps of different phases, as of two progress bars, are different work.
+    /// Steps of different phases, as of two progress bars, are different work. Reported steps are
+    /// all of phase 0.
     std::uint32_t phase = 0;
 
     /// A line with neither a time nor a new number adds metrics to the step before it.

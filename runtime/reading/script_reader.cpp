@@ -49,7 +49,7 @@ ScriptReader::ScriptReader(const RankPlan& plan, Time now)
         follow({plan.log_stem + ending, record::MetricSource::output}, now);
     }
     // The output is read first, so that its curves are known before a file's last values.
-    std::rotate(followed_.begin(), followed_.end() - 2, followed_.end());
+    std::ranges::rotate(followed_, followed_.end() - 2);
 }
 
 void ScriptReader::follow(const MetricFile& file, Time now) {
@@ -66,10 +66,10 @@ void ScriptReader::follow(const MetricFile& file, Time now) {
         {{file.path, make_format}, file.label, is_held_out(file) ? file.label + "/" : "", now});
 }
 
-void ScriptReader::follow_all(std::vector<MetricFile> files, Time now) {
+void ScriptReader::follow_all(const std::vector<MetricFile>& files, Time now) {
     std::multimap<std::pair<std::filesystem::file_time_type, std::filesystem::path>, MetricFile>
         fresh;
-    for (MetricFile& file : files) {
+    for (const MetricFile& file : files) {
         if (followed_.size() + fresh.size() >= most_files || !paths_.insert(file.path).second) {
             continue;
         }
@@ -104,7 +104,7 @@ void ScriptReader::search(Time now) {
                               [this](int process) { return is_own_process(process); }),
             std::back_inserter(files));
     }
-    follow_all(std::move(files), now);
+    follow_all(files, now);
     const Seconds pause =
         std::max(std::min(pause_per_age * (now - started_), longest_pause_for_search),
                  pause_per_search_time * (monotonic_seconds() - began));

@@ -56,7 +56,7 @@ private:
     };
 
     void follow(const MetricFile& file, Time now);
-    void follow_all(std::vector<MetricFile> files, Time now);
+    void follow_all(const std::vector<MetricFile>& files, Time now);
     [[nodiscard]] std::vector<MetricFile> find_files() const;
     void search(Time now);
     [[nodiscard]] bool is_own_process(int process) const;

@@ -55,6 +55,29 @@ TEST(Learning, ASlotThatTurnsSlowIsNamedRecordedAndAvoided) {
     EXPECT_EQ(slots_of(run, "later"), slots({1, 2, 3}));
 }
 
+TEST(Learning, ABarThatSlowsDownBlamesItsSlotAndASecondSlowerBarDoesNot) {
+    for (const std::uint32_t later_phase : {1U, 3U}) {
+        VirtualRun run;
+        run.spec.jobs = {job_named("a", [](JobTemplate& /*job*/) {})};
+        run.program = [=](const FakeTask& /*task*/) {
+            Behaviour rank{.runs_for = 20};
+            for (int step = 1; step <= 100; ++step) {
+                rank.reports.push_back({0.2 * step,
+                                        {.step = step,
+                                         .seconds = step < 50 ? 0.01 : 0.03,
+                                         .folded_steps = 1,
+                                         .source = record::MetricSource::output,
+                                         .phase = step < 50 ? 1 : later_phase}});
+            }
+            return rank;
+        };
+
+        std::ignore = run.run_leg();
+
+        EXPECT_EQ(run.all<SlotJudged>().size(), later_phase == 1 ? 1 : 0);
+    }
+}
+
 TEST(Learning, OnlyAJobThatCheckpointsIsMovedOffASlowSlot) {
     for (const bool checkpoints : {true, false}) {
         VirtualRun run;
