@@ -15,10 +15,11 @@ FoldCounter::FoldCounter(const LearningCurve& so_far, bool last_fold_is_over)
     : is_restarting_(!so_far.readings().empty()), last_fold_is_over_(last_fold_is_over) {
     for (const LearningCurve::Reading& reading : so_far.readings()) {
         const double count = reading.place().progress;
-        if (!fold_ || fold_->number != reading.fold) {
-            previous_ = std::exchange(fold_, Fold{reading.fold, reading.fold_start, count});
+        if (fold_ && fold_->number == reading.fold) {
+            fold_->last_count = count;
+        } else {
+            previous_ = std::exchange(fold_, Fold{reading.fold, reading.fold_start, count, count});
         }
-        fold_->last_count = count;
     }
 }
 

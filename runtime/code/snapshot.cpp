@@ -178,9 +178,7 @@ void FrozenCode::redirect(RankPlan& plan) const {
         if (variable.name == "PYTHONPATH") python_path = variable.value.value_or("");
     }
     std::vector<std::string> folders;
-    for (const std::string_view original : split(python_path, ":")) {
-        folders.push_back(frozen(original));
-    }
+    std::ranges::transform(split(python_path, ":"), std::back_inserter(folders), frozen);
     if (tree->has_folder(description.package_folder)) {
         folders.push_back(frozen(description.package_folder));
     }

@@ -44,14 +44,17 @@ bool loads_code(std::string_view line) {
     static const Words signs = split(
         "import_module|__import__|sys.path|PYTHONPATH|_target_|class_path|config_path| -m ", "|");
     return line.starts_with("import ") || line.starts_with("from ") || line.starts_with("cd ") ||
-           std::ranges::any_of(signs, [&](auto sign) { return line.find(sign) != line.npos; });
+           std::ranges::any_of(
+               signs, [&](auto sign) { return line.find(sign) != std::string_view::npos; });
 }
 
 /// Whether the line writes that file. `before` runs from the word before it. A command has outputs
 /// and inputs side by side, whereas a call that names settings mostly has no other file.
 bool is_written(std::string_view file, std::string_view before, std::string_view line) {
     if (speaks_of_output(before) || is_among('>', before)) return true;
-    if (is_source_file(file)) return line.starts_with("cp ") || line.find("copy") != line.npos;
+    if (is_source_file(file)) {
+        return line.starts_with("cp ") || line.find("copy") != std::string_view::npos;
+    }
     return is_among('(', line) && speaks_of_output(line);
 }
 

@@ -50,7 +50,7 @@ RankCurve::Counts RankCurve::counts_in(const ReportLine& line) const {
     } else if (const Metric* metric = find_in_any_case(line, key)) {
         counts.key = metric->value;
     }
-    if (counts.key && !(std::isfinite(*counts.key) && *counts.key >= 0)) counts.key.reset();
+    if (counts.key && (!std::isfinite(*counts.key) || *counts.key < 0)) counts.key.reset();
     return counts;
 }
 
@@ -64,7 +64,8 @@ ProgressMeasure RankCurve::measure_for(const Counts& own, const Counts& latest) 
         source_ == record::MetricSource::report && usual != reports) {
         measure = usual;
     }
-    return (measure == key ? latest.key : latest.step) ? measure : reports;
+    const std::optional<double>& count = measure == key ? latest.key : latest.step;
+    return count ? measure : reports;
 }
 
 void RankCurve::start_over() {
