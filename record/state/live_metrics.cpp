@@ -5,34 +5,35 @@
 #include "record/rows/metric_names.hpp"
 
 namespace berth::record {
-namespace {
 
-/// The lowest is shown first. A script prints its settings before its results, so among other
-/// names the later ones are the better guess.
-std::pair<int, std::int32_t> place_in_view(const MetricNameRow& metric) {
-    if (metric.source <= MetricSource::pattern) return {0, metric.metric};
-    if (is_named_like_a_result(metric.name) || metric.name == "epoch") return {1, metric.metric};
-    return {2, -metric.metric};
+void LiveMetricChoice::add(const MetricNameRow& name) {
+    Metric& metric = metrics_.emplace_back(Metric{std::hash<std::string>()(name.name)});
+    if (is_bookkeeping(name.name)) return;
+    if (name.source <= MetricSource::pattern) {
+        metric.place = {0, name.metric};
+    } else if (is_named_like_a_result(name.name) || name.name == "epoch") {
+        metric.place = {1, name.metric};
+    } else {
+        metric.place = {2, -std::max(name.metric, 0)};  // a script prints its settings first
+    }
 }
 
-}  // namespace
-
-void keep_if_worth_showing(LiveMetrics& kept, const MetricRow& value,
-                           const std::vector<MetricNameRow>& names) {
+void LiveMetricChoice::keep_if_worth_showing(LiveMetrics& kept, const MetricRow& value) const {
     using Entry = LiveMetrics::value_type;
     const auto number = static_cast<std::size_t>(value.metric);
     if (const auto own = std::ranges::find(kept, number, &Entry::first); own != kept.end()) {
         own->second = value.value;
         return;
     }
-    if (number >= names.size() || is_bookkeeping(names[number].name)) return;
+    if (number >= metrics_.size() || !metrics_[number].place) return;
+    const Metric& metric = metrics_[number];
     // The same name from another source has been taken over.
-    std::erase_if(kept,
-                  [&](const Entry& old) { return names[old.first].name == names[number].name; });
+    std::erase_if(
+        kept, [&](const Entry& old) { return metrics_[old.first].name_hash == metric.name_hash; });
     if (kept.size() == most_live_metrics) {
-        const auto place = [&](const Entry& entry) { return place_in_view(names[entry.first]); };
+        const auto place = [this](const Entry& entry) { return metrics_[entry.first].place; };
         const auto last = std::ranges::max_element(kept, {}, place);
-        if (place(*last) < place_in_view(names[number])) return;
+        if (place(*last) < metric.place) return;
         kept.erase(last);
     }
     kept.emplace(std::ranges::lower_bound(kept, number, {}, &Entry::first), number, value.value);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,9 +16,22 @@ inline constexpr std::size_t most_live_metrics = 4;
 /// Latest values, sorted by their metrics' numbers.
 using LiveMetrics = std::vector<std::pair<std::size_t, double>>;
 
-/// Keeps the value if its metric is among those most worth showing: first the reported ones, then
-/// those that are named like results. `names` are all the run's, by number.
-void keep_if_worth_showing(LiveMetrics& kept, const MetricRow& value,
-                           const std::vector<MetricNameRow>& names);
+/// Knows which of a run's metrics are most worth showing: first the reported ones, then those that
+/// are named like results.
+class LiveMetricChoice {
+public:
+    /// Takes the names in the order of their numbers.
+    void add(const MetricNameRow& name);
+
+    void keep_if_worth_showing(LiveMetrics& kept, const MetricRow& value) const;
+
+private:
+    struct Metric {
+        std::size_t name_hash = 0;
+        std::optional<std::pair<int, std::int32_t>> place;  ///< The lowest is shown first.
+    };
+
+    std::vector<Metric> metrics_;
+};
 
 }  // namespace berth::record

@@ -204,11 +204,12 @@ void RunState::add(const StepRow& row) {
 
 void RunState::add(const MetricNameRow& row) {
     metric_names.push_back(row);
+    live_metrics_.add(row);
 }
 
 void RunState::add(const MetricRow& row) {
     JobHistory* job = job_in_latest_attempt(row.of);
-    if (job != nullptr && row.of.rank == 0) keep_if_worth_showing(job->metrics, row, metric_names);
+    if (job != nullptr && row.of.rank == 0) live_metrics_.keep_if_worth_showing(job->metrics, row);
 }
 
 void RunState::add(const MeterRow& row) {

@@ -146,6 +146,7 @@ private:
 
     /// In table order, a study's jobs and parameters come before the study's own row.
     std::map<JobId, TrialHistory> trials_before_study_;
+    LiveMetricChoice live_metrics_;
 };
 
 }  // namespace berth::record

@@ -62,7 +62,7 @@ void LatestSamples::add(const Row& row) {
     } else if (const auto* use = std::get_if<CpuUseRow>(&row)) {
         cpu_use_[use->slot] = *use;
     } else if (const auto* name = std::get_if<MetricNameRow>(&row)) {
-        metric_names_.push_back(*name);
+        live_metrics_.add(*name);
     }
 }
 
@@ -78,7 +78,7 @@ void LatestSamples::add_metric(const MetricRow& value) {
     Metrics& kept = metrics_[value.of.job];
     if (value.of.attempt < kept.attempt) return;
     if (value.of.attempt > kept.attempt) kept = {value.of.attempt};
-    keep_if_worth_showing(kept.values, value, metric_names_);
+    live_metrics_.keep_if_worth_showing(kept.values, value);
 }
 
 void LatestSamples::for_each(const OnRow& on_row) const {

@@ -69,7 +69,7 @@ private:
     std::map<SlotId, CpuUseRow> cpu_use_;
     std::map<std::pair<JobId, std::int32_t>, Steps> steps_;  ///< By job and attempt.
     std::map<JobId, Metrics> metrics_;
-    std::vector<MetricNameRow> metric_names_;
+    LiveMetricChoice live_metrics_;
 };
 
 }  // namespace berth::record

@@ -201,7 +201,8 @@ void append_needed_samples(const Rows& journal, Rows& rows) {
         const auto* metric = std::get_if<MetricRow>(&row);
         if (metric == nullptr || metric->of.rank != 0 || metric->metric == 1) continue;
         auto& kept = metrics[{metric->of.job, metric->of.attempt}];
-        if (kept.size() < 4 || kept.contains(metric->metric)) kept[metric->metric] = *metric;
+        kept[metric->metric] = *metric;
+        if (kept.size() > 4) kept.erase(std::prev(kept.end()));
     }
     for (const auto& [attempt, two] : steps) rows.insert(rows.end(), {two.first, two.second});
     for (const auto& [attempt, kept] : metrics) {
