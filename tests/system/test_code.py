@@ -104,7 +104,8 @@ def test_an_edit_between_legs_is_warned_of(berth):
 
 
 PROJECT = {
-    "train.py": "import util; from models.net import V; print(util.V, V, open('conf/a.yaml').read())",
+    "train.py": "import util; from models.net import V; "
+    "print(util.V, V, open('conf/a.yaml').read())",
     "util.py": "V = 1",
     "models/net.py": "V = 1",
     "conf/a.yaml": "1",

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import job
@@ -74,8 +75,8 @@ def test_an_app_that_berth_cannot_see_is_given_links_that_no_glob_finds(berth):
     )
     berth.run(jobs)
 
-    with open(seen(berth, "eval")["lr=0.1,seed=2"]["source"]) as source:
-        assert json.load(source)["seed"] == 2
+    source = Path(seen(berth, "eval")["lr=0.1,seed=2"]["source"])
+    assert json.loads(source.read_text())["seed"] == 2
     listed = [os.path.relpath(path, berth.out / "jobs") for path in berth.log("names").split()]
     assert listed == ["train/lr=0.1,seed=1", "train/lr=0.1,seed=2", "eval/lr=0.1,seed=1"]
 
