@@ -59,8 +59,9 @@ void AttachedConsole::on_start(runtime::TaskId task, runtime::TaskSpec& spec) {
 void AttachedConsole::on(runtime::TaskId task, runtime::ConsoleEvent event) {
     std::visit(Overloaded{
                    [&](runtime::Output& output) {
-                       writer_.write(std::move(output), log_stem_,
-                                     [this, task] { post({task, runtime::OutputShown{}}); });
+                       writer_.write(
+                           std::move(output), log_stem_,
+                           [this, task](runtime::OutputShown shown) { post({task, shown}); });
                    },
                    [&](runtime::InputWanted /*wanted*/) { reader_.read_for(task); },
                    [&](runtime::Suspended /*suspended*/) {

@@ -36,7 +36,8 @@ void read_on(Log& log, bool may_grow, const auto& take) {
 /// How much of a block to take if its `whole` lines are that long.
 std::size_t lines_of(std::string_view block, std::size_t whole, bool may_grow) {
     const bool is_full = block.size() == LogFile::block_bytes;
-    return (is_full ? whole > 0 : may_grow) ? whole : block.size();
+    const bool leaves_the_rest = is_full ? whole > 0 : may_grow;
+    return leaves_the_rest ? whole : block.size();
 }
 
 /// The length of the lines that the job is done with. tqdm goes down to each inner bar with a

@@ -56,7 +56,9 @@ std::size_t LogScreen::obey(std::string_view bytes) {
     } else {
         const auto length = static_cast<std::size_t>(std::min(std::countl_one(first), 4));
         const std::string_view character = bytes.substr(0, length);
-        const auto continues = [](char byte) { return std::countl_one(std::uint8_t(byte)) == 1; };
+        const auto continues = [](char byte) {
+            return std::countl_one(static_cast<std::uint8_t>(byte)) == 1;
+        };
         if (bytes.size() < length && std::ranges::all_of(bytes.substr(1), continues)) return 0;
         const bool is_valid = valid_utf8(character) == character;
         put(is_valid && !is_wide_control(character) ? character : "?");

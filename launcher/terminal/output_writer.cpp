@@ -20,6 +20,9 @@ namespace {
 
 constexpr std::uint64_t catching_up_bytes = std::uint64_t{256} << 10U;
 
+/// A job outlives its reader, but `berth run -- yes | head` must not fill the disk.
+constexpr std::uint64_t most_unread_bytes = std::uint64_t{512} << 20U;
+
 /// One of berth's own streams.
 class Outlet {
 public:
@@ -38,6 +41,7 @@ public:
                 is_open_ = errno == EINTR;
             }
         }
+        unread_bytes_ += bytes.size();
     }
 
     /// The task's terminal has put a carriage return before each newline, and the user's will do so
@@ -58,10 +62,16 @@ public:
 
     void write_from_log(const std::string& log, std::uint64_t offset, std::uint64_t count) {
         const Descriptor file = Descriptor::try_open(log, O_RDONLY);
-        for (std::uint64_t done = 0; done < count && is_open_; done += catching_up_bytes) {
-            write(file.read_at(offset + done, std::min(catching_up_bytes, count - done)));
+        while (count > 0 && is_open_) {
+            const std::uint64_t part = std::min(catching_up_bytes, count);
+            write(file.read_at(offset, part));
+            offset += part;
+            count -= part;
         }
+        unread_bytes_ += count;
     }
+
+    [[nodiscard]] bool is_flooded_unread() const { return unread_bytes_ > most_unread_bytes; }
 
     void end_line() {
         if (last_ != '\n') write("\n");
@@ -70,6 +80,7 @@ public:
 private:
     Descriptor descriptor_;
     bool is_open_ = true;
+    std::uint64_t unread_bytes_ = 0;
     char last_ = '\n';
 };
 
@@ -81,7 +92,7 @@ public:
         runtime::Output output;
         std::string log_stem;
         std::string own_lines;
-        std::function<void()> then;
+        Then then;
     };
 
     Queue(Destination output, Destination errors) : output_(output), errors_(errors) {}
@@ -116,8 +127,10 @@ private:
             const Item& item = items_.front();
             lock.unlock();
             write(item);
+            const runtime::OutputShown shown{outlet_of(output_).is_flooded_unread(),
+                                             outlet_of(errors_).is_flooded_unread()};
             lock.lock();
-            if (item.then && !is_closed_) item.then();
+            if (item.then && !is_closed_) item.then(shown);
             items_.pop_front();
             changed_.notify_all();
         }
@@ -164,7 +177,7 @@ OutputWriter::~OutputWriter() {
     queue_->close();
 }
 
-void OutputWriter::write(runtime::Output output, std::string log_stem, std::function<void()> then) {
+void OutputWriter::write(runtime::Output output, std::string log_stem, Then then) {
     queue_->add({std::move(output), std::move(log_stem), "", std::move(then)});
 }
 

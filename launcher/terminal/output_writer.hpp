@@ -18,6 +18,8 @@ public:
         bool is_terminal = false;
     };
 
+    using Then = std::function<void(runtime::OutputShown)>;
+
     OutputWriter(Destination output, Destination errors);
     OutputWriter(const OutputWriter&) = delete;
     OutputWriter& operator=(const OutputWriter&) = delete;
@@ -26,7 +28,7 @@ public:
     ~OutputWriter();
 
     /// `then` is called on the writer's thread once that is written, unless the writer has gone.
-    void write(runtime::Output output, std::string log_stem, std::function<void()> then);
+    void write(runtime::Output output, std::string log_stem, Then then);
 
     /// Lines of berth's own, which go with the errors and start on a new line.
     void say(std::string lines);

@@ -102,7 +102,10 @@ void AttachedStreams::send_output() {
 
 void AttachedStreams::execute(const ConsoleCommand& command, pid_t main) {
     std::visit(Overloaded{[&](const Input& input) { take(input, main); },
-                          [&](OutputShown /*shown*/) { is_output_on_its_way_ = false; },
+                          [&](const OutputShown& shown) {
+                              output_.close(shown);
+                              is_output_on_its_way_ = false;
+                          },
                           [&](Continue /*go on*/) { killpg(main, SIGCONT); }},
                command);
 }
@@ -110,8 +113,9 @@ void AttachedStreams::execute(const ConsoleCommand& command, pid_t main) {
 void AttachedStreams::take(Input input, pid_t main) {
     if (terminal_) terminal_->resize(input.size);
     if (terminal_ && has_keys_) {
+        if (input.is_last) input.bytes += terminal_->end_of_input_key();
+        input.is_last = false;
         count_interrupts(input.bytes, main);
-        if (std::exchange(input.is_last, false)) input.bytes += terminal_->end_of_input_key();
     }
     unwritten_ = std::move(input);
 }

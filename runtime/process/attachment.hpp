@@ -49,8 +49,13 @@ struct Input {
     static auto fields(auto& self) { return std::tie(self.bytes, self.is_last, self.size); }
 };
 
-/// The answer to Output.
-struct OutputShown {};
+/// The answer to Output. It may have the task's pipes closed, as their reader did long ago.
+struct OutputShown {
+    bool closes_output = false;
+    bool closes_errors = false;
+
+    static auto fields(auto& self) { return std::tie(self.closes_output, self.closes_errors); }
+};
 
 /// The answer to Suspended.
 struct Continue {};

@@ -39,6 +39,11 @@ void OutputRelay::read() {
     }
 }
 
+void OutputRelay::close(const OutputShown& shown) {
+    if (shown.closes_output && !sources_[0].is_terminal) sources_[0].source = {};
+    if (shown.closes_errors && !sources_[1].is_terminal) sources_[1].source = {};
+}
+
 void OutputRelay::read_the_rest() {
     for (Source& from : sources_) {
         for (std::size_t reads = 0; reads < most_last_reads && read(from); ++reads) {
@@ -49,7 +54,7 @@ void OutputRelay::read_the_rest() {
 
 bool OutputRelay::read(Source& from) {
     if (!from.source) return false;
-    std::array<char, batch_bytes> buffer;  // NOLINT(*-member-init): it is read into
+    std::array<char, batch_bytes> buffer;
     const ssize_t count = ::read(from.source.number(), buffer.data(), buffer.size());
     if (count == 0) from.source = {};
     if (count <= 0) return false;

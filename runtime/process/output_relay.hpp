@@ -25,6 +25,9 @@ public:
     [[nodiscard]] std::array<pollfd, 2> to_poll() const;
     void read();
 
+    /// Closes the pipes that the console asks to, so that a write to them raises SIGPIPE.
+    void close(const OutputShown& shown);
+
     /// Call when the task's processes are gone.
     void read_the_rest();
 

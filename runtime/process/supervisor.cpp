@@ -111,11 +111,7 @@ public:
             } else if (main_ended_) {
                 for (const pid_t orphan : children_of(getpid())) ask_orphan_to_stop(orphan);
             }
-            if (monotonic_seconds() >= report_at_) report_cpu();
-            if (monotonic_seconds() >= ram_.due()) ram_.look();
-            if (monotonic_seconds() >= stall_check_at()) {
-                if (const auto stall = stalls_.look()) worker_.send(SupervisorEvent{*stall});
-            }
+            take_due_measurements();
             if (worker_gone_ && monotonic_seconds() < kill_at_) saver_.renew();
             wait(next_duty());
         }
@@ -208,6 +204,14 @@ private:
 
     [[nodiscard]] CpuUsed cpu_used(Seconds of_the_living) const {
         return {monotonic_seconds(), of_the_living + reaped_cpu_seconds() - earlier_tasks_cpu_};
+    }
+
+    void take_due_measurements() {
+        if (monotonic_seconds() >= report_at_) report_cpu();
+        if (monotonic_seconds() >= ram_.due()) ram_.look();
+        if (monotonic_seconds() >= stall_check_at()) {
+            if (const auto stall = stalls_.look()) worker_.send(SupervisorEvent{*stall});
+        }
     }
 
     void report_cpu() {

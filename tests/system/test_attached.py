@@ -148,6 +148,13 @@ def test_a_closed_reader_does_not_end_the_job(berth, request, launcher):
     assert berth.log("a").endswith("\n500000\n")
 
 
+def test_an_endless_flood_that_nobody_reads_gets_sigpipe(berth):
+    done = piped(berth, ["sh", "-c", '"$@" | head -1', "sh", *attached(berth, "yes", 999 * "y")])
+
+    assert b"was killed by SIGPIPE" in done.stderr
+    (berth.out / "logs/a/attempt-0.rank-0.out").unlink()
+
+
 def test_a_wrappers_pipe_and_a_closed_input_are_respected(berth):
     wrapper = ["sh", "-c", '"$@" <&- 2>&1 | tr a-z A-Z', "sh"]
 
