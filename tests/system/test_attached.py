@@ -244,8 +244,8 @@ def test_ctrl_c_lets_a_job_save_if_it_checkpoints_or_ignores_the_key(berth, opti
 
 @either_way
 def test_ctrl_c_ends_a_flood_at_a_terminal(berth, launcher):
-    terminal = Terminal(berth, [*launcher, *attached(berth, "yes")])
-    terminal.expect("y\ny\n")
+    terminal = Terminal(berth, [*launcher, *attached(berth, "yes", 999 * "y")])
+    terminal.expect("y\ny")
     terminal.type(CTRL_C)
 
     assert "a was interrupted" in terminal.finish(75)
