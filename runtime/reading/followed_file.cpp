@@ -19,6 +19,9 @@ constexpr std::uint64_t last_of_flood = 1 << 20;
 /// How far a file that cannot be skipped through may overdraw its credit once its writer has ended.
 constexpr double most_overdrawn = 64 << 20;
 
+/// A short line costs as much to read as one of this length.
+constexpr std::size_t least_bytes_a_line = 64;
+
 constexpr std::uint64_t bytes_compared = 64;
 
 std::string bytes_before(const Descriptor& file, std::uint64_t offset) {
@@ -61,8 +64,11 @@ void FollowedFile::pass_over_contents() {
 }
 
 Findings FollowedFile::read(Time now, bool writer_has_ended) {
-    credit_ = std::min(longest_burst,
-                       credit_ + (now - std::exchange(credited_at_, now)) * bytes_per_second);
+    // Once the writer has ended, reading earns no more time for itself.
+    if (!std::exchange(has_ended_, writer_has_ended)) {
+        credit_ = std::min(longest_burst,
+                           credit_ + (now - std::exchange(credited_at_, now)) * bytes_per_second);
+    }
     is_behind_ = false;
     Findings found;
     if (credit_ <= 0 && !writer_has_ended) return found;
@@ -112,7 +118,8 @@ void FollowedFile::read_next(const Descriptor& file, bool writer_has_ended, Find
     const std::uint64_t taken = format_->take(bytes, writer_has_ended && !is_more, found);
     offset_ += taken;
     last_bytes_ = bytes_before(file, std::min(offset_, version_.size));
-    credit_ -= static_cast<double>(bytes.size());
+    const auto lines = static_cast<std::size_t>(std::ranges::count(bytes, '\n'));
+    credit_ -= static_cast<double>(std::max(bytes.size(), lines * least_bytes_a_line));
     is_flooded_ |= credit_ <= 0;
 
     next_read_ = taken > bytes.size() ? read_after_skip : 0;

@@ -60,6 +60,7 @@ private:
     std::size_t next_read_ = 0;
     double credit_ = longest_burst;  ///< Grows with time, and is spent by reading.
     Time credited_at_ = -never;
+    bool has_ended_ = false;
     bool is_flooded_ = false;
     bool is_behind_ = false;
     bool has_left_some_unread_ = false;

@@ -288,6 +288,14 @@ TEST_F(ReadScript, ReadsTheStartAndTheEndOfAFlood) {
     EXPECT_THAT(reader().take_warning(), ::testing::Optional(::testing::HasSubstr("only parts")));
 }
 
+TEST_F(ReadScript, TakesManyShortLinesForAFloodToo) {
+    print(std::string(2'000'000, '\n') + "a=1" + std::string(2'000'000, '\n') + "b=2");
+    end();
+
+    EXPECT_THAT(lines_with("a"), IsEmpty());
+    EXPECT_THAT(values("b", MetricSource::output), ElementsAre(2));
+}
+
 TEST_F(ReadScript, NumbersValuesWithStepsThatNeverGoBack) {
     print("lr=0.1\nloss=3\nacc=1\nloss=2\n");
     write("rank.err", "step=0 b=1\nstep=5 b=2\nstep=0 b=3\n");
