@@ -95,8 +95,8 @@ TEST(FindCode, FollowsWhatAShellRunsAndNotWhatItCopies) {
 }
 
 TEST(CodeVersion, IsOfTheContentAndNotOfItsPlaceOrDate) {
-    Project one({{"train.py", "1"}});
-    Project other({{"train.py", "1"}});
+    Project one(Files{{"train.py", "1"}});
+    Project other(Files{{"train.py", "1"}});
     const CodeVersion first = one.survey("python train.py").version;
     EXPECT_EQ(other.survey("python train.py").version, first);
 
@@ -108,7 +108,7 @@ TEST(CodeVersion, IsOfTheContentAndNotOfItsPlaceOrDate) {
 }
 
 TEST(SnapshotTree, MergesFoldersKeepsANewerOriginalAndLeavesNoLinkToWhatHasGone) {
-    const Project project({{"train.py", ""}});
+    const Project project(Files{{"train.py", ""}});
     const std::filesystem::path folder = project.scratch.path() / "snapshot";
     SnapshotTree::make(folder, {{project.root}, {project.root / "train.py"}});
     const SnapshotTree tree(folder);
