@@ -50,7 +50,7 @@ if(NOT TARGET unistring::unistring)
 endif()
 
 # Like Abseil's below, these two libraries are linked from their archives where they have any.
-find_library(RE2_LIBRARY NAMES libre2.a re2)
+find_library(RE2_LIBRARY NAMES libre2.a re2 NAMES_PER_DIR)
 berth_find_library(re2::re2 re2/re2.h re2)
 if(NOT TARGET re2::re2)
   list(APPEND missing "RE2 (Debian: libre2-dev)")
@@ -58,7 +58,7 @@ endif()
 # Protobuf's own description of itself is needed from release 22 on, and Debian 12's has none.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
-  find_library(Protobuf_LITE_LIBRARY NAMES libprotobuf-lite.a protobuf-lite)
+  find_library(Protobuf_LITE_LIBRARY NAMES libprotobuf-lite.a protobuf-lite NAMES_PER_DIR)
   find_package(Protobuf MODULE QUIET)
 endif()
 if(NOT TARGET protobuf::libprotobuf-lite OR NOT TARGET protobuf::protoc)

@@ -6,6 +6,7 @@ add_custom_command(
   DEPENDS reading/tensorboard.proto
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/reading)
 add_library(berth_tensorboard_events STATIC ${events}/tensorboard.pb.cc)
+set_target_properties(berth_tensorboard_events PROPERTIES UNITY_BUILD OFF)
 target_compile_options(berth_tensorboard_events PRIVATE -w)
 target_include_directories(berth_tensorboard_events SYSTEM PUBLIC ${events})
 target_link_libraries(berth_tensorboard_events PUBLIC protobuf::libprotobuf-lite)

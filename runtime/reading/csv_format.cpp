@@ -10,10 +10,7 @@ namespace {
 
 class CsvFormat final : public LineFormat {
     void read_line(std::string_view line, Findings& found) override {
-        if (header_.empty()) {
-            read_header(line);
-            return;
-        }
+        if (!has_rows_ && takes_for_header(line)) return;
         std::optional<Table::Row> row = RowScanner(line, separator_).next();
         if (!row || row->cells.size() > header_.size()) return;
         Values reading{record::MetricSource::csv};
@@ -22,26 +19,33 @@ class CsvFormat final : public LineFormat {
             if (const auto value = to_double(cell)) reading.add(header_[column], *value);
             ++column;
         }
+        has_rows_ |= !reading.metrics.empty();
         found.add(std::move(reading));
     }
 
-    void read_header(std::string_view line) {
+    /// The header is the last line of names before the first numbers, as a title may come before
+    /// it.
+    bool takes_for_header(std::string_view line) {
         constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
         if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
         const std::string text = decoded(std::string(line), longest_record()).value_or("");
-        separator_ = std::ranges::max({',', ';', '\t'}, {},
-                                      [&](char mark) { return std::ranges::count(text, mark); });
-        std::optional<Table::Row> row = RowScanner(text, separator_).next();
-        if (!row) return;
-        header_ = std::move(row->cells);
-        // In a table with no header, or one of bytes that are no text, nothing has a name.
-        for (std::string& name : header_) {
-            if (to_double(name) || name != printable(name)) name.clear();
+        const char separator = std::ranges::max(
+            {';', '\t', ','}, {}, [&](char mark) { return std::ranges::count(text, mark); });
+        std::optional<Table::Row> row = RowScanner(text, separator).next();
+        const auto is_no_name = [](const std::string& cell) {
+            return to_double(cell.substr(0, cell.find(','))) || cell != printable(cell);
+        };
+        if (!row || row->filled_cells() == 0 || std::ranges::any_of(row->cells, is_no_name)) {
+            return false;
         }
+        header_ = std::move(row->cells);
+        separator_ = separator;
+        return true;
     }
 
     std::vector<std::string> header_;
     char separator_ = ',';
+    bool has_rows_ = false;
 };
 
 }  // namespace

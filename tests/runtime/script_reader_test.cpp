@@ -163,6 +163,15 @@ TEST_F(ReadScript, RepeatsNoRowOfATableThatIsWrittenAnew) {
     EXPECT_THAT(values("acc", MetricSource::csv), ElementsAre(0.5));
 }
 
+TEST_F(ReadScript, FindsATablesHeaderUnderItsTitle) {
+    reader();
+    write("job/metrics.csv", "Results\n\nepoch,loss\n,\n0,3\nn/a,n/a\n1,2\n");
+    end();
+
+    EXPECT_THAT(values("loss", MetricSource::csv), ElementsAre(3, 2));
+    EXPECT_THAT(lines_with("Results"), IsEmpty());
+}
+
 TEST_F(ReadScript, FollowsJsonInEachOfItsShapes) {
     reader();
     write("job/metrics.json", R"({"acc": 0.1, "note": "...."})");
