@@ -63,7 +63,13 @@ void add_labels(const Results& results, ResultColumns& columns) {
                                                       : fmt::to_string(fmt::join(runs, ", "));
                            }});
     }
-    const ResultColumns parameters = parameter_columns(results);
+    ResultColumns parameters = parameter_columns(results);
+    for (auto& column : parameters) {
+        const bool is_taken =
+            (is_listed(column.heading, "n mean sd") && !results.query.over.empty()) ||
+            is_listed(column.heading, "rank run job kWh energy code note");
+        if (is_taken) column.heading.insert(0, "parameters.");
+    }
     const std::string* first = nullptr;
     const bool has_many_names = any_row(results, [&](const ResultRow& row) {
         if (first == nullptr) first = &row.name();

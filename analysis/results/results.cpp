@@ -164,9 +164,20 @@ void note_members(Results& results) {
     }
 }
 
+/// A metric of one step of a pipeline is not in the rows of another.
+void note_empty_columns(Results& results) {
+    for (std::size_t i = 0; i < results.query.shown.size() && !results.rows.empty(); ++i) {
+        const auto lacks_it = [i](const ResultRow& row) { return std::isnan(row.shown[i]); };
+        if (!std::ranges::all_of(results.rows, lacks_it)) continue;
+        results.notes.push_back(fmt::format("No job that counts here has a value of {}.",
+                                            on_one_line(results.query.shown[i])));
+    }
+}
+
 void note_runs(const Grouping& grouping, std::vector<std::string>& notes) {
     if (grouping.has_repeats) {
-        notes.emplace_back("Some jobs are in several of the runs, and count once for each.");
+        notes.emplace_back(
+            "Some jobs were run in several of the runs, and each of those times adds to n.");
     }
     if (grouping.keeps_runs_apart) {
         notes.emplace_back(
@@ -249,6 +260,7 @@ Results results_of(std::span<const RunCosts> runs, ResultsQuery query, std::size
 
     note_members(results);
     note_runs(grouping, results.notes);
+    note_empty_columns(results);
     results.has_mixed_code = code.are_mixed();
     if (results.has_mixed_code) {
         results.notes.push_back(fmt::format("These jobs ran different code: {}.", code.describe()));

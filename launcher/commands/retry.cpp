@@ -15,7 +15,7 @@ ExitStatus retry_command(const Arguments& arguments) {
     const std::vector<std::string>& operands = line.operands();
     if (operands.empty()) line.reject("name the run's folder");
     if ((operands.size() > 1) == line.has("all")) {
-        line.reject("either name the jobs to retry, or give --all");
+        line.reject("after the run's folder, either name the jobs to retry or give --all");
     }
     const Format format = line.format();
     const runtime::RetryRequest request{{operands.begin() + 1, operands.end()}};

@@ -68,6 +68,12 @@ class Job(Future[T]):
         self._leaving_queue = threading.Lock()
         self._has_begun: bool | None = None
 
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            f'the future of job "{self.name}" cannot be an argument; pass its result(), or its '
+            "folder, and wait for it with options(after=...)"
+        )
+
     def cancel(self) -> bool:
         """Takes the job out of the queue. As with any future, False if it has started."""
         if not super().cancel():

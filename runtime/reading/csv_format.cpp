@@ -16,11 +16,22 @@ class CsvFormat final : public LineFormat {
         Values reading{record::MetricSource::csv};
         for (std::size_t column = 0; std::string& cell : row->cells) {
             if (separator_ == ';') std::ranges::replace(cell, ',', '.');
-            if (const auto value = to_double(cell)) reading.add(header_[column], *value);
+            if (const auto value = to_double(cell)) reading.add(name_of_cell(*row, column), *value);
             ++column;
         }
         has_rows_ |= !reading.metrics.empty();
         found.add(std::move(reading));
+    }
+
+    /// A table may have a row for each metric, under "metric,value".
+    [[nodiscard]] std::string_view name_of_cell(const Table::Row& row, std::size_t column) const {
+        if (lower_case(header_[column]) != "value") return header_[column];
+        for (std::size_t other = 0; other < row.cells.size(); ++other) {
+            if (is_listed(lower_case(header_[other]), "metric name tag key")) {
+                return row.cells[other];
+            }
+        }
+        return header_[column];
     }
 
     /// The header is the last line of names before the first numbers, as a title may come before

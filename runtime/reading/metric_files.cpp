@@ -10,6 +10,7 @@
 
 #include "base/glob.hpp"
 #include "base/text.hpp"
+#include "runtime/reading/reading.hpp"
 
 namespace berth::runtime {
 namespace {
@@ -44,17 +45,15 @@ bool is_named_like_metrics(const std::filesystem::path& path) {
 
 MetricFile metric_file(const std::filesystem::path& path, const std::filesystem::path& top) {
     static const RE2 numbers(R"([-_.]?\d+)", RE2::Latin1);
-    static const RE2 blanks_and_equals(R"([\s=])", RE2::Latin1);
     const record::MetricSource kind = kind_of(path);
     const std::filesystem::path folder = path.parent_path();
     std::string label = folder.filename();
     if (kind != record::MetricSource::tensorboard) {
         label = folder == top ? path.stem().string() : label + "/" + path.stem().string();
     }
-    label = on_one_line(label);
+    label = as_metric_name(label);
     RE2::GlobalReplace(&label, numbers, "");
-    RE2::GlobalReplace(&label, blanks_and_equals, "_");
-    return {path, kind, label};
+    return {path, kind, label.empty() ? "other" : label};
 }
 
 /// A checkpoint's trainer_state.json is an old copy of what is beside it.
@@ -106,7 +105,7 @@ std::vector<MetricFile> event_files_under(const std::filesystem::path& cwd, Time
     std::array<char, HOST_NAME_MAX + 1> own_host{};
     gethostname(own_host.data(), own_host.size() - 1);
     std::vector<MetricFile> files;
-    for (const char* folders : {"/*logs/*", "/*logs/*/version_*", "/runs/*"}) {
+    for (const char* folders : {"/*logs/*", "/*logs/*/version_*", "/runs/*", "/runs/*/*"}) {
         for (const std::filesystem::path& path :
              paths_matching(literal_in_glob(cwd.string()) + folders + "/events.out.tfevents.*")) {
             Time made = 0;

@@ -1,5 +1,7 @@
 #include "runtime/reading/printed_values.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -27,7 +29,7 @@ constexpr bool starts_word(char letter) {
 
 constexpr bool is_in_word(char letter) {
     return starts_word(letter) || continues_character(letter) || is_digit(letter) ||
-           is_among(letter, "./@-");
+           is_among(letter, "./@^-");
 }
 
 std::string_view word_at(std::string_view text) {
@@ -38,11 +40,15 @@ std::string_view after_spaces(std::string_view text) {
     return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
+bool names_held_out_data(std::string_view word) {
+    static const Words splits = split("val valid validation dev test testing eval evaluation");
+    return is_listed(lower_case(word), splits);
+}
+
 /// A word such as "val" tells one loss from another.
 bool names_split(std::string_view word) {
-    static const Words splits =
-        split("train training val valid validation dev test testing eval evaluation best");
-    return is_listed(lower_case(word), splits);
+    const std::string lower = lower_case(word);
+    return lower == "train" || lower == "training" || names_held_out_data(word);
 }
 
 /// A word that is part of a sentence or of a logger's heading, and not of a name.
@@ -67,6 +73,36 @@ bool starts_diagnostic(std::string_view word, std::string_view rest) {
     std::string_view value = after_spaces(rest.substr(std::min<std::size_t>(1, rest.size())));
     const std::optional<double> number = take_number(value);
     return !number || (*number > 1 && *number == std::floor(*number));
+}
+
+/// As `take_number`, but "1,234.5" is one number.
+std::optional<double> take_grouped_number(std::string_view& text) {
+    static const RE2 grouped(R"((-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?)\b)", RE2::Latin1);
+    constexpr std::size_t latest_comma = 4;
+    constexpr std::size_t longest = 40;
+    re2::StringPiece start(text.data(), std::min(text.size(), longest));
+    std::string digits;
+    if (!is_among(',', text.substr(0, latest_comma + 1)) ||
+        !RE2::Consume(&start, grouped, &digits)) {
+        return take_number(text);
+    }
+    text.remove_prefix(digits.size());
+    std::erase(digits, ',');
+    return to_double(digits);
+}
+
+/// As in "| ep_rew_mean | 21.3 |", of Stable-Baselines3, and the table that ends Lightning's test.
+bool read_table_row(std::string_view line, Values& reading) {
+    static const RE2 row(R"( *(?:\||│) *([a-zA-Z_][\w./@-]*) *(?:\||│) *(\S+) *(?:\||│) *)");
+    std::string name;
+    std::string cell;
+    const std::string_view text = trim(line);
+    if (!(text.starts_with('|') || text.starts_with("│")) ||
+        !RE2::FullMatch({text.data(), text.size()}, row, &name, &cell)) {
+        return false;
+    }
+    if (const std::optional<double> value = to_double(cell)) reading.add(name, *value);
+    return true;
 }
 
 class PrintedLine {
@@ -138,6 +174,10 @@ private:
             skip_call();
             return;
         }
+        // After "Val:" or "[test]", a loss is not the training's. That one has no prefix, as in
+        // Keras.
+        const bool is_heading = names_split(word) && !is_inside_sentence();
+        if (is_heading) split_ = names_held_out_data(word) ? word : "";
         const bool is_quoted = rest_.starts_with('"') || rest_.starts_with('\'');
         std::string_view after = after_spaces(rest_.substr(is_quoted ? 1 : 0));
         Separator separator = Separator::space;
@@ -151,7 +191,8 @@ private:
         if (is_counter && after.starts_with('[')) after = after_spaces(after.substr(1));
 
         const std::optional<Value> value = take_value(word, after, is_counter);
-        if (value && is_believable(word, separator, *value, after)) {
+        if (value && !(is_heading && value->is_whole) &&
+            is_believable(word, separator, *value, after)) {
             add(word, separator, value->number);
             rest_ = after;
             phrase_.clear();
@@ -171,11 +212,11 @@ private:
             text.substr(word_at(text).size()).starts_with('(')) {
             return take_tensor(text);
         }
-        std::optional<double> number = take_number(text);
+        std::optional<double> number = take_grouped_number(text);
         if (!number) return std::nullopt;
         const bool is_whole =
-            std::ranges::all_of(start.substr(1, start.size() - text.size() - 1), is_digit) &&
-            is_digit(start.front());
+            start.substr(0, start.size() - text.size()).find_first_not_of("0123456789,") ==
+            std::string_view::npos;
         if (text.starts_with('/')) {
             text.remove_prefix(1);
             const std::optional<double> total = take_number(text);
@@ -207,8 +248,7 @@ private:
                                      std::string_view after) const {
         if (names_epoch(word) || names_step(word)) {
             // "the best was at epoch 2" says nothing of where the script is.
-            return separator != Separator::space || phrase_.empty() || !is_filler(phrase_.back()) ||
-                   lower_case(phrase_.back()) == "info";
+            return separator != Separator::space || !is_inside_sentence();
         }
         static const Words scales = split("k m b g kb mb gb tb kib mib gib ms us");
         if (is_listed(lower_case(word_at(after_spaces(after))), scales) && is_prose(after)) {
@@ -217,11 +257,23 @@ private:
         const bool is_result = record::is_named_like_a_result(word) || lower_case(word) == "lr";
         switch (separator) {
             case Separator::equals: return true;
-            case Separator::colon: return is_result || !value.is_whole || !is_prose(after);
+            case Separator::colon:
+                return is_result || !value.is_whole || !(is_prose(after) || ends_sentence(word));
             case Separator::tight_colon: return is_result && !is_among('.', word);
             case Separator::space: return is_result && !value.is_whole;
         }
         return false;
+    }
+
+    [[nodiscard]] bool is_inside_sentence() const {
+        return !phrase_.empty() && is_filler(phrase_.back()) &&
+               lower_case(phrase_.back()) != "info";
+    }
+
+    /// As in "Modules in eval mode: 0".
+    [[nodiscard]] bool ends_sentence(std::string_view word) const {
+        return phrase_.size() > 1 && !is_among('_', word) &&
+               std::ranges::any_of(phrase_, is_filler);
     }
 
     /// Whether words follow that are not the next value's name, as in "Found: 3 files".
@@ -248,18 +300,21 @@ private:
         if (is_heading) return phrase_.size();
         const bool is_repeated = std::ranges::any_of(
             reading_->metrics, [&](const Metric& metric) { return metric.name == word; });
-        return names_split(last) || (is_repeated && is_plain(last)) ? 1 : 0;
+        return names_split(last) || lower_case(last) == "best" || (is_repeated && is_plain(last))
+                   ? 1
+                   : 0;
     }
 
     void add(std::string_view word, Separator separator, double number) {
         Words parts(phrase_.end() - static_cast<std::ptrdiff_t>(qualifiers_of(word, separator)),
                     phrase_.end());
-        // In "Val Loss: 0.4 Acc: 0.9", the accuracy is the validation's too.
-        if (!parts.empty()) split_ = names_split(parts.front()) ? parts.front() : "";
-        if (parts.empty() && !split_.empty() && separator == Separator::colon &&
-            word.find_first_of("_/.-") == std::string_view::npos &&
+        // In "Train Loss: 0.4 Acc: 0.9", the accuracy is the training's too.
+        if (!parts.empty() && names_split(parts.front())) split_ = parts.front();
+        const std::string_view first =
+            parts.empty() ? word.substr(0, word.find_first_of("_/.-")) : parts.front();
+        if (!split_.empty() && !names_split(first) && lower_case(first) != "best" &&
             record::is_named_like_a_result(word)) {
-            parts.push_back(split_);
+            parts.insert(parts.begin(), split_);
         }
         std::string name;
         for (const std::string_view part : parts) (name += part) += '_';
@@ -277,7 +332,7 @@ private:
 }  // namespace
 
 bool read_printed_values(std::string_view line, Values& reading) {
-    return PrintedLine(line, reading).read();
+    return read_table_row(line, reading) || PrintedLine(line, reading).read();
 }
 
 }  // namespace berth::runtime

@@ -30,13 +30,13 @@ bool is_circumstance(std::string_view typed, double value) {
     return (is_variable || says_which) && !record::is_named_like_a_result(name);
 }
 
+}  // namespace
+
 std::string as_metric_name(std::string_view text) {
     std::string name = on_one_line(text.substr(0, longest_metric_name));
     std::ranges::replace_if(name, [](char letter) { return is_among(letter, " ="); }, '_');
     return name;
 }
-
-}  // namespace
 
 bool names_step(std::string_view name) {
     static const Words names = split("step global_step _step iter iteration");

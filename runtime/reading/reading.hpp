@@ -25,6 +25,9 @@ struct Values {
     void add(std::string_view name, double value);
 };
 
+/// The text with no space, no "=" and nothing that cannot be shown.
+[[nodiscard]] std::string as_metric_name(std::string_view text);
+
 /// Names that count steps or epochs, in any case.
 [[nodiscard]] bool names_step(std::string_view name);
 [[nodiscard]] bool names_epoch(std::string_view name);

@@ -25,10 +25,14 @@ constexpr Seconds shortest_job_with_events = 0.5;
 /// The rest waits for the next turn, so that the worker's other slots are not kept waiting.
 constexpr Seconds longest_turn = 0.005;
 
-/// Keras gives its training and its validation the same tags, in two folders.
-bool is_held_out(const MetricFile& file) {
-    return file.source == record::MetricSource::tensorboard &&
-           is_listed(file.label, "val valid validation test eval");
+/// Event files in several folders may have the same tags. Keras has a folder "validation", and
+/// PyTorch's `add_scalars("acc", {"val": x})` makes one named "acc_val".
+std::string name_in_folder(const std::string& tag, const std::string& folder) {
+    std::string start = tag + "_";
+    std::ranges::replace(start, '/', '_');
+    if (folder.starts_with(start)) return folder;
+    static const Words held_out = split("val valid validation test eval");
+    return is_listed(folder, held_out) && tag != "epoch" ? folder + "/" + tag : tag;
 }
 
 }  // namespace
@@ -62,8 +66,7 @@ void ScriptReader::follow(const MetricFile& file, Time now) {
             default: return text_format(source, patterns_);
         }
     };
-    followed_.push_back(
-        {{file.path, make_format}, file.label, is_held_out(file) ? file.label + "/" : "", now});
+    followed_.push_back({{file.path, make_format}, file.label, now});
 }
 
 void ScriptReader::follow_all(const std::vector<MetricFile>& files, Time now) {
@@ -156,8 +159,16 @@ void ScriptReader::read(Time now, std::vector<ReportLine>& lines) try {
 
 void ScriptReader::read(Followed& followed, Time now, std::vector<ReportLine>& lines) {
     Findings found = followed.file.read(now, ended_process_.has_value());
+    const std::string folder =
+        found.readings.empty()
+            ? ""
+            : as_metric_name(followed.file.path().parent_path().filename().native());
     for (Values& reading : found.readings) {
-        for (Metric& metric : reading.metrics) metric.name.insert(0, followed.prefix);
+        if (reading.source == record::MetricSource::tensorboard) {
+            for (Metric& metric : reading.metrics) {
+                metric.name = name_in_folder(metric.name, folder);
+            }
+        }
         choice_.add(reading, followed.label, lines);
     }
     for (const Count& count : found.counts) {

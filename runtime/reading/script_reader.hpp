@@ -50,7 +50,6 @@ private:
     struct Followed {
         FollowedFile file;
         std::string label;
-        std::string prefix;  ///< Of each of its names.
         Time changed_at = 0;
         Time due = 0;
     };

@@ -139,6 +139,9 @@ TEST_F(ReadScript, KeepsTheSameNameInTwoFilesApart) {
     reader();
     write("job/validation/events.out.tfevents.1", scalar_record("loss", 0.7F, 0));
     write("job/train/events.out.tfevents.1", scalar_record("loss", 0.9F, 0));
+    write("job/f1_train/events.out.tfevents.1", scalar_record("f1", 0.5F, 0));
+    write("job/f1_val/events.out.tfevents.1", scalar_record("f1", 0.25F, 0));
+    write("job/scores.csv", "metric,value\nauroc,0.75\nauprc,0.5\n");
     write("job/a_log.csv", "acc\n1\n");
     pass();
     write("job/b_log.csv", "acc\n2\n");
@@ -147,6 +150,9 @@ TEST_F(ReadScript, KeepsTheSameNameInTwoFilesApart) {
     EXPECT_THAT(values("loss", MetricSource::tensorboard), ElementsAre(0.9));
     EXPECT_THAT(values("validation/loss", MetricSource::tensorboard), ElementsAre(0.7));
     EXPECT_THAT(values("acc", MetricSource::csv), ElementsAre(1));
+    EXPECT_THAT(values("f1_train", MetricSource::tensorboard), ElementsAre(0.5));
+    EXPECT_THAT(values("f1_val", MetricSource::tensorboard), ElementsAre(0.25));
+    EXPECT_THAT(values("auroc", MetricSource::csv), ElementsAre(0.75));
     EXPECT_THAT(values("b_log/acc", MetricSource::csv), ElementsAre(2));
 }
 

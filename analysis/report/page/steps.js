@@ -174,7 +174,7 @@ class StepSection {
         const pace = this.paces[this.choice.value];
         byId("step-verdict").textContent = pace
             ? paceVerdict(pace)
-            : "No job reported step times. A job does so by appending lines to $BERTH_REPORT.";
+            : "No job reported step times, or showed them in a progress bar or a log.";
         if (!pace) return;
         drawSpread(byId("step-spread"), pace);
         drawTrend(byId("step-trend"), pace);

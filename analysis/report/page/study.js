@@ -65,15 +65,16 @@ class StudySection {
     }
 
     /**
-     * A few diverged trials must not flatten the rest, so those far out stand at the edge.
+     * A few diverged trials must not flatten the rest, so those far out stand at the edge, and the axis says so.
      * @param {Plot} plot @param {Result[]} results
      */
     valueScale(plot, results) {
         const losses = results.map((result) => this.lossOf(result)).sort((a, b) => a - b);
-        const reach = 4 * (losses[Math.floor(losses.length / 2)] - losses[0]);
+        const reach = Math.max(4 * (losses[Math.floor(losses.length / 2)] - losses[0]), Math.abs(losses[0]));
         const worst = losses.findLast((loss) => reach === 0 || loss <= losses[0] + reach);
         const axis = roundAxis(this.study.maximizes ? [-worst, -losses[0]] : [losses[0], worst]);
-        const y = plot.valueAxis(axis, shortened(this.study.metric, 24));
+        const beyond = results.filter(({ value }) => value !== clamp(value, ...axis.range)).length;
+        const y = plot.valueAxis(axis, shortened(this.study.metric, 24) + (beyond ? ` (${beyond} beyond the edge)` : ""));
         return (value) => y(clamp(value, ...axis.range));
     }
 
