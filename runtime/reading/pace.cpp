@@ -27,8 +27,11 @@ bool Pace::gives_way_to(const Count& count, Time now) {
     const Count& own = followed_->latest;
     if (count.kind < own.kind && (!has_given_steps_ || own.kind == Count::Kind::epoch)) return true;
     if (own.is_unfinished || rivals_.size() > most_rivals) return false;
-    const Time since = rivals_.try_emplace({count.kind, count.counter}, now).first->second;
-    return now - since > followed_->last_seen - followed_->first_seen;
+    Rival& rival = rivals_.try_emplace({count.kind, count.counter}, Rival{now}).first->second;
+    // A file that is found late goes over the same epochs again.
+    const bool is_news = count.kind == Count::Kind::bar || count.value > rival.highest;
+    rival.highest = std::max(rival.highest, count.value);
+    return is_news && now - rival.first_seen > followed_->last_seen - followed_->first_seen;
 }
 
 void Pace::add(const Count& count, Time now) {

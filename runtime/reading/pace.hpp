@@ -29,12 +29,17 @@ private:
         int sightings = 0;
     };
 
+    struct Rival {
+        Time first_seen = 0;
+        std::int64_t highest = 0;
+    };
+
     [[nodiscard]] bool gives_way_to(const Count& count, Time now);
     void advance(Followed& followed, const Count& count, Time now);
 
     std::optional<Followed> followed_;
-    /// When each other counter first moved, since the followed one last did.
-    std::map<std::pair<Count::Kind, std::string>, Time> rivals_;
+    /// The other counters that have been seen since the followed one last moved.
+    std::map<std::pair<Count::Kind, std::string>, Rival> rivals_;
     bool has_given_steps_ = false;
     std::int64_t step_ = 0;
     std::int64_t untaken_ = 0;

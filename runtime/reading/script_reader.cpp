@@ -182,7 +182,10 @@ void ScriptReader::read(Followed& followed, Time now, std::vector<ReportLine>& l
         ended_process_ ? never : now + std::clamp(pause, shortest_pause, longest_pause_for_file);
     if (followed.file.is_behind()) followed.due = now;
 
-    if (followed.file.has_left_some_unread() && !std::exchange(has_warned_, true)) {
+    // A job that only passes data along has no metrics to miss.
+    has_found_values_ |= !found.readings.empty();
+    if (has_found_values_ && followed.file.has_left_some_unread() &&
+        !std::exchange(has_warned_, true)) {
         warning_ = fmt::format(
             "{}: it grows by over {} KiB a second, so only parts of it are read for metrics",
             followed.file.path().string(), FollowedFile::bytes_per_second / 1024);

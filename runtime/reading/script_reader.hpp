@@ -77,6 +77,7 @@ private:
     SourceChoice choice_;
     std::optional<Pace> pace_{std::in_place};  ///< None once the rank has reported a step itself.
     bool is_behind_ = false;
+    bool has_found_values_ = false;
     bool has_warned_ = false;
     std::optional<std::string> warning_;
 };

@@ -351,7 +351,7 @@ TEST_F(ReadScript, CountsOnThroughEpochsAndGivesEachBarItsOwnPhase) {
 }
 
 TEST_F(ReadScript, CountsNoStepTwiceWhenALogOfItIsFoundLater) {
-    print(bar(8, 8, "2.00it/s"));
+    print(bar(8, 8, "2.00it/s") + "step=8 a=1\n");
     pass();
     write("job/events.out.tfevents.1", scalar_record("a", 1, 4, 1) + scalar_record("a", 1, 8, 2));
     end();

@@ -113,13 +113,16 @@ def test_one_jobs_history_takes_memory_for_that_job_alone(berth, live, has_finis
     run = load(berth.out)
     assert run.history_of("long").equals(run.history.loc["long"])
 
-    tracemalloc.start()
-    history = run.history_of("short")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    # One try may coincide with the growth of a table of Python's own.
+    peaks = []
+    for _ in range(2):
+        tracemalloc.start()
+        history = run.history_of("short")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
 
     assert history["a"].tolist() == [7]
-    assert peak < berth.table("metrics").nbytes / 4
+    assert min(peaks) < berth.table("metrics").nbytes / 4
     assert len(run.rows_of("short", "attempts")) == 1
     with pytest.raises(KeyError, match="no job is named 'lung'"):
         run.history_of("lung")

@@ -1,6 +1,7 @@
 """berth run --keep-open, submit -- COMMAND, wait and retry."""
 
 import json
+import shutil
 import signal
 
 import pytest
@@ -12,6 +13,8 @@ TWO_GPUS = "A,1,16,100,counter;A,2,16,100,counter"
 
 def start_open(berth, *options, n=None):
     run = [berth.program, "run", "--keep-open", "--out", "out", "--profile", "none", *options]
+    # An earlier leg leaves the folder if its last answer had yet to be fetched.
+    shutil.rmtree(berth.out / "requests", ignore_errors=True)
     process = berth.launch([*run, *(() if n else ("--slots-per-node", "2"))], n)
     wait_until(lambda: (berth.out / "requests").exists())
     return process
