@@ -13,7 +13,8 @@ constexpr std::size_t usual_read = 1 << 16;
 /// After an image in an event file, another is likely.
 constexpr std::size_t read_after_skip = 1 << 13;
 
-/// A flood's last lines are read in any case, as a script ends with its results.
+/// A flood's first and last lines are read in any case, as a script ends with its results.
+constexpr double first_of_flood = 1 << 18;
 constexpr std::uint64_t last_of_flood = 1 << 20;
 
 /// How far a file that cannot be skipped through may overdraw its credit once its writer has ended.
@@ -99,8 +100,13 @@ bool FollowedFile::was_written_anew(const Descriptor& file) const {
 bool FollowedFile::makes_room(bool writer_has_ended) {
     const std::uint64_t backlog = version_.size - std::min(offset_, version_.size);
     const std::uint64_t kept = writer_has_ended ? last_of_flood : usual_read;
+    // A burst that could not catch up would only take a core from the jobs.
+    if (format_->can_skip() && static_cast<double>(backlog) > longest_burst) {
+        credit_ = std::min(credit_, first_of_flood);
+    }
     is_flooded_ = (is_flooded_ || credit_ <= 0) && backlog > kept;
-    if (is_flooded_ && format_->skip_ahead()) {
+    if (is_flooded_ && format_->can_skip()) {
+        format_->skip_ahead();
         offset_ = version_.size - kept;
         has_left_some_unread_ = true;
     } else if (is_flooded_ && credit_ < -most_overdrawn) {

@@ -24,9 +24,11 @@ public:
     /// Gives what it has held back in case more came. Call it when the file has stopped growing.
     virtual void settle(Findings& /*found*/) {}
 
-    /// Says that the next bytes do not follow on from the last, and start anywhere in a line.
-    /// Returns false if the format could not find its place again.
-    [[nodiscard]] virtual bool skip_ahead() { return false; }
+    /// Whether the format can find its place again from anywhere in a file.
+    [[nodiscard]] virtual bool can_skip() const { return false; }
+
+    /// Says that the next bytes do not follow on from the last. Requires `can_skip`.
+    virtual void skip_ahead() {}
 
     /// The most bytes that one line or record may have.
     [[nodiscard]] virtual std::size_t longest_record() const { return std::size_t{1} << 16U; }
@@ -46,7 +48,8 @@ public:
 class LineFormat : public Format {
 public:
     [[nodiscard]] std::uint64_t take(std::string_view bytes, bool is_all, Findings& found) final;
-    [[nodiscard]] bool skip_ahead() final { return is_in_lost_line_ = true; }
+    [[nodiscard]] bool can_skip() const final { return true; }
+    void skip_ahead() final { is_in_lost_line_ = true; }
 
 private:
     virtual void read_line(std::string_view line, Findings& found) = 0;
