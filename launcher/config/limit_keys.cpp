@@ -14,7 +14,8 @@ void read_memories(const JobSection& job, runtime::JobNeeds& needs) {
         return;
     }
     if (job.is_variant()) {
-        job.reject(memory->where(), "has memory, which is a GPU's, but runs on CPUs; remove that key");
+        job.reject(memory->where(),
+                   "has memory, which is a GPU's, but runs on CPUs; remove that key");
     }
     if (job.sets("memory") && job.sets("ram")) {
         job.reject(memory->where(),
