@@ -44,7 +44,7 @@ void add_hardware(RecordFiles& files) {
 std::vector<JobRow> queue_jobs(std::size_t count, RecordFiles& files) {
     std::vector<JobRow> jobs;
     for (std::size_t i = 0; i < count; ++i) {
-        const JobId id = id_at<JobId>(i);
+        const auto id = id_at<JobId>(i);
         const std::size_t rate = 1 + i / seeds / widths;
         const std::string lr = fmt::format("{}e-5", rate);
         const std::string seed = fmt::to_string(i % seeds);

@@ -34,7 +34,7 @@ std::string markdown_text(std::string_view text) {
 }
 
 std::string latex_text(std::string_view text) {
-    const std::string line = on_one_line(text);
+    std::string line = on_one_line(text);
     if (line.find_first_of("\\{}$&#_%^~<>|\"`'[]*-") == std::string::npos) return line;
     // A row that starts with [ or * would be read as an option of the \\ before it.
     return absl::StrReplaceAll(line, {{"\\", "\\textbackslash{}"},

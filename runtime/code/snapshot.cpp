@@ -214,6 +214,7 @@ Snapshots take_snapshot(const record::RunFolder& run, std::span<const SharedTemp
         try {
             folder = new_snapshot_folder(run);
             std::vector<FrozenCode::Description> descriptions;
+            descriptions.reserve(surveys.size());
             for (const CodeSurvey& survey : surveys) {
                 descriptions.push_back(describe(*jobs[descriptions.size()], survey, folder));
             }

@@ -117,6 +117,7 @@ protected:
 
     static std::vector<double> means(const Results& results) {
         std::vector<double> all;
+        all.reserve(results.rows.size());
         for (const ResultRow& row : results.rows) all.push_back(row.mean);
         return all;
     }

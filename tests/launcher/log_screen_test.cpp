@@ -1,11 +1,11 @@
 #include "launcher/terminal/log_screen.hpp"
 
 #include <array>
-#include <random>
 
 #include <gtest/gtest.h>
 
 #include "base/text.hpp"
+#include "policies/core/random.hpp"
 
 namespace berth::launcher {
 namespace {
@@ -72,10 +72,10 @@ TEST(LogScreen, GivesPlainTextWhateverTheBytesAndWhereverTheyAreCut) {
                                                             "\xFF",
                                                             "\xC2\x9B",
                                                             {"\0", 1}});
-    std::mt19937 random(1);
+    Random random(1);
     for (int round = 0; round < 2000; ++round) {
         std::string log;
-        for (int part = 0; part < 30; ++part) log += parts.at(random() % parts.size());
+        for (int part = 0; part < 30; ++part) log += parts.at(random.below(parts.size()));
         LogScreen bytewise;
         for (const char byte : log) bytewise.write({&byte, 1});
 

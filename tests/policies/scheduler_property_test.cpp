@@ -125,7 +125,7 @@ private:
         if (dice_.one_in(4)) request.timeout = dice_.real(0.5, 4);
         while (!jobs_.empty() && dice_.one_in(3)) {
             const std::size_t from = dice_.below(jobs_.size());
-            request.after.push_back({from, std::min(jobs_.size(), from + 1 + dice_.below(3))});
+            request.after.emplace_back(from, std::min(jobs_.size(), from + 1 + dice_.below(3)));
         }
         return request;
     }

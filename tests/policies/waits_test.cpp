@@ -186,7 +186,7 @@ std::vector<SimulatedJob> scattered(const std::vector<SimulatedJob>& jobs, std::
         job.request.kind = id_at<KindId>(kinds - 1 - index_of(job.request.kind));
         for (const JobRange range : std::exchange(job.request.after, {})) {
             for (const JobId earlier : range) {
-                job.request.after.push_back(
+                job.request.after.emplace_back(
                     JobRange::only(id_at<JobId>(2 * index_of(earlier) + 1)));
             }
         }

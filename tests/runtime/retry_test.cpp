@@ -30,6 +30,14 @@ void retry_later(VirtualRun& run, const std::vector<JobId>& asked) {
     };
 }
 
+std::vector<std::string> some_names_below(std::size_t number, std::mt19937& dice) {
+    std::vector<std::string> names;
+    for (std::size_t earlier = 0; earlier < number; ++earlier) {
+        if (dice() % 5 == 0) names.push_back(std::to_string(earlier));
+    }
+    return names;
+}
+
 TEST(Retry, EndsAsIfThoseJobsHadNeverFailed) {
     constexpr std::size_t count = 12;
     for (unsigned seed = 0; seed < 10; ++seed) {
@@ -40,10 +48,7 @@ TEST(Retry, EndsAsIfThoseJobsHadNeverFailed) {
         std::vector<JobId> asked;
         for (std::size_t number = 0; number < count; ++number) {
             const std::string name = std::to_string(number);
-            std::vector<std::string> after;
-            for (std::size_t earlier = 0; earlier < number; ++earlier) {
-                if (dice() % 5 == 0) after.push_back(std::to_string(earlier));
-            }
+            const std::vector<std::string> after = some_names_below(number, dice);
             const bool is_flawed = after.empty() && (number == 0 || dice() % 2 == 0);
             const bool is_retried = is_flawed && (number == 0 || dice() % 2 == 0);
             const bool is_blocked = std::ranges::any_of(

@@ -168,10 +168,10 @@ std::vector<double> progress_of_paused_trials(bool counts_on) {
         return saying({all.begin() + std::lround(done), all.end()});
     };
     std::ignore = run.run_leg();
+    const auto study = run.history();
     std::vector<double> progress;
-    for (const auto study = run.history(); const auto& [job, trial] : study.trials) {
-        progress.push_back(trial.row.progress);
-    }
+    progress.reserve(study.trials.size());
+    for (const auto& [job, trial] : study.trials) progress.push_back(trial.row.progress);
     return progress;
 }
 
