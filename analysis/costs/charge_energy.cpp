@@ -28,6 +28,7 @@ IdVector<MeterId, record::MeterRow> meters_by_id(const record::RecordReader& rec
 
 std::vector<Holding> holdings_of(const RunSummary& run) {
     std::vector<Holding> holdings;
+    holdings.reserve(run.jobs.size());
     for (const JobSummary& job : run.jobs) {
         for (const RankSummary& rank : job.ranks) holdings.push_back({rank.slot, rank.held});
     }
@@ -126,11 +127,11 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
     });
     for (const MeterReading& silence : last_silences(run, energy.meters, rows)) charge(silence);
 
-    auto account = ledger.accounts().begin();
-    for (const JobSummary& job : run.jobs) {
-        const auto first = std::exchange(account, account + std::ssize(job.ranks));
-        energy.ranks.add({first, account});
+    energy.first_ranks = IdVector<JobId, std::size_t>(run.jobs.size());
+    for (std::size_t next = 0; const JobId id : run.jobs.ids()) {
+        energy.first_ranks[id] = std::exchange(next, next + run.jobs[id].ranks.size());
     }
+    energy.ranks = ledger.take_accounts();
     energy.unallocated = ledger.unallocated();
     energy.other = ledger.other();
     energy.not_held = ledger.not_held();

@@ -31,7 +31,8 @@ struct PowerCurve {
 struct RunEnergy {
     IdVector<MeterId, record::MeterRow> meters;
     IdVector<MeterId, MeterScope> scopes;
-    IdVector<JobId, std::vector<Account>> ranks;  ///< In the order of JobSummary::ranks.
+    std::vector<Account> ranks;                ///< Job by job, in the order of JobSummary::ranks.
+    IdVector<JobId, std::size_t> first_ranks;  ///< Where each job's start.
     Account unallocated;
     Account other;
     Account not_held;
@@ -40,6 +41,10 @@ struct RunEnergy {
     /// What a budget counts for the run's missing energy; not a number if it cannot be estimated.
     Footprint missing_estimate;
     PowerCurve power;
+
+    [[nodiscard]] const Account& of_rank(JobId job, std::size_t place) const {
+        return ranks[first_ranks[job] + place];
+    }
 };
 
 /// Shares the meters' readings among the ranks by what each one held, and prices each reading

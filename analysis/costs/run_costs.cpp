@@ -50,7 +50,7 @@ void charge_job(JobId id, const Holdings& holdings, RunCosts& costs) {
         for (const RankSummary& rank : job.ranks_of(attempt.attempt)) {
             charge += holdings.of(rank.slot, rank.held.length());
             charge.energy +=
-                costs.energy.ranks[id][static_cast<std::size_t>(&rank - job.ranks.data())];
+                costs.energy.of_rank(id, static_cast<std::size_t>(&rank - job.ranks.data()));
         }
         costs.jobs[id] += charge;
         if (!job.was_wasted(attempt)) continue;

@@ -30,7 +30,7 @@ Json rank_fields(const RunCosts& costs, JobId id) {
         const std::span<const RankSummary> ranks = job.ranks_of(attempt.attempt);
         const auto first = static_cast<std::size_t>(ranks.data() - job.ranks.data());
         for (std::size_t i = 0; i < ranks.size() && !last.empty(); ++i) {
-            accounts[i % last.size()] += costs.energy.ranks[id][first + i];
+            accounts[i % last.size()] += costs.energy.of_rank(id, first + i);
         }
     }
     Json fields = Json::array();

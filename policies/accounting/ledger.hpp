@@ -69,6 +69,7 @@ public:
 
     /// One account for each holding, in the order in which the holdings were given.
     [[nodiscard]] const std::vector<Account>& accounts() const { return accounts_; }
+    [[nodiscard]] std::vector<Account> take_accounts() { return std::move(accounts_); }
     [[nodiscard]] const Account& unallocated() const { return unallocated_; }
     [[nodiscard]] const Account& other() const { return other_; }
     [[nodiscard]] const Account& not_held() const { return not_held_; }

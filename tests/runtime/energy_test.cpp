@@ -105,8 +105,8 @@ TEST(Charges, EachRankOfAGangPaysForItsOwnGpu) {
     std::ignore = run.run_leg();
 
     const analysis::RunCosts costs = run.costs();
-    EXPECT_NEAR(gpu_joules(costs.energy.ranks[JobId{0}].at(0)), 600, 1e-3);
-    EXPECT_NEAR(gpu_joules(costs.energy.ranks[JobId{0}].at(1)), 200, 1e-3);
+    EXPECT_NEAR(gpu_joules(costs.energy.of_rank(JobId{0}, 0)), 600, 1e-3);
+    EXPECT_NEAR(gpu_joules(costs.energy.of_rank(JobId{0}, 1)), 200, 1e-3);
     EXPECT_NEAR(gpu_joules(costs.jobs[JobId{0}].energy), 800, 1e-3);
 }
 
