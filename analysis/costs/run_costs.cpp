@@ -7,6 +7,7 @@
 #include "analysis/costs/old_secrets.hpp"
 #include "analysis/costs/step_summary.hpp"
 #include "analysis/pricing/devices.hpp"
+#include "base/heap.hpp"
 
 namespace berth::analysis {
 namespace {
@@ -136,6 +137,7 @@ CloudCost hourly_rent(const record::SlotRow& slot, const std::vector<CloudPrice>
 RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
                   const PowerLimits& limits, Steps steps) {
     RunSummary summary = summarise(record);
+    release_free_memory();
     RunPricing pricing(record, summary, overrides);
     RunCosts costs{std::move(summary), std::move(pricing)};
     RunSummary& run = costs.summary;
@@ -150,6 +152,7 @@ RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
     if (steps == Steps::read) summarise_steps(record, run);
     summarise_metrics(record, run);
     costs.energy = charge_energy(record, run, costs.pricing, limits);
+    release_free_memory();
     add_up(Holdings(costs),
            steps == Steps::read ? count_units(record, run, costs.pricing.per())
                                 : IdVector<JobId, double>(run.jobs.size(), unknown),

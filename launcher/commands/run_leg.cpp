@@ -1,7 +1,5 @@
 #include "launcher/commands/run_leg.hpp"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -9,6 +7,7 @@
 #include "analysis/report/formats.hpp"
 #include "analysis/status/views.hpp"
 #include "analysis/text/words.hpp"
+#include "base/heap.hpp"
 #include "base/text.hpp"
 #include "launcher/commands/latest_run.hpp"
 #include "launcher/commands/site_options.hpp"
@@ -117,9 +116,7 @@ ExitStatus show_dry_run(runtime::Session& session, Format format) {
 }
 
 void show_report(const RunOptions& options, std::string (*as_json)(const analysis::Report&)) try {
-#ifdef __GLIBC__
-    malloc_trim(0);  // the report is as large as the run was, but in blocks of other sizes
-#endif
+    release_free_memory();  // the report is as large as the run was
     const record::RunFolder folder{options.out};
     const std::string name = shell_quote(folder.root.string());
     // A leg that stops early leaves a large record in segments. Its report could outlast the time
