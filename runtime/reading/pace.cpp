@@ -27,8 +27,9 @@ bool Pace::gives_way_to(const Count& count, Time now) {
     const Count& own = followed_->latest;
     if (count.kind < own.kind && (!has_given_steps_ || own.kind == Count::Kind::epoch)) return true;
     if (own.is_unfinished || rivals_.size() > most_rivals) return false;
+    // A file that is read late goes over the same steps again.
+    if (count.time && *count.time <= followed_->last_seen) return false;
     Rival& rival = rivals_.try_emplace({count.kind, count.counter}, Rival{now}).first->second;
-    // A file that is found late goes over the same epochs again.
     const bool is_news = count.kind == Count::Kind::bar || count.value > rival.highest;
     rival.highest = std::max(rival.highest, count.value);
     return is_news && now - rival.first_seen > followed_->last_seen - followed_->first_seen;
@@ -44,7 +45,9 @@ void Pace::add(const Count& count, Time now) {
     followed_ = {count, now, now, count.time.value_or(now)};
     rivals_.clear();
     step_ = count.value;
-    untaken_ = is_bar ? count.value : 1;
+    // The last counter may have counted this step already.
+    const std::int64_t first_steps = has_given_steps_ ? 0 : 1;
+    untaken_ = is_bar ? count.value : first_steps;
 }
 
 void Pace::advance(Followed& followed, const Count& count, Time now) {

@@ -353,7 +353,9 @@ TEST_F(ReadScript, CountsOnThroughEpochsAndGivesEachBarItsOwnPhase) {
 TEST_F(ReadScript, CountsNoStepTwiceWhenALogOfItIsFoundLater) {
     print(bar(8, 8, "2.00it/s") + "step=8 a=1\n");
     pass();
-    write("job/events.out.tfevents.1", scalar_record("a", 1, 4, 1) + scalar_record("a", 1, 8, 2));
+    write("job/events.out.tfevents.1", scalar_record("b", 1, 2, 1) + scalar_record("b", 1, 4, 2));
+    pass();
+    write("job/events.out.tfevents.1", scalar_record("b", 1, 6, 3) + scalar_record("b", 1, 8, 4));
     end();
 
     ASSERT_EQ(steps().size(), 1);

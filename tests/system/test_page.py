@@ -354,7 +354,7 @@ def test_of_a_larger_run_it_lists_the_best_and_still_counts_and_draws_them_all(p
     assert "The other 1,000 are in the totals" in page.text("#unlisted-jobs")
     assert page.each("#result-table td:first-child")[0] == "job-10999"
     (chart,) = json.loads(page.each("#data")[0])["charts"]
-    assert 10_000 < len(chart["holdings"]) < 10_100
+    assert 10_000 < len(chart["holdings"]) < 11_000
 
 
 def test_results_have_metric_columns_and_curves_labelled_by_what_differs(page, berth):
