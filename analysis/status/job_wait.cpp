@@ -66,6 +66,8 @@ std::string describe_wait(const record::WaitRow& wait, const record::JobRow& job
         case WaitReason::max_parallel:
             return fmt::format("its sweep has max_parallel = {}, and other members go first",
                                job.max_parallel);
+        case WaitReason::better_slot:
+            return "the jobs end sooner if it waits for another kind of slot than the free ones";
         case WaitReason::dependency:
         case WaitReason::none: break;
     }

@@ -45,13 +45,15 @@ struct Gpu {
     double resting_watts = 0;  ///< The power when the run began; 0 if unknown.
     GpuVendor vendor = GpuVendor::nvidia;
     SensorScope sensor_scope = SensorScope::gpu;
+    bool is_exclusive = false;  ///< Only one process at a time can open it, so it is never shared.
 
     [[nodiscard]] bool is_mig_device() const { return uuid.starts_with("MIG-"); }
 
     static auto fields(auto& self) {
         return std::tie(self.uuid, self.name, self.memory_bytes, self.pci_address, self.visible_as,
                         self.board_uuid, self.board_share, self.near_cpus, self.nvlink_peers,
-                        self.limit_watts, self.resting_watts, self.vendor, self.sensor_scope);
+                        self.limit_watts, self.resting_watts, self.vendor, self.sensor_scope,
+                        self.is_exclusive);
     }
 };
 
@@ -70,6 +72,8 @@ struct Slot {
     std::size_t clique = 0;
 
     [[nodiscard]] bool has_gpu_of(GpuVendor vendor) const { return gpu && gpu->vendor == vendor; }
+
+    [[nodiscard]] bool can_be_shared() const { return !gpu || !gpu->is_exclusive; }
 
     /// The probe and the other built-in workloads have back ends for CPUs and for CUDA.
     [[nodiscard]] bool runs_built_ins() const { return !has_gpu_of(GpuVendor::amd); }

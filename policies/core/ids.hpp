@@ -18,6 +18,7 @@ enum class WorkerId : std::uint32_t {};
 enum class ClassId : std::uint32_t {};
 enum class PoolId : std::uint32_t {};
 enum class KindId : std::uint32_t {};
+enum class DeviceId : std::uint32_t {};  ///< A kind of device.
 enum class MeterId : std::uint32_t {};
 enum class LegId : std::uint32_t {};
 

@@ -12,11 +12,12 @@
 
 namespace berth {
 
-/// What a GPU did, as shares from 0 to 1.
+/// What a GPU did, as shares from 0 to 1. On a CPU slot, `busy` is the share of its cores' time.
 struct Utilisation {
     double busy = 0;    ///< The share of the time in which any kernel ran.
     double memory = 0;  ///< The share of the memory's bandwidth, or else of the time it was in use.
     std::optional<double> compute;  ///< The use of the busiest arithmetic unit, if the GPU tells.
+    Bytes memory_bytes = 0;         ///< The device's memory that is in use; 0 if unknown.
 };
 
 /// The compute time of one step of a job, on each of its slots.
@@ -43,6 +44,14 @@ struct Rescored {
     ClassId job_class{};
     double score = 1;
     SlotVerdict verdict{};
+};
+
+/// What a kind of job is now believed to take on a kind of device, on which it has been seen.
+struct SpeedLearnt {
+    KindId kind{};
+    DeviceId device{};
+    double slowdown = 1;  ///< On a typical slot of that kind.
+    double factor = 1;    ///< That slowdown over the one that the scores of the job's class give.
 };
 
 }  // namespace berth

@@ -25,6 +25,11 @@ struct Demand {
     std::size_t slots_per_rank = 1;
     Bytes ram_per_slot = 0;  ///< Host memory, on the slot's node.
 
+    /// The part of each slot that the job takes. Below 1, other such jobs may have the rest.
+    double fraction = 1;
+    Bytes gpu_bytes = 0;  ///< What a job that may have neighbours reserves of each GPU's memory.
+
+    [[nodiscard]] bool is_fractional() const { return fraction < 1; }
     [[nodiscard]] std::size_t ranks() const { return slots / slots_per_rank; }
     [[nodiscard]] Bytes ram_on(std::size_t slot_count) const {
         return ram_per_slot * static_cast<double>(slot_count);

@@ -22,6 +22,7 @@ public:
     Estimates(SpeedModel model, const Policy& policy);
 
     [[nodiscard]] const SpeedModel& model() const { return model_; }
+    [[nodiscard]] const DeviceKinds& devices() const { return devices_; }
     [[nodiscard]] Sensitivity sensitivity_of(const JobRequest& request) const;
     [[nodiscard]] Seconds restart_cost_of(const JobRequest& request) const;
 
@@ -51,6 +52,7 @@ private:
     void adopt(const std::vector<Rescored>& scores, std::vector<Action>& actions);
 
     SpeedModel model_;
+    DeviceKinds devices_{model_.cluster, model_.scores};
     std::optional<double> fixed_penalty_;
     std::optional<Seconds> fixed_restart_cost_;
     ScoreLearner learner_;

@@ -46,9 +46,11 @@ struct StepTimes {
     std::uint32_t phase = 0;          ///< As in StepSample.
 };
 
+/// The recent use of one of the job's slots, by all its tenants together. Each tenant gets one.
 struct Utilised {
     JobId job{};
     Utilisation use;
+    Bytes ram_bytes = 0;  ///< The most host memory that the job's rank has held; 0 if unknown.
 };
 
 /// The job is not to run, or to run no more. The jobs that wait for it are skipped.
@@ -85,6 +87,8 @@ enum class StopCause : std::uint8_t {
     lost,
     preempted,
     moved,
+    parted,       ///< The job and its neighbours were no faster together than one after another.
+    crowded_out,  ///< The job ran out of memory beside another, and is to run again alone.
 };
 
 [[nodiscard]] constexpr bool is_failure(std::optional<StopCause> cause) {
@@ -127,8 +131,10 @@ struct StopAttempt {
 struct AttemptEnded {
     JobId job{};
     std::optional<StopCause> cause;         ///< None if the attempt succeeded.
-    std::optional<RankExit> first_failure;  ///< With `rank_failed`.
+    std::optional<RankExit> first_failure;  ///< With `rank_failed` and `crowded_out`.
     bool will_retry = false;  ///< The job will start again. Otherwise a JobEnded follows.
+    /// The attempt's time over what it would have taken with no neighbours, as far as is known.
+    double crowding = 1;
 };
 
 struct JobEnded {
@@ -163,6 +169,6 @@ struct Classified {
 };
 
 using Action = std::variant<StartAttempt, StopAttempt, AttemptEnded, JobEnded, JobWaits,
-                            SlotSetAside, WakeAt, Rescored, Classified>;
+                            SlotSetAside, WakeAt, Rescored, Classified, SpeedLearnt>;
 
 }  // namespace berth

@@ -77,6 +77,9 @@ struct JobRequest {
 
     bool checkpoints = false;  ///< Preempting or moving the job costs only a restart.
     bool is_standing = false;  ///< The job has no end of its own, so being let go is a success.
+    /// The job has one whole slot, but may run beside other such jobs where that measures faster,
+    /// and be started over if not.
+    bool shares = false;
     bool class_is_guess = false;
     std::optional<double> locality_penalty;
 
@@ -95,6 +98,7 @@ struct RankExit {
     Time time = 0;
     bool was_stopped = false;  ///< The rank was told to stop, so its code is no verdict on it.
     bool was_lost = false;     ///< The rank died with its supervisor or its worker.
+    bool was_out_of_memory = false;  ///< Its last words, or the way it died, say so.
 };
 
 }  // namespace berth

@@ -5,9 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "policies/cluster/device_kinds.hpp"
 #include "policies/ordering/orders.hpp"
 #include "policies/ordering/size_model.hpp"
 #include "policies/placement/placer.hpp"
+#include "policies/sharing/pair_table.hpp"
 
 namespace berth {
 
@@ -29,6 +31,16 @@ struct Policy {
     Seconds reduced_grace = 0;
 
     std::vector<SizeSample> history;
+    std::vector<PastSpeed> past_speeds;
+
+    /// With this, no pair is tried, and none but those in it is made. It must outlive the
+    /// scheduler.
+    const PairTable* known_pairs = nullptr;
+    std::size_t most_sharers = 16;  ///< On one slot.
+
+    /// Scales the search for a plan. A rough replay needs less than a run does.
+    double planning_effort = 1;
+
     BinCount bin_count = BinCount::two;
     std::uint64_t seed = 0;
     bool gives_reasons = true;

@@ -52,6 +52,7 @@ public:
     [[nodiscard]] std::vector<Wait> waits(std::size_t most);
 
     [[nodiscard]] const Policy& policy() const { return policy_; }
+    [[nodiscard]] const DeviceKinds& devices() const { return estimates_.devices(); }
 
 private:
     /// An attempt holds all its slots until its last rank is gone.

@@ -27,11 +27,13 @@ enum class WaitReason : std::uint8_t {
     behind,        ///< The order lets nothing pass the other job, which does not fit.
     ram,           ///< The slots are free, but too little of their nodes' memory is.
     max_parallel,  ///< As many members of the job's sweep as may be are under way.
+    better_slot,   ///< Slots are free, but the jobs end sooner if this one waits for another kind.
 };
 constexpr auto names_of(WaitReason /*tag*/) {
-    return std::to_array<std::string_view>(
-        {"none", "dependency", "held", "out_of_time", "slots_lost", "slots_busy", "shape",
-         "reserved", "resting", "preempts", "handover", "behind", "ram", "max_parallel"});
+    return std::to_array<std::string_view>({"none", "dependency", "held", "out_of_time",
+                                            "slots_lost", "slots_busy", "shape", "reserved",
+                                            "resting", "preempts", "handover", "behind", "ram",
+                                            "max_parallel", "better_slot"});
 }
 
 struct Wait {

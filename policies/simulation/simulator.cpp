@@ -126,6 +126,8 @@ private:
         ends_.erase({job.end, id});
         job.work_done += std::max(0.0, now_ - job.works_from) / job.slowdown;
         outcomes_[index_of(id)].held += now_ - job.started;
+        outcomes_[index_of(id)].slot_seconds +=
+            (now_ - job.started) * static_cast<double>(job.slots.size());
         for (std::size_t rank = 0; rank < job.slots.size(); ++rank) {
             events_.emplace_back(RankExited{id, {rank, 0, now_, was_stopped}});
         }
@@ -184,7 +186,7 @@ std::vector<JobOutcome> simulate(const Simulation& simulation,
                                  const std::vector<SimulatedJob>& jobs) {
     std::vector<TrueJob> truths;
     truths.reserve(jobs.size());
-    for (const auto& [request, submit, work] : jobs) {
+    for (const auto& [request, submit, work, use] : jobs) {
         truths.push_back(true_job(simulation, request, submit, work));
     }
     const auto copy_requests = [&](JobRange arrivals) {

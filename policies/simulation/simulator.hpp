@@ -14,6 +14,9 @@ struct SimulatedJob {
     JobRequest request;
     Time submit = 0;
     Seconds work = 0;  ///< The job's run time at a slowdown of 1.
+    /// The share of a slot's time for which the job keeps it busy when it is alone, and the GPU's
+    /// memory that it then holds. If `busy` is 0, it is unknown, and no use is reported.
+    Utilisation use;
 };
 
 struct Simulation {
@@ -28,12 +31,18 @@ struct Simulation {
     std::optional<double> report_noise;
 
     std::function<void(Time, const StartAttempt&)> on_start;
+
+    /// The true speeds of jobs that share, by the truth's kinds of device, and then a slot holds
+    /// two at most. Without it, neighbours take turns: they slow down once their uses add up to
+    /// over 1.
+    const PairTable* pairs = nullptr;
 };
 
 struct JobOutcome {
     Time start = never;
     Time finish = never;
-    Seconds held = 0;  ///< The time for which the job held slots.
+    Seconds held = 0;          ///< The time for which the job held slots.
+    Seconds slot_seconds = 0;  ///< The same for all its slots, each divided among its tenants.
     int restarts = 0;
     bool was_left = false;  ///< The job was unfinished at the policy's time limit.
 };

@@ -34,6 +34,8 @@ struct JobRow {
     std::int32_t first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
     std::int32_t max_parallel = no_number;
     double ram_bytes = unknown;  ///< The host memory that it asked for, for each rank.
+    double fraction = 1;         ///< The part of a slot that each rank asked for.
+    std::int32_t share = 0;
 
     /// What such an attempt reported is no result of the job as it is now.
     [[nodiscard]] bool is_superseded(std::int32_t attempt) const { return attempt < first_attempt; }
@@ -61,6 +63,8 @@ struct JobRow {
         column("first_attempt", row.first_attempt);
         column("max_parallel", row.max_parallel);
         column("ram_bytes", row.ram_bytes, "B");
+        column("fraction", row.fraction, unit::ratio);
+        column("share", row.share);
     }
 };
 
@@ -93,11 +97,14 @@ enum class EndReason : std::uint8_t {
     stopped,   ///< A study has given the trial up.
     failed,    ///< A study has found that the trial cannot succeed.
     released,  ///< A service no longer needs the replica.
+    parted,
+    crowded_out,
 };
 constexpr auto names_of(EndReason /*tag*/) {
-    return std::to_array<std::string_view>(
-        {"none", "rank_failed", "timed_out", "stalled", "interrupted", "out_of_time", "cancelled",
-         "lost", "preempted", "moved", "paused", "stopped", "failed", "released"});
+    return std::to_array<std::string_view>({"none", "rank_failed", "timed_out", "stalled",
+                                            "interrupted", "out_of_time", "cancelled", "lost",
+                                            "preempted", "moved", "paused", "stopped", "failed",
+                                            "released", "parted", "crowded_out"});
 }
 
 struct AttemptRow {
@@ -120,6 +127,7 @@ struct AttemptRow {
     std::string commit;        ///< Of the repository that it ran from; empty outside one.
     std::string code;  ///< A hash of what differs from the commit; empty if nothing is known to.
     double peak_ram_bytes = unknown;  ///< The most host memory that any one rank held.
+    double crowding = 1;  ///< Its time over what it would have taken with no neighbours.
 
     [[nodiscard]] auto key() const { return std::tuple(job, attempt); }
     static void columns(auto& row, auto column) {
@@ -141,6 +149,7 @@ struct AttemptRow {
         column("commit", row.commit);
         column("code", row.code);
         column("peak_ram_bytes", row.peak_ram_bytes, "B");
+        column("crowding", row.crowding, unit::ratio);
     }
 };
 

@@ -173,6 +173,25 @@ struct ScoreRow {
     }
 };
 
+/// What a leg has learnt of one sweep's speed on one kind of device.
+struct SpeedRow {
+    static constexpr std::string_view table = "speeds";
+    std::string sweep;  ///< Or the name of a job that is in none.
+    SlotId slot{};      ///< The first slot of that kind.
+    double score = 1;   ///< The kind's `mixed` score when the leg began.
+    double slowdown = 1;
+    double factor = 1;  ///< The slowdown over the one that the scores of the job's class give.
+
+    [[nodiscard]] auto key() const { return std::tuple(slot, sweep); }
+    static void columns(auto& row, auto column) {
+        column("sweep", row.sweep);
+        column("slot", row.slot);
+        column("score", row.score, unit::ratio);
+        column("slowdown", row.slowdown, unit::ratio);
+        column("factor", row.factor, unit::ratio);
+    }
+};
+
 struct LinkRow {
     static constexpr std::string_view table = "links";
     std::int32_t level = 0;

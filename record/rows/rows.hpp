@@ -26,7 +26,7 @@ using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRo
                          PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
                          CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
                          StudyRow, TrialRow, CurveRow, ImportanceRow, ServiceRow, ReplicaRow,
-                         TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow, RateRow>;
+                         TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow, RateRow, SpeedRow>;
 
 /// The long tables that are only appended to, whose rows are sealed into segments.
 template <typename RowType>

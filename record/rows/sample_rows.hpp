@@ -132,12 +132,14 @@ struct CpuUseRow {
     Time start = unknown;
     Time end = unknown;
     Seconds cpu_seconds = 0;
+    std::int32_t job = no_number;  ///< Which of the slot's tenants used it, if that is known.
 
     static void columns(auto& row, auto column) {
         column("slot", row.slot);
         column("start", row.start, unit::time);
         column("end", row.end, unit::time);
         column("cpu_seconds", row.cpu_seconds, unit::seconds);
+        column("job", row.job);
     }
 };
 
@@ -148,6 +150,7 @@ struct UtilisationRow {
     double busy = unknown;
     double memory = unknown;
     double compute = unknown;
+    double memory_bytes = unknown;  ///< In use on the GPU, by all its tenants.
 
     static void columns(auto& row, auto column) {
         column("slot", row.slot);
@@ -155,6 +158,7 @@ struct UtilisationRow {
         column("busy", row.busy, unit::ratio);
         column("memory", row.memory, unit::ratio);
         column("compute", row.compute, unit::ratio);
+        column("memory_bytes", row.memory_bytes, "B");
     }
 };
 

@@ -89,6 +89,10 @@ void RunState::add(const ScoreRow& row) {
     if (require(slots.has(row.slot), refers_to_nothing) && history) history->scores.push_back(row);
 }
 
+void RunState::add(const SpeedRow& row) {
+    speeds[row.key()] = row;
+}
+
 void RunState::add(const LinkRow& row) {
     if (history) history->links.push_back(row);
 }

@@ -88,7 +88,8 @@ public:
     IdVector<SlotId, SlotRow> slots;
     IdDeque<JobId, JobHistory> jobs;
     std::vector<SubmissionRow> submissions;
-    std::vector<SiteRow> site;       ///< Every leg's settings, without the text of their files.
+    std::vector<SiteRow> site;  ///< Every leg's settings, without the text of their files.
+    std::map<std::tuple<SlotId, std::string>, SpeedRow> speeds;  ///< Every leg's, by their keys.
     std::vector<BudgetRow> budgets;  ///< From the last leg that has any, sorted by currency.
     std::map<JobId, WaitRow> waits;  ///< The reasons that hold in the last leg.
     std::map<PoolId, Slots> pools;   ///< The last leg's pools.
@@ -114,6 +115,7 @@ private:
     void add(const SiteRow& row);
     void add(const SlotRow& row);
     void add(const ScoreRow& row);
+    void add(const SpeedRow& row);
     void add(const LinkRow& row);
     void add(const PoolRow& row);
     void add(const BudgetRow& row);

@@ -65,6 +65,7 @@ void Attempt::note_peak_ram(std::int32_t rank, const ProcessExit& exit, const Jo
 void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const JobSpec& job) {
     using record::EndReason;
     row.state = outcome_of(ended.cause);
+    row.crowding = ended.crowding;
     if (!ended.cause) {
         row.exit_code = 0;
         return;
@@ -91,6 +92,8 @@ void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const Job
         case StopCause::lost: end(EndReason::lost, "lost: " + loss); break;
         case StopCause::preempted: end(EndReason::preempted, "preempted"); break;
         case StopCause::moved: end(EndReason::moved, "moved"); break;
+        case StopCause::parted: end(EndReason::parted, "parted"); break;
+        case StopCause::crowded_out: end(EndReason::crowded_out, "crowded out"); break;
         case StopCause::interrupted: end(EndReason::interrupted, ""); break;
         case StopCause::cancelled: end(EndReason::cancelled, ""); break;
     }

@@ -411,4 +411,10 @@ void Dispatcher::act(const Classified& action) {
                                             action.evidence});
 }
 
+void Dispatcher::act(const SpeedLearnt& action) {
+    const DeviceKind& device = scheduler_.devices()[action.device];
+    log_->add(record::SpeedRow{jobs_->kinds()[action.kind].job_template->name, device.slots.front(),
+                               device.score, action.slowdown, action.factor});
+}
+
 }  // namespace berth::runtime

@@ -76,6 +76,7 @@ private:
     void act(const WakeAt& action);
     void act(const Rescored& action);
     void act(const Classified& action);
+    void act(const SpeedLearnt& action);
 
     void end_rank(const record::RankId& rank, const ProcessExit& exit);
     void set_aside(const Slots& slots, const std::string& reason);

@@ -225,6 +225,7 @@ private:
             case WaitReason::held: EXPECT_EQ(wait.until, job.submitted + job.request.hold); break;
             case WaitReason::out_of_time: EXPECT_NE(ends_at_, never); break;
             case WaitReason::slots_lost: EXPECT_FALSE(out_of_service_.empty()); break;
+            case WaitReason::better_slot: EXPECT_GE(wait.free_slots, needed); break;
             case WaitReason::slots_busy: EXPECT_LT(wait.free_slots, needed); break;
             case WaitReason::shape: EXPECT_TRUE(wait.free_slots >= needed && needed > 2); break;
             case WaitReason::ram:
@@ -389,6 +390,7 @@ private:
     }
 
     static void see(const Rescored& change) { EXPECT_TRUE(std::isnormal(change.score)); }
+    static void see(const SpeedLearnt& learnt) { EXPECT_TRUE(std::isnormal(learnt.slowdown)); }
     void see(const Classified& /*classified*/) const {}
 
     bool has_faults_;
