@@ -26,15 +26,6 @@ IdVector<MeterId, record::MeterRow> meters_by_id(const record::RecordReader& rec
     return meters;
 }
 
-std::vector<Holding> holdings_of(const RunSummary& run) {
-    std::vector<Holding> holdings;
-    holdings.reserve(run.jobs.size());
-    for (const JobSummary& job : run.jobs) {
-        for (const RankSummary& rank : job.ranks) holdings.push_back({rank.slot, rank.held});
-    }
-    return holdings;
-}
-
 PowerCurve empty_curve(const Interval& span) {
     constexpr Seconds finest = 0.1;
     const double count = std::clamp(std::floor(span.length() / finest), 1.0, most_bins);
@@ -90,7 +81,7 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
     RunEnergy energy{.meters = meters_by_id(record, run),
                      .legs = IdVector<LegId, Footprint>(run.legs.size()),
                      .power = empty_curve(run.span())};
-    RowLedger rows(pricing.of(LegId{}).tariff, run.slots.size(), holdings_of(run));
+    RowLedger rows(pricing.of(LegId{}).tariff, run.slots.size(), run.holdings());
     rows.describe(energy.meters, run.slots, limits, -never);
     Ledger& ledger = rows.ledger();
     energy.scopes = ledger.meters();
@@ -135,6 +126,7 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
     energy.unallocated = ledger.unallocated();
     energy.other = ledger.other();
     energy.not_held = ledger.not_held();
+    energy.divided = ledger.divided();
     return energy;
 }
 

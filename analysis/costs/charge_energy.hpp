@@ -36,6 +36,7 @@ struct RunEnergy {
     Account unallocated;
     Account other;
     Account not_held;
+    Microjoules divided = 0;  ///< As Ledger::divided: estimated for each rank, measured in all.
     IdVector<LegId, Footprint> legs;  ///< The run's own energy in each leg.
 
     /// What a budget counts for the run's missing energy; not a number if it cannot be estimated.

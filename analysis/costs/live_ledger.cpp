@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/costs/run_summary.hpp"
 #include "analysis/pricing/devices.hpp"
 #include "base/overloaded.hpp"
 
@@ -34,6 +35,11 @@ void LiveLedger::add(const record::Row& row) {
                    [&](const record::EnergyRow& reading) {
                        if (is_sound(reading)) readings_.push_back(reading_of(reading));
                    },
+                   [&](const record::JobRow& job) {
+                       if (detail_ == Detail::jobs && fraction_of(job) < 1) {
+                           fractions_[job.job] = job.fraction;
+                       }
+                   },
                    [&](const record::AttemptRow& /*attempt*/) { keep_for_jobs(); },
                    [&](const record::PlacementRow& /*placement*/) { keep_for_jobs(); },
                    [&](const record::CpuUseRow& /*use*/) { unapplied_.push_back(row); },
@@ -54,7 +60,10 @@ void LiveLedger::apply(const record::Row& row) {
     if (const auto* placement = std::get_if<record::PlacementRow>(&row)) {
         const std::pair key(placement->of, placement->slot);
         if (!std::isnan(placement->end) || tenants_.contains(key)) return;
-        tenants_[key] = {placement->of.job, rows_.ledger().hold(placement->slot, attempt_start_)};
+        const JobId job = placement->of.job;
+        const double fraction = fractions_.contains(job) ? fractions_.at(job) : 1;
+        tenants_[key] = {
+            job, rows_.ledger().hold({placement->slot, {attempt_start_, never}, job, fraction})};
     }
 }
 
@@ -65,7 +74,8 @@ void LiveLedger::follow(const record::AttemptRow& attempt) {
     const record::RankId first_rank{attempt.job, attempt.attempt, 0};
     for (auto tenant = tenants_.lower_bound({first_rank, SlotId{}});
          tenant != tenants_.end() && tenant->second.job == attempt.job; ++tenant) {
-        rows_.ledger().release(tenant->first.second, attempt.end);
+        if (tenant->second.end != never) continue;
+        rows_.ledger().release(tenant->first.second, tenant->second.account, attempt.end);
         tenant->second.end = attempt.end;
     }
 }

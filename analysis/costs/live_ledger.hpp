@@ -64,6 +64,7 @@ private:
     RowLedger rows_;
     std::optional<std::string> fault_;
     Time attempt_start_ = 0;
+    std::map<JobId, double> fractions_;  ///< Of the jobs that ask for less than a slot.
     std::map<std::pair<record::RankId, SlotId>, Tenant> tenants_;
 };
 

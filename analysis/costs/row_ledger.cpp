@@ -29,7 +29,10 @@ bool RowLedger::add_cpu_use(const record::CpuUseRow& row) {
         !std::isfinite(row.cpu_seconds + row.end - row.start)) {
         return false;
     }
-    ledger_.add_cpu_use(row.slot, {row.start, row.end}, row.cpu_seconds);
+    ledger_.add_cpu_use(row.slot, {row.start, row.end}, row.cpu_seconds,
+                        row.job < 0
+                            ? std::nullopt
+                            : std::optional(id_at<JobId>(static_cast<std::size_t>(row.job))));
     return true;
 }
 

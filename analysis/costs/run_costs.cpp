@@ -49,7 +49,7 @@ void charge_job(JobId id, const Holdings& holdings, RunCosts& costs) {
     for (const record::AttemptRow& attempt : job.attempts) {
         Charge charge{std::fmin(attempt.end, costs.summary.run.end) - attempt.start};
         for (const RankSummary& rank : job.ranks_of(attempt.attempt)) {
-            charge += holdings.of(rank.slot, rank.held.length());
+            charge += holdings.of(rank.slot, rank.slot_seconds);
             charge.energy +=
                 costs.energy.of_rank(id, static_cast<std::size_t>(&rank - job.ranks.data()));
         }
@@ -81,6 +81,8 @@ void add_up(const Holdings& holdings, const IdVector<JobId, double>& units, RunC
         costs.total.units += units[id];
         costs.idle.embodied_kg -= costs.jobs[id].embodied_kg;
     }
+    costs.total.energy.gpu.measured += costs.energy.divided;
+    costs.total.energy.gpu.estimated -= costs.energy.divided;
     if (costs.pricing.per() == "run") costs.total.units = 1;
 }
 
@@ -151,6 +153,8 @@ RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
     }
     if (steps == Steps::read) summarise_steps(record, run);
     summarise_metrics(record, run);
+    costs.use = use_of(record, run);
+    release_free_memory();
     costs.energy = charge_energy(record, run, costs.pricing, limits);
     release_free_memory();
     add_up(Holdings(costs),

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/costs/charge_energy.hpp"
+#include "analysis/costs/gpu_use.hpp"
 #include "analysis/costs/run_pricing.hpp"
 #include "analysis/costs/run_summary.hpp"
 #include "analysis/pricing/pricing.hpp"
@@ -34,6 +35,7 @@ struct RunCosts {
     RunSummary summary;
     RunPricing pricing;
     RunEnergy energy;
+    RunUse use;
     std::vector<Assumption> assumptions;
     std::optional<std::string> gap;  ///< The first time that the rates do not cover.
 

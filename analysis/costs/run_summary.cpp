@@ -59,6 +59,20 @@ JobSummary job_summary(const record::RecordReader& record, record::JobHistory la
     return job;
 }
 
+void divide_slots(RunSummary& run) {
+    std::vector<RankSummary*> ranks;
+    for (JobSummary& job : run.jobs) {
+        for (RankSummary& rank : job.ranks) ranks.push_back(&rank);
+    }
+    Tenancies tenancies(run.slots.size(), run.holdings());
+    for (const SlotId slot : run.slots.ids()) {
+        for (const Portion& portion : tenancies.divide(slot, {-never, never})) {
+            ranks[portion.holding]->slot_seconds = portion.slot_seconds;
+            ranks[portion.holding]->shared_seconds = portion.shared_seconds;
+        }
+    }
+}
+
 StudySummary study_summary(record::StudyHistory history, IdDeque<JobId, JobSummary>& jobs) {
     StudySummary study{.row = std::move(history.row),
                        .importances = std::move(history.importances)};
@@ -80,6 +94,17 @@ ServiceSummary service_summary(const record::RecordReader& record, record::Servi
 }
 
 }  // namespace
+
+std::vector<Holding> RunSummary::holdings() const {
+    std::vector<Holding> holdings;
+    holdings.reserve(jobs.size());
+    for (const JobSummary& job : jobs) {
+        for (const RankSummary& rank : job.ranks) {
+            holdings.push_back({rank.slot, rank.held, rank.id.job, fraction_of(job.job)});
+        }
+    }
+    return holdings;
+}
 
 Seconds RunSummary::seconds() const {
     Seconds sum = 0;
@@ -128,6 +153,7 @@ RunSummary summarise(const record::RecordReader& record) {
         summary.jobs.add(job_summary(record, std::move(latest.front()), std::move(earlier.front()),
                                      summary.run.end));
     }
+    divide_slots(summary);
     if (state.study) summary.study = study_summary(std::move(*state.study), summary.jobs);
     if (state.service) {
         summary.service = service_summary(record, *state.service, std::move(history.mixes));

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/accounting/tenancies.hpp"
 #include "policies/serving/histogram.hpp"
 #include "record/storage/record_reader.hpp"
 
@@ -23,6 +24,8 @@ struct RankSummary {
     record::RankId id;
     SlotId slot{};
     Interval held;
+    Seconds slot_seconds = 0;    ///< Its share of the slot, summed over `held`.
+    Seconds shared_seconds = 0;  ///< The part of `held` for which it had a neighbour.
 
     std::size_t steps = 0;
     std::optional<Spread> seconds;  ///< Only the last attempt has spreads and a trend.
@@ -47,6 +50,12 @@ struct MetricSummary {
     bool has_curve = false;     ///< A rank gave it different values as it went on.
     bool differs = false;       ///< Two jobs ended with different values.
 };
+
+/// The part of a slot that the job asked for; 1 if its row holds no such thing.
+[[nodiscard]] inline double fraction_of(const record::JobRow& job) {
+    constexpr double least = 1e-6;
+    return job.fraction >= least && job.fraction < 1 ? job.fraction : 1;
+}
 
 struct JobSummary {
     record::JobRow job;
@@ -172,6 +181,9 @@ struct RunSummary {
     [[nodiscard]] Interval span() const { return {run.start, run.end}; }
 
     [[nodiscard]] bool was_killed() const { return run.stop_reason == record::StopReason::killed; }
+
+    /// Job by job, in the order of JobSummary::ranks.
+    [[nodiscard]] std::vector<Holding> holdings() const;
 
     /// The run's length, without the pauses between legs.
     [[nodiscard]] Seconds seconds() const;

@@ -5,20 +5,6 @@
 #include <utility>
 
 namespace berth {
-namespace {
-
-/// Visits the entries that overlap `interval`, out of some that follow one another in time.
-void for_overlapping(const auto& entries, const Interval& interval, const auto& visit) {
-    auto entry = std::ranges::partition_point(
-        entries, [&](const auto& earlier) { return earlier.interval.end <= interval.start; });
-    for (; entry != entries.end() && entry->interval.start < interval.end; ++entry) {
-        if (const Interval both = entry->interval.within(interval); both.length() > 0) {
-            visit(*entry, both);
-        }
-    }
-}
-
-}  // namespace
 
 Energy Account::total() const {
     Energy sum = gpu;
@@ -32,32 +18,34 @@ Account& Account::operator+=(const Account& other) {
     return *this;
 }
 
-Seconds Ledger::SlotHistory::cpu_seconds_in(const Interval& interval) const {
+Seconds Ledger::SlotHistory::cpu_seconds_in(const Interval& interval, const Portion* tenant) const {
+    auto use = std::ranges::partition_point(
+        cpu_use, [&](const CpuUse& earlier) { return earlier.interval.end <= interval.start; });
     Seconds sum = 0;
-    for_overlapping(cpu_use, interval, [&](const CpuUse& use, const Interval& both) {
-        sum += use.cpu_seconds * both.length() / use.interval.length();
-    });
+    for (; use != cpu_use.end() && use->first_start < interval.end; ++use) {
+        const Seconds both = use->interval.within(interval).length();
+        if (both <= 0) continue;
+        const Seconds part = use->cpu_seconds * both / use->interval.length();
+        if (tenant == nullptr || use->job == tenant->job) {
+            sum += part;
+        } else if (!use->job) {
+            sum += part * (tenant->slot_seconds / tenant->held.length());
+        }
+    }
     return sum;
 }
 
 Ledger::Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
                const std::vector<Holding>& holdings, const Tariff& tariff)
-    : tariff_(&tariff), accounts_(holdings.size()) {
+    : tenancies_(slot_count, holdings), tariff_(&tariff), accounts_(holdings.size()) {
     describe(std::move(meters), slot_count);
-    for (std::size_t i = 0; i < holdings.size(); ++i) {
-        if (holdings[i].interval.length() <= 0) continue;
-        slots_[holdings[i].slot].tenancies.push_back({holdings[i].interval, i});
-    }
-    for (SlotHistory& slot : slots_) {
-        std::ranges::sort(slot.tenancies, {},
-                          [](const Tenancy& one) { return one.interval.start; });
-    }
 }
 
 void Ledger::describe(IdVector<MeterId, MeterScope> meters, std::size_t slot_count) {
     meters_ = std::move(meters);
     while (charged_to_.size() < meters_.size()) charged_to_.add(-never);
     while (slots_.size() < slot_count) slots_.add({});
+    tenancies_.grow_to(slot_count);
     for (SlotHistory& slot : slots_) slot.cpu_meters.clear();
     for (const MeterId meter : meters_.ids()) {
         if (!meters_[meter].follows_cpu_time) continue;
@@ -67,24 +55,21 @@ void Ledger::describe(IdVector<MeterId, MeterScope> meters, std::size_t slot_cou
     }
 }
 
-std::size_t Ledger::hold(SlotId slot, Time start) {
-    release(slot, start);
-    slots_[slot].tenancies.push_back({{start, never}, accounts_.size()});
+std::size_t Ledger::hold(const Holding& holding) {
     accounts_.emplace_back();
-    return accounts_.size() - 1;
+    return tenancies_.add(holding);
 }
 
-void Ledger::release(SlotId slot, Time end) {
-    if (slots_[slot].tenancies.empty()) return;
-    Interval& last = slots_[slot].tenancies.back().interval;
-    last.end = std::clamp(end, last.start, last.end);
+void Ledger::release(SlotId slot, std::size_t account, Time end) {
+    tenancies_.end(slot, account, end);
 }
 
 void Ledger::set_idle_watts(MeterId meter, double watts) {
     if (std::isfinite(watts)) meters_[meter].idle_watts = watts;
 }
 
-void Ledger::add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds) {
+void Ledger::add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds,
+                         std::optional<JobId> job) {
     SlotHistory& history = slots_[slot];
     Time wanted_from = never;
     for (const MeterId meter : history.cpu_meters) {
@@ -93,7 +78,16 @@ void Ledger::add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds) {
     while (!history.cpu_use.empty() && history.cpu_use.front().interval.end <= wanted_from) {
         history.cpu_use.pop_front();
     }
-    history.cpu_use.push_back({interval, cpu_seconds});
+    std::deque<CpuUse>& uses = history.cpu_use;
+    std::size_t place = uses.size();
+    while (place > 0 && uses[place - 1].interval.end > interval.end) --place;
+    const Time first_start =
+        place < uses.size() ? std::min(interval.start, uses[place].first_start) : interval.start;
+    uses.insert(uses.begin() + static_cast<std::ptrdiff_t>(place),
+                {interval, cpu_seconds, first_start, job});
+    while (place > 0 && uses[place - 1].first_start > first_start) {
+        uses[--place].first_start = first_start;
+    }
 }
 
 HeldPart Ledger::held_part_of(const MeterReading& reading) const {
@@ -147,12 +141,12 @@ void Ledger::find_claims(const MeterScope& meter, const Interval& interval) {
     for (const auto& [id, share] : meter.shares) {
         const SlotHistory& slot = slots_[id];
         const double per_second = share / interval.length();
-        for_overlapping(
-            slot.tenancies, interval, [&](const Tenancy& tenancy, const Interval& held) {
-                claims_.push_back({per_second * held.length(),
-                                   meter.follows_cpu_time ? slot.cpu_seconds_in(held) : 0});
-                claimants_.push_back(&accounts_[tenancy.account]);
-            });
+        for (const Portion& tenant : tenancies_.divide(id, interval)) {
+            claims_.push_back(
+                {per_second * tenant.slot_seconds,
+                 meter.follows_cpu_time ? slot.cpu_seconds_in(tenant.held, &tenant) : 0});
+            claimants_.push_back({&accounts_[tenant.holding], tenant.shared_seconds > 0});
+        }
     }
 }
 
@@ -163,7 +157,8 @@ void Ledger::note_missing(const MeterReading& reading) {
     find_claims(meter, reading.interval);
     double unreserved = 1;
     for (std::size_t i = 0; i < claims_.size(); ++i) {
-        (claimants_[i]->*part).missing_seconds += claims_[i].reserved * reading.interval.length();
+        (claimants_[i].account->*part).missing_seconds +=
+            claims_[i].reserved * reading.interval.length();
         unreserved -= claims_[i].reserved;
     }
     if (unreserved > rounding) {
@@ -183,14 +178,17 @@ void Ledger::charge_in_period(const MeterReading& reading, Charged& charged) {
     // Nothing measures what one user of a shared GPU drew, or one tenant of a node.
     const bool is_shared = !meter.is_wholly_held() || (meter.is_gpu && meter.shares.size() > 1);
     const auto part = meter.is_gpu ? &Account::gpu : &Account::host;
-    const auto kind = reading.source == ReadingSource::estimated || is_shared ? &Energy::estimated
-                                                                              : &Energy::measured;
-    const auto add = [&](Account& account, Microjoules energy) {
+    const bool is_measured = reading.source != ReadingSource::estimated && !is_shared;
+    const auto add = [&](Account& account, Microjoules energy, bool is_divided = false) {
         if (energy == 0) return;
-        (account.*part).*kind += energy;
+        (account.*part).*(is_measured && !is_divided ? &Energy::measured : &Energy::estimated) +=
+            energy;
+        if (is_measured && is_divided) divided_ += energy;
         account.footprint += period_.per_joule.times(to_joules(energy));
     };
-    for (std::size_t i = 0; i < claims_.size(); ++i) add(*claimants_[i], split.claims[i]);
+    for (std::size_t i = 0; i < claims_.size(); ++i) {
+        add(*claimants_[i].account, split.claims[i], meter.is_gpu && claimants_[i].had_neighbour);
+    }
     add(unallocated_, split.unallocated);
     add(other_, split.other);
     add(not_held_, reading.energy - held.energy);

@@ -10,15 +10,10 @@
 #include "policies/accounting/footprint.hpp"
 #include "policies/accounting/meter_scope.hpp"
 #include "policies/accounting/split.hpp"
+#include "policies/accounting/tenancies.hpp"
 #include "policies/core/ids.hpp"
 
 namespace berth {
-
-/// One rank's time on one slot.
-struct Holding {
-    SlotId slot{};
-    Interval interval;
-};
 
 struct Account {
     Energy gpu;
@@ -39,23 +34,25 @@ struct Charged {
 /// with the length of the run.
 class Ledger {
 public:
-    /// A slot's holdings must not overlap. The tariff must outlive the ledger.
+    /// The tariff must outlive the ledger.
     Ledger(IdVector<MeterId, MeterScope> meters, std::size_t slot_count,
            const std::vector<Holding>& holdings, const Tariff& tariff);
 
     /// Replaces the list of meters, which grows in a live run as the workers register theirs.
     void describe(IdVector<MeterId, MeterScope> meters, std::size_t slot_count);
 
-    /// Adds a holding to a live run, which lasts until its slot is released. Returns the index of
+    /// Adds a holding to a live run, which ends `never` until it is released. Returns the index of
     /// the holding's account.
-    std::size_t hold(SlotId slot, Time start);
-    void release(SlotId slot, Time end);
+    std::size_t hold(const Holding& holding);
+    void release(SlotId slot, std::size_t account, Time end);
 
     /// Sets a meter's idle power once that is known. NaN is ignored.
     void set_idle_watts(MeterId meter, double watts);
 
-    /// A slot's CPU use must come in order of time, and before the readings that it overlaps.
-    void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds);
+    /// CPU use must come before the readings that it overlaps. With no `job`, it is divided among
+    /// the slot's tenants as the slot is.
+    void add_cpu_use(SlotId slot, Interval interval, Seconds cpu_seconds,
+                     std::optional<JobId> job = {});
 
     /// Prices the readings from here on by another tariff, which must also outlive the ledger.
     void use_tariff(const Tariff& tariff);
@@ -74,21 +71,28 @@ public:
     [[nodiscard]] const Account& other() const { return other_; }
     [[nodiscard]] const Account& not_held() const { return not_held_; }
 
+    /// The GPU energy that was measured, but that the accounts call estimated, as tenants shared
+    /// it.
+    [[nodiscard]] Microjoules divided() const { return divided_; }
+
 private:
-    struct Tenancy {
-        Interval interval;
-        std::size_t account = 0;
-    };
     struct CpuUse {
         Interval interval;
         Seconds cpu_seconds = 0;
+        Time first_start = 0;  ///< Of this use and all later ones, which tenants' uses overlap.
+        std::optional<JobId> job;
+    };
+    struct Claimant {
+        Account* account = nullptr;
+        bool had_neighbour = false;
     };
     struct SlotHistory {
-        std::vector<Tenancy> tenancies;
-        std::deque<CpuUse> cpu_use;
+        std::deque<CpuUse> cpu_use;  ///< In order of their ends.
         std::vector<MeterId> cpu_meters;
 
-        [[nodiscard]] Seconds cpu_seconds_in(const Interval& interval) const;
+        /// That of one tenant, or else of them all.
+        [[nodiscard]] Seconds cpu_seconds_in(const Interval& interval,
+                                             const Portion* tenant = nullptr) const;
     };
 
     void find_claims(const MeterScope& meter, const Interval& interval);
@@ -98,16 +102,18 @@ private:
     IdVector<MeterId, MeterScope> meters_;
     IdVector<MeterId, Time> charged_to_;
     IdVector<SlotId, SlotHistory> slots_;
+    Tenancies tenancies_;
     const Tariff* tariff_;
     Tariff::Period period_;
     std::vector<Account> accounts_;
     Account unallocated_;
     Account other_;
     Account not_held_;
+    Microjoules divided_ = 0;
 
     Splitter splitter_;
     std::vector<Claim> claims_;
-    std::vector<Account*> claimants_;
+    std::vector<Claimant> claimants_;
 };
 
 }  // namespace berth
