@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/config/job_file.hpp"
+#include "launcher/config/pairs_file.hpp"
 #include "launcher/config/profile_file.hpp"
 #include "launcher/config/topology_file.hpp"
 #include "launcher/config/trace_file.hpp"
@@ -68,8 +69,11 @@ Syntax simulate_jobs_syntax() {
           "what a job loses each time it is moved or resumed (default 0)"},
          {"no-preempt", nullptr, "no job may be preempted or moved"},
          {"shape", "SHAPE", "any or even, for all of a trace's jobs"},
+         {"share", nullptr, "every job of one slot has share = true"},
+         {"pairs", "FILE", "the true speeds of jobs that share a slot"},
          {"belief", "FILE|none",
-          "the scores that the scheduler starts with (default: the true ones)"},
+          "the scores that the scheduler starts with, and then it knows no pair (default: it "
+          "knows the truth)"},
          {"learn", nullptr,
           "ranks report their compute times, and the scheduler learns scores from them"},
          {"noise", "X", "the deviation of those reports (default 0.03)"},
@@ -113,8 +117,7 @@ void require_one_source_of_each(const CommandLine& line) {
     }
     for (const auto& [option, needed] : {std::pair("save-trace", "generate-jobs"),
                                          {"load", "generate-jobs"},
-                                         {"save-profile", "generate-cluster"},
-                                         {"noise", "learn"}}) {
+                                         {"save-profile", "generate-cluster"}}) {
         if (line.has(option) && !line.has(needed)) {
             line.reject(fmt::format("--{} has no use without --{}", option, needed));
         }
@@ -196,6 +199,57 @@ Scores believed_scores(const CommandLine& line, const analysis::SimulatedHardwar
     return scores;
 }
 
+/// Whether ranks report their steps, which is also how the scheduler measures a pair.
+bool reports_steps(const CommandLine& line) {
+    return line.has("learn") || (line.has("belief") && (line.has("share") || line.has("pairs")));
+}
+
+std::optional<double> noise_in(const CommandLine& line) {
+    if (reports_steps(line)) return line.number("noise", 0, 1).value_or(default_noise);
+    if (line.has("noise")) line.reject("--noise has no use without --learn");
+    return std::nullopt;
+}
+
+bool may_have_neighbours(const SimulatedJob& job) {
+    return job.request.shares || job.request.demand.is_fractional();
+}
+
+/// Lets the jobs share as the options say, and returns the speeds at which they then run.
+std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workload& workload,
+                                        const analysis::SimulatedHardware& hardware) {
+    for (SimulatedJob& job : workload.jobs) {
+        const Demand& demand = job.request.demand;
+        job.request.shares |= line.has("share") && demand.slots == 1 && !demand.is_fractional();
+    }
+    const bool any_shares = std::ranges::any_of(workload.jobs, may_have_neighbours);
+    if (line.has("share") && !any_shares) {
+        line.reject(
+            "--share has no use, as every job takes several slots, and such jobs never share");
+    }
+    const auto path = line.text("pairs");
+    if (!path) {
+        if (line.has("share") && !is_run(line.text("trace").value_or(""))) {
+            line.reject(
+                "--share needs --pairs, as only a run's record tells how busy its jobs keep a "
+                "slot");
+        }
+        return std::nullopt;
+    }
+    if (!any_shares) line.reject("--pairs has no use without --share, or jobs with share = true");
+    return read_pairs(*path, read_file_or_pipe(*path, "a table of pairs"), hardware.cluster,
+                      hardware.scores);
+}
+
+std::string sharing_of(const CommandLine& line, const analysis::Workload& workload) {
+    const auto count =
+        static_cast<std::size_t>(std::ranges::count_if(workload.jobs, may_have_neighbours));
+    if (count == 0) return "";
+    const char* const pairs = line.has("belief") ? "at speeds that the scheduler must find out"
+                                                 : "at speeds that the scheduler knows";
+    return fmt::format(" {} may share a slot, {}.", counted(count, "job"),
+                       line.has("pairs") ? pairs : "taking turns on it");
+}
+
 std::string setting_of(const CommandLine& line, const Policy& policy,
                        const analysis::Workload& workload, const Cluster& cluster) {
     const Seconds restart = policy.restart_cost.value_or(0);
@@ -204,10 +258,12 @@ std::string setting_of(const CommandLine& line, const Policy& policy,
     const std::string preemption =
         restart > 0 ? "restarts of " + analysis::duration(restart) : "free restarts";
     return fmt::format(
-        "Simulated: {} on {} of {}, deciding {}, with {}{}.", counted(workload.jobs.size(), "job"),
-        counted(cluster.slots.size(), "slot"), counted(cluster.nodes.size(), "node"),
+        "Simulated: {} on {} of {}, deciding {}, with {}{}.{}",
+        counted(workload.jobs.size(), "job"), counted(cluster.slots.size(), "slot"),
+        counted(cluster.nodes.size(), "node"),
         policy.round ? "every " + analysis::duration(*policy.round) : "at every event",
-        restarts ? preemption : "no preemption", line.has("learn") ? " and learnt scores" : "");
+        restarts ? preemption : "no preemption", reports_steps(line) ? " and learnt scores" : "",
+        sharing_of(line, workload));
 }
 
 }  // namespace
@@ -218,9 +274,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     const std::vector<PlacementPolicy> placements =
         line.choices_or_default<PlacementPolicy>("placement");
     const std::vector<QueueOrder> orders = line.choices_or_default<QueueOrder>("order");
-    const std::optional<double> noise = line.has("learn")
-                                            ? line.number("noise", 0, 1).value_or(default_noise)
-                                            : std::optional<double>();
+    const std::optional<double> noise = noise_in(line);
     Policy policy = policy_in(line);
     policy.round = line.duration("round", 0.001);
     policy.gives_reasons = false;
@@ -245,6 +299,9 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
         job.request.checkpoints = job.request.checkpoints && !line.has("no-preempt");
     }
     policy.history = history.samples_for(workload.kind_names);
+    const std::optional<PairTable> pairs = share_as_asked(line, workload, hardware);
+    const PairTable* const true_pairs = pairs ? &*pairs : nullptr;
+    if (!line.has("belief")) policy.known_pairs = true_pairs;
 
     const SpeedModel truth{hardware.cluster, hardware.scores,
                            Interconnect(hardware.cluster, hardware.link_costs)};
@@ -271,7 +328,8 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
             policy.order = order;
             policy.placement = placement;
             analysis::PolicyResult& result = comparison.results.emplace_back(analysis::PolicyResult{
-                placement, order, simulate({truth, belief, policy, noise}, workload.jobs)});
+                placement, order,
+                simulate({truth, belief, policy, noise, {}, true_pairs}, workload.jobs)});
             result.metrics = measure(workload.jobs, result.outcomes, hardware.cluster.slots.size());
             if (replay) result.cost = replay->cost_of(result.outcomes, result.metrics.makespan);
         }

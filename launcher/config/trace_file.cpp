@@ -1,6 +1,7 @@
 #include "launcher/config/trace_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/format.h>
 
@@ -77,6 +78,22 @@ private:
         return work;
     }
 
+    /// A width below 1 is that fraction of one slot.
+    [[nodiscard]] Demand demand_in(const Table::Row& row) const {
+        constexpr double least_fraction = 0.01;
+        const double width = row.cells[width_].empty() ? 0 : table_.number(row, width_);
+        if (width >= least_fraction && width < 1) {
+            return {.slots = 1, .shape = Shape::any, .fraction = width};
+        }
+        if (width < 1 || width != std::floor(width)) {
+            table_.reject(row, width_,
+                          fmt::format("but must be a whole number, 1 or more, or a fraction of one "
+                                      "slot from {} up",
+                                      least_fraction));
+        }
+        return {table_.whole_number(row, width_, 1), Shape::any};
+    }
+
     runtime::JobTemplate job_in(const Table::Row& row, std::size_t number) {
         const auto given = [&](const std::optional<std::size_t>& column) {
             return column && !row.cells[*column].empty() ? column : std::nullopt;
@@ -84,7 +101,7 @@ private:
         runtime::JobTemplate job{
             .name = name_ ? on_one_line(row.cells[*name_]) : std::to_string(number),
             .where = table_.where(row),
-            .needs = {.request = {.demand = {table_.whole_number(row, width_, 1), Shape::any},
+            .needs = {.request = {.demand = demand_in(row),
                                   .estimate = work_in(row),
                                   .checkpoints = true},
                       .job_class = class_ ? row.cells[*class_] : std::string(mixed_class),

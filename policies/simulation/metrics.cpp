@@ -15,7 +15,7 @@ Metrics measure(const std::vector<SimulatedJob>& jobs, const std::vector<JobOutc
     Seconds held = 0;
     for (std::size_t i = 0; i < jobs.size(); ++i) {
         logarithms.push_back(std::log(times.emplace_back(outcomes[i].finish - jobs[i].submit)));
-        held += outcomes[i].held * static_cast<double>(jobs[i].request.demand.slots);
+        held += outcomes[i].slot_seconds;
         metrics.restarts += outcomes[i].restarts;
     }
     std::ranges::sort(times);

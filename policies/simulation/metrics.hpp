@@ -14,7 +14,8 @@ struct Metrics {
     Seconds p99_jct = 0;
     Seconds max_jct = 0;
     Seconds makespan = 0;
-    /// Slot-time held, over slots x the last finish. Waiting on a straggler counts.
+    /// Slot-time held, over slots x the last finish. Waiting on a straggler counts, and a shared
+    /// slot counts once.
     double utilisation = 0;
     int restarts = 0;
 };

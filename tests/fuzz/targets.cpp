@@ -8,6 +8,7 @@
 #include "base/input/stray_rows.hpp"
 #include "base/input/table.hpp"
 #include "base/text.hpp"
+#include "launcher/config/pairs_file.hpp"
 #include "record/storage/journal.hpp"
 #include "runtime/jobs/placeholders.hpp"
 #include "runtime/reading/format.hpp"
@@ -54,6 +55,26 @@ void table(std::string_view bytes) {
     is_taken<InputError>([&] { read_every_cell(Table::as_typed("t", bytes, {"a"})); });
     is_taken<InputError>([&] { reject_stray_rows(Table::as_typed("t", bytes, {"a"}), {0}); });
     is_taken<InputError>([&] { read_every_cell(Table::above_rows_with("t", bytes, is_number)); });
+}
+
+void pairs(std::string_view bytes) {
+    Cluster cluster;
+    const NodeId node = cluster.nodes.add({.name = "n"});
+    for (const char* name : {"A100 40GB", "A100 80GB"}) {
+        cluster.slots.add(with_described_gpu({.node = node}, {name, name}));
+    }
+    const Scores scores = equal_scores(cluster);
+    is_taken<InputError>([&] {
+        const PairTable table = launcher::read_pairs("t", bytes, cluster, scores);
+        for (const ClassId one : scores.ids()) {
+            for (const ClassId other : scores.ids()) {
+                const double speed = table.speed(DeviceId{}, one, other);
+                require(speed >= 0 && speed < 2, "a speed is no ratio");
+                require((speed > 0) == (table.speed(DeviceId{}, other, one) > 0),
+                        "only one of a pair can run");
+            }
+        }
+    });
 }
 
 void report_line(std::string_view bytes) {
@@ -174,6 +195,7 @@ void request(std::string_view bytes) {
 }
 
 constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},
+                                                    {"pairs", pairs},
                                                     {"report-line", report_line},
                                                     {"output", output},
                                                     {"metric-file", metric_file},
