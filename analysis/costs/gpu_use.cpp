@@ -28,19 +28,24 @@ struct UseSums {
     Quotient alone;
 };
 
+struct GpuSums : UseSums {
+    Quotient by_share;  ///< Counts a shared moment only as far as the GPU was the job's.
+};
+
 Seconds length_of_leg(const RunSummary& run, const record::SlotRow& slot) {
     return run.legs[slot.leg].end - run.legs[slot.leg].start;
 }
 
 void read_gpu_use(const record::RecordReader& record, const RunSummary& run, Tenancies& tenancies,
                   RunUse& use) {
-    IdVector<JobId, UseSums> sums(run.jobs.size());
+    IdVector<JobId, GpuSums> sums(run.jobs.size());
     record.for_each<record::UtilisationRow>([&](const record::UtilisationRow& row) {
         if (!run.slots.has(row.slot) || !std::isfinite(row.time) || !(row.busy >= 0)) return;
         const std::vector<Portion>& tenants =
             tenancies.divide(row.slot, {row.time - sample_reach, row.time});
         for (const Portion& tenant : tenants) {
-            sums[tenant.job].all.add(row.busy, tenant.slot_seconds);
+            sums[tenant.job].all.add(row.busy, tenant.held.length());
+            sums[tenant.job].by_share.add(row.busy, tenant.slot_seconds);
         }
         if (tenants.size() != 1) return;
         sums[tenants.front().job].alone.add(row.busy, tenants.front().slot_seconds);
@@ -63,7 +68,7 @@ void read_gpu_use(const record::RecordReader& record, const RunSummary& run, Ten
             if (std::isnan(job.gpu)) {
                 whole.weight -= rank.slot_seconds;
             } else {
-                whole.sum += job.gpu * rank.slot_seconds;
+                whole.sum += sums[id].by_share.share() * rank.slot_seconds;
             }
         }
     }

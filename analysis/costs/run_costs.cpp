@@ -8,6 +8,7 @@
 #include "analysis/costs/step_summary.hpp"
 #include "analysis/pricing/devices.hpp"
 #include "base/heap.hpp"
+#include "base/text.hpp"
 
 namespace berth::analysis {
 namespace {
@@ -97,6 +98,23 @@ std::vector<Assumption> assumptions_of(const PricedLegs& part, const RunCosts& c
     return notes;
 }
 
+void note_use(const RunUse& use, std::vector<Assumption>& notes) {
+    if (use.jobs_with_neighbours > 0) {
+        notes.push_back(
+            {"sharing",
+             counted(use.jobs_with_neighbours, "job") +
+                 " shared slots, whose energy and rent are divided at each moment by the "
+                 "fractions asked for, so a job's part of a GPU's energy is estimated"});
+    }
+    if (std::isnan(use.busy())) return;
+    notes.push_back(use.has_gpus ? Assumption{"GPU use",
+                                              "the measured share of the time in which any job's "
+                                              "kernel ran; the total counts idle GPUs as 0"}
+                                 : Assumption{"CPU use",
+                                              "measured CPU time, over that of the slots' threads; "
+                                              "the total counts idle slots as 0"});
+}
+
 std::vector<Assumption> assumptions_of(const RunCosts& costs) {
     std::vector<std::vector<Assumption>> of_parts;
     for (const PricedLegs& part : costs.pricing.parts()) {
@@ -108,6 +126,7 @@ std::vector<Assumption> assumptions_of(const RunCosts& costs) {
                      "slot for the whole run"});
     if (costs.gap) notes.push_back({"gap", *costs.gap});
     for (Assumption& note : meter_notes(costs)) notes.push_back(std::move(note));
+    note_use(costs.use, notes);
     return notes;
 }
 

@@ -1,5 +1,5 @@
 // A row for each job, and one for each run's idle energy, so that a column sums to the total.
-// What the run does not hold has columns of its own in that row.
+// What the run does not hold, and its use of its slots, have columns of their own in that row.
 #include <cmath>
 
 #include <fmt/format.h>
@@ -20,7 +20,8 @@ constexpr std::string_view usual_columns =
     "name run sweep state attempts exit_code start end seconds slots device_joules gpu_joules "
     "measured_joules estimated_joules missing_seconds energy_source energy_kwh co2_kg "
     "embodied_co2_kg electricity_usd cloud_usd_low cloud_usd_high steps step_seconds command "
-    "not_held_joules not_held_kwh commit code peak_ram_bytes metric_sources";
+    "not_held_joules not_held_kwh commit code peak_ram_bytes metric_sources gpu_use cpu_use "
+    "peak_gpu_bytes shared_time slot_seconds run_gpu_use run_cpu_use";
 
 std::string cell_of(std::string_view column, const Json& value) {
     if (value.is_string()) return value.get<std::string>();
@@ -95,6 +96,8 @@ std::string csv_report(const Report& report) {
         idle.update({{"name", "(idle)"},
                      {"run", costs.summary.record.string()},
                      {"state", "idle"},
+                     {"run_gpu_use", costs.use.gpu},
+                     {"run_cpu_use", costs.use.cpu},
                      {"not_held_joules", costs.not_held.device_joules()},
                      {"not_held_kwh", costs.not_held.footprint().energy_kwh}});
         sheet.add_row(idle);

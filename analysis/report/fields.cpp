@@ -26,11 +26,13 @@ Json rank_fields(const RunCosts& costs, JobId id) {
     const JobSummary& job = costs.summary.jobs[id];
     const std::span<const RankSummary> last = job.last_ranks();
     std::vector<Account> accounts(last.size());
+    std::vector<Seconds> slot_seconds(last.size());
     for (const record::AttemptRow& attempt : job.attempts) {
         const std::span<const RankSummary> ranks = job.ranks_of(attempt.attempt);
         const auto first = static_cast<std::size_t>(ranks.data() - job.ranks.data());
         for (std::size_t i = 0; i < ranks.size() && !last.empty(); ++i) {
             accounts[i % last.size()] += costs.energy.of_rank(id, first + i);
+            slot_seconds[i % last.size()] += ranks[i].slot_seconds;
         }
     }
     Json fields = Json::array();
@@ -40,9 +42,20 @@ Json rank_fields(const RunCosts& costs, JobId id) {
                           {"slot", slot.number},
                           {"rank", last[i].id.rank},
                           {"device_joules", joules_in(accounts[i].total())},
-                          {"gpu_joules", joules_in(accounts[i].gpu)}});
+                          {"gpu_joules", joules_in(accounts[i].gpu)},
+                          {"slot_seconds", slot_seconds[i]}});
     }
     return fields;
+}
+
+Json use_fields(const JobSummary& job, const JobUse& use) {
+    Seconds slot_seconds = 0;
+    for (const RankSummary& rank : job.ranks) slot_seconds += rank.slot_seconds;
+    return {{"gpu_use", use.gpu},
+            {"cpu_use", use.cpu},
+            {"peak_gpu_bytes", use.peak_gpu_bytes},
+            {"shared_time", 1 - use.alone},
+            {"slot_seconds", slot_seconds}};
 }
 
 Json metric_fields(const RunSummary& run, const JobSummary& job) {
@@ -104,6 +117,8 @@ Json run_fields(const RunCosts& costs) {
             {"end", run.state == record::LegState::running ? unknown : run.end},
             {"total", cost_fields(costs.total)},
             {"not_held", energy_fields(costs.not_held)},
+            {"gpu_use", costs.use.gpu},
+            {"cpu_use", costs.use.cpu},
             {"placement", run.placement},
             {"order", run.order},
             {"study", study_fields(costs)},
@@ -192,6 +207,7 @@ Json job_fields(const RunCosts& costs, JobId id) {
                 {"commit", if_any(last.commit)},
                 {"code", if_any(last.code)},
                 {"peak_ram_bytes", job.peak_ram_bytes()}};
+    fields.update(use_fields(job, costs.use.jobs[id]));
     fields.update(cost_fields(costs.jobs[id]));
     // A job that never ran drew 0 J by no meter, so it takes the run's label.
     if (job.attempts.empty()) {

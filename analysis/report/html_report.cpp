@@ -7,6 +7,7 @@
 #include "analysis/report/page.hpp"
 #include "analysis/report/page_curves.hpp"
 #include "analysis/report/page_jobs.hpp"
+#include "analysis/report/page_timeline.hpp"
 #include "policies/core/named.hpp"
 
 namespace berth::analysis {
@@ -80,39 +81,6 @@ Json step_charts(const RunCosts& costs, const PageJobs& listed) {
             {{"job", or_null(listed.place_of(costs, id))}, {"ranks", std::move(ranks)}});
     }
     return charts;
-}
-
-/// Jobs that the page does not list are joined where they follow one another on a slot.
-Json holdings_chart(const RunCosts& costs, const PageJobs& listed) {
-    const RunSummary& run = costs.summary;
-    Json holdings = Json::array();
-    std::map<std::pair<SlotId, JobState>, std::vector<Interval>> others;
-    for (const JobId id : run.jobs.ids()) {
-        const std::optional<std::size_t> place = listed.place_of(costs, id);
-        for (const record::AttemptRow& attempt : run.jobs[id].attempts) {
-            for (const RankSummary& rank : run.jobs[id].ranks_of(attempt.attempt)) {
-                if (place) {
-                    holdings.push_back({*place, index_of(rank.slot), rank.held.start, rank.held.end,
-                                        name_of(attempt.state)});
-                } else {
-                    others[{rank.slot, attempt.state}].push_back(rank.held);
-                }
-            }
-        }
-    }
-    const Seconds pixel = run.span().length() / 1000;
-    for (auto& [key, times] : others) {
-        std::ranges::sort(times, {}, &Interval::start);
-        for (auto next = times.begin(); next != times.end();) {
-            Interval joined = *next++;
-            for (; next != times.end() && next->start <= joined.end + pixel; ++next) {
-                joined.end = std::max(joined.end, next->end);
-            }
-            holdings.push_back(
-                {nullptr, index_of(key.first), joined.start, joined.end, name_of(key.second)});
-        }
-    }
-    return holdings;
 }
 
 Json charts_of(const RunCosts& costs, const PageJobs& listed) {

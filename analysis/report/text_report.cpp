@@ -22,13 +22,14 @@ constexpr std::size_t most_jobs_in_short_report = 50;
 constexpr std::size_t most_trials_in_short_report = 5;
 constexpr std::size_t most_trials_listed_in_short_report = 20;
 
-TextTable cost_table(std::string first_heading) {
+TextTable cost_table(std::string first_heading, std::string last_heading = "") {
     return TextTable({std::move(first_heading), "state", ">time", ">devices", "source", ">kWh",
-                      ">CO2e", ">electricity", ">cloud low", ">cloud high"});
+                      ">CO2e", ">electricity", ">cloud low", ">cloud high",
+                      std::move(last_heading)});
 }
 
-std::vector<std::string> cost_cells(std::string name, std::string_view state,
-                                    const Charge& charge) {
+std::vector<std::string> cost_cells(std::string name, std::string_view state, const Charge& charge,
+                                    double use = unknown) {
     const Footprint footprint = charge.footprint();
     return {std::move(name),
             std::string(state),
@@ -39,7 +40,8 @@ std::vector<std::string> cost_cells(std::string name, std::string_view state,
             mass(footprint.co2_kg),
             dollars(footprint.electricity_usd),
             dollars(charge.cloud.low_usd),
-            dollars(charge.cloud.high_usd)};
+            dollars(charge.cloud.high_usd),
+            std::isnan(use) ? "" : fmt::format("{:.0f}%", 100 * use)};
 }
 
 /// What is not held is not the run's to pay for, so its row has energy alone.
@@ -74,12 +76,16 @@ std::string headline(const RunSummary& run) {
 }
 
 std::string cost_table(const RunCosts& costs, JobRange shown) {
-    TextTable table = cost_table("job");
+    const RunUse& use = costs.use;
+    const char* const heading = use.has_gpus ? ">GPU use" : ">CPU use";
+    TextTable table = cost_table("job", std::isnan(use.busy()) ? "" : heading);
     for (const JobId id : shown) {
         const JobSummary& job = costs.summary.jobs[id];
         const std::string_view state = name_of(job.job.state);
-        table.add(job.attempts.empty() ? std::vector{job.job.name, std::string(state)}
-                                       : cost_cells(job.job.name, state, costs.jobs[id]));
+        table.add(job.attempts.empty()
+                      ? std::vector{job.job.name, std::string(state)}
+                      : cost_cells(job.job.name, state, costs.jobs[id],
+                                   use.has_gpus ? use.jobs[id].gpu : use.jobs[id].cpu));
     }
     if (const JobRange rest{shown.last, costs.jobs.size()}; rest.size() > 0) {
         Charge sum;
@@ -88,9 +94,9 @@ std::string cost_table(const RunCosts& costs, JobRange shown) {
     }
     std::vector<std::string> idle = cost_cells("idle", "", costs.idle);
     idle[2].clear();
-    idle.resize(idle.size() - 2);  // it has no time and no rent of its own
+    idle.resize(idle.size() - 3);  // it has no time, rent or use of its own
     table.add(std::move(idle));
-    table.add(cost_cells("total", "", costs.total));
+    table.add(cost_cells("total", "", costs.total, use.busy()));
     add_not_held(costs.not_held, table);
     return table.render();
 }

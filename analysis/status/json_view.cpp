@@ -14,12 +14,11 @@ Json text_or_null(const std::string& text) {
 
 Json slot_as_json(const RunStatus& status, SlotId id) {
     const record::SlotRow& slot = status.run.slots[id];
-    const std::optional<JobId> tenant = status.tenants[id];
-    return {{"node", slot.node},
-            {"slot", slot.number},
-            {"device", slot.device},
-            {"job", tenant ? Json(status.run.jobs[*tenant].row.name) : Json()},
-            {"fault", text_or_null(slot.fault)}};
+    Json tenants = Json::array();
+    for (const JobId job : status.tenants[id]) tenants.push_back(status.run.jobs[job].row.name);
+    return {{"node", slot.node},     {"slot", slot.number},
+            {"device", slot.device}, {"job", tenants.empty() ? Json() : tenants.front()},
+            {"tenants", tenants},    {"fault", text_or_null(slot.fault)}};
 }
 
 Json wait_as_json(const RunStatus& status, const JobWait& wait) {

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/costs/run_summary.hpp"
+#include "analysis/costs/running_mean.hpp"
 #include "analysis/costs/scopes.hpp"
 #include "analysis/text/words.hpp"
 #include "base/errors.hpp"
@@ -21,22 +23,26 @@ constexpr Seconds oldest_reading = 45;
 /// A supervisor reports its rank's CPU time once a second, and not at all while the rank sleeps.
 constexpr Seconds oldest_cpu_use = 1.5;
 
-/// Each slot is taken to have gone on at the rate that it last reported.
-Seconds cpu_seconds_under(const record::RunState& run, const MeterScope& meter,
+/// Each of a slot's tenants is taken to have gone on at the rate that was last reported there.
+Seconds cpu_seconds_under(const RunStatus& status, const MeterScope& meter,
                           const Interval& interval) {
+    const record::RunState& run = status.run;
     Seconds sum = 0;
     for (const auto& [slot, share] : meter.shares) {
         const auto last = run.last_cpu_use.find(slot);
         if (last == run.last_cpu_use.end()) continue;
         const record::CpuUseRow& use = last->second;
         if (use.end > use.start && use.end > interval.end - oldest_cpu_use) {
-            sum += use.cpu_seconds * interval.length() / (use.end - use.start);
+            const auto tenants = static_cast<double>(status.tenants[slot].size());
+            sum += std::max(1.0, tenants) * use.cpu_seconds * interval.length() /
+                   (use.end - use.start);
         }
     }
     return sum;
 }
 
-Power power_of(const record::RunState& run) {
+Power power_of(const RunStatus& status) {
+    const record::RunState& run = status.run;
     IdVector<MeterId, record::MeterRow> meters;
     for (const auto& [id, meter] : run.meters) {
         if (run.is_last_leg(meter.leg)) meters.add(meter);
@@ -55,7 +61,7 @@ Power power_of(const record::RunState& run) {
         }
         const MeterScope& meter = scopes[place];
         const Microjoules held =
-            held_part(meter, reading, cpu_seconds_under(run, meter, reading.interval)).energy;
+            held_part(meter, reading, cpu_seconds_under(status, meter, reading.interval)).energy;
         if (std::isnan(power.watts)) power.watts = power.not_held_watts = 0;
         power.watts += to_joules(held) / seconds;
         power.not_held_watts += to_joules(reading.energy - held) / seconds;
@@ -94,13 +100,57 @@ private:
     std::map<std::string_view, std::size_t> rooms_;
 };
 
-JobToForecast job_to_forecast(const record::JobHistory& job, SweepRoom& room, Time now) {
+/// The forecast knows only whole slots, so each is cut into as many parts as it can have tenants.
+/// Jobs with `share = true` are taken to go on sharing as they do now.
+class SlotParts {
+public:
+    explicit SlotParts(const RunStatus& status) : status_(&status) {
+        std::map<PoolId, RunningMean> crowds;
+        for (const std::vector<JobId>& tenants : status.tenants) {
+            if (tenants.empty()) continue;
+            const record::JobRow& job = status.run.jobs[tenants.front()].row;
+            if (job.share != 0) crowds[job.pool].add(static_cast<double>(tenants.size()));
+        }
+        for (const auto& [pool, crowd] : crowds) sharers_[pool] = std::round(crowd.value);
+        for (const record::JobHistory& job : status.run.jobs) {
+            if (!has_ended(job.row.state)) in_a_slot_ = std::max(in_a_slot_, to_a_slot(job.row));
+        }
+    }
+
+    [[nodiscard]] std::size_t on_each_slot_of(const record::JobRow& job) const {
+        return static_cast<std::size_t>(std::max(1.0, std::round(in_a_slot_ / to_a_slot(job))));
+    }
+
+    /// Adds the tenant of each of the slot's parts, if it has one.
+    void list(SlotId slot, std::vector<std::optional<JobId>>& parts) const {
+        const std::size_t end = parts.size() + static_cast<std::size_t>(in_a_slot_);
+        for (const JobId job : status_->tenants[slot]) {
+            parts.insert(parts.end(), on_each_slot_of(status_->run.jobs[job].row), job);
+        }
+        parts.resize(end);
+    }
+
+private:
+    [[nodiscard]] double to_a_slot(const record::JobRow& job) const {
+        constexpr double most = 100;
+        constexpr double rounding = 1e-6;
+        if (job.share != 0 && sharers_.contains(job.pool)) return sharers_.at(job.pool);
+        return std::min(most, std::floor(1 / fraction_of(job) + rounding));
+    }
+
+    const RunStatus* status_;
+    std::map<PoolId, double> sharers_;
+    double in_a_slot_ = 1;
+};
+
+JobToForecast job_to_forecast(const record::JobHistory& job, SweepRoom& room,
+                              const SlotParts& parts, Time now) {
     const record::JobRow& row = job.row;
     JobToForecast result{
         .stage = JobToForecast::Stage::waiting,
         .sweep = row.sweep,
         .estimate = std::isnan(row.estimate) ? std::nullopt : std::optional(row.estimate),
-        .slots = static_cast<std::size_t>(row.slots),
+        .slots = static_cast<std::size_t>(row.slots) * parts.on_each_slot_of(row),
         .pool = row.pool,
         .after = job.after,
         .most_at_once = room(row)};
@@ -121,12 +171,14 @@ JobToForecast job_to_forecast(const record::JobHistory& job, SweepRoom& room, Ti
 TimeLeft time_left_of(const RunStatus& status) {
     const record::RunState& run = status.run;
     SweepRoom room(run);
-    RunToForecast input{run.jobs.size(),
-                        [&](JobId id) { return job_to_forecast(run.jobs[id], room, status.now); },
-                        {}};
+    const SlotParts parts(status);
+    RunToForecast input{
+        run.jobs.size(),
+        [&](JobId id) { return job_to_forecast(run.jobs[id], room, parts, status.now); },
+        {}};
     for (const auto& [pool, slots] : run.pools) {
         for (const SlotId slot : slots) {
-            if (run.slots[slot].fault.empty()) input.tenants[pool].push_back(status.tenants[slot]);
+            if (run.slots[slot].fault.empty()) parts.list(slot, input.tenants[pool]);
         }
     }
     return forecast_time_left(input);
@@ -157,7 +209,6 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
       leg(folded.legs.empty() ? record::RunRow{} : *folded.last_leg()),
       now(goes_on() ? std::max(time, folded.last_moment) : folded.last_moment),
       tenants(folded.slots.size()),
-      power(goes_on() ? power_of(folded) : Power{}),
       unmet_before_{0},
       unended_before_{0} {
     for (const record::JobHistory& job : run.jobs) {
@@ -166,11 +217,12 @@ RunStatus::RunStatus(const record::RunState& folded, bool is_live, Time time)
         unmet_before_.push_back(unmet_before_.back() + (state == JobState::succeeded ? 0 : 1));
         unended_before_.push_back(unended_before_.back() + (has_ended(state) ? 0 : 1));
         if (state != JobState::running) continue;
-        for (const SlotId slot : job.slots) tenants[slot] = job.row.job;
+        for (const SlotId slot : job.slots) tenants[slot].push_back(job.row.job);
     }
     for (const record::SlotRow& slot : run.slots) {
         if (slot.leg == leg.leg) slots.push_back(slot.slot);
     }
+    if (goes_on()) power = power_of(*this);
     work_left = time_left_of(*this);
 }
 

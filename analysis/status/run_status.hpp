@@ -54,7 +54,7 @@ public:
     record::RunRow leg;  ///< The last leg.
     Time now;            ///< The present, or when the run ended.
     Slots slots;         ///< The last leg's slots.
-    IdVector<SlotId, std::optional<JobId>> tenants;
+    IdVector<SlotId, std::vector<JobId>> tenants;
     Power power;
     TimeLeft work_left;
 

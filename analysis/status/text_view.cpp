@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -70,12 +71,14 @@ struct Usage {
     std::size_t busy = 0;
     std::size_t idle = 0;
     std::size_t faulty = 0;
+    std::size_t shared = 0;  ///< Of the busy ones.
 
     void add(const RunStatus& status, SlotId slot) {
         if (!status.run.slots[slot].fault.empty()) {
             ++faulty;
         } else {
-            ++(status.tenants[slot] ? busy : idle);
+            ++(status.tenants[slot].empty() ? idle : busy);
+            if (status.tenants[slot].size() > 1) ++shared;
         }
     }
 };
@@ -83,7 +86,9 @@ struct Usage {
 std::string slots_line(const RunStatus& status) {
     Usage usage;
     for (const SlotId slot : status.slots) usage.add(status, slot);
-    return fmt::format("Slots  {} busy, {} idle{}\n", usage.busy, usage.idle,
+    return fmt::format("Slots  {} busy{}, {} idle{}\n", usage.busy,
+                       usage.shared > 0 ? fmt::format(" ({} shared)", usage.shared) : "",
+                       usage.idle,
                        usage.faulty > 0 ? fmt::format(", {} out of service", usage.faulty) : "");
 }
 
@@ -192,6 +197,24 @@ Section failed_jobs(const RunStatus& status) {
     return section;
 }
 
+Section shared_slots(const RunStatus& status) {
+    constexpr std::size_t most_named = 4;
+    Section section{{"Shared", "Tenants"}};
+    for (const SlotId slot : status.slots) {
+        const std::vector<JobId>& tenants = status.tenants[slot];
+        if (tenants.size() < 2) continue;
+        Cells names;
+        for (const JobId job : std::span(tenants).first(std::min(tenants.size(), most_named))) {
+            names.push_back(status.run.jobs[job].row.name);
+        }
+        const std::size_t rest = tenants.size() - names.size();
+        if (rest > 0) names.push_back(fmt::format("and {} more", rest));
+        section.rows.push_back(
+            {place_of(status.run, {slot}), fmt::to_string(fmt::join(names, ", "))});
+    }
+    return section;
+}
+
 Section faulty_slots(const RunStatus& status) {
     std::map<std::string, Slots> by_fault;
     for (const SlotId slot : status.slots) {
@@ -223,7 +246,8 @@ Section nodes(const RunStatus& status) {
 /// The more important sections come first.
 std::vector<Section> sections_of(const RunStatus& status) {
     std::vector<Section> sections;
-    for (const auto make : {running_jobs, waiting_jobs, failed_jobs, faulty_slots, nodes}) {
+    for (const auto make :
+         {running_jobs, waiting_jobs, failed_jobs, faulty_slots, shared_slots, nodes}) {
         sections.push_back(make(status));
     }
     return sections;

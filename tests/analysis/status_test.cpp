@@ -62,6 +62,26 @@ TEST_F(StatusTest, GivesTheSchedulersReasonWithItsJobAndTime) {
     EXPECT_TRUE(jobs[0]["wait"].is_null());
 }
 
+TEST_F(StatusTest, NamesTheTenantsOfASharedSlotAndForecastsThemSideBySide) {
+    for (const JobId job : {low, high, last}) {
+        record::JobRow row = run.jobs[job].row;
+        row.state = job == last ? JobState::queued : JobState::running;
+        row.slots = 1;
+        row.fraction = 0.5;
+        row.estimate = job == high ? 200 : 108;
+        run.apply(row);
+    }
+    run.apply(record::AttemptRow{.job = high, .start = now});
+    run.apply(record::PlacementRow{{high}});
+
+    const Json slots = Json::parse(status_as_json(status(), "out", false))["slots"];
+
+    EXPECT_EQ(slots[0]["tenants"].dump(), R"(["low-2","high"])");
+    EXPECT_THAT(status_as_text(status(), "out", 10), HasSubstr("1 busy (1 shared), 0 idle"));
+    EXPECT_THAT(status_as_text(status(), "out", 10), HasSubstr("low-2, high\n"));
+    EXPECT_EQ(status().work_left.seconds, 200);  // "last" follows "low-2", beside "high"
+}
+
 TEST_F(StatusTest, SaysWhenATimeIsAnEstimate) {
     run.apply(record::WaitRow{high, {}, WaitReason::slots_busy, no_number, now + 30, 0});
 

@@ -129,6 +129,86 @@ TEST(Ledger, CutsAReadingWhereAJobStartsAndEnds) {
     EXPECT_EQ(ledger.unallocated().gpu.measured, 600 * joule);
 }
 
+TEST(Ledger, DividesASharedGpuByTheFractionsAskedForAndGivesALoneTenantAllOfIt) {
+    Ledger ledger(IdVector<MeterId, MeterScope>(1, {.is_gpu = true, .shares = {{SlotId{0}, 1}}}), 1,
+                  {{SlotId{0}, {0, 8}, JobId{0}, 0.25}, {SlotId{0}, {5, 8}, JobId{1}, 0.5}},
+                  flat());
+
+    ledger.charge({MeterId{0}, {0, 5}, 500 * joule, ReadingSource::counter});
+    ledger.charge({MeterId{0}, {5, 10}, 1000 * joule, ReadingSource::counter});
+
+    EXPECT_EQ(ledger.accounts()[0].gpu.measured, 500 * joule);
+    EXPECT_EQ(ledger.accounts()[0].gpu.estimated, 200 * joule);
+    EXPECT_EQ(ledger.accounts()[1].gpu.estimated, 400 * joule);
+    EXPECT_EQ(ledger.unallocated().gpu.measured, 400 * joule);
+    EXPECT_EQ(ledger.divided(), 600 * joule);
+}
+
+TEST(Ledger, ChargesEachTenantForItsOwnCpuTimeInWhateverOrderThatIsReported) {
+    const MeterScope meter{.follows_cpu_time = true, .idle_watts = 10, .shares = {{SlotId{0}, 1}}};
+    Ledger ledger(IdVector<MeterId, MeterScope>(1, meter), 1,
+                  {{SlotId{0}, {0, 20}, JobId{0}}, {SlotId{0}, {0, 20}, JobId{1}}}, flat());
+    ledger.add_cpu_use(SlotId{0}, {0, 20}, 12, JobId{0});
+    ledger.add_cpu_use(SlotId{0}, {11, 12}, 1, JobId{1});
+    ledger.add_cpu_use(SlotId{0}, {1, 2}, 1, JobId{1});
+    ledger.add_cpu_use(SlotId{0}, {2, 4}, 2);
+
+    ledger.charge({MeterId{0}, {0, 10}, 1000 * joule, ReadingSource::counter, 9});
+
+    EXPECT_EQ(ledger.accounts()[0].host.measured, (50 + 700) * joule);
+    EXPECT_EQ(ledger.accounts()[1].host.measured, (50 + 200) * joule);
+}
+
+/// What a holding has of an interval, found second by second.
+Portion portion_by_counting(const std::vector<Holding>& all, std::size_t own, Interval interval) {
+    Portion portion{own};
+    for (auto second = std::lround(interval.start); second < std::lround(interval.end); ++second) {
+        const auto is_there = [now = static_cast<Time>(second)](const Holding& one) {
+            return one.interval.start <= now && now < one.interval.end;
+        };
+        if (!is_there(all[own])) continue;
+        double asked = 0;
+        for (const Holding& one : all) asked += is_there(one) ? one.fraction : 0;
+        portion.slot_seconds += all[own].fraction / asked;
+        if (std::ranges::count_if(all, is_there) > 1) ++portion.shared_seconds;
+    }
+    return portion;
+}
+
+void expect_as_counted(Tenancies& tenancies, const std::vector<Holding>& all, Interval interval) {
+    std::vector<Portion> found(all.size());
+    for (const Portion& one : tenancies.divide(SlotId{}, interval)) found[one.holding] = one;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+        const Portion counted = portion_by_counting(all, i, interval);
+        EXPECT_NEAR(found[i].slot_seconds, counted.slot_seconds, 1e-9);
+        EXPECT_EQ(found[i].shared_seconds, counted.shared_seconds);
+    }
+}
+
+TEST(TenanciesProperty, AFinishedRunAndALiveOneAreDividedAsByCountingEachSecond) {
+    for (unsigned seed = 0; seed < 100 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        Dice dice(seed);
+        const auto some = [&](double most) { return std::floor(dice.real(0, most)); };
+        std::vector<Holding> holdings(12);
+        Tenancies live(1, {});
+        for (Holding& holding : holdings) {
+            const Time start = some(50);
+            holding = {{}, {start, start + some(dice.one_in(5) ? 50 : 8)}, {}, dice.real(0.05, 1)};
+            live.add({{}, {start, never}, {}, holding.fraction});
+        }
+        for (std::size_t i = 0; i < holdings.size(); ++i) live.end({}, i, holdings[i].interval.end);
+        Tenancies finished(1, holdings);
+
+        for (int trial = 0; trial < 5; ++trial) {
+            const Time start = some(60);
+            const Interval interval{start, start + some(30)};
+            expect_as_counted(finished, holdings, interval);
+            expect_as_counted(live, holdings, interval);
+        }
+    }
+}
+
 TEST(Ledger, WeighsIntensityByEnergyAndNotByTime) {
     const Tariff tariff{1.2, hourly({100, 500})};
     Ledger ledger = one_gpu_held({0, 2 * hour}, tariff);
@@ -265,9 +345,13 @@ TEST_F(OneMeter, WhatTheNodesOwnMeterCountsIsNotEstimatedAsWell) {
 class RandomNode {
 public:
     explicit RandomNode(unsigned seed) : dice_(seed) {
-        for (const SlotId slot : slots({0, 1})) {
+        // A slot that is named again has several tenants at once.
+        for (const SlotId slot : seed % 2 == 0 ? slots({0, 1}) : slots({0, 0, 0, 1, 1})) {
             for (Time now = dice_.real(0, 1); now < 20;) {
-                holdings_.push_back({slot, {now, now + dice_.real(0.01, 4)}});
+                holdings_.push_back({slot,
+                                     {now, now + dice_.real(0.01, 4)},
+                                     id_at<JobId>(holdings_.size()),
+                                     some_share()});
                 now = holdings_.back().interval.end + (dice_.one_in(2) ? 0 : dice_.real(0, 2));
             }
         }
@@ -276,7 +360,10 @@ public:
     /// All that was charged to the run, to ranks or not.
     Account charge_everything() {
         Ledger ledger(meters_, 2, holdings_, tariff_);
-        for (const auto& [slot, held] : holdings_) ledger.add_cpu_use(slot, held, dice_.real(0, 8));
+        for (const auto& [slot, held, job, fraction] : holdings_) {
+            ledger.add_cpu_use(slot, held, dice_.real(0, 8),
+                               dice_.one_in(4) ? std::nullopt : std::optional(job));
+        }
         for (const MeterId meter : meters_.ids()) read(meter, ledger);
 
         std::vector<Account> accounts = ledger.accounts();

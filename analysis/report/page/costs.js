@@ -51,6 +51,7 @@ function showRuns({ runs }, showRun) {
             cell: (run) => stamp(run.start).slice(0, 16),
             isMinor: true,
         },
+        ...useColumns(runs),
         ...costColumns((run) => run.total),
     ];
     new Table(byId("run-table"), columns, { noun: "run", sortBy: "Start (UTC)" }).setRows(runs);
@@ -67,6 +68,37 @@ function showSweeps({ sweeps, runs }) {
     ];
     const table = new Table(byId("sweep-table"), columns, { noun: "sweep", sortBy: CARBON_TITLE });
     table.setRows(sweeps);
+}
+
+/**
+ * What says how busy the slots were: GPUs' use, or else cores'. Nothing if neither was measured.
+ * @param {Run[]} runs
+ * @returns {{title: string, field: string} | undefined}
+ */
+function useOf(runs) {
+    return [
+        { title: "GPU use", field: "gpu_use" },
+        { title: "CPU use", field: "cpu_use" },
+    ].find(({ field }) => runs.some((run) => isKnown(run[field])));
+}
+
+/** @param {Run[]} runs @returns {Column[]} */
+function useColumns(runs) {
+    const use = useOf(runs);
+    if (!use) return [];
+    const key = (row) => row[use.field];
+    const cell = (row) => (isKnown(key(row)) ? percent(key(row)) : "");
+    return [{ title: use.title, key, cell, isNumber: true, isMinor: true }];
+}
+
+/** @param {Job} job @returns {Facts} */
+function useFacts({ gpu_use, cpu_use, shared_time }) {
+    const withNeighbours = shared_time > 0 ? ", with its neighbours'" : "";
+    return [
+        ["GPU use", isKnown(gpu_use) && percent(gpu_use) + withNeighbours],
+        ["CPU use", isKnown(cpu_use) && percent(cpu_use)],
+        ["Shared a slot", shared_time > 0 && `${percent(shared_time)} of its time`],
+    ].filter(([, fact]) => fact);
 }
 
 /** @param {Job} job @returns {Facts} */
@@ -97,6 +129,8 @@ function jobFacts(job) {
         ["Last values, and sources", pairs(job.metrics, withSource)],
         ["Mean over ranks", pairs(job.metric_means, metricValue)],
         ["Peak RAM of a rank", job.peak_ram_bytes > 0 && quantity(job.peak_ram_bytes, UNITS.bytes)],
+        ["Peak GPU memory", job.peak_gpu_bytes > 0 && quantity(job.peak_gpu_bytes, UNITS.bytes)],
+        ...useFacts(job),
         ["Energy", hasRun && `${bounded(job, energy(job.energy_kwh))}, ${job.energy_source}`],
         ["Cloud", hasRun && cloudRange(job)],
         ["Embodied CO₂e", hasRun && mass(job.embodied_co2_kg)],
@@ -131,6 +165,7 @@ class JobSection {
             { title: "Job", key: (job) => job.name },
             ...(runs.length > 1 ? [RUN_COLUMN] : []),
             STATE_COLUMN,
+            ...useColumns(runs),
             ...costColumns(),
         ];
         const details = (job) => {

@@ -27,8 +27,10 @@
  * @property {string} device
  * @property {Record<string, Figure>} scores  by class of work; 1.25 is 25% slower than the median
  *
- * @typedef {[job: number | null, slot: number, start: number, end: Figure, state: string]} Holding
- *     with no job if it joins some that the page does not list
+ * @typedef {[number: number, of: number]} Lane  a tenant's strip of a shared slot's row
+ *
+ * @typedef {[job: number | null, slot: number, start: number, end: Figure, state: string, Lane?]}
+ *     Holding  with no job if it joins some that the page does not list
  *
  * @typedef {object} Power  in bins of equal length
  * @property {number} start

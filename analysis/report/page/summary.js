@@ -46,6 +46,18 @@ function settingOf(runs, field) {
     return [...new Set([Math.min(...values), Math.max(...values)].map(rounded))].join("–");
 }
 
+/**
+ * The runs' use of their slots, or its range if they differ.
+ * @param {Run[]} runs
+ */
+function useTile(runs) {
+    const use = useOf(runs);
+    if (!use) return undefined;
+    const values = runs.map((run) => run[use.field]).filter(isKnown);
+    const ends = new Set([Math.min(...values), Math.max(...values)].map(percent));
+    return tile(use.title, [...ends].join("–"), "measured; idle slots count");
+}
+
 /** @param {Report} report */
 function showTotals({ total, runs, sci, operational_score }) {
     const metered = (name, figure, remark) => tile(name, bounded(total, figure), remark);
@@ -63,6 +75,7 @@ function showTotals({ total, runs, sci, operational_score }) {
         );
     fill(byId("totals"), [
         tile("Time", duration(total.seconds), states.join(", ")),
+        useTile(runs),
         metered("Energy", energy(total.energy_kwh), `with a PUE of ${settingOf(runs, "pue")}`),
         metered("Carbon (CO₂e)", mass(total.co2_kg), grid + embodied),
         metered("Electricity", dollars(total.electricity_usd), "on your own machines"),

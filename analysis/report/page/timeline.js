@@ -5,10 +5,12 @@
  * @property {Range} times
  * @property {Range} rows  indices of slots
  *
- * @typedef {View & {job: Job, state: string}} Block  an attempt, on neighbouring slots
+ * @typedef {View & {job: Job, state: string, lanes: number}} Block  an attempt, on neighbouring
+ *     slots, or in one of the lanes of a slot that it shared
  */
 
 const TALLEST_ROW = 24;
+const TALLEST_LANE = 15;
 const TALLEST_TIMELINE = 480;
 const LABEL_HEIGHT = 13;
 
@@ -27,13 +29,15 @@ function blocksOf(holdings, jobs, now) {
     const inOrder = [...holdings].sort(
         (a, b) => (a[0] ?? -1) - (b[0] ?? -1) || a[2] - b[2] || a[1] - b[1],
     );
-    for (const [index, row, start, end, state] of inOrder) {
+    for (const [index, row, start, end, state, [lane, lanes] = [0, 1]] of inOrder) {
         const job = jobs[index] ?? UNLISTED_JOBS;
-        const block = { job, state, times: [start, end ?? now], rows: [row, row + 1] };
+        const rows = [row + lane / lanes, row + (lane + 1) / lanes];
+        const block = { job, state, lanes, times: [start, end ?? now], rows };
         const last = blocks.at(-1);
         const continues =
             last?.job === block.job &&
             last.rows[1] === row &&
+            last.lanes + lanes === 2 &&
             last.times.every((time, side) => time === block.times[side]);
         if (continues) last.rows[1] += 1;
         else blocks.push(block);
@@ -101,18 +105,32 @@ function paintBlocks(context, shapes) {
 }
 
 /**
+ * Widens the gaps between slots, so that they stand out from those between lanes.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Plot} plot
+ * @param {Scale} y
+ * @param {Range} rows
+ */
+function partRows(context, plot, y, [first, end]) {
+    for (let row = first + 1; row < end; row += 1) {
+        context.clearRect(plot.left, y(row) - 2.5, plot.right - plot.left, 4);
+    }
+}
+
+/**
  * @param {Block} block
  * @param {Slot} slot  the one pointed at
  * @returns {Tip}
  */
-function describeBlock({ job, state, times: [start, end] }, slot) {
+function describeBlock({ job, state, lanes, times: [start, end] }, slot) {
     if (job === UNLISTED_JOBS) return { title: job.name, facts: [["State", state]] };
     return {
         title: job.name,
         facts: [
             ["This attempt", `${state}, ${duration(end - start)}`],
             ["From", moment(start)],
-            ["Slot", `${slotName(slot)} (${slot.device})`],
+            ["Slot", `${slotName(slot)} (${slot.device})${lanes > 1 ? ", shared" : ""}`],
+            ...useFacts(job),
             ["Job's energy", bounded(job, energy(job.energy_kwh))],
             ["Job's CO₂e", bounded(job, mass(job.co2_kg))],
         ],
@@ -129,7 +147,11 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
     if (blocks.length === 0) return fill(figure, [note("No job has started.")]);
 
     const rowCount = view.rows[1] - view.rows[0];
-    const height = clamp(rowCount * TALLEST_ROW, 2 * TALLEST_ROW, TALLEST_TIMELINE);
+    const rowHeight = largest(
+        blocks.map(({ lanes }) => lanes * TALLEST_LANE),
+        TALLEST_ROW,
+    );
+    const height = clamp(rowCount * rowHeight, 2 * TALLEST_ROW, TALLEST_TIMELINE);
     const plot = new Plot(figure, "A timeline of jobs on slots", { height, ...margins });
     const x = plot.clockAxis(view.times);
     const y = linearScale(view.rows, [plot.top, plot.bottom]);
@@ -145,15 +167,18 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
             across: extent(block.times, x, view.times),
             down: extent(block.rows, y, view.rows),
         }));
-    paintBlocks(plot.canvas(), shapes);
+    const canvas = plot.canvas();
+    paintBlocks(canvas, shapes);
+    const isShared = blocks.some(({ lanes }) => lanes > 1);
+    if (isShared && height / rowCount >= LABEL_HEIGHT) partRows(canvas, plot, y, view.rows);
 
     const rowAt = (pixel) => Math.floor(y.invert(pixel));
     const blockAt = ([atX, atY]) =>
         shapes.findLast(
             ({ block: { rows }, across }) =>
                 overlaps(across, [atX - 1, atX + 1]) &&
-                rows[0] <= rowAt(atY) &&
-                rowAt(atY) < rows[1],
+                rows[0] <= y.invert(atY) &&
+                y.invert(atY) < rows[1],
         )?.block;
     plot.onHover((point) => {
         const block = blockAt(point);
