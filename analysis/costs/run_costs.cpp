@@ -156,8 +156,8 @@ CloudCost hourly_rent(const record::SlotRow& slot, const std::vector<CloudPrice>
 }
 
 RunCosts costs_of(const record::RecordReader& record, const Site& overrides,
-                  const PowerLimits& limits, Steps steps) {
-    RunSummary summary = summarise(record);
+                  const PowerLimits& limits, Steps steps, record::Particulars particulars) {
+    RunSummary summary = summarise(record, particulars);
     release_free_memory();
     RunPricing pricing(record, summary, overrides);
     RunCosts costs{std::move(summary), std::move(pricing)};

@@ -53,7 +53,8 @@ enum class Steps : std::uint8_t { read, skipped };
 /// `overrides` are from the command line, and win over every leg's own [site]. The `limits` serve
 /// only to estimate missing energy.
 [[nodiscard]] RunCosts costs_of(const record::RecordReader& record, const Site& overrides = {},
-                                const PowerLimits& limits = {}, Steps steps = Steps::read);
+                                const PowerLimits& limits = {}, Steps steps = Steps::read,
+                                record::Particulars particulars = record::Particulars::kept);
 
 /// The rent of a slot for an hour; unknown if the prices do not name its device.
 [[nodiscard]] CloudCost hourly_rent(const record::SlotRow& slot,

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "record/storage/read_state.hpp"
 
 namespace berth::analysis {
 namespace {
@@ -130,8 +129,9 @@ const record::TrialRow* RunSummary::trial_of(JobId job) const {
     return found != study->trials.end() && found->job == job ? &*found : nullptr;
 }
 
-RunSummary summarise(const record::RecordReader& record) {
-    record::RunState state = record::read_state(record, record::RunState::Detail::full);
+RunSummary summarise(const record::RecordReader& record, record::Particulars particulars) {
+    record::RunState state =
+        record::read_state(record, record::RunState::Detail::full, particulars);
     record::FullHistory history = std::move(state.history).value_or(record::FullHistory{});
     RunSummary summary{.folder = record.folder(),
                        .record = record.record_path(),

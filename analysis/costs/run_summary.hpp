@@ -12,7 +12,7 @@
 
 #include "policies/accounting/tenancies.hpp"
 #include "policies/serving/histogram.hpp"
-#include "record/storage/record_reader.hpp"
+#include "record/storage/read_state.hpp"
 
 namespace berth::analysis {
 
@@ -209,7 +209,8 @@ struct RunSummary {
 
 /// Leaves the steps to step_summary.hpp, and the metrics to metric_summary.hpp. Throws InputError
 /// for a record whose tables contradict each other.
-[[nodiscard]] RunSummary summarise(const record::RecordReader& record);
+[[nodiscard]] RunSummary summarise(const record::RecordReader& record,
+                                   record::Particulars particulars = record::Particulars::kept);
 
 /// Requires that a row's id is one of `table`'s.
 template <typename Table, typename Id>

@@ -126,7 +126,9 @@ void show_report(const RunOptions& options, std::string (*as_json)(const analysi
         return;
     }
     std::vector<analysis::RunCosts> runs;
-    runs.push_back(analysis::costs_of(record::RecordReader(folder.root)));
+    runs.push_back(analysis::costs_of(
+        record::RecordReader(folder.root), {}, {}, analysis::Steps::read,
+        options.format == Format::json ? record::Particulars::kept : record::Particulars::dropped));
     const analysis::Report report(std::move(runs));
     if (options.format == Format::json) {
         print_result(as_json(report));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "record/folder/ownership.hpp"
 #include "record/state/closing.hpp"
@@ -16,12 +17,25 @@ bool has_open_ends(const RunState& run) {
            });
 }
 
+/// An old record's parameters tell which secrets to mask in its names.
+bool needs_parameters(const RunState& run) {
+    return run.command == RunKind::tune || run.legs.empty() || run.legs.begin()->old_format != 0;
+}
+
 }  // namespace
 
-RunState read_state(const RecordReader& record, RunState::Detail detail) {
+RunState read_state(const RecordReader& record, RunState::Detail detail, Particulars particulars) {
     RunState run(detail);
     const OnRow apply = [&](const Row& row) { run.apply(row); };
-    record.for_events(apply);
+    std::set<std::string> names;
+    const OnRow apply_briefly = [&](Row row) {
+        if (auto* attempt = std::get_if<AttemptRow>(&row)) attempt->placement_reason.clear();
+        const auto* value = std::get_if<ParameterRow>(&row);
+        if (value == nullptr || needs_parameters(run) || names.insert(value->name).second) {
+            run.apply(row);
+        }
+    };
+    record.for_events(particulars == Particulars::kept ? apply : apply_briefly);
     if (!run.contradiction.empty()) record.reject(run.contradiction);
     // The meters' last readings tell until when such a run went on.
     if (has_open_ends(run)) record.for_latest_samples(apply);
