@@ -8,13 +8,12 @@
 
 namespace berth::inline base {
 
-/// A new private folder under TMPDIR, removed with all that it holds.
+/// A new private folder, by default under TMPDIR, removed with all that it holds.
 class ScratchFolder {
 public:
-    ScratchFolder() {
-        std::error_code unusable;
-        const std::filesystem::path base = std::filesystem::temp_directory_path(unusable);
-        std::string pattern = (unusable ? "/tmp" : base) / "berth-XXXXXX";
+    ScratchFolder() : ScratchFolder(usual_parent()) {}
+    explicit ScratchFolder(const std::filesystem::path& parent) {
+        std::string pattern = parent / "berth-XXXXXX";
         if (mkdtemp(pattern.data()) == nullptr) throw_errno("cannot make a folder like " + pattern);
         path_ = pattern;
     }
@@ -28,6 +27,12 @@ public:
     [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
 private:
+    static std::filesystem::path usual_parent() {
+        std::error_code unusable;
+        const std::filesystem::path parent = std::filesystem::temp_directory_path(unusable);
+        return unusable ? "/tmp" : parent;
+    }
+
     std::filesystem::path path_;
 };
 

@@ -25,7 +25,10 @@ namespace {
 constexpr std::array job_options{
     Option{"name", "NAME", "for -- COMMAND: the job's name (default: its program's)"},
     Option{"ranks", "N", "for -- COMMAND: how many ranks it has (default: 1)"},
-    Option{"gpus-per-rank", "N", "for -- COMMAND: how many GPUs each has (default: 1)"},
+    Option{"gpus-per-rank", "N",
+           "for -- COMMAND: how many GPUs each has, or a fraction of one (default: 1)"},
+    Option{"memory", "SIZE", "for -- COMMAND: how much of a GPU's memory each needs, such as 8GB"},
+    Option{"share", nullptr, "for -- COMMAND: it may run beside other such jobs, where that pays"},
     Option{"cpus", "N", "for -- COMMAND: how many cores each has (default: its slots')"},
     Option{"ram", "SIZE", "for -- COMMAND: how much host memory each needs, such as 16GB"},
     Option{"launch", "HOW", "for -- COMMAND: per-rank (the default), per-node or once"},
@@ -67,6 +70,12 @@ std::string value_in_toml(const CommandLine& line, const Option& option) {
     if (option.value == nullptr) return "true";
     if (std::string_view(option.value) != "N") {
         return toml_string(line.text(option.name).value_or(""));
+    }
+    if (const std::string typed = line.text(option.name).value_or("");
+        std::string_view(option.name) == "gpus-per-rank" && !to_integer(typed)) {
+        const std::optional<double> fraction = to_double(typed);
+        if (!fraction) line.reject("--gpus-per-rank takes a whole number, or a fraction like 0.25");
+        return *fraction == 0 ? "0.0" : fmt::to_string(*fraction);
     }
     constexpr int most = 1'000'000;
     return std::to_string(line.whole_number(option.name, 0, most).value_or(0));

@@ -14,6 +14,7 @@
 #include "launcher/config/launch_keys.hpp"
 #include "launcher/config/limit_keys.hpp"
 #include "launcher/config/script_calls.hpp"
+#include "launcher/config/sharing_keys.hpp"
 #include "launcher/config/site_section.hpp"
 #include "launcher/config/sweep.hpp"
 #include "policies/cluster/scores.hpp"
@@ -210,6 +211,7 @@ private:
         // A built-in workload has no code of the user's.
         if (const auto key = job.find("snapshot")) read.snapshot = key->flag() && !read.workload;
         read.needs = read_needs(job, read);
+        read_sharing_keys(job, read);
         read_deadline(job, zone_, read.needs);
         std::ranges::move(read_awaited(job), std::back_inserter(table.references));
         return table;

@@ -12,7 +12,7 @@ constexpr std::size_t longest_name = 200;
 const Words& keys_of_any_job() {
     static const Words keys = split(
         "name command verbatim workload args setup wrapper launch ranks gpus_per_rank cpus shape "
-        "class "
+        "class share mps "
         "device memory estimate priority checkpoints retries timeout stall_timeout grace "
         "stop_signal stop_group env keep_env cwd nccl_profiler metrics metric_files ram snapshot");
     return keys;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "launcher/config/launcher_fit.hpp"
 #include "launcher/config/reading_keys.hpp"
+#include "launcher/config/sharing_keys.hpp"
 #include "policies/cluster/cluster.hpp"
 #include "policies/core/named.hpp"
 #include "runtime/jobs/contract.hpp"
@@ -22,20 +23,19 @@ void read_size(const JobSection& job, runtime::JobTemplate& job_template) {
         job_template.ranks = static_cast<std::size_t>(ranks->whole_number(1));
     }
     if (const auto cpus = job.find("cpus")) job_template.cores_per_rank = cpus->whole_number(1);
-    if (const auto gpus = job.find("gpus_per_rank")) {
-        job_template.gpus_per_rank = static_cast<std::size_t>(gpus->whole_number(0));
-    }
+    read_gpus_per_rank(job, job_template);
     const auto device = job.find("device");
     if (!device || names_device(device->text(), "cpu") == (job_template.gpus_per_rank == 0)) return;
 
     // They disagree, and the job's own key wins over a default.
-    if (job.find("gpus_per_rank") && job.sets("gpus_per_rank") == job.sets("device")) {
-        job.reject(device->where(),
-                   fmt::format("has device {} and gpus_per_rank = {}; remove one",
-                               in_quotes(device->text()), job_template.gpus_per_rank));
+    if (const auto gpus = job.find("gpus_per_rank");
+        gpus && job.sets("gpus_per_rank") == job.sets("device")) {
+        job.reject(device->where(), fmt::format("has device {} and gpus_per_rank = {}; remove one",
+                                                in_quotes(device->text()), gpus->as_typed()));
     }
     if (!job.sets("gpus_per_rank")) {
         job_template.gpus_per_rank = job_template.gpus_per_rank == 0 ? 1 : 0;
+        job_template.gpu_fraction = 1;
     }
 }
 

@@ -11,6 +11,7 @@ void read_memories(const JobSection& job, runtime::JobNeeds& needs) {
     if (!memory) return;
     if (needs.device != "cpu") {
         needs.memory_bytes = memory->bytes();
+        needs.memory_where = memory->where();
         return;
     }
     if (job.is_variant()) {

@@ -44,6 +44,7 @@ public:
     [[nodiscard]] bool flag() const;
     [[nodiscard]] int whole_number(int least) const;
     [[nodiscard]] double number(double least) const;
+    [[nodiscard]] std::optional<double> any_number() const { return node_->value<double>(); }
     [[nodiscard]] Seconds duration() const;
     [[nodiscard]] Seconds positive_duration() const;
     [[nodiscard]] std::uint64_t bytes() const;

@@ -138,6 +138,13 @@ void Progress::show(const runtime::AttemptFinished& event) {
     if (!will_retry) ++ended_;
     const std::string summary =
         fmt::format("{} after {}", job.name, analysis::duration(attempt.end - attempt.start));
+    if (const bool is_crowded_out = attempt.end_reason == record::EndReason::crowded_out;
+        is_crowded_out || attempt.end_reason == record::EndReason::parted) {
+        say(is_crowded_out ? "crowded out" : "parted",
+            fmt::format("{}: {}; it will run again{}, using no retry", summary, attempt.failure,
+                        is_crowded_out ? " alone" : ""));
+        return;
+    }
     if (attempt.state != JobState::failed) {
         std::string word(attempt.end_reason == record::EndReason::none
                              ? name_of(attempt.state)

@@ -24,6 +24,8 @@ def as_toml(value: object) -> str:
         return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, numbers.Rational) and value.denominator != 1:
+        return str(float(value))
     if isinstance(value, numbers.Real):
         return str(value)
     if isinstance(value, datetime.timedelta):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SETTINGS = """
     folder launcher run_options program
     name ranks gpus_per_rank cpus device memory ram launch setup wrapper env max_parallel priority
-    estimate retries timeout grace checkpoints metrics metric_files snapshot
+    estimate retries timeout grace checkpoints metrics metric_files snapshot share
 """
 
 ConfigStore.instance().store(

@@ -147,8 +147,10 @@ public:
             const auto busy = number_in(device / "gpu_busy_percent").value;
             const auto memory = number_in(device / "mem_busy_percent").value;
             if (!busy || !memory) return std::nullopt;
-            return Utilisation{static_cast<double>(*busy) / 100,
-                               static_cast<double>(*memory) / 100};
+            const auto used = number_in(device / "mem_info_vram_used").value.value_or(0);
+            return Utilisation{.busy = static_cast<double>(*busy) / 100,
+                               .memory = static_cast<double>(*memory) / 100,
+                               .memory_bytes = static_cast<Bytes>(used)};
         };
     }
 

@@ -23,6 +23,9 @@ std::optional<Utilisation> GpuActivity::operator()() {
     if (!nvml_->succeeds(nvml_abi::get_use, device_, &rates)) return std::nullopt;
     Utilisation use{rates.gpu / 100.0, rates.memory / 100.0};
     if (*has_monitor_) add_throughput(use);
+    if (nvml_abi::MemoryInfo memory{}; nvml_->succeeds(nvml_abi::get_memory, device_, &memory)) {
+        use.memory_bytes = static_cast<Bytes>(memory.used);
+    }
     return use;
 }
 

@@ -60,6 +60,7 @@ struct GpuSurvey {
     std::vector<std::string> reachable;    ///< See Inventory::reachable_gpus.
     std::vector<std::string> board_uuids;  ///< All boards that can be metered.
     std::vector<std::string> set_aside;    ///< Why each given GPU that is unusable is so.
+    std::vector<std::string> fit_for_mps;  ///< The UUIDs of those whose clients MPS keeps apart.
     std::string absence;                   ///< Why there is no driver to ask, if there is none.
 };
 

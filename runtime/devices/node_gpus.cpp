@@ -117,6 +117,7 @@ NodeGpus survey_all_vendors(GpuSearch search) {
         const GpuSurvey found = survey_in_time(backend, search);
         gpus.usable.insert(gpus.usable.end(), found.usable.begin(), found.usable.end());
         append(gpus.reachable, found.reachable);
+        append(gpus.fit_for_mps, found.fit_for_mps);
         for (const std::string& board : found.board_uuids) gpus.backends[board] = backend;
         append(set_aside, found.set_aside);
         if (!found.absence.empty()) absences.push_back(found.absence);

@@ -13,6 +13,7 @@ namespace berth::runtime {
 struct NodeGpus {
     std::vector<Gpu> usable;
     std::vector<std::string> reachable;
+    std::vector<std::string> fit_for_mps;
     std::map<std::string, std::shared_ptr<const GpuBackend>> backends;  ///< By board.
     std::vector<std::string> warnings;
     std::string refusal;      ///< Why no run may start here, and the remedy; empty if one may.

@@ -65,6 +65,13 @@ public:
         if (any_is_cut || has_gaps) {
             for (Gpu& gpu : found.usable) gpu.visible_as = gpu.uuid;
         }
+        // Before Volta, the clients of MPS are in one address space.
+        constexpr int volta = 7;
+        for (const Gpu& gpu : found.usable) {
+            if (!gpu.is_mig_device() && !gpu.is_exclusive && capability(gpu).first >= volta) {
+                found.fit_for_mps.push_back(gpu.uuid);
+            }
+        }
         for (const auto& [uuid, board] : boards_) found.board_uuids.push_back(uuid);
         found.reachable = found.board_uuids;
         return found;
@@ -134,6 +141,18 @@ private:
                 .memory_bytes = has_memory ? memory.total : 0};
     }
 
+    [[nodiscard]] int compute_mode(Nvml::Device device) const {
+        int mode = 0;
+        return nvml_->succeeds(nv::get_compute_mode, device, &mode) ? mode : nv::compute_is_open;
+    }
+
+    /// 0.0 if it is not known.
+    [[nodiscard]] std::pair<int, int> capability(const Gpu& gpu) const {
+        std::pair version(0, 0);
+        nvml_->call(nv::get_capability, device_of(gpu), &version.first, &version.second);
+        return version;
+    }
+
     Gpu describe_board(Nvml::Device device) {
         Gpu gpu = describe(device);
         if (gpu.uuid.empty()) return gpu;
@@ -141,6 +160,7 @@ private:
         nvml_->call(nv::get_pci_info, device, &pci);
         gpu.pci_address = (std::uint64_t{pci.domain} << 16U) | (pci.bus << 8U) | pci.device;
         gpu.board_uuid = gpu.uuid;
+        gpu.is_exclusive = compute_mode(device) != nv::compute_is_open;
 
         nv::ChipToChipMode link{};
         const int status = nvml_->call(nv::get_chip_to_chip, device, &link);
@@ -230,11 +250,6 @@ private:
     /// Whether CUDA's default order can only be this one: wherever the model changes, the earlier
     /// has more memory, and is no older and no less powerful.
     [[nodiscard]] bool is_fastest_first(const std::vector<Gpu>& gpus) const {
-        const auto capability = [&](const Gpu& gpu) {
-            std::pair version(0, 0);
-            nvml_->call(nv::get_capability, device_of(gpu), &version.first, &version.second);
-            return version;
-        };
         const auto limit = [&](const Gpu& gpu) {
             return nvml_->limit_microwatts(device_of(gpu)).value;
         };
@@ -270,9 +285,7 @@ private:
             }
             return true;
         }
-        int compute_mode = 0;
-        if (nvml_->succeeds(nv::get_compute_mode, device_of(gpu), &compute_mode) &&
-            compute_mode == nv::compute_is_prohibited) {
+        if (compute_mode(device_of(gpu)) == nv::compute_is_prohibited) {
             found.set_aside.push_back(
                 gpu.uuid + " is in Prohibited compute mode (nvidia-smi -c DEFAULT allows it)");
         } else {

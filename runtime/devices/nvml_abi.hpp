@@ -21,6 +21,7 @@ inline constexpr int no_gpu_found = 28;
 
 inline constexpr int over_nvlink = 2;
 inline constexpr int peers_connect = 0;
+inline constexpr int compute_is_open = 0;
 inline constexpr int compute_is_prohibited = 2;
 inline constexpr unsigned mig_is_on = 1;
 inline constexpr unsigned longest_text = 96;

@@ -92,8 +92,13 @@ void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const Job
         case StopCause::lost: end(EndReason::lost, "lost: " + loss); break;
         case StopCause::preempted: end(EndReason::preempted, "preempted"); break;
         case StopCause::moved: end(EndReason::moved, "moved"); break;
-        case StopCause::parted: end(EndReason::parted, "parted"); break;
-        case StopCause::crowded_out: end(EndReason::crowded_out, "crowded out"); break;
+        case StopCause::parted:
+            end(EndReason::parted, "it and its neighbours were no faster together than in turn");
+            break;
+        case StopCause::crowded_out:
+            blame(*this, ended.first_failure.value_or(RankExit{}).rank, cluster, job);
+            end(EndReason::crowded_out, "it ran out of memory beside another job");
+            break;
         case StopCause::interrupted: end(EndReason::interrupted, ""); break;
         case StopCause::cancelled: end(EndReason::cancelled, ""); break;
     }

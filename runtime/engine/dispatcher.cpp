@@ -36,7 +36,7 @@ Dispatcher::Dispatcher(Allocation& allocation, RunLog& log, CodeLog& code, JobTa
       job_log_(log, jobs, model.scores),
       step_log_(log, earlier_metrics),
       job_folders_(setting_.folder, jobs),
-      tenants_(model.cluster.slots.size()) {
+      tenants_(model.cluster) {
     for (const SlotsOut& outage : allocation.outages()) on(outage);
     if (const auto grace = allocation.stop_request()) on(Signalled{*grace});
 }
@@ -171,8 +171,19 @@ void Dispatcher::on(const GpuUsed& event) {
     const record::UtilisationRow& row = event.row;
     log_->add(row);
     const Utilisation use{row.busy, row.memory,
-                          std::isnan(row.compute) ? std::nullopt : std::optional(row.compute)};
-    if (const auto& job = tenants_[row.slot]) events_.emplace_back(Utilised{*job, use});
+                          std::isnan(row.compute) ? std::nullopt : std::optional(row.compute),
+                          std::fmax(row.memory_bytes, 0)};
+    std::ranges::copy(tenants_.events_of(row.slot, use), std::back_inserter(events_));
+}
+
+void Dispatcher::on(const TaskUsed& event) {
+    const auto task = tasks_.find(event.task);
+    if (task == tasks_.end()) return;
+    const JobId job = task->second.rank.job;
+    if (const auto use = tenants_.note_use(attempts_.at(job).slots.front(), job, event.busy_threads,
+                                           static_cast<Bytes>(event.peak_ram_bytes))) {
+        events_.emplace_back(*use);
+    }
 }
 
 void Dispatcher::on(const TaskEnded& event) {
@@ -183,7 +194,7 @@ void Dispatcher::end_rank(const record::RankId& rank, const ProcessExit& exit) {
     Attempt& attempt = attempts_.at(rank.job);
     attempt.ranks[static_cast<std::size_t>(rank.rank)].task.reset();
     attempt.last_exit = allocation_->now();
-    RankExit end{0, exit.code, exit.time, exit.was_stopped, exit.was_lost};
+    RankExit end{0, exit.code, exit.time, exit.was_stopped, exit.was_lost, exit.was_out_of_memory};
     if (exit.was_lost) attempt.loss = exit.last_errors;
     if (exit.code != 0) attempt.failed_exits[rank.rank] = exit;
     // A full disk is no fault of the job's.
@@ -198,7 +209,7 @@ void Dispatcher::end_rank(const record::RankId& rank, const ProcessExit& exit) {
     const auto places = std::ranges::equal_range(attempt.rank_at, rank.rank);
     for (auto place = places.begin(); place != places.end(); ++place) {
         end.rank = static_cast<std::size_t>(place - attempt.rank_at.begin());
-        tenants_[attempt.slots[end.rank]].reset();
+        tenants_.leave(attempt.slots[end.rank], rank.job);
         log_->add(record::PlacementRow{rank, attempt.slots[end.rank], end.time, end.code});
         events_.emplace_back(RankExited{rank.job, end});
     }
@@ -235,13 +246,29 @@ void Dispatcher::set_aside(const Slots& slots, const std::string& reason) {
     run_events_.emplace_back(SlotsSetAside{slots, reason});
 }
 
+AttemptPlan Dispatcher::move_in(const StartAttempt& action) {
+    const JobRequest& request = jobs_->request_of(action.job);
+    AttemptPlan plan{.job = action.job,
+                     .attempt = action.attempt,
+                     .retries = request.retries,
+                     .slots = action.slots,
+                     .port = allocation_->workers().port_of(action.slots.front()),
+                     .scores = action.scores,
+                     .grace = request.grace,
+                     .is_alone = crowded_out_.contains(action.job)};
+    for (const SlotId slot : action.slots) {
+        std::vector<int> cores =
+            tenants_.enter(slot, action.job, plan.is_alone ? 1 : request.demand.fraction,
+                           (*jobs_)[action.job].spec.job_template->cores_per_rank);
+        if (!cores.empty()) plan.cores[slot] = std::move(cores);
+    }
+    return plan;
+}
+
 void Dispatcher::act(const StartAttempt& action) {
     jobs_->set_attempts(action.job, action.attempt + 1);
-    const JobRequest& request = jobs_->request_of(action.job);
-    const int port = allocation_->workers().port_of(action.slots.front());
-    std::vector<PlannedRank> ranks = plan_ranks(model_->cluster, *jobs_, setting_,
-                                                {action.job, action.attempt, request.retries,
-                                                 action.slots, port, action.scores, request.grace});
+    const AttemptPlan plan = move_in(action);
+    std::vector<PlannedRank> ranks = plan_ranks(model_->cluster, *jobs_, setting_, plan);
     Attempt& attempt =
         attempts_
             .emplace(action.job,
@@ -262,14 +289,13 @@ void Dispatcher::act(const StartAttempt& action) {
     code_->start(attempt.row, ranks);
     log_->add(attempt.row);
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-        tenants_[ranks[rank].slots.front()] = action.job;
         for (const SlotId slot : ranks[rank].slots) {
             attempt.rank_at.push_back(id_of(rank).rank);
             log_->add(record::PlacementRow{id_of(rank), slot});
         }
     }
     run_events_.emplace_back(AttemptStarted{job_log_.enter(action.job, JobState::running),
-                                            attempt.row, action.slots, port});
+                                            attempt.row, action.slots, plan.port});
 
     // Nothing runs that the record does not know of.
     if (!log_->recorder().flush()) {
@@ -285,8 +311,9 @@ void Dispatcher::act(const StartAttempt& action) {
         ranks.front().plan.spares_folder = setting_.folder.logs();
     }
     for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-        const TaskId task = allocation_->start(
-            {ranks[rank].slots.front(), std::move(ranks[rank].plan), rank == 0, request.grace});
+        const TaskId task =
+            allocation_->start({ranks[rank].slots.front(), std::move(ranks[rank].plan), rank == 0,
+                                plan.grace, static_cast<std::int32_t>(action.job)});
         attempt.ranks[rank].task = task;
         tasks_[task] = {id_of(rank)};
     }
@@ -334,11 +361,26 @@ void Dispatcher::act(const AttemptEnded& action) {
     }
 
     if (attempt.row.state == JobState::failed) jobs_->set_failures(action.job, job.failures + 1);
+    if (action.cause == StopCause::crowded_out) crowded_out_.insert(action.job);
+    if (action.cause == StopCause::parted || action.cause == StopCause::crowded_out) {
+        forget_work_of(attempt.row);
+    }
     record::JobRow row =
         job_log_.enter(action.job, action.will_retry ? JobState::queued : attempt.row.state);
     const bool is_left = is_left_for_next_leg(row);
     run_events_.emplace_back(
         AttemptFinished{std::move(row), std::move(attempt.row), std::move(detail), is_left});
+}
+
+/// The job did not ask to be started over, so it must not find, or be judged by, half a result.
+void Dispatcher::forget_work_of(const record::AttemptRow& attempt) {
+    if (jobs_->request_of(attempt.job).checkpoints) return;
+    const Job& job = (*jobs_)[attempt.job];
+    // The script may need what an earlier attempt or another job has left in its folder.
+    if (attempt.attempt == job.first_attempt && !job_folders_.may_be_prepared(job.spec)) {
+        set_results_aside(job);
+    }
+    jobs_->set_attempts_aside(attempt.job);
 }
 
 void Dispatcher::warn_if_unsaved(const Attempt& attempt) {

@@ -10,6 +10,7 @@
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/job_log.hpp"
 #include "runtime/engine/step_log.hpp"
+#include "runtime/engine/tenants.hpp"
 #include "runtime/jobs/job_folders.hpp"
 #include "runtime/workers/allocation.hpp"
 
@@ -63,6 +64,7 @@ private:
 
     void on(Reported& event);
     void on(const GpuUsed& event);
+    void on(const TaskUsed& event);
     void on(const TaskEnded& event);
     void on(const TaskStalled& event);
     void on(const SlotsOut& event);
@@ -78,6 +80,8 @@ private:
     void act(const Classified& action);
     void act(const SpeedLearnt& action);
 
+    [[nodiscard]] AttemptPlan move_in(const StartAttempt& action);
+    void forget_work_of(const record::AttemptRow& attempt);
     void end_rank(const record::RankId& rank, const ProcessExit& exit);
     void set_aside(const Slots& slots, const std::string& reason);
     void leave_work_undone(const Stop& stop);
@@ -100,7 +104,8 @@ private:
     std::vector<RunEvent> run_events_;
     std::map<JobId, Attempt> attempts_;
     std::unordered_map<TaskId, StepLog::Reporter> tasks_;
-    IdVector<SlotId, std::optional<JobId>> tenants_;
+    Tenants tenants_;
+    std::set<JobId> crowded_out_;  ///< These run alone for the rest of the leg.
     std::map<JobId, Cancel>
         cancellations_;  ///< The cancellations under way that a controller gave a reason for.
     std::set<JobId> revived_at_once_;  ///< Revived before the leg's first decision.

@@ -106,7 +106,9 @@ record::JobRow JobLog::row_of(JobId id) const {
             .max_parallel = request.max_parallel > 0
                                 ? static_cast<std::int32_t>(request.max_parallel)
                                 : no_number,
-            .ram_bytes = ram > 0 ? static_cast<double>(ram) : unknown};
+            .ram_bytes = ram > 0 ? static_cast<double>(ram) : unknown,
+            .fraction = request.demand.fraction,
+            .share = request.shares ? 1 : 0};
 }
 
 }  // namespace berth::runtime

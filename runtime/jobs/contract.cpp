@@ -79,6 +79,7 @@ private:
                       .node_cores = cores_on(first.node)};
         plan.variables.reserve(usual_variable_count);
         give_cores(plan, slots);
+        if (!attempt_.is_alone) make_room_for_neighbours(plan, slots);
         describe_job(plan, first);
         if (template_.launch != LaunchMode::once) stand_in_for_deepspeed(plan, node);
         switch (template_.launch) {
@@ -173,6 +174,22 @@ private:
             plan.most_cores = *asked * ranks;
             plan.asked_cores = *asked;
         }
+    }
+
+    void make_room_for_neighbours(RankPlan& plan, const Slots& slots) const {
+        const JobRequest& request = jobs_.request_of(attempt_.job);
+        plan.tenancy = tenancy_of(job_, request, cluster_, slots);
+        if (!plan.tenancy.may_have_neighbours) return;
+        std::ranges::move(share_variables(template_, request.demand, cluster_, slots),
+                          std::back_inserter(plan.variables));
+        std::size_t cores = 0;
+        for (const SlotId slot : slots) {
+            const auto part = attempt_.cores.find(slot);
+            if (part == attempt_.cores.end()) continue;
+            plan.tenancy.core_parts.push_back({cluster_.slots[slot].cpus, part->second});
+            cores += part->second.size();
+        }
+        if (cores > 0) plan.cores = static_cast<int>(cores / plan.tenancy.core_parts.size());
     }
 
     /// Each rank goes at the pace of its slowest slot, and the fastest has a speed of 1.

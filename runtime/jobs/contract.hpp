@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "policies/scheduling/job.hpp"
 #include "record/folder/run_folder.hpp"
 #include "runtime/jobs/job_spec.hpp"
+#include "runtime/jobs/tenancy.hpp"
 #include "runtime/jobs/variable.hpp"
 #include "runtime/process/launch.hpp"
 
@@ -27,7 +29,7 @@ struct RankPlan {
     std::string cwd;
     std::string job_dir;
     std::string log_stem;
-    CpuList cpus;  ///< If not empty, this and `cores` replace those of the rank's slot.
+    CpuList cpus;  ///< This and `cores` replace those of the rank's slot, unless empty or 0.
     int cores = 0;
     int stop_signal = SIGTERM;
     bool stops_whole_group = false;
@@ -50,12 +52,14 @@ struct RankPlan {
 
     std::string snapshot;  ///< The folder of the snapshot that it runs in, if it does.
 
+    Tenancy tenancy;
+
     static auto fields(auto& self) {
         return std::tie(self.argv, self.variables, self.cwd, self.job_dir, self.log_stem, self.cpus,
                         self.cores, self.stop_signal, self.stops_whole_group, self.stall_timeout,
                         self.most_cores, self.keep_env, self.nccl_profiler, self.asked_cores,
                         self.node_cores, self.other_job_dirs, self.links, self.spares_folder,
-                        self.reading, self.reads_files, self.snapshot);
+                        self.reading, self.reads_files, self.snapshot, self.tenancy);
     }
 };
 
@@ -83,6 +87,10 @@ struct AttemptPlan {
     int port = 0;                ///< Reserved on the first slot's node.
     std::vector<double> scores;  ///< The slots' scores; none if they are equal.
     Seconds grace = default_grace;
+
+    /// For a fraction of each slot, its cores there, by their places among the slot's.
+    std::map<SlotId, std::vector<int>> cores;
+    bool is_alone = false;  ///< The job has whole slots this time, whatever it asked for.
 };
 
 /// The attempt's slots are dealt out in order.

@@ -42,6 +42,7 @@ std::string fingerprint_of(const JobTemplate& job, std::uint64_t hash_of_inputs)
                     job.gpus_per_rank, job.cores_per_rank.value_or(0)));
     add(job.needs.device.value_or(""));
     add(hash_of_inputs);
+    if (job.gpu_fraction < 1) add(job.gpu_fraction);
     return fmt::format("{:016x}", record::stable_hash(text));
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/jobs/job_fitter.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -17,6 +18,25 @@
 namespace berth::runtime {
 namespace {
 
+/// Rejects a job that may have neighbours, if it reserves more than any GPU of its kind has.
+void reject_reservation(const JobTemplate& job, const std::string& device, const Cluster& cluster) {
+    const JobNeeds& needs = job.needs;
+    if (!needs.request.shares && !needs.request.demand.is_fractional()) return;
+    const Pool of_its_kind = cluster.pool_of(device, 0);
+    const Gpu* largest = nullptr;
+    for (const SlotId slot : cluster.slots.ids()) {
+        const auto& gpu = cluster.slots[slot].gpu;
+        if (!gpu || !of_its_kind[slot]) continue;
+        if (largest == nullptr || gpu->memory_bytes > largest->memory_bytes) largest = &*gpu;
+    }
+    if (largest == nullptr || largest->memory_bytes >= needs.memory_bytes) return;
+    (needs.memory_where.line > 0 ? needs.memory_where : job.where)
+        .reject(fmt::format("job {} reserves {} of memory, which no GPU can hold: the largest that "
+                            "it may use ({}) has {}; lower its memory, or run it elsewhere",
+                            in_quotes(job.name), analysis::gigabytes(needs.memory_bytes),
+                            largest->name, analysis::gigabytes(largest->memory_bytes)));
+}
+
 [[noreturn]] void reject_misfit(const JobTemplate& job, const std::string& device,
                                 const Demand& demand, const Cluster& cluster) {
     std::vector<std::size_t> on_node;
@@ -27,6 +47,7 @@ namespace {
 
     const bool is_gpu = !names_device(device, "cpu");
     if (in_pool == 0) {
+        reject_reservation(job, device, cluster);
         const std::string memory = job.needs.memory_bytes > 0
                                        ? " with " + analysis::gigabytes(job.needs.memory_bytes)
                                        : "";
@@ -111,17 +132,26 @@ bool runs_own_program(const JobTemplate& job) {
            words->front().text == beside_berth(onnx_replica_program);
 }
 
-/// A rank takes as many slots as give it the cores that it asks for.
+/// A rank takes as much of a slot, or as many slots, as give it the cores that it asks for.
 void widen_for_cores(const JobTemplate& job, const Cluster& cluster, Demand& demand,
                      const JobFitter::Warn& warn) {
     if (!job.cores_per_rank) return;
-    int fewest = *job.cores_per_rank;
+    int fewest = std::numeric_limits<int>::max();
     bool are_gpus = false;
     for (const SlotId slot : cluster.slots.ids()) {
         if (!cluster.pools[demand.pool][slot]) continue;
         fewest = std::min(fewest, cluster.slots[slot].cores);
         are_gpus = cluster.slots[slot].gpu.has_value();
     }
+    const double for_cores = std::min(1.0, static_cast<double>(*job.cores_per_rank) / fewest);
+    if (are_gpus && for_cores > demand.fraction && *job.cores_per_rank <= fewest) {
+        warn(fmt::format(
+            "job {} has cpus = {}, and a GPU comes with {}, so each rank holds {:.2g} of a GPU and "
+            "not {}",
+            in_quotes(job.name), *job.cores_per_rank,
+            counted(static_cast<std::size_t>(fewest), "core"), for_cores, demand.fraction));
+    }
+    demand.fraction = std::max(demand.fraction, for_cores);
     const auto needed = static_cast<std::size_t>((*job.cores_per_rank - 1) / fewest) + 1;
     if (needed <= demand.slots_per_rank) return;
     if (are_gpus && job.gpus_per_rank > 0) {
@@ -268,11 +298,42 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
     const std::uint64_t ram_per_slot = job.needs.ram_bytes / (demand.slots / job.ranks);
     demand.ram_per_slot = static_cast<Bytes>(ram_per_slot);
     if (ram_per_slot > 0 && !could_start(demand)) reject_for_ram(job, demand, *cluster_);
+    fit_sharing(job, request);
     warn_of_unheeded_memory(job);
     if (job.workload && hardware_ == Hardware::real) {
         require_workload(job, cluster_->pools[demand.pool], *cluster_);
     }
     return request;
+}
+
+/// A job that cannot have neighbours here runs without, so that one file suits every machine.
+void JobFitter::fit_sharing(const JobTemplate& job, JobRequest& request) {
+    Demand& demand = request.demand;
+    if (!request.shares && !demand.is_fractional()) return;
+    std::size_t gpus = 0;
+    std::size_t exclusive = 0;
+    for (const SlotId id : cluster_->slots.ids()) {
+        const Slot& slot = cluster_->slots[id];
+        if (!cluster_->pools[demand.pool][id] || !slot.gpu) continue;
+        ++gpus;
+        if (!slot.can_be_shared()) ++exclusive;
+    }
+    if (request.shares && demand.slots > 1) {
+        warn_(fmt::format("job {} needs {} for its cpus, so its share has no effect",
+                          in_quotes(job.name), counted(demand.slots, "slot")));
+    }
+    // An idle GPU says nothing of how busy a CPU job keeps that GPU's cores.
+    if (request.shares && (demand.slots > 1 || (gpus > 0 && job.gpus_per_rank == 0))) {
+        request.shares = false;
+        return;
+    }
+    if (gpus > 0) demand.gpu_bytes = static_cast<Bytes>(job.needs.memory_bytes);
+    if (exclusive > 0 && !std::exchange(has_warned_of_exclusive_, true)) {
+        warn_(fmt::format(
+            "exclusive-process mode keeps jobs from sharing {} of {}, so a job there has the whole "
+            "GPU; an administrator can allow it with nvidia-smi -c DEFAULT",
+            exclusive, counted(gpus, "GPU")));
+    }
 }
 
 /// Neither is refused, so that a job file for GPU nodes also runs on a laptop, or in a simulation.

@@ -40,6 +40,7 @@ private:
     [[nodiscard]] bool fits_within(const Pool& slots, Demand& demand);
     [[nodiscard]] bool fits_without(const Slots& unfit, Demand& demand);
 
+    void fit_sharing(const JobTemplate& job, JobRequest& request);
     void warn_of_unheeded_memory(const JobTemplate& job);
 
     [[nodiscard]] ClassId class_of(const JobTemplate& job) const;
@@ -56,6 +57,7 @@ private:
     std::optional<FreeSlots> empty_cluster_;
     bool has_warned_of_memory_ = false;
     bool has_warned_of_ram_ = false;
+    bool has_warned_of_exclusive_ = false;
 };
 
 }  // namespace berth::runtime

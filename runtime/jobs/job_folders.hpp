@@ -29,6 +29,14 @@ public:
     /// For any other attempt, once all its tasks have ended.
     void remove_empty(const JobSpec& job) const;
 
+    /// Whether a job that it comes after may have written in the job's folder.
+    [[nodiscard]] bool may_be_prepared(const JobSpec& job) const {
+        bool waits = false;
+        job.visit_awaited(
+            [&](const std::string& /*name*/, Relation /*relation*/) { waits = true; });
+        return waits && (is_kept(job) || named_.contains(job.job_template->name));
+    }
+
 private:
     void note_placeholder(const JobTemplate& job, std::string_view name);
     [[nodiscard]] bool is_kept(const JobSpec& job) const {

@@ -55,9 +55,10 @@ struct JobNeeds {
     Where class_where;
     std::optional<std::string> device;
     std::uint64_t memory_bytes = 0;  ///< The least that each of its GPUs must have.
-    std::uint64_t ram_bytes = 0;     ///< Host memory for each rank.
-    std::optional<Time> due;         ///< The deadline, if it is a date and not a duration.
-    std::optional<Pool> slots;       ///< The only slots that may be used.
+    Where memory_where;
+    std::uint64_t ram_bytes = 0;  ///< Host memory for each rank.
+    std::optional<Time> due;      ///< The deadline, if it is a date and not a duration.
+    std::optional<Pool> slots;    ///< The only slots that may be used.
 };
 
 /// What one job is to another that names it.
@@ -94,6 +95,8 @@ struct JobTemplate {
     LaunchMode launch = LaunchMode::per_rank;
     std::size_t ranks = 1;
     std::size_t gpus_per_rank = 1;
+    double gpu_fraction = 1;  ///< Below 1, each rank has only this part of its one GPU.
+    bool may_use_mps = true;
     std::optional<int> cores_per_rank;
     bool nccl_profiler = false;
     bool is_replica = false;  ///< The attempt's port is the one that the job listens on.

@@ -161,7 +161,7 @@ void JobTable::start_over(JobId id) {
     Job& job = jobs_[id];
     job.state = JobState::queued;
     job.failures = 0;
-    job.first_attempt = job.attempts;
+    set_attempts_aside(id);
 }
 
 void JobTable::set_class(KindId kind, ClassId job_class) {

@@ -70,6 +70,9 @@ public:
     /// Queues a job that has succeeded, and sets its attempts so far aside.
     void start_over(JobId id);
 
+    /// What the job's attempts so far have reported is no result of it.
+    void set_attempts_aside(JobId id) { jobs_[id].first_attempt = jobs_[id].attempts; }
+
     void set_class(KindId kind, ClassId job_class);
 
     [[nodiscard]] const Job& operator[](JobId id) const { return jobs_[id]; }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <set>
+#include <map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -21,19 +21,31 @@ namespace {
 /// With the plugin, NCCL takes 34 MB of /dev/shm for each rank, and crashes if that runs out.
 constexpr std::uint64_t least_shared_memory_for_profiler = std::uint64_t{256} << 20U;
 
-/// The threads, among `cpus`, of their first `count` cores on this machine.
-CpuList first_cores(const CpuList& cpus, int count) {
-    std::set<std::string> cores;
+/// The threads, among `cpus`, of those of their cores on this machine whose places are wanted.
+CpuList threads_of_cores(const CpuList& cpus, const auto& is_wanted) {
+    std::map<std::string, int> places;
     CpuList threads;
     for (const int cpu : cpus) {
         const std::string core =
             read_system_file(
                 fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu))
                 .value_or(std::to_string(cpu));
-        if (std::ssize(cores) < count) cores.insert(core);
-        if (cores.contains(core)) threads.push_back(cpu);
+        const int place = places.try_emplace(core, static_cast<int>(places.size())).first->second;
+        if (is_wanted(place)) threads.push_back(cpu);
     }
     return threads;
+}
+
+/// The threads, among `cpus`, that the plan's rank is bound to.
+CpuList bound_cpus(const RankPlan& plan, const CpuList& cpus) {
+    CpuList own;
+    for (const CorePart& part : plan.tenancy.core_parts) {
+        const auto is_its = [&](int place) { return std::ranges::count(part.cores, place) > 0; };
+        std::ranges::copy(threads_of_cores(part.slot_cpus, is_its), std::back_inserter(own));
+    }
+    if (!own.empty()) return own;
+    if (plan.most_cores == 0) return cpus;
+    return threads_of_cores(cpus, [&](int place) { return place < plan.most_cores; });
 }
 
 bool has_room_for_profiler() {
@@ -72,7 +84,7 @@ LaunchBuilder::LaunchBuilder(Environment inherited)
 
 Launch LaunchBuilder::build(RankPlan plan, const CpuList& slot_cpus, int slot_cores) {
     const CpuList& cpus = plan.cpus.empty() ? slot_cpus : plan.cpus;
-    const int threads = threads_for(plan, plan.cpus.empty() ? slot_cores : plan.cores);
+    const int threads = threads_for(plan, plan.cores > 0 ? plan.cores : slot_cores);
     const std::array paths{
         Variable{"PWD", plan.cwd}, Variable{"BERTH_JOB_DIR", plan.job_dir},
         Variable{"BERTH_REPORT", plan.log_stem + record::log_ending::report},
@@ -86,7 +98,7 @@ Launch LaunchBuilder::build(RankPlan plan, const CpuList& slot_cpus, int slot_co
     return {.argv = std::move(plan.argv),
             .environment = std::move(environment),
             .cwd = std::move(plan.cwd),
-            .cpus = plan.most_cores > 0 ? first_cores(cpus, plan.most_cores) : cpus,
+            .cpus = bound_cpus(plan, cpus),
             .job_dir = std::move(plan.job_dir),
             .log_stem = std::move(plan.log_stem),
             .other_job_dirs = std::move(plan.other_job_dirs),
@@ -95,7 +107,8 @@ Launch LaunchBuilder::build(RankPlan plan, const CpuList& slot_cpus, int slot_co
             .stop_signal = plan.stop_signal,
             .stops_whole_group = plan.stops_whole_group,
             .stall_timeout = plan.stall_timeout,
-            .snapshot = std::move(plan.snapshot)};
+            .snapshot = std::move(plan.snapshot),
+            .reports_use = plan.tenancy.reports_use};
 }
 
 /// A CPU quota is shared out as the node's cores are, but a rank that asked for cores comes first.

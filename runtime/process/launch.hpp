@@ -47,13 +47,14 @@ struct Launch {
     Seconds stall_timeout = never;
     Seconds grace = 0;  ///< Used if SIGTERM comes to the supervisor or its worker.
     std::optional<Attachment> attachment;
-    std::string snapshot;  ///< As in RankPlan.
+    std::string snapshot;      ///< As in RankPlan.
+    bool reports_use = false;  ///< The first CpuUsed comes early, and each has the peak of memory.
 
     static auto fields(auto& self) {
         return std::tie(self.argv, self.environment, self.cwd, self.cpus, self.job_dir,
                         self.log_stem, self.other_job_dirs, self.links, self.spares_folder,
                         self.stop_signal, self.stops_whole_group, self.stall_timeout, self.grace,
-                        self.attachment, self.snapshot);
+                        self.attachment, self.snapshot, self.reports_use);
     }
 };
 
@@ -64,14 +65,25 @@ struct StopRequest {
     static auto fields(auto& self) { return std::tie(self.grace); }
 };
 
-using SupervisorCommand = std::variant<Launch, StopRequest, ConsoleCommand>;
+/// Makes a new supervisor the keeper of an MPS daemon; see mps_keeper.hpp.
+struct KeepMps {
+    std::string gpu;  ///< Its UUID.
+    CpuList cpus;
+
+    static auto fields(auto& self) { return std::tie(self.gpu, self.cpus); }
+};
+
+using SupervisorCommand = std::variant<Launch, StopRequest, ConsoleCommand, KeepMps>;
 
 /// The CPU time of the task and all its descendants so far.
 struct CpuUsed {
     Seconds time = 0;
     Seconds cpu_seconds = 0;
+    std::uint64_t peak_ram_bytes = 0;  ///< 0 unless the launch `reports_use`.
 
-    static auto fields(auto& self) { return std::tie(self.time, self.cpu_seconds); }
+    static auto fields(auto& self) {
+        return std::tie(self.time, self.cpu_seconds, self.peak_ram_bytes);
+    }
 };
 
 /// The task has shown no progress for its `stall_timeout`, or now shows some again.
@@ -94,6 +106,7 @@ struct ProcessExit {
     CpuUsed cpu;              ///< The task's total, with a time of 0 if it is not known.
     int pid = 0;              ///< That of the main process.
     std::uint64_t peak_ram_bytes = 0;  ///< Of the task and its descendants; 0 if it is not known.
+    bool was_out_of_memory = false;
 
     /// For a process whose end nobody saw.
     [[nodiscard]] static ProcessExit lost(Time time, std::string cause) {
@@ -105,7 +118,8 @@ struct ProcessExit {
 
     static auto fields(auto& self) {
         return std::tie(self.time, self.code, self.signal, self.was_stopped, self.last_errors,
-                        self.was_lost, self.log_ending, self.cpu, self.pid, self.peak_ram_bytes);
+                        self.was_lost, self.log_ending, self.cpu, self.pid, self.peak_ram_bytes,
+                        self.was_out_of_memory);
     }
 };
 

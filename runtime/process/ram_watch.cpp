@@ -50,6 +50,12 @@ void RamWatch::note_reaped(const rusage& usage) {
     peak_bytes_ = std::max(peak_bytes_, kibibyte * static_cast<std::uint64_t>(usage.ru_maxrss));
 }
 
+std::uint64_t RamWatch::peak_bytes_so_far() const {
+    std::uint64_t peak = peak_bytes_;
+    for (const pid_t pid : descendants()) peak = std::max(peak, bytes_in(pid, "status", "VmHWM:"));
+    return peak;
+}
+
 void RamWatch::look() {
     const std::clock_t before = std::clock();
     if (unread_.empty()) {

@@ -30,6 +30,9 @@ public:
 
     [[nodiscard]] std::uint64_t peak_bytes() const { return peak_bytes_; }
 
+    /// For a task that still runs, the kernel's peaks of whose processes are not in yet.
+    [[nodiscard]] std::uint64_t peak_bytes_so_far() const;
+
 private:
     struct Share {
         pid_t pid = 0;

@@ -1,9 +1,7 @@
 #include "runtime/process/supervisor.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,9 +15,10 @@
 #include "base/clock.hpp"
 #include "base/process_tree.hpp"
 #include "base/text.hpp"
-#include "record/folder/run_folder.hpp"
 #include "runtime/process/attached_streams.hpp"
+#include "runtime/process/last_words.hpp"
 #include "runtime/process/launch.hpp"
+#include "runtime/process/mps_keeper.hpp"
 #include "runtime/process/ram_watch.hpp"
 #include "runtime/process/saver.hpp"
 #include "runtime/process/snapshot_tree.hpp"
@@ -31,6 +30,7 @@ namespace berth::runtime {
 namespace {
 
 constexpr Seconds cpu_report_period = 1;
+constexpr Seconds early_cpu_report = 0.3;
 
 /// No signal announces an orphan whose parent was not the supervisor's child, so the supervisor
 /// looks this often.
@@ -46,29 +46,6 @@ constexpr Seconds shortest_useful_wait = 0.5e-3;
 
 /// How long an idle supervisor keeps its spare folders.
 constexpr Seconds spares_lifetime = 0.25;
-
-std::string last_lines(const std::string& path) {
-    constexpr std::uint64_t most_bytes = 1000;
-    constexpr std::size_t most_lines = 5;
-    const Descriptor file = Descriptor::try_open(path, O_RDONLY);
-    const std::string bytes =
-        file.read_at(file.size() - std::min(file.size(), most_bytes), most_bytes);
-    const auto lines = split(bytes, "\r\n");
-    std::string tail;
-    for (std::size_t i = lines.size() - std::min(lines.size(), most_lines); i < lines.size(); ++i) {
-        tail.append(tail.empty() ? "" : "\n").append(lines[i]);
-    }
-    return printable(tail);
-}
-
-/// The ending of the log that is most likely to explain a failure, or "" if both are empty.
-const char* log_to_read(const std::string& stem) {
-    for (const char* ending : {record::log_ending::errors, record::log_ending::output}) {
-        struct stat log{};
-        if (stat((stem + ending).c_str(), &log) == 0 && log.st_size > 0) return ending;
-    }
-    return "";
-}
 
 Descriptor watch_signals() {
     sigset_t signals;
@@ -215,7 +192,9 @@ private:
     }
 
     void report_cpu() {
-        worker_.offer(SupervisorEvent{cpu_used(descendants_cpu_seconds())});
+        CpuUsed used = cpu_used(descendants_cpu_seconds());
+        if (launch_.reports_use) used.peak_ram_bytes = ram_.peak_bytes_so_far();
+        worker_.offer(SupervisorEvent{used});
         report_at_ = monotonic_seconds() + cpu_report_period;
     }
 
@@ -285,7 +264,7 @@ private:
     std::set<pid_t> asked_;
     Seconds kill_at_ = never;
     Seconds term_may_come_until_ = 0;
-    Seconds report_at_ = monotonic_seconds() + cpu_report_period;
+    Seconds report_at_ = started_ + (launch_.reports_use ? early_cpu_report : cpu_report_period);
 };
 
 /// What a supervisor keeps from one task to the next.
@@ -296,6 +275,10 @@ public:
 
     void run() {
         while (const std::optional<SupervisorCommand> command = await_command()) {
+            if (const auto* const mps = std::get_if<KeepMps>(&*command)) {
+                keep_mps(worker_, *mps);
+                return;
+            }
             // Any other command came too late for the last task.
             const auto* const launch = std::get_if<Launch>(&*command);
             if (launch == nullptr) continue;
@@ -335,13 +318,7 @@ private:
                                   binding_error);
             ProcessExit exit = supervisor.run();
             if (snapshot) snapshot->link();
-            if (exit.code != 0 && !exit.was_lost) {
-                const bool is_merged = launch.attachment && launch.attachment->merges_errors();
-                exit.last_errors =
-                    last_lines(launch.log_stem + (is_merged ? record::log_ending::output
-                                                            : record::log_ending::errors));
-                exit.log_ending = log_to_read(launch.log_stem);
-            }
+            if (exit.code != 0 && !exit.was_lost) read_last_words(launch, exit);
             files_.remove_empty(launch, supervisor.holds_its_job());
             return exit;
         } catch (const std::exception& error) {

@@ -81,13 +81,15 @@ enum class TaskId : std::uint32_t {};
 
 struct TaskSpec {
     SlotId slot{};
-    RankPlan plan;           ///< With no `log_stem`, its files go to a scratch folder.
-    bool uses_port = false;  ///< The slot's reserved port is now this attempt's.
-    Seconds grace = 0;       ///< The grace of a stop that does not come from the coordinator.
+    RankPlan plan;                 ///< With no `log_stem`, its files go to a scratch folder.
+    bool uses_port = false;        ///< The slot's reserved port is now this attempt's.
+    Seconds grace = 0;             ///< The grace of a stop that does not come from the coordinator.
+    std::int32_t job = no_number;  ///< Only to label the task's rows.
     std::optional<Attachment> attachment;
 
     static auto fields(auto& self) {
-        return std::tie(self.slot, self.plan, self.uses_port, self.grace, self.attachment);
+        return std::tie(self.slot, self.plan, self.uses_port, self.grace, self.job,
+                        self.attachment);
     }
 };
 
@@ -187,6 +189,17 @@ struct GpuUsed {
     static auto fields(auto& self) { return std::tie(self.row); }
 };
 
+/// What a task whose plan `reports_use` has lately used. The last one is for its whole life.
+struct TaskUsed {
+    TaskId task{};
+    double busy_threads = 0;  ///< CPU seconds in a second.
+    std::uint64_t peak_ram_bytes = 0;
+
+    static auto fields(auto& self) {
+        return std::tie(self.task, self.busy_threads, self.peak_ram_bytes);
+    }
+};
+
 /// A GPU has fallen off the bus or needs a reset. Sent once, by the worker that meters it.
 struct GpuLost {
     std::string board_uuid;
@@ -258,7 +271,7 @@ struct Goodbye {};
 using WorkerMessage =
     std::variant<Hello, RunRefused, Ready, NonceSought, PortReserved, Reported, Measured, GpuUsed,
                  GpuLost, TaskStalled, TaskEnded, ToConsole, Warning, Signalled, LeftoversEnded,
-                 Beat, SpawnerLost, Unreachable, Goodbye>;
+                 Beat, SpawnerLost, Unreachable, Goodbye, TaskUsed>;
 
 /// The transport answers a Beat by itself.
 struct BeatAck {

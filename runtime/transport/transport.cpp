@@ -35,7 +35,8 @@ bool is_any_of(const auto* message) {
 
 /// Measurements and heartbeats come all the time, and are no sign that more will follow soon.
 bool is_routine(const Message& message) {
-    return is_any_of<Reported, Measured, GpuUsed, Beat>(std::get_if<WorkerMessage>(&message)) ||
+    return is_any_of<Reported, Measured, GpuUsed, TaskUsed, Beat>(
+               std::get_if<WorkerMessage>(&message)) ||
            is_any_of<ReadMeters>(std::get_if<WorkerCommand>(&message)) ||
            is_any_of<BeatAck>(&message);
 }
@@ -47,7 +48,7 @@ bool can_wait(const Message& message) {
         return measured->rows.size() == 1 &&
                std::holds_alternative<record::CpuUseRow>(measured->rows.front());
     }
-    return is_any_of<Reported, GpuUsed, Beat, PortReserved>(event);
+    return is_any_of<Reported, GpuUsed, TaskUsed, Beat, PortReserved>(event);
 }
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace berth::runtime {
 
 /// The events that concern running tasks. The allocation deals with the workers' other events
 /// itself.
-using TaskEvent = std::variant<Reported, GpuUsed, TaskStalled, TaskEnded, SlotsOut, Signalled>;
+using TaskEvent =
+    std::variant<Reported, GpuUsed, TaskUsed, TaskStalled, TaskEnded, SlotsOut, Signalled>;
 
 /// The slots that a run holds, and the one way to run a task on them, for jobs and probes alike. It
 /// remembers the signals and losses that a later phase of the run must know of.

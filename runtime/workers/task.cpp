@@ -1,5 +1,6 @@
 #include "runtime/workers/task.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 namespace berth::runtime {
@@ -18,10 +19,12 @@ std::unique_ptr<ScratchFolder> lend_folder(RankPlan& plan) {
 
 }  // namespace
 
-Task::Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, Channel supervisor,
-           const Clock& clock, const SendMessage& send)
+Task::Task(StartTask start, Channel supervisor, const Clock& clock, const SendMessage& send)
     : id_(start.task),
-      slot_(slot.id),
+      slot_(start.spec.slot),
+      job_(start.spec.job),
+      may_have_neighbours_(start.spec.plan.tenancy.may_have_neighbours),
+      reports_use_(start.spec.plan.tenancy.reports_use),
       clock_(&clock),
       send_(&send),
       scratch_(lend_folder(start.spec.plan)),
@@ -29,11 +32,19 @@ Task::Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, C
       reports_(log_stem_ + record::log_ending::report),
       script_(start.spec.plan, clock.now()),
       supervisor_(std::move(supervisor)),
-      cpu_used_{monotonic_seconds()},
-      due_(clock.now() + report_period) {
-    Launch launch = launches.build(std::move(start.spec.plan), slot.cpus, slot.cores);
-    launch.grace = start.spec.grace;
-    launch.attachment = std::move(start.spec.attachment);
+      held_(std::move(start.spec)),
+      due_(clock.now() + report_period) {}
+
+void Task::launch(const AssignedSlot& slot, LaunchBuilder& launches, const PrivateMps* mps) {
+    std::optional<TaskSpec> spec = std::exchange(held_, std::nullopt);
+    if (!spec) return;
+    if (mps != nullptr) {
+        std::ranges::move(mps->variables_for(spec->plan), std::back_inserter(spec->plan.variables));
+    }
+    Launch launch = launches.build(std::move(spec->plan), slot.cpus, slot.cores);
+    launch.grace = spec->grace;
+    launch.attachment = std::move(spec->attachment);
+    cpu_used_.time = launched_ = monotonic_seconds();
     supervisor_.send(SupervisorCommand{std::move(launch)});
 }
 
@@ -51,11 +62,24 @@ void Task::on_supervisor_ready() {
 }
 
 void Task::on(const CpuUsed& used) {
+    const CpuUsed before = cpu_used_;
+    record_cpu(used);
+    report_use(before, used.peak_ram_bytes);
+}
+
+void Task::report_use(const CpuUsed& since, std::uint64_t peak_ram_bytes) const {
+    if (!reports_use_ || cpu_used_.time <= since.time) return;
+    (*send_)(TaskUsed{id_,
+                      (cpu_used_.cpu_seconds - since.cpu_seconds) / (cpu_used_.time - since.time),
+                      peak_ram_bytes});
+}
+
+void Task::record_cpu(const CpuUsed& used) {
     // A process that is reaped while the tree is walked can be missed, so the total may dip.
     const Seconds added = std::max(0.0, used.cpu_seconds - cpu_used_.cpu_seconds);
     if (added > 0) {
-        (*send_)(Measured{
-            {record::CpuUseRow{slot_, clock_->at(cpu_used_.time), clock_->at(used.time), added}}});
+        (*send_)(Measured{{record::CpuUseRow{slot_, clock_->at(cpu_used_.time),
+                                             clock_->at(used.time), added, job_}}});
     }
     cpu_used_ = {used.time, cpu_used_.cpu_seconds + added};
 }
@@ -65,7 +89,10 @@ void Task::on(const Stall& stall) const {
 }
 
 void Task::on(const ProcessExit& exit) {
-    if (exit.cpu.time > 0) on(exit.cpu);
+    if (exit.cpu.time > 0) {
+        record_cpu(exit.cpu);
+        report_use({launched_}, exit.peak_ram_bytes);
+    }
     script_.note_end(exit.pid);
     exit_ = exit;
     exit_->time = clock_->at(exit.time);

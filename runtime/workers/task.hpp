@@ -11,6 +11,7 @@
 #include "runtime/process/spawner.hpp"
 #include "runtime/reading/script_reader.hpp"
 #include "runtime/transport/messages.hpp"
+#include "runtime/workers/private_mps.hpp"
 #include "runtime/workers/report_tail.hpp"
 
 namespace berth::runtime {
@@ -21,10 +22,17 @@ using SendMessage = std::function<void(WorkerMessage)>;
 /// say. Destroying it kills the task, unless that is being stopped and has grace left.
 class Task {
 public:
-    Task(const AssignedSlot& slot, StartTask start, LaunchBuilder& launches, Channel supervisor,
-         const Clock& clock, const SendMessage& send);
+    /// The task is held until `launch`.
+    Task(StartTask start, Channel supervisor, const Clock& clock, const SendMessage& send);
+
+    /// Starts a task that is held, as a client of `mps` unless that is null.
+    void launch(const AssignedSlot& slot, LaunchBuilder& launches, const PrivateMps* mps);
 
     [[nodiscard]] SlotId slot() const { return slot_; }
+    [[nodiscard]] bool may_have_neighbours() const { return may_have_neighbours_; }
+
+    /// Whether a signal has ended the task, or one of the programs of its shell.
+    [[nodiscard]] bool was_killed() const { return exit_ && exit_->code > exit_after_signal; }
 
     /// Never ready once the supervisor has gone.
     [[nodiscard]] pollfd to_poll() const {
@@ -47,6 +55,9 @@ public:
     [[nodiscard]] Time due() const { return due_; }
 
 private:
+    void record_cpu(const CpuUsed& used);
+    void report_use(const CpuUsed& since, std::uint64_t peak_ram_bytes) const;
+
     void on(const CpuUsed& used);
     void on(const Stall& stall) const;
     void on(const ConsoleEvent& event) const { (*send_)(ToConsole{id_, event}); }
@@ -55,6 +66,9 @@ private:
 
     TaskId id_;
     SlotId slot_;
+    std::int32_t job_;
+    bool may_have_neighbours_;
+    bool reports_use_;
     const Clock* clock_;
     const SendMessage* send_;
     std::unique_ptr<ScratchFolder> scratch_;
@@ -62,7 +76,9 @@ private:
     ReportTail reports_;
     ScriptReader script_;
     Channel supervisor_;
-    CpuUsed cpu_used_;
+    std::optional<TaskSpec> held_;
+    Seconds launched_ = monotonic_seconds();
+    CpuUsed cpu_used_{launched_};
     std::optional<ProcessExit> exit_;
     std::optional<LeftoverSweep> sweep_;  ///< Ends what a killed supervisor has left.
     Time due_;

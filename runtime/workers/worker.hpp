@@ -6,7 +6,7 @@
 #include "runtime/devices/driver_thread.hpp"
 #include "runtime/devices/hardware.hpp"
 #include "runtime/meters/metering.hpp"
-#include "runtime/workers/reserved_port.hpp"
+#include "runtime/workers/owned_slot.hpp"
 #include "runtime/workers/task.hpp"
 
 namespace berth::runtime {
@@ -24,17 +24,11 @@ public:
     /// ready, and does whatever is due. Returns whether `commands` was ready.
     [[nodiscard]] bool serve(Seconds patience, pollfd commands, std::span<const pollfd> others);
 
-    [[nodiscard]] bool is_full() const { return !tasks_.empty() && tasks_.size() == slots_.size(); }
+    /// Whether no task can come until one has ended.
+    [[nodiscard]] bool is_full() const;
     [[nodiscard]] bool is_shut_down() const { return is_shut_down_; }
 
 private:
-    struct OwnedSlot {
-        AssignedSlot assigned;
-        ReservedPort next_port;
-        std::optional<ReservedPort> port_in_use;  ///< Kept until the attempt is surely over.
-        std::optional<Channel> idle_supervisor;   ///< Forking one costs more than a short job.
-    };
-
     void on(const Assign& command);
     void on(const FindNonce& command);
     void on(const StartMeters& command);
@@ -45,9 +39,12 @@ private:
     void on(const EndLeftovers& command);
     void on(const ShutDown& command);
 
-    [[nodiscard]] bool has_descriptors_for(std::size_t slot_count) const;
+    [[nodiscard]] bool has_descriptors_for(std::size_t slot_count);
+    [[nodiscard]] bool finds_seat_for(const StartTask& command, const OwnedSlot& slot);
+    void serve_tasks(std::span<const pollfd> supervisors);
+    void serve_mps(std::span<const pollfd> keepers);
     void advance_sweeps();
-    void end_idle_supervisors();
+    void end_idle_helpers();
     void agree_on_time(const Assign& command);
     void pass_on(Sample sample);
     void read_gpu_activity();
@@ -57,8 +54,11 @@ private:
     Clock* clock_;
     SendMessage send_;
     Hardware hardware_;
+    bool may_start_mps_;
     Metering metering_;
     std::map<SlotId, OwnedSlot> slots_;
+    std::vector<OwnedSlot*> slots_fit_for_mps_;
+    std::size_t spare_seats_ = 0;  ///< How many more there are descriptors for.
     std::map<TaskId, Task> tasks_;
     std::map<WorkerId, LeftoverSweep> sweeps_;
     Time hello_sent_ = 0;

@@ -164,7 +164,14 @@ void WorkerPool::read_meters_of(const Slots& slots) {
     }
 }
 
+int WorkerPool::port_of(SlotId slot) {
+    const Member& owner = members_[cluster_.slots[slot].worker];
+    while (ports_[slot] == 0 && owner.stage == Stage::ready) receive(never);
+    return ports_[slot];
+}
+
 void WorkerPool::start(TaskId task, TaskSpec spec) {
+    if (spec.uses_port) ports_[spec.slot] = 0;
     const WorkerId worker = cluster_.slots[spec.slot].worker;
     tasks_[task] = {worker, spec.plan.log_stem};
     if (console_ != nullptr) console_->on_start(task, spec);

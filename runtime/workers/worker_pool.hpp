@@ -45,7 +45,7 @@ public:
     void stop(TaskId task, Seconds grace) override;
     [[nodiscard]] std::vector<WorkerEvent> poll(Time until) override;
     void wake_for(pollfd source) override { wakes_for_ = source; }
-    [[nodiscard]] int port_of(SlotId slot) const override { return ports_[slot]; }
+    [[nodiscard]] int port_of(SlotId slot) override;
     void start_meters() override;
     void read_meters_of(const Slots& slots) override;
     [[nodiscard]] std::vector<std::string> workers_that_miss(const FindNonce& nonce) override;
@@ -111,7 +111,7 @@ private:
     std::map<WorkerId, Loss> losses_;
     MeterGaps meter_gaps_;
     Cluster cluster_;
-    IdVector<SlotId, int> ports_;
+    IdVector<SlotId, int> ports_;  ///< 0 while the slot's worker is reserving the next.
     std::map<std::pair<NodeId, std::string>, WorkerId> gpu_readers_;  ///< By node and board.
     std::map<TaskId, Task> tasks_;
     std::vector<WorkerEvent> events_;

@@ -20,8 +20,8 @@ struct SlotsOut {
     bool ends_the_run = false;
 };
 
-using WorkerEvent =
-    std::variant<Reported, GpuUsed, TaskStalled, TaskEnded, SlotsOut, Signalled, Measured, Warning>;
+using WorkerEvent = std::variant<Reported, GpuUsed, TaskUsed, TaskStalled, TaskEnded, SlotsOut,
+                                 Signalled, Measured, Warning>;
 
 /// A call that waits for the workers keeps whatever happens meanwhile for the next `poll`.
 class Workers {
@@ -43,8 +43,9 @@ public:
     /// From now on `poll` also returns when `source` is ready. A descriptor of -1 ends that.
     virtual void wake_for(pollfd /*source*/) {}
 
-    /// The port that is free for the next attempt whose rank 0 is on this slot.
-    [[nodiscard]] virtual int port_of(SlotId slot) const = 0;
+    /// The port that is free for the next attempt whose rank 0 is on this slot. Waits for the
+    /// slot's worker if another attempt has only just taken the last one, as a neighbour may.
+    [[nodiscard]] virtual int port_of(SlotId slot) = 0;
 
     /// Returns once every meter has been started.
     virtual void start_meters() = 0;

@@ -8,11 +8,12 @@
 // each of its MIG devices. With FAKE_UNPRIVILEGED set, such a GPU does not tell its own memory.
 // FAKE_PROHIBITED, FAKE_DENIED and FAKE_BROKEN list the buses of GPUs that are in Prohibited mode,
 // that a control group hides, and that have fallen off the bus.
-// FAKE_GRACE_WATTS joins each GPU to a Grace that draws so much of the module's watts.
-// FAKE_INIT is a status with which NVML fails to start.
-// FAKE_LATENCY is the seconds that each question about energy, power or use takes, and FAKE_HANG
-// names a function that never returns.
-// FAKE_EVENTS names a file to which a job may add lines, in order of time, of the form
+// FAKE_EXCLUSIVE and FAKE_PASCAL list those that are in exclusive-process mode, and older than
+// Volta. FAKE_USED_MIB is the memory that is in use on every GPU. FAKE_GRACE_WATTS joins each GPU
+// to a Grace that draws so much of the module's watts. FAKE_INIT is a status with which NVML fails
+// to start. FAKE_LATENCY is the seconds that each question about energy, power or use takes, and
+// FAKE_HANG names a function that never returns. FAKE_EVENTS names a file to which a job may add
+// lines, in order of time, of the form
 //     <seconds since the epoch> <bus> <event>
 // where the event is "watts <new power>", "reset" or "stick" (of the counter), "hang <seconds>",
 // for which those questions about that GPU then block, or "fail <status>", which NVML then gives
@@ -224,7 +225,14 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, const FakeGpu** gpu) {
 }
 
 int nvmlDeviceGetComputeMode(const FakeGpu* gpu, int* mode) {
-    *mode = is_listed("FAKE_PROHIBITED", *gpu) ? 2 : 0;
+    *mode = is_listed("FAKE_EXCLUSIVE", *gpu) ? 3 : 0;
+    if (is_listed("FAKE_PROHIBITED", *gpu)) *mode = 2;
+    return success;
+}
+
+int nvmlDeviceGetCudaComputeCapability(const FakeGpu* gpu, int* major, int* minor) {
+    *major = is_listed("FAKE_PASCAL", *gpu) ? 6 : 7;
+    *minor = 0;
     return success;
 }
 
@@ -287,9 +295,11 @@ int nvmlDeviceGetPciInfo_v3(const FakeGpu* gpu, unsigned* words) {
     return success;
 }
 
-int nvmlDeviceGetMemoryInfo(const FakeGpu* gpu, unsigned long long* total) {
+int nvmlDeviceGetMemoryInfo(const FakeGpu* gpu, unsigned long long* bytes) {
     if (gpu->is_in_mig_mode && !setting("FAKE_UNPRIVILEGED").empty()) return no_permission;
-    *total = gpu->gigabytes << 30U;
+    bytes[0] = gpu->gigabytes << 30U;
+    bytes[2] = static_cast<unsigned long long>(number_set("FAKE_USED_MIB")) << 20U;
+    bytes[1] = bytes[0] - bytes[2];
     return success;
 }
 

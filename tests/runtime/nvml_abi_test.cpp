@@ -105,6 +105,7 @@ TEST(NvmlAbi, ConstantsAreTheHeaders) {
     EXPECT_EQ(no_gpu_found, NVML_ERROR_GPU_NOT_FOUND);
     EXPECT_EQ(over_nvlink, NVML_P2P_CAPS_INDEX_NVLINK);
     EXPECT_EQ(peers_connect, NVML_P2P_STATUS_OK);
+    EXPECT_EQ(compute_is_open, NVML_COMPUTEMODE_DEFAULT);
     EXPECT_EQ(compute_is_prohibited, NVML_COMPUTEMODE_PROHIBITED);
     EXPECT_EQ(mig_is_on, NVML_DEVICE_MIG_ENABLE);
     EXPECT_EQ(longest_text, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
@@ -129,6 +130,7 @@ TEST(NvmlAbi, StructsHaveTheHeadersLayouts) {
     EXPECT_FIELD(PciInfo, device, nvmlPciInfo_t, device);
     EXPECT_EQ(sizeof(MemoryInfo), sizeof(nvmlMemory_t));
     EXPECT_FIELD(MemoryInfo, total, nvmlMemory_t, total);
+    EXPECT_FIELD(MemoryInfo, used, nvmlMemory_t, used);
     EXPECT_EQ(sizeof(UtilisationRates), sizeof(nvmlUtilization_t));
     EXPECT_FIELD(UtilisationRates, gpu, nvmlUtilization_t, gpu);
     EXPECT_FIELD(UtilisationRates, memory, nvmlUtilization_t, memory);
@@ -177,11 +179,14 @@ protected:
     }
 
 public:
-    static constexpr std::array<std::pair<const char*, const char*>, 9> settings{
+    static constexpr std::array<std::pair<const char*, const char*>, 12> settings{
         {{"FAKE_GPUS", "Whole,6,16,300,instant;Cut,7,80,400,counter;Gone,8,1,1,nothing"},
          {"FAKE_MIG", "7 20"},
          {"FAKE_UNPRIVILEGED", "1"},
          {"FAKE_PROHIBITED", "6"},
+         {"FAKE_EXCLUSIVE", "7"},
+         {"FAKE_PASCAL", "6"},
+         {"FAKE_USED_MIB", "512"},
          {"FAKE_BROKEN", "8"},
          {"FAKE_GRACE_WATTS", "100"},
          {"FAKE_NVLINK", "1"},
@@ -211,6 +216,21 @@ TEST_F(FakeNvml, DescribesAGpuInTheHeadersTerms) {
     EXPECT_EQ(link.isC2cEnabled, 1);
     EXPECT_EQ(peers, NVML_P2P_STATUS_OK);
     EXPECT_EQ(FAKE(nvmlDeviceGetHandleByIndex_v2)(2, &gone), NVML_ERROR_GPU_IS_LOST);
+}
+
+TEST_F(FakeNvml, TellsWhatSharingDependsOnInTheHeadersTerms) {
+    nvmlMemory_t memory{};
+    nvmlComputeMode_t mode{};
+    int major = 0;
+    int minor = 0;
+
+    FAKE(nvmlDeviceGetMemoryInfo)(whole, &memory);
+    FAKE(nvmlDeviceGetComputeMode)(cut, &mode);
+    FAKE(nvmlDeviceGetCudaComputeCapability)(whole, &major, &minor);
+
+    EXPECT_EQ(memory.used, 512ULL << 20U);
+    EXPECT_EQ(mode, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+    EXPECT_EQ(major, 6);
 }
 
 TEST_F(FakeNvml, DescribesMigDevicesInTheHeadersTerms) {

@@ -37,6 +37,7 @@ struct Behaviour {
     Seconds runs_for = 1;
     int exit_code = 0;
     std::string last_errors;
+    bool runs_out_of_memory = false;
     std::vector<Report> reports;
     Seconds falls_silent_after = never;
 
@@ -118,8 +119,10 @@ public:
         after(behaviour.falls_silent_after + spec.plan.stall_timeout,
               [this, task] { send_if_running(task, runtime::TaskStalled{task}); });
         after(behaviour.runs_for, [this, task, behaviour] {
-            end(task,
-                {.time = now_, .code = behaviour.exit_code, .last_errors = behaviour.last_errors});
+            end(task, {.time = now_,
+                       .code = behaviour.exit_code,
+                       .last_errors = behaviour.last_errors,
+                       .was_out_of_memory = behaviour.runs_out_of_memory});
         });
     }
 
@@ -146,9 +149,7 @@ public:
         return std::exchange(events_, {});
     }
 
-    [[nodiscard]] int port_of(SlotId slot) const override {
-        return 20'000 + static_cast<int>(slot);
-    }
+    [[nodiscard]] int port_of(SlotId slot) override { return 20'000 + static_cast<int>(slot); }
 
     void start_meters() override {
         runtime::Measured meters;

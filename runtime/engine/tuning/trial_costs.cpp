@@ -1,6 +1,7 @@
 #include "runtime/engine/tuning/trial_costs.hpp"
 
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -44,8 +45,23 @@ void TrialCosts::add(const record::Row& row) {
 
 void TrialCosts::start(TrialId trial, const Slots& slots, Time now) {
     if (per_second_.empty()) return;
-    Rent& held = rents_[trial] = {0, now};
-    for (const SlotId slot : slots) held.per_second += per_second_[slot];
+    charge_those_on(slots, now);
+    rents_[trial] = {slots, now};
+    for (const SlotId slot : slots) tenants_[slot].push_back(trial);
+}
+
+void TrialCosts::charge(TrialId trial, Rent& held, Time now) {
+    double per_second = 0;
+    for (const SlotId slot : held.slots) {
+        per_second += per_second_[slot] / static_cast<double>(tenants_[slot].size());
+    }
+    study_->charge(trial, per_second * std::max(0.0, now - std::exchange(held.charged_to, now)));
+}
+
+void TrialCosts::charge_those_on(const Slots& slots, Time now) {
+    std::set<TrialId> trials;
+    for (const SlotId slot : slots) trials.insert(tenants_[slot].begin(), tenants_[slot].end());
+    for (const TrialId trial : trials) charge(trial, rents_.at(trial), now);
 }
 
 void TrialCosts::on_report(TrialId trial, const ReportLine& line) {
@@ -56,17 +72,15 @@ void TrialCosts::on_report(TrialId trial, const ReportLine& line) {
 }
 
 void TrialCosts::end(TrialId trial, Time now) {
-    if (const auto ended = rents_.extract(trial)) {
-        study_->charge(trial,
-                       ended.mapped().per_second * std::max(0.0, now - ended.mapped().charged_to));
-    }
+    const auto ended = rents_.find(trial);
+    if (ended == rents_.end()) return;
+    charge_those_on(ended->second.slots, now);
+    for (const SlotId slot : ended->second.slots) std::erase(tenants_[slot], trial);
+    rents_.erase(ended);
 }
 
 void TrialCosts::settle(Time now, const std::map<JobId, TrialId>& trials) {
-    for (auto& [trial, held] : rents_) {
-        study_->charge(trial,
-                       held.per_second * std::max(0.0, now - std::exchange(held.charged_to, now)));
-    }
+    for (auto& [trial, held] : rents_) charge(trial, held, now);
     if (!ledger_) return;
     ledger_->settle(now, [&](JobId job, double joules, const Footprint& footprint) {
         const double priced = unit_ == "usd" ? footprint.electricity_usd : footprint.co2_kg;

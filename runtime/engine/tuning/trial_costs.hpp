@@ -32,15 +32,20 @@ public:
 
 private:
     struct Rent {
-        double per_second = 0;
+        Slots slots;
         Time charged_to = 0;
     };
+
+    /// A slot's cost is divided equally among the trials on it.
+    void charge(TrialId trial, Rent& held, Time now);
+    void charge_those_on(const Slots& slots, Time now);
 
     std::string unit_;
     Study* study_;
     IdVector<SlotId, double> per_second_;  ///< Empty unless the unit is seconds or rent.
     std::optional<analysis::LiveLedger> ledger_;
     std::map<TrialId, Rent> rents_;
+    std::map<SlotId, std::vector<TrialId>> tenants_;
 };
 
 }  // namespace berth::runtime

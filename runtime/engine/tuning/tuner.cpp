@@ -66,8 +66,8 @@ Tuner::Tuner(StudySpec spec, const ControllerContext& context)
       study_(spec_.rules, std::move(spec_.inherited)),
       searcher_(spec_.space, spec_.method, spec_.seed + (context.past.jobs.size() << 32U)),
       costs_(spec_.row.cost_unit, study_, context.cluster, context.pricing, context.now),
-      capacity_(std::min(room_for(context.fitter.fit(*spec_.trial).demand, context.cluster),
-                         spec_.most_at_once.value_or(SIZE_MAX))) {
+      least_capacity_(std::min(room_for(context.fitter.fit(*spec_.trial).demand, context.cluster),
+                               spec_.most_at_once.value_or(SIZE_MAX))) {
     spec_.row.method = name_of(spec_.method);
     restore_trials(context);
     context.notify(
@@ -286,6 +286,16 @@ void Tuner::on(const AttemptStarted& event) {
     ActiveTrial& active = active_.at(id);
     active.reader.emplace(spec_, habits_, study_.trials()[id], last_fold_is_over(id));
     active.recorded.reset();
+    ++attempts_running_;
+    make_room_for_one_more(event.job);
+}
+
+/// Only the scheduler knows how many trials fit on slots that they share, so one is kept waiting.
+void Tuner::make_room_for_one_more(const record::JobRow& job) {
+    if (job.share == 0 && job.fraction == 1) return;
+    capacity_ =
+        std::clamp(attempts_running_ + 1, least_capacity_, spec_.most_at_once.value_or(SIZE_MAX));
+    has_changed_ = true;
 }
 
 /// An attempt that begins at the first epoch has either lost its fold or begun the next. It is the
@@ -358,6 +368,8 @@ void Tuner::record_reading(TrialId id, const LearningCurve::Reading& reading) {
 void Tuner::on(const AttemptFinished& event) {
     const TrialId id = trial_of_.at(event.job.job);
     costs_.end(id, event.attempt.end);
+    --attempts_running_;
+    make_room_for_one_more(event.job);
     ActiveTrial& active = active_.at(id);
     if (std::optional<TrialReader> reader = std::exchange(active.reader, std::nullopt)) {
         note(id, reader->finish());
@@ -366,7 +378,8 @@ void Tuner::on(const AttemptFinished& event) {
             std::min(earliest_checkpoint_, reader->resumed_at().value_or(unlimited));
     }
     active.has_crashed = event.attempt.state == JobState::failed ||
-                         event.attempt.end_reason == record::EndReason::lost;
+                         event.attempt.end_reason == record::EndReason::lost ||
+                         event.attempt.end_reason == record::EndReason::crowded_out;
     const bool is_running = study_.trials()[id].state == TrialState::running;
     if (event.attempt.state == JobState::failed && is_running &&
         is_the_configurations_fault(event.attempt)) {

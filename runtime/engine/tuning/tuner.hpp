@@ -50,6 +50,7 @@ private:
     void on(const Stopping& /*event*/) { is_stopping_ = true; }
     void on(const LegEnded& event);
     void on(const auto& /*event*/) {}
+    void make_room_for_one_more(const record::JobRow& job);
     [[nodiscard]] bool last_fold_is_over(TrialId id) const;
     void note(TrialId id, const TrialReader::Update& update);
     void record_reading(TrialId id, const LearningCurve::Reading& reading);
@@ -74,7 +75,9 @@ private:
     Study study_;
     Searcher searcher_;
     TrialCosts costs_;
-    std::size_t capacity_;
+    std::size_t least_capacity_;  ///< How many trials run at once with no slot shared.
+    std::size_t capacity_ = least_capacity_;
+    std::size_t attempts_running_ = 0;
 
     IdVector<TrialId, JobId> job_of_;
     std::map<JobId, TrialId> trial_of_;
