@@ -6,12 +6,12 @@ It needs only Python's own library; the parts that need PyTorch with CUDA are sk
 import array
 import contextlib
 import functools
-import itertools
 import json
 import math
 import os
 import secrets
 import shlex
+import shutil
 import statistics
 import struct
 import subprocess
@@ -23,6 +23,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figure import BERTH, BIN, Benchmark, Figure, SkippedError, run_benchmarks
+from benchmarks.gpu_sharing import (
+    JOBS,
+    Samples,
+    figures_of,
+    integrated_joules,
+    most_at_once,
+    watched_for_mps,
+)
 from benchmarks.nvml import Gpu
 from benchmarks.ranks import PATIENCE, Command, Rank, Variables, run_ranks, started
 from benchmarks.training import in_turns, torch_command, train_command
@@ -39,13 +47,17 @@ PROBE_RATES = {"compute": "flops_per_second", "memory": "bytes_per_second"}
 REST_SECONDS = 1.5
 LEAST_POWER_OVER_IDLE = 1.3
 
-Samples = list[tuple[float, float]]
+VOLTA = 7
+
+
+def require_shareable_gpu() -> None:
+    if not Gpu(first_slot()["uuid"]).can_be_shared():
+        raise SkippedError("the GPU's compute mode lets only one process use it")
 
 
 def pair_on_one_gpu(**variables: str) -> list[Variables]:
     """NCCL refuses two ranks on one GPU, unless it takes them for two hosts'."""
-    if not Gpu(first_slot()["uuid"]).can_be_shared():
-        raise SkippedError("the GPU's compute mode lets only one process use it")
+    require_shareable_gpu()
     apart = {"NCCL_P2P_DISABLE": "1", "NCCL_SHM_DISABLE": "1", "NCCL_NET": "Socket"}
     apart["NCCL_SOCKET_IFNAME"] = "lo"
     return [{**apart, "NCCL_HOSTID": f"host{rank}", **variables} for rank in range(2)]
@@ -212,8 +224,7 @@ def energy(scratch: Path) -> Iterator[Figure]:
     # The sleeps take in the second by which the power sensor lags.
     padded = f"sleep 1 && {shlex.join(load('compute'))} && sleep 2"
     entry, samples = run_load(scratch, "compute", ["sh", "-c", padded])
-    inside = [(when, watts) for when, watts in samples if entry["start"] <= when <= entry["end"]]
-    joules = sum((b[0] - a[0]) * (a[1] + b[1]) / 2 for a, b in itertools.pairwise(inside))
+    joules = integrated_joules(samples, entry["start"], entry["end"])
     yield Figure(
         "a job's GPU energy over its integrated power",
         entry["gpu_joules"] / joules,
@@ -302,6 +313,41 @@ def overhead(scratch: Path) -> Iterator[Figure]:
         yield Figure(f"what {what} adds to DDP's step", 100 * (times[new] / times[old] - 1), "%", 1)
 
 
+def small_sweep(scratch: Path, keys: str) -> tuple[Any, Samples]:
+    """The report of a few trainings that are too small to fill a GPU, and the GPU's power."""
+    require_shareable_gpu()
+    jobs = job("small", *watched_for_mps(train_command(ON_GPU, 30_000)))
+    jobs += f"sweep = {{ copy = {{ range = {JOBS} }} }}\n{keys}\n"
+    with Gpu(first_slot()["uuid"]).power_sampled() as samples:
+        return berth_run(scratch, jobs, "--out", tempfile.mkdtemp(dir=scratch)), samples
+
+
+def fractions(scratch: Path, way: str, uses_mps: bool) -> Iterator[Figure]:
+    in_turn, _ = small_sweep(scratch, "")
+    keys = f"gpus_per_rank = {1 / JOBS}\nmps = {json.dumps(uses_mps)}"
+    report, samples = small_sweep(scratch, keys)
+    yield Figure(f"{way}: jobs at once", most_at_once(report), "jobs", at_least=JOBS)
+    if uses_mps:
+        clients = sum("mps_client" in entry["metrics"] for entry in report["jobs"])
+        yield Figure(f"{way}: clients of berth's daemon", clients, "jobs", at_least=JOBS)
+    yield from figures_of(way, report, samples, in_turn)
+
+
+def mps(scratch: Path) -> Iterator[Figure]:
+    if not shutil.which("nvidia-cuda-mps-control"):
+        raise SkippedError("nvidia-cuda-mps-control is not on the PATH")
+    if first_slot()["uuid"].startswith("MIG-") or Gpu(first_slot()["uuid"]).generation() < VOLTA:
+        raise SkippedError("berth uses MPS only on whole GPUs, from Volta on")
+    yield from fractions(scratch, "fractions under MPS", uses_mps=True)
+
+
+def share(scratch: Path) -> Iterator[Figure]:
+    in_turn, _ = small_sweep(scratch, "")
+    report, samples = small_sweep(scratch, "share = true")
+    yield Figure("share = true: jobs at once", most_at_once(report), "jobs")
+    yield from figures_of("share = true", report, samples, in_turn)
+
+
 CHECKS: dict[str, Benchmark] = {
     "results": results,
     "two-ranks": two_ranks,
@@ -312,6 +358,9 @@ CHECKS: dict[str, Benchmark] = {
     "training": training,
     "probes": probes,
     "overhead": overhead,
+    "fractions": functools.partial(fractions, way="time-sliced fractions", uses_mps=False),
+    "mps": mps,
+    "share": share,
 }
 
 

@@ -28,6 +28,14 @@ class Gpu:
     def can_be_shared(self) -> bool:
         return self._ask("nvmlDeviceGetComputeMode") == 0
 
+    def generation(self) -> int:
+        """The major number of its compute capability."""
+        major, minor = ctypes.c_int(0), ctypes.c_int(0)
+        self._nvml.nvmlDeviceGetCudaComputeCapability(
+            self._handle, ctypes.byref(major), ctypes.byref(minor)
+        )
+        return major.value
+
     def rated_bytes_per_second(self) -> float:
         megahertz = self._ask("nvmlDeviceGetMaxClockInfo", MEMORY_CLOCK)
         return self._ask("nvmlDeviceGetMemoryBusWidth") / 8 * 2 * megahertz * 1e6

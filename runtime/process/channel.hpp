@@ -22,6 +22,12 @@ public:
         return poll(&event, 1, 0) > 0;
     }
 
+    /// Whether the other end will send no more, even if some of its messages are still unread.
+    [[nodiscard]] bool has_hung_up() const {
+        pollfd event{socket_.number(), POLLRDHUP, 0};
+        return poll(&event, 1, 0) > 0;
+    }
+
     /// Ends the stream of messages to the other end. The channel is ready once that end has gone.
     void hang_up() const { shutdown(socket_.number(), SHUT_WR); }
 

@@ -52,11 +52,12 @@ public:
     }
 
     /// A client fails if the daemon has no server for it, so the server is started here too.
-    MpsStarted start() {
+    MpsStarted start(const Channel& worker) {
         const Seconds deadline = monotonic_seconds() + mps_start_limit;
         daemon_ = run({mps_control, "-f"}, {}, "daemon");
         bool has_asked_for_server = false;
         for (; is_running() && monotonic_seconds() < deadline; wait_for({}, mps_look_period)) {
+            if (worker.has_hung_up()) return {};
             const std::optional<std::string> servers = ask("get_server_list", deadline);
             if (!servers) continue;
             if (!std::exchange(has_asked_for_server, true)) {
@@ -162,7 +163,7 @@ void keep_mps(const Channel& worker, const KeepMps& command) {
     bool has_answered = false;
     try {
         MpsDaemon daemon(command.gpu);
-        const MpsStarted started = daemon.start();
+        const MpsStarted started = daemon.start(worker);
         worker.send(started);
         has_answered = true;
         if (started.pipe_folder.empty()) return;

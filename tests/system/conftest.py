@@ -1,5 +1,6 @@
 """These tests run the real program under the real mpirun. Only missing hardware is faked."""
 
+import json
 import os
 from pathlib import Path
 
@@ -46,6 +47,15 @@ def open_mpi_5(berth):
         (programs / name).chmod(0o755)
     berth.env["PATH"] = f"{programs}:{berth.env['PATH']}"
     return programs / "mpirun"
+
+
+@pytest.fixture
+def fake_mps(berth):
+    """Puts a fake of MPS's control program on the PATH. Returns a reader of its daemons' events."""
+    log = berth.folder / "mps.jsonl"
+    log.touch()
+    berth.env |= {"PATH": f"{ROOT / 'tests/fakes'}:{berth.env['PATH']}", "FAKE_MPS_LOG": str(log)}
+    return lambda: [json.loads(line) for line in log.read_text().splitlines()]
 
 
 @pytest.fixture

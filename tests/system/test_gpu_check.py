@@ -178,6 +178,40 @@ def test_overhead_has_the_plugin_at_work_on_nccls_own_transport(
     assert names - set(berth.env) <= {"NCCL_PROFILER_PLUGIN"}
 
 
+JOIN = '[ -z "$CUDA_MPS_PIPE_DIRECTORY" ] || echo $$ >> "$CUDA_MPS_PIPE_DIRECTORY/clients"'
+
+
+@pytest.mark.usefixtures("fake_mps")
+def test_each_way_of_sharing_gives_its_throughput_and_its_energy_adds_up(berth):
+    stand_in(berth, f"{JOIN}; sleep ${{BERTH_GPU_FRACTION:+3}}.5")
+
+    printed = gpu_check(berth, "fractions", "mps", "share", status=0).stdout
+
+    assert printed.count("throughput over whole GPUs'") == 3
+    assert len(re.findall(r"nobody's +0 µJ.*met", printed)) == 3, printed
+    assert re.search(r"clients of berth's daemon +4 jobs.*met", printed)
+
+
+@pytest.mark.usefixtures("fake_mps")
+def test_jobs_that_never_reach_the_daemon_are_a_miss(berth):
+    stand_in(berth, "sleep 0.3")
+
+    printed = gpu_check(berth, "mps", status=1).stdout
+
+    assert re.search(r"clients of berth's daemon +0 jobs.*MISSED", printed)
+
+
+@pytest.mark.usefixtures("fake_mps")
+@pytest.mark.parametrize(
+    ("variable", "reason"), [("FAKE_EXCLUSIVE", "only one process"), ("FAKE_PASCAL", "from Volta")]
+)
+def test_mps_is_skipped_on_a_gpu_that_is_unfit_for_it(berth, variable, reason):
+    berth.env[variable] = "1"
+    stand_in(berth, "true")
+
+    assert reason in gpu_check(berth, "mps", status=2).stdout
+
+
 def test_it_says_when_there_is_no_gpu(berth):
     del berth.env["FAKE_GPUS"]
 
