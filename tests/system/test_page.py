@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from harness import Berth, job
 from services import Service, doubler, service_file
+from test_tenants import run_side_by_side
 from test_tune import study, tune
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="Selenium is not installed")
@@ -291,6 +292,24 @@ def test_the_timeline_zooms_and_leads_to_a_jobs_details(page, sample):
     assert page.text("#tooltip strong") == "train"
     page.pointer_on("#timeline svg", x).click().perform()
     assert "collective_seconds=$waited" in page.text("#job-table .details")
+
+
+def test_tenants_lie_side_by_side_in_their_slots_row(page, berth):
+    run_side_by_side(berth)
+    (run,), half = berth.report()["runs"], berth.jobs()["half"]
+    page.open(berth, "out")
+    axis, size = page.box("#timeline .axis"), page.find("#timeline svg").size
+    share = (half["end"] - 1.5 - run["start"]) / (run["end"] - run["start"])
+    x = round(axis["x"] + share * axis["width"] - size["width"] / 2)
+
+    names = set()
+    for y in range(-size["height"] // 2 + 2, size["height"] // 2, 8):
+        page.pointer_on("#timeline svg", x, y).perform()
+        names.update(page.each("#tooltip strong"))
+
+    assert names == {"quarter", "half"}
+    assert "GPU use" in page.text("#totals")
+    assert "40%" in page.text("#job-table")
 
 
 def test_on_paper_it_is_light_and_its_charts_are_redrawn_to_fit(page, sample):
