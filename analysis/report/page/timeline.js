@@ -10,9 +10,12 @@
  */
 
 const TALLEST_ROW = 24;
-const TALLEST_LANE = 15;
+const TALLEST_LANE = 16;
 const TALLEST_TIMELINE = 480;
 const LABEL_HEIGHT = 13;
+
+/** The share of a row that is left free above and below its lanes, to set the slots apart. */
+const LANES_MARGIN = 0.04;
 
 /** Stands for all the jobs of a very large run that the page does not list. */
 const UNLISTED_JOBS = { name: "other jobs", labels: ["other jobs"] };
@@ -31,7 +34,9 @@ function blocksOf(holdings, jobs, now) {
     );
     for (const [index, row, start, end, state, [lane, lanes] = [0, 1]] of inOrder) {
         const job = jobs[index] ?? UNLISTED_JOBS;
-        const rows = [row + lane / lanes, row + (lane + 1) / lanes];
+        const margin = lanes > 1 ? LANES_MARGIN : 0;
+        const breadth = (1 - 2 * margin) / lanes;
+        const rows = [lane, lane + 1].map((edge) => row + margin + breadth * edge);
         const block = { job, state, lanes, times: [start, end ?? now], rows };
         const last = blocks.at(-1);
         const continues =
@@ -105,19 +110,6 @@ function paintBlocks(context, shapes) {
 }
 
 /**
- * Widens the gaps between slots, so that they stand out from those between lanes.
- * @param {CanvasRenderingContext2D} context
- * @param {Plot} plot
- * @param {Scale} y
- * @param {Range} rows
- */
-function partRows(context, plot, y, [first, end]) {
-    for (let row = first + 1; row < end; row += 1) {
-        context.clearRect(plot.left, y(row) - 2.5, plot.right - plot.left, 4);
-    }
-}
-
-/**
  * @param {Block} block
  * @param {Slot} slot  the one pointed at
  * @returns {Tip}
@@ -167,10 +159,7 @@ function drawTimeline(figure, { slots, blocks, margins }, view, { zoom, showJob 
             across: extent(block.times, x, view.times),
             down: extent(block.rows, y, view.rows),
         }));
-    const canvas = plot.canvas();
-    paintBlocks(canvas, shapes);
-    const isShared = blocks.some(({ lanes }) => lanes > 1);
-    if (isShared && height / rowCount >= LABEL_HEIGHT) partRows(canvas, plot, y, view.rows);
+    paintBlocks(plot.canvas(), shapes);
 
     const rowAt = (pixel) => Math.floor(y.invert(pixel));
     const blockAt = ([atX, atY]) =>
