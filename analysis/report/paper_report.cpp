@@ -24,6 +24,23 @@ std::string across_legs(const Report& report, std::string_view between, const au
     return fmt::to_string(fmt::join(phrases, between));
 }
 
+/// Over all the runs' GPU-hours; nothing unless each run that had GPUs knows its own.
+std::string gpu_use(const Report& report) {
+    Seconds held = 0;
+    Seconds busy = 0;
+    for (const RunCosts& costs : report.runs) {
+        for (const record::SlotRow& slot : costs.summary.slots) {
+            if (!slot.is_gpu()) continue;
+            const record::RunRow& leg = costs.summary.legs[slot.leg];
+            held += leg.end - leg.start;
+            busy += (leg.end - leg.start) * costs.use.gpu;
+        }
+    }
+    if (held <= 0 || std::isnan(busy)) return "";
+    return fmt::format(" The GPUs were measured to be busy for {:.0f}% of that time.",
+                       100 * busy / held);
+}
+
 std::string hardware(const Report& report) {
     std::size_t jobs = 0;
     std::map<std::string, Seconds> by_device;
@@ -42,7 +59,8 @@ std::string hardware(const Report& report) {
     for (const auto& [device, seconds] : by_device) {
         parts.push_back(fmt::format("{} {}", rounded(seconds / seconds_per_hour), device));
     }
-    return fmt::format("We ran {}, using {}.", counted(jobs, "job"), fmt::join(parts, " and "));
+    return fmt::format("We ran {}, using {}.{}", counted(jobs, "job"), fmt::join(parts, " and "),
+                       gpu_use(report));
 }
 
 std::string energy(const Report& report) {

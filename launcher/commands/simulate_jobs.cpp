@@ -156,6 +156,7 @@ analysis::Workload workload_in(const CommandLine& line, const runtime::History& 
                                const std::vector<std::string>& own_classes, Random& random) {
     runtime::JobFitter fitter(hardware.classes(), hardware.cluster, print_warning,
                               runtime::JobFitter::Hardware::simulated);
+    if (line.has("share")) fitter.let_jobs_share();
     const std::optional<Shape> shape = line.choice<Shape>("shape");
     if (const auto path = line.text("trace")) {
         if (lower_case(*path).ends_with(".toml")) {
@@ -217,9 +218,12 @@ bool may_have_neighbours(const SimulatedJob& job) {
 /// Lets the jobs share as the options say, and returns the speeds at which they then run.
 std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workload& workload,
                                         const analysis::SimulatedHardware& hardware) {
-    for (SimulatedJob& job : workload.jobs) {
-        const Demand& demand = job.request.demand;
-        job.request.shares |= line.has("share") && demand.slots == 1 && !demand.is_fractional();
+    const bool is_replay = is_run(line.text("trace").value_or(""));
+    if (line.has("share") && is_replay) {  // other jobs have been through the fitter
+        for (SimulatedJob& job : workload.jobs) {
+            const Demand& demand = job.request.demand;
+            job.request.shares |= demand.slots == 1 && !demand.is_fractional();
+        }
     }
     const bool any_shares = std::ranges::any_of(workload.jobs, may_have_neighbours);
     if (line.has("share") && !any_shares) {
@@ -228,7 +232,7 @@ std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workl
     }
     const auto path = line.text("pairs");
     if (!path) {
-        if (line.has("share") && !is_run(line.text("trace").value_or(""))) {
+        if (line.has("share") && !is_replay) {
             line.reject(
                 "--share needs --pairs, as only a run's record tells how busy its jobs keep a "
                 "slot");

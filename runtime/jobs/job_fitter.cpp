@@ -309,6 +309,7 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
 /// A job that cannot have neighbours here runs without, so that one file suits every machine.
 void JobFitter::fit_sharing(const JobTemplate& job, JobRequest& request) {
     Demand& demand = request.demand;
+    request.shares |= lets_jobs_share_ && demand.slots == 1 && !demand.is_fractional();
     if (!request.shares && !demand.is_fractional()) return;
     std::size_t gpus = 0;
     std::size_t exclusive = 0;

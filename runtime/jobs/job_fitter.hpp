@@ -20,6 +20,9 @@ public:
     JobFitter(std::vector<std::string> classes, Cluster& cluster, Warn warn,
               Hardware hardware = Hardware::real);
 
+    /// Fits every later job of one whole slot as if it had `share = true`.
+    void let_jobs_share() { lets_jobs_share_ = true; }
+
     /// The template's request, with its class and pool. Throws InputError if it could never start.
     [[nodiscard]] JobRequest fit(const JobTemplate& job);
     [[nodiscard]] std::optional<JobRequest> fit_if_possible(const JobTemplate& job);
@@ -55,6 +58,7 @@ private:
     Slots without_built_ins_;
     std::map<std::pair<std::string, std::uint64_t>, PoolId> pools_;
     std::optional<FreeSlots> empty_cluster_;
+    bool lets_jobs_share_ = false;
     bool has_warned_of_memory_ = false;
     bool has_warned_of_ram_ = false;
     bool has_warned_of_exclusive_ = false;

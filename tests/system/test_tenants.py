@@ -57,6 +57,7 @@ def test_every_format_gives_gpu_use_and_the_run_counts_its_idle_gpu(berth):
     assert run["gpu_use"] == pytest.approx(0.4 * entry["seconds"] / (2 * run["total"]["seconds"]))
     own, idle = csv.DictReader(berth("report", "out", "--format", "csv").stdout.splitlines())
     assert (float(own["gpu_use"]), float(idle["run_gpu_use"])) == (entry["gpu_use"], run["gpu_use"])
+    assert f"busy for {run['gpu_use']:.0%} of" in berth("report", "out", "--format", "paper").stdout
     for text in (closing, berth("report", "out").stdout):
         assert "GPU use\n" in text
         assert " 40%\n" in text
