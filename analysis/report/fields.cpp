@@ -26,13 +26,11 @@ Json rank_fields(const RunCosts& costs, JobId id) {
     const JobSummary& job = costs.summary.jobs[id];
     const std::span<const RankSummary> last = job.last_ranks();
     std::vector<Account> accounts(last.size());
-    std::vector<Seconds> slot_seconds(last.size());
     for (const record::AttemptRow& attempt : job.attempts) {
         const std::span<const RankSummary> ranks = job.ranks_of(attempt.attempt);
         const auto first = static_cast<std::size_t>(ranks.data() - job.ranks.data());
         for (std::size_t i = 0; i < ranks.size() && !last.empty(); ++i) {
             accounts[i % last.size()] += costs.energy.of_rank(id, first + i);
-            slot_seconds[i % last.size()] += ranks[i].slot_seconds;
         }
     }
     Json fields = Json::array();
@@ -42,8 +40,7 @@ Json rank_fields(const RunCosts& costs, JobId id) {
                           {"slot", slot.number},
                           {"rank", last[i].id.rank},
                           {"device_joules", joules_in(accounts[i].total())},
-                          {"gpu_joules", joules_in(accounts[i].gpu)},
-                          {"slot_seconds", slot_seconds[i]}});
+                          {"gpu_joules", joules_in(accounts[i].gpu)}});
     }
     return fields;
 }

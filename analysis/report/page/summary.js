@@ -75,11 +75,11 @@ function showTotals({ total, runs, sci, operational_score }) {
         );
     fill(byId("totals"), [
         tile("Time", duration(total.seconds), states.join(", ")),
-        useTile(runs),
         metered("Energy", energy(total.energy_kwh), `with a PUE of ${settingOf(runs, "pue")}`),
         metered("Carbon (CO₂e)", mass(total.co2_kg), grid + embodied),
         metered("Electricity", dollars(total.electricity_usd), "on your own machines"),
         tile("or cloud", cloudRange(total), "pre-emptible to on-demand"),
+        useTile(runs),
         scoreTile("SCI score", sci),
         // For one run, an operational score would only repeat the carbon.
         operational_score?.units !== 1 && scoreTile("Operational score", operational_score),
