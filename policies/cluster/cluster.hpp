@@ -73,6 +73,12 @@ struct Slot {
 
     [[nodiscard]] bool has_gpu_of(GpuVendor vendor) const { return gpu && gpu->vendor == vendor; }
 
+    /// The memory that its tenants divide, if it is a GPU's and is known.
+    [[nodiscard]] Bytes gpu_bytes() const {
+        return gpu && gpu->memory_bytes > 0 ? static_cast<Bytes>(gpu->memory_bytes)
+                                            : unlimited_bytes;
+    }
+
     [[nodiscard]] bool can_be_shared() const { return !gpu || !gpu->is_exclusive; }
 
     /// The probe and the other built-in workloads have back ends for CPUs and for CUDA.

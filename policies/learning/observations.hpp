@@ -30,6 +30,8 @@ struct StepSample {
     const std::vector<Seconds>& compute_seconds;
     std::uint32_t phase =
         0;  ///< Steps of different phases, such as preparing and training, differ.
+    DeviceId
+        device{};  ///< That of its first slot. Siblings on other kinds say nothing of this one.
 };
 
 /// A slot is cleared when the slowness turns out to have been a job's own.

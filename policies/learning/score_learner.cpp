@@ -57,7 +57,8 @@ std::optional<double> ScoreLearner::siblings_baseline(const StepSample& sample) 
     const std::vector<std::uint32_t>& own = sample.point;
     std::vector<const Sibling*> others;
     std::vector<double> baselines;
-    for (const Sibling& sibling : siblings_[{sample.kind, sample.slots.size(), sample.job_class}]) {
+    for (const Sibling& sibling :
+         siblings_[{sample.kind, sample.slots.size(), sample.job_class, sample.device}]) {
         // In a resumed study, only the trials of earlier legs have a point.
         if (sibling.job == sample.job || sibling.point.size() != own.size()) continue;
         if (sibling.phase != sample.phase) continue;
@@ -82,7 +83,8 @@ std::optional<double> ScoreLearner::siblings_baseline(const StepSample& sample) 
 }
 
 void ScoreLearner::note_sibling(const StepSample& sample, double baseline) {
-    std::deque<Sibling>& siblings = siblings_[{sample.kind, sample.slots.size(), sample.job_class}];
+    std::deque<Sibling>& siblings =
+        siblings_[{sample.kind, sample.slots.size(), sample.job_class, sample.device}];
     std::erase_if(siblings, [&](const Sibling& sibling) { return sibling.job == sample.job; });
     siblings.push_back({sample.job, sample.point, baseline, sample.phase});
     if (siblings.size() > most_siblings) siblings.pop_front();

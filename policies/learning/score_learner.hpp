@@ -84,7 +84,7 @@ private:
     Scores priors_;
     std::map<std::pair<ClassId, SlotId>, Track> tracks_;
     std::map<JobId, Baseline> baselines_;
-    std::map<std::tuple<KindId, std::size_t, ClassId>, std::deque<Sibling>> siblings_;
+    std::map<std::tuple<KindId, std::size_t, ClassId, DeviceId>, std::deque<Sibling>> siblings_;
     Time faded_to_ = -never;
 };
 

@@ -14,7 +14,7 @@ namespace berth {
 struct Release {
     Time time = never;
     const Slots* slots = nullptr;
-    Bytes ram_per_slot = 0;
+    const Demand* demand = nullptr;
     bool is_overrun = false;  ///< The holder has outrun its estimate, so the time is a mere guess.
 };
 

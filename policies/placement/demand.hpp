@@ -17,6 +17,9 @@ constexpr auto names_of(Shape /*tag*/) {
     return std::to_array<std::string_view>({"even", "any"});
 }
 
+/// Fractions that add up to a whole may pass it by this much, through rounding.
+inline constexpr double fraction_slack = 1e-6;
+
 /// Which sets of slots will do for a job. A set must also lie within one clique.
 struct Demand {
     std::size_t slots = 1;
@@ -29,12 +32,26 @@ struct Demand {
     double fraction = 1;
     Bytes gpu_bytes = 0;  ///< What a job that may have neighbours reserves of each GPU's memory.
 
+    /// The job has one whole slot, but may run beside other such jobs where that measures faster,
+    /// and be started over if not.
+    bool shares = false;
+
     [[nodiscard]] bool is_fractional() const { return fraction < 1; }
     [[nodiscard]] std::size_t ranks() const { return slots / slots_per_rank; }
     [[nodiscard]] Bytes ram_on(std::size_t slot_count) const {
         return ram_per_slot * static_cast<double>(slot_count);
     }
-    [[nodiscard]] Demand without_ram() const { return {slots, shape, pool, slots_per_rank}; }
+    [[nodiscard]] Demand without_ram() const {
+        return {slots, shape, pool, slots_per_rank, 0, fraction, gpu_bytes, shares};
+    }
+    [[nodiscard]] Demand as_whole() const {
+        return {slots, shape, pool, slots_per_rank, ram_per_slot};
+    }
+    [[nodiscard]] Demand in(PoolId other) const {
+        Demand moved = *this;
+        moved.pool = other;
+        return moved;
+    }
 
     friend auto operator<=>(const Demand&, const Demand&) = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -29,18 +30,23 @@ public:
 
     /// Indexes the pools that the cluster has gained since the last call.
     void index_new_pools();
+    [[nodiscard]] bool has_index(PoolId pool) const { return pools_.has(pool); }
 
-    void take(const Slots& slots, Bytes ram_per_slot = 0) {
-        change(slots, false);
-        ram_.take(slots, ram_per_slot);
-    }
-    void release(const Slots& slots, Bytes ram_per_slot = 0) {
-        change(slots, true);
-        ram_.release(slots, ram_per_slot);
-    }
+    /// A slot is free again once its last tenant has released it. `take` requires `has_room`.
+    void take(const Slots& slots, const Demand& demand = {});
+    void release(const Slots& slots, const Demand& demand = {});
 
-    /// For a slot that stays out of use when its job leaves it.
-    void release_ram_of(SlotId slot, Bytes bytes) { ram_.release(slot, bytes); }
+    /// A barred slot takes no new job, and is not free even when its tenants have left.
+    void bar(SlotId slot);
+    void unbar(SlotId slot);
+    [[nodiscard]] bool is_barred(SlotId slot) const { return barred_.contains(slot); }
+
+    /// Whether the slot is free, or its tenants leave room for such a job. Host memory apart.
+    [[nodiscard]] bool has_room(SlotId slot, const Demand& demand) const;
+
+    /// The slots that fractional jobs hold, by the fraction that they leave.
+    using SlotsByRoom = std::set<std::pair<double, SlotId>>;
+    [[nodiscard]] const SlotsByRoom& begun() const { return begun_; }
 
     [[nodiscard]] const Cluster& cluster() const { return *cluster_; }
     [[nodiscard]] const FreeRam& ram() const { return ram_; }
@@ -63,14 +69,26 @@ private:
         std::vector<Index> cliques;
     };
 
+    /// What the tenants hold of a slot that may have several.
+    struct Tenancy {
+        int tenants = 0;
+        double fraction = 0;  ///< Jobs that share by measurement take none.
+        Bytes gpu_bytes = 0;
+    };
+
     void change(PoolId pool, SlotId slot, bool is_free);
-    void change(const Slots& slots, bool are_free);
+    void change(SlotId slot, bool is_free);
+    void change_tenancy(SlotId slot, const Demand& demand, int by);
+    [[nodiscard]] Tenancy claim_of(SlotId slot, const Demand& demand) const;
 
     const Cluster* cluster_;
     IdVector<SlotId, bool> is_free_;
     IdVector<PoolId, PoolIndex> pools_;
     std::size_t count_ = 0;
     FreeRam ram_;
+    std::map<SlotId, Tenancy> tenancies_;
+    SlotsByRoom begun_;
+    std::map<SlotId, bool> barred_;  ///< Whether each would be free otherwise.
 };
 
 }  // namespace berth

@@ -284,11 +284,10 @@ void place_jointly(const SpeedModel& model, FreeSlots& free, Batch& batch, Rando
         Placement& placement = batch.placements[job];
         Slots slots = best.slots_of(job);
         if (slots == placement.slots) continue;
-        free.release(std::exchange(placement.slots, std::move(slots)),
-                     placement.demand.ram_per_slot);
+        free.release(std::exchange(placement.slots, std::move(slots)), placement.demand);
         moved.push_back(&placement);
     }
-    for (const Placement* job : moved) free.take(job->slots, job->demand.ram_per_slot);
+    for (const Placement* job : moved) free.take(job->slots, job->demand);
 }
 
 }  // namespace berth

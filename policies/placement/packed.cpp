@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "policies/placement/fractions.hpp"
 #include "policies/placement/rules.hpp"
 
 namespace berth {
@@ -67,6 +68,7 @@ std::optional<Slots> pack(const FreeSlots::Index& free, const FreeRam& ram, cons
 }
 
 std::optional<Slots> pack(const FreeSlots& free, const Demand& demand) {
+    if (demand.is_fractional()) return pack_fraction(free, demand);
     const std::vector<FreeSlots::Index>& cliques = free.by_clique(demand.pool);
     if (demand.slots == 1 || cliques.empty()) {
         return pack(free.index(demand.pool), free.ram(), demand);

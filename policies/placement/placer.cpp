@@ -51,7 +51,7 @@ void Placer::place(const SpeedModel& model, FreeSlots& free, Batch& batch) {
 void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batch) {
     std::vector<Placement*> turns;
     for (Placement& job : batch.placements) {
-        free.release(job.slots, job.demand.ram_per_slot);
+        free.release(job.slots, job.demand);
         turns.push_back(&job);
     }
     if (uses_bins()) {
@@ -67,16 +67,16 @@ void Placer::place_in_turn(const SpeedModel& model, FreeSlots& free, Batch& batc
             slots = nearest_valid(model, free, *job, uses_bins());
         }
         if (slots.empty()) break;
-        free.take(chosen.emplace_back(std::move(slots)), job->demand.ram_per_slot);
+        free.take(chosen.emplace_back(std::move(slots)), job->demand);
     }
     if (chosen.size() == turns.size()) {
         for (std::size_t i = 0; i < turns.size(); ++i) turns[i]->slots = std::move(chosen[i]);
         return;
     }
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-        free.release(chosen[i], turns[i]->demand.ram_per_slot);
+        free.release(chosen[i], turns[i]->demand);
     }
-    for (const Placement* job : turns) free.take(job->slots, job->demand.ram_per_slot);
+    for (const Placement* job : turns) free.take(job->slots, job->demand);
 }
 
 Slots Placer::choose(const FreeSlots& free, const Placement& job) {

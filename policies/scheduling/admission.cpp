@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "policies/ordering/reservation.hpp"
+#include "policies/placement/fractions.hpp"
 #include "policies/placement/packed.hpp"
 
 namespace berth {
@@ -107,15 +108,13 @@ private:
             return false;
         }
 
-        const bool can_stay =
-            job.is_running() && free_.ram().covers(job.slots, demand.ram_per_slot) &&
-            std::ranges::all_of(job.slots, [&](SlotId slot) { return free_.has(slot); });
+        const bool can_stay = job.is_running() && has_room_at_home(job);
         std::optional<Slots> slots = can_stay ? job.slots : pack_or_recall(demand);
         std::vector<QueueKey> victims;
         if (!slots) slots = make_room(key, victims);
         if (slots && is_allowed(key, *slots)) {
             evict(victims);
-            free_.take(*slots, demand.ram_per_slot);
+            free_.take(*slots, demand);
             turned_away_from_.clear();
             evicted_.erase(key.job);
             lost_slots_.erase(key.job);
@@ -130,20 +129,26 @@ private:
                    result_.refusals.expected_start);
             return ++turned_away_ < deepest_backfill;
         }
-        refuse(key, why_not_packed(demand));
+        refuse(key, why_not_packed(free_, demand));
         block(key);
         return false;
     }
 
-    [[nodiscard]] std::optional<Slots> pack_or_recall(const Demand& demand) const {
-        const auto known = turned_away_from_.find(demand);
-        return known != turned_away_from_.end() ? known->second : pack(free_, demand);
+    /// A sharer may stay beside its old neighbours, but not beside a job that has just come.
+    [[nodiscard]] bool has_room_at_home(const JobProgress& job) const {
+        const Demand& demand = job.request.demand;
+        return free_.ram().covers(job.slots, demand.ram_per_slot) &&
+               std::ranges::all_of(job.slots,
+                                   [&](SlotId slot) { return free_.has_room(slot, demand); }) &&
+               (!demand.shares ||
+                std::ranges::count(result_.admitted, job.slots, &Admission::Entry::slots) == 0);
     }
 
-    [[nodiscard]] WaitReason why_not_packed(const Demand& demand) const {
-        if (free_.count_in(demand.pool) < demand.slots) return WaitReason::slots_busy;
-        const bool lacks_only_ram = demand.ram_per_slot > 0 && pack(free_, demand.without_ram());
-        return lacks_only_ram ? WaitReason::ram : WaitReason::shape;
+    [[nodiscard]] std::optional<Slots> pack_or_recall(const Demand& demand) const {
+        const auto known = turned_away_from_.find(demand);
+        if (known != turned_away_from_.end()) return known->second;
+        return demand.is_fractional() && at_.has_room_to_spread ? spread_fraction(free_, demand)
+                                                                : pack(free_, demand);
     }
 
     void refuse(const QueueKey& key, WaitReason reason, std::optional<JobId> other = std::nullopt,
@@ -212,7 +217,7 @@ private:
             (helps ? victims : elsewhere).push_back(heap.back());
             heap.pop_back();
             if (!helps) continue;
-            free_.release(victim.slots, victim.ram_per_slot());
+            free_.release(victim.slots, victim.request.demand);
             slots = pack(free_, demand);
         }
         for (const QueueKey& other : elsewhere) put_back(other);
@@ -238,7 +243,7 @@ private:
 
     void spare(const std::vector<QueueKey>& victims) {
         for (const QueueKey& victim : victims) {
-            free_.take(job_of(victim).slots, job_of(victim).ram_per_slot());
+            free_.take(job_of(victim).slots, job_of(victim).request.demand);
             put_back(victim);
         }
     }
@@ -247,9 +252,7 @@ private:
         const std::optional<Seconds> left = job.work_left(at_.now);
         const Time timed_out = std::min(job.started, at_.now) + job.request.timeout;
         if (!left) return timed_out;
-        return std::min(timed_out,
-                        at_.now + *left * at_.estimates.model().slowdown(
-                                              at_.estimates.sensitivity_of(job.request), slots));
+        return std::min(timed_out, at_.now + *left * at_.estimates.slowdown_of(job, slots));
     }
 
     [[nodiscard]] bool binds(const QueueKey& blocked, int later_priority) const {
@@ -275,17 +278,17 @@ private:
             if (lost_slots_.contains(id)) continue;
             const bool is_overrun = job.work_at(at_.now) > job.request.estimate.value_or(never);
             releases.push_back({behind.contains(id) ? at_.now : expected_end(job, job.slots),
-                                &job.slots, job.ram_per_slot(), is_overrun});
+                                &job.slots, &job.request.demand, is_overrun});
         }
         for (const auto& [id, slots] : result_.admitted) {
             const JobProgress& job = at_.job_states.jobs[id];
-            releases.push_back({expected_end(job, slots), &slots, job.ram_per_slot()});
+            releases.push_back({expected_end(job, slots), &slots, &job.request.demand});
         }
         return {cluster(), free_, job_of(key).request.demand, std::move(releases)};
     }
 
     /// A job that checkpoints can be preempted for the reserved one, though only after its minimum
-    /// turn. A stream of them could thus keep an overdue job from a node's memory for ever.
+    /// turn. A stream of them could thus keep an overdue job from its slots or memory for ever.
     [[nodiscard]] bool can_give_way(const JobProgress& job, const QueueKey& reserved) const {
         const bool starves = reserved.is_overdue && job_of(reserved).ram_per_slot() > 0;
         return job.request.checkpoints && (job.is_running() || !starves);
@@ -319,6 +322,12 @@ private:
 };
 
 }  // namespace
+
+WaitReason why_not_packed(const FreeSlots& free, const Demand& demand) {
+    if (free.count_in(demand.pool) < demand.slots) return WaitReason::slots_busy;
+    const bool lacks_only_ram = demand.ram_per_slot > 0 && pack(free, demand.without_ram());
+    return lacks_only_ram ? WaitReason::ram : WaitReason::shape;
+}
 
 Admission admit(const Situation& situation, FreeSlots& free) {
     return Walk(situation, free).run();

@@ -50,7 +50,12 @@ struct Situation {
     const Estimates& estimates;
     const ReadyQueue& queue;
     Ranking& ranking;
+    /// All the jobs that are yet to start ask for the same, so none needs a slot kept whole.
+    bool has_room_to_spread = false;
 };
+
+/// Requires that the job does not fit the free slots.
+[[nodiscard]] WaitReason why_not_packed(const FreeSlots& free, const Demand& demand);
 
 [[nodiscard]] Admission admit(const Situation& situation, FreeSlots& free);
 

@@ -1,6 +1,8 @@
 #include "policies/scheduling/estimates.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 
 namespace berth {
 namespace {
@@ -14,13 +16,109 @@ constexpr Seconds time_to_stop = 0.5;
 /// The share of its weight that each new sample gets.
 constexpr double smoothing = 0.3;
 
+/// Until a job has ended.
+constexpr Seconds first_guess_of_length = 600;
+
+/// A class that a profile lacks has the scores of `mixed`.
+IdVector<ClassId, bool> doubtful_classes(const Scores& scores) {
+    const ClassScores& mixed = scores[find_class(scores, mixed_class).value_or(ClassId{})];
+    const auto is_alike = [](double first, double second) {
+        return std::abs(first / second - 1) < 1e-3;
+    };
+    IdVector<ClassId, bool> are_doubtful;
+    for (const ClassScores& own : scores) {
+        are_doubtful.add(std::ranges::count(probed_classes, own.name) > 0 ||
+                         std::ranges::equal(own.of, mixed.of, is_alike));
+    }
+    return are_doubtful;
+}
+
 }  // namespace
 
-Estimates::Estimates(SpeedModel model, const Policy& policy)
-    : model_(std::move(model)),
+Estimates::Estimates(const SpeedModel& model, const Policy& policy)
+    : cluster_(model.cluster),
+      model_{cluster_, model.scores, model.interconnect},
       fixed_penalty_(policy.locality_penalty),
       fixed_restart_cost_(policy.restart_cost),
-      learner_(model_.scores) {}
+      learner_(model_.scores),
+      speeds_(devices_, policy.past_speeds),
+      // With rounds, a job's end is seen too late to tell its speed by.
+      learns_speeds_(policy.placement == PlacementPolicy::joint && !policy.round),
+      are_doubtful_(doubtful_classes(model_.scores)),
+      typical_length_(first_guess_of_length) {}
+
+double Estimates::factor_on(const JobProgress& job, DeviceId device) const {
+    if (devices_.size() == 1) return 1;
+    return speeds_.factor(job.size_group(), sensitivity_of(job.request).job_class, device);
+}
+
+double Estimates::factor_on(const JobProgress& job, const Slots& slots) const {
+    if (devices_.size() == 1 || !speeds_.knows(job.size_group())) return 1;
+    const ClassId job_class = sensitivity_of(job.request).job_class;
+    double worst = 0;
+    for (const SlotId slot : slots) {
+        worst =
+            std::max(worst, model_.scores[job_class].of[slot] * factor_on(job, devices_.of(slot)));
+    }
+    return worst / model_.worst_score(job_class, slots);
+}
+
+double Estimates::slowdown_of(const JobProgress& job, const Slots& slots) const {
+    return model_.slowdown(sensitivity_of(job.request), slots) * factor_on(job, slots);
+}
+
+bool Estimates::has_doubtful_scores(const JobRequest& request) const {
+    return learns_speeds_ && devices_.size() > 1 &&
+           are_doubtful_[sensitivity_of(request).job_class];
+}
+
+std::optional<Seconds> Estimates::length_of(const JobProgress& job) const {
+    return speeds_.length(job.size_group(), sensitivity_of(job.request).job_class,
+                          job.request.estimate);
+}
+
+void Estimates::observe_success(JobId id, const JobProgress& job, std::vector<Action>& actions) {
+    const bool is_first = typical_length_ == first_guess_of_length;
+    typical_length_ = std::lerp(typical_length_, job.work, is_first ? 1 : smoothing);
+    const bool has_a_use =
+        devices_.size() > 1 || job.request.demand.shares || cluster_.pools.size() > 1;
+    // The work of an earlier leg is unknown.
+    const bool was_resumed = job.request.checkpoints && job.request.past.attempts > 0;
+    if (!learns_speeds_ || !has_a_use || was_resumed || job.request.is_standing ||
+        job.slots.empty())
+        return;
+
+    const DeviceId device = devices_.of(job.slots.front());
+    const ClassId job_class = sensitivity_of(job.request).job_class;
+    const bool is_plain =
+        job.work_before == 0 && job.time_lost == 0 &&
+        std::ranges::all_of(job.slots, [&](SlotId slot) { return devices_.of(slot) == device; });
+    const Seconds time =
+        is_plain ? job.work * job.factor * devices_[device].scores[job_class] : job.work;
+    std::ranges::copy(speeds_.observe_end({id, job.size_group(), job_class},
+                                          is_plain ? std::optional(device) : std::nullopt, time,
+                                          job.request.estimate),
+                      std::back_inserter(actions));
+}
+
+/// The slowest rank on each kind of device speaks for that kind.
+void Estimates::observe_on_devices(const JobProgress& job, const StepSample& sample,
+                                   std::vector<Action>& actions) {
+    if (!learns_speeds_ || devices_.size() == 1) return;
+    std::map<DeviceId, Seconds> steps;
+    for (std::size_t rank = 0; rank < sample.slots.size(); ++rank) {
+        const SlotId slot = sample.slots[rank];
+        const DeviceId device = devices_.of(slot);
+        const double over_typical =
+            model_.scores[sample.job_class].of[slot] / devices_[device].scores[sample.job_class];
+        steps[device] = std::max(steps[device], sample.compute_seconds[rank] / over_typical);
+    }
+    for (const auto& [device, step] : steps) {
+        std::ranges::copy(speeds_.observe_step({sample.job, job.size_group(), sample.job_class},
+                                               device, sample.phase, step),
+                          std::back_inserter(actions));
+    }
+}
 
 const Estimates::Kind& Estimates::kind_of(const JobRequest& request) const {
     static const Kind unseen;
@@ -46,7 +144,7 @@ Time Estimates::settled_at(const JobProgress& job) const {
 }
 
 void Estimates::observe(Time now, const JobProgress& job, const StepTimes& step_times,
-                        std::vector<Action>& actions) {
+                        bool was_alone, std::vector<Action>& actions) {
     const JobRequest& request = job.request;
     Kind& kind = kinds_[request.kind];
     if (step_times.start_up) kind.restart_cost = 2 * *step_times.start_up + time_to_stop;
@@ -57,12 +155,17 @@ void Estimates::observe(Time now, const JobProgress& job, const StepTimes& step_
             std::lerp(kind.locality_penalty.value_or(penalty), penalty, smoothing);
         kind.collective_share = *step_times.collective_share;
     }
-    if (step_times.compute_seconds.empty()) return;
+    if (step_times.compute_seconds.empty() || !was_alone) return;
 
-    StepSample sample{step_times.job,  request.kind,
-                      request.point,   sensitivity_of(request).job_class,
-                      job.slots,       step_times.compute_seconds,
-                      step_times.phase};
+    StepSample sample{step_times.job,   request.kind,
+                      request.point,    sensitivity_of(request).job_class,
+                      job.slots,        step_times.compute_seconds,
+                      step_times.phase, devices_.of(job.slots.front())};
+    // A fraction's neighbours and its few cores slow it, but alike on every slot.
+    if (request.demand.is_fractional()) {
+        observe_on_devices(job, sample, actions);
+        return;
+    }
     if (const auto better = request.class_is_guess
                                 ? kind.classifier.observe(sample, learner_.priors())
                                 : std::nullopt) {
@@ -70,6 +173,7 @@ void Estimates::observe(Time now, const JobProgress& job, const StepTimes& step_
         sample.job_class = *better;
     }
     adopt(learner_.observe(now, sample), actions);
+    observe_on_devices(job, sample, actions);
 }
 
 void Estimates::observe(const JobProgress& job, const Utilised& utilised,

@@ -117,6 +117,8 @@ struct StartAttempt {
     std::string reason;
     Sensitivity sensitivity;
     std::vector<double> scores;  ///< The slots' present scores for the job's class.
+    /// The part of each slot that the job gets: what it asked for, or all after it was crowded out.
+    double fraction = 1;
 };
 
 /// Ask the ranks on these slots to stop, and kill them after the grace.

@@ -1,6 +1,8 @@
 #include "policies/scheduling/planner.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <numeric>
 
 #include "policies/placement/explain.hpp"
 #include "policies/placement/packed.hpp"
@@ -23,14 +25,20 @@ constexpr std::size_t free_slots_searched_per_freed = 64;
 constexpr double least_gain_if_free = 1e-4;
 constexpr double least_gain = 0.03;
 
+/// Besides the shared slots that have changed, a decision looks at this many of the others in turn.
+constexpr std::size_t shared_slots_looked_at = 64;
+
 }  // namespace
 
-Planner::Planner(const Policy& policy, JobStates& job_states, const Estimates& estimates)
+Planner::Planner(const Policy& policy, JobStates& job_states, Estimates& estimates,
+                 Neighbours& neighbours)
     : policy_(&policy),
       job_states_(&job_states),
       estimates_(&estimates),
+      neighbours_(&neighbours),
       free_(estimates.model().cluster),
       unretired_(free_),
+      matcher_(policy, job_states, estimates, neighbours),
       ranking_(policy, job_states, estimates),
       queue_(job_states, ranking_),
       placer_(policy.placement, estimates.model().scores, policy.bin_count, policy.seed),
@@ -39,7 +47,6 @@ Planner::Planner(const Policy& policy, JobStates& job_states, const Estimates& e
 
 void Planner::note_submitted(JobId id) {
     free_.index_new_pools();
-    unretired_.index_new_pools();
     ranking_.note_submitted(id);
     if (!job_states_->jobs[id].request.past.outcome) note_pending(id);
     count_as_later(id, true);
@@ -56,6 +63,7 @@ void Planner::note_submitted(JobId id) {
 /// counts only if it is revived.
 void Planner::note_pending(JobId id) {
     ranking_.note_pending(id);
+    matcher_.note_pending(id);
     lowest_priority_ = std::min(lowest_priority_, job_states_->jobs[id].request.priority);
 }
 
@@ -72,41 +80,53 @@ void Planner::count_as_later(JobId id, bool is_later) {
 void Planner::enqueue(JobId id, Time now, bool returns) {
     if (returns) count_as_later(id, true);
     if (job_states_->jobs[id].request.past.outcome) note_pending(id);
+    job_states_->jobs[id].forget_plan();
     queue_.push(id, now);
+    matcher_.note_change();
+}
+
+bool Planner::note_news() {
+    matcher_.note_change();
+    return matcher_.is_needed() || !neighbours_->groups().empty();
 }
 
 void Planner::dequeue(JobId id) {
     queue_.erase(id);
+    matcher_.note_change();
     job_states_->jobs[id].favoured_until = -never;
 }
 
-void Planner::release(JobId id, bool is_complete) {
+void Planner::release(JobId id, bool is_complete, Time now) {
     JobProgress& job = job_states_->jobs[id];
     ranking_.note_end(id, is_complete);
     job.favoured_until = -never;
     is_unsettled_ = is_unsettled_ || !job.slots.empty();
     slots_freed_ += job.slots.size();
-    for (const SlotId slot : job.slots) {
-        if (withdrawn_.contains(slot)) free_.release_ram_of(slot, job.ram_per_slot());
-    }
-    std::erase_if(job.slots, [&](SlotId slot) { return withdrawn_.contains(slot); });
-    free_.release(std::exchange(job.slots, {}), job.ram_per_slot());
+    neighbours_->leave(id, now);
+    free_.release(std::exchange(job.slots, {}), job.request.demand);
     job_states_->holders.erase(id);
+    matcher_.note_change();
 }
 
 void Planner::withdraw(SlotId slot) {
-    if (withdrawn_.insert(slot).second && free_.has(slot)) free_.take({slot});
+    free_.bar(slot);
+    matcher_.set_in_service(slot, false);
 }
 
 void Planner::restore(SlotId slot) {
-    if (unretired_.has(slot) && withdrawn_.erase(slot) > 0 && !holder_of(slot)) {
-        free_.release({slot});
-    }
+    if (!unretired_.has(slot)) return;
+    free_.unbar(slot);
+    matcher_.set_in_service(slot, true);
 }
 
 std::vector<JobId> Planner::retire(SlotId slot) {
     withdraw(slot);
-    if (unretired_.has(slot)) unretired_.take({slot});
+    unretired_.bar(slot);
+    if (has_steered_jobs()) {
+        queue_.revise(decided_at_, [&](const std::vector<JobId>& waiting) {
+            for (const JobId id : waiting) job_states_->jobs[id].forget_plan();
+        });
+    }
     std::vector<JobId> misfits;
     for (const auto& [demand, lane] : queue_.lanes()) {
         if (could_fit(demand)) continue;
@@ -115,15 +135,18 @@ std::vector<JobId> Planner::retire(SlotId slot) {
     return misfits;
 }
 
-bool Planner::could_fit(const Demand& demand) const {
-    return withdrawn_.empty() || pack(unretired_, demand).has_value();
+bool Planner::could_fit(const Demand& demand) {
+    if (unretired_.count() == estimates_->model().cluster.slots.size()) return true;
+    unretired_.index_new_pools();
+    return pack(unretired_, demand).has_value();
 }
 
-std::optional<JobId> Planner::holder_of(SlotId slot) const {
-    const auto holder = std::ranges::find_if(job_states_->holders, [&](JobId id) {
+std::vector<JobId> Planner::holders_of(SlotId slot) const {
+    std::vector<JobId> holders;
+    std::ranges::copy_if(job_states_->holders, std::back_inserter(holders), [&](JobId id) {
         return std::ranges::binary_search(job_states_->jobs[id].slots, slot);
     });
-    return holder == job_states_->holders.end() ? std::nullopt : std::optional(*holder);
+    return holders;
 }
 
 void Planner::unsettle(JobId concerned) {
@@ -133,6 +156,14 @@ void Planner::unsettle(JobId concerned) {
     concerned_.insert(concerned);
 }
 
+bool Planner::has_steered_jobs() const {
+    return std::ranges::any_of(queue_.lanes(), [&](const auto& lane) {
+        return job_states_->jobs[lane.second.begin()->job].planned_slowdown > 0 ||
+               job_states_->jobs[lane.second.rbegin()->job].planned_slowdown > 0;
+    });
+}
+
+/// Whether some job has enough free slots, but not in the shape or on the nodes that it needs.
 bool Planner::waits_for_a_shape() const {
     return std::ranges::any_of(queue_.lanes(), [&](const auto& lane) {
         return (lane.first.shape == Shape::even || lane.first.ram_per_slot > 0) &&
@@ -141,13 +172,89 @@ bool Planner::waits_for_a_shape() const {
 }
 
 Situation Planner::situation_at(Time now) {
-    return {now,     rule_of(policy_->order), lowest_priority_, *job_states_, *estimates_, queue_,
-            ranking_};
+    const auto is_like_the_first = [&](const auto& lane) {
+        const Demand& first = queue_.lanes().begin()->first;
+        return lane.first.in(first.pool) == first;
+    };
+    const std::size_t later_ranks =
+        std::reduce(batch_.later_ranks.begin(), batch_.later_ranks.end());
+    const bool all_are_alike = queue_.size() > 0 &&
+                               later_ranks == queue_.size() * queue_.lanes().begin()->first.slots &&
+                               std::ranges::all_of(queue_.lanes(), is_like_the_first);
+    return {now,
+            rule_of(policy_->order),
+            lowest_priority_,
+            *job_states_,
+            *estimates_,
+            queue_,
+            ranking_,
+            all_are_alike};
+}
+
+void Planner::revise_queue(Time now, Decision& decision) {
+    const auto stop = [&](JobId id, StopCause cause) {
+        JobProgress& job = job_states_->jobs[id];
+        if (!job.is_running() || job.is_leaving) return;
+        job.is_leaving = job.is_returning = true;
+        job_states_->checkpointers.erase(id);
+        decision.stopped.emplace_back(id, cause);
+    };
+    const Neighbours::Verdicts verdicts = neighbours_->take_verdicts();
+    for (const JobId id : verdicts.losers) stop(id, StopCause::parted);
+    if (!matcher_.is_due(now, queue_.size())) {
+        queue_.refresh(now);
+        return;
+    }
+    ranking_.note_ready();
+    queue_.revise(now, [&](const std::vector<JobId>& waiting) {
+        for (const JobId id : matcher_.plan(now, waiting, verdicts.others)) {
+            stop(id, job_states_->jobs[id].request.checkpoints ? StopCause::preempted
+                                                               : StopCause::parted);
+        }
+    });
+    free_.index_new_pools();
+}
+
+void Planner::grant(JobId id, Slots slots, std::string reason, Time now, Decision& decision) {
+    JobProgress& job = job_states_->jobs[id];
+    job.slots = std::move(slots);
+    job.planned_turn.reset();
+    // A plan moves no gang, so placement may.
+    if (job.slots.size() > 1) job.request.demand.pool = job.asked_pool;
+    job_states_->holders.insert(id);
+    neighbours_->enter(id, now);
+    decision.granted.push_back({id, std::move(reason)});
+}
+
+void Planner::fill_shared_slots(const Situation& situation, Decision& decision) {
+    std::set<SlotId> slots = neighbours_->take_changed();
+    const auto& groups = neighbours_->groups();
+    auto next = groups.upper_bound(last_shared_looked_at_);
+    for (std::size_t i = 0; i < std::min(groups.size(), shared_slots_looked_at); ++i, ++next) {
+        if (next == groups.end()) next = groups.begin();
+        slots.insert(last_shared_looked_at_ = next->first);
+    }
+    // The slots fill evenly, a job at a time.
+    for (std::size_t tenants = 1; tenants < policy_->most_sharers && !slots.empty(); ++tenants) {
+        std::erase_if(slots, [&](SlotId slot) {
+            const std::size_t count = groups.at(slot).jobs.size();
+            if (count > tenants) return false;
+            auto join = choose_newcomer(slot, situation, *neighbours_, free_,
+                                        matcher_.partners_at(situation.now));
+            if (!join) return true;
+            queue_.serve(join->job, situation.now);
+            count_as_later(join->job, false);
+            free_.take({slot}, job_states_->jobs[join->job].request.demand);
+            grant(join->job, {slot}, std::move(join->reason), situation.now, decision);
+            return false;
+        });
+    }
 }
 
 Decision Planner::decide(Time now) {
+    Decision decision;
+    revise_queue(now, decision);
     const Situation situation = situation_at(now);
-    queue_.refresh(now);
     if (!situation.order.is_strict) {
         queue_.favour_overdue(now, estimates_->model().cluster.slots.size());
     }
@@ -159,6 +266,7 @@ Decision Planner::decide(Time now) {
         job_states_->jobs[id].slots.clear();
         job_states_->holders.erase(id);
         job_states_->checkpointers.erase(id);
+        neighbours_->leave(id, now);
     }
     batch_.placements.clear();
     for (auto& [id, slots] : admission.admitted) {
@@ -166,17 +274,36 @@ Decision Planner::decide(Time now) {
             queue_.serve(id, now);
             count_as_later(id, false);
         }
-        batch_.placements.push_back(placement_of(id, std::move(slots), now));
+        neighbours_->leave(id, now);
+        // The placer deals out whole slots.
+        if (job_states_->jobs[id].request.demand.is_fractional()) {
+            const char* reason = situation.has_room_to_spread
+                                     ? "a part of the emptiest slot"
+                                     : "a part of the fullest slot that has room";
+            grant(id, std::move(slots), matcher_.reason_for(id) + reason, now, decision);
+        } else {
+            batch_.placements.push_back(placement_of(id, std::move(slots), now));
+        }
     }
 
-    Decision decision{.preempted = std::move(admission.preempted),
-                      .review_at = admission.review_at};
+    decision.preempted = std::move(admission.preempted);
     const bool redraws = rule_of(policy_->placement).redraws_each_round && policy_->round &&
                          !job_states_->holders.empty();
     if (std::exchange(is_unsettled_, false) || redraws || !batch_.placements.empty() ||
         !decision.preempted.empty()) {
         place(situation, decision);
     }
+    // Placing a batch can leave room of a shape that admission did not see.
+    decision.is_partial =
+        !decision.granted.empty() && decision.preempted.empty() && waits_for_a_shape();
+    for (const auto& [id, pool, slowdown] : matcher_.offers(free_, queue_)) {
+        queue_.redirect(id, pool, slowdown, now);
+        decision.is_partial = true;
+    }
+    if (!decision.is_partial) fill_shared_slots(situation, decision);
+
+    decision.review_at =
+        std::min(admission.review_at, matcher_.review_at(free_.count() > 0 && has_steered_jobs()));
     const bool depends_on_time = rule_of(policy_->placement).redraws_each_round ||
                                  (situation.order.is_strict && situation.order.preempts) ||
                                  (ranking_.worsens_with_age() && queue_.size() > 0);
@@ -206,12 +333,26 @@ void Planner::expect_a_start() {
 std::vector<Wait> Planner::waits(std::size_t most, std::vector<RestingSlot> resting) {
     expect_a_start();
     std::erase_if(resting, [&](const RestingSlot& rest) { return !unretired_.has(rest.second); });
-    return queue_waits(queue_, refusals_, free_, resting, most);
+    std::vector<Wait> waits = queue_waits(queue_, refusals_, free_, resting, most);
+    for (Wait& wait : waits) widen(wait);
+    return waits;
+}
+
+/// Admission knew only the pool that a plan left the job, and the user knows the one it asked for.
+void Planner::widen(Wait& wait) const {
+    const JobProgress& job = job_states_->jobs[wait.job];
+    if (job.request.demand.pool == job.asked_pool) return;
+    wait.free_slots = free_.count_in(job.asked_pool);
+    if (!lacks_room(wait)) return;
+    wait.reason =
+        pack(free_, job.asked()) ? WaitReason::better_slot : why_not_packed(free_, job.asked());
 }
 
 std::vector<Wait> Planner::coming_preemptions(Time review_at, Time horizon) {
     // With rounds, the driver chooses when the reviews happen.
     if (review_at >= horizon || policy_->round || queue_.size() == 0) return {};
+    // A plan may be drawn up anew before then.
+    if (matcher_.is_needed()) return {};
     return ranking_.without_trace(
         [&] { return foresee_preemptions(situation_at(review_at), free_, horizon); });
 }
@@ -252,7 +393,9 @@ std::vector<JobId> Planner::choose_movable(Time now) {
     }
     for (const Placement& placed : batch_.placements) chosen.erase(placed.job);
     std::erase_if(chosen, [&](JobId id) {
-        return !all.contains(id) || now < estimates_->settled_at(job_states_->jobs[id]);
+        const JobProgress& job = job_states_->jobs[id];
+        return !all.contains(id) || now < estimates_->settled_at(job) ||
+               job.request.demand.is_fractional() || neighbours_->has_neighbours(id);
     });
     return {chosen.begin(), chosen.end()};
 }
@@ -279,21 +422,23 @@ void Planner::place(const Situation& situation, Decision& decision) {
     std::erase_if(placements,
                   [](const Placement& placement) { return placement.slots == placement.home; });
     std::vector<std::string> reasons = reasons_for(batch_);
+    for (const Placement& placement : placements) neighbours_->leave(placement.job, now);
     for (std::size_t i = 0; i < placements.size(); ++i) {
-        job_states_->jobs[placements[i].job].slots = placements[i].slots;
-        job_states_->holders.insert(placements[i].job);
-        decision.granted.push_back({placements[i].job, std::move(reasons[i])});
+        const JobId id = placements[i].job;
+        if (policy_->gives_reasons && placements[i].home.empty())
+            reasons[i].insert(0, matcher_.reason_for(id));
+        grant(id, placements[i].slots, std::move(reasons[i]), now, decision);
     }
 }
 
 std::vector<std::string> Planner::reasons_for(const Batch& granted) {
     if (!policy_->gives_reasons) return std::vector<std::string>(granted.placements.size());
     for (const Placement& job : granted.placements) {
-        free_.release(job.slots, job.demand.ram_per_slot);
+        free_.release(job.slots, job.demand);
     }
     std::vector<std::string> reasons =
         explain(estimates_->model(), free_, granted, policy_->placement);
-    for (const Placement& job : granted.placements) free_.take(job.slots, job.demand.ram_per_slot);
+    for (const Placement& job : granted.placements) free_.take(job.slots, job.demand);
     return reasons;
 }
 

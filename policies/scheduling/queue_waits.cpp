@@ -29,15 +29,10 @@ LaneWaits lane_waits(const Refusals& refusals, const FreeSlots& free) {
     return lanes;
 }
 
-[[nodiscard]] bool lacks_room(const Wait& wait) {
-    return wait.reason == WaitReason::slots_busy || wait.reason == WaitReason::shape ||
-           wait.reason == WaitReason::ram;
-}
-
 /// Marks the lanes whose jobs would fit if no slot rested.
 void blame_rests(LaneWaits& lanes, FreeSlots free, const std::vector<RestingSlot>& resting) {
     for (const auto& [until, slot] : resting) {
-        free.release({slot});
+        free.unbar(slot);
         for (auto& [demand, wait] : lanes) {
             if (!lacks_room(wait) || !pack(free, demand)) continue;
             wait.reason = WaitReason::resting;

@@ -21,9 +21,8 @@ constexpr std::size_t jobs_per_change = 256;
 constexpr std::size_t planning_per_new_job = 2'000;
 constexpr std::size_t most_planning = 1'500'000;
 
-SizeGroup group_of(const JobRequest& request) {
-    return {request.kind, request.demand.slots};
-}
+/// The jobs that a plan has given a turn go before all others.
+constexpr double rank_of_the_first_turn = -1e15;
 
 IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
     IdVector<ClassId, std::vector<double>> sorted;
@@ -53,16 +52,17 @@ Ranking::Ranking(const Policy& policy, const JobStates& job_states, const Estima
     }
 }
 
-double Ranking::stretch_of(const JobRequest& request) const {
-    return request.demand.slots > widest_node_
-               ? estimates_->sensitivity_of(request).locality_penalty
+double Ranking::stretch_of(const JobProgress& job) const {
+    if (job.planned_slowdown > 0) return job.planned_slowdown;
+    return job.request.demand.slots > widest_node_
+               ? estimates_->sensitivity_of(job.request).locality_penalty
                : 1;
 }
 
 std::optional<Seconds> Ranking::time_left(JobId id, Time now) const {
     const JobProgress& job = job_states_->jobs[id];
     const std::optional<Seconds> left = job.work_left(now);
-    return left ? std::optional(*left * stretch_of(job.request)) : std::nullopt;
+    return left ? std::optional(*left * stretch_of(job)) : std::nullopt;
 }
 
 /// A job with no estimate is taken to be as long as the others are on average.
@@ -75,9 +75,9 @@ Seconds Ranking::chain_of(JobId id, Time now) const {
 Seconds Ranking::index_time(JobId id, Time now) {
     if (const std::optional<Seconds> known = time_left(id, now)) return *known;
     const JobProgress& job = job_states_->jobs[id];
-    const SizeGroup group = group_of(job.request);
-    return stretch_of(job.request) * (job.request.checkpoints ? sizes_.rank(group, job.work_at(now))
-                                                              : sizes_.mean_size(group));
+    const SizeGroup group = job.size_group();
+    return stretch_of(job) * (job.request.checkpoints ? sizes_.rank(group, job.work_at(now))
+                                                      : sizes_.mean_size(group));
 }
 
 class Ranking::JobView final : public RankedJob {
@@ -109,6 +109,7 @@ private:
 };
 
 double Ranking::rank(JobId id, Time now) {
+    if (const auto turn = job_states_->jobs[id].planned_turn) return rank_of_the_first_turn + *turn;
     const auto arranged = arranged_.find(id);
     return arranged != arranged_.end() ? arranged->second : order_->rank(JobView(*this, id, now));
 }
@@ -145,13 +146,13 @@ void Ranking::note_pending(JobId id) {
 void Ranking::note_progress(JobId id, Time now) {
     const JobProgress& job = job_states_->jobs[id];
     const Seconds work = job.work_at(now);
-    sizes_.note_progress(group_of(job.request), std::exchange(notes_[id].work_noted, work), work);
+    sizes_.note_progress(job.size_group(), std::exchange(notes_[id].work_noted, work), work);
 }
 
 void Ranking::note_end(JobId id, bool is_complete) {
     const JobProgress& job = job_states_->jobs[id];
     note_progress(id, job.submitted);  // it is paused, so any time will do
-    if (is_complete) sizes_.note_completion(group_of(job.request), job.work);
+    if (is_complete) sizes_.note_completion(job.size_group(), job.work);
 }
 
 bool Ranking::is_refresh_due(std::size_t waiting_count) {
@@ -183,7 +184,8 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
     if (jobs.size() + job_states_->holders.size() > most_gangs_arranged) return;
     jobs.insert(jobs.end(), job_states_->holders.begin(), job_states_->holders.end());
     if (jobs.empty() || !std::ranges::all_of(jobs, [&](JobId id) {
-            return job_states_->jobs[id].request.checkpoints;
+            const JobProgress& job = job_states_->jobs[id];
+            return job.request.checkpoints && job.planned_slowdown == 0;
         })) {
         return;
     }
@@ -216,17 +218,43 @@ void Ranking::arrange_gangs(std::vector<JobId> jobs, Time now) {
     }
 }
 
+/// The jobs that have been matched to one tier are a batch of their own.
 void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
+    std::map<std::optional<PoolId>, std::vector<JobId>> batches;
+    for (const JobId id : waiting) {
+        const JobProgress& job = job_states_->jobs[id];
+        if (job.planned_turn) continue;
+        batches[job.planned_slowdown > 0 ? std::optional(job.request.demand.pool) : std::nullopt]
+            .push_back(id);
+    }
+    const std::size_t effort = std::min(most_planning, planning_per_new_job * changes_);
+    for (const auto& [pool, jobs] : batches)
+        plan_in(pool, jobs, effort * jobs.size() / waiting.size(), now);
+}
+
+void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& waiting,
+                      std::size_t effort, Time now) {
     const auto batch_job = [&](JobId id) {
         const Seconds chain = chain_of(id, now);
         return BatchJob{job_states_->jobs[id].request.demand.slots,
                         chain - job_states_->jobs[id].chain_after, chain};
     };
-    JobBatch batch{.slots = estimates_->model().cluster.slots.size()};
+    const Cluster& cluster = estimates_->model().cluster;
+    const auto count_within = [&](const auto& slots) {
+        std::size_t count = 0;
+        for (const SlotId slot : slots) count += !pool || cluster.pools[*pool][slot] ? 1 : 0;
+        return count;
+    };
+    JobBatch batch{.slots = count_within(cluster.slots.ids())};
     for (const JobId id : waiting) batch.waiting.push_back(batch_job(id));
-    for (const JobId id : job_states_->holders) batch.running.push_back(batch_job(id));
-    const std::vector<double> urgencies =
-        plan_batch(batch, std::min(most_planning, planning_per_new_job * changes_), random_);
+    // Jobs that share slots would count for more than there are.
+    std::size_t held = 0;
+    for (const JobId id : job_states_->holders) {
+        BatchJob job = batch_job(id);
+        job.ranks = count_within(job_states_->jobs[id].slots);
+        if (job.ranks > 0 && (held += job.ranks) <= batch.slots) batch.running.push_back(job);
+    }
+    const std::vector<double> urgencies = plan_batch(batch, effort, random_);
     for (std::size_t i = 0; i < waiting.size(); ++i) {
         if (batch.waiting[i].chain > 0) {
             notes_[waiting[i]].urgency_per_chain = urgencies[i] / batch.waiting[i].chain;

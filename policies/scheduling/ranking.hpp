@@ -57,7 +57,8 @@ public:
     /// The job's own length, as far as that is known, against which its wait is measured.
     [[nodiscard]] Seconds scale_of(JobId id, Time now);
 
-    /// The job's expected run time from now on slots of typical speed, if it has an estimate.
+    /// The job's expected run time from now, if it has an estimate: on the slots that are planned
+    /// for it, or else on typical ones.
     [[nodiscard]] std::optional<Seconds> time_left(JobId id, Time now) const;
 
     /// Calls `ask`, and forgets the sizes that were worked out for it. Otherwise a question would
@@ -77,12 +78,14 @@ private:
     };
 
     [[nodiscard]] double rank(JobId id, Time now);
-    [[nodiscard]] double stretch_of(const JobRequest& request) const;
+    [[nodiscard]] double stretch_of(const JobProgress& job) const;
     [[nodiscard]] Seconds chain_of(JobId id, Time now) const;
     void note_progress(JobId id, Time now);
     [[nodiscard]] Seconds index_time(JobId id, Time now);
     void arrange_gangs(std::vector<JobId> jobs, Time now);
     void plan(const std::vector<JobId>& waiting, Time now);
+    void plan_in(std::optional<PoolId> pool, const std::vector<JobId>& waiting, std::size_t effort,
+                 Time now);
 
     const OrderRule* order_;
     std::optional<Seconds> round_;

@@ -40,11 +40,29 @@ void ReadyQueue::serve(JobId id, Time now) {
     latest_arrival_served_ = std::max(latest_arrival_served_, job.submitted);
 }
 
+std::optional<QueueKey> ReadyQueue::key_of(JobId id) const {
+    const auto entry = entries_.find(id);
+    return entry != entries_.end() ? std::optional(entry->second.key) : std::nullopt;
+}
+
+void ReadyQueue::redirect(JobId id, PoolId pool, double slowdown, Time now) {
+    JobProgress& job = job_states_->jobs[id];
+    erase(id);
+    job.request.demand.pool = pool;
+    job.planned_slowdown = static_cast<float>(slowdown);
+    insert(id, now);
+}
+
 void ReadyQueue::refresh(Time now) {
-    if (!ranking_->is_refresh_due(size())) return;
+    if (ranking_->is_refresh_due(size()))
+        revise(now, [](const std::vector<JobId>& /*as they are*/) {});
+}
+
+void ReadyQueue::revise(Time now, const std::function<void(const std::vector<JobId>&)>& change) {
     std::vector<JobId> waiting;
     waiting.reserve(size());
     for (const auto& [id, entry] : entries_) waiting.push_back(id);
+    change(waiting);
     ranking_->refresh(waiting, now);
     lanes_.clear();
     by_due_.clear();
@@ -78,6 +96,7 @@ void ReadyQueue::favour_overdue(Time now, std::size_t slot_count) {
         erase(id);
         if (is_overdue) {
             job.favoured_until = never;
+            job.forget_plan();
             favoured_.push_back(id);
             held += job.request.demand.slots;
         }

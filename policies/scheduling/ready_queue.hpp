@@ -5,6 +5,7 @@
 // overdue: it goes first, has slots reserved for it, and is not preempted for that length of time.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <vector>
@@ -26,6 +27,9 @@ public:
     [[nodiscard]] std::size_t size() const { return entries_.size(); }
     [[nodiscard]] const Lanes& lanes() const { return lanes_; }
 
+    /// Nothing if the job does not wait here.
+    [[nodiscard]] std::optional<QueueKey> key_of(JobId id) const;
+
     void push(JobId id, Time now);
 
     /// The job has been given slots.
@@ -35,6 +39,12 @@ public:
 
     /// Brings the keys up to date, if that is due.
     void refresh(Time now);
+
+    /// Calls `change` with the waiting jobs, whose demands it may alter, and gives them new keys.
+    void revise(Time now, const std::function<void(const std::vector<JobId>&)>& change);
+
+    /// The job now asks for the slots of another pool, on which it has that slowdown.
+    void redirect(JobId id, PoolId pool, double slowdown, Time now);
 
     /// Moves overdue jobs to the front. They may hold half of `slot_count` between them, but a
     /// single one may hold any number.

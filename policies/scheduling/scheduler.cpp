@@ -16,12 +16,20 @@ constexpr double notable_slowdown = 1.2;
 /// A job that takes its supervisor with it every time must not start for ever.
 constexpr int most_losses = 3;
 
+/// The job is stopped to run elsewhere or later, through no fault of its own.
+bool is_displacement(std::optional<StopCause> cause) {
+    return cause == StopCause::preempted || cause == StopCause::moved ||
+           cause == StopCause::parted || cause == StopCause::crowded_out;
+}
+
 }  // namespace
 
 Scheduler::Scheduler(const SpeedModel& model, Policy policy)
     : policy_(std::move(policy)),
+      given_cluster_(&model.cluster),
       estimates_(model, policy_),
-      planner_(policy_, job_states_, estimates_),
+      neighbours_(policy_, job_states_, estimates_),
+      planner_(policy_, job_states_, estimates_, neighbours_),
       health_(model.cluster.slots.size()),
       tenants_(model.cluster.slots.size()),
       untenanted_ram_(model.cluster) {}
@@ -30,6 +38,7 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
     now_ = now;
     estimates_.fade(now, actions_);
     for (Event& event : events) std::visit([this](auto& happened) { on(happened); }, event);
+    take_news();
     catch_up();
     wake_slots(now);
     must_decide_ = must_decide_ || now >= review_at_;
@@ -45,6 +54,26 @@ std::vector<Action> Scheduler::step(Time now, std::vector<Event> events) {
                                    alarms_.empty() ? never : alarms_.begin()->first});
     if (wake_at != never) actions_.emplace_back(WakeAt{wake_at});
     return std::exchange(actions_, {});
+}
+
+/// Passes on to the planner what this step's events have taught.
+void Scheduler::take_news() {
+    bool has_news = neighbours_.take_news();
+    for (const Action& action : actions_) {
+        const auto* rescored = std::get_if<Rescored>(&action);
+        const bool is_verdict = rescored != nullptr && rescored->verdict != SlotVerdict::none;
+        if (is_verdict) planner_.note_slow(rescored->slot, rescored->verdict == SlotVerdict::slow);
+        has_news |= is_verdict || std::holds_alternative<SpeedLearnt>(action);
+    }
+    if (has_news && planner_.note_news()) must_decide_ = true;
+}
+
+PoolId Scheduler::own_pool(PoolId given) {
+    while (own_pools_.size() < given_cluster_->pools.size()) {
+        own_pools_.add(estimates_.cluster().find_or_add(
+            given_cluster_->pools[id_at<PoolId>(own_pools_.size())]));
+    }
+    return own_pools_.has(given) ? own_pools_[given] : given;
 }
 
 /// A job that an alarm parks gives its place to another of its sweep, which may be too late too.
@@ -80,8 +109,13 @@ void Scheduler::on(Submitted& event) {
     }
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
     for (std::size_t i = 0; i < event.jobs.size(); ++i) {
-        planner_.note_submitted(job_states_.jobs.add(
-            {.request = std::move(event.jobs[i]), .submitted = now_, .chain_after = chains[i]}));
+        Demand& demand = event.jobs[i].demand;
+        demand.shares = event.jobs[i].shares && demand.slots == 1 && !demand.is_fractional();
+        const PoolId pool = demand.pool = own_pool(demand.pool);
+        planner_.note_submitted(job_states_.jobs.add({.request = std::move(event.jobs[i]),
+                                                      .submitted = now_,
+                                                      .chain_after = chains[i],
+                                                      .asked_pool = pool}));
     }
     // The emptied requests of a large sweep are given back before the queue grows.
     event.jobs = std::vector<JobRequest>();
@@ -116,7 +150,7 @@ void Scheduler::on(const RankExited& event) {
     if (auto* stopping = std::get_if<Stopping>(&state)) {
         stopping->cut_short |= exit.was_stopped || exit.was_lost || failed;
         const bool is_displaced =
-            stopping->cause == StopCause::preempted || stopping->cause == StopCause::moved;
+            is_displacement(stopping->cause) && stopping->cause != StopCause::crowded_out;
         jobs_[event.job].has_failed_to_save |=
             is_displaced && !exit.was_lost && !is_a_clean_stop(exit.code);
         // Ranks fail when they lose a peer, and their exits can be reported before the loss.
@@ -124,14 +158,21 @@ void Scheduler::on(const RankExited& event) {
             stopping->cause = StopCause::lost;
             stopping->first_failure.reset();
         }
-        // A failure can be reported before the one that caused it, so the earliest exit is blamed.
-        auto& first = stopping->first_failure;
-        if (failed && stopping->cause == StopCause::rank_failed &&
-            (!first || exit.time < first->time)) {
-            first = exit;
-        }
+        if (failed) note_failure(event.job, exit);
     }
     if (was_last) end_attempt(event.job);
+}
+
+/// A failure can be reported before the one that caused it, so the earliest exit is blamed.
+void Scheduler::note_failure(JobId id, const RankExit& exit) {
+    auto& stopping = std::get<Stopping>(jobs_[id].state);
+    const bool is_its_cause =
+        stopping.cause == StopCause::rank_failed || stopping.cause == StopCause::crowded_out;
+    if (!is_its_cause || (stopping.first_failure && stopping.first_failure->time <= exit.time))
+        return;
+    stopping.first_failure = exit;
+    const bool was_crowded = exit.was_out_of_memory && jobs_[id].has_had_neighbours;
+    stopping.cause = was_crowded ? StopCause::crowded_out : StopCause::rank_failed;
 }
 
 void Scheduler::on(const Interrupted& event) {
@@ -148,19 +189,22 @@ void Scheduler::on(const StepTimes& event) {
     JobProgress& job = job_states_.jobs[event.job];
     if (!job.is_running()) return;
     const std::size_t known = actions_.size();
-    estimates_.observe(now_, job, event, actions_);
-    job.set_slowdown(
-        now_, estimates_.model().slowdown(estimates_.sensitivity_of(job.request), job.slots));
-    const bool has_slowed = job.slowdown > notable_slowdown * job.slowdown_at_start;
+    estimates_.observe(now_, job, event, neighbours_.observe(now_, event), actions_);
+    job.correct_factor(now_, estimates_.factor_on(job, job.slots));
+    job.set_slowdown(now_, estimates_.slowdown_of(job, job.slots) / job.pace);
+    const bool has_slowed = job.slowdown * job.pace > notable_slowdown * job.slowdown_at_start;
     if (!job.request.checkpoints || (actions_.size() == known && !has_slowed)) return;
     planner_.unsettle(event.job);
     must_decide_ = true;
 }
 
 void Scheduler::on(const Utilised& event) {
-    if (const JobProgress& job = job_states_.jobs[event.job]; job.is_running()) {
+    const JobProgress& job = job_states_.jobs[event.job];
+    if (!job.is_running()) return;
+    neighbours_.observe(now_, event);
+    const SlotId slot = job.slots.front();
+    if (tenants_[slot].size() == 1 && given_cluster_->slots[slot].gpu)
         estimates_.observe(job, event, actions_);
-    }
 }
 
 void Scheduler::on(const Cancelled& event) {
@@ -221,15 +265,15 @@ void Scheduler::retire(SlotId slot) {
         planner_.dequeue(misfit);
         park(misfit, WaitReason::slots_lost);
     }
-    const std::optional<JobId> holder = planner_.holder_of(slot);
-    if (!holder) return;
-    if (auto* stopping = std::get_if<Stopping>(&jobs_[*holder].state)) {
-        if (stopping->cause == StopCause::moved) stopping->cause = StopCause::preempted;
-    } else if (job_states_.jobs[*holder].is_running()) {
-        stop(*holder, StopCause::lost);
-    } else {
-        revoke_slots(*holder, false);
-        make_ready(*holder, true);
+    for (const JobId holder : planner_.holders_of(slot)) {
+        if (auto* stopping = std::get_if<Stopping>(&jobs_[holder].state)) {
+            if (stopping->cause == StopCause::moved) stopping->cause = StopCause::preempted;
+        } else if (job_states_.jobs[holder].is_running()) {
+            stop(holder, StopCause::lost);
+        } else {
+            revoke_slots(holder, false);
+            make_ready(holder, true);
+        }
     }
 }
 
@@ -249,8 +293,7 @@ void Scheduler::ring(JobId id) {
     held_.erase({jobs_[id].alarm, id});
     set_alarm(id, never);
     if (job_states_.jobs[id].is_running()) {
-        const bool is_out_of_time = now_ >= policy_.cutoff_for(job_states_.jobs[id].request.grace);
-        stop(id, is_out_of_time ? StopCause::out_of_time : StopCause::timed_out);
+        ring_for_running(id);
         return;
     }
     must_decide_ = true;
@@ -260,6 +303,20 @@ void Scheduler::ring(JobId id) {
         planner_.dequeue(id);
         park(id, WaitReason::out_of_time);
     }
+}
+
+/// The time that a job has lost to its neighbours does not count against its timeout.
+void Scheduler::ring_for_running(JobId id) {
+    constexpr Seconds least_made_up = 0.1;
+    const JobProgress& job = job_states_.jobs[id];
+    const Time cutoff = policy_.cutoff_for(job.request.grace);
+    const Seconds owed = job.time_lost_at(now_) - jobs_[id].time_made_up;
+    if (now_ >= cutoff || owed < least_made_up) {
+        stop(id, now_ >= cutoff ? StopCause::out_of_time : StopCause::timed_out);
+        return;
+    }
+    jobs_[id].time_made_up += owed;
+    set_alarm(id, std::min(cutoff, now_ + owed));
 }
 
 void Scheduler::release_or_hold(JobId id) {
@@ -315,7 +372,7 @@ void Scheduler::park(JobId id, WaitReason reason) {
 
 void Scheduler::revoke_slots(JobId id, bool is_complete) {
     std::erase_if(promises_, [&](const Decision::Grant& promise) { return promise.job == id; });
-    planner_.release(id, is_complete);
+    planner_.release(id, is_complete, now_);
 }
 
 /// A job that is already stopping keeps its first cause.
@@ -325,6 +382,7 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
         set_alarm(id, never);
         job.state = Stopping{.gang = std::move(running->gang), .cause = cause};
         job_states_.jobs[id].pause(now_);
+        job_states_.jobs[id].is_leaving = true;
         job_states_.checkpointers.erase(id);
     }
     auto& stopping = std::get<Stopping>(job.state);
@@ -340,11 +398,11 @@ void Scheduler::stop(JobId id, StopCause cause, Seconds longest_grace) {
     if (!action.slots.empty()) actions_.emplace_back(std::move(action));
 }
 
-void Scheduler::end_attempt(JobId id) {
+/// Takes the attempt off its slots, and says how it ended.
+AttemptEnded Scheduler::close_attempt(JobId id) {
     Job& job = jobs_[id];
     JobProgress& progress = job_states_.jobs[id];
     AttemptEnded ended{.job = id};
-    const auto* running = std::get_if<Running>(&job.state);
     const auto* stopping = std::get_if<Stopping>(&job.state);
     set_alarm(id, never);
     // A stop that arrived after every rank had finished its work takes nothing from the job.
@@ -352,31 +410,55 @@ void Scheduler::end_attempt(JobId id) {
         !is_let_go(progress.request, stopping->cause)) {
         ended = {id, stopping->cause, stopping->first_failure};
     }
-    const Slots slots = (running != nullptr ? running->gang : stopping->gang).slots;
-    for (const SlotId slot : slots) tenants_[slot].reset();
-    untenanted_ram_.release(slots, progress.ram_per_slot());
+    const Gang& gang = gang_of(id);
+    for (const SlotId slot : gang.slots) std::erase(tenants_[slot], id);
+    untenanted_ram_.release(gang.slots, progress.ram_per_slot());
     --gang_count_;
     progress.pause(now_);
-
-    const bool failed = is_failure(ended.cause);
-    const bool was_displaced =
-        ended.cause == StopCause::preempted || ended.cause == StopCause::moved;
-    if (interrupted_ && (was_displaced || ended.cause == StopCause::lost)) {
-        ended.cause = StopCause::interrupted;
+    progress.is_leaving = progress.is_returning = false;
+    if (const Seconds time = now_ - gang.started;
+        progress.time_lost > 0 && progress.time_lost < time) {
+        ended.crowding = time / (time - progress.time_lost);
     }
-    ended.will_retry = (was_displaced && !interrupted_) || tries_again(id, ended.cause);
+
+    if (interrupted_ && (is_displacement(ended.cause) || ended.cause == StopCause::lost)) {
+        ended.cause = StopCause::interrupted;
+        ended.first_failure.reset();
+    }
+    ended.will_retry = is_displacement(ended.cause) || tries_again(id, ended.cause);
+    return ended;
+}
+
+const Scheduler::Gang& Scheduler::gang_of(JobId id) const {
+    const auto* running = std::get_if<Running>(&jobs_[id].state);
+    return running != nullptr ? running->gang : std::get<Stopping>(jobs_[id].state).gang;
+}
+
+void Scheduler::end_attempt(JobId id) {
+    Job& job = jobs_[id];
+    JobProgress& progress = job_states_.jobs[id];
+    const Slots slots = gang_of(id).slots;
+    const AttemptEnded ended = close_attempt(id);
+    const bool was_displaced = is_displacement(ended.cause);
     actions_.emplace_back(ended);
+    if (!ended.cause) estimates_.observe_success(id, progress, actions_);
+    if (ended.cause == StopCause::crowded_out) neighbours_.note_out_of_memory(id);
     if (!was_displaced) estimates_.forget(id);
     if (ended.cause == StopCause::moved) {
         job.state = Placed{};
         return;
     }
-    // The decision that preempted a job has already given it its turn.
-    must_decide_ = must_decide_ || !was_displaced || now_ != decided_at_;
+    // The decision that took a job's slots has already given it its turn.
+    must_decide_ = must_decide_ || !was_displaced || !progress.slots.empty() || now_ != decided_at_;
     revoke_slots(id, !ended.cause);
     judge_slots(ended, slots);
-    if (failed) job.attained_at_failure = progress.attained;
-    if (ended.cause && !progress.request.checkpoints) progress.work = 0;
+    const bool starts_over = ended.cause && !progress.request.checkpoints;
+    if (is_failure(ended.cause) || (was_displaced && starts_over))
+        job.attained_at_failure = progress.attained;
+    if (starts_over) progress.work = 0;
+    if (ended.cause == StopCause::parted && progress.partings < UINT8_MAX) ++progress.partings;
+    if (ended.cause == StopCause::crowded_out)
+        progress.request.demand = progress.request.demand.as_whole();
     if (ended.will_retry) {
         make_ready(id, true);
     } else {
@@ -399,9 +481,10 @@ void Scheduler::judge_slots(const AttemptEnded& ended, const Slots& slots) {
             actions_.emplace_back(SlotSetAside{faulty});
             retire(faulty);
         }
-    } else if (ended.first_failure || (ended.cause == StopCause::stalled && slots.size() == 1)) {
+    } else if (ended.cause == StopCause::rank_failed ||
+               (ended.cause == StopCause::stalled && slots.size() == 1)) {
         const SlotId blamed = slots[ended.first_failure ? ended.first_failure->rank : 0];
-        if (!planner_.holder_of(blamed) &&
+        if (planner_.holders_of(blamed).empty() &&
             health_.note_failure(blamed, ended.job, ended.will_retry, now_)) {
             planner_.withdraw(blamed);
         }
@@ -441,12 +524,11 @@ void Scheduler::decide() {
     if (interrupted_) return;
     decided_at_ = now_;
     review_at_ = never;
-    // Placing a batch can leave room of a shape that admission did not see, so it looks again.
     for (bool look_again = true; look_again;) {
         Decision decision = planner_.decide(now_);
         review_at_ = std::min(review_at_, decision.review_at);
-        look_again =
-            !decision.granted.empty() && decision.preempted.empty() && planner_.waits_for_a_shape();
+        look_again = decision.is_partial;
+        for (const auto& [id, cause] : decision.stopped) stop(id, cause);
         for (const JobId id : decision.preempted) stop(id, StopCause::preempted);
         for (Decision::Grant& grant : decision.granted) {
             if (std::holds_alternative<Running>(jobs_[grant.job].state)) {
@@ -461,18 +543,26 @@ void Scheduler::decide() {
     }
 }
 
+/// A tenant that has not lost its slot is a neighbour, and need not be waited for.
+bool Scheduler::has_lost(JobId tenant, SlotId slot) const {
+    return !std::ranges::binary_search(job_states_.jobs[tenant].slots, slot);
+}
+
 void Scheduler::start_placed() {
     if (interrupted_) return;
     for (Decision::Grant& promise : std::exchange(promises_, {})) {
         const JobProgress& job = job_states_.jobs[promise.job];
-        const bool must_wait =
-            !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
-            !untenanted_ram_.covers(job.slots, job.ram_per_slot()) ||
-            std::ranges::any_of(job.slots, [&](SlotId slot) { return tenants_[slot].has_value(); });
+        const bool must_wait = !std::holds_alternative<Placed>(jobs_[promise.job].state) ||
+                               !untenanted_ram_.covers(job.slots, job.ram_per_slot()) ||
+                               std::ranges::any_of(job.slots, [&](SlotId slot) {
+                                   return std::ranges::any_of(tenants_[slot], [&](JobId tenant) {
+                                       return has_lost(tenant, slot);
+                                   });
+                               });
         if (must_wait) {
             promises_.push_back(std::move(promise));
         } else if (now_ >= latest_start(promise.job)) {
-            planner_.release(promise.job, false);
+            planner_.release(promise.job, false, now_);
             park(promise.job, WaitReason::out_of_time);
             must_decide_ = true;
         } else {
@@ -492,20 +582,31 @@ void Scheduler::start(JobId id, std::string reason) {
     progress.started = now_;
     progress.works_from =
         now_ + (job.attempts > 0 && request.checkpoints ? estimates_.restart_cost_of(request) : 0);
-    progress.slowdown = progress.slowdown_at_start =
-        estimates_.model().slowdown(sensitivity, slots);
+    progress.slowdown = progress.slowdown_at_start = estimates_.slowdown_of(progress, slots);
+    progress.factor = estimates_.factor_on(progress, slots);
+    progress.pace = 1;
+    progress.work_before = progress.work;
+    progress.time_lost = job.time_made_up = 0;
+    neighbours_.note_start(id, now_);
+    planner_.note_start(id);
     if (request.checkpoints) job_states_.checkpointers.insert(id);
 
     const Time deadline =
         now_ + request.timeout -
         std::min(progress.attained - job.attained_at_failure, 0.999 * request.timeout);
     set_alarm(id, std::min(deadline, policy_.cutoff_for(request.grace)));
-    for (const SlotId slot : slots) tenants_[slot] = id;
+    job.has_had_neighbours = false;
+    for (const SlotId slot : slots) {
+        for (const JobId other : tenants_[slot])
+            jobs_[other].has_had_neighbours = job.has_had_neighbours = true;
+        tenants_[slot].push_back(id);
+    }
     untenanted_ram_.take(slots, progress.ram_per_slot());
     ++gang_count_;
-    job.state = Running{{slots, std::vector(slots.size(), true), slots.size()}};
-    StartAttempt action{id,         job.attempts++, slots, progress.slowdown, std::move(reason),
-                        sensitivity};
+    job.state = Running{{slots, std::vector(slots.size(), true), slots.size(), now_}};
+    StartAttempt action{
+        id, job.attempts++, slots, progress.slowdown_at_start, std::move(reason), sensitivity};
+    action.fraction = request.demand.fraction;
     for (const SlotId slot : slots) {
         action.scores.push_back(estimates_.model().scores[sensitivity.job_class].of[slot]);
     }
@@ -520,9 +621,11 @@ Slots Scheduler::slots_in_the_way(const JobProgress& placed) const {
     std::set<NodeId> nodes;
     for (const SlotId slot : placed.slots) nodes.insert(cluster.slots[slot].node);
     for (const SlotId slot : cluster.slots.ids()) {
-        const std::optional<JobId> tenant = tenants_[slot];
-        if (tenant && job_states_.jobs[*tenant].ram_per_slot() > 0 &&
-            nodes.contains(cluster.slots[slot].node)) {
+        const auto holds_ram = [&](JobId tenant) {
+            return job_states_.jobs[tenant].ram_per_slot() > 0;
+        };
+        if (nodes.contains(cluster.slots[slot].node) &&
+            std::ranges::any_of(tenants_[slot], holds_ram)) {
             slots.push_back(slot);
         }
     }
@@ -536,11 +639,13 @@ std::vector<Wait> Scheduler::handovers() const {
         if (!std::holds_alternative<Placed>(jobs_[promise.job].state)) continue;
         Wait& wait = waits.emplace_back(Wait{promise.job, WaitReason::handover});
         for (const SlotId slot : slots_in_the_way(job_states_.jobs[promise.job])) {
-            const std::optional<JobId> tenant = tenants_[slot];
-            const auto* leaving = tenant ? std::get_if<Stopping>(&jobs_[*tenant].state) : nullptr;
-            if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until)) continue;
-            wait.other = tenant;
-            wait.until = leaving->killed_at;
+            for (const JobId tenant : tenants_[slot]) {
+                const auto* leaving = std::get_if<Stopping>(&jobs_[tenant].state);
+                if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until))
+                    continue;
+                wait.other = tenant;
+                wait.until = leaving->killed_at;
+            }
         }
     }
     return waits;

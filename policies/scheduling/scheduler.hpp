@@ -60,6 +60,7 @@ private:
         Slots slots;
         std::vector<bool> alive;
         std::size_t alive_count = 0;
+        Time started = 0;
     };
     struct Waiting {};
     struct Held {};
@@ -86,10 +87,13 @@ private:
         int failures = 0;
         int losses = 0;
         bool has_failed_to_save = false;
+        bool has_had_neighbours = false;  ///< In this attempt.
         Seconds estimate = 0;  ///< Kept for the time limit, even if the order hides estimates.
         /// When the job's hold ends, it is too late to start it, or it must stop.
         Time alarm = never;
         Seconds attained_at_failure = 0;  ///< A timeout counts from here, through any preemptions.
+        Seconds time_made_up =
+            0;  ///< What the timeout has been put off by, for time lost to neighbours.
     };
 
     void on(Submitted& event);
@@ -105,6 +109,13 @@ private:
 
     void set_alarm(JobId id, Time time);
     void ring(JobId id);
+    void ring_for_running(JobId id);
+    void take_news();
+    [[nodiscard]] PoolId own_pool(PoolId given);
+    [[nodiscard]] bool has_lost(JobId tenant, SlotId slot) const;
+    [[nodiscard]] const Gang& gang_of(JobId id) const;
+    [[nodiscard]] AttemptEnded close_attempt(JobId id);
+    void note_failure(JobId id, const RankExit& exit);
 
     void release_or_hold(JobId id);
     void leave_queue(JobId id);
@@ -130,14 +141,17 @@ private:
     [[nodiscard]] std::vector<Wait> handovers() const;
 
     Policy policy_;
+    const Cluster* given_cluster_;
+    IdVector<PoolId, PoolId> own_pools_;
     JobStates job_states_;
     Estimates estimates_;
+    Neighbours neighbours_;
     Planner planner_;
     IdVector<JobId, Job> jobs_;
     Dependencies dependencies_;
     SweepLimits sweep_limits_;
     SlotHealth health_;
-    IdVector<SlotId, std::optional<JobId>> tenants_;  ///< The job whose attempt is on each slot.
+    IdVector<SlotId, std::vector<JobId>> tenants_;  ///< The jobs whose attempts are on each slot.
     FreeRam
         untenanted_ram_;  ///< Unlike the planner's, it leaves out what stopping jobs still hold.
     std::size_t gang_count_ = 0;

@@ -50,4 +50,9 @@ struct Wait {
     friend bool operator==(const Wait&, const Wait&) = default;
 };
 
+[[nodiscard]] inline bool lacks_room(const Wait& wait) {
+    return wait.reason == WaitReason::slots_busy || wait.reason == WaitReason::shape ||
+           wait.reason == WaitReason::ram;
+}
+
 }  // namespace berth

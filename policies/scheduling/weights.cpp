@@ -88,7 +88,11 @@ std::vector<double> count_followers(const Batch& batch, const Situation& at, Ran
     }
     const std::vector<Piece> waiting = pieces_of(next_in_queue(at), at);
     const std::vector<Piece> running = pieces_of(holders, at);
-    if (waiting.empty() || running.empty()) return {};
+    std::size_t held = 0;
+    for (const Piece& piece : running) held += piece.ranks;
+    // Jobs that share slots would count for more than there are.
+    if (waiting.empty() || running.empty() || held > at.estimates.model().cluster.slots.size())
+        return {};
 
     std::vector<double> followers(holders.size());
     for (int i = 0; i < rollouts; ++i) {

@@ -1,12 +1,14 @@
 #include "policies/simulation/simulator.hpp"
 
 #include <cmath>
+#include <map>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "policies/core/statistics.hpp"
 #include "policies/scheduling/scheduler.hpp"
+#include "policies/simulation/true_speeds.hpp"
 
 namespace berth {
 namespace {
@@ -17,8 +19,16 @@ constexpr double report_period_per_work = 0.25;
 /// A job that ends on a round's boundary must not slip past it by a rounding error.
 constexpr double slack = 1e-12;
 
-Policy with_priced_restarts(Policy policy) {
+/// After a job's start or a change of its neighbours, it also reports a few windows of steps. They
+/// are this long, or this share of the median job's work if that is shorter.
+constexpr int early_windows = 2;
+constexpr Seconds longest_window = 30;
+constexpr double window_per_work = 0.025;
+
+Policy policy_of(const Simulation& simulation) {
+    Policy policy = simulation.policy;
     policy.restart_cost = policy.restart_cost.value_or(0);
+    if (simulation.pairs != nullptr) policy.most_sharers = 2;
     return policy;
 }
 
@@ -27,13 +37,16 @@ struct TrueJob {
     Time submit = 0;
     Seconds work = 0;
     Sensitivity sensitivity;
+    Utilisation use;
+    bool checkpoints = false;
+    bool shares = false;
 };
 
-TrueJob true_job(const Simulation& simulation, const JobRequest& request, Time submit,
-                 Seconds work) {
+TrueJob true_job(const Simulation& simulation, const JobRequest& request, Time submit, Seconds work,
+                 const Utilisation& use = {}) {
     const double penalty = simulation.policy.locality_penalty.value_or(
         request.locality_penalty.value_or(simulation.truth.interconnect.typical_penalty()));
-    return {submit, work, {request.job_class, penalty}};
+    return {submit, work, {request.job_class, penalty}, use, request.checkpoints, request.shares};
 }
 
 /// Gives the requests of the jobs that arrive, and is asked once for each job.
@@ -45,7 +58,7 @@ public:
         : setup_(simulation),
           jobs_(std::move(jobs)),
           requests_of_(std::move(requests_of)),
-          scheduler_(simulation.estimates, with_priced_restarts(simulation.policy)),
+          scheduler_(simulation.estimates, policy_of(simulation)),
           random_(simulation.policy.seed),
           outcomes_(jobs_.size()) {
         if (jobs_.empty()) return;
@@ -54,11 +67,12 @@ public:
         for (const TrueJob& job : jobs_) works.push_back(job.work);
         report_period_ =
             setup_.policy.round.value_or(std::max(1.0, report_period_per_work * median(works)));
+        window_ = std::min(longest_window, window_per_work * median(works));
     }
 
     std::vector<JobOutcome> run() {
         for (now_ = next_moment(); now_ != never; now_ = next_moment()) {
-            report_step_times();
+            send_reports();
             while (!ends_.empty() && ends_.begin()->first <= now_) {
                 leave(ends_.begin()->second, false);
             }
@@ -80,8 +94,15 @@ private:
         Time started = 0;
         Time works_from = 0;
         Time end = never;
-        double slowdown = 1;
+        double slowdown = 1;  ///< With its slots to itself.
+        double speed = 1;     ///< Beside its neighbours. At 0, it is about to run out of memory.
         Seconds work_done = 0;
+
+        /// For a job whose slots may have other tenants.
+        std::optional<TrueTenant> tenancy;
+        double fraction = 1;
+        double slots_held = 0;  ///< Its part of its slots, since `held_from`.
+        Time held_from = 0;
     };
 
     [[nodiscard]] Time noticed(Time time) const {
@@ -95,6 +116,7 @@ private:
         if (ends_.empty()) return std::min(next, noticed(wake_at_));
         const Time later = setup_.policy.round ? noticed(now_ + *setup_.policy.round) : now_;
         next = std::min({next, ends_.begin()->first, std::max(later, noticed(wake_at_))});
+        if (!early_reports_.empty()) next = std::min(next, early_reports_.begin()->first);
         return setup_.report_noise ? std::min(next, noticed(reported_at_ + report_period_)) : next;
     }
 
@@ -107,43 +129,122 @@ private:
         events_.emplace_back(std::move(submitted));
     }
 
-    void report_step_times() {
-        if (!setup_.report_noise || now_ < noticed(reported_at_ + report_period_)) return;
-        reported_at_ = now_;
-        for (const auto& [end, id] : ends_) {
-            const auto& scores = setup_.truth.scores[jobs_[index_of(id)].sensitivity.job_class].of;
-            StepTimes step_times{id};
-            for (const SlotId slot : progress_[id].slots) {
-                step_times.compute_seconds.push_back(scores[slot] *
-                                                     random_.log_normal(*setup_.report_noise));
+    void send_reports() {
+        if (!setup_.report_noise) return;
+        std::set<JobId> early;
+        for (; !early_reports_.empty() && early_reports_.begin()->first <= now_;
+             early_reports_.erase(early_reports_.begin())) {
+            early.insert(early_reports_.begin()->second);
+        }
+        if (now_ >= noticed(reported_at_ + report_period_)) {
+            reported_at_ = now_;
+            for (const auto& [end, id] : ends_) report(id, *setup_.report_noise);
+            return;
+        }
+        for (const JobId id : early) {
+            const auto job = progress_.find(id);
+            if (job != progress_.end() && job->second.end != never)
+                report(id, *setup_.report_noise);
+        }
+    }
+
+    void report(JobId id, double noise) {
+        const Progress& job = progress_[id];
+        if (job.speed == 0) return;
+        const auto& scores = setup_.truth.scores[jobs_[index_of(id)].sensitivity.job_class].of;
+        StepTimes step_times{id};
+        for (const SlotId slot : job.slots) {
+            step_times.compute_seconds.push_back(scores[slot] / job.speed *
+                                                 random_.log_normal(noise));
+        }
+        events_.emplace_back(std::move(step_times));
+        if (!job.tenancy || job.tenancy->use.busy == 0) return;
+        Utilisation all;
+        for (const JobId tenant : tenants_[job.slots.front()]) {
+            all.busy = std::min(1.0, all.busy + jobs_[index_of(tenant)].use.busy);
+            all.memory_bytes += jobs_[index_of(tenant)].use.memory_bytes;
+        }
+        events_.emplace_back(Utilised{id, all});
+    }
+
+    /// Books the job's work and its part of its slots up to now.
+    void catch_up(JobId id) {
+        Progress& job = progress_[id];
+        ends_.erase({job.end, id});
+        job.work_done += std::max(0.0, now_ - job.works_from) * job.speed / job.slowdown;
+        job.works_from = std::max(job.works_from, now_);
+        outcomes_[index_of(id)].slot_seconds +=
+            (now_ - std::exchange(job.held_from, now_)) * job.slots_held;
+    }
+
+    /// The job has started, or its neighbours have changed.
+    void set_pace(JobId id) {
+        catch_up(id);
+        Progress& job = progress_[id];
+        job.speed = 1;
+        job.slots_held = job.tenancy ? 0 : static_cast<double>(job.slots.size());
+        for (const SlotId slot : job.tenancy ? job.slots : Slots{}) {
+            std::vector<TrueTenant> all;
+            double asked = 0;
+            for (const JobId tenant : tenants_[slot]) {
+                all.push_back(progress_[tenant].tenancy.value_or(TrueTenant{}));
+                asked += progress_[tenant].fraction;
             }
-            events_.emplace_back(std::move(step_times));
+            const auto place = static_cast<std::size_t>(std::ranges::find(tenants_[slot], id) -
+                                                        tenants_[slot].begin());
+            const std::vector<double> speeds =
+                true_speeds(all, setup_.truth.cluster.slots[slot], devices_.of(slot), setup_.pairs);
+            job.speed = std::min(job.speed, speeds[place]);
+            job.slots_held += job.fraction / asked;
+        }
+        const Seconds left = std::max(0.0, jobs_[index_of(id)].work - job.work_done);
+        job.end =
+            noticed(job.works_from + (job.speed > 0 ? left * job.slowdown / job.speed : window_));
+        ends_.emplace(job.end, id);
+        if (!setup_.report_noise || setup_.policy.round) return;
+        for (int windows = 1; windows <= early_windows; ++windows)
+            early_reports_.emplace(job.works_from + windows * window_, id);
+    }
+
+    void set_paces_on(const Slots& slots) {
+        for (const SlotId slot : slots) {
+            for (const JobId tenant : tenants_[slot]) set_pace(tenant);
         }
     }
 
     void leave(JobId id, bool was_stopped) {
+        catch_up(id);
         Progress& job = progress_[id];
-        ends_.erase({job.end, id});
-        job.work_done += std::max(0.0, now_ - job.works_from) / job.slowdown;
+        job.end = never;
+        job.slots_held = 0;
         outcomes_[index_of(id)].held += now_ - job.started;
-        outcomes_[index_of(id)].slot_seconds +=
-            (now_ - job.started) * static_cast<double>(job.slots.size());
+        const bool has_failed = job.speed == 0 && !was_stopped;
         for (std::size_t rank = 0; rank < job.slots.size(); ++rank) {
-            events_.emplace_back(RankExited{id, {rank, 0, now_, was_stopped}});
+            events_.emplace_back(
+                RankExited{id, {rank, has_failed ? 1 : 0, now_, was_stopped, false, has_failed}});
         }
+        if (!job.tenancy) return;
+        for (const SlotId slot : job.slots) std::erase(tenants_[slot], id);
+        set_paces_on(job.slots);
     }
 
     void act(const StartAttempt& start) {
         const TrueJob& job = jobs_[index_of(start.job)];
         Progress& progress = progress_[start.job];
-        progress.slots = start.slots;
-        progress.started = now_;
-        progress.works_from =
-            now_ + (start.attempt > 0 ? setup_.policy.restart_cost.value_or(0) : 0);
-        progress.slowdown = setup_.truth.slowdown(job.sensitivity, start.slots);
-        progress.end = noticed(progress.works_from +
-                               std::max(0.0, job.work - progress.work_done) * progress.slowdown);
-        ends_.emplace(progress.end, start.job);
+        const bool resumes = start.attempt > 0 && job.checkpoints;
+        progress = {.slots = start.slots,
+                    .started = now_,
+                    .works_from = now_ + (resumes ? setup_.policy.restart_cost.value_or(0) : 0),
+                    .slowdown = setup_.truth.slowdown(job.sensitivity, start.slots),
+                    .work_done = resumes ? progress.work_done : 0,
+                    .fraction = start.fraction};
+        if (job.shares || start.fraction < 1) {
+            progress.tenancy = {job.sensitivity.job_class, job.use, job.shares};
+            for (const SlotId slot : start.slots) tenants_[slot].push_back(start.job);
+            set_paces_on(start.slots);
+        } else {
+            set_pace(start.job);
+        }
 
         JobOutcome& outcome = outcomes_[index_of(start.job)];
         outcome.start = std::min(outcome.start, now_);
@@ -151,7 +252,9 @@ private:
         if (setup_.on_start) setup_.on_start(now_, start);
     }
 
-    void act(const StopAttempt& stop) { leave(stop.job, true); }
+    void act(const StopAttempt& stop) {
+        if (progress_[stop.job].end != never) leave(stop.job, true);
+    }
     void act(const JobEnded& ended) {
         progress_.erase(ended.job);
         outcomes_[index_of(ended.job)].finish = now_;
@@ -172,12 +275,16 @@ private:
     std::unordered_map<JobId, Progress>
         progress_;  ///< For the jobs that have started and not ended.
     std::set<std::pair<Time, JobId>> ends_;
+    DeviceKinds devices_{setup_.truth.cluster, setup_.truth.scores};
+    std::map<SlotId, std::vector<JobId>> tenants_;  ///< Of the slots that may have several.
+    std::set<std::pair<Time, JobId>> early_reports_;
     std::vector<Event> events_;
     std::size_t arrived_ = 0;
     Time now_ = 0;
     Time wake_at_ = never;
     Time reported_at_ = 0;
     Seconds report_period_ = never;
+    Seconds window_ = longest_window;
 };
 
 }  // namespace
@@ -187,7 +294,7 @@ std::vector<JobOutcome> simulate(const Simulation& simulation,
     std::vector<TrueJob> truths;
     truths.reserve(jobs.size());
     for (const auto& [request, submit, work, use] : jobs) {
-        truths.push_back(true_job(simulation, request, submit, work));
+        truths.push_back(true_job(simulation, request, submit, work, use));
     }
     const auto copy_requests = [&](JobRange arrivals) {
         std::vector<JobRequest> requests;

@@ -1,0 +1,401 @@
+#include "policies/scheduling/drafting.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <unordered_map>
+
+namespace berth {
+namespace {
+
+constexpr std::size_t most_sharing_kinds = 64;
+
+/// Stopping a job must gain more than its restart, or errors in the lengths would move it about.
+constexpr double stop_cost_in_restarts = 2;
+constexpr double stop_cost_per_work = 0.005;
+
+/// The search may take this long for each second that the jobs will, about a part in two thousand.
+constexpr double effort_per_second = 5e4;
+constexpr std::size_t effort_per_pair_of_jobs = 4000;
+
+class Draft {
+public:
+    using Index = Timetable::Index;
+
+    explicit Draft(const PlanInput& input)
+        : in_(input), row_of_(input.estimates.model().cluster.slots.size()) {
+        for (std::size_t tier = 0; tier < input.tiers.all().size(); ++tier) {
+            for (const SlotId slot : input.tiers.all()[tier].slots) {
+                row_of_[slot] = static_cast<Index>(slots_.size());
+                slots_.push_back(slot);
+                table_.rows.push_back({tier});
+            }
+        }
+        table_.aim = input.aim;
+    }
+
+    /// Each priority is planned after the higher ones, on the time that they leave.
+    Plan run(Random& random) {
+        std::vector<SizedJob> waiting = size_up();
+        std::ranges::stable_sort(waiting, std::greater{},
+                                 [&](const SizedJob& one) { return priority_of(one.id); });
+        add_running(waiting.empty() ? 0 : priority_of(waiting.front().id));
+        const auto job_count = static_cast<double>(waiting.size() + table_.jobs.size());
+        auto level = waiting.begin();
+        do {
+            const auto past = std::find_if(level, waiting.end(), [&](const SizedJob& one) {
+                return priority_of(one.id) < priority_of(level->id);
+            });
+            plan_level({level, past}, job_count, random);
+            level = past;
+        } while (level != waiting.end());
+        return std::move(plan_);
+    }
+
+private:
+    [[nodiscard]] const JobProgress& job_of(JobId id) const { return in_.job_states.jobs[id]; }
+    [[nodiscard]] int priority_of(JobId id) const { return job_of(id).request.priority; }
+
+    /// A job of unknown length is taken to be as long as the others are on average.
+    std::vector<SizedJob> size_up() {
+        Seconds sum = 0;
+        double count = 0;
+        const auto take_in = [&](JobId id) {
+            const std::optional<Seconds> length = in_.estimates.length_of(job_of(id));
+            sum += length.value_or(0);
+            count += length ? 1 : 0;
+        };
+        std::ranges::for_each(in_.waiting, take_in);
+        std::ranges::for_each(in_.job_states.holders, take_in);
+        typical_ = count > 0 ? sum / count : in_.estimates.typical_length();
+        std::vector<SizedJob> sized;
+        sized.reserve(in_.waiting.size());
+        for (const JobId id : in_.waiting) {
+            if (!in_.options.of(job_of(id)).empty()) sized.push_back(sized_job(id));
+        }
+        return sized;
+    }
+
+    /// A job that has outrun its length is expected to go on for as long as it has outrun it.
+    [[nodiscard]] SizedJob sized_job(JobId id) const {
+        const JobProgress& job = job_of(id);
+        const std::optional<Seconds> length = in_.estimates.length_of(job);
+        const Seconds done = job.is_leaving && !job.request.checkpoints ? 0 : job.work_at(in_.now);
+        const Seconds left = length ? std::abs(*length - done) : std::max(typical_ - done, done);
+        return {id, std::max(left, 1e-3), length.has_value()};
+    }
+
+    std::optional<Index> sharer_number(JobId id) {
+        if (!job_of(id).request.demand.shares) return std::nullopt;
+        const Sharer sharer = in_.neighbours.sharer_of(id);
+        if (sharers_.size() == most_sharing_kinds && !sharers_.contains(sharer))
+            return std::nullopt;
+        return sharers_.try_emplace(sharer, static_cast<Index>(sharers_.size())).first->second;
+    }
+
+    Index add(const SizedJob& sized) {
+        const JobProgress& job = job_of(sized.id);
+        const bool resumes = job.request.checkpoints && job.attained > 0;
+        table_.jobs.push_back(
+            {.options = &in_.options.of(job),
+             .width = job.request.demand.slots,
+             .work = sized.work,
+             .tail = job.request.estimate ? job.chain_after : job.chain_after * typical_,
+             .fraction = job.request.demand.fraction,
+             .sharer = sharer_number(sized.id),
+             .stop_cost = resumes ? in_.estimates.restart_cost_of(job.request) : 0});
+        entries_.push_back(sized);
+        return static_cast<Index>(entries_.size() - 1);
+    }
+
+    void put(Index index, Index row, bool is_pinned) {
+        Timetable::Row& own = table_.rows[row];
+        own.jobs.insert(is_pinned ? own.jobs.begin() + static_cast<std::ptrdiff_t>(own.pinned++)
+                                  : own.jobs.end(),
+                        index);
+        table_.jobs[index].rows.push_back(row);
+    }
+
+    void add_running(int top_priority) {
+        for (const auto& [slot, group] : in_.neighbours.groups()) {
+            const std::optional<Index> row = row_of_[slot];
+            if (!row) continue;
+            const bool is_crowd =
+                group.jobs.size() > 2 || !std::ranges::all_of(group.jobs, [&](JobId id) {
+                    return sharer_number(id).has_value();
+                });
+            for (const JobId id : group.jobs) {
+                if (job_of(id).is_leaving) continue;
+                if (!is_crowd) {
+                    add_at_home(id, *row);
+                    continue;
+                }
+                Seconds& free_in = table_.rows[*row].free_in;
+                free_in = std::max(free_in, time_left_of(id));
+            }
+        }
+        for (const JobId id : in_.job_states.holders) {
+            const JobProgress& job = job_of(id);
+            if (!job.is_leaving) plan_.next_end = std::min(plan_.next_end, time_left_of(id));
+            if (job.is_leaving || job.request.demand.shares) continue;
+            for (const SlotId slot : job.slots) {
+                const std::optional<Index> row = row_of_[slot];
+                if (!row) continue;
+                if (in_.stoppable.contains(id)) {
+                    add_at_home(id, *row);
+                } else if (job.request.checkpoints && priority_of(id) < top_priority) {
+                    put_off_[*row] += time_left_of(id) * job.request.demand.fraction;
+                } else {
+                    table_.rows[*row].free_in += time_left_of(id) * job.request.demand.fraction;
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] Seconds time_left_of(JobId id) const {
+        const JobProgress& job = job_of(id);
+        if (job.request.is_standing) return seconds_per_year;
+        return sized_job(id).work * in_.estimates.slowdown_of(job, job.slots) / job.pace;
+    }
+
+    void add_at_home(JobId id, Index row) {
+        const JobProgress& job = job_of(id);
+        const auto option =
+            TierOptions::covering(in_.options.of(job), only_tier(table_.rows[row].tier));
+        if (!option) return;
+        const Index index = add(sized_job(id));
+        Timetable::Job& planned = table_.jobs[index];
+        planned.option = *option;
+        planned.home = row;
+        const bool is_pinned = !in_.stoppable.contains(id);
+        const Seconds lost = job.request.checkpoints ? in_.estimates.restart_cost_of(job.request)
+                                                     : job.work_at(in_.now);
+        planned.stop_cost =
+            is_pinned ? 0 : stop_cost_in_restarts * lost + stop_cost_per_work * planned.work;
+        put(index, row, is_pinned);
+    }
+
+    [[nodiscard]] Seconds horizon_with(std::span<const SizedJob> waiting) const {
+        // Each job is spread over its options in proportion to their speeds.
+        Seconds horizon = 0;
+        for (const SizedJob& one : waiting) {
+            double speed = 0;
+            const TierOptions::Options& options = in_.options.of(job_of(one.id));
+            for (const auto& [tiers, slowdown] : options) {
+                if (!std::has_single_bit(tiers) && options.size() > 1) continue;
+                speed += static_cast<double>(
+                             in_.tiers.all()[static_cast<std::size_t>(std::countr_zero(tiers))]
+                                 .slots.size()) /
+                         slowdown;
+            }
+            const Demand& demand = job_of(one.id).request.demand;
+            horizon += speed > 0
+                           ? one.work * demand.fraction * static_cast<double>(demand.slots) / speed
+                           : one.work;
+        }
+        Seconds busy = 0;
+        for (const Timetable::Row& row : table_.rows) busy += row.free_in;
+        for (const Timetable::Job& job : table_.jobs) busy += job.time();
+        return horizon + busy / static_cast<double>(table_.rows.size());
+    }
+
+    /// Whether a trial could start on the row now. If only its jobs' minimum turns stand in the
+    /// way, a review is asked for.
+    bool can_clear(Index row, bool is_brief) {
+        const Timetable::Row& own = table_.rows[row];
+        if (own.free_in > 0 || own.pinned > 0 || put_off_.contains(row) ||
+            (!is_brief && !own.jobs.empty()))
+            return false;
+        return std::ranges::all_of(own.jobs,
+                                   [&](Index index) { return is_settled(entries_[index].id); });
+    }
+
+    bool is_settled(JobId id) {
+        const JobProgress& job = job_of(id);
+        const Time settled = job.request.checkpoints ? in_.estimates.settled_at(job) : in_.now;
+        if (settled > in_.now) plan_.review_at = std::min(plan_.review_at, settled);
+        return settled <= in_.now;
+    }
+
+    /// Returns the jobs that are tried.
+    std::set<JobId> start_trials(std::span<const SizedJob> waiting, Seconds horizon) {
+        std::set<JobId> tried;
+        std::vector<Index> next_row;
+        for (Index first = 0; const Tiers::Tier& tier : in_.tiers.all()) {
+            next_row.push_back(std::exchange(first, first + static_cast<Index>(tier.slots.size())));
+        }
+        for (const DeviceTrials::Trial& trial :
+             in_.trials.wanted(waiting, in_.tiers, in_.options, horizon)) {
+            if (tried.contains(trial.job)) continue;
+            std::vector<Index> rows;
+            Index& row = next_row[trial.tier];
+            const std::size_t width = job_of(trial.job).request.demand.slots;
+            for (; rows.size() < width && row < table_.rows.size() &&
+                   table_.rows[row].tier == trial.tier;
+                 ++row) {
+                if (can_clear(row, trial.is_brief)) rows.push_back(row);
+            }
+            if (rows.size() < width) continue;
+            tried.insert(trial.job);
+            start_trial(trial, rows);
+        }
+        return tried;
+    }
+
+    void start_trial(const DeviceTrials::Trial& trial, const std::vector<Index>& rows) {
+        const Index index = add(sized_job(trial.job));
+        Timetable::Job& job = table_.jobs[index];
+        job.option = TierOptions::covering(*job.options, only_tier(trial.tier)).value_or(0);
+        job.sharer.reset();
+        if (trial.is_brief)
+            job.work = std::min(job.work, least_run_in_restarts * in_.estimates.restart_cost_of(
+                                                                      job_of(trial.job).request) +
+                                              1e-3);
+        trials_.insert(index);
+        for (const Index row : rows) put(index, row, true);
+    }
+
+    /// The placer puts a job on any slot of its tier, so the jobs that were to follow it go there
+    /// too.
+    [[nodiscard]] std::map<SlotId, SlotId> shifts() const {
+        std::map<SlotId, SlotId> to;
+        std::map<SlotId, SlotId> from;
+        for (const auto& [slot, list] : in_.earlier_lists) {
+            const Slots& held = job_of(list.front()).slots;
+            if (held.size() != 1 || in_.tiers.of(held.front()) != in_.tiers.of(slot)) continue;
+            const SlotId now_at = to.try_emplace(slot, slot).first->second;
+            const SlotId displaced = from.try_emplace(held.front(), held.front()).first->second;
+            from[to[displaced] = now_at] = displaced;
+            from[to[slot] = held.front()] = slot;
+        }
+        return to;
+    }
+
+    /// Starts from the earlier plan, as far as that still holds.
+    void restore(Index first_waiting) {
+        std::unordered_map<JobId, Index> indexes;
+        for (Index index = first_waiting; index < entries_.size(); ++index)
+            indexes[entries_[index].id] = index;
+        const std::map<SlotId, SlotId> shifted = shifts();
+        for (const auto& [slot, list] : in_.earlier_lists) {
+            const auto shift = shifted.find(slot);
+            const std::optional<Index> row = row_of_[shift != shifted.end() ? shift->second : slot];
+            for (const JobId id : list) {
+                if (const auto index = indexes.find(id); row && index != indexes.end())
+                    put(index->second, *row, false);
+            }
+        }
+        for (Index index = first_waiting; index < entries_.size(); ++index) {
+            Timetable::Job& job = table_.jobs[index];
+            TierSet tiers = 0;
+            for (const Index row : job.rows) tiers |= only_tier(table_.rows[row].tier);
+            const auto option = job.rows.size() == job.width
+                                    ? TierOptions::covering(*job.options, tiers)
+                                    : std::nullopt;
+            job.option = option.value_or(0);
+            if (option) continue;
+            for (const Index row : std::exchange(job.rows, {}))
+                std::erase(table_.rows[row].jobs, index);
+        }
+    }
+
+    void forecast_pairs() {
+        Timetable::PairSpeeds& pairs = table_.pairs = {sharers_.size()};
+        pairs.speeds.resize(in_.tiers.all().size() * pairs.kinds * pairs.kinds);
+        for (std::size_t tier = 0; tier < in_.tiers.all().size(); ++tier) {
+            const Tiers::Tier& own = in_.tiers.all()[tier];
+            if (!in_.estimates.model().cluster.slots[own.slots.front()].can_be_shared()) continue;
+            for (auto first = sharers_.begin(); first != sharers_.end(); ++first) {
+                for (auto second = first; second != sharers_.end(); ++second) {
+                    const GroupForecast forecast = in_.neighbours.speeds().forecast(
+                        own.device, std::array{first->first, second->first});
+                    if (forecast.gain() < least_sharing_gain) continue;
+                    pairs.speeds[pairs.place_of(tier, first->second, second->second)] =
+                        forecast.speeds[0];
+                    pairs.speeds[pairs.place_of(tier, second->second, first->second)] =
+                        forecast.speeds[1];
+                }
+            }
+        }
+    }
+
+    void plan_level(std::span<const SizedJob> waiting, double job_count, Random& random) {
+        const Seconds horizon = horizon_with(waiting);
+        const std::set<JobId> tried = start_trials(waiting, horizon);
+        const auto first_waiting = static_cast<Index>(entries_.size());
+        for (const SizedJob& one : waiting) {
+            if (!tried.contains(one.id)) add(one);
+        }
+        forecast_pairs();
+        restore(first_waiting);
+        fill_in(table_);
+        const std::size_t count = table_.jobs.size();
+        const double effort = std::min(
+            {static_cast<double>(in_.effort) * static_cast<double>(count) /
+                 std::max(job_count, 1.0),
+             effort_per_second * horizon,
+             static_cast<double>(effort_per_pair_of_jobs * count * (count + table_.rows.size()))});
+        improve(table_, static_cast<std::size_t>(effort), random);
+        read_off();
+        leave_level();
+    }
+
+    void read_off() {
+        const std::size_t known = plan_.waiting.size();
+        for (Index index = 0; index < entries_.size(); ++index) {
+            const Timetable::Job& job = table_.jobs[index];
+            const JobId id = entries_[index].id;
+            const bool goes_on = job.start == 0 && (!job.home || job.home == job.rows.front());
+            if (goes_on && job_of(id).request.demand.shares) plan_.partners.try_emplace(id);
+            if (goes_on && job.beside && !job.home) plan_.partners[entries_[*job.beside].id] = id;
+            if (!job.home) {
+                plan_.waiting.push_back({id, job.options, job.option, job.start,
+                                         job.beside.has_value(), trials_.contains(index),
+                                         entries_[index].is_known});
+            } else if (!goes_on && in_.stoppable.contains(id) && is_settled(id)) {
+                plan_.to_stop.push_back(id);
+            }
+        }
+        std::stable_sort(plan_.waiting.begin() + static_cast<std::ptrdiff_t>(known),
+                         plan_.waiting.end(),
+                         [](const Plan::Entry& first, const Plan::Entry& second) {
+                             return std::tie(first.start, first.joins, second.is_trial) <
+                                    std::tie(second.start, second.joins, first.is_trial);
+                         });
+        for (Index row = 0; row < table_.rows.size(); ++row) {
+            for (const Index index : table_.rows[row].jobs)
+                plan_.lists[slots_[row]].push_back(entries_[index].id);
+        }
+    }
+
+    void leave_level() {
+        for (Index row = 0; row < table_.rows.size(); ++row) {
+            table_.rows[row] = {table_.rows[row].tier, table_.run(row).free_in};
+        }
+        for (const auto& [row, time] : std::exchange(put_off_, {}))
+            table_.rows[row].free_in += time;
+        table_.jobs.clear();
+        entries_.clear();
+        trials_.clear();
+    }
+
+    const PlanInput& in_;
+    Timetable table_;
+    Slots slots_;  ///< Each row's.
+    IdVector<SlotId, std::optional<Index>> row_of_;
+    std::vector<SizedJob> entries_;  ///< For each of the table's jobs.
+    std::set<Index> trials_;
+    std::map<Sharer, Index> sharers_;
+    std::map<Index, Seconds> put_off_;  ///< The time of jobs that the top priority may preempt.
+    Seconds typical_ = 1;
+    Plan plan_;
+};
+
+}  // namespace
+
+Plan draft_plan(const PlanInput& input, Random& random) {
+    return Draft(input).run(random);
+}
+
+}  // namespace berth

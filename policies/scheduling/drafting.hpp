@@ -1,0 +1,49 @@
+// Draws up one plan: turns the jobs and tiers into a timetable, improves it, and reads it off.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "policies/scheduling/device_trials.hpp"
+#include "policies/scheduling/joining.hpp"
+
+namespace berth {
+
+struct Plan {
+    struct Entry {
+        JobId job{};
+        const TierOptions::Options* options = nullptr;
+        std::size_t option = 0;
+        Seconds start = 0;
+        bool joins = false;
+        bool is_trial = false;
+        bool is_known = false;  ///< The job's length is.
+    };
+    std::vector<Entry> waiting;  ///< In the order of their starts.
+    std::vector<JobId> to_stop;  ///< Running jobs that are to go elsewhere, or later.
+    PlannedPartners partners;
+    std::map<SlotId, std::vector<JobId>> lists;
+    Time review_at = never;    ///< When a job that is in the way may be stopped.
+    Seconds next_end = never;  ///< The time until a running job is expected to end.
+};
+
+struct PlanInput {
+    Time now = 0;
+    Timetable::Aim aim{};
+    const JobStates& job_states;
+    const Estimates& estimates;
+    const Neighbours& neighbours;
+    const DeviceTrials& trials;
+    const Tiers& tiers;
+    TierOptions& options;
+
+    std::vector<JobId> waiting;
+    std::set<JobId> stoppable;  ///< The running jobs that the plan may stop, now or once settled.
+    const std::map<SlotId, std::vector<JobId>>& earlier_lists;
+    std::size_t effort = 0;
+};
+
+[[nodiscard]] Plan draft_plan(const PlanInput& input, Random& random);
+
+}  // namespace berth

@@ -1,0 +1,301 @@
+#include "policies/scheduling/matcher.hpp"
+
+#include <algorithm>
+#include <iomanip>
+#include <sstream>
+
+#include "policies/placement/packed.hpp"
+
+namespace berth {
+namespace {
+
+/// Up to this many jobs and slots are planned at every change, and only then are any stopped for
+/// it.
+constexpr std::size_t small_plan = 512;
+
+/// Beyond that, a change pays for planning this many, and so does this much of the jobs' own time.
+constexpr std::size_t planned_per_change = 256;
+constexpr std::size_t planned_per_change_in_haste = 8;
+constexpr Seconds time_per_job_planned = 1e-3;
+
+/// A plan covers this many jobs for each slot, and at least this part of the queue.
+constexpr std::size_t window_per_slot = 32;
+constexpr std::size_t windows_in_the_queue = 32;
+
+constexpr double effort_per_change = 400'000;
+constexpr double most_effort = 20'000'000;
+
+/// A job that can be moved starts on the wrong tier rather than wait for this many of its restarts.
+constexpr double longest_wait_in_restarts = 2 * least_run_in_restarts;
+
+constexpr Seconds shortest_plan_review = 0.5;
+constexpr double lateness_before_a_review = 1.1;
+
+}  // namespace
+
+Matcher::Matcher(const Policy& policy, JobStates& job_states, Estimates& estimates,
+                 const Neighbours& neighbours)
+    : policy_(&policy),
+      order_(&rule_of(policy.order)),
+      job_states_(&job_states),
+      estimates_(&estimates),
+      neighbours_(&neighbours),
+      tiers_(estimates.cluster(), estimates.devices()),
+      trials_(job_states, estimates, neighbours),
+      random_(policy.seed),
+      is_enabled_(policy.placement == PlacementPolicy::joint &&
+                  (order_->plans_the_batch || order_->goes_by_size)) {}
+
+void Matcher::note_pending(JobId id) {
+    const JobProgress& job = job_states_->jobs[id];
+    if (!is_enabled_ || job.request.is_standing) return;
+    tiers_.note(job.asked());
+    has_sharers_ |= job.request.demand.shares;
+    has_immovables_ |= !job.request.checkpoints;
+}
+
+void Matcher::note_start(JobId id) {
+    const JobProgress& job = job_states_->jobs[id];
+    has_immovables_ |= !job.request.checkpoints && !job.request.is_standing;
+    if (is_needed() && estimates_->has_doubtful_scores(job.request)) trials_.note_start(job);
+}
+
+void Matcher::set_slow(SlotId slot, bool is_slow) {
+    tiers_.set_slow(slot, is_slow);
+    note_change();
+}
+
+void Matcher::set_in_service(SlotId slot, bool is_in_service) {
+    tiers_.set_in_service(slot, is_in_service);
+    note_change();
+}
+
+bool Matcher::is_needed() {
+    if (!is_enabled_) return false;
+    if (tiers_.update()) impatient_.clear();
+    const bool is_uneven =
+        tiers_.offer_a_choice() && (has_immovables_ || !tiers_.differ_only_by_stragglers());
+    return !tiers_.all().empty() && (has_sharers_ || is_uneven);
+}
+
+bool Matcher::is_due(Time now, std::size_t waiting_count) {
+    if (!is_needed()) return !plan_.lists.empty();
+    if (now >= review_at_) return true;
+    const std::size_t size = waiting_count + estimates_->model().cluster.slots.size();
+    if (changes_ == 0 || (waiting_count == 0 && job_states_->checkpointers.empty())) return false;
+    const bool has_had_time = now - planned_at_ >= time_per_job_planned * static_cast<double>(size);
+    return size <= small_plan || job_states_->holders.empty() ||
+           changes_ * (has_had_time ? planned_per_change : planned_per_change_in_haste) >= size;
+}
+
+/// Among GPUs that are alike but for a few, placement moves the jobs that checkpoint well enough.
+bool Matcher::is_plannable(const JobProgress& job) const {
+    return !job.request.is_standing && (!job.request.checkpoints || job.request.demand.shares ||
+                                        !tiers_.differ_only_by_stragglers());
+}
+
+bool Matcher::can_be_moved(const JobProgress& job) const {
+    const Demand& demand = job.request.demand;
+    return job.request.checkpoints && demand.slots == 1 && !demand.is_fractional() &&
+           is_plannable(job);
+}
+
+/// A long queue is planned by a sample that has each sweep in proportion, its longest jobs first.
+std::vector<JobId> Matcher::choose_window(std::vector<JobId> waiting) const {
+    const std::size_t size =
+        std::max({small_plan, window_per_slot * estimates_->model().cluster.slots.size(),
+                  waiting.size() / windows_in_the_queue});
+    if (waiting.size() <= size) return waiting;
+    const auto urgency_of = [&](JobId id) {
+        const JobProgress& job = job_states_->jobs[id];
+        const Seconds length = estimates_->length_of(job).value_or(0);
+        return order_->plans_the_batch ? length + job.chain_after : -length;
+    };
+    std::map<KindId, std::vector<std::pair<double, JobId>>> sweeps;
+    for (const JobId id : waiting) {
+        sweeps[order_->plans_the_batch ? job_states_->jobs[id].request.kind : KindId{}]
+            .emplace_back(-urgency_of(id), id);
+    }
+    std::vector<std::tuple<int, double, double, JobId>> turns;
+    turns.reserve(waiting.size());
+    for (auto& [kind, members] : sweeps) {
+        std::ranges::sort(members);
+        for (std::size_t i = 0; i < members.size(); ++i) {
+            const auto [key, id] = members[i];
+            turns.emplace_back(-job_states_->jobs[id].request.priority,
+                               static_cast<double>(i) / static_cast<double>(members.size()), key,
+                               id);
+        }
+    }
+    std::ranges::nth_element(turns, turns.begin() + static_cast<std::ptrdiff_t>(size));
+    waiting.resize(size);
+    std::transform(turns.begin(), turns.begin() + std::ssize(waiting), waiting.begin(),
+                   [](const auto& turn) { return std::get<JobId>(turn); });
+    std::ranges::sort(waiting);
+    return waiting;
+}
+
+/// Between priorities, it is for admission to preempt.
+std::set<JobId> Matcher::stoppable(const std::vector<JobId>& waiting,
+                                   const std::set<JobId>& on_trial) const {
+    std::set<JobId> jobs = on_trial;
+    std::ranges::copy_if(job_states_->checkpointers, std::inserter(jobs, jobs.end()),
+                         [&](JobId id) { return can_be_moved(job_states_->jobs[id]); });
+    std::erase_if(jobs, [&](JobId id) {
+        const JobProgress& job = job_states_->jobs[id];
+        return !job.is_running() || job.favoured_until > planned_at_;
+    });
+    std::set<int> priorities;
+    for (const JobId id : waiting) priorities.insert(job_states_->jobs[id].request.priority);
+    for (const JobId id : jobs) priorities.insert(job_states_->jobs[id].request.priority);
+    return priorities.size() > 1 ? std::set<JobId>{} : jobs;
+}
+
+/// A job that a plan may move keeps to its tier, or placement would move it too.
+void Matcher::settle_running() {
+    for (const JobId id : job_states_->holders) {
+        JobProgress& job = job_states_->jobs[id];
+        job.forget_plan();
+        if (job.is_running())
+            job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
+        const std::optional<std::size_t> tier =
+            is_needed() && can_be_moved(job) ? tiers_.of(job.slots.front()) : std::nullopt;
+        if (!tier) continue;
+        job.request.demand.pool = tiers_.pool_of(only_tier(*tier));
+        job.planned_slowdown = static_cast<float>(job.slowdown * job.pace);
+    }
+}
+
+std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
+                                 const std::set<JobId>& on_trial) {
+    planned_at_ = now;
+    review_at_ = never;
+    impatient_.clear();
+    first_turns_.clear();
+    for (const JobId id : waiting) job_states_->jobs[id].forget_plan();
+    settle_running();
+    const Plan earlier = std::exchange(plan_, {});
+    if (!is_needed()) return {};
+
+    // An overdue job takes whatever comes free first.
+    std::vector<JobId> jobs;
+    std::ranges::copy_if(waiting, std::back_inserter(jobs), [&](JobId id) {
+        return is_plannable(job_states_->jobs[id]) && job_states_->jobs[id].favoured_until <= now;
+    });
+    const bool is_small = waiting.size() + estimates_->model().cluster.slots.size() <= small_plan;
+    options_ = std::make_unique<TierOptions>(tiers_, *estimates_);
+    PlanInput input{
+        now,
+        order_->plans_the_batch ? Timetable::Aim::last_finish : Timetable::Aim::mean_finish,
+        *job_states_,
+        *estimates_,
+        *neighbours_,
+        trials_,
+        tiers_,
+        *options_,
+        choose_window(std::move(jobs)),
+        {},
+        earlier.lists};
+    if (is_small) input.stoppable = stoppable(waiting, on_trial);
+    for (const JobId id : job_states_->holders) {
+        if (job_states_->jobs[id].is_returning) input.waiting.push_back(id);
+    }
+    const auto changes = static_cast<double>(std::max<std::size_t>(std::exchange(changes_, 0), 1));
+    input.effort = static_cast<std::size_t>(policy_->planning_effort *
+                                            std::min(most_effort, effort_per_change * changes));
+    if (input.waiting.empty() && input.stoppable.empty()) return {};
+    plan_ = draft_plan(input, random_);
+
+    // The plan does not make a gang's ranks start together, so with gangs the order is left to
+    // rollouts.
+    const bool gives_turns = std::ranges::all_of(plan_.waiting, [&](const Plan::Entry& entry) {
+        return job_states_->jobs[entry.job].request.demand.slots == 1;
+    });
+    std::map<const TierOptions::Options*, JobId> leaders;
+    for (std::uint32_t turn = 0; const Plan::Entry& entry : plan_.waiting) {
+        const JobProgress& job = job_states_->jobs[entry.job];
+        if (job.is_returning) continue;
+        const bool has_turn =
+            entry.is_trial ||
+            (gives_turns && (order_->plans_the_batch || !job.request.checkpoints));
+        adopt(entry, has_turn ? std::optional(turn++) : std::nullopt);
+        if (entry.start == 0) first_turns_[entry.job] = &entry;
+        const bool can_go_meanwhile =
+            is_small && can_be_moved(job) &&
+            entry.start > longest_wait_in_restarts * estimates_->restart_cost_of(job.request);
+        if (!entry.is_known || can_go_meanwhile) {
+            impatient_[leaders.try_emplace(entry.options, entry.job).first->second].push_back(
+                &entry);
+        }
+    }
+    return plan_.to_stop;
+}
+
+void Matcher::adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn) {
+    JobProgress& job = job_states_->jobs[entry.job];
+    const Timetable::Option& option = (*entry.options)[entry.option];
+    job.request.demand.pool = tiers_.pool_of(option.tiers);
+    job.planned_slowdown = static_cast<float>(option.slowdown);
+    job.planned_turn = turn;
+}
+
+std::vector<Matcher::Offer> Matcher::offers(const FreeSlots& free, const ReadyQueue& queue) {
+    const auto is_returning = [&](JobId id) { return job_states_->jobs[id].is_returning; };
+    if (!is_needed() || free.count() == 0 || impatient_.empty() ||
+        std::ranges::any_of(plan_.to_stop, is_returning))
+        return {};
+
+    // The jobs that lose least by the other tier go first.
+    std::multimap<double, std::pair<JobId, Timetable::Option>> detours;
+    for (auto& [leader, entries] : impatient_) {
+        while (!entries.empty() && !queue.key_of(entries.front()->job)) entries.pop_front();
+        if (entries.empty()) continue;
+        const TierOptions::Options& options = *entries.front()->options;
+        for (const Timetable::Option& option : options)
+            detours.emplace(option.slowdown / options.front().slowdown, std::pair(leader, option));
+    }
+    std::vector<Offer> offers;
+    std::map<PoolId, std::size_t> offered;
+    for (const auto& [loss, detour] : detours) {
+        const PoolId pool = tiers_.pool_of(detour.second.tiers);
+        for (auto& entries = impatient_[detour.first]; !entries.empty(); entries.pop_front()) {
+            const JobId id = entries.front()->job;
+            if (!queue.key_of(id)) continue;
+            const Demand demand = job_states_->jobs[id].request.demand.in(pool);
+            if (!free.has_index(pool) || offered[pool] + demand.slots > free.count_in(pool) ||
+                !pack(free, demand))
+                break;
+            offered[pool] += demand.slots;
+            offers.push_back({id, pool, detour.second.slowdown});
+            first_turns_.erase(id);
+        }
+    }
+    return offers;
+}
+
+const PlannedPartners& Matcher::partners_at(Time now) const {
+    static const PlannedPartners none;
+    return now == planned_at_ ? plan_.partners : none;
+}
+
+Time Matcher::review_at(bool slots_stand_idle) {
+    const Time if_late =
+        planned_at_ + std::max(shortest_plan_review, lateness_before_a_review * plan_.next_end);
+    return review_at_ = std::min(plan_.review_at, slots_stand_idle ? if_late : never);
+}
+
+std::string Matcher::reason_for(JobId id) const {
+    const auto planned = first_turns_.find(id);
+    if (planned == first_turns_.end()) return "";
+    const Plan::Entry& entry = *planned->second;
+    if (entry.is_trial) return "to measure its sweep on this kind of slot; ";
+    const double loss = (*entry.options)[entry.option].slowdown / entry.options->front().slowdown;
+    if (entry.options->size() == 1) return "";
+    if (loss < 1.005) return "planned for the kind of slot on which it is fastest; ";
+    std::ostringstream text;
+    text << std::fixed << std::setprecision(2) << "planned for a kind of slot on which it takes "
+         << loss << " times its best, as other jobs gain more from the faster; ";
+    return text.str();
+}
+
+}  // namespace berth

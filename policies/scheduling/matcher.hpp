@@ -1,0 +1,87 @@
+// Matches jobs to unlike slots, and to each other where they may share.
+//
+// A plan gives each waiting job a tier and a turn. The job's demand is narrowed to that tier, so
+// admission, reservations and placement go on as ever, and a slot that the plan has no use for
+// stays idle. The plan is drawn up again as jobs end and speeds are learnt: at every decision if
+// the jobs are few, and the more rarely the more there are.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "policies/scheduling/drafting.hpp"
+
+namespace berth {
+
+class Matcher {
+public:
+    /// All four arguments must outlive the matcher.
+    Matcher(const Policy& policy, JobStates& job_states, Estimates& estimates,
+            const Neighbours& neighbours);
+
+    void note_pending(JobId id);
+    void note_start(JobId id);
+    void note_change() { ++changes_; }
+    void set_slow(SlotId slot, bool is_slow);
+    void set_in_service(SlotId slot, bool is_in_service);
+
+    /// Whether there is anything to plan: slots that differ to some job, or jobs that may share.
+    [[nodiscard]] bool is_needed();
+    [[nodiscard]] bool is_due(Time now, std::size_t waiting_count);
+
+    /// Sets the waiting jobs' pools and turns. Returns the running jobs that are to stop. Those
+    /// `on_trial` have just been measured beside others, and may be started over.
+    [[nodiscard]] std::vector<JobId> plan(Time now, const std::vector<JobId>& waiting,
+                                          const std::set<JobId>& on_trial);
+
+    /// A job does not wait beside a free slot if nobody knows its length, or if it can be moved
+    /// later. Each that should take such a slot is returned with that slot's pool.
+    struct Offer {
+        JobId job{};
+        PoolId pool{};
+        double slowdown = 1;
+    };
+    [[nodiscard]] std::vector<Offer> offers(const FreeSlots& free, const ReadyQueue& queue);
+
+    /// The plan's partners, which hold only for the moment at which it was made.
+    [[nodiscard]] const PlannedPartners& partners_at(Time now) const;
+
+    /// When the plan should be looked at again if nothing happens.
+    [[nodiscard]] Time review_at(bool slots_stand_idle);
+
+    /// The words that explain the job's tier, if a plan chose it.
+    [[nodiscard]] std::string reason_for(JobId id) const;
+
+private:
+    [[nodiscard]] bool is_plannable(const JobProgress& job) const;
+    [[nodiscard]] bool can_be_moved(const JobProgress& job) const;
+    [[nodiscard]] std::vector<JobId> choose_window(std::vector<JobId> waiting) const;
+    [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
+                                            const std::set<JobId>& on_trial) const;
+    void adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn);
+    void settle_running();
+
+    const Policy* policy_;
+    const OrderRule* order_;
+    JobStates* job_states_;
+    const Estimates* estimates_;
+    const Neighbours* neighbours_;
+    Tiers tiers_;
+    DeviceTrials trials_;
+    Random random_;
+    bool is_enabled_;
+    bool has_sharers_ = false;
+    bool has_immovables_ = false;
+
+    std::unique_ptr<TierOptions> options_;
+    Plan plan_;
+    /// The jobs that do not wait for their tiers, in the plan's order, by their options.
+    std::map<JobId, std::deque<const Plan::Entry*>> impatient_;
+    std::map<JobId, const Plan::Entry*> first_turns_;
+    std::size_t changes_ = 0;
+    Time planned_at_ = -never;
+    Time review_at_ = never;
+};
+
+}  // namespace berth

@@ -1,0 +1,195 @@
+#include "policies/scheduling/neighbours.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "policies/matching/timetable.hpp"
+
+namespace berth {
+namespace {
+
+/// A GPU that is less busy than this, before its job's first step, waits for the job to load.
+constexpr double loading_gpu = 0.05;
+
+/// Among many neighbours, the noise in their speeds outweighs what one more adds.
+constexpr double unhindered = 0.9;
+
+constexpr double least_pace = 0.02;
+constexpr double weight_of_a_new_step = 0.3;
+
+}  // namespace
+
+Sharer Neighbours::sharer_of(JobId id) const {
+    const JobRequest& request = job_states_->jobs[id].request;
+    return {request.kind, request.job_class};
+}
+
+std::vector<Sharer> Neighbours::sharers_of(const Group& group) const {
+    std::vector<Sharer> sharers;
+    sharers.reserve(group.jobs.size() + 1);
+    for (const JobId id : group.jobs) sharers.push_back(sharer_of(id));
+    return sharers;
+}
+
+bool Neighbours::has_neighbours(JobId id) const {
+    const auto tenant = tenants_.find(id);
+    return tenant != tenants_.end() && groups_.at(tenant->second.slot).jobs.size() > 1;
+}
+
+bool Neighbours::is_ready_to_host(JobId id) const {
+    const KindId kind = sharer_of(id).kind;
+    const Tenant& tenant = tenants_.at(id);
+    const DeviceId device = estimates_->devices().of(tenant.slot);
+    const bool is_metered = tenant.used_at != never;
+    return speeds_.has_table() || speeds_.appetite_of(kind) != nullptr ||
+           (!is_metered && speeds_.knows_step_alone(device, kind));
+}
+
+void Neighbours::enter(JobId id, Time now) {
+    const JobProgress& job = job_states_->jobs[id];
+    if (!job.request.demand.shares) return;
+    leave(id, now);
+    const SlotId slot = job.slots.front();
+    tenants_[id] = {slot};
+    Group& group = groups_[slot];
+    group.jobs.push_back(id);
+    if (group.jobs.size() > 1 && !speeds_.has_table()) group.on_trial = id;
+    note_change(slot, now);
+}
+
+void Neighbours::leave(JobId id, Time now) {
+    const auto tenant = tenants_.extract(id);
+    if (!tenant) return;
+    const SlotId slot = tenant.mapped().slot;
+    Group& group = groups_.at(slot);
+    std::erase(group.jobs, id);
+    if (group.on_trial == id || group.jobs.size() == 1) group.on_trial.reset();
+    verdicts_.others.erase(id);
+    std::erase(verdicts_.losers, id);
+    if (group.jobs.empty()) {
+        groups_.erase(slot);
+        changed_.erase(slot);
+    } else {
+        note_change(slot, now);
+    }
+}
+
+void Neighbours::note_start(JobId id, Time now) {
+    if (const auto tenant = tenants_.find(id); tenant != tenants_.end())
+        note_change(tenant->second.slot, now);
+}
+
+void Neighbours::note_out_of_memory(JobId id) {
+    if (!has_neighbours(id)) return;
+    const SlotId slot = tenants_.at(id).slot;
+    speeds_.note_misfit(estimates_->devices().of(slot), sharers_of(groups_.at(slot)));
+}
+
+void Neighbours::note_change(SlotId slot, Time now) {
+    Group& group = groups_.at(slot);
+    group.changed_at = now;
+    group.use.reset();
+    for (const JobId id : group.jobs) tenants_.at(id).together.reset();
+    set_paces(slot, now);
+    changed_.insert(slot);
+}
+
+void Neighbours::set_paces(SlotId slot, Time now) {
+    const Group& group = groups_.at(slot);
+    const GroupForecast forecast =
+        speeds_.forecast(estimates_->devices().of(slot), sharers_of(group));
+    for (std::size_t i = 0; i < group.jobs.size(); ++i) {
+        JobProgress& job = job_states_->jobs[group.jobs[i]];
+        if (job.is_running()) job.set_pace(now, std::max(least_pace, forecast.speeds[i]));
+    }
+}
+
+bool Neighbours::observe(Time now, const StepTimes& step_times) {
+    const JobId id = step_times.job;
+    const auto entry = tenants_.find(id);
+    if (entry == tenants_.end()) return true;
+    if (step_times.compute_seconds.empty()) return false;
+    Tenant& tenant = entry->second;
+    Group& group = groups_.at(tenant.slot);
+    const bool is_alone = group.jobs.size() == 1;
+
+    // Until its first steps, a newcomer was only loading, and hindered nobody.
+    const bool is_first = !tenant.reported_at;
+    const Time opened = tenant.reported_at.value_or(job_states_->jobs[id].started);
+    tenant.reported_at = now;
+    const bool spans_a_change = opened < group.changed_at;
+    if (is_first && !is_alone) note_change(tenant.slot, now);
+    if (spans_a_change) return false;
+
+    const PhaseStep step{step_times.phase, step_times.compute_seconds.front()};
+    if (!is_alone) {
+        tenant.together = step;
+        measure(tenant.slot, now);
+        return false;
+    }
+    const bool was_ready = is_ready_to_host(id);
+    const bool goes_on = tenant.alone && tenant.alone->phase == step.phase;
+    tenant.alone = {step.phase,
+                    goes_on ? std::lerp(tenant.alone->seconds, step.seconds, weight_of_a_new_step)
+                            : step.seconds};
+    speeds_.observe_alone(estimates_->devices().of(tenant.slot), sharer_of(id).kind, id, step);
+    has_news_ |= !was_ready && is_ready_to_host(id);
+    if (!was_ready) changed_.insert(tenant.slot);
+    return true;
+}
+
+void Neighbours::measure(SlotId slot, Time now) {
+    Group& group = groups_.at(slot);
+    std::vector<GroupSpeeds::SharedStep> steps;
+    for (const JobId id : group.jobs) {
+        const auto& [own_slot, reported_at, alone, together, used_at] = tenants_.at(id);
+        if (!together) return;
+        const bool compares = alone && alone->phase == together->phase;
+        steps.push_back({sharer_of(id).kind, *together,
+                         compares ? std::optional(alone->seconds) : std::nullopt});
+    }
+    for (const JobId id : group.jobs) tenants_.at(id).together.reset();
+    const DeviceId device = estimates_->devices().of(slot);
+    speeds_.observe_together(device, std::move(steps));
+    set_paces(slot, now);
+
+    const std::optional<JobId> newcomer = std::exchange(group.on_trial, std::nullopt);
+    if (!newcomer) return;
+    has_news_ = true;
+    changed_.insert(slot);
+    Group others = group;
+    std::erase(others.jobs, *newcomer);
+    const double gain = speeds_.forecast(device, sharers_of(group)).gain();
+    const double before = speeds_.forecast(device, sharers_of(others)).gain();
+    if (gain - before < least_sharing_gain - 1 &&
+        gain < unhindered * static_cast<double>(group.jobs.size())) {
+        verdicts_.losers.push_back(*newcomer);
+    } else {
+        verdicts_.others.insert(*newcomer);
+    }
+}
+
+void Neighbours::observe(Time now, const Utilised& utilised) {
+    const auto entry = tenants_.find(utilised.job);
+    if (entry == tenants_.end()) return;
+    Tenant& tenant = entry->second;
+    Group& group = groups_.at(tenant.slot);
+    const Time opened = std::exchange(tenant.used_at, now);
+    const bool is_on_gpu = estimates_->model().cluster.slots[tenant.slot].gpu.has_value();
+    const bool is_loading = is_on_gpu && !tenant.reported_at && utilised.use.busy < loading_gpu;
+    const bool spans_a_change =
+        (opened == never ? job_states_->jobs[utilised.job].started : opened) < group.changed_at;
+    if (is_loading || spans_a_change) return;
+
+    if (group.jobs.size() == 1) {
+        const bool was_ready = is_ready_to_host(utilised.job);
+        speeds_.observe_alone(sharer_of(utilised.job).kind, utilised.use, utilised.ram_bytes);
+        has_news_ |= !was_ready && is_ready_to_host(utilised.job);
+    }
+    // A slot that has calmed down, as after its jobs' start, may have room for more.
+    has_news_ |= !group.use || utilised.use.busy < group.use->busy - 2 * loading_gpu;
+    group.use = utilised.use;
+    changed_.insert(tenant.slot);
+}
+
+}  // namespace berth
