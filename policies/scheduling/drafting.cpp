@@ -17,7 +17,10 @@ constexpr double stop_cost_per_work = 0.005;
 
 /// The search may take this long for each second that the jobs will, about a part in two thousand.
 constexpr double effort_per_second = 5e4;
-constexpr std::size_t effort_per_pair_of_jobs = 4000;
+constexpr double effort_per_change = 400'000;
+constexpr double most_effort = 20'000'000;
+constexpr double effort_per_pair_of_jobs = 2000;
+constexpr double effort_on_guesses = 0.05;
 
 class Draft {
 public:
@@ -320,6 +323,16 @@ private:
         }
     }
 
+    /// The search is cut short where the jobs are few or brief, or their lengths are only guessed.
+    [[nodiscard]] std::size_t effort_for(Seconds horizon, double all_jobs) const {
+        const auto jobs = static_cast<double>(entries_.size());
+        const auto known = static_cast<double>(std::ranges::count(entries_, true, &SizedJob::is_known));
+        const double paid_for = std::min(most_effort, effort_per_change * static_cast<double>(in_.changes));
+        const double effort = std::min({paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
+                                        effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(table_.rows.size()))});
+        return static_cast<std::size_t>(in_.effort_scale * effort * std::lerp(effort_on_guesses, 1.0, known / std::max(jobs, 1.0)));
+    }
+
     void plan_level(std::span<const SizedJob> waiting, double job_count, Random& random) {
         const Seconds horizon = horizon_with(waiting);
         const std::set<JobId> tried = start_trials(waiting, horizon);
@@ -330,13 +343,7 @@ private:
         forecast_pairs();
         restore(first_waiting);
         fill_in(table_);
-        const std::size_t count = table_.jobs.size();
-        const double effort = std::min(
-            {static_cast<double>(in_.effort) * static_cast<double>(count) /
-                 std::max(job_count, 1.0),
-             effort_per_second * horizon,
-             static_cast<double>(effort_per_pair_of_jobs * count * (count + table_.rows.size()))});
-        improve(table_, static_cast<std::size_t>(effort), random);
+        improve(table_, effort_for(horizon, job_count), random);
         read_off();
         leave_level();
     }

@@ -41,7 +41,8 @@ struct PlanInput {
     std::vector<JobId> waiting;
     std::set<JobId> stoppable;  ///< The running jobs that the plan may stop, now or once settled.
     const std::map<SlotId, std::vector<JobId>>& earlier_lists;
-    std::size_t effort = 0;
+    std::size_t changes = 1;  ///< Since the earlier plan. Each pays for some of the search.
+    double effort_scale = 1;
 };
 
 [[nodiscard]] Plan draft_plan(const PlanInput& input, Random& random);

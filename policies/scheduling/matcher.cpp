@@ -1,8 +1,7 @@
 #include "policies/scheduling/matcher.hpp"
 
 #include <algorithm>
-#include <iomanip>
-#include <sstream>
+#include <iterator>
 
 #include "policies/placement/packed.hpp"
 
@@ -22,11 +21,10 @@ constexpr Seconds time_per_job_planned = 1e-3;
 constexpr std::size_t window_per_slot = 32;
 constexpr std::size_t windows_in_the_queue = 32;
 
-constexpr double effort_per_change = 400'000;
-constexpr double most_effort = 20'000'000;
-
 /// A job that can be moved starts on the wrong tier rather than wait for this many of its restarts.
 constexpr double longest_wait_in_restarts = 2 * least_run_in_restarts;
+
+constexpr double equally_fast = 1.02;
 
 constexpr Seconds shortest_plan_review = 0.5;
 constexpr double lateness_before_a_review = 1.1;
@@ -72,7 +70,10 @@ void Matcher::set_in_service(SlotId slot, bool is_in_service) {
 
 bool Matcher::is_needed() {
     if (!is_enabled_) return false;
-    if (tiers_.update()) impatient_.clear();
+    if (tiers_.update()) {
+        impatient_.clear();
+        first_turns_.clear();
+    }
     const bool is_uneven =
         tiers_.offer_a_choice() && (has_immovables_ || !tiers_.differ_only_by_stragglers());
     return !tiers_.all().empty() && (has_sharers_ || is_uneven);
@@ -200,9 +201,8 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     for (const JobId id : job_states_->holders) {
         if (job_states_->jobs[id].is_returning) input.waiting.push_back(id);
     }
-    const auto changes = static_cast<double>(std::max<std::size_t>(std::exchange(changes_, 0), 1));
-    input.effort = static_cast<std::size_t>(policy_->planning_effort *
-                                            std::min(most_effort, effort_per_change * changes));
+    input.changes = std::max<std::size_t>(std::exchange(changes_, 0), 1);
+    input.effort_scale = policy_->planning_effort;
     if (input.waiting.empty() && input.stoppable.empty()) return {};
     plan_ = draft_plan(input, random_);
 
@@ -284,18 +284,23 @@ Time Matcher::review_at(bool slots_stand_idle) {
     return review_at_ = std::min(plan_.review_at, slots_stand_idle ? if_late : never);
 }
 
-std::string Matcher::reason_for(JobId id) const {
+bool Matcher::is_trial(JobId id) const {
     const auto planned = first_turns_.find(id);
-    if (planned == first_turns_.end()) return "";
+    return planned != first_turns_.end() && planned->second->is_trial;
+}
+
+PoolId Matcher::leeway_of(JobId id) {
+    const JobProgress& job = job_states_->jobs[id];
+    const auto planned = first_turns_.find(id);
+    if (planned == first_turns_.end() || planned->second->is_trial) return job.request.demand.pool;
     const Plan::Entry& entry = *planned->second;
-    if (entry.is_trial) return "to measure its sweep on this kind of slot; ";
-    const double loss = (*entry.options)[entry.option].slowdown / entry.options->front().slowdown;
-    if (entry.options->size() == 1) return "";
-    if (loss < 1.005) return "planned for the kind of slot on which it is fastest; ";
-    std::ostringstream text;
-    text << std::fixed << std::setprecision(2) << "planned for a kind of slot on which it takes "
-         << loss << " times its best, as other jobs gain more from the faster; ";
-    return text.str();
+    if (!entry.is_known && !estimates_->speeds().knows(job.size_group())) return job.asked_pool;
+    if (job.request.demand.slots > 1) return job.request.demand.pool;
+    TierSet as_fast = 0;
+    for (const auto& [tiers, slowdown] : *entry.options) {
+        as_fast |= slowdown <= equally_fast * (*entry.options)[entry.option].slowdown ? tiers : 0;
+    }
+    return tiers_.pool_of(as_fast);
 }
 
 }  // namespace berth

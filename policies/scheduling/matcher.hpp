@@ -50,8 +50,11 @@ public:
     /// When the plan should be looked at again if nothing happens.
     [[nodiscard]] Time review_at(bool slots_stand_idle);
 
-    /// The words that explain the job's tier, if a plan chose it.
-    [[nodiscard]] std::string reason_for(JobId id) const;
+    [[nodiscard]] bool is_trial(JobId id) const;
+
+    /// The slots among which placement may choose for a job that starts when no other waits: those
+    /// as fast as its tier, or all if the plan knew no more of the job than placement does.
+    [[nodiscard]] PoolId leeway_of(JobId id);
 
 private:
     [[nodiscard]] bool is_plannable(const JobProgress& job) const;

@@ -280,7 +280,7 @@ Decision Planner::decide(Time now) {
             const char* reason = situation.has_room_to_spread
                                      ? "a part of the emptiest slot"
                                      : "a part of the fullest slot that has room";
-            grant(id, std::move(slots), matcher_.reason_for(id) + reason, now, decision);
+            grant(id, std::move(slots), reason, now, decision);
         } else {
             batch_.placements.push_back(placement_of(id, std::move(slots), now));
         }
@@ -407,6 +407,10 @@ void Planner::place(const Situation& situation, Decision& decision) {
         placements.push_back(placement_of(id, job_states_->jobs[id].slots, now));
     }
     if (placements.empty()) return;
+    for (Placement& placement : placements) {
+        if (queue_.size() == 0 && placement.home.empty()) placement.demand.pool = matcher_.leeway_of(placement.job);
+    }
+    free_.index_new_pools();
     if (policy_->placement == PlacementPolicy::joint) {
         weigh(batch_, situation, random_);
     } else if (!rule_of(policy_->placement).is_sticky) {
@@ -421,12 +425,12 @@ void Planner::place(const Situation& situation, Decision& decision) {
 
     std::erase_if(placements,
                   [](const Placement& placement) { return placement.slots == placement.home; });
+    for (Placement& placement : placements) placement.demand.pool = job_states_->jobs[placement.job].asked_pool;
     std::vector<std::string> reasons = reasons_for(batch_);
     for (const Placement& placement : placements) neighbours_->leave(placement.job, now);
     for (std::size_t i = 0; i < placements.size(); ++i) {
         const JobId id = placements[i].job;
-        if (policy_->gives_reasons && placements[i].home.empty())
-            reasons[i].insert(0, matcher_.reason_for(id));
+        if (policy_->gives_reasons && matcher_.is_trial(id)) reasons[i] = "to measure its sweep on this kind of slot";
         grant(id, placements[i].slots, std::move(reasons[i]), now, decision);
     }
 }

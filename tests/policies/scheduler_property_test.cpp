@@ -32,6 +32,7 @@ struct Promises {
 struct Hazards {
     bool faults = false;
     bool limits = false;  ///< Nodes are short of memory, and some kinds have a `max_parallel`.
+    bool sharing = false;  ///< Some jobs take fractions, and some may share.
 };
 
 class World {
@@ -39,6 +40,7 @@ public:
     explicit World(unsigned seed, Hazards hazards = {})
         : has_faults_(hazards.faults),
           has_limits_(hazards.limits),
+          has_sharing_(hazards.sharing),
           dice_(seed),
           cluster_(random_cluster()) {}
 
@@ -88,6 +90,7 @@ private:
         bool is_parked = false;
         bool is_cancelled = false;
         bool has_stalled = false;
+        bool must_be_alone = false;
     };
     struct Rank {
         JobId job{};
@@ -118,6 +121,12 @@ private:
                               id_at<PoolId>(dice_.below(2))};
             if (has_limits_ && !dice_.one_in(4)) request.demand.ram_per_slot = dice_.between(1, 8);
         } while (!pack(FreeSlots(cluster_), request.demand));
+        if (has_sharing_ && dice_.one_in(3)) {
+            request.demand.fraction = dice_.between(1, 7) / 10.0;
+        } else if (has_sharing_ && !dice_.one_in(4)) {
+            request.demand.slots = 1;
+            request.shares = true;
+        }
         request.sweep = request.kind;
         if (has_limits_) request.max_parallel = static_cast<std::uint32_t>(index_of(request.kind));
         if (has_faults_ && dice_.one_in(4)) request.hold = dice_.real(0, 10);
@@ -161,6 +170,7 @@ private:
                                  dice_.real(0, 0.9)};
             for (Seconds& seconds : step_times.compute_seconds) seconds = dice_.real(1, 3);
             events.emplace_back(std::move(step_times));
+            if (has_sharing_ && dice_.one_in(2)) events.emplace_back(Utilised{id, {dice_.real(0, 0.5)}});
         }
         return events;
     }
@@ -168,13 +178,13 @@ private:
     std::vector<Event> exits() {
         std::vector<Event> events;
         for (auto& [slot, rank] : holders_) {
-            if (!rank.is_alive || !dice_.one_in(3)) continue;
+            if (!rank.is_alive || !dice_.one_in(has_sharing_ ? 8 : 3)) continue;
             rank.is_alive = false;
             --jobs_[rank.job].ranks_alive;
             // A rank may end by itself while the order to stop is on its way.
             const RankExit exit{rank.rank, dice_.one_in(12) ? 1 : 0, now_,
                                 rank.was_stopped && !dice_.one_in(4),
-                                has_faults_ && dice_.one_in(20)};
+                                has_faults_ && dice_.one_in(20), has_sharing_ && dice_.one_in(2)};
             events.emplace_back(RankExited{rank.job, exit});
         }
         return events;
@@ -225,7 +235,9 @@ private:
             case WaitReason::held: EXPECT_EQ(wait.until, job.submitted + job.request.hold); break;
             case WaitReason::out_of_time: EXPECT_NE(ends_at_, never); break;
             case WaitReason::slots_lost: EXPECT_FALSE(out_of_service_.empty()); break;
-            case WaitReason::better_slot: EXPECT_GE(wait.free_slots, needed); break;
+            case WaitReason::better_slot:
+                EXPECT_TRUE(wait.free_slots >= needed || job.request.demand.is_fractional());
+                break;
             case WaitReason::slots_busy: EXPECT_LT(wait.free_slots, needed); break;
             case WaitReason::shape: EXPECT_TRUE(wait.free_slots >= needed && needed > 2); break;
             case WaitReason::ram:
@@ -340,24 +352,47 @@ private:
         for (std::size_t rank = 0; rank < start.slots.size(); ++rank) {
             EXPECT_TRUE(cluster_.pools[job.request.demand.pool][start.slots[rank]] &&
                         !out_of_service_.contains(start.slots[rank]));
-            EXPECT_TRUE(holders_.emplace(start.slots[rank], Rank{start.job, rank}).second)
-                << "a slot is held twice";
+            holders_.emplace(start.slots[rank], Rank{start.job, rank});
+            check_tenants(start.slots[rank]);
         }
+        EXPECT_EQ(start.fraction, job.must_be_alone ? 1 : job.request.demand.fraction);
         check_limits(job.request);
+    }
+
+    [[nodiscard]] auto tenants_of(SlotId slot) {
+        const auto [first, last] = holders_.equal_range(slot);
+        return std::ranges::subrange(first, last);
+    }
+
+    void check_tenants(SlotId slot) {
+        std::set<JobId> tenants;
+        std::size_t sharers = 0;
+        double taken = 0;
+        for (const auto& [same, rank] : tenants_of(slot)) {
+            const Job& job = jobs_[rank.job];
+            EXPECT_TRUE(tenants.insert(rank.job).second) << "two ranks of a gang are on one slot";
+            sharers += job.request.shares && !job.must_be_alone ? 1 : 0;
+            taken += job.must_be_alone ? 1 : job.request.demand.fraction;
+        }
+        EXPECT_TRUE(sharers == tenants.size() || taken < 1.001) << "a slot is held twice";
     }
 
     void see(const StopAttempt& stop) {
         const bool displaces = stop.cause == StopCause::preempted || stop.cause == StopCause::moved;
         EXPECT_TRUE(!displaces || jobs_[stop.job].request.checkpoints)
             << "a job would lose its work";
+        EXPECT_TRUE(stop.cause != StopCause::parted || jobs_[stop.job].request.shares);
         for (const SlotId slot : stop.slots) {
-            EXPECT_EQ(holders_.at(slot).job, stop.job);
-            holders_.at(slot).was_stopped = true;
+            const auto tenants = tenants_of(slot);
+            const auto own = std::ranges::find(tenants, stop.job, [](const auto& entry) { return entry.second.job; });
+            ASSERT_NE(own, tenants.end());
+            own->second.was_stopped = true;
         }
     }
 
     void see(const AttemptEnded& ended) {
         jobs_[ended.job].failures += is_failure(ended.cause) ? 1 : 0;
+        jobs_[ended.job].must_be_alone |= ended.cause == StopCause::crowded_out;
         jobs_[ended.job].has_stalled |= ended.cause == StopCause::stalled;
         std::erase_if(holders_, [&](const auto& entry) {
             EXPECT_FALSE(entry.second.job == ended.job && entry.second.is_alive)
@@ -395,6 +430,7 @@ private:
 
     bool has_faults_;
     bool has_limits_;
+    bool has_sharing_;
     Dice dice_;
     Cluster cluster_;
     Time ends_at_ = has_faults_ && dice_.one_in(2) ? dice_.real(5, 60) : never;
@@ -405,9 +441,9 @@ private:
                               dice_.one_in(2) ? 0 : dice_.below(placement_rules.size())),
                           .order = static_cast<QueueOrder>(dice_.below(queue_orders.size())),
                           .restart_cost = dice_.one_in(2) ? 0 : 0.3,
-                          .ends_at = ends_at_}};
+                          .ends_at = ends_at_, .planning_effort = 0.002}};
     IdVector<JobId, Job> jobs_;
-    std::map<SlotId, Rank> holders_;
+    std::multimap<SlotId, Rank> holders_;
     Time now_ = 0;
     Time wake_at_ = never;
     bool is_interrupted_ = false;
@@ -441,6 +477,15 @@ TEST(SchedulerProperty, NoNodeIsShortOfMemoryNoSweepPassesItsLimitAndEveryJobEnd
     for (unsigned seed = 4000; seed < 4800 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
         World(seed, {.faults = seed % 2 == 0, .limits = true}).run(seed % 10 == 0);
+    }
+}
+
+TEST(SchedulerProperty, TenantsFitTheirSlotOnlySharersArePartedAndEveryJobEnds) {
+    for (unsigned seed = 5000; seed < 6000 && !HasFailure(); ++seed) {
+        SCOPED_TRACE(seed);
+        World world(seed, {.faults = seed % 2 == 0, .limits = seed % 3 == 0, .sharing = true});
+        if (seed % 10 == 1) world.ask_for_waits();
+        world.run(seed % 10 == 0);
     }
 }
 

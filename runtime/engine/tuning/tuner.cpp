@@ -38,7 +38,7 @@ std::size_t room_for(const Demand& demand, const Cluster& cluster) {
     FreeSlots free(cluster);
     std::size_t count = 0;
     for (; const std::optional<Slots> slots = pack(free, demand); ++count) {
-        free.take(*slots, demand.ram_per_slot);
+        free.take(*slots, demand);
     }
     return count;
 }
