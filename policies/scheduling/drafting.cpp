@@ -326,11 +326,16 @@ private:
     /// The search is cut short where the jobs are few or brief, or their lengths are only guessed.
     [[nodiscard]] std::size_t effort_for(Seconds horizon, double all_jobs) const {
         const auto jobs = static_cast<double>(entries_.size());
-        const auto known = static_cast<double>(std::ranges::count(entries_, true, &SizedJob::is_known));
-        const double paid_for = std::min(most_effort, effort_per_change * static_cast<double>(in_.changes));
-        const double effort = std::min({paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
-                                        effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(table_.rows.size()))});
-        return static_cast<std::size_t>(in_.effort_scale * effort * std::lerp(effort_on_guesses, 1.0, known / std::max(jobs, 1.0)));
+        const auto known =
+            static_cast<double>(std::ranges::count(entries_, true, &SizedJob::is_known));
+        const double paid_for =
+            std::min(most_effort, effort_per_change * static_cast<double>(in_.changes));
+        const double effort = std::min(
+            {paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
+             effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(table_.rows.size()))});
+        return static_cast<std::size_t>(
+            in_.effort_scale * effort *
+            std::lerp(effort_on_guesses, 1.0, known / std::max(jobs, 1.0)));
     }
 
     void plan_level(std::span<const SizedJob> waiting, double job_count, Random& random) {

@@ -408,7 +408,8 @@ void Planner::place(const Situation& situation, Decision& decision) {
     }
     if (placements.empty()) return;
     for (Placement& placement : placements) {
-        if (queue_.size() == 0 && placement.home.empty()) placement.demand.pool = matcher_.leeway_of(placement.job);
+        if (queue_.size() == 0 && placement.home.empty())
+            placement.demand.pool = matcher_.leeway_of(placement.job);
     }
     free_.index_new_pools();
     if (policy_->placement == PlacementPolicy::joint) {
@@ -425,12 +426,14 @@ void Planner::place(const Situation& situation, Decision& decision) {
 
     std::erase_if(placements,
                   [](const Placement& placement) { return placement.slots == placement.home; });
-    for (Placement& placement : placements) placement.demand.pool = job_states_->jobs[placement.job].asked_pool;
+    for (Placement& placement : placements)
+        placement.demand.pool = job_states_->jobs[placement.job].asked_pool;
     std::vector<std::string> reasons = reasons_for(batch_);
     for (const Placement& placement : placements) neighbours_->leave(placement.job, now);
     for (std::size_t i = 0; i < placements.size(); ++i) {
         const JobId id = placements[i].job;
-        if (policy_->gives_reasons && matcher_.is_trial(id)) reasons[i] = "to measure its sweep on this kind of slot";
+        if (policy_->gives_reasons && matcher_.is_trial(id))
+            reasons[i] = "to measure its sweep on this kind of slot";
         grant(id, placements[i].slots, std::move(reasons[i]), now, decision);
     }
 }

@@ -31,7 +31,7 @@ struct Promises {
 /// What a world has beside jobs that fail.
 struct Hazards {
     bool faults = false;
-    bool limits = false;  ///< Nodes are short of memory, and some kinds have a `max_parallel`.
+    bool limits = false;   ///< Nodes are short of memory, and some kinds have a `max_parallel`.
     bool sharing = false;  ///< Some jobs take fractions, and some may share.
 };
 
@@ -170,7 +170,8 @@ private:
                                  dice_.real(0, 0.9)};
             for (Seconds& seconds : step_times.compute_seconds) seconds = dice_.real(1, 3);
             events.emplace_back(std::move(step_times));
-            if (has_sharing_ && dice_.one_in(2)) events.emplace_back(Utilised{id, {dice_.real(0, 0.5)}});
+            if (has_sharing_ && dice_.one_in(2))
+                events.emplace_back(Utilised{id, {dice_.real(0, 0.5)}});
         }
         return events;
     }
@@ -182,9 +183,12 @@ private:
             rank.is_alive = false;
             --jobs_[rank.job].ranks_alive;
             // A rank may end by itself while the order to stop is on its way.
-            const RankExit exit{rank.rank, dice_.one_in(12) ? 1 : 0, now_,
+            const RankExit exit{rank.rank,
+                                dice_.one_in(12) ? 1 : 0,
+                                now_,
                                 rank.was_stopped && !dice_.one_in(4),
-                                has_faults_ && dice_.one_in(20), has_sharing_ && dice_.one_in(2)};
+                                has_faults_ && dice_.one_in(20),
+                                has_sharing_ && dice_.one_in(2)};
             events.emplace_back(RankExited{rank.job, exit});
         }
         return events;
@@ -384,7 +388,8 @@ private:
         EXPECT_TRUE(stop.cause != StopCause::parted || jobs_[stop.job].request.shares);
         for (const SlotId slot : stop.slots) {
             const auto tenants = tenants_of(slot);
-            const auto own = std::ranges::find(tenants, stop.job, [](const auto& entry) { return entry.second.job; });
+            const auto own = std::ranges::find(tenants, stop.job,
+                                               [](const auto& entry) { return entry.second.job; });
             ASSERT_NE(own, tenants.end());
             own->second.was_stopped = true;
         }
@@ -441,7 +446,8 @@ private:
                               dice_.one_in(2) ? 0 : dice_.below(placement_rules.size())),
                           .order = static_cast<QueueOrder>(dice_.below(queue_orders.size())),
                           .restart_cost = dice_.one_in(2) ? 0 : 0.3,
-                          .ends_at = ends_at_, .planning_effort = 0.002}};
+                          .ends_at = ends_at_,
+                          .planning_effort = 0.002}};
     IdVector<JobId, Job> jobs_;
     std::multimap<SlotId, Rank> holders_;
     Time now_ = 0;
