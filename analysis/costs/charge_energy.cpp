@@ -13,6 +13,9 @@ constexpr double most_bins = 600;
 /// CPU use is read this far ahead of the energy, since the workers' rows arrive out of step.
 constexpr Seconds lookahead = 60;
 
+/// A GPU's counter moves ten times a second, so a shorter reading does not tell its power.
+constexpr Seconds shortest_telling_reading = 0.5;
+
 /// A worker may have been killed before it described its meters, which leaves gaps in the ids.
 IdVector<MeterId, record::MeterRow> meters_by_id(const record::RecordReader& record,
                                                  const RunSummary& run) {
@@ -85,6 +88,7 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
     rows.describe(energy.meters, run.slots, limits, -never);
     Ledger& ledger = rows.ledger();
     energy.scopes = ledger.meters();
+    energy.least_watts = IdVector<MeterId, double>(energy.meters.size(), unknown);
     const auto charge = [&](const MeterReading& reading) {
         const LegId leg = energy.meters[reading.meter].leg;
         const Tariff& tariff = pricing.of(leg).tariff;
@@ -93,6 +97,9 @@ RunEnergy charge_energy(const record::RecordReader& record, const RunSummary& ru
         if (reading.source == ReadingSource::missing) {
             energy.missing_estimate +=
                 filled ? rows.footprint_of(*filled) : Footprint{}.times(unknown);
+        } else if (reading.energy > 0 && reading.interval.length() >= shortest_telling_reading) {
+            double& least = energy.least_watts[reading.meter];
+            least = std::fmin(least, to_joules(reading.energy) / reading.interval.length());
         }
         const auto [held, to_jobs] = ledger.charge(reading);
         if (held != 0) energy.legs[leg] += tariff.footprint_of(to_joules(held), reading.interval);

@@ -31,7 +31,9 @@ struct PowerCurve {
 struct RunEnergy {
     IdVector<MeterId, record::MeterRow> meters;
     IdVector<MeterId, MeterScope> scopes;
-    std::vector<Account> ranks;                ///< Job by job, in the order of JobSummary::ranks.
+    IdVector<MeterId, double>
+        least_watts;             ///< In any reading long enough to tell, or not a number.
+    std::vector<Account> ranks;  ///< Job by job, in the order of JobSummary::ranks.
     IdVector<JobId, std::size_t> first_ranks;  ///< Where each job's start.
     Account unallocated;
     Account other;

@@ -143,6 +143,7 @@ RunSummary summarise(const record::RecordReader& record, record::Particulars par
                        .links = std::move(history.links),
                        .pools = std::move(history.pools),
                        .dependencies = std::move(history.dependencies)};
+    for (auto& [key, row] : state.speeds) summary.speeds.push_back(std::move(row));
     take_legs(record, state, summary);
     summarise_scores(summary);
 

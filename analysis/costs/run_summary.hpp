@@ -177,6 +177,7 @@ struct RunSummary {
     std::vector<record::LinkRow> links;
     std::vector<record::PoolRow> pools;
     std::vector<record::DependencyRow> dependencies;
+    std::vector<record::SpeedRow> speeds;
 
     [[nodiscard]] Interval span() const { return {run.start, run.end}; }
 

@@ -23,7 +23,8 @@ std::string costs_as_text(const Comparison& comparison) {
                    dollars(footprint.electricity_usd), dollars(cloud.low_usd),
                    dollars(cloud.high_usd)});
     }
-    return "\nEstimated cost of the whole run, with each job at the mean power that it drew:\n\n" +
+    return "\nEstimated cost of the whole run, from each slot's idle power and what each job "
+           "added:\n\n" +
            table.render();
 }
 
@@ -61,6 +62,20 @@ Json result_fields(const Workload& workload, const PolicyResult& result) {
 }
 
 }  // namespace
+
+PolicyResult result_of(const Simulation& simulation, const Workload& workload,
+                       const Replay* replay) {
+    PolicyResult result{simulation.policy.placement, simulation.policy.order};
+    if (replay != nullptr) {
+        Replayed replayed = replay->run(simulation, workload.jobs);
+        result.outcomes = std::move(replayed.outcomes);
+        result.cost = replayed.cost;
+    } else {
+        result.outcomes = simulate(simulation, workload.jobs);
+    }
+    result.metrics = measure(workload.jobs, result.outcomes, simulation.truth.cluster.slots.size());
+    return result;
+}
 
 std::string comparison_as_text(const Comparison& comparison) {
     const bool compares = comparison.results.size() > 1;

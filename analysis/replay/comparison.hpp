@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/costs/run_costs.hpp"
-#include "analysis/replay/scenario.hpp"
+#include "analysis/replay/replay.hpp"
 #include "policies/simulation/metrics.hpp"
 
 namespace berth::analysis {
@@ -18,6 +17,10 @@ struct PolicyResult {
     Metrics metrics;
     std::optional<Charge> cost;  ///< Only a recorded run has a cost.
 };
+
+/// `replay` is where the workload came from, or null if that is no recorded run.
+[[nodiscard]] PolicyResult result_of(const Simulation& simulation, const Workload& workload,
+                                     const Replay* replay);
 
 struct Comparison {
     const Workload& workload;

@@ -58,7 +58,7 @@ Syntax simulate_jobs_syntax() {
         "See also berth simulate tune, berth simulate serve and berth simulate carbon.",
         {{"trace", "FILE",
           "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
-         {"profile", "FILE", "the cluster, as it truly is; a run brings its own"},
+         {"profile", "FILE", "the cluster, as it truly is; by default a run has its own"},
          {"placement", "P,...", placements.c_str()},
          {"order", "O,...",
           "makespan (the default), gittins, shortest, backfill, fifo, las, srtf, or all"},
@@ -106,13 +106,7 @@ void require_one_source_of_each(const CommandLine& line) {
         line.reject("give either --trace or --generate-jobs");
     }
     const int clusters = (line.has("profile") ? 1 : 0) + (line.has("generate-cluster") ? 1 : 0);
-    if (is_run(line.text("trace").value_or(""))) {
-        if (clusters > 0) {
-            line.reject(
-                "a run is simulated on its own slots, so leave out --profile and "
-                "--generate-cluster");
-        }
-    } else if (clusters != 1) {
+    if (clusters > 1 || (clusters == 0 && !is_run(line.text("trace").value_or("")))) {
         line.reject("give either --profile or --generate-cluster");
     }
     for (const auto& [option, needed] : {std::pair("save-trace", "generate-jobs"),
@@ -195,7 +189,8 @@ Scores believed_scores(const CommandLine& line, const analysis::SimulatedHardwar
     Scores scores;
     for (const std::string& name : hardware.classes()) {
         const ClassId stand_in = find_class(given, mixed_class).value_or(ClassId{});
-        scores[scores.add(given[find_class(given, name).value_or(stand_in)])].name = name;
+        const auto known = find_class(given, analysis::class_without_sweep(name));
+        scores[scores.add(given[known.value_or(stand_in)])].name = name;
     }
     return scores;
 }
@@ -286,11 +281,16 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
 
     Random random(policy.seed);
     const runtime::History history(line.every_text(history_option.name));
+    const bool has_profile = line.has("profile") || line.has("generate-cluster");
+    const Profile profile = has_profile ? profile_in(line, random) : Profile{};
+    std::optional<analysis::RunCosts> recorded;
     std::optional<analysis::Replay> replay;
     if (const std::string trace = line.text("trace").value_or(""); is_run(trace)) {
-        replay.emplace(trace);
+        analysis::Replay::Options options;
+        if (has_profile) options.hardware = analysis::SimulatedHardware::from(profile);
+        replay.emplace(recorded.emplace(analysis::costs_of(record::RecordReader(trace))),
+                       std::move(options));
     }
-    const Profile profile = replay ? Profile{} : profile_in(line, random);
     analysis::SimulatedHardware hardware =
         replay ? replay->hardware() : analysis::SimulatedHardware::from(profile);
     if (const auto topology = line.text(topology_option.name)) {
@@ -303,6 +303,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
         job.request.checkpoints = job.request.checkpoints && !line.has("no-preempt");
     }
     policy.history = history.samples_for(workload.kind_names);
+    policy.past_speeds = history.speeds_for(workload.kind_names);
     const std::optional<PairTable> pairs = share_as_asked(line, workload, hardware);
     const PairTable* const true_pairs = pairs ? &*pairs : nullptr;
     if (!line.has("belief")) policy.known_pairs = true_pairs;
@@ -313,29 +314,15 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     analysis::Comparison comparison{workload, setting_of(line, policy, workload, hardware.cluster)};
     if (replay) {
         comparison.recorded_makespan = replay->recorded_makespan();
-        comparison.setting += fmt::format(" The run itself, under {} and {}, had a makespan of {}.",
-                                          replay->run().placement, replay->run().order,
-                                          analysis::duration(replay->recorded_makespan()));
-        if (replay->leg_count() > 1) {
-            comparison.setting +=
-                fmt::format(" That is the sum over its {} legs, and the slots are those of leg {}.",
-                            replay->leg_count(), index_of(replay->leg()) + 1);
-        }
-        if (replay->had_slow_slots()) {
-            comparison.setting +=
-                " Slots turned slow during it, and are simulated with their last scores "
-                "throughout.";
-        }
+        comparison.setting += " " + replay->describe();
     }
     for (const QueueOrder order : orders) {
         for (const PlacementPolicy placement : placements) {
             policy.order = order;
             policy.placement = placement;
-            analysis::PolicyResult& result = comparison.results.emplace_back(analysis::PolicyResult{
-                placement, order,
-                simulate({truth, belief, policy, noise, {}, true_pairs}, workload.jobs)});
-            result.metrics = measure(workload.jobs, result.outcomes, hardware.cluster.slots.size());
-            if (replay) result.cost = replay->cost_of(result.outcomes, result.metrics.makespan);
+            comparison.results.push_back(
+                analysis::result_of({truth, belief, policy, noise, {}, true_pairs}, workload,
+                                    replay ? &*replay : nullptr));
         }
     }
     print_result(format == Format::json ? analysis::comparison_as_json(comparison)

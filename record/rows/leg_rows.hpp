@@ -126,6 +126,7 @@ struct SlotRow {
     LegId leg{};
     std::string fault;                ///< Why it was taken out of service.
     double node_ram_bytes = unknown;  ///< The host memory that the run could use on its node.
+    std::int32_t exclusive = 0;       ///< 1 for a GPU that only one process at a time can open.
 
     [[nodiscard]] SlotId key() const { return slot; }
     [[nodiscard]] bool is_gpu() const { return !uuid.empty(); }
@@ -146,6 +147,7 @@ struct SlotRow {
         column("leg", row.leg);
         column("fault", row.fault);
         column("node_ram_bytes", row.node_ram_bytes, "B");
+        column("exclusive", row.exclusive);
     }
 };
 

@@ -25,6 +25,7 @@ SlotRow slot_row(const Cluster& cluster, SlotId id) {
         row.uuid = slot.gpu->uuid;
         row.board_uuid = slot.gpu->board_uuid;
         row.board_share = slot.gpu->board_share;
+        row.exclusive = slot.gpu->is_exclusive ? 1 : 0;
         row.memory_bytes = static_cast<std::int64_t>(slot.gpu->memory_bytes);
     }
     return row;

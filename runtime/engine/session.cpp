@@ -121,6 +121,7 @@ record::RunState Session::read_past() {
     if (!past.legs.empty() && past.command != spec_.command) {
         refuse_to_resume(spec_.folder, past.command);
     }
+    spec_.history.add_speeds_of(past);
     return past;
 }
 
@@ -181,6 +182,7 @@ ControllerContext Session::context() {
 Policy Session::policy_from(Time zero) const {
     Policy policy = spec_.policy;
     policy.history = spec_.history.samples_for(jobs_.kind_names());
+    policy.past_speeds = spec_.history.speeds_for(jobs_.kind_names());
     if (const auto limit = spec_.time_limit) fit_into_time(policy, now_() - zero, *limit - zero);
     return policy;
 }

@@ -1,4 +1,4 @@
-// How long jobs took in earlier runs.
+// How long jobs took in earlier runs, and how fast each sweep was on each kind of device.
 #pragma once
 
 #include <map>
@@ -7,6 +7,7 @@
 
 #include "policies/ordering/size_model.hpp"
 #include "policies/scheduling/policy.hpp"
+#include "record/state/run_state.hpp"
 #include "runtime/jobs/job_spec.hpp"
 
 namespace berth::runtime {
@@ -17,6 +18,14 @@ public:
 
     /// Reads runs' folders or records. Throws InputError.
     explicit History(const std::vector<std::string>& runs);
+
+    /// Takes in the speeds that the earlier legs of a run learnt, which win over those of other
+    /// runs.
+    void add_speeds_of(const record::RunState& earlier_legs);
+
+    /// The latest that is known of each of those kinds on each kind of device.
+    [[nodiscard]] std::vector<PastSpeed> speeds_for(
+        const std::vector<std::string>& kind_names) const;
 
     /// A past job is of the kind whose name is its sweep's, or else its own. A job of no known kind
     /// is still a sample of jobs at large. A job that did not succeed is known only to take at
@@ -31,6 +40,10 @@ public:
 private:
     using Key = std::pair<std::string, std::size_t>;  ///< A name and a width.
 
+    void add_speeds(const std::vector<record::SpeedRow>& rows,
+                    const IdVector<SlotId, record::SlotRow>& slots);
+
+    std::map<std::string, std::vector<PastSpeed>> speeds_;  ///< By sweep.
     std::vector<std::pair<std::string, SizeSample>> samples_;
     std::map<Key, Seconds> by_name_;
     std::map<Key, Seconds> by_kind_;

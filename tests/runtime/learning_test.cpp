@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/replay/replay.hpp"
+#include "tests/support/made_up_run.hpp"
 #include "tests/support/virtual_run.hpp"
 
 namespace berth::runtime::learning_test {
@@ -95,7 +96,8 @@ TEST(Learning, OnlyAJobThatCheckpointsIsMovedOffASlowSlot) {
         if (!checkpoints) continue;
         EXPECT_THAT(run.all<AttemptStarted>().back().attempt.placement_reason,
                     StartsWith("moved from"));
-        const analysis::Replay replay(run.folder.root);
+        const analysis::RunCosts costs = analysis::costs_of(record::RecordReader(run.folder.root));
+        const analysis::Replay replay(costs);
         EXPECT_NEAR(replay.workload(std::nullopt).jobs.at(0).work, replay.recorded_makespan(),
                     0.1 * replay.recorded_makespan());
     }
@@ -169,6 +171,30 @@ TEST(Learning, AnEarlierRunPutsTheLongerJobFirst) {
 
     EXPECT_THAT(earlier.starts(), ElementsAre("brief", "lengthy"));
     EXPECT_THAT(run.starts(), ElementsAre("lengthy", "brief"));
+}
+
+TEST(Learning, AnEarlierRunGivesItsSpeedsAndTheWorkThatGoesWithThem) {
+    MadeUpRun earlier(2);
+    earlier.slots[1].device = "K80";
+    earlier.add("a", {1}, {0, 600}).attempt.crowding = 2;
+    earlier.more_rows = {record::SpeedRow{"a", SlotId{0}, 1, 1, 1},
+                         record::SpeedRow{"a", SlotId{1}, 1, 3, 3}};
+
+    History history({earlier.costs().summary.record.string()});
+
+    EXPECT_NEAR(history.samples_for({"a"}).at(0).work, 100, 1e-6);
+    const auto is = [](std::string device, double slowdown) {
+        return ::testing::FieldsAre(KindId{1}, std::move(device), 1, ::testing::DoubleEq(slowdown));
+    };
+    EXPECT_THAT(history.speeds_for({"b", "a"}), ElementsAre(is(MadeUpRun::a100, 1), is("K80", 3)));
+
+    // A later leg that had only the K80, and another measure of the work, keeps the two in
+    // proportion.
+    record::RunState legs;
+    legs.slots.add({.device = "K80"});
+    legs.apply(record::SpeedRow{"a", SlotId{0}, 1, 6, 6});
+    history.add_speeds_of(legs);
+    EXPECT_THAT(history.speeds_for({"b", "a"}), ElementsAre(is("K80", 6), is(MadeUpRun::a100, 2)));
 }
 
 }  // namespace
