@@ -95,6 +95,18 @@ Json terms_fields(const RunPricing& run) {
     return terms;
 }
 
+Json advice_fields(const std::vector<Advice>& all) {
+    Json fields = Json::array();
+    for (const Advice& advice : all) {
+        fields.push_back({{"kind", advice.kind},
+                          {"text", advice.text()},
+                          {"energy_kwh", advice.saving.energy_kwh},
+                          {"co2_kg", advice.saving.co2_kg},
+                          {"seconds", advice.saving.seconds}});
+    }
+    return fields;
+}
+
 Json run_fields(const RunCosts& costs) {
     Json slow_slots = Json::array();
     for (const auto& [id, found] : costs.summary.slow_slots) {
@@ -235,6 +247,7 @@ Json report_fields(const Report& report, Json jobs) {
     fields["wasted"]["attempts"] = report.wasted_attempts;
     fields.update(score_fields(score_of(report)));
     fields["comparisons"] = comparison_fields(report.total.footprint().co2_kg);
+    fields["advice"] = advice_fields(report.advice);
 
     Json sweeps = Json::array();
     for (const auto& [name, run, count, charge] : report.sweeps) {

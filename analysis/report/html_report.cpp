@@ -110,6 +110,17 @@ Json page_job_fields(const RunCosts& costs, JobId id, const std::set<std::string
     return fields;
 }
 
+Json advice_in_parts(const Report& report) {
+    Json all = Json::array();
+    for (const Advice& advice : report.advice) {
+        all.push_back({{"run", advice.run},
+                       {"finding", advice.finding},
+                       {"lines", advice.lines},
+                       {"outcome", advice.outcome}});
+    }
+    return all;
+}
+
 Json page_data(const Report& report) {
     std::vector<KnownMetric> metrics = metrics_in_order(report.runs);
     const PageJobs listed(report, metrics);
@@ -146,6 +157,7 @@ Json page_data(const Report& report) {
                  {"unlisted_metrics", all_metrics - metrics.size()},
                  {"curves", nullptr},
                  {"charts", nullptr}});
+    data["advice"] = advice_in_parts(report);
     data["curves"] = curve_charts(report, listed, metrics);
     data["charts"] = std::move(charts);
     data["jobs"] = std::move(jobs);

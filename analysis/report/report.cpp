@@ -18,7 +18,7 @@ std::optional<CarbonScore> carbon_score(const Charge& charge, const std::string&
 
 }  // namespace
 
-Report::Report(std::vector<RunCosts> all) : runs(std::move(all)) {
+Report::Report(std::vector<RunCosts> all) : runs(std::move(all)), advice(advise(runs)) {
     for (const RunCosts& costs : runs) {
         total += costs.total;
         idle += costs.idle;

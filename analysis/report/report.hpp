@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/advice/advice.hpp"
 #include "analysis/costs/run_costs.hpp"
 
 namespace berth::analysis {
@@ -27,6 +28,7 @@ struct Report {
     Charge wasted;
     std::size_t wasted_attempts = 0;
     std::vector<SweepTotal> sweeps;
+    std::vector<Advice> advice;
 };
 
 /// Grams of CO2e for each unit of work.

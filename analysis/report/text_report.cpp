@@ -212,6 +212,17 @@ std::string parts_of_the_whole(const Report& report, std::size_t most_sweeps_sho
     return table.render() + "\n";
 }
 
+std::string advice_text(const std::vector<Advice>& all) {
+    if (all.empty()) return "";
+    std::string text = "\nHow could this have cost less?\n";
+    for (std::size_t number = 0; const Advice& advice : all) {
+        text += fmt::format("{}. {}{}:\n       {}\n   {}\n", ++number,
+                            advice.run.empty() ? "" : advice.run + ": ", advice.finding,
+                            fmt::join(advice.lines, "\n       "), advice.outcome);
+    }
+    return text;
+}
+
 std::string text_with(const Report& report, std::size_t most_jobs_shown,
                       std::size_t most_trials_listed) {
     const bool has_many_runs = report.runs.size() > 1;
@@ -229,11 +240,11 @@ std::string text_with(const Report& report, std::size_t most_jobs_shown,
     }
     text += parts_of_the_whole(report, most_jobs_shown) +
             carbon_in_context(report.total.footprint().co2_kg, score_of(report));
-    if (has_many_runs) return text;
+    if (has_many_runs) return text + advice_text(report.advice);
     const RunCosts& only = report.runs.front();
     const std::string outcome = study_text(only, most_trials_listed) + service_text(only);
     return text + "\n" + assumptions_table(only.assumptions) +
-           (outcome.empty() ? "" : "\n" + outcome);
+           (outcome.empty() ? "" : "\n" + outcome) + advice_text(report.advice);
 }
 
 }  // namespace

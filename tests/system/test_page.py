@@ -459,3 +459,14 @@ def test_a_service_shows_its_figures_and_its_traffic_by_variant(berth, page):
     assert page.box("#service-traffic .area.sky")["height"] > 50
     page.pointer_on("#service-traffic svg").perform()
     assert "from 1 replica" in page.text("#tooltip")
+
+
+def test_advice_shows_its_line_and_keeps_a_name_as_text(berth, page):
+    berth.env |= {"FAKE_GPUS": GPUS, "FAKE_USE": "0 0"}
+    berth.run(job(HOSTILE_NAME, "sleep 3"), n=1)
+
+    page.open(berth, berth.out)
+
+    assert page.each("#advice code") == ["#SBATCH --gres=none", "#SBATCH --gres=gpu:1"]
+    assert HOSTILE_NAME in page.text("#advice")
+    assert page.each("#advice img") == []

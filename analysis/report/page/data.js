@@ -71,7 +71,10 @@
  *
  * @typedef {{grams: Figure, per: string, units: number}} CarbonScore
  *
+ * @typedef {{run: string, finding: string, lines: string[], outcome: string}} Advice
+ *
  * @typedef {object} Report
+ * @property {Advice[]} advice  the largest saving first
  * @property {Cost} total
  * @property {Cost} idle
  * @property {Cost} not_held  what the meters read beyond the total

@@ -15,6 +15,7 @@ function main() {
     const service = new ServiceSection(report);
     showSummary(report);
     showFindings(report, paces, { steps, jobs });
+    showAdvice(report);
     showRuns(report, (chosen) => run.show(chosen));
     showSweeps(report);
     showParagraph(report);
