@@ -108,7 +108,12 @@ Saving WhatIf::amounts_of(const Setup& setup, Seconds& makespan) const {
     const bool has_steps = std::ranges::any_of(costs_->summary.jobs,
                                                [](const JobSummary& job) { return job.steps > 0; });
     Simulation simulation{truth, belief, policy_};
-    if (has_steps && has_affordable_reports(setup.jobs)) simulation.report_noise = step_noise;
+    // The simulator tells the scheduler of a slot's use only along with steps.
+    const bool shares =
+        std::ranges::any_of(setup.jobs, [](const SimulatedJob& job) { return job.request.shares; });
+    if ((has_steps || shares) && has_affordable_reports(setup.jobs)) {
+        simulation.report_noise = step_noise;
+    }
 
     const Replayed replayed = replay_.run(simulation, setup.jobs, setup.released);
     makespan = replayed.makespan;
