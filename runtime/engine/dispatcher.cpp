@@ -356,7 +356,8 @@ void Dispatcher::act(const AttemptEnded& action) {
         log_->recorder().check_folder();
         if (!log_->recorder().fault()) job_folders_.remove_empty(job.spec);
     }
-    if (action.cause == StopCause::preempted || action.cause == StopCause::moved) {
+    if (action.cause == StopCause::preempted || action.cause == StopCause::moved ||
+        (action.cause == StopCause::parted && jobs_->request_of(action.job).checkpoints)) {
         warn_if_unsaved(attempt);
     }
 
