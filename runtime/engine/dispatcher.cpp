@@ -258,7 +258,7 @@ AttemptPlan Dispatcher::move_in(const StartAttempt& action) {
                      .is_alone = crowded_out_.contains(action.job)};
     for (const SlotId slot : action.slots) {
         std::vector<int> cores =
-            tenants_.enter(slot, action.job, plan.is_alone ? 1 : request.demand.fraction,
+            tenants_.enter(slot, action.job, action.fraction,
                            (*jobs_)[action.job].spec.job_template->cores_per_rank);
         if (!cores.empty()) plan.cores[slot] = std::move(cores);
     }

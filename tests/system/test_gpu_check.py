@@ -183,7 +183,9 @@ JOIN = '[ -z "$CUDA_MPS_PIPE_DIRECTORY" ] || echo $$ >> "$CUDA_MPS_PIPE_DIRECTOR
 
 @pytest.mark.usefixtures("fake_mps")
 def test_each_way_of_sharing_gives_its_throughput_and_its_energy_adds_up(berth):
-    stand_in(berth, f"{JOIN}; sleep ${{BERTH_GPU_FRACTION:+3}}.5")
+    seen = 'while [ "$CUDA_MPS_PIPE_DIRECTORY" ] && [ ! -s "$BERTH_REPORT" ]; do sleep 0.1; done'
+    # Only the runs that share are metered, for which they must last a while.
+    stand_in(berth, f'{JOIN}; {seen}; [ -z "$TF_FORCE_GPU_ALLOW_GROWTH" ] || sleep 2')
 
     printed = gpu_check(berth, "fractions", "mps", "share", status=0).stdout
 

@@ -12,6 +12,7 @@ from test_amd import add_cards
 from test_meters import put
 
 ONE_SLOT = ("--slots-per-node", "1")
+WHOLE = job("whole", "echo $OMP_NUM_THREADS")
 UNTIL_TOLD = "until [ -e go ]; do sleep 0.02; done"
 
 
@@ -52,9 +53,9 @@ def test_halves_of_a_slot_have_cores_of_their_own_and_threads_to_match(berth):
     show = "import os; print(os.environ['OMP_NUM_THREADS'], *os.sched_getaffinity(0))"
     command = f'{sys.executable} -c "{show}"; {barrier(2)}'
 
-    berth.run(sweep(2, command, gpus_per_rank=0.5), *ONE_SLOT, n=None)
+    berth.run(sweep(2, command, gpus_per_rank=0.5) + WHOLE, *ONE_SLOT, n=None)
 
-    cores = berth.table("slots")["cores"][0]
+    cores = int(berth.log("whole"))
     if cores < 2:
         pytest.skip("the machine has one core")
     (threads, *first), (_, *second) = (berth.log(f"s/i={i}").split() for i in range(2))
@@ -195,18 +196,49 @@ def test_another_failure_beside_a_neighbour_is_the_jobs_own(berth):
 
 
 def test_jobs_that_share_and_only_wait_are_put_on_one_cpu_slot(berth):
-    berth.run(sweep(2, f"env; {barrier(2)}", share=True), *ONE_SLOT, n=1)
+    berth.run(sweep(2, f"env; {barrier(2)}", share=True) + WHOLE, *ONE_SLOT, n=1)
 
-    assert set(berth.table("jobs")["share"]) == {1}
-    threads = variables(berth, "s/i=1")["OMP_NUM_THREADS"]
-    assert int(threads) == berth.table("slots")["cores"][0]
+    assert list(berth.table("jobs")["share"]) == [1, 1, 0]
+    assert variables(berth, "s/i=1")["OMP_NUM_THREADS"] == berth.log("whole").strip()
+
+
+# Its steps take five times as long beside the other job, and it goes on until one has been stopped.
+LOSES_BY_SHARING = """
+import os, pathlib, signal, sys, time
+own = pathlib.Path("on", os.environ["BERTH_JOB"])
+own.parent.mkdir(exist_ok=True)
+own.touch()
+with open(os.environ["BERTH_REPORT"], "a", buffering=1) as report:
+    def stop(*_):
+        print("half_done=1", file=report)
+        own.unlink()
+        pathlib.Path("stopped").touch()
+        sys.exit(143)
+    signal.signal(signal.SIGTERM, stop)
+    while not os.path.exists("stopped"):
+        seconds = 0.02 * 5 ** (len(os.listdir("on")) - 1)
+        time.sleep(seconds)
+        print(f"seconds={seconds}", file=report)
+own.unlink()
+"""
+
+
+def test_a_job_that_is_parted_starts_over_with_no_retry_and_none_of_its_values(berth):
+    (berth.folder / "loses.py").write_text(LOSES_BY_SHARING)
+    jobs = job("s", [sys.executable, "loses.py"], sweep={"i": [0, 1]}, share=True)
+
+    result = berth.run(jobs, *ONE_SLOT, n=1)
+
+    assert "no faster together than in turn; it will run again, using no retry" in result.stderr
+    assert sorted(berth.table("attempts")["end_reason"]) == [b"none", b"none", b"parted"]
+    assert [entry["metrics"] for entry in berth.jobs().values()] == [{}, {}]
 
 
 def test_a_study_fills_its_slot_with_fractional_trials_that_are_not_under_mps(berth, fake_mps):
     berth.env["FAKE_GPUS"] = gpus(1)
     command = json.dumps(f'{barrier(4)}; echo loss={{x}} >> "$BERTH_REPORT"')
     study = f'[study]\ncommand = {command}\nminimize = "loss"\ntrials = 4\ngpus_per_rank = 0.25\n'
-    (berth.folder / "study.toml").write_text(study + "[space]\nx = [1, 2, 3, 4]\n")
+    (berth.folder / "study.toml").write_text(study + "[space]\nx = { uniform = [0, 1] }\n")
 
     berth("tune", "study.toml", "--out", berth.out, "--profile", "none")
 
