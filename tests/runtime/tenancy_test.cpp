@@ -175,8 +175,7 @@ TEST(LastWords, TellOfNoMemoryInEachLibrarysWay) {
     for (const std::string words :
          {"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB",
           "RuntimeError: HIP out of memory. Tried to allocate 20.00 MiB",
-          "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling "
-          "`cublasCreate(handle)`",
+          "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED",
           "Could not create cudnn handle: CUDNN_STATUS_ALLOC_FAILED",
           "jaxlib.xla_extension.XlaRuntimeError: RESOURCE_EXHAUSTED: Failed to allocate request",
           "tensorflow.python.framework.errors_impl.ResourceExhaustedError: Graph execution error:",
