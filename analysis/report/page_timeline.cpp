@@ -25,13 +25,14 @@ void assign_lanes(const std::vector<const RankSummary*>& ranks, Lanes& lanes) {
     for (auto next = ranks.begin(); next != ranks.end();) {
         const auto first = next;
         std::vector<Time> ends;
-        do {
+        for (Time last_end = never; next != ranks.end() && (*next)->held.start < last_end; ++next) {
             const Interval held = (*next)->held;
             auto free = std::ranges::find_if(ends, [&](Time end) { return end <= held.start; });
             if (free == ends.end()) free = ends.insert(free, held.end);
             *free = held.end;
             lanes[*next].number = static_cast<std::size_t>(free - ends.begin());
-        } while (++next != ranks.end() && (*next)->held.start < std::ranges::max(ends));
+            last_end = std::ranges::max(ends);
+        }
         for (auto rank = first; rank != next; ++rank) lanes[*rank].of = ends.size();
     }
 }

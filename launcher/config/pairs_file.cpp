@@ -47,8 +47,9 @@ public:
           classes_(class_names(scores)) {
         table_.require_at_most(most_pair_rows, "pairs");
         for (const ClassId id : scores.ids()) ids_.emplace(lower_case(scores[id].name), id);
-        for (const DeviceId id : kinds_.ids())
+        for (const DeviceId id : kinds_.ids()) {
             typical_.slots.add(cluster.slots[kinds_[id].slots.front()]);
+        }
     }
 
     PairTable read() {
@@ -110,24 +111,25 @@ private:
         return named->second;
     }
 
-    [[noreturn]] void reject_conflict(const PairRow& row, const PairRow& earlier) const {
-        Where{file_, row.line}.reject(fmt::format(
+    [[noreturn]] void reject_conflict(const PairRow& pair, std::size_t earlier_line) const {
+        Where{file_, pair.line}.reject(fmt::format(
             "{} beside {} on {} already has other speeds, on line {}; keep one of the two rows",
-            in_quotes(row.first.first), in_quotes(row.second.first), in_quotes(row.device),
-            earlier.line));
+            in_quotes(pair.first.first), in_quotes(pair.second.first), in_quotes(pair.device),
+            earlier_line));
     }
 
     void add(const PairRow& given) {
         const auto [entry, is_new] =
             rows_.try_emplace({given.device, given.first.first, given.second.first}, given);
         const PairRow& row = entry->second;
-        if (!given.agrees_with(row)) reject_conflict(given, row);
+        if (!given.agrees_with(row)) reject_conflict(given, row.line);
         const std::vector<DeviceId>& kinds = kinds_named(row);
         const auto first = ids_.find(row.first.first);
         const auto second = ids_.find(row.second.first);
         if (!is_new || first == ids_.end() || second == ids_.end()) return;
-        for (const DeviceId kind : kinds)
+        for (const DeviceId kind : kinds) {
             choose(chosen_[{kind, first->second, second->second}], row);
+        }
     }
 
     /// Of two names that cover one kind, as "A100" and "A100 80GB" do, the narrower wins.
@@ -139,7 +141,7 @@ private:
         if (chosen == nullptr || is_wider(*chosen, row)) {
             chosen = &row;
         } else if (!is_wider(row, *chosen) && !row.agrees_with(*chosen)) {
-            reject_conflict(row, *chosen);
+            reject_conflict(row, chosen->line);
         }
     }
 
