@@ -206,8 +206,8 @@ std::optional<double> noise_in(const CommandLine& line) {
     return std::nullopt;
 }
 
-bool may_have_neighbours(const SimulatedJob& job) {
-    return job.request.shares || job.request.demand.is_fractional();
+bool shares(const SimulatedJob& job) {
+    return job.request.shares;
 }
 
 /// Lets the jobs share as the options say, and returns the speeds at which they then run.
@@ -220,10 +220,9 @@ std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workl
             job.request.shares |= demand.slots == 1 && !demand.is_fractional();
         }
     }
-    const bool any_shares = std::ranges::any_of(workload.jobs, may_have_neighbours);
+    const bool any_shares = std::ranges::any_of(workload.jobs, shares);
     if (line.has("share") && !any_shares) {
-        line.reject(
-            "--share has no use, as every job takes several slots, and such jobs never share");
+        line.reject("--share has no use, as it is for jobs of one whole slot, and there are none");
     }
     const auto path = line.text("pairs");
     if (!path) {
@@ -240,13 +239,22 @@ std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workl
 }
 
 std::string sharing_of(const CommandLine& line, const analysis::Workload& workload) {
-    const auto count =
-        static_cast<std::size_t>(std::ranges::count_if(workload.jobs, may_have_neighbours));
+    const auto count = static_cast<std::size_t>(std::ranges::count_if(workload.jobs, shares));
     if (count == 0) return "";
     const char* const pairs = line.has("belief") ? "at speeds that the scheduler must find out"
                                                  : "at speeds that the scheduler knows";
     return fmt::format(" {} may share a slot, {}.", counted(count, "job"),
                        line.has("pairs") ? pairs : "taking turns on it");
+}
+
+std::string fractions_of(const analysis::Workload& workload) {
+    const auto count = std::ranges::count_if(workload.jobs, [](const SimulatedJob& job) {
+        return job.request.demand.is_fractional() && job.use.busy == 0;
+    });
+    if (count == 0) return "";
+    return fmt::format(
+        " The use of {} with a fraction of a slot is unknown, and is taken to slow no neighbour.",
+        counted(static_cast<std::size_t>(count), "job"));
 }
 
 std::string setting_of(const CommandLine& line, const Policy& policy,
@@ -262,7 +270,7 @@ std::string setting_of(const CommandLine& line, const Policy& policy,
         counted(cluster.nodes.size(), "node"),
         policy.round ? "every " + analysis::duration(*policy.round) : "at every event",
         restarts ? preemption : "no preemption", reports_steps(line) ? " and learnt scores" : "",
-        sharing_of(line, workload));
+        sharing_of(line, workload) + fractions_of(workload));
 }
 
 }  // namespace

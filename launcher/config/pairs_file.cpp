@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/replay/scenario.hpp"
 #include "analysis/text/words.hpp"
 #include "base/input/table.hpp"
 #include "base/suggest.hpp"
@@ -43,10 +44,14 @@ public:
         : file_(file),
           table_(file, text, "device class_a class_b speed_a speed_b"),
           cluster_(&cluster),
-          kinds_(cluster, scores),
-          classes_(class_names(scores)) {
+          kinds_(cluster, scores) {
         table_.require_at_most(most_pair_rows, "pairs");
-        for (const ClassId id : scores.ids()) ids_.emplace(lower_case(scores[id].name), id);
+        for (const ClassId id : scores.ids()) {
+            const std::string_view name = analysis::class_without_sweep(scores[id].name);
+            std::vector<ClassId>& ids = ids_[lower_case(name)];
+            if (ids.empty()) classes_.push_back(name);
+            ids.push_back(id);
+        }
         for (const DeviceId id : kinds_.ids()) {
             typical_.slots.add(cluster.slots[kinds_[id].slots.front()]);
         }
@@ -56,10 +61,7 @@ public:
         for (const Table::Row& row : table_.rows()) add(pair_in(row));
         if (chosen_.empty()) reject_as_useless();
         PairTable pairs;
-        for (const auto& [key, row] : chosen_) {
-            const auto [device, first, second] = key;
-            pairs.add(device, first, second, row->first.second, row->second.second);
-        }
+        for (const auto& [key, row] : chosen_) enter(std::get<DeviceId>(key), *row, pairs);
         return pairs;
     }
 
@@ -124,11 +126,9 @@ private:
         const PairRow& row = entry->second;
         if (!given.agrees_with(row)) reject_conflict(given, row.line);
         const std::vector<DeviceId>& kinds = kinds_named(row);
-        const auto first = ids_.find(row.first.first);
-        const auto second = ids_.find(row.second.first);
-        if (!is_new || first == ids_.end() || second == ids_.end()) return;
+        if (!is_new || !ids_.contains(row.first.first) || !ids_.contains(row.second.first)) return;
         for (const DeviceId kind : kinds) {
-            choose(chosen_[{kind, first->second, second->second}], row);
+            choose(chosen_[{kind, row.first.first, row.second.first}], row);
         }
     }
 
@@ -145,6 +145,19 @@ private:
         }
     }
 
+    void enter(DeviceId device, const PairRow& row, PairTable& pairs) const {
+        double of_first = row.first.second;
+        double of_second = row.second.second;
+        if (row.first.first == row.second.first && std::min(of_first, of_second) > 0) {
+            of_first = of_second = (of_first + of_second) / 2;
+        }
+        for (const ClassId first : ids_.at(row.first.first)) {
+            for (const ClassId second : ids_.at(row.second.first)) {
+                pairs.add(device, first, second, of_first, of_second);
+            }
+        }
+    }
+
     /// Tells what is amiss with the first row that names one of the devices, or else with the
     /// first.
     [[noreturn]] void reject_as_useless() const {
@@ -155,7 +168,7 @@ private:
             table_.reject(
                 row, column,
                 fmt::format("for which there are no scores, and no other row applies either; {}",
-                            suggest(row.cells[column], Words(classes_.begin(), classes_.end()))));
+                            suggest(row.cells[column], classes_)));
         }
         table_.reject(table_.rows().front(), device_,
                       fmt::format("but the slots are {}, and no other row applies either; name one "
@@ -168,16 +181,17 @@ private:
     const Cluster* cluster_;
     DeviceKinds kinds_;
     Cluster typical_;  ///< One slot of each kind, in their order.
-    std::vector<std::string> classes_;
+    Words classes_;
     std::size_t device_ = table_.column("device");
     std::size_t class_a_ = table_.column("class_a");
     std::size_t class_b_ = table_.column("class_b");
     std::size_t speed_a_ = table_.column("speed_a");
     std::size_t speed_b_ = table_.column("speed_b");
-    std::map<std::string, ClassId> ids_;
+    /// A replayed sweep with learnt speeds has a class to itself, so a name may stand for several.
+    std::map<std::string, std::vector<ClassId>> ids_;
     std::map<std::string, std::vector<DeviceId>> kinds_by_name_;
     std::map<std::tuple<std::string, std::string, std::string>, PairRow> rows_;
-    std::map<std::tuple<DeviceId, ClassId, ClassId>, const PairRow*> chosen_;
+    std::map<std::tuple<DeviceId, std::string_view, std::string_view>, const PairRow*> chosen_;
 };
 
 }  // namespace

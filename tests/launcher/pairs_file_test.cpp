@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/replay/scenario.hpp"
 #include "policies/cluster/device_kinds.hpp"
 #include "tests/support/files.hpp"
 
@@ -55,6 +56,20 @@ TEST_F(PairsFile, TakesSpareRowsAndAPairInBothOrdersAndAZeroStopsBothJobs) {
                           "P100,compute,memory,0.6,0.9\nP100,memory,compute,0.9,0.6\n"
                           "A10,compute,memory,0.6,0\n"),
               (std::vector{0.0, 0.0, 0.0, 0.6}));
+}
+
+TEST(PairsFileOfAReplay, TwoSweepsOfOneClassBothGetTheMeanOfItsRow) {
+    Cluster cluster;
+    cluster.slots.add({.node = cluster.nodes.add({.name = "n"})});
+    Scores scores = equal_scores(cluster);
+    scores[ClassId{0}].name = analysis::class_of_sweep("mixed", "one");
+    scores[ClassId{1}].name = analysis::class_of_sweep("mixed", "other");
+
+    const PairTable pairs =
+        read_pairs("p.csv", "device,class_a,class_b,speed_a,speed_b\ncpu,mixed,mixed,0.5,1\n",
+                   cluster, scores);
+
+    EXPECT_EQ(pairs.speed(DeviceId{}, ClassId{0}, ClassId{1}), 0.75);
 }
 
 TEST_F(PairsFile, ReadsWhatASpreadsheetSaves) {

@@ -37,15 +37,19 @@ def test_with_a_belief_the_scheduler_must_try_a_pair_to_find_that_it_loses(berth
     assert simulate(berth, *options)["restarts"] > 0
 
 
-def test_a_traces_fractions_and_a_job_files_own_key_need_no_option(berth):
-    options = with_pairs(berth, "V100,A,B,0.8,0.8\n", TRACE.replace("\n1,", "\n0.5,"))
+def test_a_job_files_own_key_needs_no_option(berth):
+    options = with_pairs(berth, "V100,A,B,0.8,0.8\n")[2:]
     jobs = [job(name, "true", class_=name, estimate=8000, share=True) for name in "AB"]
     (berth.folder / "jobs.toml").write_text("".join(jobs))
 
-    for trace in ("t.csv", "jobs.toml"):
-        assert simulate(berth, "--trace", trace, *options[2:])["makespan_s"] == pytest.approx(
-            10_000
-        )
+    assert simulate(berth, "--trace", "jobs.toml", *options)["makespan_s"] == pytest.approx(10_000)
+
+
+def test_a_traces_fractions_run_side_by_side_and_the_setting_says_how(berth):
+    result = simulate(berth, *files(berth, TRACE.replace("\n1,", "\n0.5,"), PROFILE))
+
+    assert result["makespan_s"] == pytest.approx(8000)
+    assert "2 jobs with a fraction of a slot" in result["setting"]
 
 
 def test_jobs_whose_memory_does_not_fit_together_do_not_share(berth):
