@@ -101,7 +101,7 @@ def foretold(scratch: Path, times: dict[str, list[float]], members: int) -> floa
 
 
 def unlike_slots(scratch: Path) -> Iterator[Figure]:
-    members, seconds, competitors = 12, 1.5, 3
+    members, seconds, competitors = 20, 1, 3
     jobs = "".join(sweep(scratch, name, members, seconds) for name in BUSY_SHARES)
     with contextlib.ExitStack() as stack:
         for _ in range(competitors):
