@@ -53,7 +53,7 @@ std::string describe(const Saving& saving, const Saving& whole) {
         parts.push_back(fmt::format("{} ({})", amount, whole_percent(share)));
     };
     const double energy_share = saving.energy_kwh / whole.energy_kwh;
-    mention(rounded(saving.energy_kwh) + " kWh", energy_share);
+    mention(watt_hours(saving.energy_kwh), energy_share);
     mention(mass(saving.co2_kg) + " CO2e", saving.co2_kg / whole.co2_kg);
     if (std::isnan(energy_share)) {
         mention(duration(saving.slot_seconds) + " of slots' time",

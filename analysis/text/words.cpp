@@ -58,6 +58,10 @@ std::string joules(double joules) {
     return in_best_unit(joules, {"J", "kJ", "MJ", "GJ"});
 }
 
+std::string watt_hours(double kwh) {
+    return in_best_unit(kwh * 1e6, {"mWh", "Wh", "kWh", "MWh"});
+}
+
 std::string mass(double kilograms) {
     return kilograms == 0 ? "0 g" : in_best_unit(kilograms * 1e6, {"mg", "g", "kg", "t"});
 }

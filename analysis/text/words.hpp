@@ -23,6 +23,7 @@ namespace berth::analysis {
 [[nodiscard]] std::string percent(double share);
 
 [[nodiscard]] std::string joules(double joules);
+[[nodiscard]] std::string watt_hours(double kwh);
 [[nodiscard]] std::string mass(double kilograms);
 [[nodiscard]] std::string dollars(double usd);
 [[nodiscard]] std::string gigabytes(std::uint64_t bytes);
