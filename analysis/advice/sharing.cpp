@@ -132,7 +132,7 @@ std::optional<Advice> by_fraction(WhatIf& what_if, std::vector<LightGroup> light
 }  // namespace
 
 /// `share = true` parts jobs that turn out to hinder each other, so it is the safer line. A
-/// fraction is for gangs, and for jobs that end before berth has found out.
+/// fraction is for gangs, for jobs that end before berth has found out, and for many unlike ones.
 std::optional<Advice> advise_sharing(WhatIf& what_if) {
     constexpr double much_better = 2;
     const std::vector<LightGroup> light = light_groups(what_if);

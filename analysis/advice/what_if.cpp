@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -21,7 +22,7 @@ constexpr Seconds shortest_makespan = 2;
 constexpr double most_jobs_per_second = 20;
 
 constexpr std::size_t usual_replayed_jobs = 500;
-constexpr std::size_t most_replayed_jobs = 4000;
+constexpr std::size_t most_replayed_jobs = 2000;
 constexpr std::size_t most_replayed_slots = 1024;
 constexpr std::size_t least_waves = 8;  ///< Fewer would show the coarseness in the makespan.
 
@@ -36,6 +37,19 @@ bool has_affordable_reports(const std::vector<SimulatedJob>& jobs) {
     works.reserve(jobs.size());
     for (const SimulatedJob& job : jobs) works.push_back(job.work);
     return mean(works) * static_cast<double>(works.size()) <= most_typical_lives * median(works);
+}
+
+/// The scheduler weighs each kind of job that may share as a neighbour for each such job.
+bool has_affordable_pairs(const std::vector<SimulatedJob>& jobs) {
+    constexpr std::size_t most_pairs = 8000;
+    std::set<KindId> kinds;
+    std::size_t count = 0;
+    for (const SimulatedJob& job : jobs) {
+        if (!job.request.shares) continue;
+        kinds.insert(job.request.kind);
+        ++count;
+    }
+    return kinds.size() * count <= most_pairs;
 }
 
 Scores for_all_slots(Scores scores, const Cluster& cluster) {
@@ -66,11 +80,9 @@ std::optional<std::size_t> coarseness_for(const RunSummary& run) {
         if (job.job.sweep.empty()) ++lone;
     }
     if (2 * sound <= ran) return std::nullopt;
-    const std::size_t members = std::max<std::size_t>(
-        1, ran / std::clamp(least_waves * slots, usual_replayed_jobs, most_replayed_jobs / 2));
-    const std::size_t unmerged = std::min(ran, lone + run.dependencies.size());
-    if (unmerged + (ran - unmerged) / members > most_replayed_jobs) return std::nullopt;
-    return members;
+    if (std::min(ran, lone + run.dependencies.size()) > most_replayed_jobs) return std::nullopt;
+    return std::max<std::size_t>(
+        1, ran / std::clamp(least_waves * slots, usual_replayed_jobs, most_replayed_jobs));
 }
 
 WhatIf::WhatIf(const RunCosts& costs, std::size_t members_per_job)
@@ -142,6 +154,7 @@ void WhatIf::replay_as_it_was() {
 }
 
 std::optional<Saving> WhatIf::saving_of(const Setup& changed) {
+    if (!has_affordable_pairs(changed.jobs)) return std::nullopt;
     FitCheck check(changed.cluster);
     for (const SimulatedJob& job : changed.jobs) {
         if (!check.fits(job.request.demand)) return std::nullopt;

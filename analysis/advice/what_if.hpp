@@ -42,7 +42,8 @@ public:
     /// Those that held their slots longest come first.
     [[nodiscard]] const std::vector<JobGroup>& groups() const { return groups_; }
 
-    /// Nothing if a job would not fit, or if the run's replay as it was is far from the run itself.
+    /// Nothing if a job would not fit, if the replay would take too long, or if the one of the run
+    /// as it was is far from the run itself.
     [[nodiscard]] std::optional<Saving> saving_of(const Setup& changed);
 
 private:

@@ -26,7 +26,7 @@ std::string_view class_without_sweep(std::string_view job_class) {
 }
 
 bool FitCheck::fits(Demand demand) {
-    demand.fraction = 1;
+    demand = demand.as_whole();
     if (fitting_.contains(demand)) return true;
     if (!pack(empty_, demand)) return false;
     fitting_.insert(demand);

@@ -64,6 +64,15 @@ TEST(Advice, LightGangsGetAFractionThatTheirMemoryAllows) {
     EXPECT_NEAR(advice.saving.seconds, 400, 1e-6);
 }
 
+TEST(Advice, HundredsOfUnlikeLightJobsGetOneFractionForAll) {
+    MadeUpRun run(1);
+    for (int i = 0; i < 200; ++i)
+        run.add(fmt::format("j{}", i), {0}, {10.0 * i, 10.0 * i + 10}, 0.24);
+
+    EXPECT_THAT(advice_on(run).at(0).text(),
+                HasSubstr("In [defaults], set: `gpus_per_rank = 0.25`"));
+}
+
 TEST(Advice, SharingIsNotForJobsThatCannotOrAlreadyMay) {
     const auto too_large = [](MadeUpRun::Job& job) { job.gpu_bytes = 25e9; };
     const auto sharing = [](MadeUpRun::Job& job) { job.row.share = 1; };
