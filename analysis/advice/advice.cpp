@@ -40,8 +40,9 @@ std::vector<Advice> advice_for(const RunCosts& costs) try {
         };
         if (std::optional<Advice> advice = advise(what_if); advice && is_new(*advice)) {
             advice->kind = kind;
-            if (advice->outcome.empty())
+            if (advice->outcome.empty()) {
                 advice->outcome = describe(advice->saving, what_if.whole());
+            }
             all.push_back(std::move(*advice));
         }
     }

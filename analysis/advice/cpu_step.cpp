@@ -26,8 +26,9 @@ bool uses_no_gpu(const WhatIf& what_if, const JobGroup& group) {
     bool is_known = false;
     for (const JobId id : group.members) {
         const JobUse& use = what_if.costs().use.jobs[id];
-        if (use.gpu_alone > most_gpu_noise || use.peak_gpu_bytes > most_idle_gpu_bytes)
+        if (use.gpu_alone > most_gpu_noise || use.peak_gpu_bytes > most_idle_gpu_bytes) {
             return false;
+        }
         is_known = is_known || !std::isnan(use.gpu_alone);
     }
     return is_known;

@@ -139,8 +139,9 @@ std::optional<Advice> advise_sharing(WhatIf& what_if) {
     if (light.empty()) return std::nullopt;
     std::optional<Advice> found = by_finding_out(what_if, light);
     std::optional<Advice> fixed = by_fraction(what_if, light);
-    if (!found || (fixed && fixed->saving.seconds > much_better * found->saving.seconds))
+    if (!found || (fixed && fixed->saving.seconds > much_better * found->saving.seconds)) {
         return fixed;
+    }
     return found;
 }
 

@@ -21,8 +21,9 @@ constexpr double as_slow = 1.15;
 IdVector<SlotId, double> lags_of(const WhatIf& what_if) {
     const SimulatedHardware& hardware = what_if.replay().hardware();
     IdVector<ClassId, Seconds> work(hardware.scores.size());
-    for (const SimulatedJob& job : what_if.as_it_was().jobs)
+    for (const SimulatedJob& job : what_if.as_it_was().jobs) {
         work[job.request.job_class] += job.work;
+    }
     IdVector<SlotId, double> lags(hardware.cluster.slots.size());
     const bool has_gpus = hardware.cluster.has_gpus();
     double best = never;

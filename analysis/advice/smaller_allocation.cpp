@@ -57,7 +57,7 @@ Slots slots_of_nodes(const Cluster& cluster, const IdVector<NodeId, bool>& is_ke
 std::string mpirun_line(const WhatIf& what_if, const Slots& kept) {
     std::set<int> cpus;
     for (const SlotId id : kept) cpus.merge(cpus_of(what_if.replay().row_of(id)));
-    const std::string launcher = fmt::format("mpirun -n {}", kept.size());
+    std::string launcher = fmt::format("mpirun -n {}", kept.size());
     if (cpus.empty()) return launcher;
     return fmt::format("taskset -c {} {} --bind-to none", number_ranges({cpus.begin(), cpus.end()}),
                        launcher);
