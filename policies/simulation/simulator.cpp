@@ -67,7 +67,8 @@ public:
         for (const TrueJob& job : jobs_) works.push_back(job.work);
         report_period_ =
             setup_.policy.round.value_or(std::max(1.0, report_period_per_work * median(works)));
-        window_ = std::min(longest_window, window_per_work * median(works));
+        window_ = std::max(setup_.least_report_window,
+                           std::min(longest_window, window_per_work * median(works)));
     }
 
     std::vector<JobOutcome> run() {

@@ -36,6 +36,9 @@ struct Simulation {
     /// two at most. Without it, neighbours take turns: they slow down once their uses add up to
     /// over 1.
     const PairTable* pairs = nullptr;
+
+    /// However short the jobs are, their first reports take this long, as a live run's samples do.
+    Seconds least_report_window = 0;
 };
 
 struct JobOutcome {
