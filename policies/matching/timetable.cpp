@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace berth {
 namespace {
@@ -135,7 +136,7 @@ void choose_rows(Timetable& table, std::vector<Index> unplanned) {
 
 }  // namespace
 
-/// For the last finish, the longest tail must go first. Short jobs go last, to fill what gaps a
+/// For the last finish, the longest tail must go first, and then the widest, while its slots are free together. Short jobs go last, to fill what gaps a
 /// wrong estimate leaves.
 bool Timetable::goes_before(Index first, Index second) const {
     const Job& one = jobs[first];
@@ -144,7 +145,7 @@ bool Timetable::goes_before(Index first, Index second) const {
         return one.time() * static_cast<double>(one.width) <
                other.time() * static_cast<double>(other.width);
     }
-    return std::pair(one.tail, one.time()) > std::pair(other.tail, other.time());
+    return std::tuple(one.tail, one.width, one.time()) > std::tuple(other.tail, other.width, other.time());
 }
 
 std::size_t Timetable::natural_place(Index row, Index job) const {

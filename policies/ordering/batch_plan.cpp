@@ -102,6 +102,10 @@ std::vector<double> nudged(const Rollout& rollout, Seconds bound, Random& random
 std::vector<double> plan_batch(const JobBatch& batch, std::size_t effort, Random& random) {
     const Seconds bound = lower_bound_of(batch);
     Rollout best = roll_out(batch, favouring_width(batch, 0));
+    if (!batch.earlier_urgencies.empty()) {
+        Rollout as_before = roll_out(batch, batch.earlier_urgencies);
+        if (as_before.makespan <= best.makespan) best = std::move(as_before);
+    }
     Rollout latest = best;  // it wanders among equals, which the answer should not
     const std::size_t rollouts = effort / (batch.waiting.size() + batch.running.size());
     const std::array powers{0.5, 1.0, 2.0, 8.0};

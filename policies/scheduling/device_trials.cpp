@@ -7,9 +7,9 @@ namespace berth {
 namespace {
 
 /// A job that runs to its end is tried only for the sake of siblings with this many times its work,
-/// and only if it would end in time even on a device that is three times slower than it seems.
+/// and only if it would end in time even if the device were twice as slow as feared.
 constexpr double siblings_per_trial = 3;
-constexpr double share_of_the_horizon = 1.0 / 3;
+constexpr double share_of_the_horizon = 0.5;
 
 /// A brief trial costs two restarts, which must be no more than this share of its sweep's work.
 constexpr double share_of_the_work = 0.03;

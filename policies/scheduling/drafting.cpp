@@ -15,11 +15,19 @@ constexpr std::size_t most_sharing_kinds = 64;
 constexpr double stop_cost_in_restarts = 2;
 constexpr double stop_cost_per_work = 0.005;
 
+/// A plan with gangs is only rough, as their ranks wait for each other.
+constexpr double stop_cost_per_work_among_gangs = 0.1;
+
 /// The search may take this long for each second that the jobs will, about a part in two thousand.
 constexpr double effort_per_second = 5e4;
-constexpr double effort_per_change = 400'000;
+constexpr double effort_per_change = 200'000;
 constexpr double most_effort = 20'000'000;
-constexpr double effort_per_pair_of_jobs = 2000;
+constexpr double effort_per_pair_of_jobs = 1000;
+
+/// Past this many jobs in a run, each matters less to its end, and pays for less of the search.
+constexpr double jobs_paying_in_full = 500;
+constexpr double least_part_paid = 0.05;
+
 constexpr double effort_on_guesses = 0.05;
 
 class Draft {
@@ -43,7 +51,9 @@ public:
         std::vector<SizedJob> waiting = size_up();
         std::ranges::stable_sort(waiting, std::greater{},
                                  [&](const SizedJob& one) { return priority_of(one.id); });
-        add_running(waiting.empty() ? 0 : priority_of(waiting.front().id));
+        const auto is_gang = [&](const SizedJob& one) { return job_of(one.id).request.demand.slots > 1; };
+if (std::ranges::any_of(waiting, is_gang)) stop_cost_per_work_ = stop_cost_per_work_among_gangs;
+add_running(waiting.empty() ? 0 : priority_of(waiting.front().id));
         const auto job_count = static_cast<double>(waiting.size() + table_.jobs.size());
         auto level = waiting.begin();
         do {
@@ -175,7 +185,7 @@ private:
         const Seconds lost = job.request.checkpoints ? in_.estimates.restart_cost_of(job.request)
                                                      : job.work_at(in_.now);
         planned.stop_cost =
-            is_pinned ? 0 : stop_cost_in_restarts * lost + stop_cost_per_work * planned.work;
+            is_pinned ? 0 : stop_cost_in_restarts * lost + stop_cost_per_work_ * planned.work;
         put(index, row, is_pinned);
     }
 
@@ -328,11 +338,11 @@ private:
         const auto jobs = static_cast<double>(entries_.size());
         const auto known =
             static_cast<double>(std::ranges::count(entries_, true, &SizedJob::is_known));
-        const double paid_for =
-            std::min(most_effort, effort_per_change * static_cast<double>(in_.changes));
+        const double part = std::clamp(jobs_paying_in_full / static_cast<double>(in_.job_states.jobs.size()), least_part_paid, 1.0);
+const double paid_for = std::min(most_effort, part * effort_per_change * static_cast<double>(in_.changes));
         const double effort = std::min(
             {paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
-             effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(table_.rows.size()))});
+             effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(in_.tiers.all().size()))});
         return static_cast<std::size_t>(
             in_.effort_scale * effort *
             std::lerp(effort_on_guesses, 1.0, known / std::max(jobs, 1.0)));
@@ -349,8 +359,30 @@ private:
         restore(first_waiting);
         fill_in(table_);
         improve(table_, effort_for(horizon, job_count), random);
-        read_off();
-        leave_level();
+        send_shortest_first(first_waiting);
+read_off();
+leave_level();
+    }
+
+    /// Where a sweep starts on a device that it has not been seen on, its shortest members go.
+    void send_shortest_first(Index first_waiting) {
+        std::map<SizeGroup, std::vector<Index>> sweeps;
+        std::vector<Index> blind;
+        for (Index index = first_waiting; index < entries_.size(); ++index) {
+            const Timetable::Job& planned = table_.jobs[index];
+            const JobProgress& job = job_of(entries_[index].id);
+            if (job.request.checkpoints || job.is_leaving) continue;
+            const bool is_blind = planned.start == 0 && planned.option > 0 && in_.options.is_blind(job, (*planned.options)[planned.option].tiers);
+            if (is_blind) blind.push_back(index);
+            if (planned.start > 0) sweeps[job.size_group()].push_back(index);
+        }
+        for (const Index index : blind) {
+            const std::vector<Index>& later = sweeps[job_of(entries_[index].id).size_group()];
+            const auto shortest = std::ranges::min_element(later, {}, [&](Index other) { return entries_[other].work; });
+            if (shortest != later.end() && entries_[*shortest].work < entries_[index].work && table_.jobs[*shortest].options == table_.jobs[index].options) {
+                std::swap(entries_[index], entries_[*shortest]);
+            }
+        }
     }
 
     void read_off() {
@@ -401,6 +433,7 @@ private:
     std::map<Sharer, Index> sharers_;
     std::map<Index, Seconds> put_off_;  ///< The time of jobs that the top priority may preempt.
     Seconds typical_ = 1;
+ double stop_cost_per_work_ = stop_cost_per_work;
     Plan plan_;
 };
 

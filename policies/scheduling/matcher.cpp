@@ -74,13 +74,16 @@ bool Matcher::is_needed() {
         impatient_.clear();
         first_turns_.clear();
     }
-    const bool is_uneven =
-        tiers_.offer_a_choice() && (has_immovables_ || !tiers_.differ_only_by_stragglers());
+    // On a large cluster, a few stragglers matter only to the last wave of jobs.
+const std::size_t slots = estimates_->model().cluster.slots.size();
+const bool minds_stragglers = has_immovables_ && (slots <= small_plan || waiting_count_ <= slots / 2);
+const bool is_uneven = tiers_.offer_a_choice() && (minds_stragglers || !tiers_.differ_only_by_stragglers());
     return !tiers_.all().empty() && (has_sharers_ || is_uneven);
 }
 
 bool Matcher::is_due(Time now, std::size_t waiting_count) {
-    if (!is_needed()) return !plan_.lists.empty();
+    waiting_count_ = waiting_count;
+ if (!is_needed()) return !plan_.lists.empty();
     if (now >= review_at_) return true;
     const std::size_t size = waiting_count + estimates_->model().cluster.slots.size();
     if (changes_ == 0 || (waiting_count == 0 && job_states_->checkpointers.empty())) return false;
@@ -152,18 +155,25 @@ std::set<JobId> Matcher::stoppable(const std::vector<JobId>& waiting,
     return priorities.size() > 1 ? std::set<JobId>{} : jobs;
 }
 
-/// A job that a plan may move keeps to its tier, or placement would move it too.
-void Matcher::settle_running() {
+/// Placement knows nothing of the plan, so it may move a job only within the job's tiers. No plan
+/// moves a gang, so once nothing waits, placement may take one to any tier that is as fast.
+void Matcher::confine_running(bool is_queue_empty) {
     for (const JobId id : job_states_->holders) {
         JobProgress& job = job_states_->jobs[id];
         job.forget_plan();
-        if (job.is_running())
-            job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
-        const std::optional<std::size_t> tier =
-            is_needed() && can_be_moved(job) ? tiers_.of(job.slots.front()) : std::nullopt;
-        if (!tier) continue;
-        job.request.demand.pool = tiers_.pool_of(only_tier(*tier));
-        job.planned_slowdown = static_cast<float>(job.slowdown * job.pace);
+        if (job.is_running()) job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
+        if (!options_ || !job.request.checkpoints || !is_plannable(job)) continue;
+        TierSet tiers = 0;
+        for (const SlotId slot : job.slots) {
+            if (const auto tier = tiers_.of(slot)) tiers |= only_tier(*tier);
+        }
+        const double slowdown = job.slowdown * job.pace;
+        for (const Timetable::Option& option : options_->of(job)) {
+            if (is_queue_empty && job.slots.size() > 1 && option.slowdown < slowdown) tiers |= option.tiers;
+        }
+        if (tiers == 0) continue;
+        job.request.demand.pool = tiers_.pool_of(tiers);
+        job.planned_slowdown = static_cast<float>(slowdown);
     }
 }
 
@@ -174,9 +184,10 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     impatient_.clear();
     first_turns_.clear();
     for (const JobId id : waiting) job_states_->jobs[id].forget_plan();
-    settle_running();
     const Plan earlier = std::exchange(plan_, {});
-    if (!is_needed()) return {};
+options_ = is_needed() ? std::make_unique<TierOptions>(tiers_, *estimates_) : nullptr;
+confine_running(waiting.empty());
+if (!options_) return {};
 
     // An overdue job takes whatever comes free first.
     std::vector<JobId> jobs;
@@ -184,7 +195,6 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
         return is_plannable(job_states_->jobs[id]) && job_states_->jobs[id].favoured_until <= now;
     });
     const bool is_small = waiting.size() + estimates_->model().cluster.slots.size() <= small_plan;
-    options_ = std::make_unique<TierOptions>(tiers_, *estimates_);
     PlanInput input{
         now,
         order_->plans_the_batch ? Timetable::Aim::last_finish : Timetable::Aim::mean_finish,

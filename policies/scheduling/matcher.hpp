@@ -63,7 +63,7 @@ private:
     [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
                                             const std::set<JobId>& on_trial) const;
     void adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn);
-    void settle_running();
+    void confine_running(bool is_queue_empty);
 
     const Policy* policy_;
     const OrderRule* order_;
@@ -83,6 +83,7 @@ private:
     std::map<JobId, std::deque<const Plan::Entry*>> impatient_;
     std::map<JobId, const Plan::Entry*> first_turns_;
     std::size_t changes_ = 0;
+ std::size_t waiting_count_ = 0;
     Time planned_at_ = -never;
     Time review_at_ = never;
 };

@@ -20,6 +20,7 @@ constexpr std::size_t jobs_per_change = 256;
 /// The effort of the batch's plan, in jobs rolled out. A core manages some five million a second.
 constexpr std::size_t planning_per_new_job = 2'000;
 constexpr std::size_t most_planning = 1'500'000;
+constexpr std::size_t least_planning_of_a_tier = 3'000;
 
 /// The jobs that a plan has given a turn go before all others.
 constexpr double rank_of_the_first_turn = -1e15;
@@ -246,7 +247,11 @@ void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& wait
         return count;
     };
     JobBatch batch{.slots = count_within(cluster.slots.ids())};
-    for (const JobId id : waiting) batch.waiting.push_back(batch_job(id));
+    for (const JobId id : waiting) {
+        const Seconds chain = batch.waiting.emplace_back(batch_job(id)).chain;
+        // A tier's batch is planned at every change, and each plan builds on the last.
+        if (pool) batch.earlier_urgencies.push_back(chain * notes_[id].urgency_per_chain);
+    }
     // Jobs that share slots would count for more than there are.
     std::size_t held = 0;
     for (const JobId id : job_states_->holders) {
@@ -254,7 +259,8 @@ void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& wait
         job.ranks = count_within(job_states_->jobs[id].slots);
         if (job.ranks > 0 && (held += job.ranks) <= batch.slots) batch.running.push_back(job);
     }
-    const std::vector<double> urgencies = plan_batch(batch, effort, random_);
+    if (pool) effort = std::max(effort, least_planning_of_a_tier);
+const std::vector<double> urgencies = plan_batch(batch, effort, random_);
     for (std::size_t i = 0; i < waiting.size(); ++i) {
         if (batch.waiting[i].chain > 0) {
             notes_[waiting[i]].urgency_per_chain = urgencies[i] / batch.waiting[i].chain;

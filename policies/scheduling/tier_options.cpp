@@ -1,8 +1,20 @@
 #include "policies/scheduling/tier_options.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
 
 namespace berth {
+namespace {
+
+/// A model of GPU that the probe finds slow is far slower still for some jobs. A job that could not
+/// be moved off it is planned for the worse case, its loss to this power, until a sibling is seen.
+constexpr double power_of_caution = 1.5;
+
+constexpr double nearly_as_fast = 1.1;
+
+}  // namespace
 
 TierOptions::TierOptions(Tiers& tiers, const Estimates& estimates)
     : tiers_(&tiers), estimates_(&estimates) {
@@ -21,7 +33,7 @@ const TierOptions::Options& TierOptions::of(const JobProgress& job) {
     const auto kind = estimates_->speeds().knows(job.size_group()) ? std::optional(job.request.kind)
                                                                    : std::nullopt;
     const auto [entry, is_new] = known_.try_emplace(
-        {kind, sensitivity.job_class, sensitivity.locality_penalty, job.asked()});
+        {kind, sensitivity.job_class, sensitivity.locality_penalty, job.asked(), job.request.checkpoints});
     if (is_new) entry->second = find(job, sensitivity);
     return entry->second;
 }
@@ -38,21 +50,43 @@ TierOptions::Options TierOptions::find(const JobProgress& job,
                                   estimates_->factor_on(job, tiers_->all()[tier].device)});
     }
     std::ranges::stable_sort(each, {}, &Timetable::Option::slowdown);
+if (!job.request.checkpoints && !each.empty()) add_caution(job, each);
 
     Options options;
     const auto offer = [&](TierSet tiers, double slowdown) {
         const Tiers::Fit fit = tiers_->fit(demand.as_whole(), tiers);
-        if (fit == Tiers::Fit::none) return;
-        options.push_back(
-            {tiers, slowdown * (fit == Tiers::Fit::over_nodes ? sensitivity.locality_penalty : 1)});
+        const double penalty = fit == Tiers::Fit::over_nodes ? sensitivity.locality_penalty : 1;
+        if (fit != Tiers::Fit::none) options.push_back({tiers, slowdown * penalty});
+        return fit != Tiers::Fit::none;
     };
-    for (TierSet fastest = 0; const auto& [tier, slowdown] : each) {
-        offer(tier, slowdown);
-        fastest |= tier;
-        if (fastest != tier && demand.slots > 1) offer(fastest, slowdown);
+    TierSet too_small = 0;
+    Timetable::Option fastest;
+    for (const auto& [tier, slowdown] : each) {
+        if (!offer(tier, slowdown) && std::exchange(too_small, too_small | tier) != 0 && offer(too_small, slowdown)) too_small = 0;
+        if (slowdown <= nearly_as_fast * each.front().slowdown) fastest = {fastest.tiers | tier, slowdown};
     }
+    if (demand.slots > 1 && std::popcount(fastest.tiers) > 1) offer(fastest.tiers, fastest.slowdown);
     std::ranges::stable_sort(options, {}, &Timetable::Option::slowdown);
     return options;
+}
+
+bool TierOptions::is_blind(const JobProgress& job, TierSet tiers) const {
+    return std::has_single_bit(tiers) && estimates_->has_doubtful_scores(job.request) &&
+           !estimates_->speeds().has_seen(job.size_group(), device_of(tiers));
+}
+
+DeviceId TierOptions::device_of(TierSet tier) const {
+    return tiers_->all()[static_cast<std::size_t>(std::countr_zero(tier))].device;
+}
+
+void TierOptions::add_caution(const JobProgress& job, Options& fastest_first) const {
+    const DeviceKinds& devices = estimates_->devices();
+    const Timetable::Option best = fastest_first.front();
+    for (auto& [tier, slowdown] : fastest_first) {
+        if (devices[device_of(tier)].name == devices[device_of(best.tiers)].name || !is_blind(job, tier)) continue;
+        slowdown = best.slowdown * std::pow(slowdown / best.slowdown, power_of_caution);
+    }
+    std::ranges::stable_sort(fastest_first, {}, &Timetable::Option::slowdown);
 }
 
 std::optional<std::size_t> TierOptions::covering(const Options& options, TierSet tiers) {

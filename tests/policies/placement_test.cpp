@@ -18,11 +18,12 @@ JobRequest job(std::size_t ranks, ClassId job_class = sensitive, Shape shape = S
     return {.demand = {ranks, shape}, .job_class = job_class};
 }
 
+/// Under an order that plans nothing, so that the placer alone decides.
 std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRequest>& jobs,
                                 PlacementPolicy policy = PlacementPolicy::joint) {
     std::vector<StartAttempt> by_job(jobs.size());
     dry_run(
-        model, jobs, {.placement = policy, .locality_penalty = sensitivity.locality_penalty},
+        model, jobs, {.placement = policy, .order = order_named("fifo"), .locality_penalty = sensitivity.locality_penalty},
         [&](const PlannedStart& planned) { by_job[index_of(planned.start.job)] = planned.start; });
     return by_job;
 }
