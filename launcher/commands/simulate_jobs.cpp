@@ -285,7 +285,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     Policy policy = policy_in(line);
     policy.round = line.duration("round", 0.001);
     policy.gives_reasons = false;
-policy.trusts_scores = !line.has("belief");
+    policy.trusts_scores = !line.has("belief");
     require_one_source_of_each(line);
 
     Random random(policy.seed);

@@ -19,7 +19,7 @@ constexpr double scatter_of_past = 0.1;
 constexpr double scatter_over_estimates = 0.1;
 constexpr double scatter_of_times = 0.25;
 
-constexpr double speed_worth_publishing = 0.03;
+constexpr double speed_worth_publishing = 0.05;
 constexpr std::size_t most_members_kept = 12;
 constexpr std::size_t most_phases = 8;
 constexpr double most_windows_averaged = 20;

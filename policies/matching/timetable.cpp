@@ -136,8 +136,8 @@ void choose_rows(Timetable& table, std::vector<Index> unplanned) {
 
 }  // namespace
 
-/// For the last finish, the longest tail must go first, and then the widest, while its slots are free together. Short jobs go last, to fill what gaps a
-/// wrong estimate leaves.
+/// For the last finish, the longest tail must go first, and then the widest, while its slots are
+/// free together. Short jobs go last, to fill what gaps a wrong estimate leaves.
 bool Timetable::goes_before(Index first, Index second) const {
     const Job& one = jobs[first];
     const Job& other = jobs[second];
@@ -145,7 +145,8 @@ bool Timetable::goes_before(Index first, Index second) const {
         return one.time() * static_cast<double>(one.width) <
                other.time() * static_cast<double>(other.width);
     }
-    return std::tuple(one.tail, one.width, one.time()) > std::tuple(other.tail, other.width, other.time());
+    return std::tuple(one.tail, one.width, one.time()) >
+           std::tuple(other.tail, other.width, other.time());
 }
 
 std::size_t Timetable::natural_place(Index row, Index job) const {

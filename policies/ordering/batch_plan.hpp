@@ -20,7 +20,7 @@ struct JobBatch {
     std::vector<BatchJob> waiting;
     std::vector<BatchJob> running;  ///< Their durations are the time that they have left.
     std::size_t slots = 0;
-std::vector<double> earlier_urgencies;  ///< One more order to start from, unless it is empty.
+    std::vector<double> earlier_urgencies;  ///< One more order to start from, unless it is empty.
 };
 
 /// An urgency for each waiting job, on the scale of its chain. `effort` is the number of jobs to

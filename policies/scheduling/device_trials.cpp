@@ -28,8 +28,7 @@ bool DeviceTrials::has_tried(const JobProgress& job, DeviceId device) const {
 
 /// A brief trial teaches nothing of a job that reports no steps, which its first one shows.
 bool DeviceTrials::can_be_brief(const JobProgress& job, const Sweep& sweep) const {
-    if (!job.request.checkpoints || job.request.demand.slots > 1 ||
-        job.request.demand.is_fractional() || !sweep.shortest.is_known ||
+    if (!job.is_movable_by_plan() || !sweep.shortest.is_known ||
         2 * estimates_->restart_cost_of(job.request) > share_of_the_work * sweep.work) {
         return false;
     }

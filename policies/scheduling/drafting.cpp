@@ -15,8 +15,7 @@ constexpr std::size_t most_sharing_kinds = 64;
 constexpr double stop_cost_in_restarts = 2;
 constexpr double stop_cost_per_work = 0.005;
 
-/// A plan with gangs is only rough, as their ranks wait for each other.
-constexpr double stop_cost_per_work_among_gangs = 0.1;
+constexpr double stop_cost_per_work_among_gangs = 0.05;
 
 /// The search may take this long for each second that the jobs will, about a part in two thousand.
 constexpr double effort_per_second = 5e4;
@@ -51,9 +50,11 @@ public:
         std::vector<SizedJob> waiting = size_up();
         std::ranges::stable_sort(waiting, std::greater{},
                                  [&](const SizedJob& one) { return priority_of(one.id); });
-        const auto is_gang = [&](const SizedJob& one) { return job_of(one.id).request.demand.slots > 1; };
-if (std::ranges::any_of(waiting, is_gang)) stop_cost_per_work_ = stop_cost_per_work_among_gangs;
-add_running(waiting.empty() ? 0 : priority_of(waiting.front().id));
+        const auto is_gang = [&](const SizedJob& one) {
+            return job_of(one.id).request.demand.slots > 1;
+        };
+        plan_.has_gangs = std::ranges::any_of(waiting, is_gang);
+        add_running(waiting.empty() ? 0 : priority_of(waiting.front().id));
         const auto job_count = static_cast<double>(waiting.size() + table_.jobs.size());
         auto level = waiting.begin();
         do {
@@ -182,10 +183,14 @@ private:
         planned.option = *option;
         planned.home = row;
         const bool is_pinned = !in_.stoppable.contains(id);
-        const Seconds lost = job.request.checkpoints ? in_.estimates.restart_cost_of(job.request)
-                                                     : job.work_at(in_.now);
-        planned.stop_cost =
-            is_pinned ? 0 : stop_cost_in_restarts * lost + stop_cost_per_work_ * planned.work;
+        const Seconds lost =
+            job.request.checkpoints
+                ? stop_cost_in_restarts * in_.estimates.restart_cost_of(job.request)
+                : job.work_at(in_.now);
+        planned.stop_cost = is_pinned ? 0
+                                      : lost + (plan_.has_gangs ? stop_cost_per_work_among_gangs
+                                                                : stop_cost_per_work) *
+                                                   planned.work;
         put(index, row, is_pinned);
     }
 
@@ -338,11 +343,15 @@ private:
         const auto jobs = static_cast<double>(entries_.size());
         const auto known =
             static_cast<double>(std::ranges::count(entries_, true, &SizedJob::is_known));
-        const double part = std::clamp(jobs_paying_in_full / static_cast<double>(in_.job_states.jobs.size()), least_part_paid, 1.0);
-const double paid_for = std::min(most_effort, part * effort_per_change * static_cast<double>(in_.changes));
-        const double effort = std::min(
-            {paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
-             effort_per_pair_of_jobs * jobs * (jobs + static_cast<double>(in_.tiers.all().size()))});
+        const double part =
+            std::clamp(jobs_paying_in_full / static_cast<double>(in_.job_states.jobs.size()),
+                       least_part_paid, 1.0);
+        const double paid_for =
+            std::min(most_effort, part * effort_per_change * static_cast<double>(in_.changes));
+        const double effort =
+            std::min({paid_for * jobs / std::max(all_jobs, 1.0), effort_per_second * horizon,
+                      effort_per_pair_of_jobs * jobs *
+                          (jobs + static_cast<double>(in_.tiers.all().size()))});
         return static_cast<std::size_t>(
             in_.effort_scale * effort *
             std::lerp(effort_on_guesses, 1.0, known / std::max(jobs, 1.0)));
@@ -360,8 +369,8 @@ const double paid_for = std::min(most_effort, part * effort_per_change * static_
         fill_in(table_);
         improve(table_, effort_for(horizon, job_count), random);
         send_shortest_first(first_waiting);
-read_off();
-leave_level();
+        read_off();
+        leave_level();
     }
 
     /// Where a sweep starts on a device that it has not been seen on, its shortest members go.
@@ -372,17 +381,33 @@ leave_level();
             const Timetable::Job& planned = table_.jobs[index];
             const JobProgress& job = job_of(entries_[index].id);
             if (job.request.checkpoints || job.is_leaving) continue;
-            const bool is_blind = planned.start == 0 && planned.option > 0 && in_.options.is_blind(job, (*planned.options)[planned.option].tiers);
+            const bool is_blind =
+                planned.start == 0 && planned.option > 0 &&
+                in_.options.is_blind(job, (*planned.options)[planned.option].tiers);
             if (is_blind) blind.push_back(index);
             if (planned.start > 0) sweeps[job.size_group()].push_back(index);
         }
         for (const Index index : blind) {
             const std::vector<Index>& later = sweeps[job_of(entries_[index].id).size_group()];
-            const auto shortest = std::ranges::min_element(later, {}, [&](Index other) { return entries_[other].work; });
-            if (shortest != later.end() && entries_[*shortest].work < entries_[index].work && table_.jobs[*shortest].options == table_.jobs[index].options) {
+            const auto shortest = std::ranges::min_element(
+                later, {}, [&](Index other) { return entries_[other].work; });
+            if (shortest != later.end() && entries_[*shortest].work < entries_[index].work &&
+                table_.jobs[*shortest].options == table_.jobs[index].options) {
                 std::swap(entries_[index], entries_[*shortest]);
             }
         }
+    }
+
+    /// Where the queue's order is not the plan's, a job that was stopped only to go later would
+    /// start again at once.
+    [[nodiscard]] bool is_worth_stopping(Index index) const {
+        const Timetable::Job& job = table_.jobs[index];
+        const bool sets_the_order = !plan_.has_gangs && in_.aim == Timetable::Aim::last_finish;
+        const bool changes_tier =
+            table_.rows[job.home.value_or(0)].tier != table_.rows[job.rows.front()].tier;
+        const JobId id = entries_[index].id;
+        return in_.stoppable.contains(id) &&
+               (sets_the_order || changes_tier || in_.neighbours.has_neighbours(id));
     }
 
     void read_off() {
@@ -397,7 +422,7 @@ leave_level();
                 plan_.waiting.push_back({id, job.options, job.option, job.start,
                                          job.beside.has_value(), trials_.contains(index),
                                          entries_[index].is_known});
-            } else if (!goes_on && in_.stoppable.contains(id) && is_settled(id)) {
+            } else if (!goes_on && is_worth_stopping(index) && is_settled(id)) {
                 plan_.to_stop.push_back(id);
             }
         }
@@ -433,7 +458,7 @@ leave_level();
     std::map<Sharer, Index> sharers_;
     std::map<Index, Seconds> put_off_;  ///< The time of jobs that the top priority may preempt.
     Seconds typical_ = 1;
- double stop_cost_per_work_ = stop_cost_per_work;
+
     Plan plan_;
 };
 

@@ -22,6 +22,8 @@ struct Plan {
     };
     std::vector<Entry> waiting;  ///< In the order of their starts.
     std::vector<JobId> to_stop;  ///< Running jobs that are to go elsewhere, or later.
+    /// A plan does not make a gang's ranks start together, so with gangs its order is only rough.
+    bool has_gangs = false;
     PlannedPartners partners;
     std::map<SlotId, std::vector<JobId>> lists;
     Time review_at = never;    ///< When a job that is in the way may be stopped.

@@ -44,7 +44,8 @@ Estimates::Estimates(const SpeedModel& model, const Policy& policy)
       speeds_(devices_, policy.past_speeds),
       // With rounds, a job's end is seen too late to tell its speed by.
       learns_speeds_(policy.placement == PlacementPolicy::joint && !policy.round),
-      are_doubtful_(policy.trusts_scores ? IdVector<ClassId, bool>(model_.scores.size()) : doubtful_classes(model_.scores)),
+      are_doubtful_(policy.trusts_scores ? IdVector<ClassId, bool>(model_.scores.size())
+                                         : doubtful_classes(model_.scores)),
       typical_length_(first_guess_of_length) {}
 
 double Estimates::factor_on(const JobProgress& job, DeviceId device) const {

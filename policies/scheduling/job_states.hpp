@@ -42,6 +42,9 @@ struct JobProgress {
     bool is_returning = false;  ///< A plan told it to, and has another place for it.
 
     [[nodiscard]] Demand asked() const { return request.demand.in(asked_pool); }
+    [[nodiscard]] bool is_movable_by_plan() const {
+        return request.checkpoints && request.demand.slots == 1 && !request.demand.is_fractional();
+    }
     [[nodiscard]] SizeGroup size_group() const { return {request.kind, request.demand.slots}; }
     [[nodiscard]] Bytes ram_per_slot() const { return request.demand.ram_per_slot; }
     [[nodiscard]] bool is_running() const { return started != never; }

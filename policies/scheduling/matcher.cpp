@@ -75,15 +75,17 @@ bool Matcher::is_needed() {
         first_turns_.clear();
     }
     // On a large cluster, a few stragglers matter only to the last wave of jobs.
-const std::size_t slots = estimates_->model().cluster.slots.size();
-const bool minds_stragglers = has_immovables_ && (slots <= small_plan || waiting_count_ <= slots / 2);
-const bool is_uneven = tiers_.offer_a_choice() && (minds_stragglers || !tiers_.differ_only_by_stragglers());
+    const std::size_t slots = estimates_->model().cluster.slots.size();
+    const bool minds_stragglers =
+        has_immovables_ && (slots <= small_plan || waiting_count_ <= slots / 2);
+    const bool is_uneven =
+        tiers_.offer_a_choice() && (minds_stragglers || !tiers_.differ_only_by_stragglers());
     return !tiers_.all().empty() && (has_sharers_ || is_uneven);
 }
 
 bool Matcher::is_due(Time now, std::size_t waiting_count) {
     waiting_count_ = waiting_count;
- if (!is_needed()) return !plan_.lists.empty();
+    if (!is_needed()) return !plan_.lists.empty();
     if (now >= review_at_) return true;
     const std::size_t size = waiting_count + estimates_->model().cluster.slots.size();
     if (changes_ == 0 || (waiting_count == 0 && job_states_->checkpointers.empty())) return false;
@@ -99,9 +101,7 @@ bool Matcher::is_plannable(const JobProgress& job) const {
 }
 
 bool Matcher::can_be_moved(const JobProgress& job) const {
-    const Demand& demand = job.request.demand;
-    return job.request.checkpoints && demand.slots == 1 && !demand.is_fractional() &&
-           is_plannable(job);
+    return job.is_movable_by_plan() && is_plannable(job);
 }
 
 /// A long queue is planned by a sample that has each sweep in proportion, its longest jobs first.
@@ -161,7 +161,8 @@ void Matcher::confine_running(bool is_queue_empty) {
     for (const JobId id : job_states_->holders) {
         JobProgress& job = job_states_->jobs[id];
         job.forget_plan();
-        if (job.is_running()) job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
+        if (job.is_running())
+            job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
         if (!options_ || !job.request.checkpoints || !is_plannable(job)) continue;
         TierSet tiers = 0;
         for (const SlotId slot : job.slots) {
@@ -169,7 +170,8 @@ void Matcher::confine_running(bool is_queue_empty) {
         }
         const double slowdown = job.slowdown * job.pace;
         for (const Timetable::Option& option : options_->of(job)) {
-            if (is_queue_empty && job.slots.size() > 1 && option.slowdown < slowdown) tiers |= option.tiers;
+            if (is_queue_empty && job.slots.size() > 1 && option.slowdown < slowdown)
+                tiers |= option.tiers;
         }
         if (tiers == 0) continue;
         job.request.demand.pool = tiers_.pool_of(tiers);
@@ -185,9 +187,9 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     first_turns_.clear();
     for (const JobId id : waiting) job_states_->jobs[id].forget_plan();
     const Plan earlier = std::exchange(plan_, {});
-options_ = is_needed() ? std::make_unique<TierOptions>(tiers_, *estimates_) : nullptr;
-confine_running(waiting.empty());
-if (!options_) return {};
+    options_ = is_needed() ? std::make_unique<TierOptions>(tiers_, *estimates_) : nullptr;
+    confine_running(waiting.empty());
+    if (!options_) return {};
 
     // An overdue job takes whatever comes free first.
     std::vector<JobId> jobs;
@@ -216,18 +218,13 @@ if (!options_) return {};
     if (input.waiting.empty() && input.stoppable.empty()) return {};
     plan_ = draft_plan(input, random_);
 
-    // The plan does not make a gang's ranks start together, so with gangs the order is left to
-    // rollouts.
-    const bool gives_turns = std::ranges::all_of(plan_.waiting, [&](const Plan::Entry& entry) {
-        return job_states_->jobs[entry.job].request.demand.slots == 1;
-    });
     std::map<const TierOptions::Options*, JobId> leaders;
     for (std::uint32_t turn = 0; const Plan::Entry& entry : plan_.waiting) {
         const JobProgress& job = job_states_->jobs[entry.job];
         if (job.is_returning) continue;
         const bool has_turn =
             entry.is_trial ||
-            (gives_turns && (order_->plans_the_batch || !job.request.checkpoints));
+            (!plan_.has_gangs && (order_->plans_the_batch || !job.request.checkpoints));
         adopt(entry, has_turn ? std::optional(turn++) : std::nullopt);
         if (entry.start == 0) first_turns_[entry.job] = &entry;
         const bool can_go_meanwhile =

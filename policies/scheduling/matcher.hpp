@@ -83,7 +83,7 @@ private:
     std::map<JobId, std::deque<const Plan::Entry*>> impatient_;
     std::map<JobId, const Plan::Entry*> first_turns_;
     std::size_t changes_ = 0;
- std::size_t waiting_count_ = 0;
+    std::size_t waiting_count_ = 0;
     Time planned_at_ = -never;
     Time review_at_ = never;
 };

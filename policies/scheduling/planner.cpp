@@ -219,8 +219,8 @@ void Planner::grant(JobId id, Slots slots, std::string reason, Time now, Decisio
     JobProgress& job = job_states_->jobs[id];
     job.slots = std::move(slots);
     job.planned_turn.reset();
-if (!satisfies(estimates_->model().cluster, job.slots, job.request.demand)) job.forget_plan();
-    
+    if (!satisfies(estimates_->model().cluster, job.slots, job.request.demand)) job.forget_plan();
+
     job_states_->holders.insert(id);
     neighbours_->enter(id, now);
     decision.granted.push_back({id, std::move(reason)});
@@ -362,7 +362,7 @@ Placement Planner::placement_of(JobId id, Slots slots, Time now) const {
     Placement placement{id, estimates_->sensitivity_of(job.request), job.request.demand,
                         std::move(slots)};
     placement.stays_put = !job.request.checkpoints;
-if (!job.is_running()) return placement;
+    if (!job.is_running()) return placement;
 
     // With no estimate, a job is expected to run for as long again as it has.
     const Seconds restart = estimates_->restart_cost_of(job.request);

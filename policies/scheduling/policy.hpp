@@ -32,7 +32,8 @@ struct Policy {
 
     std::vector<SizeSample> history;
     std::vector<PastSpeed> past_speeds;
-bool trusts_scores = false;  ///< They hold for every job of their class, so no device need be tried.
+    bool trusts_scores =
+        false;  ///< They hold for every job of their class, so no device need be tried.
 
     /// With this, no pair is tried, and none but those in it is made. It must outlive the
     /// scheduler.

@@ -260,7 +260,7 @@ void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& wait
         if (job.ranks > 0 && (held += job.ranks) <= batch.slots) batch.running.push_back(job);
     }
     if (pool) effort = std::max(effort, least_planning_of_a_tier);
-const std::vector<double> urgencies = plan_batch(batch, effort, random_);
+    const std::vector<double> urgencies = plan_batch(batch, effort, random_);
     for (std::size_t i = 0; i < waiting.size(); ++i) {
         if (batch.waiting[i].chain > 0) {
             notes_[waiting[i]].urgency_per_chain = urgencies[i] / batch.waiting[i].chain;

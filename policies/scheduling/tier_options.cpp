@@ -32,8 +32,9 @@ const TierOptions::Options& TierOptions::of(const JobProgress& job) {
     const Sensitivity sensitivity = estimates_->sensitivity_of(job.request);
     const auto kind = estimates_->speeds().knows(job.size_group()) ? std::optional(job.request.kind)
                                                                    : std::nullopt;
-    const auto [entry, is_new] = known_.try_emplace(
-        {kind, sensitivity.job_class, sensitivity.locality_penalty, job.asked(), job.request.checkpoints});
+    const auto [entry, is_new] =
+        known_.try_emplace({kind, sensitivity.job_class, sensitivity.locality_penalty, job.asked(),
+                            job.request.checkpoints});
     if (is_new) entry->second = find(job, sensitivity);
     return entry->second;
 }
@@ -50,7 +51,7 @@ TierOptions::Options TierOptions::find(const JobProgress& job,
                                   estimates_->factor_on(job, tiers_->all()[tier].device)});
     }
     std::ranges::stable_sort(each, {}, &Timetable::Option::slowdown);
-if (!job.request.checkpoints && !each.empty()) add_caution(job, each);
+    if (!job.is_movable_by_plan() && !each.empty()) add_caution(job, each);
 
     Options options;
     const auto offer = [&](TierSet tiers, double slowdown) {
@@ -62,10 +63,14 @@ if (!job.request.checkpoints && !each.empty()) add_caution(job, each);
     TierSet too_small = 0;
     Timetable::Option fastest;
     for (const auto& [tier, slowdown] : each) {
-        if (!offer(tier, slowdown) && std::exchange(too_small, too_small | tier) != 0 && offer(too_small, slowdown)) too_small = 0;
-        if (slowdown <= nearly_as_fast * each.front().slowdown) fastest = {fastest.tiers | tier, slowdown};
+        if (!offer(tier, slowdown) && std::exchange(too_small, too_small | tier) != 0 &&
+            offer(too_small, slowdown))
+            too_small = 0;
+        if (slowdown <= nearly_as_fast * each.front().slowdown)
+            fastest = {fastest.tiers | tier, slowdown};
     }
-    if (demand.slots > 1 && std::popcount(fastest.tiers) > 1) offer(fastest.tiers, fastest.slowdown);
+    if (demand.slots > 1 && std::popcount(fastest.tiers) > 1)
+        offer(fastest.tiers, fastest.slowdown);
     std::ranges::stable_sort(options, {}, &Timetable::Option::slowdown);
     return options;
 }
@@ -83,7 +88,9 @@ void TierOptions::add_caution(const JobProgress& job, Options& fastest_first) co
     const DeviceKinds& devices = estimates_->devices();
     const Timetable::Option best = fastest_first.front();
     for (auto& [tier, slowdown] : fastest_first) {
-        if (devices[device_of(tier)].name == devices[device_of(best.tiers)].name || !is_blind(job, tier)) continue;
+        if (devices[device_of(tier)].name == devices[device_of(best.tiers)].name ||
+            !is_blind(job, tier))
+            continue;
         slowdown = best.slowdown * std::pow(slowdown / best.slowdown, power_of_caution);
     }
     std::ranges::stable_sort(fastest_first, {}, &Timetable::Option::slowdown);

@@ -16,22 +16,23 @@ public:
     /// Both arguments must outlive this, and the tiers must be up to date.
     TierOptions(Tiers& tiers, const Estimates& estimates);
 
-    /// The fastest first: each tier that can hold the job. A gang may also span tiers that are too small for it, or that are about as fast as its best. The list lasts as long as this does.
+    /// The fastest first: each tier that can hold the job. A gang may also span tiers that are too
+    /// small for it, or that are about as fast as its best. The list lasts as long as this does.
     [[nodiscard]] const Options& of(const JobProgress& job);
 
     /// Whether only a probe's scores tell of the job's speed on that tier.
-[[nodiscard]] bool is_blind(const JobProgress& job, TierSet tiers) const;
+    [[nodiscard]] bool is_blind(const JobProgress& job, TierSet tiers) const;
 
-/// The best of the options that cover all those tiers.
+    /// The best of the options that cover all those tiers.
     [[nodiscard]] static std::optional<std::size_t> covering(const Options& options, TierSet tiers);
 
 private:
     [[nodiscard]] Options find(const JobProgress& job, const Sensitivity& sensitivity) const;
 
     [[nodiscard]] DeviceId device_of(TierSet tier) const;
-void add_caution(const JobProgress& job, Options& fastest_first) const;
+    void add_caution(const JobProgress& job, Options& fastest_first) const;
 
-Tiers* tiers_;
+    Tiers* tiers_;
     const Estimates* estimates_;
     IdVector<ClassId, std::vector<double>> scores_;  ///< Each tier's mean, as it is now.
     std::map<std::tuple<std::optional<KindId>, ClassId, double, Demand, bool>, Options> known_;

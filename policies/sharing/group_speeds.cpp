@@ -19,7 +19,7 @@ constexpr double alike_steps = 0.2;
 /// A pair's gain before any is measured. A trial costs little, so the guess errs on the side of
 /// hope, the more so for kinds that have been in few pairs.
 constexpr double first_guess_of_gain = 1.3;
-constexpr double hope_for_a_new_kind = 0.1;
+constexpr double hope_for_a_new_kind = 0.25;
 constexpr double pairs_worth_the_first_guess = 3;
 constexpr double pairs_worth_no_term = 1;
 constexpr int fitting_passes = 6;

@@ -23,7 +23,10 @@ std::vector<StartAttempt> place(const SpeedModel& model, const std::vector<JobRe
                                 PlacementPolicy policy = PlacementPolicy::joint) {
     std::vector<StartAttempt> by_job(jobs.size());
     dry_run(
-        model, jobs, {.placement = policy, .order = order_named("fifo"), .locality_penalty = sensitivity.locality_penalty},
+        model, jobs,
+        {.placement = policy,
+         .order = order_named("fifo"),
+         .locality_penalty = sensitivity.locality_penalty},
         [&](const PlannedStart& planned) { by_job[index_of(planned.start.job)] = planned.start; });
     return by_job;
 }
