@@ -26,6 +26,7 @@ constexpr double weight_of_early_rows = 0.01;
 /// A new plan replaces the old only for more than noise, as plans that flap cost restarts.
 constexpr double clearly_better_plan = 0.9995;
 
+constexpr double usual_jobs_in_a_row = 8;
 constexpr std::size_t effort_of_a_move = 8;
 
 class Annealer {
@@ -73,7 +74,11 @@ private:
 
     void enter(const Stage& stage) {
         squarings_ = stage.squarings;
-        temperature_ = stage.temperature;
+        // The fewer jobs a row has, the more any move changes it.
+        const double coarseness =
+            static_cast<double>(costs_.size()) / static_cast<double>(table_.jobs.size() + 1);
+        temperature_ = stage.temperature *
+                       std::clamp(usual_jobs_in_a_row * coarseness, 1.0, usual_jobs_in_a_row);
         scale_ = std::numeric_limits<double>::min();
         for (Index row = 0; row < costs_.size(); ++row)
             scale_ = std::max(scale_, table_.run(row).last);

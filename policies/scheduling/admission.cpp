@@ -289,9 +289,8 @@ private:
 
     /// A job that checkpoints can be preempted for the reserved one, though only after its minimum
     /// turn. A stream of them could thus keep an overdue job from its slots or memory for ever.
-    [[nodiscard]] bool can_give_way(const JobProgress& job, const QueueKey& reserved) const {
-        const bool starves = reserved.is_overdue && job_of(reserved).ram_per_slot() > 0;
-        return job.request.checkpoints && (job.is_running() || !starves);
+    [[nodiscard]] static bool can_give_way(const JobProgress& job, const QueueKey& reserved) {
+        return job.request.checkpoints && (job.is_running() || !reserved.is_overdue);
     }
 
     bool is_allowed(const QueueKey& key, const Slots& slots) {

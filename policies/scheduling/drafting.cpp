@@ -21,7 +21,7 @@ constexpr double stop_cost_per_work_among_gangs = 0.05;
 constexpr double effort_per_second = 5e4;
 constexpr double effort_per_change = 200'000;
 constexpr double most_effort = 20'000'000;
-constexpr double effort_per_pair_of_jobs = 1000;
+constexpr double effort_per_pair_of_jobs = 2000;
 
 /// Past this many jobs in a run, each matters less to its end, and pays for less of the search.
 constexpr double jobs_paying_in_full = 500;
@@ -416,6 +416,7 @@ private:
             const Timetable::Job& job = table_.jobs[index];
             const JobId id = entries_[index].id;
             const bool goes_on = job.start == 0 && (!job.home || job.home == job.rows.front());
+            if (goes_on) plan_.next_end = std::min(plan_.next_end, job.time());
             if (goes_on && job_of(id).request.demand.shares) plan_.partners.try_emplace(id);
             if (goes_on && job.beside && !job.home) plan_.partners[entries_[*job.beside].id] = id;
             if (!job.home) {

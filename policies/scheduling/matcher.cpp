@@ -285,9 +285,9 @@ const PlannedPartners& Matcher::partners_at(Time now) const {
     return now == planned_at_ ? plan_.partners : none;
 }
 
-Time Matcher::review_at(bool slots_stand_idle) {
-    const Time if_late =
-        planned_at_ + std::max(shortest_plan_review, lateness_before_a_review * plan_.next_end);
+Time Matcher::review_at(Time now, bool slots_stand_idle) {
+    const Time if_late = std::max(now + shortest_plan_review,
+                                  planned_at_ + lateness_before_a_review * plan_.next_end);
     return review_at_ = std::min(plan_.review_at, slots_stand_idle ? if_late : never);
 }
 

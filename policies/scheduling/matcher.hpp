@@ -48,7 +48,7 @@ public:
     [[nodiscard]] const PlannedPartners& partners_at(Time now) const;
 
     /// When the plan should be looked at again if nothing happens.
-    [[nodiscard]] Time review_at(bool slots_stand_idle);
+    [[nodiscard]] Time review_at(Time now, bool slots_stand_idle);
 
     [[nodiscard]] bool is_trial(JobId id) const;
 

@@ -302,8 +302,8 @@ Decision Planner::decide(Time now) {
     }
     if (!decision.is_partial) fill_shared_slots(situation, decision);
 
-    decision.review_at =
-        std::min(admission.review_at, matcher_.review_at(free_.count() > 0 && has_steered_jobs()));
+    decision.review_at = std::min(admission.review_at,
+                                  matcher_.review_at(now, free_.count() > 0 && has_steered_jobs()));
     const bool depends_on_time = rule_of(policy_->placement).redraws_each_round ||
                                  (situation.order.is_strict && situation.order.preempts) ||
                                  (ranking_.worsens_with_age() && queue_.size() > 0);

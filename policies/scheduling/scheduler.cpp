@@ -290,10 +290,11 @@ void Scheduler::set_alarm(JobId id, Time time) {
 }
 
 void Scheduler::ring(JobId id) {
-    held_.erase({jobs_[id].alarm, id});
+    const Time due = jobs_[id].alarm;
+    held_.erase({due, id});
     set_alarm(id, never);
     if (job_states_.jobs[id].is_running()) {
-        ring_for_running(id);
+        ring_for_running(id, due);
         return;
     }
     must_decide_ = true;
@@ -306,7 +307,7 @@ void Scheduler::ring(JobId id) {
 }
 
 /// The time that a job has lost to its neighbours does not count against its timeout.
-void Scheduler::ring_for_running(JobId id) {
+void Scheduler::ring_for_running(JobId id, Time due) {
     constexpr Seconds least_made_up = 0.1;
     const JobProgress& job = job_states_.jobs[id];
     const Time cutoff = policy_.cutoff_for(job.request.grace);
@@ -316,7 +317,7 @@ void Scheduler::ring_for_running(JobId id) {
         return;
     }
     jobs_[id].time_made_up += owed;
-    set_alarm(id, std::min(cutoff, now_ + owed));
+    set_alarm(id, std::min(cutoff, due + owed));
 }
 
 void Scheduler::release_or_hold(JobId id) {

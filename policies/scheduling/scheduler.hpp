@@ -109,7 +109,7 @@ private:
 
     void set_alarm(JobId id, Time time);
     void ring(JobId id);
-    void ring_for_running(JobId id);
+    void ring_for_running(JobId id, Time due);
     void take_news();
     [[nodiscard]] PoolId own_pool(PoolId given);
     [[nodiscard]] bool has_lost(JobId tenant, SlotId slot) const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <utility>
 
 namespace berth {
 namespace {
@@ -54,23 +53,29 @@ TierOptions::Options TierOptions::find(const JobProgress& job,
     if (!job.is_movable_by_plan() && !each.empty()) add_caution(job, each);
 
     Options options;
-    const auto offer = [&](TierSet tiers, double slowdown) {
+    double best = never;
+    const auto offer = [&](TierSet tiers, double score, double to_beat) {
         const Tiers::Fit fit = tiers_->fit(demand.as_whole(), tiers);
-        const double penalty = fit == Tiers::Fit::over_nodes ? sensitivity.locality_penalty : 1;
-        if (fit != Tiers::Fit::none) options.push_back({tiers, slowdown * penalty});
-        return fit != Tiers::Fit::none;
+        const double slowdown =
+            score * (fit == Tiers::Fit::over_nodes ? sensitivity.locality_penalty : 1);
+        if (fit == Tiers::Fit::none || slowdown >= to_beat) return false;
+        options.push_back({tiers, slowdown});
+        best = std::min(best, slowdown);
+        return true;
     };
+    TierSet faster = 0;
     TierSet too_small = 0;
-    Timetable::Option fastest;
-    for (const auto& [tier, slowdown] : each) {
-        if (!offer(tier, slowdown) && std::exchange(too_small, too_small | tier) != 0 &&
-            offer(too_small, slowdown))
+    for (const auto& [tier, score] : each) {
+        const bool holds_it = offer(tier, score, never);
+        const bool is_as_fast = score <= nearly_as_fast * each.front().slowdown;
+        if (faster != 0 && demand.slots > 1) offer(faster | tier, score, is_as_fast ? never : best);
+        faster |= tier;
+        if (!holds_it && too_small != 0 && offer(too_small | tier, score, never)) {
             too_small = 0;
-        if (slowdown <= nearly_as_fast * each.front().slowdown)
-            fastest = {fastest.tiers | tier, slowdown};
+        } else if (!holds_it) {
+            too_small |= tier;
+        }
     }
-    if (demand.slots > 1 && std::popcount(fastest.tiers) > 1)
-        offer(fastest.tiers, fastest.slowdown);
     std::ranges::stable_sort(options, {}, &Timetable::Option::slowdown);
     return options;
 }

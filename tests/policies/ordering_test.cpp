@@ -174,6 +174,15 @@ TEST(Starvation, AWideJobEndsLongBeforeAStreamOfSmallOnesDoes) {
     }
 }
 
+TEST(Starvation, JobsThatEndBeforeTheyMayBePreemptedDoNotKeepAWideJobOut) {
+    std::vector jobs{job(0, 1, 100, checkpoints), job(1, 4, 300, checkpoints, KindId{1})};
+    for (int i = 1; i < 1500; ++i) jobs.push_back(job(30 * i, 1, 100, checkpoints));
+
+    EXPECT_LT(
+        on_equal_slots(4, {.order = order_named("shortest"), .restart_cost = 60}, jobs)[1].finish,
+        10'000);
+}
+
 TEST(Makespan, BeatsLongestFirstWhereThatStrandsAJob) {
     const std::vector jobs{job(0, 1, 3), job(0, 1, 3), job(0, 1, 2), job(0, 1, 2), job(0, 1, 2)};
 

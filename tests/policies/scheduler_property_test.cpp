@@ -512,7 +512,7 @@ TEST(SchedulerProperty, EachQueuedJobHasATrueReasonAndAskingChangesNothing) {
 
 TEST(SchedulerProperty, AStatedPreemptionHappensAtItsTimeIfNothingElseChanges) {
     Promises promises;
-    for (unsigned seed = 3000; seed < 3400 && !HasFailure(); ++seed) {
+    for (unsigned seed = 3000; seed < 3500 && !HasFailure(); ++seed) {
         SCOPED_TRACE(seed);
         World world(seed, {.faults = seed % 3 == 0, .limits = seed % 4 == 0});
         world.await_preemptions(promises);
