@@ -27,6 +27,7 @@ constexpr double weight_of_early_rows = 0.01;
 constexpr double clearly_better_plan = 0.9995;
 
 constexpr double usual_jobs_in_a_row = 8;
+constexpr std::size_t few_jobs = 16;
 constexpr std::size_t effort_of_a_move = 8;
 
 class Annealer {
@@ -52,6 +53,8 @@ public:
             for (effort_ = 0; effort_ < effort / stages.size() && !loose_.empty();) try_a_move();
         }
     }
+
+    [[nodiscard]] std::optional<Timetable> take_soonest() { return std::move(soonest_plan_); }
 
     /// What the search lowers, as a time.
     [[nodiscard]] Seconds measure() {
@@ -122,6 +125,20 @@ private:
         const bool is_kept = change <= 0 ? change < 0 || temperature_ > 0 : change < tolerance();
         total_ += is_kept ? change : 0;
         finish_move(is_kept);
+        if (is_kept && change < 0 && temperature_ > 0) keep_if_soonest();
+    }
+
+    /// With few jobs, the plan that ends soonest may be one that a low power only passes through.
+    void keep_if_soonest() {
+        if (table_.aim != Timetable::Aim::last_finish || table_.jobs.size() > few_jobs ||
+            costs_.size() > few_jobs)
+            return;
+        Seconds last = 0;
+        for (Index row = 0; row < costs_.size() && last < soonest_; ++row)
+            last = std::max(last, table_.run(row).last);
+        if (last >= soonest_) return;
+        soonest_ = last;
+        soonest_plan_ = table_;
     }
 
     /// One rank goes to another row, or another place in its own, and often trades with a job
@@ -274,6 +291,8 @@ private:
     int squarings_ = 0;
     double temperature_ = 0;
     std::size_t effort_ = 0;
+    Seconds soonest_ = never;
+    std::optional<Timetable> soonest_plan_;
 
     std::vector<bool> is_saved_;
     std::vector<SavedRow> saved_rows_;
@@ -300,13 +319,25 @@ void set_starts(Timetable& table) {
 
 void improve(Timetable& table, std::size_t effort, Random& random) {
     const bool anneals = effort >= least_annealing_per_job * table.jobs.size();
+    const std::size_t polish = anneals ? effort / 6 : effort;
     Annealer old_plan(table, random);
-    old_plan.anneal(polishing, anneals ? effort / 5 : effort);
+    old_plan.anneal(polishing, polish);
     if (anneals) {
-        Timetable other = table;
-        Annealer new_plan(other, random);
-        new_plan.anneal(annealing, effort - effort / 5);
-        if (new_plan.measure() < clearly_better_plan * old_plan.measure()) table = std::move(other);
+        Seconds least = old_plan.measure();
+        const auto consider = [&](Timetable& other, Seconds measure) {
+            if (measure >= clearly_better_plan * least) return;
+            least = measure;
+            table = std::move(other);
+        };
+        Timetable annealed = table;
+        Annealer new_plan(annealed, random);
+        new_plan.anneal(annealing, effort - polish);
+        consider(annealed, new_plan.measure());
+        if (std::optional<Timetable> soonest = new_plan.take_soonest()) {
+            Annealer passed(*soonest, random);
+            passed.anneal(polishing, polish);
+            consider(*soonest, passed.measure());
+        }
     }
     set_starts(table);
 }

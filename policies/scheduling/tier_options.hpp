@@ -17,8 +17,8 @@ public:
     TierOptions(Tiers& tiers, const Estimates& estimates);
 
     /// The fastest first: each tier that can hold the job. A gang may also span tiers that are too
-    /// small for it, or that are about as fast as its best, or that spare it the network. The list
-    /// lasts as long as this does.
+    /// small for it, that are about as fast as its best, or that together spare it the network. The
+    /// list lasts as long as this does.
     [[nodiscard]] const Options& of(const JobProgress& job);
 
     /// Whether only a probe's scores tell of the job's speed on that tier.

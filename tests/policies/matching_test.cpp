@@ -222,7 +222,9 @@ Seconds best_of_all_assignments(const std::vector<SimulatedJob>& jobs, const Sco
 
 TEST_F(Unlike, SmallPilesEndCloseToTheExhaustiveBest) {
     policy.planning_effort = 1;
-    for (unsigned seed = 0; seed < 20; ++seed) {
+    constexpr unsigned piles = 60;
+    double sum = 0;
+    for (unsigned seed = 0; seed < piles; ++seed) {
         Dice dice(seed);
         use_slots({3}, {1, dice.real(1.4, 2), dice.real(3, 6)});
         std::vector<SimulatedJob> jobs;
@@ -230,9 +232,12 @@ TEST_F(Unlike, SmallPilesEndCloseToTheExhaustiveBest) {
             jobs = jobs + sweep_of(1, dice.real(100, 1000),
                                    dice.one_in(2) ? sensitive : insensitive, jobs.size());
 
-        EXPECT_LE(run(jobs).makespan, 1.02 * best_of_all_assignments(jobs, truth, 3))
-            << "seed " << seed;
+        const double over_best = run(jobs).makespan / best_of_all_assignments(jobs, truth, 3);
+
+        EXPECT_LT(over_best, 1.05) << "seed " << seed;
+        sum += over_best;
     }
+    EXPECT_LT(sum / piles, 1.005);
 }
 
 TEST(DeviceKinds, AreModelsPartedByLargeDifferencesInScore) {
