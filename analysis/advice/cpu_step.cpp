@@ -66,7 +66,7 @@ std::optional<Advice> on_spare_cores(WhatIf& what_if, const JobGroup& group) {
     const PoolId pool = cluster.pools.add(spare);
     for (const std::size_t place : group.places) {
         setup.jobs[place].request.demand = {demand.slots, demand.shape, pool};
-        setup.jobs[place].request.shares = false;
+        setup.jobs[place].request.demand.shares = false;
     }
     const auto saving = what_if.saving_of(setup);
     if (!saving) return std::nullopt;

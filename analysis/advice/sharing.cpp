@@ -49,7 +49,7 @@ std::vector<LightGroup> light_groups(const WhatIf& what_if) {
     for (const JobGroup& group : what_if.groups()) {
         const auto is_whole = [&](std::size_t place) {
             const JobRequest& request = what_if.as_it_was().jobs[place].request;
-            return !request.shares && !request.demand.is_fractional() &&
+            return !request.demand.shares && !request.demand.is_fractional() &&
                    request.demand.slots_per_rank == 1;
         };
         const Utilisation use = use_alone(what_if.costs(), group.members);
@@ -105,7 +105,7 @@ std::optional<Advice> by_finding_out(WhatIf& what_if, std::vector<LightGroup> li
     });
     if (light.empty()) return std::nullopt;
     const auto saving = what_if.saving_of(
-        with_light_jobs(what_if, light, [](JobRequest& request) { request.shares = true; }));
+        with_light_jobs(what_if, light, [](JobRequest& request) { request.demand.shares = true; }));
     if (!saving || !is_worthwhile(*saving, what_if.whole())) return std::nullopt;
     return Advice{finding_of(what_if, light), {"share = true"}, *saving};
 }

@@ -49,7 +49,7 @@ bool has_affordable_pairs(const std::vector<SimulatedJob>& jobs) {
     std::set<KindId> kinds;
     std::size_t count = 0;
     for (const SimulatedJob& job : jobs) {
-        if (!job.request.shares) continue;
+        if (!job.request.demand.shares) continue;
         kinds.insert(job.request.kind);
         ++count;
     }
@@ -125,8 +125,8 @@ Saving WhatIf::amounts_of(const Setup& setup, Seconds& makespan) const {
                                                [](const JobSummary& job) { return job.steps > 0; });
     Simulation simulation{truth, belief, policy_};
     // The simulator tells the scheduler of a slot's use only along with steps.
-    const bool shares =
-        std::ranges::any_of(setup.jobs, [](const SimulatedJob& job) { return job.request.shares; });
+    const bool shares = std::ranges::any_of(
+        setup.jobs, [](const SimulatedJob& job) { return job.request.demand.shares; });
     if ((has_steps || shares) && has_affordable_reports(setup.jobs)) {
         simulation.report_noise = step_noise;
         simulation.least_report_window = setup.cluster.has_gpus() ? gpu_sampling : cpu_sampling;

@@ -225,14 +225,16 @@ Workload Replay::workload(std::optional<double> locality_penalty) const {
             work += speeds_.work_of(costs_->summary.jobs[id], locality_penalty);
             estimate += costs_->summary.jobs[id].job.estimate;
         }
+        Demand demand = jobs_[i].demand;
+        demand.shares = row.share != 0 && demand.slots == 1 && !demand.is_fractional();
         const JobRequest request{
-            .demand = jobs_[i].demand,
+            .demand = demand,
             .job_class = jobs_[i].job_class,
             .sweep = kind->second,
             .priority = row.priority,
             .estimate = std::isfinite(estimate) ? std::optional(estimate) : std::nullopt,
             .checkpoints = row.checkpoints != 0,
-            .shares = row.share != 0 && row.slots == 1 && !jobs_[i].demand.is_fractional(),
+
             .locality_penalty =
                 locality_penalty.value_or(ratio_or_one(past.attempts.back().locality_penalty)),
             .kind = kind->second,
@@ -311,7 +313,7 @@ Replayed Replay::run(Simulation simulation, const std::vector<SimulatedJob>& job
         // Neighbours make a job take longer, but give it no more to do.
         const Sensitivity sensitivity{request.job_class, request.locality_penalty.value_or(1)};
         const Seconds working =
-            request.shares || request.demand.is_fractional()
+            request.demand.shares || request.demand.is_fractional()
                 ? jobs[i].work * simulation.truth.slowdown(sensitivity, last_slots[i])
                 : result.outcomes[i].held;
         joules += watts_on(i, last_slots[i].front()) * working;

@@ -207,7 +207,7 @@ std::optional<double> noise_in(const CommandLine& line) {
 }
 
 bool shares(const SimulatedJob& job) {
-    return job.request.shares;
+    return job.request.demand.shares;
 }
 
 /// Lets the jobs share as the options say, and returns the speeds at which they then run.
@@ -217,7 +217,7 @@ std::optional<PairTable> share_as_asked(const CommandLine& line, analysis::Workl
     if (line.has("share") && is_replay) {  // other jobs have been through the fitter
         for (SimulatedJob& job : workload.jobs) {
             const Demand& demand = job.request.demand;
-            job.request.shares |= demand.slots == 1 && !demand.is_fractional();
+            job.request.demand.shares |= demand.slots == 1 && !demand.is_fractional();
         }
     }
     const bool any_shares = std::ranges::any_of(workload.jobs, shares);

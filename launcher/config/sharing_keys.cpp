@@ -83,7 +83,7 @@ void read_sharing_keys(const JobSection& job, runtime::JobTemplate& job_template
     if (!share || !shares) return;
     const std::string obstacle = obstacle_to_sharing(job_template);
     if (!obstacle.empty() && job.sets("share")) job.reject(share->where(), "has share " + obstacle);
-    job_template.needs.request.shares = obstacle.empty();
+    job_template.needs.request.demand.shares = obstacle.empty();
 }
 
 }  // namespace berth::launcher

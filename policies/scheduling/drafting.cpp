@@ -406,8 +406,8 @@ private:
         const bool changes_tier =
             table_.rows[job.home.value_or(0)].tier != table_.rows[job.rows.front()].tier;
         const JobId id = entries_[index].id;
-        return in_.stoppable.contains(id) &&
-               (sets_the_order || changes_tier || in_.neighbours.has_neighbours(id));
+        return in_.stoppable.contains(id) && ((sets_the_order && entries_[index].is_known) ||
+                                              changes_tier || in_.neighbours.has_neighbours(id));
     }
 
     void read_off() {

@@ -77,9 +77,9 @@ struct JobRequest {
 
     bool checkpoints = false;  ///< Preempting or moving the job costs only a restart.
     bool is_standing = false;  ///< The job has no end of its own, so being let go is a success.
-    /// The job has one whole slot, but may run beside other such jobs where that measures faster,
-    /// and be started over if not.
-    bool shares = false;
+    /// Another of its kind is submitted when it ends, so a slot that it leaves idle is lost for
+    /// good.
+    bool has_successor = false;
     bool class_is_guess = false;
     std::optional<double> locality_penalty;
 

@@ -230,7 +230,7 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
         const bool can_go_meanwhile =
             is_small && can_be_moved(job) &&
             entry.start > longest_wait_in_restarts * estimates_->restart_cost_of(job.request);
-        if (!entry.is_known || can_go_meanwhile) {
+        if (!entry.is_known || job.request.has_successor || can_go_meanwhile) {
             impatient_[leaders.try_emplace(entry.options, entry.job).first->second].push_back(
                 &entry);
         }

@@ -35,8 +35,9 @@ public:
     [[nodiscard]] std::vector<JobId> plan(Time now, const std::vector<JobId>& waiting,
                                           const std::set<JobId>& on_trial);
 
-    /// A job does not wait beside a free slot if nobody knows its length, or if it can be moved
-    /// later. Each that should take such a slot is returned with that slot's pool.
+    /// A job does not wait beside a free slot if nobody knows its length, if it has a successor,
+    /// or if it can be moved later. Each that should take such a slot is returned with that slot's
+    /// pool.
     struct Offer {
         JobId job{};
         PoolId pool{};

@@ -14,6 +14,9 @@ constexpr double loading_gpu = 0.05;
 /// Among many neighbours, the noise in their speeds outweighs what one more adds.
 constexpr double unhindered = 0.9;
 
+constexpr double most_of_a_job_lost = 0.25;
+constexpr Seconds longest_trial = 600;
+
 constexpr double least_pace = 0.02;
 constexpr double weight_of_a_new_step = 0.3;
 
@@ -138,6 +141,14 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
     return true;
 }
 
+/// A job that shows its first steps only after hours must not lose those hours.
+bool Neighbours::is_young(JobId id, Time now) const {
+    const JobProgress& job = job_states_->jobs[id];
+    const std::optional<Seconds> length = estimates_->length_of(job);
+    return job.request.checkpoints ||
+           job.work_at(now) <= (length ? most_of_a_job_lost * *length : longest_trial);
+}
+
 void Neighbours::measure(SlotId slot, Time now) {
     Group& group = groups_.at(slot);
     std::vector<GroupSpeeds::SharedStep> steps;
@@ -162,7 +173,7 @@ void Neighbours::measure(SlotId slot, Time now) {
     const double gain = speeds_.forecast(device, sharers_of(group)).gain();
     const double before = speeds_.forecast(device, sharers_of(others)).gain();
     if (gain - before < least_sharing_gain - 1 &&
-        gain < unhindered * static_cast<double>(group.jobs.size())) {
+        gain < unhindered * static_cast<double>(group.jobs.size()) && is_young(*newcomer, now)) {
         verdicts_.losers.push_back(*newcomer);
     } else {
         verdicts_.others.insert(*newcomer);

@@ -71,6 +71,7 @@ private:
     void note_change(SlotId slot, Time now);
     void set_paces(SlotId slot, Time now);
     void measure(SlotId slot, Time now);
+    [[nodiscard]] bool is_young(JobId id, Time now) const;
 
     JobStates* job_states_;
     const Estimates* estimates_;

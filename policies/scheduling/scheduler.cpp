@@ -110,7 +110,7 @@ void Scheduler::on(Submitted& event) {
     const std::vector<Seconds> chains = chains_after(event.jobs, added.first);
     for (std::size_t i = 0; i < event.jobs.size(); ++i) {
         Demand& demand = event.jobs[i].demand;
-        demand.shares = event.jobs[i].shares && demand.slots == 1 && !demand.is_fractional();
+        assert(!demand.shares || (demand.slots == 1 && !demand.is_fractional()));
         const PoolId pool = demand.pool = own_pool(demand.pool);
         planner_.note_submitted(job_states_.jobs.add({.request = std::move(event.jobs[i]),
                                                       .submitted = now_,

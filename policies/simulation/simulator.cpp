@@ -46,7 +46,12 @@ TrueJob true_job(const Simulation& simulation, const JobRequest& request, Time s
                  const Utilisation& use = {}) {
     const double penalty = simulation.policy.locality_penalty.value_or(
         request.locality_penalty.value_or(simulation.truth.interconnect.typical_penalty()));
-    return {submit, work, {request.job_class, penalty}, use, request.checkpoints, request.shares};
+    return {submit,
+            work,
+            {request.job_class, penalty},
+            use,
+            request.checkpoints,
+            request.demand.shares};
 }
 
 /// Gives the requests of the jobs that arrive, and is asked once for each job.

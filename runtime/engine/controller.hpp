@@ -18,6 +18,7 @@ namespace berth::runtime {
 /// Jobs with new names take the table's next ids, in order. They must fit the slots.
 struct Submit {
     std::vector<JobSpec> jobs;
+    bool have_successors = false;  ///< As in JobRequest.
 };
 
 /// Does nothing to a job that has ended.

@@ -97,8 +97,11 @@ void DispatchLoop::execute(Command& command) {
                            parts_.jobs.add(std::move(job));
                        }
                        parts_.jobs.fit(parts_.fitter);
-                       dispatcher.submit(
-                           parts_.jobs.take_requests(parts_.history, parts_.allocation.now()));
+                       std::vector<JobRequest> requests =
+                           parts_.jobs.take_requests(parts_.history, parts_.allocation.now());
+                       for (JobRequest& request : requests)
+                           request.has_successor = submit.have_successors;
+                       dispatcher.submit(std::move(requests));
                    },
                    [&](const Cancel& cancel) { dispatcher.cancel(cancel); },
                    [&](const Revive& revive) { dispatcher.revive(revive); },

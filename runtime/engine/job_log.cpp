@@ -108,7 +108,7 @@ record::JobRow JobLog::row_of(JobId id) const {
                                 : no_number,
             .ram_bytes = ram > 0 ? static_cast<double>(ram) : unknown,
             .fraction = request.demand.fraction,
-            .share = request.shares ? 1 : 0};
+            .share = request.demand.shares ? 1 : 0};
 }
 
 }  // namespace berth::runtime

@@ -21,7 +21,7 @@ namespace {
 /// Rejects a job that may have neighbours, if it reserves more than any GPU of its kind has.
 void reject_reservation(const JobTemplate& job, const std::string& device, const Cluster& cluster) {
     const JobNeeds& needs = job.needs;
-    if (!needs.request.shares && !needs.request.demand.is_fractional()) return;
+    if (!needs.request.demand.shares && !needs.request.demand.is_fractional()) return;
     const Pool of_its_kind = cluster.pool_of(device, 0);
     const Gpu* largest = nullptr;
     for (const SlotId slot : cluster.slots.ids()) {
@@ -309,8 +309,8 @@ JobRequest JobFitter::fit(const JobTemplate& job) {
 /// A job that cannot have neighbours here runs without, so that one file suits every machine.
 void JobFitter::fit_sharing(const JobTemplate& job, JobRequest& request) {
     Demand& demand = request.demand;
-    request.shares |= lets_jobs_share_ && demand.slots == 1 && !demand.is_fractional();
-    if (!request.shares && !demand.is_fractional()) return;
+    demand.shares |= lets_jobs_share_ && demand.slots == 1 && !demand.is_fractional();
+    if (!demand.shares && !demand.is_fractional()) return;
     std::size_t gpus = 0;
     std::size_t exclusive = 0;
     for (const SlotId id : cluster_->slots.ids()) {
@@ -319,13 +319,13 @@ void JobFitter::fit_sharing(const JobTemplate& job, JobRequest& request) {
         ++gpus;
         if (!slot.can_be_shared()) ++exclusive;
     }
-    if (request.shares && demand.slots > 1) {
+    if (demand.shares && demand.slots > 1) {
         warn_(fmt::format("job {} needs {} for its cpus, so its share has no effect",
                           in_quotes(job.name), counted(demand.slots, "slot")));
     }
     // An idle GPU says nothing of how busy a CPU job keeps that GPU's cores.
-    if (request.shares && (demand.slots > 1 || (gpus > 0 && job.gpus_per_rank == 0))) {
-        request.shares = false;
+    if (demand.shares && (demand.slots > 1 || (gpus > 0 && job.gpus_per_rank == 0))) {
+        demand.shares = false;
         return;
     }
     if (gpus > 0) demand.gpu_bytes = static_cast<Bytes>(job.needs.memory_bytes);

@@ -47,12 +47,12 @@ bool suits_mps(const JobSpec& job, const Demand& demand) {
 Tenancy tenancy_of(const JobSpec& job, const JobRequest& request, const Cluster& cluster,
                    const Slots& slots) {
     const auto can_be_shared = [&](SlotId slot) { return cluster.slots[slot].can_be_shared(); };
-    if ((!request.shares && !request.demand.is_fractional()) ||
+    if ((!request.demand.shares && !request.demand.is_fractional()) ||
         std::ranges::none_of(slots, can_be_shared)) {
         return {};
     }
     return {.may_have_neighbours = true,
-            .reports_use = request.shares,
+            .reports_use = request.demand.shares,
             .may_use_mps = suits_mps(job, request.demand),
             .reserved_bytes = static_cast<std::uint64_t>(request.demand.gpu_bytes)};
 }

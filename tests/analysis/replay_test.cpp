@@ -74,7 +74,7 @@ TEST(Replay, WorkIsWithoutNeighboursAndAbandonedAttempts) {
     const Workload workload = Replay(costs).workload(std::nullopt);
 
     EXPECT_NEAR(workload.jobs.at(0).work, 100, 1e-6);
-    EXPECT_TRUE(workload.jobs.at(0).request.shares);
+    EXPECT_TRUE(workload.jobs.at(0).request.demand.shares);
     EXPECT_EQ(workload.jobs.at(1).work, 0);
 }
 

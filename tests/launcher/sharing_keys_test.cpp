@@ -26,7 +26,7 @@ Demand demand_of(const std::string& keys, const std::string& defaults = "") {
 }
 
 bool shares(const std::string& keys, const std::string& defaults = "") {
-    return job_with(keys, defaults).needs.request.shares;
+    return job_with(keys, defaults).needs.request.demand.shares;
 }
 
 TEST(SharingKeys, AFractionIsOfOneSlotForEachRank) {

@@ -145,6 +145,16 @@ TEST_F(Unlike, AJobOfUnknownLengthDoesNotWaitBesideAFreeSlot) {
     EXPECT_THAT(outcomes, Each(Field(&JobOutcome::start, 0)));
 }
 
+TEST_F(Unlike, NorDoesAJobThatAnotherWillFollow) {
+    use_slots({2}, {1, 5});
+    auto jobs = sweep_of(2, 100, sensitive);
+    for (SimulatedJob& job : jobs) job.request.has_successor = true;
+
+    run(jobs);
+
+    EXPECT_THAT(outcomes, Each(Field(&JobOutcome::start, 0)));
+}
+
 TEST_F(Unlike, AJobStopsWaitingForASlotWhoseJobFarOutrunsItsEstimate) {
     use_slots({2}, {1, 3});
     auto jobs = sweep_of(1, 101, sensitive) + sweep_of(1, 100, sensitive, 1);

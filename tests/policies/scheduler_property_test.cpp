@@ -125,7 +125,7 @@ private:
             request.demand.fraction = dice_.between(1, 7) / 10.0;
         } else if (has_sharing_ && !dice_.one_in(4)) {
             request.demand.slots = 1;
-            request.shares = true;
+            request.demand.shares = true;
         }
         request.sweep = request.kind;
         if (has_limits_) request.max_parallel = static_cast<std::uint32_t>(index_of(request.kind));
@@ -375,7 +375,7 @@ private:
         for (const auto& [same, rank] : tenants_of(slot)) {
             const Job& job = jobs_[rank.job];
             EXPECT_TRUE(tenants.insert(rank.job).second) << "two ranks of a gang are on one slot";
-            sharers += job.request.shares && !job.must_be_alone ? 1 : 0;
+            sharers += job.request.demand.shares && !job.must_be_alone ? 1 : 0;
             taken += job.must_be_alone ? 1 : job.request.demand.fraction;
         }
         EXPECT_TRUE(sharers == tenants.size() || taken < 1.001) << "a slot is held twice";
@@ -385,7 +385,7 @@ private:
         const bool displaces = stop.cause == StopCause::preempted || stop.cause == StopCause::moved;
         EXPECT_TRUE(!displaces || jobs_[stop.job].request.checkpoints)
             << "a job would lose its work";
-        EXPECT_TRUE(stop.cause != StopCause::parted || jobs_[stop.job].request.shares);
+        EXPECT_TRUE(stop.cause != StopCause::parted || jobs_[stop.job].request.demand.shares);
         for (const SlotId slot : stop.slots) {
             const auto tenants = tenants_of(slot);
             const auto own = std::ranges::find(tenants, stop.job,

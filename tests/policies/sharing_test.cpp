@@ -22,9 +22,10 @@ std::vector<SimulatedJob> fractions(std::size_t count, double fraction, Bytes re
 }
 
 std::vector<SimulatedJob> sharers(std::size_t count, double busy, Bytes peak = 0) {
-    return {
-        count,
-        {.request = {.shares = true}, .work = 1000, .use = {.busy = busy, .memory_bytes = peak}}};
+    return {count,
+            {.request = {.demand = {.shares = true}},
+             .work = 1000,
+             .use = {.busy = busy, .memory_bytes = peak}}};
 }
 
 struct Shared : ::testing::Test {
@@ -154,11 +155,11 @@ struct TwoSharers : ::testing::Test {
 
     /// The second joins at 1 s, and from 2 s on both are known to take that long a step, not 1 s.
     void pair_up(Seconds step_together, Seconds timeout = never) {
-        step<StartAttempt>(0,
-                           {Submitted{{{.timeout = timeout, .shares = true}, {.shares = true}}}});
+        step<StartAttempt>(0, {Submitted{{{.demand = {.shares = true}, .timeout = timeout},
+                                          {.demand = {.shares = true}}}}});
         ASSERT_EQ(step<StartAttempt>(1, {StepTimes{JobId{0}, {1}}}).size(), 1);
         for (const Time now : {1.5, 2.0}) {
-            EXPECT_TRUE(step<StopAttempt>(now, {StepTimes{JobId{0}, {step_together}},
+            EXPECT_true(step<StopAttempt>(now, {StepTimes{JobId{0}, {step_together}},
                                                 StepTimes{JobId{1}, {step_together}}})
                             .empty());
         }
@@ -173,14 +174,14 @@ TEST_F(TwoSharers, SharedTimeSaysNothingOfTheSlot) {
     pair_up(1.6);
 
     for (Time now = 3; now < 10; ++now)
-        EXPECT_TRUE(step<Rescored>(now, {StepTimes{JobId{0}, {1.6}}}).empty());
+        EXPECT_true(step<Rescored>(now, {StepTimes{JobId{0}, {1.6}}}).empty());
 }
 
 TEST_F(TwoSharers, TimeLostToANeighbourDoesNotCountAgainstTheTimeout) {
     pair_up(1.5, 100);
 
     // At two thirds of its speed, 100 s of its own take about 150.
-    for (Time now = 100; now < 145; ++now) EXPECT_TRUE(step<StopAttempt>(now, {}).empty()) << now;
+    for (Time now = 100; now < 145; ++now) EXPECT_true(step<StopAttempt>(now, {}).empty()) << now;
     std::size_t stops = 0;
     for (Time now = 145; now < 155; ++now) stops += step<StopAttempt>(now, {}).size();
     EXPECT_EQ(stops, 1);
@@ -194,8 +195,19 @@ TEST_F(TwoSharers, AnAttemptSaysHowMuchItsNeighboursSlowedIt) {
     EXPECT_NEAR(ended.at(0).crowding, 1.5, 0.01);
 }
 
+TEST_F(TwoSharers, ANewcomerThatShowsItsStepsOnlyAfterHoursKeepsItsWork) {
+    const JobRequest sharer{.demand = {.shares = true}};
+    step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
+    ASSERT_EQ(step<StartAttempt>(1, {StepTimes{JobId{0}, {1}}}).size(), 1);
+
+    for (const Time now : {10'000, 10'010, 10'020}) {
+        EXPECT_TRUE(
+            step<StopAttempt>(now, {StepTimes{JobId{0}, {3}}, StepTimes{JobId{1}, {3}}}).empty());
+    }
+}
+
 TEST_F(TwoSharers, OutOfMemoryWithNoNeighbourIsAFailure) {
-    step<StartAttempt>(0, {Submitted{{{.shares = true}}}});
+    step<StartAttempt>(0, {Submitted{{{.demand = {.shares = true}}}}});
 
     const auto ended =
         step<JobEnded>(1, {RankExited{JobId{0}, {.code = 1, .was_out_of_memory = true}}});

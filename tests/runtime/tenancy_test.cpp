@@ -40,7 +40,7 @@ Cluster machine(const std::vector<std::uint64_t>& gigabytes = {}) {
 
 JobTemplate job_of(double fraction, std::uint64_t gigabytes = 0) {
     return {.name = "a",
-            .needs = {.request = {.demand = {.fraction = fraction}, .shares = fraction == 1},
+            .needs = {.request = {.demand = {.fraction = fraction, .shares = fraction == 1}},
                       .memory_bytes = gigabytes * gigabyte,
                       .memory_where = {"jobs.toml", 7}}};
 }
@@ -51,7 +51,7 @@ JobRequest fitted(const JobTemplate& job, Cluster cluster) {
 
 TEST(Fitting, MemoryIsReservedOnlyOfAGpuThatMayBeShared) {
     JobTemplate whole = job_of(1, 10);
-    whole.needs.request.shares = false;
+    whole.needs.request.demand.shares = false;
 
     EXPECT_EQ(fitted(job_of(0.25, 10), machine({40})).demand.gpu_bytes, 1e10);
     EXPECT_EQ(fitted(job_of(1, 10), machine({40})).demand.gpu_bytes, 1e10);
@@ -84,7 +84,7 @@ TEST(Fitting, AJobThatNeedsTwoSlotsForItsCoresSharesNeither) {
     JobTemplate job = job_of(1);
     job.cores_per_rank = 9;
 
-    EXPECT_FALSE(fitted(job, machine({40, 40})).shares);
+    EXPECT_FALSE(fitted(job, machine({40, 40})).demand.shares);
 }
 
 std::map<std::string, std::string> told(const JobTemplate& job, const Cluster& cluster) {

@@ -234,7 +234,10 @@ void Tuner::act(Study::Move move) {
         search_ = std::async(
             searches_, [this, asked = std::move(*question)] { return searcher_.suggest(asked); });
     } else if (const auto* start = std::get_if<Study::Start>(&move)) {
-        commands_.emplace_back(Submit{{next_job(values_at(spec_.space, start->point))}});
+        const bool is_in_the_last_wave =
+            study_.trials().size() + capacity_ >= spec_.rules.most_trials;
+        commands_.emplace_back(
+            Submit{{next_job(values_at(spec_.space, start->point))}, !is_in_the_last_wave});
         const TrialId id = add_trial(start->point, id_at<JobId>(jobs_made_));
         active_[id];
         record_trial(id);
