@@ -7,24 +7,16 @@
 #include <span>
 #include <vector>
 
-#include "policies/scheduling/neighbours.hpp"
+#include "policies/scheduling/job_sizes.hpp"
 #include "policies/scheduling/tier_options.hpp"
 
 namespace berth {
 
-/// A job with its expected work, which is a guess unless `is_known`.
-struct SizedJob {
-    JobId id{};
-    Seconds work = 0;
-    bool is_known = false;
-};
-
 class DeviceTrials {
 public:
-    /// All three arguments must outlive this.
-    DeviceTrials(const JobStates& job_states, const Estimates& estimates,
-                 const Neighbours& neighbours)
-        : job_states_(&job_states), estimates_(&estimates), neighbours_(&neighbours) {}
+    /// Both arguments must outlive this.
+    DeviceTrials(const JobStates& job_states, const Estimates& estimates)
+        : job_states_(&job_states), estimates_(&estimates) {}
 
     struct Trial {
         JobId job{};
@@ -54,7 +46,7 @@ private:
 
     const JobStates* job_states_;
     const Estimates* estimates_;
-    const Neighbours* neighbours_;
+
     std::map<SizeGroup, std::set<DeviceId>> tried_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <unordered_map>
 
@@ -47,7 +46,11 @@ public:
 
     /// Each priority is planned after the higher ones, on the time that they leave.
     Plan run(Random& random) {
-        std::vector<SizedJob> waiting = size_up();
+        std::vector<SizedJob> waiting;
+        waiting.reserve(in_.waiting.size());
+        for (const JobId id : in_.waiting) {
+            if (!in_.options.of(job_of(id)).empty()) waiting.push_back(sizes_.of(id));
+        }
         std::ranges::stable_sort(waiting, std::greater{},
                                  [&](const SizedJob& one) { return priority_of(one.id); });
         const auto is_gang = [&](const SizedJob& one) {
@@ -71,35 +74,6 @@ private:
     [[nodiscard]] const JobProgress& job_of(JobId id) const { return in_.job_states.jobs[id]; }
     [[nodiscard]] int priority_of(JobId id) const { return job_of(id).request.priority; }
 
-    /// A job of unknown length is taken to be as long as the others are on average.
-    std::vector<SizedJob> size_up() {
-        Seconds sum = 0;
-        double count = 0;
-        const auto take_in = [&](JobId id) {
-            const std::optional<Seconds> length = in_.estimates.length_of(job_of(id));
-            sum += length.value_or(0);
-            count += length ? 1 : 0;
-        };
-        std::ranges::for_each(in_.waiting, take_in);
-        std::ranges::for_each(in_.job_states.holders, take_in);
-        typical_ = count > 0 ? sum / count : in_.estimates.typical_length();
-        std::vector<SizedJob> sized;
-        sized.reserve(in_.waiting.size());
-        for (const JobId id : in_.waiting) {
-            if (!in_.options.of(job_of(id)).empty()) sized.push_back(sized_job(id));
-        }
-        return sized;
-    }
-
-    /// A job that has outrun its length is expected to go on for as long as it has outrun it.
-    [[nodiscard]] SizedJob sized_job(JobId id) const {
-        const JobProgress& job = job_of(id);
-        const std::optional<Seconds> length = in_.estimates.length_of(job);
-        const Seconds done = job.is_leaving && !job.request.checkpoints ? 0 : job.work_at(in_.now);
-        const Seconds left = length ? std::abs(*length - done) : std::max(typical_ - done, done);
-        return {id, std::max(left, 1e-3), length.has_value()};
-    }
-
     std::optional<Index> sharer_number(JobId id) {
         if (!job_of(id).request.demand.shares) return std::nullopt;
         const Sharer sharer = in_.neighbours.sharer_of(id);
@@ -115,7 +89,7 @@ private:
             {.options = &in_.options.of(job),
              .width = job.request.demand.slots,
              .work = sized.work,
-             .tail = job.request.estimate ? job.chain_after : job.chain_after * typical_,
+             .tail = sizes_.tail_of(sized.id),
              .fraction = job.request.demand.fraction,
              .sharer = sharer_number(sized.id),
              .stop_cost = resumes ? in_.estimates.restart_cost_of(job.request) : 0});
@@ -146,12 +120,12 @@ private:
                     continue;
                 }
                 Seconds& free_in = table_.rows[*row].free_in;
-                free_in = std::max(free_in, time_left_of(id));
+                free_in = std::max(free_in, sizes_.time_left_of(id));
             }
         }
         for (const JobId id : in_.job_states.holders) {
             const JobProgress& job = job_of(id);
-            if (!job.is_leaving) plan_.next_end = std::min(plan_.next_end, time_left_of(id));
+            if (!job.is_leaving) plan_.next_end = std::min(plan_.next_end, sizes_.time_left_of(id));
             if (job.is_leaving || job.request.demand.shares) continue;
             for (const SlotId slot : job.slots) {
                 const std::optional<Index> row = row_of_[slot];
@@ -159,18 +133,13 @@ private:
                 if (in_.stoppable.contains(id)) {
                     add_at_home(id, *row);
                 } else if (job.request.checkpoints && priority_of(id) < top_priority) {
-                    put_off_[*row] += time_left_of(id) * job.request.demand.fraction;
+                    put_off_[*row] += sizes_.time_left_of(id) * job.request.demand.fraction;
                 } else {
-                    table_.rows[*row].free_in += time_left_of(id) * job.request.demand.fraction;
+                    table_.rows[*row].free_in +=
+                        sizes_.time_left_of(id) * job.request.demand.fraction;
                 }
             }
         }
-    }
-
-    [[nodiscard]] Seconds time_left_of(JobId id) const {
-        const JobProgress& job = job_of(id);
-        if (job.request.is_standing) return seconds_per_year;
-        return sized_job(id).work * in_.estimates.slowdown_of(job, job.slots) / job.pace;
     }
 
     void add_at_home(JobId id, Index row) {
@@ -178,7 +147,7 @@ private:
         const auto option =
             TierOptions::covering(in_.options.of(job), only_tier(table_.rows[row].tier));
         if (!option) return;
-        const Index index = add(sized_job(id));
+        const Index index = add(sizes_.of(id));
         Timetable::Job& planned = table_.jobs[index];
         planned.option = *option;
         planned.home = row;
@@ -194,28 +163,15 @@ private:
         put(index, row, is_pinned);
     }
 
+    /// Each waiting job is spread over its options in proportion to their speeds.
     [[nodiscard]] Seconds horizon_with(std::span<const SizedJob> waiting) const {
-        // Each job is spread over its options in proportion to their speeds.
-        Seconds horizon = 0;
-        for (const SizedJob& one : waiting) {
-            double speed = 0;
-            const TierOptions::Options& options = in_.options.of(job_of(one.id));
-            for (const auto& [tiers, slowdown] : options) {
-                if (!std::has_single_bit(tiers) && options.size() > 1) continue;
-                speed += static_cast<double>(
-                             in_.tiers.all()[static_cast<std::size_t>(std::countr_zero(tiers))]
-                                 .slots.size()) /
-                         slowdown;
-            }
-            const Demand& demand = job_of(one.id).request.demand;
-            horizon += speed > 0
-                           ? one.work * demand.fraction * static_cast<double>(demand.slots) / speed
-                           : one.work;
-        }
         Seconds busy = 0;
         for (const Timetable::Row& row : table_.rows) busy += row.free_in;
         for (const Timetable::Job& job : table_.jobs) busy += job.time();
-        return horizon + busy / static_cast<double>(table_.rows.size());
+        Seconds horizon = busy / static_cast<double>(table_.rows.size());
+        for (const SizedJob& one : waiting)
+            horizon += one.work / in_.options.throughput_of(job_of(one.id));
+        return horizon;
     }
 
     /// Whether a trial could start on the row now. If only its jobs' minimum turns stand in the
@@ -262,7 +218,7 @@ private:
     }
 
     void start_trial(const DeviceTrials::Trial& trial, const std::vector<Index>& rows) {
-        const Index index = add(sized_job(trial.job));
+        const Index index = add(sizes_.of(trial.job));
         Timetable::Job& job = table_.jobs[index];
         job.option = TierOptions::covering(*job.options, only_tier(trial.tier)).value_or(0);
         job.sharer.reset();
@@ -451,6 +407,7 @@ private:
     }
 
     const PlanInput& in_;
+    JobSizes sizes_{in_.job_states, in_.estimates, in_.waiting, in_.now};
     Timetable table_;
     Slots slots_;  ///< Each row's.
     IdVector<SlotId, std::optional<Index>> row_of_;
@@ -458,7 +415,6 @@ private:
     std::set<Index> trials_;
     std::map<Sharer, Index> sharers_;
     std::map<Index, Seconds> put_off_;  ///< The time of jobs that the top priority may preempt.
-    Seconds typical_ = 1;
 
     Plan plan_;
 };

@@ -106,6 +106,7 @@ struct JobStates {
     IdVector<JobId, JobProgress> jobs;
     std::set<JobId> holders;        ///< The jobs that have slots.
     std::set<JobId> checkpointers;  ///< The holders that run, and can be preempted or moved.
+    bool has_estimates = false;
 };
 
 }  // namespace berth

@@ -39,7 +39,7 @@ Matcher::Matcher(const Policy& policy, JobStates& job_states, Estimates& estimat
       estimates_(&estimates),
       neighbours_(&neighbours),
       tiers_(estimates.cluster(), estimates.devices()),
-      trials_(job_states, estimates, neighbours),
+      trials_(job_states, estimates),
       random_(policy.seed),
       is_enabled_(policy.placement == PlacementPolicy::joint &&
                   (order_->plans_the_batch || order_->goes_by_size)) {}

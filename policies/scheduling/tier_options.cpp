@@ -80,6 +80,19 @@ TierOptions::Options TierOptions::find(const JobProgress& job,
     return options;
 }
 
+double TierOptions::throughput_of(const JobProgress& job) {
+    double speed = 0;
+    for (TierSet counted = 0; const auto& [tiers, slowdown] : of(job)) {
+        for (std::size_t tier = 0; tier < tiers_->all().size(); ++tier) {
+            if ((tiers & ~counted & only_tier(tier)) == 0) continue;
+            speed += static_cast<double>(tiers_->all()[tier].slots.size()) / slowdown;
+        }
+        counted |= tiers;
+    }
+    const Demand& demand = job.request.demand;
+    return speed / (demand.fraction * static_cast<double>(demand.slots));
+}
+
 bool TierOptions::is_blind(const JobProgress& job, TierSet tiers) const {
     return std::has_single_bit(tiers) && estimates_->has_doubtful_scores(job.request) &&
            !estimates_->speeds().has_seen(job.size_group(), device_of(tiers));

@@ -21,6 +21,9 @@ public:
     /// list lasts as long as this does.
     [[nodiscard]] const Options& of(const JobProgress& job);
 
+    /// The work that such jobs would do in a second, if they had all their options to themselves.
+    [[nodiscard]] double throughput_of(const JobProgress& job);
+
     /// Whether only a probe's scores tell of the job's speed on that tier.
     [[nodiscard]] bool is_blind(const JobProgress& job, TierSet tiers) const;
 
