@@ -76,14 +76,19 @@ private:
     std::vector<Tier> tiers_;
 };
 
-void choose_tiers(Timetable& table, const std::vector<Index>& unplanned) {
+/// The jobs that lose least by a slow tier choose first, as later turns undo a wrong start slowly.
+void choose_tiers(Timetable& table, std::vector<Index> unplanned) {
+    std::ranges::stable_sort(unplanned, {}, [&](Index index) {
+        const std::vector<Timetable::Option>& options = *table.jobs[index].options;
+        return options.back().slowdown / options.front().slowdown;
+    });
     TierLoads loads(table);
     Seconds longest = 0;
     for (const Index index : unplanned) {
         loads.add(table.jobs[index], 1);
         longest = std::max(longest, table.jobs[index].time() + table.jobs[index].tail);
     }
-    for (const double power : {2, 4, 8, 16, 32}) {
+    for (const double power : {2, 3, 4, 6, 8, 16, 32}) {
         const Seconds scale = std::max(longest, loads.highest());
         for (const Index index : unplanned) {
             Timetable::Job& job = table.jobs[index];

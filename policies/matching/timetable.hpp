@@ -20,9 +20,6 @@ inline constexpr std::size_t most_tiers = 64;
     return TierSet{1} << tier;
 }
 
-/// Two jobs share a slot only if their speeds, each over its own when alone, add up to more.
-inline constexpr double least_sharing_gain = 1.05;
-
 struct Timetable {
     using Index = std::uint32_t;
     enum class Aim : std::uint8_t { last_finish, mean_finish };
@@ -40,7 +37,7 @@ struct Timetable {
     };
 
     struct Job {
-        const std::vector<Option>* options = nullptr;
+        const std::vector<Option>* options = nullptr;  ///< The fastest first.
         std::size_t width = 1;
         Seconds work = 0;
         Seconds tail = 0;  ///< The length of the chain of jobs that wait for it.

@@ -284,7 +284,7 @@ private:
                 for (auto second = first; second != sharers_.end(); ++second) {
                     const GroupForecast forecast = in_.neighbours.speeds().forecast(
                         own.device, std::array{first->first, second->first});
-                    if (forecast.gain() < least_sharing_gain) continue;
+                    if (!forecast.beats(1)) continue;
                     pairs.speeds[pairs.place_of(tier, first->second, second->second)] =
                         forecast.speeds[0];
                     pairs.speeds[pairs.place_of(tier, second->second, first->second)] =

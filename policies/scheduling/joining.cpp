@@ -1,11 +1,10 @@
 #include "policies/scheduling/joining.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iomanip>
 #include <set>
 #include <sstream>
-
-#include "policies/matching/timetable.hpp"
 
 namespace berth {
 namespace {
@@ -16,9 +15,6 @@ constexpr std::size_t most_candidates_in_a_lane = 64;
 
 /// Peaks vary among siblings, and a job that runs out of memory loses its work.
 constexpr double usable_memory = 0.9;
-
-/// A newcomer that is not known to pay must promise this much more throughput.
-constexpr double worth_a_trial = 0.15;
 
 /// Up to this use of a slot, jobs join it without waiting for the last one's trial.
 constexpr double lightly_used = 0.8;
@@ -39,7 +35,7 @@ public:
     }
 
     /// What the job would add to the slot's throughput, if it may join.
-    [[nodiscard]] std::optional<GroupForecast> forecast_with(JobId id, bool is_planned) const {
+    [[nodiscard]] std::optional<GroupForecast> forecast_with(JobId id) const {
         const JobProgress& job = at_.job_states.jobs[id];
         if (!cluster_.pools[job.request.demand.pool][slot_] || !has_memory_for(id))
             return std::nullopt;
@@ -47,8 +43,7 @@ public:
         all.push_back(neighbours_.sharer_of(id));
         GroupForecast forecast = neighbours_.speeds().forecast(device_, all);
         const bool is_known = forecast.basis == Basis::measurement;
-        const double least = is_known || is_planned ? least_sharing_gain - 1 : worth_a_trial;
-        if (forecast.gain() - present_.gain() < least) return std::nullopt;
+        if (!forecast.beats(present_.gain())) return std::nullopt;
         if (!is_known && (job.partings >= most_partings || !may_try(all, forecast)))
             return std::nullopt;
         return forecast;
@@ -169,9 +164,8 @@ std::optional<Join> choose_newcomer(SlotId slot, const Situation& at, const Neig
         const std::optional<JobId> id = planned->second;
         if (!id) return std::nullopt;
         const std::optional<QueueKey> key = at.queue.key_of(*id);
-        const auto forecast = key && !opening.would_delay_another(*key)
-                                  ? opening.forecast_with(*id, true)
-                                  : std::nullopt;
+        const auto forecast =
+            key && !opening.would_delay_another(*key) ? opening.forecast_with(*id) : std::nullopt;
         if (forecast) return Join{*id, opening.reason_for(*forecast)};
     }
 
@@ -180,7 +174,7 @@ std::optional<Join> choose_newcomer(SlotId slot, const Situation& at, const Neig
         const bool is_outranked =
             best && (key.priority < best->first.priority || best->first.is_overdue);
         if (is_outranked || opening.would_delay_another(key)) break;
-        auto forecast = opening.forecast_with(key.job, false);
+        auto forecast = opening.forecast_with(key.job);
         if (forecast && (!best || forecast->gain() > best->second.gain()))
             best = {key, std::move(*forecast)};
     }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "policies/matching/timetable.hpp"
-
 namespace berth {
 namespace {
 
@@ -170,10 +168,11 @@ void Neighbours::measure(SlotId slot, Time now) {
     changed_.insert(slot);
     Group others = group;
     std::erase(others.jobs, *newcomer);
-    const double gain = speeds_.forecast(device, sharers_of(group)).gain();
+    const GroupForecast with_it = speeds_.forecast(device, sharers_of(group));
     const double before = speeds_.forecast(device, sharers_of(others)).gain();
-    if (gain - before < least_sharing_gain - 1 &&
-        gain < unhindered * static_cast<double>(group.jobs.size()) && is_young(*newcomer, now)) {
+    if (!with_it.beats(before) &&
+        with_it.gain() < unhindered * static_cast<double>(group.jobs.size()) &&
+        is_young(*newcomer, now)) {
         verdicts_.losers.push_back(*newcomer);
     } else {
         verdicts_.others.insert(*newcomer);

@@ -10,6 +10,9 @@
 namespace berth {
 namespace {
 
+constexpr double least_gain_of_sharing = 0.05;
+constexpr double least_gain_by_use = 0.25;
+
 constexpr double most_samples_averaged = 20;
 constexpr double least_appetite_samples = 2;
 
@@ -31,6 +34,12 @@ constexpr double hardly_slowed = 0.85;
 
 double GroupForecast::gain() const {
     return std::reduce(speeds.begin(), speeds.end());
+}
+
+/// A job that fills its slot still reads as a little idle, so a forecast by use must promise more.
+bool GroupForecast::beats(double gain_before) const {
+    return gain() - gain_before >=
+           (basis == Basis::use ? least_gain_by_use : least_gain_of_sharing);
 }
 
 void GroupSpeeds::Mean::add(double sample) {

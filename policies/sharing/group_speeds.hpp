@@ -33,6 +33,9 @@ struct GroupForecast {
 
     /// The slot's throughput, where one job alone has 1.
     [[nodiscard]] double gain() const;
+
+    /// Whether it beats the throughput without the newcomer by enough to act on.
+    [[nodiscard]] bool beats(double gain_before) const;
 };
 
 class GroupSpeeds {

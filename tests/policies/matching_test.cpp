@@ -76,6 +76,15 @@ TEST_F(Unlike, TheSlowSlotGetsTheJobsThatLoseLeastByIt) {
     EXPECT_GT(run(jobs).makespan, 500);
 }
 
+TEST_F(Unlike, ThatNeedsNeitherEstimatesNorASearch) {
+    use_slots({2}, {1, 4});
+    policy.planning_effort = 0;
+
+    EXPECT_EQ(run(without_estimates(sweep_of(20, 1, sensitive) + sweep_of(20, 1, insensitive, 1)))
+                  .makespan,
+              20);
+}
+
 TEST_F(Unlike, TheWaitingOrdersCountAJobsOwnSpeed) {
     use_slots({2}, {1, 4});
     const auto jobs = sweep_of(2, 100, sensitive) + sweep_of(2, 150, insensitive, 1);

@@ -95,7 +95,7 @@ TEST_F(Shared, JobsThatMostlyWaitArePackedPastTwo) {
 }
 
 TEST_F(Shared, JobsThatFillTheirGpuAreNotEvenTried) {
-    const Metrics metrics = run(sharers(4, 1));
+    const Metrics metrics = run(sharers(4, 0.92));
 
     EXPECT_EQ(metrics.mean_jct, 2500);
     EXPECT_EQ(metrics.restarts, 0);
@@ -159,7 +159,7 @@ struct TwoSharers : ::testing::Test {
                                           {.demand = {.shares = true}}}}});
         ASSERT_EQ(step<StartAttempt>(1, {StepTimes{JobId{0}, {1}}}).size(), 1);
         for (const Time now : {1.5, 2.0}) {
-            EXPECT_true(step<StopAttempt>(now, {StepTimes{JobId{0}, {step_together}},
+            EXPECT_TRUE(step<StopAttempt>(now, {StepTimes{JobId{0}, {step_together}},
                                                 StepTimes{JobId{1}, {step_together}}})
                             .empty());
         }
@@ -174,14 +174,14 @@ TEST_F(TwoSharers, SharedTimeSaysNothingOfTheSlot) {
     pair_up(1.6);
 
     for (Time now = 3; now < 10; ++now)
-        EXPECT_true(step<Rescored>(now, {StepTimes{JobId{0}, {1.6}}}).empty());
+        EXPECT_TRUE(step<Rescored>(now, {StepTimes{JobId{0}, {1.6}}}).empty());
 }
 
 TEST_F(TwoSharers, TimeLostToANeighbourDoesNotCountAgainstTheTimeout) {
     pair_up(1.5, 100);
 
     // At two thirds of its speed, 100 s of its own take about 150.
-    for (Time now = 100; now < 145; ++now) EXPECT_true(step<StopAttempt>(now, {}).empty()) << now;
+    for (Time now = 100; now < 145; ++now) EXPECT_TRUE(step<StopAttempt>(now, {}).empty()) << now;
     std::size_t stops = 0;
     for (Time now = 145; now < 155; ++now) stops += step<StopAttempt>(now, {}).size();
     EXPECT_EQ(stops, 1);
