@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "policies/placement/packed.hpp"
 
@@ -218,12 +219,13 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     if (input.waiting.empty() && input.stoppable.empty()) return {};
     plan_ = draft_plan(input, random_);
 
+    const std::size_t scouts = send_scouts_first();
     std::map<const TierOptions::Options*, JobId> leaders;
     for (std::uint32_t turn = 0; const Plan::Entry& entry : plan_.waiting) {
         const JobProgress& job = job_states_->jobs[entry.job];
         if (job.is_returning) continue;
         const bool has_turn =
-            entry.is_trial ||
+            std::cmp_less(&entry - plan_.waiting.data(), scouts) ||
             (!plan_.has_gangs && (order_->plans_the_batch || !job.request.checkpoints));
         adopt(entry, has_turn ? std::optional(turn++) : std::nullopt);
         if (entry.start == 0) first_turns_[entry.job] = &entry;
@@ -236,6 +238,28 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
         }
     }
     return plan_.to_stop;
+}
+
+/// A sweep of unknown length is planned by a guess until a member has ended, so one goes early, as
+/// do trials. Returns how many of the plan's first jobs those are.
+std::size_t Matcher::send_scouts_first() {
+    std::map<SizeGroup, std::vector<JobId>> unknown;
+    for (const Plan::Entry& entry : plan_.waiting) {
+        if (!entry.is_known)
+            unknown[job_states_->jobs[entry.job].size_group()].push_back(entry.job);
+    }
+    for (const JobId id : job_states_->holders) unknown.erase(job_states_->jobs[id].size_group());
+    for (const Plan::Entry& entry : plan_.waiting) {
+        if (entry.is_trial) unknown.erase(job_states_->jobs[entry.job].size_group());
+    }
+    std::set<JobId> scouts;
+    for (const auto& [group, members] : unknown) {
+        if (members.size() > 1 && order_->plans_the_batch) scouts.insert(members.front());
+    }
+    const auto others = std::ranges::stable_partition(plan_.waiting, [&](const Plan::Entry& entry) {
+        return entry.is_trial || scouts.contains(entry.job);
+    });
+    return plan_.waiting.size() - others.size();
 }
 
 void Matcher::adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn) {

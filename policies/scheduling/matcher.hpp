@@ -63,6 +63,7 @@ private:
     [[nodiscard]] std::vector<JobId> choose_window(std::vector<JobId> waiting) const;
     [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
                                             const std::set<JobId>& on_trial) const;
+    [[nodiscard]] std::size_t send_scouts_first();
     void adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn);
     void confine_running(bool is_queue_empty);
 

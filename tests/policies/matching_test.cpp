@@ -146,6 +146,14 @@ TEST_F(Unlike, ASweepsFirstMembersTellTheLengthOfTheRest) {
     EXPECT_EQ(run(without_estimates(sweep_of(10, 100, sensitive))).makespan, 500);
 }
 
+TEST_F(Unlike, EachSweepOfUnknownLengthHasAMemberRunEarly) {
+    use_slots({2}, {1, 4});
+
+    run(without_estimates(sweep_of(20, 1, insensitive) + sweep_of(3, 10, sensitive, 1)));
+
+    EXPECT_LE(std::ranges::min(std::span(outcomes).last(3), {}, &JobOutcome::start).start, 1);
+}
+
 TEST_F(Unlike, AJobOfUnknownLengthDoesNotWaitBesideAFreeSlot) {
     use_slots({2}, {1, 5});
 
