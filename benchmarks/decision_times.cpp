@@ -1,6 +1,7 @@
 // Times the scheduler's decisions on a generated cluster of four-slot nodes with a generated batch:
-//     decision_times SLOTS JOBS ORDER checkpoints|plain|limits
+//     decision_times SLOTS JOBS ORDER checkpoints|plain|limits|unlike|shared
 // With `limits`, memory holds about half of the slots' jobs, and each model has a max_parallel.
+// With `unlike`, the nodes have three models of GPU. With `shared`, jobs of one rank may share too.
 // It prints the seconds to fill the empty cluster, the median and the mean seconds to refill the
 // slots of a job that has ended, and the peak megabytes.
 #include <sys/resource.h>
@@ -22,8 +23,10 @@ constexpr std::size_t refills = 2000;
 
 class Driver {
 public:
-    Driver(const SpeedModel& model, QueueOrder order, std::vector<Seconds> works)
-        : scheduler_(model, {.order = order, .restart_cost = 60}), works_(std::move(works)) {}
+    Driver(const SpeedModel& model, QueueOrder order, const PairTable& pairs,
+           std::vector<Seconds> works)
+        : scheduler_(model, {.order = order, .restart_cost = 60, .known_pairs = &pairs}),
+          works_(std::move(works)) {}
 
     /// With the steps that follow from preemptions, which are part of the same decision.
     Seconds time_decision(std::vector<Event> events) {
@@ -68,7 +71,13 @@ private:
 
 void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_view setting) {
     Random random(1);
-    const Profile profile = generate_profile(slots / 4, 4, random);
+    Profile profile = generate_profile(slots / 4, 4, random);
+    for (std::size_t i = 0; i < slots && (setting == "unlike" || setting == "shared"); ++i) {
+        const std::size_t model = i / 4 % 3;
+        profile.rows[i].device = "model " + std::to_string(model);
+        profile.rows[i].scores[0] *= 1 + 2 * static_cast<double>(model);
+        profile.rows[i].scores[1] *= 1 + 0.3 * static_cast<double>(model);
+    }
     Cluster cluster = cluster_of(profile);
     cluster.pools.add(cluster.pool_of("gpu", 0));
     const bool has_limits = setting == "limits";
@@ -81,7 +90,7 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_
     std::map<std::string, KindId> kinds;
     for (const TraceJob& job : generate_trace(jobs, slots, profile.classes, 0, random)) {
         batch.jobs.push_back(
-            {.demand = {job.ranks, Shape::even},
+            {.demand = {.slots = job.ranks, .shares = setting == "shared" && job.ranks == 1},
              .job_class = find_class(model.scores, job.job_class).value_or(ClassId{}),
              .estimate = works.emplace_back(job.work),
              .checkpoints = setting == "checkpoints",
@@ -92,7 +101,12 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_
         request.sweep = request.kind;
         request.max_parallel = static_cast<std::uint32_t>(slots / 4);
     }
-    Driver driver(model, order, std::move(works));
+    PairTable pairs;
+    for (const DeviceId device : DeviceKinds(cluster, model.scores).ids()) {
+        for (const ClassId other : model.scores.ids())
+            pairs.add(device, ClassId{}, other, 0.7, 0.7);
+    }
+    Driver driver(model, order, pairs, std::move(works));
     std::vector<Event> submission;
     submission.emplace_back(std::move(batch));
     const Seconds fill = driver.time_decision(std::move(submission));
@@ -115,7 +129,8 @@ int main(int argc, char** argv) try {
     berth::measure(std::stoul(words.at(0)), std::stoul(words.at(1)), *order, words.at(3));
     return 0;
 } catch (const std::exception& error) {
-    std::cerr << error.what()
-              << "\nusage: decision_times SLOTS JOBS ORDER checkpoints|plain|limits\n";
+    std::cerr
+        << error.what()
+        << "\nusage: decision_times SLOTS JOBS ORDER checkpoints|plain|limits|unlike|shared\n";
     return 2;
 }

@@ -17,7 +17,7 @@ def measure(slots: int, jobs: int, order: str, kind: str) -> list[float]:
 
 def decisions(_: Path) -> Iterator[Figure]:
     for order in ("makespan", "gittins", "shortest", "backfill"):
-        for kind in ("plain", "checkpoints", "limits"):
+        for kind in ("plain", "checkpoints", "limits", "unlike", "shared"):
             fill, refill, _mean, _megabytes = measure(SLOTS, JOBS, order, kind)
             setting = f"{SLOTS} slots, {JOBS} jobs, {order}, {kind}"
             yield Figure(f"{setting}: fill", fill, "s", at_most=2)

@@ -30,10 +30,6 @@ constexpr double most_makespan_error = 0.15;
 constexpr double rough_planning = 0.1;
 constexpr double step_noise = 0.02;
 
-/// About how often a live run hears of a slot's use.
-constexpr Seconds gpu_sampling = 1;
-constexpr Seconds cpu_sampling = 0.25;
-
 /// The simulator has each running job report a few times in a typical job's life.
 bool has_affordable_reports(const std::vector<SimulatedJob>& jobs) {
     constexpr double most_typical_lives = 20'000;
@@ -129,7 +125,6 @@ Saving WhatIf::amounts_of(const Setup& setup, Seconds& makespan) const {
         setup.jobs, [](const SimulatedJob& job) { return job.request.demand.shares; });
     if ((has_steps || shares) && has_affordable_reports(setup.jobs)) {
         simulation.report_noise = step_noise;
-        simulation.least_report_window = setup.cluster.has_gpus() ? gpu_sampling : cpu_sampling;
     }
 
     const Replayed replayed = replay_.run(simulation, setup.jobs, setup.released);

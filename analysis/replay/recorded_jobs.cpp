@@ -42,7 +42,8 @@ Demand demand_of(const JobSummary& job, PoolId pool) {
             pool,
             together > 0 && slots % together == 0 ? together : 1,
             row.ram_bytes > 0 ? std::floor(row.ram_bytes * row.ranks / row.slots) : 0,
-            fraction_of(row)};
+            fraction_of(row),
+            row.reserved_gpu_bytes > 0 ? row.reserved_gpu_bytes : 0};
 }
 
 std::string describe_needs(const Demand& demand, Bytes gpu_bytes) {

@@ -292,6 +292,7 @@ double Replay::watts_on(std::size_t job, SlotId slot) const {
 
 Replayed Replay::run(Simulation simulation, const std::vector<SimulatedJob>& jobs,
                      const Slots& released) const {
+    simulation.least_report_window = 1;  // about how often a live run hears of steps and use
     std::vector<Slots> last_slots(jobs.size());
     simulation.on_start = [&](Time /*now*/, const StartAttempt& start) {
         last_slots[index_of(start.job)] = start.slots;

@@ -281,7 +281,7 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     const std::vector<PlacementPolicy> placements =
         line.choices_or_default<PlacementPolicy>("placement");
     const std::vector<QueueOrder> orders = line.choices_or_default<QueueOrder>("order");
-    const std::optional<double> noise = noise_in(line);
+    std::optional<double> noise = noise_in(line);
     Policy policy = policy_in(line);
     policy.round = line.duration("round", 0.001);
     policy.gives_reasons = false;
@@ -316,6 +316,8 @@ ExitStatus simulate_jobs_command(const Arguments& arguments) {
     const std::optional<PairTable> pairs = share_as_asked(line, workload, hardware);
     const PairTable* const true_pairs = pairs ? &*pairs : nullptr;
     if (!line.has("belief")) policy.known_pairs = true_pairs;
+    // With no table, only their reports show which jobs should share.
+    if (!pairs && std::ranges::any_of(workload.jobs, shares)) noise = noise.value_or(default_noise);
 
     const SpeedModel truth{hardware.cluster, hardware.scores,
                            Interconnect(hardware.cluster, hardware.link_costs)};

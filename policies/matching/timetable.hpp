@@ -3,6 +3,7 @@
 // is in the lists of as many slots as it needs, and its ranks are not made to start together.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -10,6 +11,7 @@
 
 #include "policies/core/random.hpp"
 #include "policies/core/time.hpp"
+#include "policies/placement/demand.hpp"
 
 namespace berth {
 
@@ -24,9 +26,22 @@ struct Timetable {
     using Index = std::uint32_t;
     enum class Aim : std::uint8_t { last_finish, mean_finish };
 
+    /// Fractional jobs that run on a row side by side.
+    struct Wave {
+        double fraction = 0;
+        Seconds area = 0;  ///< Their times, each weighted by its fraction.
+        Seconds end = 0;   ///< Of the last fractional job so far.
+
+        void add(double its_fraction, Seconds start, Seconds time) {
+            *this = {fraction + its_fraction, area + its_fraction * time,
+                     std::max(end, start + time)};
+        }
+    };
+
     struct Row {
         std::size_t tier = 0;
         Seconds free_in = 0;
+        Wave wave;  ///< From `free_in` on.
         std::vector<Index> jobs;
         std::size_t pinned = 0;  ///< How many of the first jobs run, and cannot be stopped.
     };
@@ -107,6 +122,7 @@ Timetable::Finish Timetable::run(Index row, const auto& on_start) const {
     // The sharer that has the slot to itself at `clock`, and the time that it would need alone.
     const Job* host = nullptr;
     Seconds left = 0;
+    Wave wave = own.wave;
     for (const Index index : own.jobs) {
         const Job& job = jobs[index];
         double speed = 0;
@@ -117,13 +133,20 @@ Timetable::Finish Timetable::run(Index row, const auto& on_start) const {
                 pairs.speeds[pairs.place_of(own.tier, host->sharer.value_or(0), *job.sharer)];
         }
         if (host != nullptr && speed == 0) end(*std::exchange(host, nullptr), clock += left);
+        if (wave.fraction > 0 && wave.fraction + job.fraction > 1 + fraction_slack) {
+            clock =
+                job.fraction < 1 ? clock + wave.area / wave.fraction : std::max(clock, wave.end);
+            wave = {.end = wave.end};
+        }
         on_start(
             index, clock,
             host != nullptr ? std::optional(static_cast<Index>(host - jobs.data())) : std::nullopt);
         const Seconds time = job.time() + (job.home == row && clock == 0 ? 0 : job.stop_cost);
-        if (!job.sharer) {
+        if (job.fraction < 1) {
             end(job, clock + time);
-            clock += time * job.fraction;
+            wave.add(job.fraction, clock, time);
+        } else if (!job.sharer) {
+            end(job, clock += time);
         } else if (host == nullptr) {
             host = &job;
             left = time;
@@ -136,6 +159,7 @@ Timetable::Finish Timetable::run(Index row, const auto& on_start) const {
         }
     }
     if (host != nullptr) end(*host, clock += left);
+    clock += wave.area;
     return finish;
 }
 

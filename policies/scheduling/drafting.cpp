@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t most_sharing_kinds = 64;
 
+/// Among many running jobs, some are always about to end, or a little late.
+constexpr std::ptrdiff_t running_jobs_per_late_one = 32;
+
 /// Stopping a job must gain more than its restart, or errors in the lengths would move it about.
 constexpr double stop_cost_in_restarts = 2;
 constexpr double stop_cost_per_work = 0.005;
@@ -67,6 +70,11 @@ public:
             plan_level({level, past}, job_count, random);
             level = past;
         } while (level != waiting.end());
+        if (!ends_.empty()) {
+            const auto late = ends_.begin() + std::ssize(ends_) / running_jobs_per_late_one;
+            std::ranges::nth_element(ends_, late);
+            plan_.next_end = *late;
+        }
         return std::move(plan_);
     }
 
@@ -90,7 +98,7 @@ private:
              .width = job.request.demand.slots,
              .work = sized.work,
              .tail = sizes_.tail_of(sized.id),
-             .fraction = job.request.demand.fraction,
+             .fraction = in_.options.fraction_of(job),
              .sharer = sharer_number(sized.id),
              .stop_cost = resumes ? in_.estimates.restart_cost_of(job.request) : 0});
         entries_.push_back(sized);
@@ -125,7 +133,7 @@ private:
         }
         for (const JobId id : in_.job_states.holders) {
             const JobProgress& job = job_of(id);
-            if (!job.is_leaving) plan_.next_end = std::min(plan_.next_end, sizes_.time_left_of(id));
+            if (!job.is_leaving) ends_.push_back(sizes_.time_left_of(id));
             if (job.is_leaving || job.request.demand.shares) continue;
             for (const SlotId slot : job.slots) {
                 const std::optional<Index> row = row_of_[slot];
@@ -134,9 +142,11 @@ private:
                     add_at_home(id, *row);
                 } else if (job.request.checkpoints && priority_of(id) < top_priority) {
                     put_off_[*row] += sizes_.time_left_of(id) * job.request.demand.fraction;
+                } else if (job.request.demand.is_fractional()) {
+                    table_.rows[*row].wave.add(in_.options.fraction_of(job), 0,
+                                               sizes_.time_left_of(id));
                 } else {
-                    table_.rows[*row].free_in +=
-                        sizes_.time_left_of(id) * job.request.demand.fraction;
+                    table_.rows[*row].free_in += sizes_.time_left_of(id);
                 }
             }
         }
@@ -166,7 +176,7 @@ private:
     /// Each waiting job is spread over its options in proportion to their speeds.
     [[nodiscard]] Seconds horizon_with(std::span<const SizedJob> waiting) const {
         Seconds busy = 0;
-        for (const Timetable::Row& row : table_.rows) busy += row.free_in;
+        for (const Timetable::Row& row : table_.rows) busy += row.free_in + row.wave.area;
         for (const Timetable::Job& job : table_.jobs) busy += job.time();
         Seconds horizon = busy / static_cast<double>(table_.rows.size());
         for (const SizedJob& one : waiting)
@@ -178,7 +188,7 @@ private:
     /// way, a review is asked for.
     bool can_clear(Index row, bool is_brief) {
         const Timetable::Row& own = table_.rows[row];
-        if (own.free_in > 0 || own.pinned > 0 || put_off_.contains(row) ||
+        if (own.free_in > 0 || own.wave.fraction > 0 || own.pinned > 0 || put_off_.contains(row) ||
             (!is_brief && !own.jobs.empty()))
             return false;
         return std::ranges::all_of(own.jobs,
@@ -343,14 +353,20 @@ private:
             if (is_blind) blind.push_back(index);
             if (planned.start > 0) sweeps[job.size_group()].push_back(index);
         }
+        for (auto& [group, later] : sweeps) {
+            if (!blind.empty())
+                std::ranges::sort(later, std::greater{}, [&](Index index) {
+                    return std::pair(entries_[index].work, index);
+                });
+        }
         for (const Index index : blind) {
-            const std::vector<Index>& later = sweeps[job_of(entries_[index].id).size_group()];
-            const auto shortest = std::ranges::min_element(
-                later, {}, [&](Index other) { return entries_[other].work; });
-            if (shortest != later.end() && entries_[*shortest].work < entries_[index].work &&
-                table_.jobs[*shortest].options == table_.jobs[index].options) {
-                std::swap(entries_[index], entries_[*shortest]);
+            std::vector<Index>& later = sweeps[job_of(entries_[index].id).size_group()];
+            if (later.empty() || entries_[later.back()].work >= entries_[index].work ||
+                table_.jobs[later.back()].options != table_.jobs[index].options) {
+                continue;
             }
+            std::swap(entries_[index], entries_[later.back()]);
+            later.pop_back();
         }
     }
 
@@ -372,7 +388,7 @@ private:
             const Timetable::Job& job = table_.jobs[index];
             const JobId id = entries_[index].id;
             const bool goes_on = job.start == 0 && (!job.home || job.home == job.rows.front());
-            if (goes_on) plan_.next_end = std::min(plan_.next_end, job.time());
+            if (goes_on && !job.home) ends_.push_back(job.time());
             if (goes_on && job_of(id).request.demand.shares) plan_.partners.try_emplace(id);
             if (goes_on && job.beside && !job.home) plan_.partners[entries_[*job.beside].id] = id;
             if (!job.home) {
@@ -413,6 +429,7 @@ private:
     IdVector<SlotId, std::optional<Index>> row_of_;
     std::vector<SizedJob> entries_;  ///< For each of the table's jobs.
     std::set<Index> trials_;
+    std::vector<Seconds> ends_;  ///< The time left to each job that runs, or starts now.
     std::map<Sharer, Index> sharers_;
     std::map<Index, Seconds> put_off_;  ///< The time of jobs that the top priority may preempt.
 

@@ -26,8 +26,9 @@ struct Plan {
     bool has_gangs = false;
     PlannedPartners partners;
     std::map<SlotId, std::vector<JobId>> lists;
-    Time review_at = never;    ///< When a job that is in the way may be stopped.
-    Seconds next_end = never;  ///< The time until a running job is expected to end.
+    Time review_at = never;  ///< When a job that is in the way may be stopped.
+    Seconds next_end =
+        never;  ///< The time until a running job, or of many a few, should have ended.
 };
 
 struct PlanInput {

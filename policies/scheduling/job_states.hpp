@@ -36,6 +36,7 @@ struct JobProgress {
     PoolId asked_pool{};
     float planned_slowdown = 0;  ///< On those slots; 0 if there is no plan for the job.
     std::optional<std::uint32_t> planned_turn;
+    bool is_deferred = false;  ///< The queue is too long to plan it all, and it is left for later.
 
     std::uint8_t partings = 0;
     bool is_leaving = false;    ///< The job has been told to stop, and still has its slots.
@@ -43,7 +44,8 @@ struct JobProgress {
 
     [[nodiscard]] Demand asked() const { return request.demand.in(asked_pool); }
     [[nodiscard]] bool is_movable_by_plan() const {
-        return request.checkpoints && request.demand.slots == 1 && !request.demand.is_fractional();
+        return request.checkpoints && !request.is_standing && request.demand.slots == 1 &&
+               !request.demand.is_fractional();
     }
     [[nodiscard]] SizeGroup size_group() const { return {request.kind, request.demand.slots}; }
     [[nodiscard]] Bytes ram_per_slot() const { return request.demand.ram_per_slot; }
@@ -79,6 +81,14 @@ struct JobProgress {
         pace = new_pace;
     }
 
+    /// The job has had this pace, and not the one that was believed, since that time.
+    void correct_pace(Time now, double true_pace, Time since) {
+        const Seconds lost = std::max(0.0, now - std::max(since, started)) * (pace - true_pace);
+        set_pace(now, true_pace);
+        time_lost = std::max(0.0, time_lost + lost);
+        work = std::max(work_before, work - lost / (slowdown * pace));
+    }
+
     /// The factor was wrong from the attempt's start, and so was the work that it implied.
     void correct_factor(Time now, double new_factor) {
         if (new_factor == factor) return;
@@ -92,6 +102,7 @@ struct JobProgress {
         request.demand.pool = asked_pool;
         planned_slowdown = 0;
         planned_turn.reset();
+        is_deferred = false;
     }
 
     void pause(Time now) {

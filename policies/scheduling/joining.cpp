@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <iomanip>
-#include <set>
 #include <sstream>
 
 namespace berth {
@@ -74,7 +73,7 @@ private:
     /// One unproven job at a time, unless the slot is far from full.
     [[nodiscard]] bool may_try(const std::vector<Sharer>& all,
                                const GroupForecast& forecast) const {
-        if (sharers_.size() == 1 || (!group_.on_trial && present_.basis == Basis::measurement))
+        if (sharers_.size() == 1 || (!group_.is_on_trial() && present_.basis == Basis::measurement))
             return true;
         if (forecast.basis != Basis::use || (group_.use && group_.use->busy > lightly_used))
             return false;
@@ -135,15 +134,17 @@ private:
 };
 
 /// The first job of each kind near the front of the queue, in the queue's order.
-std::vector<QueueKey> candidates_in(const Situation& at) {
+std::vector<QueueKey> candidates_for(SlotId slot, const Situation& at) {
     std::vector<QueueKey> keys;
     for (const auto& [demand, lane] : at.queue.lanes()) {
-        if (!demand.shares) continue;
-        std::set<KindId> kinds;
+        if (!demand.shares || !at.estimates.model().cluster.pools[demand.pool][slot]) continue;
+        std::vector<KindId> kinds;
         auto key = lane.begin();
         for (std::size_t i = 0; i < std::min(lane.size(), most_candidates_in_a_lane); ++i, ++key) {
-            if (kinds.insert(at.job_states.jobs[key->job].request.kind).second)
-                keys.push_back(*key);
+            const KindId kind = at.job_states.jobs[key->job].request.kind;
+            if (std::ranges::count(kinds, kind) > 0) continue;
+            kinds.push_back(kind);
+            keys.push_back(*key);
         }
     }
     std::ranges::sort(keys, std::less{});
@@ -170,7 +171,7 @@ std::optional<Join> choose_newcomer(SlotId slot, const Situation& at, const Neig
     }
 
     std::optional<std::pair<QueueKey, GroupForecast>> best;
-    for (const QueueKey& key : candidates_in(at)) {
+    for (const QueueKey& key : candidates_for(slot, at)) {
         const bool is_outranked =
             best && (key.priority < best->first.priority || best->first.is_overdue);
         if (is_outranked || opening.would_delay_another(key)) break;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include "policies/placement/packed.hpp"
@@ -18,14 +19,18 @@ constexpr std::size_t planned_per_change = 256;
 constexpr std::size_t planned_per_change_in_haste = 8;
 constexpr Seconds time_per_job_planned = 1e-3;
 
-/// A plan covers this many jobs for each slot, and at least this part of the queue.
+/// A plan covers this many jobs for each slot, fewer on a large cluster, and at least this part of
+/// the queue.
 constexpr std::size_t window_per_slot = 32;
+constexpr std::size_t largest_deep_window = 16'384;
+constexpr std::size_t least_window_per_slot = 2;
 constexpr std::size_t windows_in_the_queue = 32;
 
 /// A job that can be moved starts on the wrong tier rather than wait for this many of its restarts.
 constexpr double longest_wait_in_restarts = 2 * least_run_in_restarts;
 
 constexpr double equally_fast = 1.02;
+constexpr double error_of_a_length = 0.1;
 
 constexpr Seconds shortest_plan_review = 0.5;
 constexpr double lateness_before_a_review = 1.1;
@@ -75,7 +80,8 @@ bool Matcher::is_needed() {
         impatient_.clear();
         first_turns_.clear();
     }
-    // On a large cluster, a few stragglers matter only to the last wave of jobs.
+    // Placement moves jobs that checkpoint off a few stragglers well enough. On a large cluster,
+    // those matter only to the last wave of other jobs.
     const std::size_t slots = estimates_->model().cluster.slots.size();
     const bool minds_stragglers =
         has_immovables_ && (slots <= small_plan || waiting_count_ <= slots / 2);
@@ -95,21 +101,12 @@ bool Matcher::is_due(Time now, std::size_t waiting_count) {
            changes_ * (has_had_time ? planned_per_change : planned_per_change_in_haste) >= size;
 }
 
-/// Among GPUs that are alike but for a few, placement moves the jobs that checkpoint well enough.
-bool Matcher::is_plannable(const JobProgress& job) const {
-    return !job.request.is_standing && (!job.request.checkpoints || job.request.demand.shares ||
-                                        !tiers_.differ_only_by_stragglers());
-}
-
-bool Matcher::can_be_moved(const JobProgress& job) const {
-    return job.is_movable_by_plan() && is_plannable(job);
-}
-
 /// A long queue is planned by a sample that has each sweep in proportion, its longest jobs first.
-std::vector<JobId> Matcher::choose_window(std::vector<JobId> waiting) const {
+std::vector<JobId> Matcher::choose_window(std::vector<JobId> waiting) {
+    const std::size_t slots = estimates_->model().cluster.slots.size();
     const std::size_t size =
-        std::max({small_plan, window_per_slot * estimates_->model().cluster.slots.size(),
-                  waiting.size() / windows_in_the_queue});
+        std::max({small_plan, std::min(window_per_slot * slots, largest_deep_window),
+                  least_window_per_slot * slots, waiting.size() / windows_in_the_queue});
     if (waiting.size() <= size) return waiting;
     const auto urgency_of = [&](JobId id) {
         const JobProgress& job = job_states_->jobs[id];
@@ -133,6 +130,9 @@ std::vector<JobId> Matcher::choose_window(std::vector<JobId> waiting) const {
         }
     }
     std::ranges::nth_element(turns, turns.begin() + static_cast<std::ptrdiff_t>(size));
+    for (const auto& turn : std::span(turns).subspan(size)) {
+        job_states_->jobs[std::get<JobId>(turn)].is_deferred = order_->plans_the_batch;
+    }
     waiting.resize(size);
     std::transform(turns.begin(), turns.begin() + std::ssize(waiting), waiting.begin(),
                    [](const auto& turn) { return std::get<JobId>(turn); });
@@ -140,12 +140,23 @@ std::vector<JobId> Matcher::choose_window(std::vector<JobId> waiting) const {
     return waiting;
 }
 
+/// Lengths are rough, so a job that is near its end is left alone. One of unknown length may be,
+/// and is moved only to a slot that nothing else wants.
+bool Matcher::has_far_to_go(const JobProgress& job, bool is_queue_empty) const {
+    const std::optional<Seconds> length = estimates_->length_of(job);
+    if (!length) return is_queue_empty;
+    return std::abs(*length - job.work_at(planned_at_)) > error_of_a_length * *length;
+}
+
 /// Between priorities, it is for admission to preempt.
 std::set<JobId> Matcher::stoppable(const std::vector<JobId>& waiting,
                                    const std::set<JobId>& on_trial) const {
     std::set<JobId> jobs = on_trial;
     std::ranges::copy_if(job_states_->checkpointers, std::inserter(jobs, jobs.end()),
-                         [&](JobId id) { return can_be_moved(job_states_->jobs[id]); });
+                         [&](JobId id) {
+                             return job_states_->jobs[id].is_movable_by_plan() &&
+                                    has_far_to_go(job_states_->jobs[id], waiting.empty());
+                         });
     std::erase_if(jobs, [&](JobId id) {
         const JobProgress& job = job_states_->jobs[id];
         return !job.is_running() || job.favoured_until > planned_at_;
@@ -164,7 +175,7 @@ void Matcher::confine_running(bool is_queue_empty) {
         job.forget_plan();
         if (job.is_running())
             job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
-        if (!options_ || !job.request.checkpoints || !is_plannable(job)) continue;
+        if (!options_ || !job.request.checkpoints || job.request.is_standing) continue;
         TierSet tiers = 0;
         for (const SlotId slot : job.slots) {
             if (const auto tier = tiers_.of(slot)) tiers |= only_tier(*tier);
@@ -195,7 +206,8 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     // An overdue job takes whatever comes free first.
     std::vector<JobId> jobs;
     std::ranges::copy_if(waiting, std::back_inserter(jobs), [&](JobId id) {
-        return is_plannable(job_states_->jobs[id]) && job_states_->jobs[id].favoured_until <= now;
+        return !job_states_->jobs[id].request.is_standing &&
+               job_states_->jobs[id].favoured_until <= now;
     });
     const bool is_small = waiting.size() + estimates_->model().cluster.slots.size() <= small_plan;
     PlanInput input{
@@ -230,7 +242,7 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
         adopt(entry, has_turn ? std::optional(turn++) : std::nullopt);
         if (entry.start == 0) first_turns_[entry.job] = &entry;
         const bool can_go_meanwhile =
-            is_small && can_be_moved(job) &&
+            is_small && job.is_movable_by_plan() &&
             entry.start > longest_wait_in_restarts * estimates_->restart_cost_of(job.request);
         if (!entry.is_known || job.request.has_successor || can_go_meanwhile) {
             impatient_[leaders.try_emplace(entry.options, entry.job).first->second].push_back(

@@ -58,9 +58,8 @@ public:
     [[nodiscard]] PoolId leeway_of(JobId id);
 
 private:
-    [[nodiscard]] bool is_plannable(const JobProgress& job) const;
-    [[nodiscard]] bool can_be_moved(const JobProgress& job) const;
-    [[nodiscard]] std::vector<JobId> choose_window(std::vector<JobId> waiting) const;
+    [[nodiscard]] bool has_far_to_go(const JobProgress& job, bool is_queue_empty) const;
+    [[nodiscard]] std::vector<JobId> choose_window(std::vector<JobId> waiting);
     [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
                                             const std::set<JobId>& on_trial) const;
     [[nodiscard]] std::size_t send_scouts_first();

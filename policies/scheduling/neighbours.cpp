@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <utility>
 
 namespace berth {
 namespace {
@@ -12,8 +14,12 @@ constexpr double loading_gpu = 0.05;
 /// Among many neighbours, the noise in their speeds outweighs what one more adds.
 constexpr double unhindered = 0.9;
 
-constexpr double most_of_a_job_lost = 0.25;
-constexpr Seconds longest_trial = 600;
+/// A job that adds nothing still keeps out a better partner.
+constexpr double worth_of_a_place = 0.05;
+constexpr Seconds least_unknown_length = 3600;
+
+/// A job that has shown no steps for this long since it got going is taken to have none.
+constexpr Seconds longest_wait_for_steps = 5;
 
 constexpr double least_pace = 0.02;
 constexpr double weight_of_a_new_step = 0.3;
@@ -41,9 +47,11 @@ bool Neighbours::is_ready_to_host(JobId id) const {
     const KindId kind = sharer_of(id).kind;
     const Tenant& tenant = tenants_.at(id);
     const DeviceId device = estimates_->devices().of(tenant.slot);
-    const bool is_metered = tenant.used_at != never;
-    return speeds_.has_table() || speeds_.appetite_of(kind) != nullptr ||
-           (!is_metered && speeds_.knows_step_alone(device, kind));
+    const auto shows_steps = shows_steps_.find(kind);
+    const bool has_no_steps = shows_steps != shows_steps_.end() && !shows_steps->second;
+    const bool knows_use = speeds_.appetite_of(kind) != nullptr;
+    if (speeds_.has_table() || (has_no_steps && knows_use)) return true;
+    return speeds_.knows_step_alone(device, kind) && (knows_use || tenant.used_at == never);
 }
 
 void Neighbours::enter(JobId id, Time now) {
@@ -54,7 +62,8 @@ void Neighbours::enter(JobId id, Time now) {
     tenants_[id] = {slot};
     Group& group = groups_[slot];
     group.jobs.push_back(id);
-    if (group.jobs.size() > 1 && !speeds_.has_table()) group.on_trial = id;
+    if (speeds_.has_table()) group.proven = group.jobs.size();
+    group.regrouped_at = now;
     note_change(slot, now);
 }
 
@@ -63,8 +72,10 @@ void Neighbours::leave(JobId id, Time now) {
     if (!tenant) return;
     const SlotId slot = tenant.mapped().slot;
     Group& group = groups_.at(slot);
-    std::erase(group.jobs, id);
-    if (group.on_trial == id || group.jobs.size() == 1) group.on_trial.reset();
+    const auto place = std::ranges::find(group.jobs, id);
+    if (group.proven > 1 && std::cmp_less(place - group.jobs.begin(), group.proven)) --group.proven;
+    group.jobs.erase(place);
+    group.regrouped_at = now;
     verdicts_.others.erase(id);
     std::erase(verdicts_.losers, id);
     if (group.jobs.empty()) {
@@ -80,6 +91,11 @@ void Neighbours::note_start(JobId id, Time now) {
         note_change(tenant->second.slot, now);
 }
 
+void Neighbours::note_success(JobId id) {
+    if (tenants_.contains(id))
+        has_news_ |= shows_steps_.try_emplace(sharer_of(id).kind, false).second;
+}
+
 void Neighbours::note_out_of_memory(JobId id) {
     if (!has_neighbours(id)) return;
     const SlotId slot = tenants_.at(id).slot;
@@ -91,17 +107,18 @@ void Neighbours::note_change(SlotId slot, Time now) {
     group.changed_at = now;
     group.use.reset();
     for (const JobId id : group.jobs) tenants_.at(id).together.reset();
-    set_paces(slot, now);
+    set_paces(slot, now, now);
     changed_.insert(slot);
 }
 
-void Neighbours::set_paces(SlotId slot, Time now) {
+void Neighbours::set_paces(SlotId slot, Time now, Time since) {
     const Group& group = groups_.at(slot);
     const GroupForecast forecast =
         speeds_.forecast(estimates_->devices().of(slot), sharers_of(group));
     for (std::size_t i = 0; i < group.jobs.size(); ++i) {
         JobProgress& job = job_states_->jobs[group.jobs[i]];
-        if (job.is_running()) job.set_pace(now, std::max(least_pace, forecast.speeds[i]));
+        if (job.is_running())
+            job.correct_pace(now, std::max(least_pace, forecast.speeds[i]), since);
     }
 }
 
@@ -118,6 +135,9 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
     const bool is_first = !tenant.reported_at;
     const Time opened = tenant.reported_at.value_or(job_states_->jobs[id].started);
     tenant.reported_at = now;
+    if (!std::exchange(shows_steps_[sharer_of(id).kind], true) && is_alone && group.use) {
+        speeds_.note_first_steps(sharer_of(id).kind, group.use->busy);
+    }
     const bool spans_a_change = opened < group.changed_at;
     if (is_first && !is_alone) note_change(tenant.slot, now);
     if (spans_a_change) return false;
@@ -139,19 +159,12 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
     return true;
 }
 
-/// A job that shows its first steps only after hours must not lose those hours.
-bool Neighbours::is_young(JobId id, Time now) const {
-    const JobProgress& job = job_states_->jobs[id];
-    const std::optional<Seconds> length = estimates_->length_of(job);
-    return job.request.checkpoints ||
-           job.work_at(now) <= (length ? most_of_a_job_lost * *length : longest_trial);
-}
-
 void Neighbours::measure(SlotId slot, Time now) {
     Group& group = groups_.at(slot);
     std::vector<GroupSpeeds::SharedStep> steps;
     for (const JobId id : group.jobs) {
-        const auto& [own_slot, reported_at, alone, together, used_at] = tenants_.at(id);
+        const std::optional<PhaseStep>& alone = tenants_.at(id).alone;
+        const std::optional<PhaseStep>& together = tenants_.at(id).together;
         if (!together) return;
         const bool compares = alone && alone->phase == together->phase;
         steps.push_back({sharer_of(id).kind, *together,
@@ -160,23 +173,44 @@ void Neighbours::measure(SlotId slot, Time now) {
     for (const JobId id : group.jobs) tenants_.at(id).together.reset();
     const DeviceId device = estimates_->devices().of(slot);
     speeds_.observe_together(device, std::move(steps));
-    set_paces(slot, now);
+    set_paces(slot, now, group.is_on_trial() ? group.regrouped_at : now);
+    if (group.is_on_trial()) judge(slot, now);
+}
 
-    const std::optional<JobId> newcomer = std::exchange(group.on_trial, std::nullopt);
-    if (!newcomer) return;
+/// Where the slot does less than one job would alone, all its newcomers go at once.
+void Neighbours::judge(SlotId slot, Time now) {
+    Group& group = groups_.at(slot);
     has_news_ = true;
     changed_.insert(slot);
-    Group others = group;
-    std::erase(others.jobs, *newcomer);
-    const GroupForecast with_it = speeds_.forecast(device, sharers_of(group));
-    const double before = speeds_.forecast(device, sharers_of(others)).gain();
-    if (!with_it.beats(before) &&
-        with_it.gain() < unhindered * static_cast<double>(group.jobs.size()) &&
-        is_young(*newcomer, now)) {
-        verdicts_.losers.push_back(*newcomer);
-    } else {
-        verdicts_.others.insert(*newcomer);
+    const DeviceId device = estimates_->devices().of(slot);
+    const std::vector<Sharer> sharers = sharers_of(group);
+    const GroupForecast all = speeds_.forecast(device, sharers);
+    const double before =
+        speeds_.forecast(device, std::span(sharers).first(sharers.size() - 1)).gain();
+    const bool pays =
+        all.beats(before) || all.gain() >= unhindered * static_cast<double>(sharers.size());
+    const std::size_t known = verdicts_.losers.size();
+    if (!pays) {
+        if (all.gain() < 1) speeds_.note_loss(sharers);
+        for (const JobId id :
+             std::span(group.jobs).subspan(all.gain() < 1 ? group.proven : sharers.size() - 1)) {
+            if (is_worth_parting(id, std::max(before, 1.0) - all.gain(), now))
+                verdicts_.losers.push_back(id);
+        }
     }
+    if (verdicts_.losers.size() > known) return;
+    verdicts_.others.insert(group.jobs.back());
+    group.proven = group.jobs.size();
+}
+
+/// A job that shows its first steps only after hours must not lose those hours for a little speed.
+/// `loss` is the throughput that the slot loses while the job stays.
+bool Neighbours::is_worth_parting(JobId id, double loss, Time now) const {
+    const JobProgress& job = job_states_->jobs[id];
+    const Seconds done = job.work_at(now);
+    const Seconds left =
+        estimates_->length_of(job).value_or(2 * done + least_unknown_length) - done;
+    return job.request.checkpoints || done < std::max(loss, worth_of_a_place) * left / job.pace;
 }
 
 void Neighbours::observe(Time now, const Utilised& utilised) {
@@ -194,6 +228,9 @@ void Neighbours::observe(Time now, const Utilised& utilised) {
     if (group.jobs.size() == 1) {
         const bool was_ready = is_ready_to_host(utilised.job);
         speeds_.observe_alone(sharer_of(utilised.job).kind, utilised.use, utilised.ram_bytes);
+        tenant.busy_from = std::min(tenant.busy_from, now);
+        if (now >= tenant.busy_from + longest_wait_for_steps)
+            shows_steps_.try_emplace(sharer_of(utilised.job).kind, false);
         has_news_ |= !was_ready && is_ready_to_host(utilised.job);
     }
     // A slot that has calmed down, as after its jobs' start, may have room for more.

@@ -1,7 +1,8 @@
 // Watches the jobs that may share, slot by slot: who is beside whom, and how fast each goes there.
 //
-// A newcomer is on trial until every job on its slot has reported a window of steps that began
-// after it got going. If the slot then does no more than it did without it, it is to be parted.
+// Newcomers are on trial until every job on their slot has reported a window of steps that began
+// after the last of them got going. If the slot then does no more than it would without the last,
+// that one is to be parted, and the trial of the others goes on.
 #pragma once
 
 #include <map>
@@ -24,6 +25,7 @@ public:
     void leave(JobId id, Time now);
 
     void note_start(JobId id, Time now);
+    void note_success(JobId id);
     void note_out_of_memory(JobId id);
 
     /// Returns whether the steps were taken with the slot to itself.
@@ -43,8 +45,11 @@ public:
     struct Group {
         std::vector<JobId> jobs;  ///< In order of arrival.
         Time changed_at = 0;
-        std::optional<JobId> on_trial;
+        std::size_t proven = 1;          ///< How many of the first jobs are past their trials.
+        Time regrouped_at = 0;           ///< When a job last came or went.
         std::optional<Utilisation> use;  ///< The slot's latest, since all its jobs got going.
+
+        [[nodiscard]] bool is_on_trial() const { return jobs.size() > proven; }
     };
     [[nodiscard]] const std::map<SlotId, Group>& groups() const { return groups_; }
     [[nodiscard]] bool has_neighbours(JobId id) const;
@@ -66,18 +71,21 @@ private:
         std::optional<PhaseStep> alone;
         std::optional<PhaseStep> together;
         Time used_at = never;
+        Time busy_from = never;  ///< When it was first seen to be past its loading.
     };
 
     void note_change(SlotId slot, Time now);
-    void set_paces(SlotId slot, Time now);
+    void set_paces(SlotId slot, Time now, Time since);
     void measure(SlotId slot, Time now);
-    [[nodiscard]] bool is_young(JobId id, Time now) const;
+    void judge(SlotId slot, Time now);
+    [[nodiscard]] bool is_worth_parting(JobId id, double loss, Time now) const;
 
     JobStates* job_states_;
     const Estimates* estimates_;
     GroupSpeeds speeds_;
     std::map<SlotId, Group> groups_;
     std::map<JobId, Tenant> tenants_;
+    std::map<KindId, bool> shows_steps_;  ///< For the kinds of which that is known.
     std::set<SlotId> changed_;
     Verdicts verdicts_;
     bool has_news_ = false;

@@ -22,8 +22,9 @@ constexpr std::size_t planning_per_new_job = 2'000;
 constexpr std::size_t most_planning = 1'500'000;
 constexpr std::size_t least_planning_of_a_tier = 3'000;
 
-/// The jobs that a plan has given a turn go before all others.
+/// The jobs that a plan has given a turn go before all others, and those that it left go after.
 constexpr double rank_of_the_first_turn = -1e15;
+constexpr double rank_of_the_deferred = 1e12;
 
 IdVector<ClassId, std::vector<double>> sorted_scores(const Scores& scores) {
     IdVector<ClassId, std::vector<double>> sorted;
@@ -111,6 +112,7 @@ private:
 
 double Ranking::rank(JobId id, Time now) {
     if (const auto turn = job_states_->jobs[id].planned_turn) return rank_of_the_first_turn + *turn;
+    if (job_states_->jobs[id].is_deferred) return rank_of_the_deferred - chain_of(id, now);
     const auto arranged = arranged_.find(id);
     return arranged != arranged_.end() ? arranged->second : order_->rank(JobView(*this, id, now));
 }
@@ -224,7 +226,7 @@ void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
     std::map<std::optional<PoolId>, std::vector<JobId>> batches;
     for (const JobId id : waiting) {
         const JobProgress& job = job_states_->jobs[id];
-        if (job.planned_turn) continue;
+        if (job.planned_turn || job.is_deferred) continue;
         batches[job.planned_slowdown > 0 ? std::optional(job.request.demand.pool) : std::nullopt]
             .push_back(id);
     }

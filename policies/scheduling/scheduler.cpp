@@ -442,7 +442,10 @@ void Scheduler::end_attempt(JobId id) {
     const AttemptEnded ended = close_attempt(id);
     const bool was_displaced = is_displacement(ended.cause);
     actions_.emplace_back(ended);
-    if (!ended.cause) estimates_.observe_success(id, progress, actions_);
+    if (!ended.cause) {
+        estimates_.observe_success(id, progress, actions_);
+        neighbours_.note_success(id);
+    }
     if (ended.cause == StopCause::crowded_out) neighbours_.note_out_of_memory(id);
     if (!was_displaced) estimates_.forget(id);
     if (ended.cause == StopCause::moved) {

@@ -90,7 +90,16 @@ double TierOptions::throughput_of(const JobProgress& job) {
         counted |= tiers;
     }
     const Demand& demand = job.request.demand;
-    return speed / (demand.fraction * static_cast<double>(demand.slots));
+    return speed / (fraction_of(job) * static_cast<double>(demand.slots));
+}
+
+double TierOptions::fraction_of(const JobProgress& job) {
+    const Demand& demand = job.request.demand;
+    if (!demand.is_fractional() || of(job).empty()) return demand.fraction;
+    const auto tier = static_cast<std::size_t>(std::countr_zero(of(job).front().tiers));
+    const Slot& slot = estimates_->model().cluster.slots[tiers_->all()[tier].slots.front()];
+    if (!slot.can_be_shared()) return 1;
+    return std::clamp(demand.gpu_bytes / slot.gpu_bytes(), demand.fraction, 1.0);
 }
 
 bool TierOptions::is_blind(const JobProgress& job, TierSet tiers) const {

@@ -24,6 +24,9 @@ public:
     /// The work that such jobs would do in a second, if they had all their options to themselves.
     [[nodiscard]] double throughput_of(const JobProgress& job);
 
+    /// The part of a slot that such jobs take, by their fraction or by the memory reservations fit.
+    [[nodiscard]] double fraction_of(const JobProgress& job);
+
     /// Whether only a probe's scores tell of the job's speed on that tier.
     [[nodiscard]] bool is_blind(const JobProgress& job, TierSet tiers) const;
 

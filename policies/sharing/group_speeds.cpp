@@ -80,6 +80,15 @@ void GroupSpeeds::observe_together(DeviceId device, std::vector<SharedStep> step
     if (is_new) pair_models_.erase(device);
 }
 
+void GroupSpeeds::note_first_steps(KindId kind, double busy_since) {
+    if (const auto known = appetites_.find(kind); known != appetites_.end())
+        known->second.busy = std::min(busy_since, 1.0);
+}
+
+void GroupSpeeds::note_loss(std::span<const Sharer> group) {
+    for (const Sharer& sharer : group) hinderers_.insert(sharer.kind);
+}
+
 void GroupSpeeds::note_misfit(DeviceId device, std::span<const Sharer> group) {
     measured_[key_of(device, group)].cannot_run = true;
     pair_models_.erase(device);
@@ -136,7 +145,8 @@ std::optional<double> GroupSpeeds::speed_by_use(std::span<const Sharer> group) c
     for (const Sharer& sharer : group) {
         if (const Appetite* appetite = appetite_of(sharer.kind)) uses.push_back(appetite->busy);
     }
-    if (uses.empty()) return std::nullopt;
+    const auto hinders = [&](const Sharer& sharer) { return hinderers_.contains(sharer.kind); };
+    if (uses.empty() || std::ranges::any_of(group, hinders)) return std::nullopt;
     return 1 / std::max(1.0, mean(uses) * static_cast<double>(group.size()));
 }
 

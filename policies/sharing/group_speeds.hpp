@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -61,6 +62,12 @@ public:
     void observe_alone(DeviceId device, KindId kind, JobId job, PhaseStep step);
     void observe_alone(KindId kind, const Utilisation& use, Bytes ram_bytes);
     void observe_together(DeviceId device, std::vector<SharedStep> steps);
+    /// The kind's first steps show that what was seen of its use before was only its start.
+    void note_first_steps(KindId kind, double busy_since);
+
+    /// The group did worse than its use foretold, so that says nothing of its kinds any more.
+    void note_loss(std::span<const Sharer> group);
+
     void note_misfit(DeviceId device, std::span<const Sharer> group);
 
     /// The group's last job is the newcomer.
@@ -115,6 +122,7 @@ private:
     const PairTable* known_pairs_;
     std::map<std::tuple<DeviceId, KindId, std::uint32_t>, StepAlone> steps_alone_;
     std::map<KindId, Appetite> appetites_;
+    std::set<KindId> hinderers_;
     std::map<GroupKey, Measured> measured_;
     mutable std::map<DeviceId, PairModel> pair_models_;
 };

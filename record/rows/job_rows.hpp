@@ -33,8 +33,9 @@ struct JobRow {
     std::string fingerprint;    ///< A hash of all that decides how it runs; empty if not known.
     std::int32_t first_attempt = 0;  ///< The attempts before this one are superseded by a rerun.
     std::int32_t max_parallel = no_number;
-    double ram_bytes = unknown;  ///< The host memory that it asked for, for each rank.
-    double fraction = 1;         ///< The part of a slot that each rank asked for.
+    double ram_bytes = unknown;     ///< The host memory that it asked for, for each rank.
+    double fraction = 1;            ///< The part of a slot that each rank asked for.
+    double reserved_gpu_bytes = 0;  ///< What each rank of a job that may have neighbours reserved.
     std::int32_t share = 0;
 
     /// What such an attempt reported is no result of the job as it is now.
@@ -64,6 +65,7 @@ struct JobRow {
         column("max_parallel", row.max_parallel);
         column("ram_bytes", row.ram_bytes, "B");
         column("fraction", row.fraction, unit::ratio);
+        column("reserved_gpu_bytes", row.reserved_gpu_bytes, "B");
         column("share", row.share);
     }
 };

@@ -108,6 +108,7 @@ record::JobRow JobLog::row_of(JobId id) const {
                                 : no_number,
             .ram_bytes = ram > 0 ? static_cast<double>(ram) : unknown,
             .fraction = request.demand.fraction,
+            .reserved_gpu_bytes = request.demand.gpu_bytes,
             .share = request.demand.shares ? 1 : 0};
 }
 

@@ -70,8 +70,12 @@ void reject_reservation(const JobTemplate& job, const std::string& device, const
         const char* const for_cpus = cluster.has_gpus()
                                          ? "ask for more cores"
                                          : "make more slots with mpirun -n or --slots-per-node";
-        job.reject(fmt::format("needs {}, but there are {} that it can use; lower its ranks, or {}",
-                               needs, in_pool, is_gpu ? "ask for more GPUs" : for_cpus));
+        const bool is_short_of_memory =
+            std::ranges::count(cluster.pool_of(device, 0), true) >
+            std::ranges::count(cluster.pool_of(device, job.needs.memory_bytes), true);
+        job.reject(fmt::format(
+            "needs {}, but there are {} that it can use; lower its ranks{}, or {}", needs, in_pool,
+            is_short_of_memory ? " or its memory" : "", is_gpu ? "ask for more GPUs" : for_cpus));
     }
     const bool is_even = demand.shape == Shape::even;
     job.reject(fmt::format("needs {}{}, but the nodes have {}; change ranks{}", needs,

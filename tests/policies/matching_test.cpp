@@ -129,6 +129,22 @@ TEST_F(Unlike, SmallJobsLeaveTheOnlyLargeNodeToTheJobThatNeedsItWhole) {
     EXPECT_EQ(run(jobs).makespan, 200);
 }
 
+TEST_F(Unlike, AWholeJobDoesNotCountOnASlotThatAFractionHasBegun) {
+    use_slots({2}, {1, 1.6});
+    auto jobs = sweep_of(2, 100, sensitive);
+    jobs[0].request.demand.fraction = 0.1;
+
+    EXPECT_EQ(run(jobs).makespan, 160);
+}
+
+TEST_F(Unlike, FractionsFillAFastSlotBeforeASlowOne) {
+    use_slots({2}, {1, 1.6});
+    auto jobs = sweep_of(4, 100, sensitive);
+    for (SimulatedJob& job : jobs) job.request.demand.fraction = 0.25;
+
+    EXPECT_EQ(run(jobs).makespan, 100);
+}
+
 TEST_F(Unlike, EachPriorityIsMatchedInItsTurn) {
     use_slots({2}, {1, 4});
     auto jobs = sweep_of(3, 100, sensitive) + sweep_of(8, 50, insensitive, 1) +

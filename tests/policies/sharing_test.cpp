@@ -201,9 +201,41 @@ TEST_F(TwoSharers, ANewcomerThatShowsItsStepsOnlyAfterHoursKeepsItsWork) {
     ASSERT_EQ(step<StartAttempt>(1, {StepTimes{JobId{0}, {1}}}).size(), 1);
 
     for (const Time now : {10'000, 10'010, 10'020}) {
-        EXPECT_TRUE(
-            step<StopAttempt>(now, {StepTimes{JobId{0}, {3}}, StepTimes{JobId{1}, {3}}}).empty());
+        EXPECT_TRUE(step<StopAttempt>(now, {StepTimes{JobId{0}, {2.1}}, StepTimes{JobId{1}, {2.1}}})
+                        .empty());
     }
+}
+
+TEST_F(TwoSharers, NoneJoinsBeforeTheHostsStepsAloneAreKnownUnlessItShowsNone) {
+    const JobRequest sharer{.demand = {.shares = true}};
+    step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
+
+    for (const Time now : {1, 2, 3, 4, 5})
+        EXPECT_TRUE(step<StartAttempt>(now, {Utilised{JobId{0}, {0.1}}}).empty());
+    EXPECT_EQ(step<StartAttempt>(6, {Utilised{JobId{0}, {0.1}}}).size(), 1);
+}
+
+TEST_F(TwoSharers, AnIdleStartSaysNothingOfAJobsUse) {
+    const JobRequest sharer{.demand = {.shares = true}};
+    step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
+    for (const Time now : {1, 2, 3})
+        step<StartAttempt>(now, {Utilised{JobId{0}, {now < 3 ? 0.0 : 1.0}}});
+
+    EXPECT_TRUE(step<StartAttempt>(3.5, {StepTimes{JobId{0}, {1}}}).empty());
+}
+
+TEST_F(TwoSharers, LightJobsThatHinderEachOtherArePartedAllAtOnce) {
+    step<StartAttempt>(
+        0, {Submitted{std::vector(5, JobRequest{.demand = {.shares = true}, .estimate = 8})}});
+    for (const Time now : {1, 2}) step<StartAttempt>(now, {Utilised{JobId{0}, {0.01}}});
+    ASSERT_EQ(step<StartAttempt>(2, {StepTimes{JobId{0}, {1}}}).size(), 4);
+    std::vector<Event> steps;
+    for (const JobId id : JobRange{0, 5}) steps.emplace_back(StepTimes{id, {25}});
+
+    std::size_t parted = 0;
+    for (const Time now : {12, 22, 32}) parted += step<StopAttempt>(now, steps).size();
+
+    EXPECT_EQ(parted, 4);
 }
 
 TEST_F(TwoSharers, OutOfMemoryWithNoNeighbourIsAFailure) {
