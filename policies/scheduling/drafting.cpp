@@ -396,7 +396,8 @@ private:
                                          job.beside.has_value(), trials_.contains(index),
                                          entries_[index].is_known});
             } else if (!goes_on && is_worth_stopping(index) && is_settled(id)) {
-                plan_.to_stop.push_back(id);
+                const bool is_a_move = job.start == 0 && !job.beside;
+                plan_.stops.push_back({id, is_a_move ? (*job.options)[job.option].tiers : 0});
             }
         }
         std::stable_sort(plan_.waiting.begin() + static_cast<std::ptrdiff_t>(known),

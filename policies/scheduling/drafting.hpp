@@ -21,7 +21,12 @@ struct Plan {
         bool is_known = false;  ///< The job's length is.
     };
     std::vector<Entry> waiting;  ///< In the order of their starts.
-    std::vector<JobId> to_stop;  ///< Running jobs that are to go elsewhere, or later.
+    /// A running job that is to go elsewhere, or later.
+    struct Stop {
+        JobId job{};
+        TierSet at_once = 0;  ///< Where it is to start again now with a slot to itself, if it is.
+    };
+    std::vector<Stop> stops;
     /// A plan does not make a gang's ranks start together, so with gangs its order is only rough.
     bool has_gangs = false;
     PlannedPartners partners;

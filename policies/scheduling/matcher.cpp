@@ -191,8 +191,8 @@ void Matcher::confine_running(bool is_queue_empty) {
     }
 }
 
-std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
-                                 const std::set<JobId>& on_trial) {
+std::vector<Matcher::Stop> Matcher::plan(Time now, const std::vector<JobId>& waiting,
+                                         const std::set<JobId>& on_trial) {
     planned_at_ = now;
     review_at_ = never;
     impatient_.clear();
@@ -231,6 +231,15 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
     if (input.waiting.empty() && input.stoppable.empty()) return {};
     plan_ = draft_plan(input, random_);
 
+    adopt_turns(is_small);
+    std::vector<Stop> stops;
+    for (const auto& [id, tiers] : plan_.stops) {
+        stops.push_back({id, tiers != 0 ? std::optional(tiers_.pool_of(tiers)) : std::nullopt});
+    }
+    return stops;
+}
+
+void Matcher::adopt_turns(bool is_small) {
     const std::size_t scouts = send_scouts_first();
     std::map<const TierOptions::Options*, JobId> leaders;
     for (std::uint32_t turn = 0; const Plan::Entry& entry : plan_.waiting) {
@@ -249,7 +258,6 @@ std::vector<JobId> Matcher::plan(Time now, const std::vector<JobId>& waiting,
                 &entry);
         }
     }
-    return plan_.to_stop;
 }
 
 /// A sweep of unknown length is planned by a guess until a member has ended, so one goes early, as
@@ -283,9 +291,11 @@ void Matcher::adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn)
 }
 
 std::vector<Matcher::Offer> Matcher::offers(const FreeSlots& free, const ReadyQueue& queue) {
-    const auto is_returning = [&](JobId id) { return job_states_->jobs[id].is_returning; };
+    const auto is_returning = [&](const Plan::Stop& stop) {
+        return job_states_->jobs[stop.job].is_returning;
+    };
     if (!is_needed() || free.count() == 0 || impatient_.empty() ||
-        std::ranges::any_of(plan_.to_stop, is_returning))
+        std::ranges::any_of(plan_.stops, is_returning))
         return {};
 
     // The jobs that lose least by the other tier go first.

@@ -30,10 +30,15 @@ public:
     [[nodiscard]] bool is_needed();
     [[nodiscard]] bool is_due(Time now, std::size_t waiting_count);
 
+    struct Stop {
+        JobId job{};
+        std::optional<PoolId> moves_to;  ///< Otherwise it waits again.
+    };
+
     /// Sets the waiting jobs' pools and turns. Returns the running jobs that are to stop. Those
     /// `on_trial` have just been measured beside others, and may be started over.
-    [[nodiscard]] std::vector<JobId> plan(Time now, const std::vector<JobId>& waiting,
-                                          const std::set<JobId>& on_trial);
+    [[nodiscard]] std::vector<Stop> plan(Time now, const std::vector<JobId>& waiting,
+                                         const std::set<JobId>& on_trial);
 
     /// A job does not wait beside a free slot if nobody knows its length, if it has a successor,
     /// or if it can be moved later. Each that should take such a slot is returned with that slot's
@@ -63,6 +68,7 @@ private:
     [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
                                             const std::set<JobId>& on_trial) const;
     [[nodiscard]] std::size_t send_scouts_first();
+    void adopt_turns(bool is_small);
     void adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn);
     void confine_running(bool is_queue_empty);
 

@@ -1,8 +1,10 @@
 #include "policies/scheduling/planner.hpp"
 
 #include <algorithm>
+#include <iomanip>
 #include <iterator>
 #include <numeric>
+#include <sstream>
 
 #include "policies/placement/explain.hpp"
 #include "policies/placement/packed.hpp"
@@ -205,13 +207,34 @@ void Planner::revise_queue(Time now, Decision& decision) {
         return;
     }
     ranking_.note_ready();
+    std::vector<Matcher::Stop> stops;
     queue_.revise(now, [&](const std::vector<JobId>& waiting) {
-        for (const JobId id : matcher_.plan(now, waiting, verdicts.others)) {
-            stop(id, job_states_->jobs[id].request.checkpoints ? StopCause::preempted
-                                                               : StopCause::parted);
-        }
+        stops = matcher_.plan(now, waiting, verdicts.others);
     });
     free_.index_new_pools();
+    for (const auto& [id, pool] : stops) {
+        if (!job_states_->jobs[id].request.checkpoints) {
+            stop(id, StopCause::parted);
+        } else if (!pool || !move_to_free_slots(id, *pool, now, decision)) {
+            stop(id, StopCause::preempted);
+        }
+    }
+}
+
+bool Planner::move_to_free_slots(JobId id, PoolId pool, Time now, Decision& decision) {
+    JobProgress& job = job_states_->jobs[id];
+    std::optional<Slots> slots = pack(free_, job.request.demand.in(pool));
+    if (!slots) return false;
+    std::ostringstream reason;
+    reason << std::fixed << std::setprecision(2) << "moved from a slowdown of " << job.slowdown
+           << " to one of " << estimates_->slowdown_of(job, *slots)
+           << ", so that the jobs end sooner";
+    job.request.demand.pool = pool;
+    free_.release(job.slots, job.request.demand);
+    free_.take(*slots, job.request.demand);
+    job_states_->checkpointers.erase(id);
+    grant(id, std::move(*slots), reason.str(), now, decision);
+    return true;
 }
 
 void Planner::grant(JobId id, Slots slots, std::string reason, Time now, Decision& decision) {
