@@ -137,6 +137,8 @@ std::vector<SpeedLearnt> SpeedLearner::observe_end(const Member& member,
     std::deque<Sample>& members =
         (estimate ? group.times_over_estimates
                   : group.times)[device ? index_of(*device) : devices_->size()];
+    // A member's time replaces what was expected of it while it ran.
+    std::erase_if(members, [&](const Sample& sample) { return sample.job == member.job; });
     members.push_back({member.job, std::log(ratio)});
     if (members.size() > most_members_kept) members.pop_front();
     return publish(member);

@@ -16,6 +16,10 @@ constexpr Seconds time_to_stop = 0.5;
 /// The share of its weight that each new sample gets.
 constexpr double smoothing = 0.3;
 
+/// A job that has run so much longer than expected is taken to need half as long again.
+constexpr double notably_late = 1.3;
+constexpr double expected_of_the_late = 1.5;
+
 /// Until a job has ended.
 constexpr Seconds first_guess_of_length = 600;
 
@@ -83,23 +87,39 @@ void Estimates::observe_success(JobId id, const JobProgress& job, std::vector<Ac
     typical_length_ = std::lerp(typical_length_, job.work, is_first ? 1 : smoothing);
     const bool has_a_use =
         devices_.size() > 1 || job.request.demand.shares || cluster_.pools.size() > 1;
+    if (has_a_use) observe_length(id, job, job.work, actions);
+}
+
+/// A slow device would otherwise go on getting a sweep's members until the first of them had ended.
+void Estimates::observe_lateness(Time now, JobId id, JobProgress& job,
+                                 std::vector<Action>& actions) {
+    if (!job.is_running() || !has_doubtful_scores(job.request) || !is_on_one_device(job)) return;
+    job.correct_factor(now, factor_on(job, job.slots));
+    if (job.work_at(now) <= notably_late * length_of(job).value_or(never)) return;
+    observe_length(id, job, expected_of_the_late * job.work_at(now), actions);
+}
+
+/// Whether all the job's work so far was done alone, and on one kind of device.
+bool Estimates::is_on_one_device(const JobProgress& job) const {
+    const auto is_like_the_first = [&](SlotId slot) {
+        return devices_.of(slot) == devices_.of(job.slots.front());
+    };
+    return job.work_before == 0 && job.time_lost == 0 && job.pace == 1 &&
+           std::ranges::all_of(job.slots, is_like_the_first);
+}
+
+void Estimates::observe_length(JobId id, const JobProgress& job, Seconds work,
+                               std::vector<Action>& actions) {
     // The work of an earlier leg is unknown.
     const bool was_resumed = job.request.checkpoints && job.request.past.attempts > 0;
-    if (!learns_speeds_ || !has_a_use || was_resumed || job.request.is_standing ||
-        job.slots.empty())
-        return;
-
-    const DeviceId device = devices_.of(job.slots.front());
+    if (!learns_speeds_ || was_resumed || job.request.is_standing || job.slots.empty()) return;
     const ClassId job_class = sensitivity_of(job.request).job_class;
-    const bool is_plain =
-        job.work_before == 0 && job.time_lost == 0 &&
-        std::ranges::all_of(job.slots, [&](SlotId slot) { return devices_.of(slot) == device; });
-    const Seconds time =
-        is_plain ? job.work * job.factor * devices_[device].scores[job_class] : job.work;
-    std::ranges::copy(speeds_.observe_end({id, job.size_group(), job_class},
-                                          is_plain ? std::optional(device) : std::nullopt, time,
-                                          job.request.estimate),
-                      std::back_inserter(actions));
+    const auto device =
+        is_on_one_device(job) ? std::optional(devices_.of(job.slots.front())) : std::nullopt;
+    const Seconds time = device ? work * job.factor * devices_[*device].scores[job_class] : work;
+    std::ranges::copy(
+        speeds_.observe_end({id, job.size_group(), job_class}, device, time, job.request.estimate),
+        std::back_inserter(actions));
 }
 
 /// The slowest rank on each kind of device speaks for that kind.

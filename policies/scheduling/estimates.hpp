@@ -51,12 +51,13 @@ public:
     /// From when a running job may be preempted or moved.
     [[nodiscard]] Time settled_at(const JobProgress& job) const;
 
-    /// These four append an action for each thing that they learn. Steps that were not taken alone
+    /// These five append an action for each thing that they learn. Steps that were not taken alone
     /// say nothing of a slot or a device.
     void observe(Time now, const JobProgress& job, const StepTimes& step_times, bool was_alone,
                  std::vector<Action>& actions);
     void observe_success(JobId id, const JobProgress& job, std::vector<Action>& actions);
     void observe(const JobProgress& job, const Utilised& utilised, std::vector<Action>& actions);
+    void observe_lateness(Time now, JobId id, JobProgress& job, std::vector<Action>& actions);
     void fade(Time now, std::vector<Action>& actions);
 
     void forget(JobId job) { learner_.forget(job); }
@@ -75,6 +76,9 @@ private:
                   std::vector<Action>& actions);
     void adopt(const std::vector<Rescored>& scores, std::vector<Action>& actions);
 
+    void observe_length(JobId id, const JobProgress& job, Seconds work,
+                        std::vector<Action>& actions);
+    [[nodiscard]] bool is_on_one_device(const JobProgress& job) const;
     void observe_on_devices(const JobProgress& job, const StepSample& sample,
                             std::vector<Action>& actions);
 

@@ -15,6 +15,9 @@ constexpr double notable_slowdown = 1.2;
 /// A job that takes its supervisor with it every time must not start for ever.
 constexpr int most_losses = 3;
 
+/// Among more running jobs, some end soon enough to tell of their devices.
+constexpr std::size_t most_watched_for_lateness = 256;
+
 /// The job is stopped to run elsewhere or later, through no fault of its own.
 bool is_displacement(std::optional<StopCause> cause) {
     return cause == StopCause::preempted || cause == StopCause::moved ||
@@ -528,6 +531,10 @@ void Scheduler::decide() {
     if (interrupted_) return;
     decided_at_ = now_;
     review_at_ = never;
+    if (devices().size() > 1 && job_states_.holders.size() <= most_watched_for_lateness) {
+        for (const JobId id : job_states_.holders)
+            estimates_.observe_lateness(now_, id, job_states_.jobs[id], actions_);
+    }
     for (bool look_again = true; look_again;) {
         Decision decision = planner_.decide(now_);
         review_at_ = std::min(review_at_, decision.review_at);

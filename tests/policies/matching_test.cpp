@@ -209,6 +209,18 @@ TEST_F(Unlike, SpeedsAreLearntFromStepsOrFromFinishedSiblings) {
     EXPECT_LE(run(without_estimates(jobs)).makespan, 2200);
 }
 
+TEST_F(Unlike, AMemberThatIsLateTellsOfItsDeviceBeforeItEnds) {
+    use_slots({3}, {1, 20, 20});
+    belief = scores_of({1, 2, 2});
+    policy.trusts_scores = false;
+    // The third slot comes free while a member of the sweep is still on the second.
+    auto jobs = sweep_of(20, 100, sensitive) + sweep_of(1, 1000, insensitive, 1);
+    jobs.back().request.demand.pool = cluster.pools.add(Pool(std::vector{false, false, true}));
+    jobs.back().request.priority = 1;
+
+    EXPECT_EQ(run(jobs).makespan, 2000);
+}
+
 TEST_F(Unlike, AnEarlierRunsSpeedsNeedNoTrial) {
     use_slots({2}, {1, 3});
     know_only_the_probe();
