@@ -214,7 +214,7 @@ TEST_F(Unlike, AMemberThatIsLateTellsOfItsDeviceBeforeItEnds) {
     belief = scores_of({1, 2, 2});
     policy.trusts_scores = false;
     // The third slot comes free while a member of the sweep is still on the second.
-    auto jobs = sweep_of(20, 100, sensitive) + sweep_of(1, 1000, insensitive, 1);
+    auto jobs = sweep_of(20, 100, sensitive) + sweep_of(1, 1300, insensitive, 1);
     jobs.back().request.demand.pool = cluster.pools.add(Pool(std::vector{false, false, true}));
     jobs.back().request.priority = 1;
 
