@@ -103,8 +103,9 @@ void measure(std::size_t slots, std::size_t jobs, QueueOrder order, std::string_
     }
     PairTable pairs;
     for (const DeviceId device : DeviceKinds(cluster, model.scores).ids()) {
-        for (const ClassId other : model.scores.ids())
+        for (const ClassId other : model.scores.ids()) {
             pairs.add(device, ClassId{}, other, 0.7, 0.7);
+        }
     }
     Driver driver(model, order, pairs, std::move(works));
     std::vector<Event> submission;

@@ -65,8 +65,9 @@ std::optional<DeviceId> DeviceKinds::find(std::string_view name, double score) c
     const auto distance = [&](DeviceId id) { return std::abs(std::log(kinds_[id].score / score)); };
     std::optional<DeviceId> nearest;
     for (const DeviceId id : ids()) {
-        if (kinds_[id].name == name && (!nearest || distance(id) < distance(*nearest)))
+        if (kinds_[id].name == name && (!nearest || distance(id) < distance(*nearest))) {
             nearest = id;
+        }
     }
     return nearest;
 }

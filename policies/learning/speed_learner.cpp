@@ -51,8 +51,9 @@ public:
         double freedom = 1;
         for (const auto& [device, members] : samples) {
             double& mean = means[device];
-            for (const Sample& one : members)
+            for (const Sample& one : members) {
                 mean += one.log_time / static_cast<double>(members.size());
+            }
             for (const Sample& one : members) scatter += squared(one.log_time - mean);
             freedom += static_cast<double>(members.size() - 1);
         }
@@ -174,8 +175,9 @@ const SpeedLearner::Belief& SpeedLearner::belief_of(const Group& group, KindId k
                                                     ClassId job_class) const {
     if (group.belief && group.belief->job_class == job_class) return *group.belief;
     Fit fit(*devices_, reference_, job_class);
-    if (const auto past = past_.find(kind); past != past_.end())
+    if (const auto past = past_.find(kind); past != past_.end()) {
         fit.take_in(past->second, scatter_of_past);
+    }
     if (!group.windows.empty()) {
         const auto commonest =
             std::ranges::max_element(group.windows, {}, [](const auto& one) { return one.second; });
@@ -195,8 +197,9 @@ double SpeedLearner::factor(const SizeGroup& group, ClassId job_class, DeviceId 
 
 bool SpeedLearner::has_seen(const SizeGroup& group, DeviceId device) const {
     const auto has_it = [&](const Samples& samples) { return samples.contains(index_of(device)); };
-    if (const auto past = past_.find(group.kind); past != past_.end() && has_it(past->second))
+    if (const auto past = past_.find(group.kind); past != past_.end() && has_it(past->second)) {
         return true;
+    }
     const Group* known = find(group);
     return known != nullptr && (has_it(known->times) || has_it(known->times_over_estimates) ||
                                 std::ranges::any_of(known->steps, [&](const auto& phase) {

@@ -25,8 +25,9 @@ public:
     void add(const Timetable::Job& job, double sign) {
         const double each = sign * area_of(job) / slots_in(tiers_of(job));
         for (std::size_t tier = 0; tier < tiers_.size(); ++tier) {
-            if ((tiers_of(job) & only_tier(tier)) != 0)
+            if ((tiers_of(job) & only_tier(tier)) != 0) {
                 tiers_[tier].load += each * tiers_[tier].slots;
+            }
         }
     }
 
@@ -50,8 +51,9 @@ public:
 
     [[nodiscard]] Seconds highest() const {
         Seconds most = 0;
-        for (const auto& [slots, load] : tiers_)
+        for (const auto& [slots, load] : tiers_) {
             most = std::max(most, slots > 0 ? load / slots : 0);
+        }
         return most;
     }
 
@@ -114,8 +116,9 @@ void choose_rows(Timetable& table, std::vector<Index> unplanned) {
         std::vector<Load>* soonest = nullptr;
         for (std::size_t tier = 0; tier < heaps.size(); ++tier) {
             if ((tiers & only_tier(tier)) == 0 || heaps[tier].empty()) continue;
-            if (soonest == nullptr || heaps[tier].front() < soonest->front())
+            if (soonest == nullptr || heaps[tier].front() < soonest->front()) {
                 soonest = &heaps[tier];
+            }
         }
         std::ranges::pop_heap(*soonest, std::greater{});
         const Load load = soonest->back();

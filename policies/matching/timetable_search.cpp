@@ -41,8 +41,9 @@ public:
             if (own.tier >= rows_of_tier_.size()) rows_of_tier_.resize(own.tier + 1);
             rows_of_tier_[own.tier].push_back(row);
             for (std::size_t place = own.pinned; place < own.jobs.size(); ++place) {
-                if (table.jobs[own.jobs[place]].rows.front() == row)
+                if (table.jobs[own.jobs[place]].rows.front() == row) {
                     loose_.push_back(own.jobs[place]);
+                }
             }
         }
     }
@@ -83,8 +84,9 @@ private:
         temperature_ = stage.temperature *
                        std::clamp(usual_jobs_in_a_row * coarseness, 1.0, usual_jobs_in_a_row);
         scale_ = std::numeric_limits<double>::min();
-        for (Index row = 0; row < costs_.size(); ++row)
+        for (Index row = 0; row < costs_.size(); ++row) {
             scale_ = std::max(scale_, table_.run(row).last);
+        }
         total_ = 0;
         for (Index row = 0; row < costs_.size(); ++row) total_ += costs_[row] = cost_of(row);
     }
@@ -131,11 +133,13 @@ private:
     /// With few jobs, the plan that ends soonest may be one that a low power only passes through.
     void keep_if_soonest() {
         if (table_.aim != Timetable::Aim::last_finish || table_.jobs.size() > few_jobs ||
-            costs_.size() > few_jobs)
+            costs_.size() > few_jobs) {
             return;
+        }
         Seconds last = 0;
-        for (Index row = 0; row < costs_.size() && last < soonest_; ++row)
+        for (Index row = 0; row < costs_.size() && last < soonest_; ++row) {
             last = std::max(last, table_.run(row).last);
+        }
         if (last >= soonest_) return;
         soonest_ = last;
         soonest_plan_ = table_;

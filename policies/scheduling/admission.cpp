@@ -252,7 +252,12 @@ private:
         const std::optional<Seconds> left = job.work_left(at_.now);
         const Time timed_out = std::min(job.started, at_.now) + job.request.timeout;
         if (!left) return timed_out;
-        return std::min(timed_out, at_.now + *left * at_.estimates.slowdown_of(job, slots));
+        const double factor =
+            job.is_running() ? job.factor / job.pace : at_.estimates.factor_on(job, slots);
+        const Sensitivity sensitivity = at_.estimates.sensitivity_of(job.request);
+        return std::min(
+            timed_out,
+            at_.now + *left * factor * at_.estimates.model().slowdown(sensitivity, slots));
     }
 
     [[nodiscard]] bool binds(const QueueKey& blocked, int later_priority) const {

@@ -85,8 +85,9 @@ private:
     std::optional<Index> sharer_number(JobId id) {
         if (!job_of(id).request.demand.shares) return std::nullopt;
         const Sharer sharer = in_.neighbours.sharer_of(id);
-        if (sharers_.size() == most_sharing_kinds && !sharers_.contains(sharer))
+        if (sharers_.size() == most_sharing_kinds && !sharers_.contains(sharer)) {
             return std::nullopt;
+        }
         return sharers_.try_emplace(sharer, static_cast<Index>(sharers_.size())).first->second;
     }
 
@@ -113,7 +114,8 @@ private:
         table_.jobs[index].rows.push_back(row);
     }
 
-    void add_running(int top_priority) {
+    /// A timetable knows only pairs, so a larger group just keeps its row busy.
+    void add_running_sharers() {
         for (const auto& [slot, group] : in_.neighbours.groups()) {
             const std::optional<Index> row = row_of_[slot];
             if (!row) continue;
@@ -131,6 +133,10 @@ private:
                 free_in = std::max(free_in, sizes_.time_left_of(id));
             }
         }
+    }
+
+    void add_running(int top_priority) {
+        add_running_sharers();
         for (const JobId id : in_.job_states.holders) {
             const JobProgress& job = job_of(id);
             if (!job.is_leaving) ends_.push_back(sizes_.time_left_of(id));
@@ -179,8 +185,9 @@ private:
         for (const Timetable::Row& row : table_.rows) busy += row.free_in + row.wave.area;
         for (const Timetable::Job& job : table_.jobs) busy += job.time();
         Seconds horizon = busy / static_cast<double>(table_.rows.size());
-        for (const SizedJob& one : waiting)
+        for (const SizedJob& one : waiting) {
             horizon += one.work / in_.options.throughput_of(job_of(one.id));
+        }
         return horizon;
     }
 
@@ -189,8 +196,9 @@ private:
     bool can_clear(Index row, bool is_brief) {
         const Timetable::Row& own = table_.rows[row];
         if (own.free_in > 0 || own.wave.fraction > 0 || own.pinned > 0 || put_off_.contains(row) ||
-            (!is_brief && !own.jobs.empty()))
+            (!is_brief && !own.jobs.empty())) {
             return false;
+        }
         return std::ranges::all_of(own.jobs,
                                    [&](Index index) { return is_settled(entries_[index].id); });
     }
@@ -232,10 +240,11 @@ private:
         Timetable::Job& job = table_.jobs[index];
         job.option = TierOptions::covering(*job.options, only_tier(trial.tier)).value_or(0);
         job.sharer.reset();
-        if (trial.is_brief)
+        if (trial.is_brief) {
             job.work = std::min(job.work, least_run_in_restarts * in_.estimates.restart_cost_of(
                                                                       job_of(trial.job).request) +
                                               1e-3);
+        }
         trials_.insert(index);
         for (const Index row : rows) put(index, row, true);
     }
@@ -259,15 +268,17 @@ private:
     /// Starts from the earlier plan, as far as that still holds.
     void restore(Index first_waiting) {
         std::unordered_map<JobId, Index> indexes;
-        for (Index index = first_waiting; index < entries_.size(); ++index)
+        for (Index index = first_waiting; index < entries_.size(); ++index) {
             indexes[entries_[index].id] = index;
+        }
         const std::map<SlotId, SlotId> shifted = shifts();
         for (const auto& [slot, list] : in_.earlier_lists) {
             const auto shift = shifted.find(slot);
             const std::optional<Index> row = row_of_[shift != shifted.end() ? shift->second : slot];
             for (const JobId id : list) {
-                if (const auto index = indexes.find(id); row && index != indexes.end())
+                if (const auto index = indexes.find(id); row && index != indexes.end()) {
                     put(index->second, *row, false);
+                }
             }
         }
         for (Index index = first_waiting; index < entries_.size(); ++index) {
@@ -279,8 +290,9 @@ private:
                                     : std::nullopt;
             job.option = option.value_or(0);
             if (option) continue;
-            for (const Index row : std::exchange(job.rows, {}))
+            for (const Index row : std::exchange(job.rows, {})) {
                 std::erase(table_.rows[row].jobs, index);
+            }
         }
     }
 
@@ -354,10 +366,11 @@ private:
             if (planned.start > 0) sweeps[job.size_group()].push_back(index);
         }
         for (auto& [group, later] : sweeps) {
-            if (!blind.empty())
+            if (!blind.empty()) {
                 std::ranges::sort(later, std::greater{}, [&](Index index) {
                     return std::pair(entries_[index].work, index);
                 });
+            }
         }
         for (const Index index : blind) {
             std::vector<Index>& later = sweeps[job_of(entries_[index].id).size_group()];
@@ -392,7 +405,7 @@ private:
             if (goes_on && job_of(id).request.demand.shares) plan_.partners.try_emplace(id);
             if (goes_on && job.beside && !job.home) plan_.partners[entries_[*job.beside].id] = id;
             if (!job.home) {
-                plan_.waiting.push_back({id, job.options, job.option, job.start,
+                plan_.waiting.push_back({id, job.options, job.option, job.start, job.work,
                                          job.beside.has_value(), trials_.contains(index),
                                          entries_[index].is_known});
             } else if (!goes_on && is_worth_stopping(index) && is_settled(id)) {
@@ -407,17 +420,20 @@ private:
                                     std::tie(second.start, second.joins, first.is_trial);
                          });
         for (Index row = 0; row < table_.rows.size(); ++row) {
-            for (const Index index : table_.rows[row].jobs)
+            for (const Index index : table_.rows[row].jobs) {
                 plan_.lists[slots_[row]].push_back(entries_[index].id);
+            }
         }
     }
 
     void leave_level() {
         for (Index row = 0; row < table_.rows.size(); ++row) {
             table_.rows[row] = {table_.rows[row].tier, table_.run(row).free_in};
+            plan_.length = std::max(plan_.length, table_.rows[row].free_in);
         }
-        for (const auto& [row, time] : std::exchange(put_off_, {}))
+        for (const auto& [row, time] : std::exchange(put_off_, {})) {
             table_.rows[row].free_in += time;
+        }
         table_.jobs.clear();
         entries_.clear();
         trials_.clear();

@@ -16,6 +16,7 @@ struct Plan {
         const TierOptions::Options* options = nullptr;
         std::size_t option = 0;
         Seconds start = 0;
+        Seconds work = 0;
         bool joins = false;
         bool is_trial = false;
         bool is_known = false;  ///< The job's length is.
@@ -31,6 +32,7 @@ struct Plan {
     bool has_gangs = false;
     PlannedPartners partners;
     std::map<SlotId, std::vector<JobId>> lists;
+    Seconds length = 0;      ///< The time until its last job ends.
     Time review_at = never;  ///< When a job that is in the way may be stopped.
     Seconds next_end =
         never;  ///< The time until a running job, or of many a few, should have ended.

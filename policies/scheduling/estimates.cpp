@@ -49,8 +49,7 @@ Estimates::Estimates(const SpeedModel& model, const Policy& policy)
       // With rounds, a job's end is seen too late to tell its speed by.
       learns_speeds_(policy.placement == PlacementPolicy::joint && !policy.round),
       are_doubtful_(policy.trusts_scores ? IdVector<ClassId, bool>(model_.scores.size())
-                                         : doubtful_classes(model_.scores)),
-      typical_length_(first_guess_of_length) {}
+                                         : doubtful_classes(model_.scores)) {}
 
 double Estimates::factor_on(const JobProgress& job, DeviceId device) const {
     if (devices_.size() == 1) return 1;
@@ -82,9 +81,12 @@ std::optional<Seconds> Estimates::length_of(const JobProgress& job) const {
                           job.request.estimate);
 }
 
+Seconds Estimates::typical_length() const {
+    return typical_length_.value_or(first_guess_of_length);
+}
+
 void Estimates::observe_success(JobId id, const JobProgress& job, std::vector<Action>& actions) {
-    const bool is_first = typical_length_ == first_guess_of_length;
-    typical_length_ = std::lerp(typical_length_, job.work, is_first ? 1 : smoothing);
+    typical_length_ = std::lerp(typical_length_.value_or(job.work), job.work, smoothing);
     const bool has_a_use =
         devices_.size() > 1 || job.request.demand.shares || cluster_.pools.size() > 1;
     if (has_a_use) observe_length(id, job, job.work, actions);

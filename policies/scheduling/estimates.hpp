@@ -46,7 +46,7 @@ public:
 
     /// The job's whole work, by its estimate and by its siblings that have finished.
     [[nodiscard]] std::optional<Seconds> length_of(const JobProgress& job) const;
-    [[nodiscard]] Seconds typical_length() const { return typical_length_; }
+    [[nodiscard]] Seconds typical_length() const;
 
     /// From when a running job may be preempted or moved.
     [[nodiscard]] Time settled_at(const JobProgress& job) const;
@@ -91,7 +91,7 @@ private:
     SpeedLearner speeds_;
     bool learns_speeds_;
     IdVector<ClassId, bool> are_doubtful_;
-    Seconds typical_length_;
+    std::optional<Seconds> typical_length_;  ///< Of the jobs that have lately ended.
     std::map<KindId, Kind> kinds_;
 };
 

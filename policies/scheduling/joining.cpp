@@ -36,15 +36,17 @@ public:
     /// What the job would add to the slot's throughput, if it may join.
     [[nodiscard]] std::optional<GroupForecast> forecast_with(JobId id) const {
         const JobProgress& job = at_.job_states.jobs[id];
-        if (!cluster_.pools[job.request.demand.pool][slot_] || !has_memory_for(id))
+        if (!cluster_.pools[job.request.demand.pool][slot_] || !has_memory_for(id)) {
             return std::nullopt;
+        }
         std::vector<Sharer> all = sharers_;
         all.push_back(neighbours_.sharer_of(id));
         GroupForecast forecast = neighbours_.speeds().forecast(device_, all);
         const bool is_known = forecast.basis == Basis::measurement;
         if (!forecast.beats(present_.gain())) return std::nullopt;
-        if (!is_known && (job.partings >= most_partings || !may_try(all, forecast)))
+        if (!is_known && (job.partings >= most_partings || !may_try(all, forecast))) {
             return std::nullopt;
+        }
         return forecast;
     }
 
@@ -73,10 +75,13 @@ private:
     /// One unproven job at a time, unless the slot is far from full.
     [[nodiscard]] bool may_try(const std::vector<Sharer>& all,
                                const GroupForecast& forecast) const {
-        if (sharers_.size() == 1 || (!group_.is_on_trial() && present_.basis == Basis::measurement))
+        if (sharers_.size() == 1 ||
+            (!group_.is_on_trial() && present_.basis == Basis::measurement)) {
             return true;
-        if (forecast.basis != Basis::use || (group_.use && group_.use->busy > lightly_used))
+        }
+        if (forecast.basis != Basis::use || (group_.use && group_.use->busy > lightly_used)) {
             return false;
+        }
         double sum = 0;
         for (const Sharer& sharer : all) {
             const GroupSpeeds::Appetite* appetite = neighbours_.speeds().appetite_of(sharer.kind);
@@ -109,8 +114,9 @@ private:
         }
         const Slot& slot = cluster_.slots[slot_];
         const Bytes gpu_bytes = slot.gpu_bytes();
-        if (group_.use && (group_.use->memory_bytes / usable_memory) + on_gpu.back() > gpu_bytes)
+        if (group_.use && (group_.use->memory_bytes / usable_memory) + on_gpu.back() > gpu_bytes) {
             return false;
+        }
         if (!fit_within(on_gpu, gpu_bytes)) return false;
 
         // A job with no `ram` may count on its slot's part of the node's.
@@ -176,8 +182,9 @@ std::optional<Join> choose_newcomer(SlotId slot, const Situation& at, const Neig
             best && (key.priority < best->first.priority || best->first.is_overdue);
         if (is_outranked || opening.would_delay_another(key)) break;
         auto forecast = opening.forecast_with(key.job);
-        if (forecast && (!best || forecast->gain() > best->second.gain()))
+        if (forecast && (!best || forecast->gain() > best->second.gain())) {
             best = {key, std::move(*forecast)};
+        }
     }
     if (!best) return std::nullopt;
     return Join{best->first.job, opening.reason_for(best->second)};

@@ -1,7 +1,9 @@
 #include "policies/scheduling/matcher.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -29,6 +31,7 @@ constexpr std::size_t windows_in_the_queue = 32;
 /// A job that can be moved starts on the wrong tier rather than wait for this many of its restarts.
 constexpr double longest_wait_in_restarts = 2 * least_run_in_restarts;
 
+constexpr std::size_t gangs_that_spare_a_straggler = 8;
 constexpr double equally_fast = 1.02;
 constexpr double error_of_a_length = 0.1;
 
@@ -54,6 +57,7 @@ void Matcher::note_pending(JobId id) {
     const JobProgress& job = job_states_->jobs[id];
     if (!is_enabled_ || job.request.is_standing) return;
     tiers_.note(job.asked());
+    widest_ = std::max(widest_, job.request.demand.slots);
     has_sharers_ |= job.request.demand.shares;
     has_immovables_ |= !job.request.checkpoints;
 }
@@ -81,10 +85,12 @@ bool Matcher::is_needed() {
         first_turns_.clear();
     }
     // Placement moves jobs that checkpoint off a few stragglers well enough. On a large cluster,
-    // those matter only to the last wave of other jobs.
+    // those matter only to the last wave of other jobs. Wide gangs cannot spare them, as two of 32
+    // need all of 64.
     const std::size_t slots = estimates_->model().cluster.slots.size();
-    const bool minds_stragglers =
-        has_immovables_ && (slots <= small_plan || waiting_count_ <= slots / 2);
+    const bool minds_stragglers = has_immovables_ &&
+                                  widest_ * gangs_that_spare_a_straggler <= slots &&
+                                  (slots <= small_plan || waiting_count_ <= slots / 2);
     const bool is_uneven =
         tiers_.offer_a_choice() && (minds_stragglers || !tiers_.differ_only_by_stragglers());
     return !tiers_.all().empty() && (has_sharers_ || is_uneven);
@@ -173,8 +179,9 @@ void Matcher::confine_running(bool is_queue_empty) {
     for (const JobId id : job_states_->holders) {
         JobProgress& job = job_states_->jobs[id];
         job.forget_plan();
-        if (job.is_running())
+        if (job.is_running()) {
             job.correct_factor(planned_at_, estimates_->factor_on(job, job.slots));
+        }
         if (!options_ || !job.request.checkpoints || job.request.is_standing) continue;
         TierSet tiers = 0;
         for (const SlotId slot : job.slots) {
@@ -182,8 +189,9 @@ void Matcher::confine_running(bool is_queue_empty) {
         }
         const double slowdown = job.slowdown * job.pace;
         for (const Timetable::Option& option : options_->of(job)) {
-            if (is_queue_empty && job.slots.size() > 1 && option.slowdown < slowdown)
+            if (is_queue_empty && job.slots.size() > 1 && option.slowdown < slowdown) {
                 tiers |= option.tiers;
+            }
         }
         if (tiers == 0) continue;
         job.request.demand.pool = tiers_.pool_of(tiers);
@@ -233,6 +241,7 @@ std::vector<Matcher::Stop> Matcher::plan(Time now, const std::vector<JobId>& wai
 
     adopt_turns(is_small);
     std::vector<Stop> stops;
+    stops.reserve(plan_.stops.size());
     for (const auto& [id, tiers] : plan_.stops) {
         stops.push_back({id, tiers != 0 ? std::optional(tiers_.pool_of(tiers)) : std::nullopt});
     }
@@ -265,8 +274,9 @@ void Matcher::adopt_turns(bool is_small) {
 std::size_t Matcher::send_scouts_first() {
     std::map<SizeGroup, std::vector<JobId>> unknown;
     for (const Plan::Entry& entry : plan_.waiting) {
-        if (!entry.is_known)
+        if (!entry.is_known) {
             unknown[job_states_->jobs[entry.job].size_group()].push_back(entry.job);
+        }
     }
     for (const JobId id : job_states_->holders) unknown.erase(job_states_->jobs[id].size_group());
     for (const Plan::Entry& entry : plan_.waiting) {
@@ -295,8 +305,9 @@ std::vector<Matcher::Offer> Matcher::offers(const FreeSlots& free, const ReadyQu
         return job_states_->jobs[stop.job].is_returning;
     };
     if (!is_needed() || free.count() == 0 || impatient_.empty() ||
-        std::ranges::any_of(plan_.stops, is_returning))
+        std::ranges::any_of(plan_.stops, is_returning)) {
         return {};
+    }
 
     // The jobs that lose least by the other tier go first.
     std::multimap<double, std::pair<JobId, Timetable::Option>> detours;
@@ -304,8 +315,9 @@ std::vector<Matcher::Offer> Matcher::offers(const FreeSlots& free, const ReadyQu
         while (!entries.empty() && !queue.key_of(entries.front()->job)) entries.pop_front();
         if (entries.empty()) continue;
         const TierOptions::Options& options = *entries.front()->options;
-        for (const Timetable::Option& option : options)
+        for (const Timetable::Option& option : options) {
             detours.emplace(option.slowdown / options.front().slowdown, std::pair(leader, option));
+        }
     }
     std::vector<Offer> offers;
     std::map<PoolId, std::size_t> offered;
@@ -316,14 +328,55 @@ std::vector<Matcher::Offer> Matcher::offers(const FreeSlots& free, const ReadyQu
             if (!queue.key_of(id)) continue;
             const Demand demand = job_states_->jobs[id].request.demand.in(pool);
             if (!free.has_index(pool) || offered[pool] + demand.slots > free.count_in(pool) ||
-                !pack(free, demand))
+                !pack(free, demand)) {
                 break;
+            }
             offered[pool] += demand.slots;
             offers.push_back({id, pool, detour.second.slowdown});
             first_turns_.erase(id);
         }
     }
     return offers;
+}
+
+TierSet Matcher::tiers_with_leftovers(const FreeSlots& free, const ReadyQueue& queue) {
+    TierSet tiers = 0;
+    for (std::size_t tier = 0; tier < tiers_.all().size(); ++tier) {
+        const Slots& slots = tiers_.all()[tier].slots;
+        const PoolId pool = tiers_.pool_of(only_tier(tier));
+        const std::size_t idle = free.has_index(pool) ? free.count_in(pool) : 0;
+        const bool are_over = std::ranges::all_of(queue.lanes(), [&](const auto& lane) {
+            return !free.cluster().pools[lane.first.pool][slots.front()] ||
+                   idle <= slots.size() % lane.first.slots;
+        });
+        if (idle > 0 && are_over) tiers |= only_tier(tier);
+    }
+    return tiers;
+}
+
+std::optional<Matcher::Offer> Matcher::offer_of_leftovers(const FreeSlots& free,
+                                                          const ReadyQueue& queue, Time now) {
+    if (!is_needed() || !plan_.has_gangs || now != planned_at_ || free.count() < 2) {
+        return std::nullopt;
+    }
+    const TierSet leftovers = tiers_with_leftovers(free, queue);
+    if (std::popcount(leftovers) < 2) return std::nullopt;
+    for (const Plan::Entry& entry :
+         plan_.waiting | std::views::reverse | std::views::take(small_plan)) {
+        const JobProgress& job = job_states_->jobs[entry.job];
+        if (job.request.demand.slots == 1 || !queue.key_of(entry.job)) continue;
+        const TierSet tiers = leftovers & tiers_.usable_by(job.asked());
+        if (std::popcount(tiers) < 2) continue;
+        const PoolId pool = tiers_.pool_of(tiers);
+        if (pool == job.request.demand.pool) continue;
+        const std::optional<Slots> slots = pack(free, job.asked());
+        if (!slots || !satisfies(free.cluster(), *slots, job.request.demand.in(pool))) continue;
+        const double slowdown = estimates_->slowdown_of(job, *slots);
+        if (entry.work * slowdown + job.chain_after > plan_.length) continue;
+        first_turns_.erase(entry.job);
+        return Offer{entry.job, pool, slowdown};
+    }
+    return std::nullopt;
 }
 
 const PlannedPartners& Matcher::partners_at(Time now) const {

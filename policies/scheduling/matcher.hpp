@@ -50,6 +50,11 @@ public:
     };
     [[nodiscard]] std::vector<Offer> offers(const FreeSlots& free, const ReadyQueue& queue);
 
+    /// A plan counts on all of a tier's slots, but gangs of four leave two of six over. If several
+    /// tiers' leftovers can hold a gang that would end in time there, it is offered them.
+    [[nodiscard]] std::optional<Offer> offer_of_leftovers(const FreeSlots& free,
+                                                          const ReadyQueue& queue, Time now);
+
     /// The plan's partners, which hold only for the moment at which it was made.
     [[nodiscard]] const PlannedPartners& partners_at(Time now) const;
 
@@ -68,6 +73,7 @@ private:
     [[nodiscard]] std::set<JobId> stoppable(const std::vector<JobId>& waiting,
                                             const std::set<JobId>& on_trial) const;
     [[nodiscard]] std::size_t send_scouts_first();
+    [[nodiscard]] TierSet tiers_with_leftovers(const FreeSlots& free, const ReadyQueue& queue);
     void adopt_turns(bool is_small);
     void adopt(const Plan::Entry& entry, std::optional<std::uint32_t> turn);
     void confine_running(bool is_queue_empty);
@@ -83,6 +89,7 @@ private:
     bool is_enabled_;
     bool has_sharers_ = false;
     bool has_immovables_ = false;
+    std::size_t widest_ = 1;
 
     std::unique_ptr<TierOptions> options_;
     Plan plan_;

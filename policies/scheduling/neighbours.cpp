@@ -87,13 +87,15 @@ void Neighbours::leave(JobId id, Time now) {
 }
 
 void Neighbours::note_start(JobId id, Time now) {
-    if (const auto tenant = tenants_.find(id); tenant != tenants_.end())
+    if (const auto tenant = tenants_.find(id); tenant != tenants_.end()) {
         note_change(tenant->second.slot, now);
+    }
 }
 
 void Neighbours::note_success(JobId id) {
-    if (tenants_.contains(id))
+    if (tenants_.contains(id)) {
         has_news_ |= shows_steps_.try_emplace(sharer_of(id).kind, false).second;
+    }
 }
 
 void Neighbours::note_out_of_memory(JobId id) {
@@ -117,8 +119,9 @@ void Neighbours::set_paces(SlotId slot, Time now, Time since) {
         speeds_.forecast(estimates_->devices().of(slot), sharers_of(group));
     for (std::size_t i = 0; i < group.jobs.size(); ++i) {
         JobProgress& job = job_states_->jobs[group.jobs[i]];
-        if (job.is_running())
+        if (job.is_running()) {
             job.correct_pace(now, std::max(least_pace, forecast.speeds[i]), since);
+        }
     }
 }
 
@@ -160,7 +163,7 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
 }
 
 void Neighbours::measure(SlotId slot, Time now) {
-    Group& group = groups_.at(slot);
+    const Group& group = groups_.at(slot);
     std::vector<GroupSpeeds::SharedStep> steps;
     for (const JobId id : group.jobs) {
         const std::optional<PhaseStep>& alone = tenants_.at(id).alone;
@@ -194,8 +197,9 @@ void Neighbours::judge(SlotId slot, Time now) {
         if (all.gain() < 1) speeds_.note_loss(sharers);
         for (const JobId id :
              std::span(group.jobs).subspan(all.gain() < 1 ? group.proven : sharers.size() - 1)) {
-            if (is_worth_parting(id, std::max(before, 1.0) - all.gain(), now))
+            if (is_worth_parting(id, std::max(before, 1.0) - all.gain(), now)) {
                 verdicts_.losers.push_back(id);
+            }
         }
     }
     if (verdicts_.losers.size() > known) return;
@@ -229,8 +233,9 @@ void Neighbours::observe(Time now, const Utilised& utilised) {
         const bool was_ready = is_ready_to_host(utilised.job);
         speeds_.observe_alone(sharer_of(utilised.job).kind, utilised.use, utilised.ram_bytes);
         tenant.busy_from = std::min(tenant.busy_from, now);
-        if (now >= tenant.busy_from + longest_wait_for_steps)
+        if (now >= tenant.busy_from + longest_wait_for_steps) {
             shows_steps_.try_emplace(sharer_of(utilised.job).kind, false);
+        }
         has_news_ |= !was_ready && is_ready_to_host(utilised.job);
     }
     // A slot that has calmed down, as after its jobs' start, may have room for more.

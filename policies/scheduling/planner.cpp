@@ -318,7 +318,14 @@ Decision Planner::decide(Time now) {
     // Placing a batch can leave room of a shape that admission did not see.
     decision.is_partial =
         !decision.granted.empty() && decision.preempted.empty() && waits_for_a_shape();
-    for (const auto& [id, pool, slowdown] : matcher_.offers(free_, queue_)) {
+    std::vector<Matcher::Offer> offers = matcher_.offers(free_, queue_);
+    if (offers.empty() && !decision.is_partial) {
+        if (const auto offer = matcher_.offer_of_leftovers(free_, queue_, now)) {
+            offers.push_back(*offer);
+        }
+    }
+    free_.index_new_pools();
+    for (const auto& [id, pool, slowdown] : offers) {
         queue_.redirect(id, pool, slowdown, now);
         decision.is_partial = true;
     }
@@ -386,8 +393,9 @@ void Planner::place(const Situation& situation, Decision& decision) {
     }
     if (placements.empty()) return;
     for (Placement& placement : placements) {
-        if (queue_.size() == 0 && placement.home.empty())
+        if (queue_.size() == 0 && placement.home.empty()) {
             placement.demand.pool = matcher_.leeway_of(placement.job);
+        }
     }
     free_.index_new_pools();
     if (policy_->placement == PlacementPolicy::joint) {
@@ -404,14 +412,16 @@ void Planner::place(const Situation& situation, Decision& decision) {
 
     std::erase_if(placements,
                   [](const Placement& placement) { return placement.slots == placement.home; });
-    for (Placement& placement : placements)
+    for (Placement& placement : placements) {
         placement.demand.pool = job_states_->jobs[placement.job].asked_pool;
+    }
     std::vector<std::string> reasons = reasons_for(batch_);
     for (const Placement& placement : placements) neighbours_->leave(placement.job, now);
     for (std::size_t i = 0; i < placements.size(); ++i) {
         const JobId id = placements[i].job;
-        if (policy_->gives_reasons && matcher_.is_trial(id))
+        if (policy_->gives_reasons && matcher_.is_trial(id)) {
             reasons[i] = "to measure its sweep on this kind of slot";
+        }
         grant(id, placements[i].slots, std::move(reasons[i]), now, decision);
     }
 }

@@ -231,8 +231,9 @@ void Ranking::plan(const std::vector<JobId>& waiting, Time now) {
             .push_back(id);
     }
     const std::size_t effort = std::min(most_planning, planning_per_new_job * changes_);
-    for (const auto& [pool, jobs] : batches)
+    for (const auto& [pool, jobs] : batches) {
         plan_in(pool, jobs, effort * jobs.size() / waiting.size(), now);
+    }
 }
 
 void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& waiting,
@@ -259,7 +260,8 @@ void Ranking::plan_in(std::optional<PoolId> pool, const std::vector<JobId>& wait
     for (const JobId id : job_states_->holders) {
         BatchJob job = batch_job(id);
         job.ranks = count_within(job_states_->jobs[id].slots);
-        if (job.ranks > 0 && (held += job.ranks) <= batch.slots) batch.running.push_back(job);
+        held += job.ranks;
+        if (job.ranks > 0 && held <= batch.slots) batch.running.push_back(job);
     }
     if (pool) effort = std::max(effort, least_planning_of_a_tier);
     const std::vector<double> urgencies = plan_batch(batch, effort, random_);

@@ -54,8 +54,9 @@ void ReadyQueue::redirect(JobId id, PoolId pool, double slowdown, Time now) {
 }
 
 void ReadyQueue::refresh(Time now) {
-    if (ranking_->is_refresh_due(size()))
+    if (ranking_->is_refresh_due(size())) {
         revise(now, [](const std::vector<JobId>& /*as they are*/) {});
+    }
 }
 
 void ReadyQueue::revise(Time now, const std::function<void(const std::vector<JobId>&)>& change) {

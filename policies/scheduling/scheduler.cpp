@@ -171,8 +171,9 @@ void Scheduler::note_failure(JobId id, const RankExit& exit) {
     auto& stopping = std::get<Stopping>(jobs_[id].state);
     const bool is_its_cause =
         stopping.cause == StopCause::rank_failed || stopping.cause == StopCause::crowded_out;
-    if (!is_its_cause || (stopping.first_failure && stopping.first_failure->time <= exit.time))
+    if (!is_its_cause || (stopping.first_failure && stopping.first_failure->time <= exit.time)) {
         return;
+    }
     stopping.first_failure = exit;
     const bool was_crowded = exit.was_out_of_memory && jobs_[id].has_had_neighbours;
     stopping.cause = was_crowded ? StopCause::crowded_out : StopCause::rank_failed;
@@ -206,8 +207,9 @@ void Scheduler::on(const Utilised& event) {
     if (!job.is_running()) return;
     neighbours_.observe(now_, event);
     const SlotId slot = job.slots.front();
-    if (tenants_[slot].size() == 1 && given_cluster_->slots[slot].gpu)
+    if (tenants_[slot].size() == 1 && given_cluster_->slots[slot].gpu) {
         estimates_.observe(job, event, actions_);
+    }
 }
 
 void Scheduler::on(const Cancelled& event) {
@@ -460,12 +462,14 @@ void Scheduler::end_attempt(JobId id) {
     revoke_slots(id, !ended.cause);
     judge_slots(ended, slots);
     const bool starts_over = ended.cause && !progress.request.checkpoints;
-    if (is_failure(ended.cause) || (was_displaced && starts_over))
+    if (is_failure(ended.cause) || (was_displaced && starts_over)) {
         job.attained_at_failure = progress.attained;
+    }
     if (starts_over) progress.work = 0;
     if (ended.cause == StopCause::parted && progress.partings < UINT8_MAX) ++progress.partings;
-    if (ended.cause == StopCause::crowded_out)
+    if (ended.cause == StopCause::crowded_out) {
         progress.request.demand = progress.request.demand.as_whole();
+    }
     if (ended.will_retry) {
         make_ready(id, true);
     } else {
@@ -532,8 +536,9 @@ void Scheduler::decide() {
     decided_at_ = now_;
     review_at_ = never;
     if (devices().size() > 1 && job_states_.holders.size() <= most_watched_for_lateness) {
-        for (const JobId id : job_states_.holders)
+        for (const JobId id : job_states_.holders) {
             estimates_.observe_lateness(now_, id, job_states_.jobs[id], actions_);
+        }
     }
     for (bool look_again = true; look_again;) {
         Decision decision = planner_.decide(now_);
@@ -608,8 +613,9 @@ void Scheduler::start(JobId id, std::string reason) {
     set_alarm(id, std::min(deadline, policy_.cutoff_for(request.grace)));
     job.has_had_neighbours = false;
     for (const SlotId slot : slots) {
-        for (const JobId other : tenants_[slot])
+        for (const JobId other : tenants_[slot]) {
             jobs_[other].has_had_neighbours = job.has_had_neighbours = true;
+        }
         tenants_[slot].push_back(id);
     }
     untenanted_ram_.take(slots, progress.ram_per_slot());

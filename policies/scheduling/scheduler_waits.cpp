@@ -35,8 +35,9 @@ std::vector<Wait> Scheduler::handovers() const {
         for (const SlotId slot : slots_in_the_way(job_states_.jobs[promise.job])) {
             for (const JobId tenant : tenants_[slot]) {
                 const auto* leaving = std::get_if<Stopping>(&jobs_[tenant].state);
-                if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until))
+                if (leaving == nullptr || (wait.other && leaving->killed_at <= wait.until)) {
                     continue;
+                }
                 wait.other = tenant;
                 wait.until = leaving->killed_at;
             }

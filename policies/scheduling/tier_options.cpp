@@ -116,8 +116,9 @@ void TierOptions::add_caution(const JobProgress& job, Options& fastest_first) co
     const Timetable::Option best = fastest_first.front();
     for (auto& [tier, slowdown] : fastest_first) {
         if (devices[device_of(tier)].name == devices[device_of(best.tiers)].name ||
-            !is_blind(job, tier))
+            !is_blind(job, tier)) {
             continue;
+        }
         slowdown = best.slowdown * std::pow(slowdown / best.slowdown, power_of_caution);
     }
     std::ranges::stable_sort(fastest_first, {}, &Timetable::Option::slowdown);

@@ -91,8 +91,9 @@ std::vector<double> count_followers(const Batch& batch, const Situation& at, Ran
     std::size_t held = 0;
     for (const Piece& piece : running) held += piece.ranks;
     // Jobs that share slots would count for more than there are.
-    if (waiting.empty() || running.empty() || held > at.estimates.model().cluster.slots.size())
+    if (waiting.empty() || running.empty() || held > at.estimates.model().cluster.slots.size()) {
         return {};
+    }
 
     std::vector<double> followers(holders.size());
     for (int i = 0; i < rollouts; ++i) {

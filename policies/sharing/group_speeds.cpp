@@ -81,8 +81,9 @@ void GroupSpeeds::observe_together(DeviceId device, std::vector<SharedStep> step
 }
 
 void GroupSpeeds::note_first_steps(KindId kind, double busy_since) {
-    if (const auto known = appetites_.find(kind); known != appetites_.end())
+    if (const auto known = appetites_.find(kind); known != appetites_.end()) {
         known->second.busy = std::min(busy_since, 1.0);
+    }
 }
 
 void GroupSpeeds::note_loss(std::span<const Sharer> group) {
@@ -128,13 +129,15 @@ std::optional<std::vector<double>> GroupSpeeds::measured_speeds(
     std::map<KindId, double> of_kind;
     std::vector<double> known;
     for (const auto& [kind, part] : measured.parts) {
-        if (const auto speed = speed_of(device, kind, part))
+        if (const auto speed = speed_of(device, kind, part)) {
             known.push_back(of_kind[kind] = *speed);
+        }
     }
     if (known.empty()) return std::nullopt;
     std::vector<double> speeds;
-    for (const KindId kind : kinds)
+    for (const KindId kind : kinds) {
         speeds.push_back(of_kind.try_emplace(kind, mean(known)).first->second);
+    }
     return speeds;
 }
 
@@ -158,8 +161,9 @@ GroupSpeeds::PairModel GroupSpeeds::fit_pairs(DeviceId device) const {
         const auto speeds =
             kinds.size() == 2 ? measured_speeds(device, entry->second, kinds) : std::nullopt;
         // A misfit says that memory is short, and little of speed.
-        if (speeds)
+        if (speeds) {
             pairs.emplace_back(kinds[0], kinds[1], std::max(0.5, (*speeds)[0] + (*speeds)[1]));
+        }
     }
     PairModel model{first_guess_of_gain};
     for (const auto& [first, second, gain] : pairs) {
@@ -206,8 +210,9 @@ std::optional<GroupForecast> GroupSpeeds::without_guessing(DeviceId device,
     using Basis = GroupForecast::Basis;
     if (group.size() == 1) return GroupForecast{{1}, Basis::measurement};
     if (known_pairs_ != nullptr) {
-        if (group.size() > 2)
+        if (group.size() > 2) {
             return GroupForecast{std::vector<double>(group.size()), Basis::measurement};
+        }
         return GroupForecast{{known_pairs_->speed(device, group[0].job_class, group[1].job_class),
                               known_pairs_->speed(device, group[1].job_class, group[0].job_class)},
                              Basis::measurement};

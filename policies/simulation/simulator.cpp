@@ -149,8 +149,9 @@ private:
         }
         for (const JobId id : early) {
             const auto job = progress_.find(id);
-            if (job != progress_.end() && job->second.end != never)
+            if (job != progress_.end() && job->second.end != never) {
                 report(id, *setup_.report_noise);
+            }
         }
     }
 
@@ -208,8 +209,9 @@ private:
             noticed(job.works_from + (job.speed > 0 ? left * job.slowdown / job.speed : window_));
         ends_.emplace(job.end, id);
         if (!setup_.report_noise || setup_.policy.round) return;
-        for (int windows = 1; windows <= early_windows; ++windows)
+        for (int windows = 1; windows <= early_windows; ++windows) {
             early_reports_.emplace(job.works_from + windows * window_, id);
+        }
     }
 
     void set_paces_on(const Slots& slots) {

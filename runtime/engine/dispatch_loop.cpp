@@ -99,8 +99,9 @@ void DispatchLoop::execute(Command& command) {
                        parts_.jobs.fit(parts_.fitter);
                        std::vector<JobRequest> requests =
                            parts_.jobs.take_requests(parts_.history, parts_.allocation.now());
-                       for (JobRequest& request : requests)
+                       for (JobRequest& request : requests) {
                            request.has_successor = submit.have_successors;
+                       }
                        dispatcher.submit(std::move(requests));
                    },
                    [&](const Cancel& cancel) { dispatcher.cancel(cancel); },

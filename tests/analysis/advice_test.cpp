@@ -66,8 +66,9 @@ TEST(Advice, LightGangsGetAFractionThatTheirMemoryAllows) {
 
 TEST(Advice, HundredsOfUnlikeLightJobsGetOneFractionForAll) {
     MadeUpRun run(1);
-    for (int i = 0; i < 200; ++i)
+    for (int i = 0; i < 200; ++i) {
         run.add(fmt::format("j{}", i), {0}, {10.0 * i, 10.0 * i + 10}, 0.24);
+    }
 
     EXPECT_THAT(advice_on(run).at(0).text(),
                 HasSubstr("In [defaults], set: `gpus_per_rank = 0.25`"));

@@ -102,6 +102,15 @@ TEST_F(Unlike, GangsAreMatchedToo) {
     EXPECT_EQ(run(jobs).makespan, 400);
 }
 
+TEST_F(Unlike, TheSlotsThatEachKindHasOverHoldAGangTogether) {
+    use_slots({12}, {1, 1, 1, 1, 1, 1, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5});
+    auto jobs = sweep_of(14, 100, sensitive);
+    for (SimulatedJob& job : jobs) job.request.demand.slots = 4;
+
+    // Six at 100 s, and twice four at 150 s. Two gangs at a time would take 900 s.
+    EXPECT_LE(run(jobs).makespan, 700);
+}
+
 TEST_F(Unlike, AGangThatNoKindCanHoldSpansTheFastest) {
     use_slots({6}, {1, 1, 9, 9, 1.5, 1.5});
     auto jobs = sweep_of(1, 100, sensitive);
@@ -283,9 +292,10 @@ TEST_F(Unlike, SmallPilesEndCloseToTheExhaustiveBest) {
         Dice dice(seed);
         use_slots({3}, {1, dice.real(1.4, 2), dice.real(3, 6)});
         std::vector<SimulatedJob> jobs;
-        while (jobs.size() < 7)
+        while (jobs.size() < 7) {
             jobs = jobs + sweep_of(1, dice.real(100, 1000),
                                    dice.one_in(2) ? sensitive : insensitive, jobs.size());
+        }
 
         const double over_best = run(jobs).makespan / best_of_all_assignments(jobs, truth, 3);
 

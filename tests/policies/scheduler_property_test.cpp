@@ -170,8 +170,9 @@ private:
                                  dice_.real(0, 0.9)};
             for (Seconds& seconds : step_times.compute_seconds) seconds = dice_.real(1, 3);
             events.emplace_back(std::move(step_times));
-            if (has_sharing_ && dice_.one_in(2))
+            if (has_sharing_ && dice_.one_in(2)) {
                 events.emplace_back(Utilised{id, {dice_.real(0, 0.5)}});
+            }
         }
         return events;
     }

@@ -173,17 +173,18 @@ struct TwoSharers : ::testing::Test {
 TEST_F(TwoSharers, SharedTimeSaysNothingOfTheSlot) {
     pair_up(1.6);
 
-    for (Time now = 3; now < 10; ++now)
+    for (int now = 3; now < 10; ++now) {
         EXPECT_TRUE(step<Rescored>(now, {StepTimes{JobId{0}, {1.6}}}).empty());
+    }
 }
 
 TEST_F(TwoSharers, TimeLostToANeighbourDoesNotCountAgainstTheTimeout) {
     pair_up(1.5, 100);
 
     // At two thirds of its speed, 100 s of its own take about 150.
-    for (Time now = 100; now < 145; ++now) EXPECT_TRUE(step<StopAttempt>(now, {}).empty()) << now;
+    for (int now = 100; now < 145; ++now) EXPECT_TRUE(step<StopAttempt>(now, {}).empty()) << now;
     std::size_t stops = 0;
-    for (Time now = 145; now < 155; ++now) stops += step<StopAttempt>(now, {}).size();
+    for (int now = 145; now < 155; ++now) stops += step<StopAttempt>(now, {}).size();
     EXPECT_EQ(stops, 1);
 }
 
@@ -210,16 +211,18 @@ TEST_F(TwoSharers, NoneJoinsBeforeTheHostsStepsAloneAreKnownUnlessItShowsNone) {
     const JobRequest sharer{.demand = {.shares = true}};
     step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
 
-    for (const Time now : {1, 2, 3, 4, 5})
+    for (const Time now : {1, 2, 3, 4, 5}) {
         EXPECT_TRUE(step<StartAttempt>(now, {Utilised{JobId{0}, {0.1}}}).empty());
+    }
     EXPECT_EQ(step<StartAttempt>(6, {Utilised{JobId{0}, {0.1}}}).size(), 1);
 }
 
 TEST_F(TwoSharers, AnIdleStartSaysNothingOfAJobsUse) {
     const JobRequest sharer{.demand = {.shares = true}};
     step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
-    for (const Time now : {1, 2, 3})
+    for (const Time now : {1, 2, 3}) {
         step<StartAttempt>(now, {Utilised{JobId{0}, {now < 3 ? 0.0 : 1.0}}});
+    }
 
     EXPECT_TRUE(step<StartAttempt>(3.5, {StepTimes{JobId{0}, {1}}}).empty());
 }
