@@ -125,6 +125,13 @@ void Neighbours::set_paces(SlotId slot, Time now, Time since) {
     }
 }
 
+void Neighbours::note_steps_of(KindId kind, const Group& group) {
+    const auto [known, is_new] = shows_steps_.try_emplace(kind, false);
+    if (std::exchange(known->second, true)) return;
+    if (!is_new) late_steppers_.insert(kind);
+    if (group.jobs.size() == 1 && group.use) speeds_.note_first_steps(kind, group.use->busy);
+}
+
 bool Neighbours::observe(Time now, const StepTimes& step_times) {
     const JobId id = step_times.job;
     const auto entry = tenants_.find(id);
@@ -138,9 +145,7 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
     const bool is_first = !tenant.reported_at;
     const Time opened = tenant.reported_at.value_or(job_states_->jobs[id].started);
     tenant.reported_at = now;
-    if (!std::exchange(shows_steps_[sharer_of(id).kind], true) && is_alone && group.use) {
-        speeds_.note_first_steps(sharer_of(id).kind, group.use->busy);
-    }
+    note_steps_of(sharer_of(id).kind, group);
     const bool spans_a_change = opened < group.changed_at;
     if (is_first && !is_alone) note_change(tenant.slot, now);
     if (spans_a_change) return false;
@@ -180,35 +185,42 @@ void Neighbours::measure(SlotId slot, Time now) {
     if (group.is_on_trial()) judge(slot, now);
 }
 
-/// Where the slot does less than one job would alone, all its newcomers go at once.
 void Neighbours::judge(SlotId slot, Time now) {
     Group& group = groups_.at(slot);
     has_news_ = true;
     changed_.insert(slot);
-    const DeviceId device = estimates_->devices().of(slot);
-    const std::vector<Sharer> sharers = sharers_of(group);
-    const GroupForecast all = speeds_.forecast(device, sharers);
-    const double before =
-        speeds_.forecast(device, std::span(sharers).first(sharers.size() - 1)).gain();
-    const bool pays =
-        all.beats(before) || all.gain() >= unhindered * static_cast<double>(sharers.size());
+    const auto [first_to_go, loss] = weigh_up(group, estimates_->devices().of(slot));
     const std::size_t known = verdicts_.losers.size();
-    if (!pays) {
-        if (all.gain() < 1) speeds_.note_loss(sharers);
-        for (const JobId id :
-             std::span(group.jobs).subspan(all.gain() < 1 ? group.proven : sharers.size() - 1)) {
-            if (is_worth_parting(id, std::max(before, 1.0) - all.gain(), now)) {
-                verdicts_.losers.push_back(id);
-            }
-        }
+    for (const JobId id : std::span(group.jobs).subspan(first_to_go)) {
+        if (is_worth_parting(id, loss, now)) verdicts_.losers.push_back(id);
     }
     if (verdicts_.losers.size() > known) return;
     verdicts_.others.insert(group.jobs.back());
     group.proven = group.jobs.size();
 }
 
+/// All the newcomers go at once if the slot does less than one job would alone. They also do if
+/// they joined a job that seemed to show no steps, so that it can be measured alone after all.
+Neighbours::Finding Neighbours::weigh_up(const Group& group, DeviceId device) {
+    const std::vector<Sharer> sharers = sharers_of(group);
+    const GroupForecast all = speeds_.forecast(device, sharers);
+    if (all.basis != GroupForecast::Basis::measurement) {
+        const KindId host = sharers.front().kind;
+        const bool was_too_soon =
+            late_steppers_.contains(host) && !speeds_.knows_step_alone(device, host);
+        return {was_too_soon ? group.proven : sharers.size()};
+    }
+    const double before =
+        speeds_.forecast(device, std::span(sharers).first(sharers.size() - 1)).gain();
+    if (all.beats(before) || all.gain() >= unhindered * static_cast<double>(sharers.size())) {
+        return {sharers.size()};
+    }
+    if (all.gain() < 1) speeds_.note_loss(sharers);
+    return {all.gain() < 1 ? group.proven : sharers.size() - 1, std::max(before, 1.0) - all.gain()};
+}
+
 /// A job that shows its first steps only after hours must not lose those hours for a little speed.
-/// `loss` is the throughput that the slot loses while the job stays.
+
 bool Neighbours::is_worth_parting(JobId id, double loss, Time now) const {
     const JobProgress& job = job_states_->jobs[id];
     const Seconds done = job.work_at(now);

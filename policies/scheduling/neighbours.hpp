@@ -74,6 +74,13 @@ private:
         Time busy_from = never;  ///< When it was first seen to be past its loading.
     };
 
+    struct Finding {
+        std::size_t first_to_go = 0;  ///< That job of the group is to be parted, and all after it.
+        double loss = 0;              ///< The throughput that the slot loses while they stay.
+    };
+
+    void note_steps_of(KindId kind, const Group& group);
+    [[nodiscard]] Finding weigh_up(const Group& group, DeviceId device);
     void note_change(SlotId slot, Time now);
     void set_paces(SlotId slot, Time now, Time since);
     void measure(SlotId slot, Time now);
@@ -86,6 +93,7 @@ private:
     std::map<SlotId, Group> groups_;
     std::map<JobId, Tenant> tenants_;
     std::map<KindId, bool> shows_steps_;  ///< For the kinds of which that is known.
+    std::set<KindId> late_steppers_;      ///< Those that were at first taken to show none.
     std::set<SlotId> changed_;
     Verdicts verdicts_;
     bool has_news_ = false;

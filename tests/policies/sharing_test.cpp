@@ -217,6 +217,24 @@ TEST_F(TwoSharers, NoneJoinsBeforeTheHostsStepsAloneAreKnownUnlessItShowsNone) {
     EXPECT_EQ(step<StartAttempt>(6, {Utilised{JobId{0}, {0.1}}}).size(), 1);
 }
 
+TEST_F(TwoSharers, AHostThatShowsStepsAfterAllIsGivenItsSlotBackToBeMeasured) {
+    const JobRequest sharer{.demand = {.shares = true}};
+    step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
+    step<StartAttempt>(1, {Utilised{JobId{0}, {0.1}}});
+    ASSERT_EQ(step<StartAttempt>(6, {Utilised{JobId{0}, {0.1}}}).size(), 1);
+
+    std::size_t parted = 0;
+    for (const Time now : {10, 12, 14}) {
+        parted +=
+            step<StopAttempt>(now, {StepTimes{JobId{0}, {1}}, StepTimes{JobId{1}, {1}}}).size();
+    }
+
+    EXPECT_EQ(parted, 1);
+    EXPECT_TRUE(step<StartAttempt>(15, {RankExited{JobId{1}, {.was_stopped = true}}}).empty());
+    step<StartAttempt>(16, {StepTimes{JobId{0}, {1}}});
+    EXPECT_EQ(step<StartAttempt>(18, {StepTimes{JobId{0}, {1}}}).size(), 1);
+}
+
 TEST_F(TwoSharers, AnIdleStartSaysNothingOfAJobsUse) {
     const JobRequest sharer{.demand = {.shares = true}};
     step<StartAttempt>(0, {Submitted{{sharer, sharer}}});
