@@ -203,6 +203,7 @@ std::vector<Matcher::Stop> Matcher::plan(Time now, const std::vector<JobId>& wai
                                          const std::set<JobId>& on_trial) {
     planned_at_ = now;
     review_at_ = never;
+    offered_leftovers_.clear();
     impatient_.clear();
     first_turns_.clear();
     for (const JobId id : waiting) job_states_->jobs[id].forget_plan();
@@ -373,6 +374,7 @@ std::optional<Matcher::Offer> Matcher::offer_of_leftovers(const FreeSlots& free,
         if (!slots || !satisfies(free.cluster(), *slots, job.request.demand.in(pool))) continue;
         const double slowdown = estimates_->slowdown_of(job, *slots);
         if (entry.work * slowdown + job.chain_after > plan_.length) continue;
+        if (!offered_leftovers_.insert(entry.job).second) continue;
         first_turns_.erase(entry.job);
         return Offer{entry.job, pool, slowdown};
     }

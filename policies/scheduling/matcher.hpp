@@ -96,6 +96,7 @@ private:
     /// The jobs that do not wait for their tiers, in the plan's order, by their options.
     std::map<JobId, std::deque<const Plan::Entry*>> impatient_;
     std::map<JobId, const Plan::Entry*> first_turns_;
+    std::set<JobId> offered_leftovers_;  ///< Once a plan, since an offer changes what is left over.
     std::size_t changes_ = 0;
     std::size_t waiting_count_ = 0;
     Time planned_at_ = -never;
