@@ -396,6 +396,10 @@ void Planner::place(const Situation& situation, Decision& decision) {
         if (queue_.size() == 0 && placement.home.empty()) {
             placement.demand.pool = matcher_.leeway_of(placement.job);
         }
+        // An overdue job, or one on a slot that rests, may be where no plan put it.
+        if (!satisfies(estimates_->model().cluster, placement.slots, placement.demand)) {
+            placement.demand.pool = job_states_->jobs[placement.job].asked_pool;
+        }
     }
     free_.index_new_pools();
     if (policy_->placement == PlacementPolicy::joint) {
