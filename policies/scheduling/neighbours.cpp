@@ -138,7 +138,7 @@ bool Neighbours::observe(Time now, const StepTimes& step_times) {
     if (entry == tenants_.end()) return true;
     if (step_times.compute_seconds.empty()) return false;
     Tenant& tenant = entry->second;
-    Group& group = groups_.at(tenant.slot);
+    const Group& group = groups_.at(tenant.slot);
     const bool is_alone = group.jobs.size() == 1;
 
     // Until its first steps, a newcomer was only loading, and hindered nobody.

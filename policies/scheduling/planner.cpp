@@ -273,6 +273,21 @@ void Planner::fill_shared_slots(const Situation& situation, Decision& decision) 
     }
 }
 
+/// A job that is offered other slots gets them in the next decision, at the same moment.
+void Planner::offer_idle_slots(Time now, Decision& decision) {
+    std::vector<Matcher::Offer> offers = matcher_.offers(free_, queue_);
+    if (offers.empty() && !decision.is_partial) {
+        if (const auto offer = matcher_.offer_of_leftovers(free_, queue_, now)) {
+            offers.push_back(*offer);
+        }
+    }
+    free_.index_new_pools();
+    for (const auto& [id, pool, slowdown] : offers) {
+        queue_.redirect(id, pool, slowdown, now);
+        decision.is_partial = true;
+    }
+}
+
 Decision Planner::decide(Time now) {
     Decision decision;
     revise_queue(now, decision);
@@ -318,17 +333,7 @@ Decision Planner::decide(Time now) {
     // Placing a batch can leave room of a shape that admission did not see.
     decision.is_partial =
         !decision.granted.empty() && decision.preempted.empty() && waits_for_a_shape();
-    std::vector<Matcher::Offer> offers = matcher_.offers(free_, queue_);
-    if (offers.empty() && !decision.is_partial) {
-        if (const auto offer = matcher_.offer_of_leftovers(free_, queue_, now)) {
-            offers.push_back(*offer);
-        }
-    }
-    free_.index_new_pools();
-    for (const auto& [id, pool, slowdown] : offers) {
-        queue_.redirect(id, pool, slowdown, now);
-        decision.is_partial = true;
-    }
+    offer_idle_slots(now, decision);
     if (!decision.is_partial) fill_shared_slots(situation, decision);
 
     decision.review_at = std::min(admission.review_at,

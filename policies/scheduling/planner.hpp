@@ -77,6 +77,7 @@ private:
     void revise_queue(Time now, Decision& decision);
     void grant(JobId id, Slots slots, std::string reason, Time now, Decision& decision);
     [[nodiscard]] bool move_to_free_slots(JobId id, PoolId pool, Time now, Decision& decision);
+    void offer_idle_slots(Time now, Decision& decision);
     void fill_shared_slots(const Situation& situation, Decision& decision);
     [[nodiscard]] bool waits_for_a_shape() const;
     [[nodiscard]] bool has_steered_jobs() const;
