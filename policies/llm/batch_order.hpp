@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "policies/llm/request.hpp"
+
+namespace berth {
+
+/// As much of a prompt as a batch keeps in memory for each of its lines.
+struct PromptSketch {
+    std::array<std::uint16_t, 10> prefixes{};
+    float tokens = 0;
+};
+
+[[nodiscard]] PromptSketch sketch_of(const Prompt& prompt);
+
+/// The indices of the prompts in the order in which to submit them.
+[[nodiscard]] std::vector<std::uint32_t> batch_order(std::span<const PromptSketch> prompts);
+
+}  // namespace berth
