@@ -1,4 +1,4 @@
-# The Open Inference Protocol and its HTTP, which the front end and the built-in replicas share.
+# The inference protocols and their HTTP, which the front ends and the built-in replicas share.
 berth_room_library(wire)
 target_compile_definitions(berth_wire PRIVATE BERTH_VERSION="${PROJECT_VERSION}")
 target_link_libraries(berth_wire

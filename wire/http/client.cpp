@@ -23,12 +23,25 @@ public:
         close();
     }
 
-    void start(std::string head, Payload payload, Respond respond) {
+    void start(std::string head, Payload payload, Respond respond, OnPiece on_piece) {
         respond_ = std::move(respond);
+        on_piece_ = std::move(on_piece);
+        is_paused_ = false;
         deadline = steady_seconds() + client_->timeout_;
         may_be_stale_ = socket.is_open();
         compose(std::move(head), std::move(payload));
-        may_be_stale_ ? write() : connect();
+        may_be_stale_ ? write_composed() : connect();
+    }
+
+    void pause() {
+        is_paused_ = true;
+        deadline = no_deadline;
+    }
+
+    void resume() {
+        if (!std::exchange(is_paused_, false) || !respond_) return;
+        deadline = steady_seconds() + client_->timeout_;
+        read();
     }
 
 private:
@@ -41,7 +54,7 @@ private:
             }
             ErrorCode ignored;
             std::ignore = self->socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-            self->write();
+            self->write_composed();
         };
         const std::string& host = client_->address_.host;
         const int port = client_->address_.port;
@@ -74,13 +87,28 @@ private:
         if (!error && parser->is_header_done()) {
             error = body_bytes() > client_->largest_body_ ? http::error::body_limit : parse();
         }
+        if (!error && is_event_stream()) hand_over_piece();
+        if (is_spent_) return;
         if (error) {
             on_failure(error);
         } else if (parser->is_done()) {
             finish();
-        } else {
+        } else if (!is_paused_) {
             read();
         }
+    }
+
+    [[nodiscard]] bool is_event_stream() const {
+        return on_piece_ && parser->is_header_done() && message().result() == http::status::ok &&
+               field("Content-Type").starts_with(event_stream_type);
+    }
+
+    void hand_over_piece() {
+        std::string& piece = message().body();
+        if (piece.empty()) return;
+        deadline = steady_seconds() + client_->timeout_;
+        on_piece_(piece);
+        piece.clear();
     }
 
     void on_failure(const ErrorCode& error) override {
@@ -121,6 +149,8 @@ private:
     const HttpClient* client_;
     asio::ip::tcp::resolver resolver_;
     Respond respond_;
+    OnPiece on_piece_;
+    bool is_paused_ = false;
     bool may_be_stale_ = false;
     bool is_spent_ = false;
 };
@@ -142,10 +172,18 @@ HttpClient::~HttpClient() {
 }
 
 void HttpClient::send(std::string_view method, std::string_view target, Payload payload,
-                      Respond respond) {
+                      Respond respond, OnPiece on_piece) {
     if (!exchange_ || exchange_->is_spent()) exchange_ = std::make_shared<Exchange>(*this);
     exchange_->start(fmt::format("{} {} HTTP/1.1\r\n{}", method, target, fields_),
-                     std::move(payload), std::move(respond));
+                     std::move(payload), std::move(respond), std::move(on_piece));
+}
+
+void HttpClient::pause() {
+    exchange_->pause();
+}
+
+void HttpClient::resume() {
+    exchange_->resume();
 }
 
 }  // namespace berth::wire

@@ -1,8 +1,6 @@
 #include "wire/http/routes.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 
 #include <fmt/format.h>
 
@@ -11,51 +9,17 @@
 namespace berth::wire {
 namespace {
 
-/// Its parts between slashes, percent-decoded, and without a query.
-std::vector<std::string> path_of(std::string_view target) {
-    target = target.substr(0, target.find('?'));
-    std::vector<std::string> parts(1);
-    for (std::size_t i = 0; i < target.size(); ++i) {
-        unsigned char code = 0;
-        const std::string_view digits = target.substr(i + 1, 2);
-        const char* const end = std::to_address(digits.end());
-        if (target[i] == '/') {
-            parts.emplace_back();
-        } else if (target[i] == '%' && digits.size() == 2 &&
-                   std::from_chars(digits.data(), end, code, 16).ptr == end) {
-            parts.back() += static_cast<char>(code);
-            i += 2;
-        } else {
-            parts.back() += target[i];
-        }
-    }
-    std::erase(parts, "");
-    return parts;
-}
-
-std::string percent_encoded(std::string_view name) {
-    std::string encoded;
-    for (const char letter : name) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool is_plain =
-            std::isalnum(byte) != 0 || letter == '-' || letter == '_' || letter == '.';
-        encoded += is_plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-    }
-    return encoded;
-}
-
-void require_method(const HttpRequest& request, std::string_view method) {
-    if (request.method == method) return;
-    throw ProtocolError(fmt::format("this route takes {}", method), Status::wrong_method);
-}
-
 [[noreturn]] void reject_route() {
     throw ProtocolError("there is no such route", Status::not_found);
 }
 
 }  // namespace
 
-void ModelServer::handle(HttpRequest request, const Respond& respond) try {
+void ModelServer::handle(HttpRequest request, const SharedReply& reply) {
+    route(std::move(request), std::bind_front(&Reply::send, reply));
+}
+
+void ModelServer::route(HttpRequest request, const Respond& respond) try {
     const std::vector<std::string> path = path_of(request.target);
     if (path.size() < 3 || path[0] != "v2" || path[1] != "models") {
         HttpResponse response = describe(path);
@@ -111,7 +75,7 @@ HttpResponse ModelServer::describe(const std::vector<std::string>& path) const {
     }
     std::optional<std::string> text = is({"metrics"}) ? metrics() : std::nullopt;
     if (!text) reject_route();
-    return {Status::ok, {std::move(*text)}, "text/plain; version=0.0.4; charset=utf-8"};
+    return {Status::ok, {std::move(*text)}, prometheus_type};
 }
 
 HttpResponse ModelServer::readiness(std::string_view version, std::string_view fields) const {

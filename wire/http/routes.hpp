@@ -11,7 +11,7 @@ public:
     virtual ~ModelServer() = default;
 
     /// Answers at once, except for an inference.
-    void handle(HttpRequest request, const Respond& respond);
+    void handle(HttpRequest request, const SharedReply& reply);
 
 private:
     /// The model's name and versions are known from the start, and its signature perhaps only
@@ -27,6 +27,7 @@ private:
     /// In Prometheus's text format; nothing if it has none.
     [[nodiscard]] virtual std::optional<std::string> metrics() const { return std::nullopt; }
 
+    void route(HttpRequest request, const Respond& respond);
     [[nodiscard]] HttpResponse describe(const std::vector<std::string>& path) const;
     [[nodiscard]] HttpResponse readiness(std::string_view version, std::string_view fields) const;
 };

@@ -21,6 +21,7 @@ class Connection;
 constexpr double longest_idle_seconds = 300;
 constexpr double slowest_bytes_per_second = 32 << 10;
 constexpr std::size_t small_body = 64U << 10U;
+constexpr std::size_t most_unsent_events = 32U << 10U;
 constexpr std::size_t most_connections = 16'384;
 
 /// Left to the rest of the process.
@@ -66,6 +67,7 @@ struct HttpServer::Listener : std::enable_shared_from_this<Listener> {
     bool admits_own_user = false;
     Handler handler;
     std::function<void(Status)> on_refusal = [](Status /*status*/) {};
+    std::function<HttpResponse(const ProtocolError&)> wording = &HttpResponse::of;
     std::size_t room = 0;  ///< For connections.
 
     std::list<Connection*> connections;  ///< From the one that has been quiet for longest.
@@ -74,7 +76,7 @@ struct HttpServer::Listener : std::enable_shared_from_this<Listener> {
 
 namespace {
 
-class Connection final : public Stream<true> {
+class Connection final : public Stream<true>, public Reply {
 public:
     Connection(Socket opened, std::shared_ptr<HttpServer::Listener> listener)
         : Stream(std::move(opened)),
@@ -95,15 +97,65 @@ public:
     }
 
     [[nodiscard]] bool is_busy() const {
-        return stage_ == Stage::handling || stage_ == Stage::writing;
+        return stage_ > Stage::reading && stage_ < Stage::leaving;
     }
     [[nodiscard]] bool is_open() const { return socket.is_open(); }
 
     /// Whether a request of its has been let in.
     [[nodiscard]] bool is_known() const { return is_known_; }
 
+    void send(HttpResponse response) override {
+        on_leaving_ = nullptr;
+        parser.reset();
+        hold(response.payload.body.size());
+        stage_ = Stage::writing;
+        deadline = steady_seconds() + listener_->limits.patience +
+                   static_cast<double>(held_) / (8 * slowest_bytes_per_second);
+        compose(head_of(response.status, response.fields), std::move(response.payload),
+                response.content_type);
+        write_composed();
+    }
+
+    void begin_events(std::string_view fields) override {
+        stage_ = Stage::streaming;
+        // nginx would otherwise gather the events.
+        unsent_ = fmt::format(
+            "{}Content-Type: {}\r\nCache-Control: no-cache\r\nX-Accel-Buffering: no\r\n{}\r\n",
+            head_of(Status::ok, fields), event_stream_type,
+            takes_chunks_ ? "Transfer-Encoding: chunked\r\n" : "");
+    }
+
+    void write(std::string_view events) override {
+        if (events.empty()) return;  // an empty chunk would end the stream
+        if (takes_chunks_) fmt::format_to(std::back_inserter(unsent_), "{:x}\r\n", events.size());
+        unsent_ += events;
+        if (takes_chunks_) unsent_ += "\r\n";
+        flush();
+    }
+
+    void end() override {
+        on_leaving_ = resume_ = nullptr;
+        if (takes_chunks_) unsent_ += "0\r\n\r\n";
+        stage_ = Stage::writing;
+        flush();
+    }
+
+    bool must_wait(std::function<void()> resume) override {
+        if (unsent_.size() < most_unsent_events) return false;
+        resume_ = std::move(resume);
+        return true;
+    }
+
+    /// The read that would bring the next request starts now, and fails if the client hangs up.
+    void on_leaving(std::function<void()> listener) override {
+        on_leaving_ = std::move(listener);
+        if (buffer.size() > 0) return;
+        expect_message();
+        read();
+    }
+
 private:
-    enum class Stage : std::uint8_t { idle, reading, handling, writing, leaving };
+    enum class Stage : std::uint8_t { idle, reading, handling, streaming, writing, leaving };
 
     void await_request() {
         stage_ = Stage::idle;
@@ -205,39 +257,52 @@ private:
             letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
         }
         // A client of HTTP/1.0 would have to be told that the connection stays.
-        stays_open_ = parser->keep_alive() && message().version() >= 11 && request.method != "HEAD";
+        takes_chunks_ = message().version() >= 11;
+        stays_open_ = parser->keep_alive() && takes_chunks_ && request.method != "HEAD";
         stage_ = Stage::handling;
         deadline = no_deadline;
-        listener_->handler(std::move(request), [self = own()](HttpResponse response) {
-            self->answer(std::move(response));
-        });
+        listener_->handler(std::move(request), own());
     }
 
     void refuse(const ProtocolError& error) {
         listener_->on_refusal(error.status());
         stays_open_ = false;
-        answer(HttpResponse::of(error));
+        send(listener_->wording(error));
     }
 
-    void answer(HttpResponse response) {
-        const auto status = static_cast<unsigned>(response.status);
-        parser.reset();
-        hold(response.payload.body.size());
-        stage_ = Stage::writing;
-        deadline = steady_seconds() + listener_->limits.patience +
-                   static_cast<double>(held_) / (8 * slowest_bytes_per_second);
-        compose(fmt::format(
-                    "HTTP/1.1 {} {}\r\n{}{}", status,
-                    std::string(http::obsolete_reason(http::int_to_status(status))),
-                    stays_open_ ? "" : "Connection: close\r\n",
-                    response.status == Status::unauthorised ? "WWW-Authenticate: Bearer\r\n" : ""),
-                std::move(response.payload), response.content_type);
-        write();
+    [[nodiscard]] std::string head_of(Status status, std::string_view fields) const {
+        const auto code = static_cast<unsigned>(status);
+        return fmt::format("HTTP/1.1 {} {}\r\n{}{}{}", code,
+                           std::string(http::obsolete_reason(http::int_to_status(code))),
+                           stays_open_ ? "" : "Connection: close\r\n",
+                           status == Status::unauthorised ? "WWW-Authenticate: Bearer\r\n" : "",
+                           fields);
+    }
+
+    /// Events that come during a write go out together in the next.
+    void flush() {
+        if (std::exchange(is_flushing_, true)) return;
+        hold(unsent_.size());
+        deadline = steady_seconds() + longest_idle_seconds;
+        compose_raw(unsent_);
+        write_composed();
+    }
+
+    void on_written() override {
+        is_flushing_ = false;
+        deadline = no_deadline;
+        if (!unsent_.empty()) {
+            flush();
+        } else if (stage_ == Stage::writing) {
+            on_answered();
+        }
+        if (resume_) std::exchange(resume_, nullptr)();
     }
 
     /// To hang up on a client that is still sending would destroy the answer on its way.
-    void on_written() override {
+    void on_answered() {
         std::string().swap(body);
+        std::string().swap(unsent_);
         hold(0);
         if (stays_open_) {
             await_request();
@@ -247,17 +312,20 @@ private:
         std::ignore = socket.shutdown(Socket::shutdown_send, ignored);
         stage_ = Stage::leaving;
         deadline = steady_seconds() + listener_->limits.patience;
-        if (!has_timed_out_) on_read();
+        on_read();
     }
 
-    void on_failure(const ErrorCode& /*error*/) override { close(); }
+    void on_failure(const ErrorCode& /*error*/) override {
+        close();
+        resume_ = nullptr;
+        if (on_leaving_) std::exchange(on_leaving_, nullptr)();
+    }
 
     void on_deadline() override {
         if (stage_ != Stage::reading) {
             close();
             return;
         }
-        has_timed_out_ = true;  // and so a read is pending
         refuse(ProtocolError("the request stalled", Status::too_slow));
     }
 
@@ -273,7 +341,11 @@ private:
     double started_at_ = 0;
     std::size_t held_ = 0;
     bool stays_open_ = true;
-    bool has_timed_out_ = false;
+    std::string unsent_;  ///< Framed events.
+    std::function<void()> resume_;
+    std::function<void()> on_leaving_;
+    bool is_flushing_ = false;
+    bool takes_chunks_ = true;
     bool is_known_ = false;
     bool is_own_users_ = false;
 };
@@ -371,6 +443,10 @@ std::size_t HttpServer::busy_connections() const {
 
 void HttpServer::on_refusal(std::function<void(Status)> listener) {
     listener_->on_refusal = std::move(listener);
+}
+
+void HttpServer::word_refusals_with(std::function<HttpResponse(const ProtocolError&)> wording) {
+    listener_->wording = std::move(wording);
 }
 
 }  // namespace berth::wire

@@ -23,7 +23,7 @@ struct ServerLimits {
 /// the client that has been quiet for longest, and first on those that it has not let in.
 class HttpServer {
 public:
-    using Handler = std::function<void(HttpRequest, const Respond&)>;
+    using Handler = std::function<void(HttpRequest, const SharedReply&)>;
 
     /// Port 0 is any free one. With a token, a request that lacks it is refused before its body is
     /// read. Throws std::runtime_error if it cannot listen.
@@ -42,6 +42,9 @@ public:
 
     /// Is told of each request that the server itself turns away.
     void on_refusal(std::function<void(Status)> listener);
+
+    /// Words those refusals. At first they are in the Open Inference Protocol's form.
+    void word_refusals_with(std::function<HttpResponse(const ProtocolError&)> wording);
 
     struct Listener;
 

@@ -26,6 +26,7 @@ using ErrorCode = boost::system::error_code;
 using Socket = asio::ip::tcp::socket;
 
 inline constexpr double no_deadline = std::numeric_limits<double>::infinity();
+inline constexpr std::string_view event_stream_type = "text/event-stream";
 inline constexpr const char* json_length_field = "Inference-Header-Content-Length";
 
 /// Reads requests or responses, and writes the other kind. It lives while an operation is pending.
@@ -63,14 +64,17 @@ protected:
         parser->body_limit(std::numeric_limits<std::uint64_t>::max());
     }
 
+    /// Does nothing while a read is pending.
     void read() {
         constexpr std::size_t little = 2U << 10U;
         constexpr std::size_t much = 64U << 10U;
+        if (std::exchange(is_reading_, true)) return;
         const bool is_in_body = !parser || parser->is_header_done();
         if (!is_in_body && buffer.capacity() > much / 2) buffer.shrink_to_fit();
         socket.async_read_some(
             buffer.prepare(is_in_body ? much : little),
             [self = this->shared_from_this()](const ErrorCode& error, std::size_t count) {
+                self->is_reading_ = false;
                 self->buffer.commit(count);
                 error ? self->on_failure(error) : self->on_read();
             });
@@ -126,8 +130,14 @@ protected:
         body = std::move(payload.body);
     }
 
-    /// What was composed.
-    void write() {
+    /// For bytes that are already framed.
+    void compose_raw(std::string& bytes) {
+        head_.clear();
+        body.swap(bytes);
+        bytes.clear();
+    }
+
+    void write_composed() {
         asio::async_write(
             socket, std::array{asio::buffer(head_), asio::buffer(body)},
             [self = this->shared_from_this()](const ErrorCode& error, std::size_t /*count*/) {
@@ -142,7 +152,7 @@ protected:
     double deadline = no_deadline;
 
 private:
-    /// One of these follows each `read` and each `write`.
+    /// One of these follows each read and each write.
     virtual void on_read() = 0;
     virtual void on_written() = 0;
     virtual void on_failure(const ErrorCode& error) = 0;
@@ -151,6 +161,7 @@ private:
 
     asio::steady_timer timer_;
     std::string head_;
+    bool is_reading_ = false;
 };
 
 }  // namespace berth::wire

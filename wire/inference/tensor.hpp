@@ -20,7 +20,9 @@ enum class Status : std::uint16_t {
     wrong_method = 405,
     too_slow = 408,
     too_large = 413,
+    too_many = 429,
     failed = 500,
+    bad_gateway = 502,
     unavailable = 503,
 };
 
