@@ -1,0 +1,78 @@
+// Learns an engine's speeds, and how many requests it runs at once, from when its answers come.
+//
+// An engine admits requests in order, so a number of slots fixes when each request started. Every
+// likely number is a theory with its own fit of the speeds, and the one that predicts best is
+// believed. That needs no first tokens, though they make it quicker.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "policies/llm/engine_speeds.hpp"
+#include "policies/llm/time_fit.hpp"
+#include "policies/serving/queue.hpp"
+
+namespace berth {
+
+class EngineLearner {
+public:
+    explicit EngineLearner(const EngineSpeeds& guess);
+
+    void on_sent(RequestId id, double uncached_tokens, bool is_streamed, Time now);
+
+    /// Returns for how long the prompt took more than was expected, if that is known.
+    std::optional<Seconds> on_first_token(RequestId id, Time now);
+
+    /// A request that was withdrawn has no output, and teaches nothing.
+    void on_end(RequestId id, std::optional<double> output_tokens, Time now);
+
+    [[nodiscard]] const TimeFit& fit() const { return theories_[believed_].fit; }
+
+    /// Nothing until requests have been seen to wait for a slot.
+    [[nodiscard]] std::optional<std::size_t> slots() const;
+
+    [[nodiscard]] std::size_t observations() const { return observations_; }
+
+private:
+    /// Running totals, of which a request's counts are the differences.
+    struct Totals {
+        Time time = 0;
+        double sequence_seconds = 0;
+        double tokens_begun =
+            0;  ///< A stream's count at its first token, and others' on admission.
+        double tokens_ended = 0;  ///< Of the requests that had no output.
+    };
+    struct Theory {
+        std::size_t slots = SIZE_MAX;
+        TimeFit fit;
+        Totals totals;
+        double error = 0;
+    };
+    struct Open {
+        double tokens = 0;
+        bool is_streamed = false;
+        bool has_begun = false;  ///< Whether a first token has been seen.
+
+        /// For each theory, the totals at the admission or the first token.
+        std::vector<std::optional<Totals>> since;
+    };
+
+    void advance_to(Time now);
+    void add_theory_if_due();
+    void admit(Open& request, std::size_t theory);
+    [[nodiscard]] Terms counts_of(const Open& request, std::size_t theory, double output) const;
+    void observe(const Open& request, double output_tokens);
+    void choose_theory();
+
+    /// The first has no limit. The others rise, and each is added once it would differ from that.
+    std::vector<Theory> theories_;
+    std::size_t believed_ = 0;
+    std::size_t observations_ = 0;
+
+    std::unordered_map<RequestId, Open> open_;
+    std::vector<Open*> in_order_;
+    std::size_t silent_streams_ = 0;
+};
+
+}  // namespace berth

@@ -1,0 +1,282 @@
+// Each request joins the line of the replica where it adds the least delay. It is held there only
+// while the engine would make it wait anyway, which lets the line be ordered, and lets a replica
+// that has run dry take from another's.
+#include <cassert>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "policies/llm/engine_view.hpp"
+#include "policies/llm/llm_router.hpp"
+#include "policies/llm/prompt_boost.hpp"
+
+namespace berth {
+namespace {
+
+/// By turn.
+using Line = std::set<std::pair<Time, RequestId>>;
+
+struct Lane {
+    EngineView engine;
+    std::size_t most_open = SIZE_MAX;
+    Line line;
+    double line_tokens = 0;       ///< Uncached.
+    std::size_t last_chosen = 0;  ///< By the router's count of its choices.
+
+    [[nodiscard]] std::size_t slots() const {
+        return std::min(most_open, engine.full_at().value_or(SIZE_MAX));
+    }
+
+    [[nodiscard]] bool has_room() const {
+        // The spare requests fill a slot without a round trip, and would show a limit to be wrong.
+        const auto full = engine.full_at();
+        return engine.open() < most_open && (!full || engine.open() <= *full + *full / 16) &&
+               !engine.has_enough_prompts();
+    }
+
+    /// The wait of a request with this much ahead of it in the line.
+    [[nodiscard]] Seconds wait(std::size_t ahead, double tokens_ahead, const TimeFit& fit,
+                               Time now) const {
+        const Seconds per_token = fit.each(Term::own_token);
+        const Seconds for_prompts = engine.prompt_wait(per_token, now) + per_token * tokens_ahead;
+        const std::size_t before = engine.open() + ahead;
+        if (before < slots()) return for_prompts;
+        return std::max(for_prompts,
+                        static_cast<double>(before + 1 - slots()) * engine.turnover(slots()));
+    }
+};
+
+struct Routed {
+    LlmRequest request;
+    Time turn = 0;
+    std::optional<ReplicaId> replica;
+    PrefixMatch match;  ///< On that replica.
+    bool is_open = false;
+
+    [[nodiscard]] Line::value_type place() const { return {turn, request.id}; }
+    [[nodiscard]] double uncached() const { return uncached_tokens(request.prompt, match); }
+};
+
+class LeastDelayRouter final : public LlmRouter {
+public:
+    explicit LeastDelayRouter(RequestOrder order) : is_boosted_(order != RequestOrder::fcfs) {}
+
+    void add_replica(ReplicaId id, std::optional<EngineSpeeds> speeds, Time /*now*/) override {
+        lanes_.emplace(id, Lane{.engine = EngineView(speeds), .last_chosen = choices_});
+    }
+
+    void limit(ReplicaId id, std::size_t most_open) override {
+        Lane& lane = lanes_.at(id);
+        lane.most_open = most_open;
+        while (most_open == 0 && !lane.line.empty()) {
+            Routed& routed = requests_.at(lane.line.begin()->second);
+            leave_line(routed);
+            routed.replica.reset();
+            unplaced_.insert(routed.place());
+        }
+    }
+
+    void remove_replica(ReplicaId id) override {
+        assert(lanes_.at(id).engine.open() == 0);
+        limit(id, 0);
+        lanes_.erase(id);
+    }
+
+    void submit(LlmRequest request, Time /*now*/) override {
+        const RequestId id = request.id;
+        const Time turn =
+            request.arrival - (is_boosted_ ? boost_.head_start(request.prompt.tokens) : 0);
+        requests_.emplace(id, Routed{.request = std::move(request), .turn = turn});
+        unplaced_.emplace(turn, id);
+        ++waiting_;
+    }
+
+    std::vector<Sending> dispatch(Time now) override {
+        std::vector<Sending> sendings;
+        if (waiting_ == 0) return sendings;
+        for (Lane& lane : lanes_ | std::views::values) send_from(lane, now, sendings);
+        while (!unplaced_.empty()) {
+            Routed& routed = requests_.at(unplaced_.begin()->second);
+            const auto best = best_for(routed.request, now);
+            if (!best) break;
+            unplaced_.erase(unplaced_.begin());
+            join_line(routed, *best);
+            send_from(lanes_.at(*best), now, sendings);
+        }
+        for (auto& [id, lane] : lanes_) {
+            while (waiting_ > 0 && lane.has_room() && take_over(id, now)) {
+                send_from(lane, now, sendings);
+            }
+        }
+        return sendings;
+    }
+
+    void on_first_token(RequestId id, Time now) override {
+        const Routed& routed = requests_.at(id);
+        lane_of(routed).engine.on_first_token(id, now);
+        boost_.add_delay(now - routed.request.arrival);
+    }
+
+    void on_answer(RequestId id, const TokenUsage& usage, Time now) override {
+        lane_of(requests_.at(id)).engine.on_end(id, usage, now);
+        output_.add(static_cast<double>(std::max<std::int64_t>(usage.completion, 0)));
+        requests_.erase(id);
+    }
+
+    void withdraw(RequestId id, Time now) override {
+        const auto found = requests_.find(id);
+        if (found == requests_.end()) return;
+        if (const Routed& routed = found->second; routed.is_open) {
+            lane_of(routed).engine.on_end(id, std::nullopt, now);
+        } else {
+            if (routed.replica) leave_line(routed);
+            unplaced_.erase(routed.place());
+            --waiting_;
+        }
+        requests_.erase(found);
+    }
+
+    [[nodiscard]] Seconds backlog(Time now) const override {
+        Seconds least = never;
+        for (const Lane& lane : lanes_ | std::views::values) {
+            if (lane.most_open == 0) continue;
+            if (lane.has_room()) return 0;
+            least = std::min(least,
+                             lane.wait(lane.line.size(), lane.line_tokens, lane.engine.fit(), now));
+        }
+        if (least < never) return least;
+        return unplaced_.empty() ? 0
+                                 : now - requests_.at(unplaced_.begin()->second).request.arrival;
+    }
+
+    [[nodiscard]] std::size_t room() const override {
+        return lanes_.size() - std::min(lanes_.size(), waiting_);
+    }
+
+    [[nodiscard]] std::size_t waiting() const override { return waiting_; }
+
+    [[nodiscard]] std::optional<EngineSpeeds> speeds(ReplicaId id) const override {
+        return lanes_.at(id).engine.speeds();
+    }
+
+private:
+    Lane& lane_of(const Routed& routed) { return lanes_.at(routed.replica.value()); }
+
+    void join_line(Routed& routed, ReplicaId replica) {
+        Lane& lane = lanes_.at(replica);
+        routed.replica = replica;
+        routed.match = lane.engine.match(routed.request.prompt);
+        lane.engine.expect(routed.request.prompt, routed.match);
+        lane.line.insert(routed.place());
+        lane.line_tokens += routed.uncached();
+        lane.last_chosen = ++choices_;
+    }
+
+    void leave_line(const Routed& routed) {
+        Lane& lane = lane_of(routed);
+        lane.line.erase(routed.place());
+        lane.line_tokens = lane.line.empty() ? 0 : lane.line_tokens - routed.uncached();
+    }
+
+    void send_from(Lane& lane, Time now, std::vector<Sending>& sendings) {
+        while (!lane.line.empty() && lane.has_room()) {
+            Routed& routed = requests_.at(lane.line.begin()->second);
+            leave_line(routed);
+            lane.engine.on_sent(routed.request, routed.match, now);
+            routed.is_open = true;
+            --waiting_;
+            sendings.push_back({routed.request.id, routed.replica.value()});
+        }
+    }
+
+    /// A replica of which nothing is known is taken to be like the quickest, so that it is tried.
+    [[nodiscard]] const TimeFit& fit_for(const Lane& lane) const {
+        const EngineView* like = &lane.engine;
+        if (like->is_known()) return like->fit();
+        for (const Lane& other : lanes_ | std::views::values) {
+            if (other.engine.is_known() &&
+                (!like->is_known() ||
+                 other.engine.fit().each(Term::own_token) < like->fit().each(Term::own_token))) {
+                like = &other.engine;
+            }
+        }
+        return like->fit();
+    }
+
+    /// The request's own delay at the back of the line, and what its prompt costs the others.
+    [[nodiscard]] Seconds delay_on(const Lane& lane, const LlmRequest& request, double uncached,
+                                   Time now) const {
+        const TimeFit& fit = fit_for(lane);
+        const auto others = static_cast<double>(lane.engine.open() + lane.line.size());
+        const double active = std::min(others, static_cast<double>(lane.slots()));
+        const Seconds prompt = fit.each(Term::own_token) * uncached;
+        const Seconds decoding =
+            output_.value() * (fit.each(Term::step) + 2 * active * fit.each(Term::sequence));
+        return lane.wait(lane.line.size(), lane.line_tokens, fit, now) + fit.each(Term::call) +
+               prompt * (1 + 0.5 * others) + (request.is_streamed ? 0.1 : 1) * decoding;
+    }
+
+    /// An idle replica looks better the longer it is passed over, or one slow answer, as in a
+    /// warm-up, would condemn it for good.
+    [[nodiscard]] double benefit_of_doubt(const Lane& lane) const {
+        if (lane.engine.open() > 0) return 1;
+        const auto evidence = static_cast<double>(std::min<std::size_t>(lane.engine.answers(), 20));
+        return 1 + static_cast<double>(choices_ - lane.last_chosen) / (20 * (1 + evidence));
+    }
+
+    [[nodiscard]] std::optional<ReplicaId> best_for(const LlmRequest& request, Time now) const {
+        std::optional<ReplicaId> best;
+        std::tuple<bool, Seconds, std::size_t> least;
+        for (const auto& [id, lane] : lanes_) {
+            if (lane.most_open == 0) continue;
+            const double uncached =
+                uncached_tokens(request.prompt, lane.engine.match(request.prompt));
+            const std::tuple rank(id == request.failed_on,
+                                  delay_on(lane, request, uncached, now) / benefit_of_doubt(lane),
+                                  lane.engine.open());
+            if (!best || rank < least) std::tie(best, least) = std::tie(id, rank);
+        }
+        return best;
+    }
+
+    /// Moves to this replica the request that gains most, of those at either end of a line.
+    bool take_over(ReplicaId id, Time now) {
+        const Lane& taker = lanes_.at(id);
+        Routed* best = nullptr;
+        Seconds most_gain = 0;
+        for (const Lane& lane : lanes_ | std::views::values) {
+            if (lane.line.empty()) continue;
+            for (const RequestId end : {lane.line.begin()->second, lane.line.rbegin()->second}) {
+                Routed& routed = requests_.at(end);
+                const LlmRequest& request = routed.request;
+                if (request.failed_on == id) continue;
+                const double uncached =
+                    uncached_tokens(request.prompt, taker.engine.match(request.prompt));
+                const Seconds gain = delay_on(lane, request, routed.uncached(), now) -
+                                     delay_on(taker, request, uncached, now);
+                if (gain > most_gain) std::tie(best, most_gain) = std::pair(&routed, gain);
+            }
+        }
+        if (best == nullptr) return false;
+        leave_line(*best);
+        join_line(*best, id);
+        return true;
+    }
+
+    bool is_boosted_;
+    PromptBoost boost_;
+    RecentMean output_{100};
+    std::map<ReplicaId, Lane> lanes_;
+    std::unordered_map<RequestId, Routed> requests_;
+    Line unplaced_;
+    std::size_t waiting_ = 0;
+    std::size_t choices_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<LlmRouter> least_delay_router(RequestOrder order) {
+    return std::make_unique<LeastDelayRouter>(order);
+}
+
+}  // namespace berth
