@@ -16,7 +16,7 @@ struct LlmRequest {
     RequestId id{};
     Prompt prompt;
     Time arrival = 0;
-    bool is_streamed = false;           ///< Only then is its first token seen.
+    bool is_streamed = false;            ///< Only then is its first token seen.
     std::optional<ReplicaId> failed_on;  ///< That replica gets it again only if there is no other.
 };
 

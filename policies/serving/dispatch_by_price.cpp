@@ -29,8 +29,8 @@ public:
         Seconds at_worst = 0;
         for (std::size_t i = 0; i < waits_.size(); ++i) {
             const Replica& replica = queue_->replicas[i];
-            if (model != replica.model.get()) {
-                model = replica.model.get();
+            if (model != &replica.model_for(part)) {
+                model = &replica.model_for(part);
                 service = model->mean(part.items);
                 at_worst = model->at_worst(part.items);
             }
@@ -40,7 +40,7 @@ public:
             const std::pair cost{is_unsure, is_unsure ? waits_[i] + service : price};
             if (cost < least) std::tie(best, least) = std::pair(i, cost);
         }
-        waits_[best] += queue_->replicas[best].model->mean(part.items);
+        waits_[best] += queue_->replicas[best].model_for(part).mean(part.items);
         return {best, waits_[best] <= left};
     }
 

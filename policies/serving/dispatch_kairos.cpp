@@ -15,7 +15,7 @@ double cost_of(const RequestQueue& queue, const Part& part, const Replica& repli
     constexpr double margin = 0.02;
     const Seconds penalty = std::max(1.0, 1.25 * queue.latency_target);
     const Seconds wait = replica.free_at > now ? replica.wait(now) : 0;
-    const Seconds time = wait + replica.model->mean(part.items);
+    const Seconds time = wait + replica.model_for(part).mean(part.items);
     const Seconds left = queue.deadline_of(part) - now;
     if (left >= 0 && time > left) return penalty;
     if (left >= 0 && time > left - margin * queue.latency_target) return penalty / 2;

@@ -35,6 +35,12 @@ LatencyModel::LatencyModel(std::vector<Row> rows) : rows_(std::move(rows)) {
     strides_ = std::move(unbeaten);
 }
 
+Seconds LatencyModel::at_best(std::size_t items) const {
+    if (items <= largest() || step() == largest()) return size_of(items).mean;
+    return std::lerp(mean(step()), mean(largest()),
+                     static_cast<double>(items - step()) / static_cast<double>(largest() - step()));
+}
+
 Seconds LatencyModel::draw(std::size_t items, Random& random) const {
     const Size& size = size_of(items);
     const std::vector<Seconds>& samples = rows_[size.row].samples;

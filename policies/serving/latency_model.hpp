@@ -44,6 +44,9 @@ public:
         return size_of(items).at_worst * excess(items);
     }
 
+    /// As `mean`, but beyond the last row a call's fixed cost is paid only once.
+    [[nodiscard]] Seconds at_best(std::size_t items) const;
+
     [[nodiscard]] Seconds draw(std::size_t items, Random& random) const;
     [[nodiscard]] double share_within(std::size_t items, Seconds limit) const;
 

@@ -23,11 +23,10 @@ Refusal::Refusal(Seconds latency_target, const ItemRate& items_per_second, const
     integrate(sizes, arrivals, high);
 }
 
-bool Refusal::admits(Seconds backlog, std::size_t items) const {
+bool Refusal::admits(Seconds backlog, double items) const {
     const double level = backlog / level_width_;
     return level < levels &&
-           harm(level, static_cast<double>(items) *
-                           levels_per_item_.at(static_cast<std::size_t>(level))) < 1;
+           harm(level, items * levels_per_item_.at(static_cast<std::size_t>(level))) < 1;
 }
 
 double Refusal::harm(double level, double jump) const {

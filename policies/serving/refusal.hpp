@@ -26,7 +26,8 @@ public:
     Refusal(Seconds latency_target, const ItemRate& items_per_second, const SizeMix& sizes,
             double arrival_rate);
 
-    [[nodiscard]] bool admits(Seconds backlog, std::size_t items) const;
+    /// A wider item than those in `sizes` counts as more than one.
+    [[nodiscard]] bool admits(Seconds backlog, double items) const;
 
 private:
     static constexpr std::size_t levels = 48;

@@ -46,13 +46,14 @@ BoostedOrder::BoostedOrder(RequestOrder order, const RecentArrivals& arrivals,
     if (order == RequestOrder::gamma_gittins) gittins_.emplace(sizes, gamma_, servers);
 }
 
-Time BoostedOrder::turn_of(const Part& part) const {
+Time BoostedOrder::turn_of(const Part& part, double weight) const {
     if (gittins_) {
-        return part.arrival - gittins_->boost_at(part.first == 0 ? 0 : fastest_->mean(part.first));
+        return part.arrival -
+               gittins_->boost_at(part.first == 0 ? 0 : weight * fastest_->mean(part.first));
     }
     // On several servers a long request that starts late is itself the tail, so it gets a head
     // start.
-    const Seconds size = fastest_->mean(part.items);
+    const Seconds size = weight * fastest_->mean(part.items);
     return part.arrival - boost_for(size, gamma_, servers_) - size * (servers_ - 1) / servers_;
 }
 

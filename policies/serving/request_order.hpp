@@ -28,7 +28,9 @@ public:
                  double servers);
 
     [[nodiscard]] double gamma() const { return gamma_; }
-    [[nodiscard]] Time turn_of(const Part& part) const;
+
+    /// The part takes `weight` times as long as the fastest replica's model says.
+    [[nodiscard]] Time turn_of(const Part& part, double weight) const;
 
 private:
     SharedLatencyModel fastest_;

@@ -8,9 +8,10 @@
 namespace berth {
 namespace {
 
-/// Both in latency targets.
+/// All in latency targets.
 constexpr double traffic_memory = 500;
 constexpr double longest_for_an_idle_pool = 10;
+constexpr double lull_that_ends_an_overload = 10;
 
 /// A newcomer's call starts before the backlog ahead of it has drained, so it may be longer than
 /// what the backlog leaves of the target.
@@ -39,9 +40,12 @@ Replica& Router::replica(ReplicaId id) {
     return *found;
 }
 
-void Router::set_replica(ReplicaId id, SharedLatencyModel model) {
-    if (std::ranges::count(queue_.replicas, id, &Replica::id) == 0) queue_.replicas.push_back({id});
-    replica(id).model = std::move(model);
+void Router::set_replica(ReplicaId id, LatencyByWidth models) {
+    if (std::ranges::count(queue_.replicas, id, &Replica::id) == 0) {
+        queue_.replicas.push_back({id, std::move(models)});
+    } else {
+        replica(id).models = std::move(models);
+    }
     weigh_replicas();
 }
 
@@ -54,25 +58,44 @@ void Router::remove_replica(ReplicaId id) {
 void Router::weigh_replicas() {
     refusal_.reset();
     if (queue_.replicas.empty()) return;
+    const auto model_of = [&](const Replica& one) { return one.models.at(usual_width_).get(); };
     std::size_t items = SIZE_MAX;
-    for (const Replica& one : queue_.replicas) items = std::min(items, one.model->largest());
-    const auto time_of = [&](const Replica& one) { return one.model->mean(items); };
-    fastest_ = std::ranges::min_element(queue_.replicas, {}, time_of)->model;
+    for (const Replica& one : queue_.replicas) items = std::min(items, model_of(one)->largest());
+    const auto time_of = [&](const Replica& one) { return model_of(one)->mean(items); };
+    const auto fastest = std::ranges::min_element(queue_.replicas, {}, time_of);
+    fastest_ = static_cast<std::size_t>(fastest - queue_.replicas.begin());
     total_worth_ = best_item_rate_ = 0;
     for (Replica& one : queue_.replicas) {
-        total_worth_ += one.worth = fastest_->mean(items) / time_of(one);
-        best_item_rate_ += one.model->best_within(rules_.latency_target).items_per_second;
+        total_worth_ += one.worth = time_of(*fastest) / time_of(one);
+        best_item_rate_ += model_of(one)->best_within(rules_.latency_target).items_per_second;
+    }
+}
+
+double Router::weight_of(Width width, std::size_t items) const {
+    if (width == usual_width_ || queue_.replicas.empty()) return 1;
+    const LatencyModel& usual = *fastest_at(usual_width_);
+    // Items that are merged cost what they do in a full call.
+    if (rules_.merges_and_splits()) items = usual.largest();
+    return fastest_at(width)->mean(items) / usual.mean(items);
+}
+
+void Router::note_arrival(const Part& request, Time now) {
+    if (!recent_.all().empty() &&
+        now > recent_.all().back().time + lull_that_ends_an_overload * rules_.latency_target) {
+        refused_share_ = 0;
+    }
+    median_width_ += std::clamp(request.width - median_width_, -1, 1);
+    if (!recent_.add({now, request.items})) return;
+    usual_width_ = median_width_;
+    weigh_replicas();
+    if (rules_.order != RequestOrder::fcfs && recent_.are_enough() && !queue_.replicas.empty()) {
+        order_.emplace(rules_.order, recent_, fastest_at(usual_width_), total_worth_);
+        reorder(queue_.waiting.size());
     }
 }
 
 bool Router::offer(Part request, Time now) {
-    if (recent_.add({now, request.items})) {
-        refusal_.reset();
-        if (rules_.order != RequestOrder::fcfs && recent_.are_enough() && fastest_) {
-            order_.emplace(rules_.order, recent_, fastest_, total_worth_);
-            reorder(queue_.waiting.size());
-        }
-    }
+    note_arrival(request, now);
     constexpr double gain = 0.01;
     const bool is_refused = rule_.has_hope_for != nullptr && !is_worth_taking(request, now);
     refused_share_ = std::lerp(refused_share_, is_refused ? 1.0 : 0.0, gain);
@@ -82,17 +105,27 @@ bool Router::offer(Part request, Time now) {
     return true;
 }
 
+/// An idle pool has nobody to spare, and its calls are how a wrong estimate is corrected.
+bool Router::is_worth_trying_when_idle(const Part& request) const {
+    const LatencyModel& model = *fastest_at(request.width);
+    return request.items <= model.largest() ||
+           model.mean(request.items) <= longest_for_an_idle_pool * rules_.latency_target ||
+           (!rules_.merges_and_splits() && model.at_best(request.items) <= rules_.latency_target);
+}
+
 bool Router::is_worth_taking(Part request, Time now) {
     if (queue_.replicas.empty()) return true;
-    // An idle pool has nobody to spare, and its calls are how a wrong estimate is corrected.
     if (queue_.waiting.empty() && std::ranges::all_of(queue_.replicas, &Replica::is_idle) &&
-        (request.items <= fastest_->largest() ||
-         fastest_->mean(request.items) <= longest_for_an_idle_pool * rules_.latency_target)) {
+        is_worth_trying_when_idle(request)) {
         return true;
     }
-    if (rules_.merges_and_splits() && best_item_rate_ == 0) return false;
     if (!refusal_) plan_refusals();
-    if (refusal_ && !refusal_->admits(backlog(now), request.items)) return false;
+    // A narrow request fits in where the usual ones, for which refusals are planned, do not.
+    if (refusal_ && request.width >= usual_width_ &&
+        !refusal_->admits(backlog(now), static_cast<double>(request.items) *
+                                            weight_of(request.width, request.items))) {
+        return false;
+    }
     if (!queue_.waiting.empty()) {
         request.arrival -= margin_for(refused_share_) * rules_.latency_target;
     }
@@ -100,16 +133,13 @@ bool Router::is_worth_taking(Part request, Time now) {
                                                  : now + backlog(now) < queue_.deadline_of(request);
 }
 
-void Router::take_back(Part part) {
-    part.turn = order_ ? order_->turn_of(part) : part.arrival;
-    queue_.add(part);
+Time Router::turn_of(const Part& part) const {
+    return order_ ? order_->turn_of(part, weight_of(part.width, part.items)) : part.arrival;
 }
 
-void Router::withdraw(RequestId id) {
-    std::erase_if(queue_.waiting, [&](const Part& part) {
-        if (part.request == id) queue_.waiting_items -= part.items;
-        return part.request == id;
-    });
+void Router::take_back(Part part) {
+    part.turn = turn_of(part);
+    queue_.add(part);
 }
 
 std::span<const Replica* const> Router::dispatch(Time now) {
@@ -139,7 +169,7 @@ void Router::reorder(std::size_t count) {
     if (!order_) return;
     const auto end = queue_.waiting.begin() + static_cast<std::ptrdiff_t>(count);
     for (auto part = queue_.waiting.begin(); part != end; ++part) {
-        part->turn = order_->turn_of(*part);
+        part->turn = turn_of(*part);
     }
     std::ranges::stable_sort(queue_.waiting.begin(), end, {}, &Part::turn);
     std::ranges::inplace_merge(queue_.waiting, end, {}, &Part::turn);
@@ -148,22 +178,27 @@ void Router::reorder(std::size_t count) {
 Seconds Router::backlog(Time now) const {
     Seconds running = 0;
     for (const Replica& one : queue_.replicas) running += one.worth * one.wait(now);
-    if (rules_.merges_and_splits()) {
-        return running / total_worth_ + static_cast<double>(queue_.waiting_items) / best_item_rate_;
-    }
+    if (queue_.waiting.empty()) return running / total_worth_;
     const std::size_t count = queue_.waiting.size();
-    return (running + static_cast<double>(count) * fastest_->mean(queue_.waiting_items / count)) /
-           total_worth_;
+    const std::size_t mean_items = queue_.waiting_items / count;
+    double usual_items = 0;
+    for (const auto& [width, items] : queue_.waiting_items_by_width) {
+        if (items > 0) usual_items += static_cast<double>(items) * weight_of(width, mean_items);
+    }
+    if (rules_.merges_and_splits()) return running / total_worth_ + usual_items / best_item_rate_;
+    const double weight = usual_items / static_cast<double>(queue_.waiting_items);
+    const Seconds each = weight * fastest_at(usual_width_)->mean(mean_items);
+    return (running + static_cast<double>(count) * each) / total_worth_;
 }
 
 void Router::plan_refusals() {
-    if (!recent_.are_enough() || !rules_.merges_and_splits()) return;
+    if (!recent_.are_enough() || !rules_.merges_and_splits() || best_item_rate_ == 0) return;
     const Seconds target = rules_.latency_target;
     const auto item_rate = [&](Seconds backlog) {
         const Seconds call = std::min(target, call_per_slack * (target - backlog));
         double rate = 0;
         for (const Replica& one : queue_.replicas) {
-            rate += one.model->best_within(call).items_per_second;
+            rate += one.models.at(usual_width_)->best_within(call).items_per_second;
         }
         return rate;
     };

@@ -29,7 +29,7 @@ public:
     explicit Router(const RoutingRules& rules);
 
     /// Adds the replica, or corrects what is known of it.
-    void set_replica(ReplicaId id, SharedLatencyModel model);
+    void set_replica(ReplicaId id, LatencyByWidth models);
 
     /// Requires that the replica has no call.
     void remove_replica(ReplicaId id);
@@ -41,7 +41,7 @@ public:
     void take_back(Part part);
 
     /// Drops the parts of the request that still wait.
-    void withdraw(RequestId id);
+    void withdraw(RequestId id) { queue_.withdraw(id); }
 
     /// Starts what should start, and returns the replicas that now have a call to make.
     [[nodiscard]] std::span<const Replica* const> dispatch(Time now);
@@ -58,8 +58,17 @@ public:
 
 private:
     [[nodiscard]] Replica& replica(ReplicaId id);
+    [[nodiscard]] const SharedLatencyModel& fastest_at(Width width) const {
+        return queue_.replicas[fastest_].models.at(width);
+    }
+    void note_arrival(const Part& request, Time now);
+    [[nodiscard]] bool is_worth_trying_when_idle(const Part& request) const;
     [[nodiscard]] bool is_worth_taking(Part request, Time now);
     [[nodiscard]] Seconds backlog(Time now) const;
+
+    /// How many times as long those items take as they would at the usual width.
+    [[nodiscard]] double weight_of(Width width, std::size_t items) const;
+    [[nodiscard]] Time turn_of(const Part& part) const;
     void weigh_replicas();
     void plan_refusals();
     void reorder(std::size_t count);
@@ -71,9 +80,11 @@ private:
     std::size_t taken_ = 0;
 
     RecentArrivals recent_;
+    Width median_width_ = 0;  ///< Takes one step towards each request's.
+    Width usual_width_ = 0;   ///< The median at the last review. The figures below are for it.
     double total_worth_ = 0;
     double best_item_rate_ = 0;
-    SharedLatencyModel fastest_;
+    std::size_t fastest_ = 0;  ///< A place among the replicas, if there are any.
     std::optional<Refusal> refusal_;
     std::optional<BoostedOrder> order_;
     double refused_share_ = 0;  ///< Over about the last hundred requests.

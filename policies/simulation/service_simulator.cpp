@@ -23,7 +23,7 @@ public:
           random_(~seed),
           outcome_{.busy_seconds = std::vector<Seconds>(replicas.size())} {
         for (std::size_t i = 0; i < replicas.size(); ++i) {
-            router_.set_replica(id_at<ReplicaId>(i), replicas[i]);
+            router_.set_replica(id_at<ReplicaId>(i), LatencyByWidth(replicas[i]));
         }
     }
 
@@ -64,7 +64,7 @@ private:
 
     void start_calls(Time now) {
         for (const Replica* replica : router_.dispatch(now)) {
-            const Seconds time = replica->model->draw(replica->items, random_);
+            const Seconds time = replica->models.at(replica->width)->draw(replica->items, random_);
             outcome_.busy_seconds[index_of(replica->id)] += time;
             ++outcome_.calls;
             ends_.emplace(now + time, replica->id);

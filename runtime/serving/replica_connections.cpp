@@ -6,12 +6,7 @@
 namespace berth::runtime {
 namespace {
 
-constexpr Seconds correction_period = 0.2;
 constexpr Seconds notifying_period = 2;
-
-/// A lane that is idle for this long gets its profile back. A correction may have made it seem so
-/// slow that it gets no calls, and so no further correction.
-constexpr Seconds longest_life_of_a_correction = 10;
 
 }  // namespace
 
@@ -34,11 +29,12 @@ void ReplicaConnections::use(ConnectionId id, std::size_t sharing) {
             Lane{&connection,
                  std::make_unique<wire::HttpClient>(*loop_, connection.endpoint.address,
                                                     setting_->timeout / 2, setting_->limits.memory),
-                 LatencyLearner(*model)});
+                 WidthLearner(model), LatencyLearner(*model)});
     }
     for (const ReplicaId lane : connection.lanes) {
-        lanes_.at(lane).learner = LatencyLearner(*model);
-        router_of(connection).set_replica(lane, model);
+        lanes_.at(lane).for_dispatch = WidthLearner(model);
+        lanes_.at(lane).for_plans = LatencyLearner(*model);
+        router_of(connection).set_replica(lane, LatencyByWidth(model));
     }
     recount();
     close_spare_lanes(connection);
@@ -79,11 +75,7 @@ std::vector<Part> ReplicaConnections::end_call(ReplicaId id, bool succeeded) {
     std::vector<Part> call = router_of(connection).finish(id);
     const Seconds started = std::exchange(lane.busy_since, std::nullopt).value_or(0);
     connection.crowding += connection.busy_lanes-- == connection.lanes.size() ? 1 : -1;
-    if (succeeded) {
-        std::size_t items = 0;
-        for (const Part& part : call) items += part.items;
-        learn(id, lane, items, wire::steady_seconds() - started);
-    }
+    if (succeeded) learn(id, lane, call, wire::steady_seconds() - started);
     close_spare_lanes(connection);
     return call;
 }
@@ -95,33 +87,36 @@ bool ReplicaConnections::proves_broken(ConnectionId id, bool has_failed) {
     return failures >= most_failures_in_a_row;
 }
 
-void ReplicaConnections::learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time) {
+void ReplicaConnections::learn(ReplicaId id, Lane& lane, std::span<const Part> call, Seconds time) {
     const Seconds now = wire::steady_seconds();
-    lane.learner.add(items, time);
-    if (now < lane.corrected_at + correction_period) return;
-    lane.corrected_at = now;
     ReplicaConnection& connection = *lane.connection;
-    const auto model = std::make_shared<LatencyModel>(lane.learner.model());
-    router_of(connection).set_replica(id, model);
+    std::size_t items = 0;
+    for (const Part& part : call) items += part.items;
+    if (lane.for_dispatch.add(std::ranges::max(call, {}, &Part::width).width, items, time, now)) {
+        router_of(connection).set_replica(id, lane.for_dispatch.models());
+    }
+    lane.for_plans.add(items, time);
+    lane.learnt_at = now;
     if (now < connection.notified_at + notifying_period) return;
     connection.notified_at = now;
     // A plan needs the times of a replica whose neighbours are busy.
     if (std::exchange(connection.crowding, 0) > 0) {
         notify_(LatencyCorrected{connection.endpoint.connection, connection.sharing.value_or(0),
-                                 model});
+                                 std::make_shared<LatencyModel>(lane.for_plans.model())});
     }
 }
 
 void ReplicaConnections::tick() {
     const Seconds now = wire::steady_seconds();
     for (auto& [id, lane] : lanes_) {
-        if (lane.busy_since || now < lane.corrected_at + longest_life_of_a_correction) continue;
-        lane.corrected_at = now;
+        if (lane.busy_since) continue;
         const ReplicaConnection& connection = *lane.connection;
-        const SharedLatencyModel& profiled =
-            connection.profile.models[connection.sharing.value_or(0)];
-        lane.learner = LatencyLearner(*profiled);
-        router_of(connection).set_replica(id, profiled);
+        if (lane.for_dispatch.forget_old_corrections(now)) {
+            router_of(connection).set_replica(id, lane.for_dispatch.models());
+        }
+        if (now < lane.learnt_at + WidthLearner::longest_life_of_a_correction) continue;
+        lane.learnt_at = now;
+        lane.for_plans = LatencyLearner(*connection.profile.models[connection.sharing.value_or(0)]);
     }
     for (auto next = connections_.begin(); next != connections_.end();) {
         close_spare_lanes((next++)->second);

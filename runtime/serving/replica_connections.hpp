@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "policies/serving/latency_learner.hpp"
+#include "policies/serving/width_learner.hpp"
 #include "runtime/serving/setting.hpp"
 #include "wire/http/client.hpp"
 
@@ -34,9 +34,10 @@ public:
     struct Lane {
         ReplicaConnection* connection = nullptr;
         std::unique_ptr<wire::HttpClient> client;
-        LatencyLearner learner;
+        WidthLearner for_dispatch;
+        LatencyLearner for_plans;  ///< A plan counts rows, so this one takes all widths together.
         std::optional<Seconds> busy_since;
-        Seconds corrected_at = 0;
+        Seconds learnt_at = 0;
     };
 
     /// The arguments must outlive this object. There is a router for each variant.
@@ -81,7 +82,7 @@ private:
     [[nodiscard]] Router& router_of(const ReplicaConnection& connection) {
         return (*routers_)[connection.endpoint.variant];
     }
-    void learn(ReplicaId id, Lane& lane, std::size_t items, Seconds time);
+    void learn(ReplicaId id, Lane& lane, std::span<const Part> call, Seconds time);
     void close_lane(ReplicaConnection& connection, ReplicaId id);
 
     /// Erases a retiring connection once its last lane has closed.

@@ -9,6 +9,7 @@
 #include "policies/serving/assignment.hpp"
 #include "policies/serving/histogram.hpp"
 #include "policies/serving/latency_learner.hpp"
+#include "policies/serving/width_learner.hpp"
 #include "tests/support/services.hpp"
 
 namespace berth {
@@ -93,7 +94,8 @@ public:
         now_ += 0.001 * static_cast<double>(random_() % 3);
         const auto action = random_() % 16;
         if (action < 8 && takes_more) {
-            const Part request{RequestId{offered_++}, now_, 1 + (random_() % 40), 0, random_() % 2};
+            Part request{RequestId{offered_++}, now_, 1 + (random_() % 40), 0, random_() % 2};
+            request.width = static_cast<Width>(random_() % 3) - 1;
             if (router_.offer(request, now_)) served_[request.request].resize(request.items);
         } else if (!busy_.empty()) {
             end_a_call(action == 15 && takes_more);
@@ -107,7 +109,8 @@ public:
 private:
     void add_replica() {
         const auto speed = static_cast<double>(1 + (random_() % 4));
-        router_.set_replica(ReplicaId{replicas_made_++}, linear_model(speed, 0.05 * speed));
+        router_.set_replica(ReplicaId{replicas_made_++},
+                            LatencyByWidth(linear_model(speed, 0.05 * speed)));
     }
 
     void end_a_call(bool is_lost) {
@@ -153,6 +156,95 @@ TEST(Router, ServesEachItemThatItTakesExactlyOnceUnderEveryRule) {
             ASSERT_THAT(times, ::testing::Each(1)) << "seed " << seed;
         }
     }
+}
+
+/// A call of the profiled rows takes 1 ms and 0.1 ms a row, and one long row takes 60 ms.
+constexpr Width long_rows = 18;
+
+LatencyByWidth models_after_long_rows() {
+    WidthLearner learner(linear_model(1, 0.1));
+    for (int i = 0; i < 5; ++i) learner.add(long_rows, 1, 0.06, i);
+    return learner.models();
+}
+
+Router router_after_long_rows(bool merges) {
+    Router router(rules_of("berth", 100, merges));
+    router.set_replica(ReplicaId{0}, models_after_long_rows());
+    return router;
+}
+
+/// How many of 24 requests of one row are taken, when they come at once.
+std::size_t taken_of_a_burst(Router& router, Width width, Time now = 0) {
+    std::size_t taken = 0;
+    for (std::uint64_t i = 0; i < 24; ++i) {
+        taken += router.offer({RequestId{i}, now, 1, 0, 0, width}, now) ? 1 : 0;
+    }
+    return taken;
+}
+
+TEST(Router, TakesAsManyRequestsAsTheirOwnWidthAllows) {
+    for (const bool merges : {false, true}) {
+        Router router = router_after_long_rows(merges);
+
+        EXPECT_EQ(taken_of_a_burst(router, long_rows), 1) << merges;
+        EXPECT_EQ(taken_of_a_burst(router, 6), 24) << merges;
+    }
+}
+
+TEST(Router, MergesNoLongRowIntoACallThatItWouldMakeLate) {
+    Router router = router_after_long_rows(true);
+    for (std::uint64_t i = 0; i < 4; ++i) {
+        router.take_back({RequestId{i}, 0, 1, 0, 0, i < 3 ? 0 : long_rows});
+    }
+
+    EXPECT_EQ(router.dispatch(0).front()->items, 3);
+}
+
+TEST(Router, WhenIdleTakesAHugeRequestOnlyIfRowsMayCostLittle) {
+    for (const double ms_a_row : {0.0, 1.0}) {
+        Router router(rules_of("berth", 100));
+        router.set_replica(ReplicaId{0}, LatencyByWidth(linear_model(20, ms_a_row)));
+
+        EXPECT_EQ(router.offer({RequestId{0}, 0, 10'000}, 0), ms_a_row == 0);
+    }
+}
+
+TEST(Router, KeepsNoMarginFromAnOverloadThatIsOver) {
+    Router router(rules_of("berth", 100));
+    router.set_replica(ReplicaId{0}, LatencyByWidth(linear_model(4)));
+    for (int i = 0; i < 20; ++i) taken_of_a_burst(router, 0);
+    while (!router.dispatch(0).empty()) std::ignore = router.finish(ReplicaId{0});
+
+    EXPECT_EQ(taken_of_a_burst(router, 0, 2), 24);
+}
+
+TEST(WidthLearner, GuessesTheLeastTimeThatTheNeighbouringWidthsAllow) {
+    const LatencyByWidth models = models_after_long_rows();
+
+    EXPECT_NEAR(models.at(long_rows)->mean(2), 0.12, 0.005);
+    EXPECT_NEAR(models.at(long_rows + 4)->mean(1), 0.06, 0.001);
+    EXPECT_NEAR(models.at(long_rows - 2)->mean(1), 0.03, 0.001);
+    EXPECT_NEAR(models.at(2)->mean(1), 0.0011, 1e-6);
+    EXPECT_NEAR(models.at(-2)->mean(1), 0.00055, 1e-6);
+}
+
+TEST(WidthLearner, StillExpectsBatchesToPayWhereWidthCostsNothing) {
+    WidthLearner learner(linear_model(20));
+
+    learner.add(long_rows, 1, 0.5, 0);
+    learner.add(long_rows, 1, 0.022, 0);
+
+    EXPECT_NEAR(learner.models().at(long_rows)->mean(64), 0.022, 0.001);
+}
+
+TEST(WidthLearner, ForgetsAWidthThatGetsNoCalls) {
+    WidthLearner learner(linear_model(1));
+    learner.add(long_rows, 1, 5, 0);
+    learner.add(2, 1, 0.002, 9);
+
+    EXPECT_TRUE(learner.forget_old_corrections(11));
+
+    EXPECT_NEAR(learner.models().at(long_rows)->mean(1), 0.002, 1e-6);
 }
 
 TEST(Assignment, IsAsCheapAsTheBestOfAllPermutations) {
