@@ -105,10 +105,16 @@ std::function<std::optional<Arrival>()> arrivals_in(const CommandLine& line) {
     };
 }
 
-wire::Tensors fitted(wire::Tensors sample, const wire::Signature& signature) try {
-    wire::InferRequest request{.inputs = sample.empty() ? signature.sample(1) : std::move(sample)};
-    signature.fit(request);
-    return std::move(request.inputs);
+/// A server that lists no inputs is taken to have the sample's.
+wire::InferRequest fitted(wire::InferRequest sample, wire::Signature& signature) try {
+    if (signature.inputs.empty()) signature.inputs = specs_like(sample.inputs);
+    if (signature.inputs.empty()) {
+        throw InputError("the model's metadata lists no inputs; give a request with --sample");
+    }
+    if (sample.inputs.empty()) sample.inputs = signature.sample(1);
+    signature.may_have_other_outputs = true;
+    signature.fit(sample);
+    return sample;
 } catch (const wire::ProtocolError& error) {
     throw InputError(on_one_line(
         fmt::format("the sample does not fit the model, {}: {}", signature.text(), error.what())));
@@ -152,7 +158,7 @@ ExitStatus load_command(const Arguments& arguments) {
     runtime::LoadPlan plan{.next = arrivals_in(line)};
     if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
 
-    const runtime::LoadTarget target = target_in(line);
+    runtime::LoadTarget target = target_in(line);
     const auto figure = [&](const char* name, double otherwise) {
         return target.metadata.figures.contains(name) ? target.metadata.figures.at(name)
                                                       : otherwise;

@@ -48,16 +48,16 @@ std::string read_token(const std::optional<std::filesystem::path>& file) {
     return std::string(token);
 }
 
-wire::Tensors read_sample(const std::filesystem::path& path) try {
-    wire::Tensors inputs =
-        wire::read_request({read_file_or_pipe(path, "a request")}, largest_text_file).inputs;
+wire::InferRequest read_sample(const std::filesystem::path& path) try {
+    wire::InferRequest sample =
+        wire::read_request({read_file_or_pipe(path, "a request")}, largest_text_file);
     const auto is_empty = [](const wire::Tensor& input) {
         return std::ranges::count(input.shape, 0) > 0;
     };
-    if (inputs.empty() || std::ranges::any_of(inputs, is_empty)) {
+    if (sample.inputs.empty() || std::ranges::any_of(sample.inputs, is_empty)) {
         throw wire::ProtocolError("it has an empty input, or none");
     }
-    return inputs;
+    return sample;
 } catch (const wire::ProtocolError& error) {
     Where{path.string()}.reject(on_one_line(error.what()) +
                                 "; it must be a request in the protocol's JSON");

@@ -15,7 +15,7 @@ namespace berth::launcher {
 /// From the file, or else from BERTH_TOKEN; empty if there is none.
 [[nodiscard]] std::string read_token(const std::optional<std::filesystem::path>& file);
 
-/// The inputs of a request in the protocol's JSON.
-[[nodiscard]] wire::Tensors read_sample(const std::filesystem::path& path);
+/// A request in the protocol's JSON.
+[[nodiscard]] wire::InferRequest read_sample(const std::filesystem::path& path);
 
 }  // namespace berth::launcher

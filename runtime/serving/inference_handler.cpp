@@ -36,7 +36,7 @@ bool is_quick_to_write(const PendingRequest& pending) {
             ? request.wants_binary
             : std::ranges::all_of(request.outputs, &wire::WantedOutput::is_binary);
     std::size_t bytes = 0;
-    for (const auto& [first, piece] : pending.pieces) bytes += bytes_in(piece);
+    for (const auto& [first, piece] : pending.pieces) bytes += bytes_in(piece.outputs);
     return bytes <= (is_binary ? little_binary : little_text);
 }
 
@@ -111,13 +111,21 @@ void InferenceHandler::infer(std::string_view version, wire::HttpRequest request
                           wire::InferRequest read, const wire::Respond& to) {
         accept({std::move(read), to, received_at, pinned});
     };
+    const auto claim = std::make_shared<BodyBudget::Claim>(bodies_);
+    const auto release_and_respond = [claim, respond](wire::HttpResponse response) {
+        claim->release();
+        respond(std::move(response));
+    };
     step(
-        is_quick, respond, std::nullopt,
-        [this, weight, most = setting_->limits.largest_body,
+        is_quick, release_and_respond, std::nullopt,
+        [this, weight, claim, most = setting_->limits.largest_body,
          request = std::move(request)]() mutable {
             unread_bytes_ -= weight;
-            decompress(request.payload, request.encoding, most);
-            return read_request(request.payload, most);
+            wire::Payload payload = std::move(request.payload);
+            claim->resize(payload.body.size());
+            decompress(payload, request.encoding, most,
+                       std::bind_front(&BodyBudget::Claim::resize, claim));
+            return read_request(payload, most);
         },
         then);
 }
@@ -131,7 +139,8 @@ void InferenceHandler::accept(PendingRequest pending) {
                 Status::unavailable);
         }
         metadata_.signature.fit(pending.request);
-        pending.count_items(metadata_.signature, setting_->rules.has_independent_items);
+        pending.measure(metadata_.signature, setting_->rules.has_independent_items,
+                        profiled_row_size_);
         meter_->note_arrival(pending.items);
         broker_.accept(std::move(pending));
     } catch (const ProtocolError& error) {
@@ -152,7 +161,7 @@ void InferenceHandler::answer(PendingRequest done) {
         is_quick, std::move(respond), variant,
         [setting = setting_, done = std::move(done)]() mutable {
             return write_response(setting->name, setting->variants[done.variant], done.request,
-                                  done.take_outputs());
+                                  done.take_response());
         },
         then);
 }
@@ -170,15 +179,18 @@ void InferenceHandler::attach(const Endpoint& endpoint) {
 }
 
 void InferenceHandler::on_profile(ConnectionId connection, FrontEndEvent event) {
-    const Endpoint endpoint = profilers_.extract(connection).mapped().endpoint();
+    const auto ended = profilers_.extract(connection);
+    const ReplicaProfiler& profiler = ended.mapped();
     if (const auto* profile = std::get_if<Profiled>(&event)) {
         const wire::Signature& its = profile->metadata.signature;
         if (metadata_.signature.inputs.empty()) {
             metadata_.signature = its;
             metadata_.platform = profile->metadata.platform;
+            profiled_row_size_ = row_size(profiler.sample(), its);
         }
-        if (its == metadata_.signature) {
-            broker_.connections().add(endpoint, *profile);
+        if (auto shared = metadata_.signature.shared_with(its)) {
+            metadata_.signature = std::move(*shared);
+            broker_.connections().add(profiler.endpoint(), *profile);
         } else {
             event = ConnectionLost{
                 connection, fmt::format("it is {}, but another variant is {}; they must be alike",

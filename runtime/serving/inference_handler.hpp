@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "runtime/serving/body_budget.hpp"
 #include "runtime/serving/replica_profiler.hpp"
 #include "runtime/serving/request_broker.hpp"
 #include "runtime/serving/traffic_meter.hpp"
@@ -55,6 +56,8 @@ private:
     wire::HttpServer server_;
     RequestBroker broker_;
     std::map<ConnectionId, ReplicaProfiler> profilers_;
+    double profiled_row_size_ = 1;
+    BodyBudget bodies_{setting_->limits.memory};
     std::atomic<std::size_t> unread_bytes_ = 0;  ///< In requests that wait for a helper thread.
     bool is_closing_ = false;
     bool has_closed_ = false;

@@ -93,9 +93,8 @@ private:
         }
         const auto [entry, is_new] = payloads_.try_emplace(items);
         if (is_new) {
-            const bool has_rows = target_->metadata.signature.takes_batches();
             entry->second = write_request(
-                has_rows ? with_rows(plan_->sample, items) : plan_->sample, plan_->is_binary);
+                target_->metadata.signature.with_rows(plan_->sample, items), plan_->is_binary);
             bytes_kept_ += entry->second.body.size();
         }
         return entry->second;

@@ -27,7 +27,7 @@ struct LoadTarget {
 struct LoadPlan {
     /// The next request, with its time from the start; nothing after the last.
     std::function<std::optional<Arrival>()> next;
-    wire::Tensors sample;  ///< Each request takes its rows from these, in rotation.
+    wire::InferRequest sample;  ///< Each request takes its rows from this one, in rotation.
     bool is_binary = true;
     Seconds latency_target = never;
     Seconds timeout = 60;

@@ -77,9 +77,49 @@ void ReplicaProfiler::await_readiness() {
     });
 }
 
+/// What the metadata leaves out is taken from the sample, and from the answer to it.
 void ReplicaProfiler::read_metadata(const wire::HttpResponse& response) try {
+    if (response.status == Status::ok) {
+        result_.metadata = wire::Metadata::read(response.payload.body);
+    } else if (response.status != Status::not_found) {
+        throw wire::ProtocolError(response.problem());
+    }
+    wire::Signature& signature = result_.metadata.signature;
+    sample_ = setting_->sample;
+    if (signature.inputs.empty()) {
+        if (sample_.inputs.empty()) {
+            give_up("its metadata lists no inputs; give the service a sample to take them from");
+            return;
+        }
+        signature.inputs = specs_like(sample_.inputs);
+        // The first length of a sample is not known to count rows, unless it is 1.
+        times_batches_ = setting_->rules.has_independent_items ||
+                         std::ranges::count(sample_.inputs, 1, &wire::Tensor::rows) ==
+                             std::ssize(sample_.inputs);
+    }
+    if (sample_.inputs.empty()) sample_.inputs = signature.sample(1);
+    signature.may_have_other_outputs = signature.outputs.empty();
+    signature.fit(sample_);
+    if (signature.outputs.empty()) {
+        clients_.front().post(route_ + "/infer", write_request(sample_, result_.takes_binary),
+                              std::bind_front(&ReplicaProfiler::read_outputs, this));
+    } else {
+        start_timing();
+    }
+} catch (const wire::ProtocolError& error) {
+    give_up(fmt::format("its metadata or the sample will not do: {}", error.what()));
+}
+
+void ReplicaProfiler::read_outputs(const wire::HttpResponse& response) try {
     if (response.status != Status::ok) throw wire::ProtocolError(response.problem());
-    result_.metadata = wire::Metadata::read(response.payload.body);
+    result_.metadata.signature.outputs =
+        specs_like(read_response(response.payload, setting_->limits.memory).outputs);
+    start_timing();
+} catch (const wire::ProtocolError& error) {
+    give_up_on_call(error.what());
+}
+
+void ReplicaProfiler::start_timing() {
     const wire::Signature& signature = result_.metadata.signature;
     if (setting_->rules.has_independent_items && !signature.takes_batches(true)) {
         give_up(
@@ -88,13 +128,14 @@ void ReplicaProfiler::read_metadata(const wire::HttpResponse& response) try {
                         signature.text()));
         return;
     }
-    wire::InferRequest sample{.inputs = setting_->sample.empty() ? signature.sample(1)
-                                                                 : setting_->sample};
-    signature.fit(sample);
-    sample_ = std::move(sample.inputs);
+    times_batches_ = times_batches_ && signature.takes_batches();
     start_row();
-} catch (const wire::ProtocolError& error) {
-    give_up(fmt::format("its metadata or the sample will not do: {}", error.what()));
+}
+
+void ReplicaProfiler::give_up_on_call(const std::string& problem) {
+    give_up(fmt::format(
+        "it failed a call to profile it ({}){}", problem,
+        setting_->sample.inputs.empty() ? "; if made-up inputs will not do, give a sample" : ""));
 }
 
 const LatencyModel* ReplicaProfiler::known() const {
@@ -105,9 +146,11 @@ void ReplicaProfiler::start_row() {
     std::size_t items =
         rows_.empty() ? 1 : std::min(2 * rows_.back().items, setting_->largest_batch);
     if (const LatencyModel* model = known()) items = model->rows()[model->rows().size() / 2].items;
+    const wire::Signature& signature = result_.metadata.signature;
+    if (!times_batches_) items = std::min(signature.rows_in(sample_), LatencyModel::most_items);
     rows_.push_back({items});
-    const bool has_rows = result_.metadata.signature.takes_batches();
-    payload_ = write_request(has_rows ? with_rows(sample_, items) : sample_, result_.takes_binary);
+    payload_ = write_request(times_batches_ ? signature.with_rows(sample_, items) : sample_,
+                             result_.takes_binary);
     row_ends_at_ = never;
     for (std::size_t i = 0; i < endpoint_.sharings[result_.models.size()]; ++i) {
         call(clients_[i], true);
@@ -143,15 +186,12 @@ void ReplicaProfiler::on(wire::HttpClient& client, const wire::HttpResponse& res
 void ReplicaProfiler::end_row() {
     const LatencyModel::Row row = rows_.back();
     if (!failure_.empty() && rows_.size() == 1) {
-        give_up(fmt::format(
-            "it failed a call to profile it ({}){}", failure_,
-            setting_->sample.empty() ? "; if made-up inputs will not do, give a sample" : ""));
+        give_up_on_call(failure_);
         return;
     }
     if (!std::exchange(failure_, {}).empty()) {
         rows_.pop_back();  // the batch is too large for the replica
-    } else if (known() == nullptr && row.items < setting_->largest_batch &&
-               result_.metadata.signature.takes_batches() &&
+    } else if (known() == nullptr && row.items < setting_->largest_batch && times_batches_ &&
                median(row.samples) < slowest_of_interest * setting_->rules.latency_target) {
         start_row();
         return;

@@ -19,9 +19,14 @@ public:
 
     [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
 
+    /// The request that the replica was timed with, once it has been.
+    [[nodiscard]] const wire::InferRequest& sample() const { return sample_; }
+
 private:
     void await_readiness();
     void read_metadata(const wire::HttpResponse& response);
+    void read_outputs(const wire::HttpResponse& response);
+    void start_timing();
     void start_row();
     void call(wire::HttpClient& client, bool is_warm_up);
     void on(wire::HttpClient& client, const wire::HttpResponse& response,
@@ -29,6 +34,7 @@ private:
     void end_row();
     void try_without_token();
     void end(FrontEndEvent event);
+    void give_up_on_call(const std::string& problem);
     void give_up(std::string cause) { end(ConnectionLost{endpoint_.connection, std::move(cause)}); }
 
     [[nodiscard]] const LatencyModel* known() const;
@@ -46,7 +52,8 @@ private:
     Seconds unknown_since_ = never;
 
     Profiled result_;
-    wire::Tensors sample_;
+    wire::InferRequest sample_;
+    bool times_batches_ = true;            ///< Or else only the sample, as it is.
     std::vector<LatencyModel::Row> rows_;  ///< For the current sharing; the last is being timed.
     wire::Payload payload_;
     Seconds row_ends_at_ = 0;

@@ -20,6 +20,7 @@ constexpr std::size_t most_replicas_lost = 3;
 constexpr double longest_backlog = 10;
 
 constexpr std::size_t most_forms = 4096;
+constexpr std::size_t longest_form = 8192;
 
 [[noreturn]] void refuse(const std::string& why) {
     throw ProtocolError(why, Status::unavailable);
@@ -58,7 +59,8 @@ void RequestBroker::accept(PendingRequest pending) {
     const std::optional<std::size_t> variant = place(pending, {.request = id,
                                                                .arrival = pending.received_at,
                                                                .items = pending.items,
-                                                               .form = form_of(pending)});
+                                                               .form = form_of(pending),
+                                                               .width = pending.width});
     if (!variant) {
         refuse("the request could not be answered within the latency target; try again later");
     }
@@ -124,15 +126,13 @@ std::optional<std::size_t> RequestBroker::place(const PendingRequest& pending, c
     return first;
 }
 
-/// Requests whose rows have the same shapes get the same number, and may be merged.
+/// Requests that differ in nothing but their rows get the same number, and may be merged.
 std::uint64_t RequestBroker::form_of(const PendingRequest& pending) {
     if (!pending.is_divisible) return ++forms_made_;
-    wire::Shape lengths;
-    for (const wire::Tensor& input : pending.request.inputs) {
-        lengths.insert(lengths.end(), input.shape.begin() + 1, input.shape.end());
-    }
+    std::string form = write_request(pending.without_rows(), true).body;
+    if (form.size() > longest_form) return ++forms_made_;
     if (forms_.size() > most_forms) forms_.clear();
-    return forms_.try_emplace(std::move(lengths), ++forms_made_).first->second;
+    return forms_.try_emplace(std::move(form), ++forms_made_).first->second;
 }
 
 void RequestBroker::start_calls(std::size_t variant) {
@@ -148,8 +148,9 @@ void RequestBroker::start_calls(std::size_t variant) {
 
 void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t variant,
                        const wire::HttpResponse& response) {
-    const bool is_requests_fault =
-        response.status == Status::bad_request || response.status == Status::too_large;
+    const Status status =
+        response.status == Status::unprocessable ? Status::bad_request : response.status;
+    const bool is_requests_fault = status == Status::bad_request || status == Status::too_large;
     if (response.status == Status::none ||
         connections_.proves_broken(connection,
                                    response.status != Status::ok && !is_requests_fault)) {
@@ -160,13 +161,13 @@ void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t vari
     const std::vector<Part> call = connections_.end_call(lane, response.status == Status::ok);
     if (response.status != Status::ok) {
         blame(call, ProtocolError(wire::read_error(response.payload.body),
-                                  is_requests_fault ? response.status : Status::failed));
+                                  is_requests_fault ? status : Status::failed));
         start_calls(variant);
         return;
     }
     start_calls(variant);  // first, so that the replica works while the answers are written
     try {
-        deliver(call, cut_outputs(call, read_outputs(response.payload, setting_->limits.memory)));
+        deliver(call, cut_response(call, read_response(response.payload, setting_->limits.memory)));
     } catch (const ProtocolError& error) {
         blame(call, ProtocolError(fmt::format("the replica's answer will not do: {}", error.what()),
                                   Status::failed));
@@ -174,7 +175,7 @@ void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t vari
     }
 }
 
-void RequestBroker::deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces) {
+void RequestBroker::deliver(std::span<const Part> call, std::vector<wire::InferResponse> pieces) {
     for (std::size_t i = 0; i < call.size(); ++i) {
         const auto found = requests_.find(call[i].request);
         if (found == requests_.end()) continue;
@@ -234,7 +235,7 @@ void RequestBroker::rescue_stranded(std::size_t variant) {
         pending.pieces.clear();
         pending.items_done = 0;
         routers_[pending.variant].take_back(
-            {part.request, part.arrival, pending.items, 0, part.form});
+            {part.request, part.arrival, pending.items, 0, part.form, part.width});
     }
 }
 

@@ -45,7 +45,7 @@ private:
     void start_calls(std::size_t variant);
     void on(ConnectionId connection, ReplicaId lane, std::size_t variant,
             const wire::HttpResponse& response);
-    void deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces);
+    void deliver(std::span<const Part> call, std::vector<wire::InferResponse> pieces);
     void blame(std::span<const Part> call, const wire::ProtocolError& error);
     void retry_alone(Part part, PendingRequest& pending);
     void rescue_stranded(std::size_t variant);
@@ -62,7 +62,7 @@ private:
     PendingRequests requests_;
     std::size_t bytes_held_ = 0;
     std::size_t requests_taken_ = 0;
-    std::map<wire::Shape, std::uint64_t> forms_;
+    std::map<std::string, std::uint64_t> forms_;
     std::uint64_t forms_made_ = 0;
 };
 

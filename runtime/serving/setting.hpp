@@ -21,7 +21,7 @@ struct ServiceSetting {
     std::size_t largest_batch = 64;
     Seconds timeout = 60;  ///< The longest life of a request. One call may take half of it.
     Seconds start_timeout = 600;
-    wire::Tensors sample;  ///< The inputs to profile with; none for made-up ones.
+    wire::InferRequest sample;  ///< To profile with; it has no inputs if they are to be made up.
 };
 
 /// Names one attempt of one replica job. No id is used twice, so a late event harms no later

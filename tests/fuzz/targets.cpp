@@ -181,17 +181,18 @@ void request(std::string_view bytes) {
     if (is_among('\n', bytes)) payload.json_bytes = bytes.find('\n') + 1;
     is_taken<wire::ProtocolError>(
         [&] { std::ignore = wire::Metadata::read(bytes).signature.sample(1); });
-    is_taken<wire::ProtocolError>([&] { std::ignore = wire::read_outputs(payload, most_bytes); });
+    is_taken<wire::ProtocolError>([&] { std::ignore = wire::read_response(payload, most_bytes); });
     wire::InferRequest read;
     if (!is_taken<wire::ProtocolError>([&] { read = wire::read_request(payload, most_bytes); })) {
         return;
     }
-    const wire::Tensors again =
-        wire::read_request(write_request(read.inputs, true), most_bytes).inputs;
-    require(std::ranges::equal(again, read.inputs, {}, &wire::Tensor::bytes, &wire::Tensor::bytes),
+    const wire::InferRequest again = wire::read_request(write_request(read, true), most_bytes);
+    require(std::ranges::equal(again.inputs, read.inputs, {}, &wire::Tensor::bytes,
+                               &wire::Tensor::bytes),
             "a tensor changed");
+    require(again.parameters.size() == read.parameters.size(), "a parameter was lost");
     is_taken<wire::ProtocolError>(
-        [&] { std::ignore = write_response("m", "v", read, read.inputs); });
+        [&] { std::ignore = write_response("m", "v", read, {read.inputs, read.parameters}); });
 }
 
 constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},

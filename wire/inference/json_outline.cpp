@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "wire/inference/non_finite.hpp"
+
 namespace berth::wire {
 namespace {
 
@@ -25,8 +27,9 @@ bool can_hold(Value value) {
         return std::is_same_v<Target, Value>;
     } else if constexpr (std::is_floating_point_v<Target>) {
         // What rounds to the largest is not an overflow.
-        return std::abs(static_cast<double>(value)) / (1 + 0x1p-25) <=
-               std::numeric_limits<Target>::max();
+        return !std::isfinite(static_cast<double>(value)) ||
+               std::abs(static_cast<double>(value)) / (1 + 0x1p-25) <=
+                   std::numeric_limits<Target>::max();
     } else if constexpr (std::is_floating_point_v<Value>) {
         return value == std::trunc(value) && std::abs(value) <= 0x1p53 &&
                std::in_range<Target>(static_cast<std::int64_t>(value));
@@ -39,12 +42,20 @@ bool can_hold(Value value) {
 class Reader {
 public:
     /// A tensor whose datatype follows its data needs a second reading, with the first one's list.
-    Reader(JsonOutline& outline, std::string_view list, std::size_t most_bytes, const json* known)
-        : outline_(&outline), list_(list), bytes_left_(most_bytes), known_(known) {}
+    Reader(JsonOutline& outline, const StrictJson& text, std::string_view list,
+           std::size_t most_bytes, const json* known)
+        : outline_(&outline), text_(&text), list_(list), bytes_left_(most_bytes), known_(known) {}
 
     [[nodiscard]] bool has_passed_over_data() const { return has_passed_over_data_; }
 
-    bool null() { return is_in_data() ? reject_element("null") : place(nullptr) != nullptr; }
+    /// Among numbers, a null is a missing value.
+    bool null() {
+        if (const auto number = text_->number_at_null(nulls_++)) return add(*number);
+        if (!is_in_data()) return place(nullptr) != nullptr;
+        if (datatype_ && !holds_floats()) return reject_element("null");
+        return add(std::numeric_limits<double>::quiet_NaN());
+    }
+
     bool boolean(bool value) { return add(value); }
     bool number_integer(std::int64_t value) { return add(value); }
     bool number_unsigned(std::uint64_t value) { return add(value); }
@@ -54,7 +65,11 @@ public:
     bool string(std::string& text) {
         if (!is_in_data()) return place(std::move(short_enough(text))) != nullptr;
         if (!datatype_) return true;
-        if (datatype_ != Datatype::bytes) return reject_element("a string");
+        if (datatype_ != Datatype::bytes) {
+            // Protocol Buffers' JSON has the words for what is not finite in quotes.
+            const auto number = non_finite_named(text);
+            return number && holds_floats() ? add(*number) : reject_element("a string");
+        }
         spend(sizeof(std::uint32_t) + text.size());
         append_bytes(*bytes_, static_cast<std::uint32_t>(text.size()));
         *bytes_ += text;
@@ -102,6 +117,9 @@ public:
 
 private:
     [[nodiscard]] bool is_in_data() const { return data_depth_ > 0; }
+    [[nodiscard]] bool holds_floats() const {
+        return datatype_ == Datatype::fp32 || datatype_ == Datatype::fp64;
+    }
 
     void start_data() {
         const std::size_t tensor = open_[1]->size() - 1;
@@ -168,6 +186,7 @@ private:
     }
 
     JsonOutline* outline_;
+    const StrictJson* text_;
     std::string_view list_;
     std::size_t bytes_left_;
     const json* known_;
@@ -175,6 +194,7 @@ private:
     std::vector<json*> open_;
     std::string key_;
     std::size_t values_ = 0;
+    std::size_t nulls_ = 0;
     bool is_in_list_ = false;
 
     std::size_t data_depth_ = 0;
@@ -186,15 +206,16 @@ private:
 }  // namespace
 
 JsonOutline::JsonOutline(std::string_view text, std::string_view list, std::size_t most_bytes) {
-    Reader first(*this, list, most_bytes, nullptr);
-    json::sax_parse(text, &first);
+    const StrictJson strict(text);
+    Reader first(*this, strict, list, most_bytes, nullptr);
+    json::sax_parse(strict.text(), &first);
     if (!document.is_object()) throw ProtocolError("the body must be a JSON object");
     if (!first.has_passed_over_data()) return;
 
     const json known = std::move(document[std::string(list)]);
     data.clear();
-    Reader second(*this, list, most_bytes, &known);
-    json::sax_parse(text, &second);
+    Reader second(*this, strict, list, most_bytes, &known);
+    json::sax_parse(strict.text(), &second);
 }
 
 const json* member(const json& object, const char* key) {

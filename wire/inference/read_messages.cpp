@@ -1,3 +1,4 @@
+#include <cmath>
 #include <memory>
 
 #include <fmt/format.h>
@@ -5,6 +6,7 @@
 
 #include "wire/inference/json_outline.hpp"
 #include "wire/inference/messages.hpp"
+#include "wire/inference/non_finite.hpp"
 
 namespace berth::wire {
 namespace {
@@ -26,6 +28,25 @@ bool flag(const json& owner, const char* key, bool otherwise) {
     return value == nullptr ? otherwise : value->get<bool>();
 }
 
+/// The parameters that say how tensors travel hold for one hop alone, and are left out.
+Parameters parameters_in(const json& owner) {
+    if (parameter(owner, "shared_memory_region") != nullptr) {
+        throw ProtocolError("the shared memory extension is not offered");
+    }
+    Parameters parameters;
+    const json* given = member(owner, "parameters");
+    if (given == nullptr) return parameters;
+    for (const auto& [name, value] : given->get_ref<const json::object_t&>()) {
+        if (name == "binary_data" || name == "binary_data_size" || name == "binary_data_output") {
+            continue;
+        }
+        const bool is_a_word = value.is_number_float() && !std::isfinite(value.get<double>());
+        parameters[name] =
+            is_a_word ? std::string(word_for(value.get<double>())) : json_text(value);
+    }
+    return parameters;
+}
+
 std::string_view json_part(const Payload& payload) {
     if (payload.json_bytes > payload.body.size()) {
         throw ProtocolError("Inference-Header-Content-Length is larger than the body");
@@ -44,6 +65,7 @@ Tensors tensors_in(JsonOutline& outline, const char* list, const Payload& payloa
         const auto data = outline.data.find(tensors.size());
         Tensor& tensor =
             tensors.emplace_back(Tensor{name_in(entry), datatype_in(entry), shape_in(entry)});
+        tensor.parameters = parameters_in(entry);
         const json* size = parameter(entry, "binary_data_size");
         if ((size == nullptr) == (data == outline.data.end())) {
             throw ProtocolError(fmt::format(
@@ -74,7 +96,8 @@ InferRequest read_request(const Payload& payload, std::size_t most_bytes) {
     JsonOutline outline(json_part(payload), "inputs", most_bytes);
     const json& document = outline.document;
     InferRequest request{.inputs = tensors_in(outline, "inputs", payload),
-                         .wants_binary = flag(document, "binary_data_output", false)};
+                         .wants_binary = flag(document, "binary_data_output", false),
+                         .parameters = parameters_in(document)};
     if (const json* id = member(document, "id")) {
         if (!id->is_string()) throw ProtocolError("\"id\" must be a string");
         request.id = id->get<std::string>();
@@ -86,16 +109,17 @@ InferRequest read_request(const Payload& payload, std::size_t most_bytes) {
                 top != nullptr && *top != 0) {
                 throw ProtocolError("the classification extension is not offered");
             }
-            request.outputs.push_back(
-                {name_in(output), flag(output, "binary_data", request.wants_binary)});
+            request.outputs.push_back({name_in(output),
+                                       flag(output, "binary_data", request.wants_binary),
+                                       parameters_in(output)});
         }
     }
     return request;
 }
 
-Tensors read_outputs(const Payload& response, std::size_t most_bytes) {
-    JsonOutline outline(json_part(response), "outputs", most_bytes);
-    return tensors_in(outline, "outputs", response);
+InferResponse read_response(const Payload& payload, std::size_t most_bytes) {
+    JsonOutline outline(json_part(payload), "outputs", most_bytes);
+    return {tensors_in(outline, "outputs", payload), parameters_in(outline.document)};
 }
 
 std::string read_version(const Payload& response) {
@@ -118,7 +142,8 @@ std::string read_error(std::string_view body) {
     return std::string(body.substr(0, longest));
 }
 
-void decompress(Payload& payload, std::string_view encoding, std::size_t most_bytes) {
+void decompress(Payload& payload, std::string_view encoding, std::size_t most_bytes,
+                const std::function<void(std::size_t)>& on_growth) {
     if (encoding.empty() || encoding == "identity") return;
     if (encoding != "gzip" && encoding != "deflate") {
         throw ProtocolError("the Content-Encoding must be gzip or deflate");
@@ -136,6 +161,7 @@ void decompress(Payload& payload, std::string_view encoding, std::size_t most_by
         stream.next_out = reinterpret_cast<Bytef*>(&plain[stream.total_out]);
         stream.avail_out = chunk;
         state = inflate(&stream, Z_NO_FLUSH);
+        on_growth(stream.total_out);
     }
     if (stream.total_out > most_bytes) {
         throw ProtocolError(fmt::format("the body inflates to over {} bytes", most_bytes),

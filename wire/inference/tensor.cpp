@@ -99,7 +99,7 @@ void Tensor::check() const {
 }
 
 Tensor Tensor::without_rows() const {
-    Tensor empty{name, datatype, shape};
+    Tensor empty{name, datatype, shape, "", parameters};
     empty.shape.front() = 0;
     return empty;
 }

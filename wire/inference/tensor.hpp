@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -20,6 +21,7 @@ enum class Status : std::uint16_t {
     wrong_method = 405,
     too_slow = 408,
     too_large = 413,
+    unprocessable = 422,  ///< Only from a replica, for which it is a bad request.
     failed = 500,
     unavailable = 503,
 };
@@ -67,11 +69,15 @@ inline constexpr std::int64_t any_length = -1;
 /// Throws ProtocolError for a negative length, or a product that no memory could hold.
 [[nodiscard]] std::size_t element_count(const Shape& shape);
 
+/// The "parameters" of a message or a tensor, but for the transport's own. Each value is JSON text.
+using Parameters = std::map<std::string, std::string>;
+
 struct Tensor {
     std::string name;
     Datatype datatype{};
     Shape shape;
     std::string bytes;
+    Parameters parameters;
 
     /// Along the first dimension; 1 if there is none.
     [[nodiscard]] std::size_t rows() const {

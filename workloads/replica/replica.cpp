@@ -51,7 +51,7 @@ private:
         };
         const std::unique_ptr<Model, decltype(give_back)> model(borrow(), give_back);
         return {wire::Status::ok,
-                write_response(metadata_.name, "", request, model->run(request.inputs))};
+                write_response(metadata_.name, "", request, {model->run(request.inputs)})};
     } catch (const wire::ProtocolError& error) {
         return wire::HttpResponse::of(error);
     } catch (const std::exception& error) {
