@@ -66,7 +66,8 @@ if(BERTH_HAS_CUDA)
 endif()
 
 if(TARGET onnx::runtime)
-  add_executable(berth-workload-onnx replica/onnx_model.cpp)
+  add_executable(berth-workload-onnx
+    replica/onnx_failure.cpp replica/onnx_model.cpp replica/onnx_tensors.cpp)
   target_link_libraries(berth-workload-onnx PRIVATE berth_workloads onnx::runtime)
   # conda-forge's build needs the newer C++ library that lies beside it.
   cmake_path(GET ONNXRUNTIME_LIBRARY PARENT_PATH onnx_folder)

@@ -3,42 +3,17 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
 #include "workloads/client/errors.hpp"
 #include "workloads/client/job.hpp"
+#include "workloads/replica/onnx_failure.hpp"
+#include "workloads/replica/onnx_tensors.hpp"
 #include "workloads/replica/replica.hpp"
 
 namespace berth::workloads {
 namespace {
-
-using wire::Datatype;
-
-/// In the order of wire::Datatype.
-constexpr std::array element_types{
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL,     ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT16,   ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT32,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64,   ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT16,    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64,    ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
-    ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE,   ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING};
-
-wire::TensorSpec spec_of(std::string name, const Ort::TypeInfo& type) {
-    if (type.GetONNXType() == ONNX_TYPE_TENSOR) {
-        const auto tensor = type.GetTensorTypeAndShapeInfo();
-        const auto* const found = std::ranges::find(element_types, tensor.GetElementType());
-        if (found != element_types.end()) {
-            return {std::move(name), static_cast<Datatype>(found - element_types.begin()),
-                    tensor.GetShape()};
-        }
-    }
-    throw BadInput(fmt::format(
-        "the model's \"{}\" is not a tensor of a type that the protocol has; export it as one",
-        name));
-}
 
 /// Left to itself, the runtime would pin a thread to every core of the machine.
 int threads_for(std::size_t copies) {
@@ -73,43 +48,6 @@ Ort::SessionOptions options_for(std::size_t copies) {
     return options;
 }
 
-Ort::Value value_of(const wire::Tensor& tensor) {
-    Ort::Value value = Ort::Value::CreateTensor(
-        Ort::AllocatorWithDefaultOptions(), tensor.shape.data(), tensor.shape.size(),
-        element_types.at(static_cast<std::size_t>(tensor.datatype)));
-    if (tensor.datatype != Datatype::bytes) {
-        std::ranges::copy(tensor.bytes, value.GetTensorMutableData<char>());
-        return value;
-    }
-    std::string_view rest = tensor.bytes;
-    for (std::size_t i = 0; !rest.empty(); ++i) {
-        const std::string_view element = wire::take_string(rest);
-        std::ranges::copy(element, value.GetResizedStringTensorElementBuffer(i, element.size()));
-    }
-    return value;
-}
-
-wire::Tensor tensor_of(const wire::TensorSpec& spec, const Ort::Value& value) {
-    const auto shape = value.GetTensorTypeAndShapeInfo();
-    wire::Tensor tensor{spec.name, spec.datatype, shape.GetShape()};
-    const std::size_t count = shape.GetElementCount();
-    if (spec.datatype == Datatype::bytes) {
-        for (std::size_t i = 0; i < count; ++i) {
-            tensor.append_string(value.GetStringTensorElement(i));
-        }
-    } else if (count > 0) {
-        tensor.bytes.assign(value.GetTensorData<char>(), count * size_of(spec.datatype));
-    }
-    return tensor;
-}
-
-std::vector<const char*> names_of(const std::vector<wire::TensorSpec>& specs) {
-    std::vector<const char*> names;
-    names.reserve(specs.size());
-    for (const wire::TensorSpec& spec : specs) names.push_back(spec.name.c_str());
-    return names;
-}
-
 class OnnxModel final : public Model {
 public:
     OnnxModel(const Ort::Env& environment, const std::string& path, std::size_t copies)
@@ -119,10 +57,17 @@ public:
             signature_.inputs.push_back(spec_of(session_.GetInputNameAllocated(i, allocator).get(),
                                                 session_.GetInputTypeInfo(i)));
         }
+        // These are the inputs that have a default.
+        for (std::size_t i = 0; i < session_.GetOverridableInitializerCount(); ++i) {
+            auto spec =
+                plain_spec(session_.GetOverridableInitializerNameAllocated(i, allocator).get(),
+                           session_.GetOverridableInitializerTypeInfo(i));
+            if (spec) signature_.inputs.emplace_back(std::move(*spec)).is_optional = true;
+        }
         for (std::size_t i = 0; i < session_.GetOutputCount(); ++i) {
-            signature_.outputs.push_back(
-                spec_of(session_.GetOutputNameAllocated(i, allocator).get(),
-                        session_.GetOutputTypeInfo(i)));
+            output_names_.emplace_back(session_.GetOutputNameAllocated(i, allocator).get());
+            std::ranges::move(output_specs(output_names_.back(), session_.GetOutputTypeInfo(i)),
+                              std::back_inserter(signature_.outputs));
         }
     }
 
@@ -131,24 +76,24 @@ public:
     }
 
     [[nodiscard]] wire::Tensors run(const wire::Tensors& inputs) override try {
+        std::vector<const char*> given;
         std::vector<Ort::Value> values;
-        values.reserve(inputs.size());
-        for (const wire::Tensor& input : inputs) values.push_back(value_of(input));
-        wire::Tensors outputs;
-        for (const Ort::Value& value : session_.Run(
-                 Ort::RunOptions(), names_of(signature_.inputs).data(), values.data(),
-                 values.size(), names_of(signature_.outputs).data(), signature_.outputs.size())) {
-            outputs.push_back(tensor_of(signature_.outputs[outputs.size()], value));
+        for (const wire::Tensor& input : inputs) {
+            given.push_back(input.name.c_str());
+            values.push_back(value_of(input));
         }
-        return outputs;
+        std::vector<const char*> wanted(output_names_.size());
+        std::ranges::transform(output_names_, wanted.begin(), &std::string::c_str);
+        return tensors_of(signature_.outputs,
+                          session_.Run(Ort::RunOptions(), given.data(), values.data(),
+                                       values.size(), wanted.data(), wanted.size()));
     } catch (const Ort::Exception& error) {
-        const bool is_the_inputs_fault = error.GetOrtErrorCode() == ORT_INVALID_ARGUMENT;
-        throw wire::ProtocolError(
-            error.what(), is_the_inputs_fault ? wire::Status::bad_request : wire::Status::failed);
+        throw failure_of_a_call(error.GetOrtErrorCode(), error.what());
     }
 
 private:
     Ort::Session session_;
+    std::vector<std::string> output_names_;
     wire::Signature signature_;
 };
 
