@@ -83,7 +83,8 @@ MixQuery base_query(const Forecast& forecast, const Catalogue& catalogue) {
     return {.load = forecast.load,
             .headroom = forecast.headroom,
             .cost_rate_per_accuracy = most > least ? priceless / (most - least) : 0,
-            .slots = forecast.slots};
+            .slots = forecast.slots,
+            .loads_by_name = forecast.loads_by_name};
 }
 
 MixQuery query_for(const AccuracyGoal& goal, const Forecast& forecast, MixPlanner& planner) {

@@ -28,10 +28,12 @@ struct Forecast {
     std::vector<std::size_t> slots;
     double intensity = 0;  ///< Grams a kWh, now.
 
-    /// The remaining members are used only with a floor.
+    /// The next three are used only with a floor.
     std::vector<Rate::Step> ahead;  ///< The intensity from now on, without gaps.
     Seconds commitment = 0;         ///< For how long the plan may stand.
     double credit = 0;  ///< The sum of accuracy less the floor, over the requests so far.
+
+    std::vector<double> loads_by_name;  ///< As in MixQuery.
 };
 
 /// The grid's steps over the next day, up to `end` or the first gap; at least one.

@@ -27,6 +27,9 @@ public:
     /// The load in requests a second, on a ladder of steps of 10% so that noise does not move it.
     [[nodiscard]] double load() const;
 
+    /// Whether no request has come for as long as a peak is held.
+    [[nodiscard]] bool is_idle() const { return peaks_.front().rate == 0; }
+
     /// The factor of spare capacity. It grows while requests are missed, as they are when traffic
     /// is burstier than Poisson's.
     [[nodiscard]] double headroom() const { return headroom_; }

@@ -17,9 +17,12 @@ constexpr double rounding = 1e-9;
 /// Of its plain rate, for a pool that cannot meet the target, so that the faster of two still wins.
 constexpr double least_capacity = 1e-3;
 
+/// Of its fitness. Not 0, so that the rest is still planned well if that variant cannot run.
+constexpr double without_a_named_variant = 1e-3;
+
 }  // namespace
 
-MixPlanner::MixPlanner(Catalogue catalogue, LoadTest test)
+MixPlanner::MixPlanner(Catalogue catalogue, std::optional<LoadTest> test)
     : catalogue_(std::move(catalogue)),
       test_(std::move(test)),
       plans_(deployment_plans(catalogue_, most_plans)) {
@@ -48,13 +51,14 @@ MixPlanner::Pool MixPlanner::pool_of(const DeploymentPlan& uses) const {
         pool.replicas.push_back({sharing.model, uses[i].jobs * sharing.replicas});
         pool.idle_cost_rate += jobs * config.idle_cost_rate;
         pool.busy_cost_rate += jobs * sharing.busy_cost_rate;
-        pool.plain_rate +=
-            jobs * static_cast<double>(sharing.replicas) /
-            test_.sizes.mean_of([&](std::size_t items) { return sharing.model->mean(items); });
+        const auto time_of = [&](std::size_t items) { return sharing.model->mean(items); };
+        pool.plain_rate += jobs * static_cast<double>(sharing.replicas) /
+                           (test_ ? test_->sizes.mean_of(time_of) : time_of(1));
     }
-    pool.is_simulated = pool.replicas.empty();
-    if (pool.is_simulated) return pool;
-    pool.capacity = std::max(capacity_bound(pool.replicas, test_.sizes, test_.rules),
+    pool.capacity = pool.plain_rate;
+    pool.is_simulated = pool.replicas.empty() || !test_;
+    if (pool.replicas.empty() || !test_) return pool;
+    pool.capacity = std::max(capacity_bound(pool.replicas, test_->sizes, test_->rules),
                              least_capacity * pool.plain_rate);
     return pool;
 }
@@ -62,10 +66,10 @@ MixPlanner::Pool MixPlanner::pool_of(const DeploymentPlan& uses) const {
 bool MixPlanner::simulate_a_pool_of(std::size_t plan) {
     for (const std::size_t place : pools_of_[plan]) {
         Pool& pool = pools_[place];
-        if (std::exchange(pool.is_simulated, true)) continue;
+        if (!test_ || std::exchange(pool.is_simulated, true)) continue;
         ++trials_;
         pool.capacity = std::max(
-            test_.capacity(replicas_of(pool.replicas), pool.capacity, 0, capacity_precision),
+            test_->capacity(replicas_of(pool.replicas), pool.capacity, 0, capacity_precision),
             least_capacity * pool.plain_rate);
         return true;
     }
@@ -78,9 +82,14 @@ Mix MixPlanner::as_known(std::size_t plan, const MixQuery& query) const {
     const double least_accuracy = std::min(query.least_accuracy, finest);
     std::vector<Taker> takers;
     takers.reserve(catalogue_.accuracies.size());
+    const auto peak_by_name = [&](std::size_t variant) {
+        return query.loads_by_name.empty() ? 0 : query.loads_by_name[variant] * query.headroom;
+    };
     for (const std::size_t place : pools_of_[plan]) {
         const double accuracy = catalogue_.accuracies[takers.size()];
-        takers.push_back({pools_[place].capacity / peak,
+        const double capacity = pools_[place].capacity;
+        const double taken = peak_by_name(takers.size());
+        takers.push_back({std::max((capacity - taken) / peak, capacity / (peak + taken)),
                           query.load * pools_[place].cost_per_request() +
                               query.cost_rate_per_accuracy * (finest - accuracy),
                           accuracy});
@@ -95,6 +104,12 @@ Mix MixPlanner::as_known(std::size_t plan, const MixQuery& query) const {
         if (share > takers[variant].room * (1 + rounding)) {
             mix.fitness = std::min(mix.fitness, takers[variant].room / share);
         }
+    }
+    for (std::size_t variant = 0; variant < takers.size(); ++variant) {
+        const double capacity = pools_[pools_of_[plan][variant]].capacity;
+        if (capacity >= peak_by_name(variant)) continue;
+        mix.fitness = capacity > 0 ? std::min(mix.fitness, capacity / peak_by_name(variant))
+                                   : mix.fitness * without_a_named_variant;
     }
     if (mix.accuracy < least_accuracy - rounding) mix.fitness = mix.accuracy - least_accuracy;
     return mix;

@@ -7,6 +7,7 @@
 // scored with a bound in its place, and only those that could still be the best are simulated.
 #pragma once
 
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct MixQuery {
     double cost_rate_per_accuracy = 0;
     double least_accuracy = -never;
     std::vector<std::size_t> slots;  ///< The most slots of each kind to hold; empty for no limit.
+
+    /// Beside `load`, the requests a second that ask for each variant by name; empty for none.
+    std::vector<double> loads_by_name;
 };
 
 struct Mix {
@@ -41,7 +45,8 @@ struct Mix {
 
 class MixPlanner {
 public:
-    MixPlanner(Catalogue catalogue, LoadTest test);
+    /// Without a test, each latency model gives the time for which a request holds its replica.
+    MixPlanner(Catalogue catalogue, std::optional<LoadTest> test);
 
     [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
     [[nodiscard]] const std::vector<DeploymentPlan>& plans() const { return plans_; }
@@ -83,7 +88,7 @@ private:
     bool simulate_a_pool_of(std::size_t plan);
 
     Catalogue catalogue_;
-    LoadTest test_;
+    std::optional<LoadTest> test_;
     std::vector<DeploymentPlan> plans_;
     std::vector<Pool> pools_;
     /// For each plan, the index of each variant's pool.

@@ -23,8 +23,8 @@ bool has_drifted(double value, double before) {
 }
 
 bool are_alike(const Forecast& one, const Forecast& other) {
-    return std::tie(one.load, one.headroom, one.slots, one.intensity) ==
-           std::tie(other.load, other.headroom, other.slots, other.intensity);
+    return std::tie(one.load, one.headroom, one.slots, one.intensity, one.loads_by_name) ==
+           std::tie(other.load, other.headroom, other.slots, other.intensity, other.loads_by_name);
 }
 
 bool is_worth_a_switch(const Mix& best, const Mix& current) {
