@@ -89,6 +89,18 @@ ServiceSummary service_summary(const record::RecordReader& record, record::Servi
                            .mixes = std::move(mixes)};
     record.for_each<record::LatencyRow>(
         [&](const record::LatencyRow& bin) { service.latencies.add(bin.seconds, bin.requests); });
+    if (!service.is_language_model()) return service;
+    record.for_each<record::ReplicaRow>([&](const record::ReplicaRow& replica) {
+        service.tokens[{replica.variant, replica.device}].replicas.push_back(replica.job);
+    });
+    record.for_each<record::TokenRow>([&](const record::TokenRow& window) {
+        service.tokens[{window.variant, window.device}].tokens.add(window);
+    });
+    record.for_each<record::TokenTimeRow>([&](const record::TokenTimeRow& bin) {
+        TokenSummary& group = service.tokens[{bin.variant, bin.device}];
+        group.to_first.add(bin.seconds, bin.to_first);
+        group.between.add(bin.seconds, bin.between);
+    });
     return service;
 }
 

@@ -147,11 +147,22 @@ struct StudySummary {
     std::map<std::string, double> importances;
 };
 
+/// What a language model's replicas of one variant did on one kind of slot.
+struct TokenSummary {
+    record::TokenRow tokens;
+    LatencyHistogram to_first;
+    LatencyHistogram between;
+    std::vector<JobId> replicas;
+};
+
 struct ServiceSummary {
     record::ServiceRow row;  ///< The last leg's row.
     std::vector<record::TrafficRow> traffic;
     LatencyHistogram latencies;
     std::vector<record::MixRow> mixes;
+    std::map<std::pair<std::string, std::string>, TokenSummary> tokens;  ///< By variant and device.
+
+    [[nodiscard]] bool is_language_model() const { return row.protocol == "openai"; }
 };
 
 struct RunSummary {

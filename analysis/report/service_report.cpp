@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "analysis/report/fields.hpp"
+#include "analysis/report/token_report.hpp"
+#include "analysis/text/batch_words.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
@@ -83,6 +86,35 @@ Json window_fields(const ServiceSummary& service) {
     return windows;
 }
 
+std::string service_facts(const RunCosts& costs, const ServiceSummary& service,
+                          const Totals& totals) {
+    const bool is_llm = service.is_language_model();
+    std::vector<std::vector<std::string>> facts;
+    if (!std::isnan(service.row.latency_target)) {
+        facts.push_back(
+            {"  on time",
+             fmt::format("{} {}within {}, for a target of {}", percent(totals.all.on_time()),
+                         is_llm ? "of first tokens " : "", duration(service.row.latency_target),
+                         percent(service.row.on_time_target))});
+    }
+    // A batch's latencies are those of its own queue.
+    if (service.row.batch_requests == 0) {
+        facts.push_back({"  latency", latency_text(service.latencies) + " (measured)"});
+    }
+    if (!std::isnan(totals.all.accuracy())) {
+        facts.push_back({"  accuracy",
+                         fmt::format("{:.4g}, the mean over the answers", totals.all.accuracy())});
+    }
+    if (is_llm) {
+        std::ranges::move(token_facts(costs, service), std::back_inserter(facts));
+    } else {
+        facts.push_back({"  per 1,000", unit_cost_text(totals.replicas, totals.thousands)});
+    }
+    TextTable table(facts.front());
+    for (const auto& fact : facts | std::views::drop(1)) table.add(fact);
+    return table.render();
+}
+
 }  // namespace
 
 Json latency_fields(const LatencyHistogram& latencies) {
@@ -98,6 +130,26 @@ std::string latency_text(const LatencyHistogram& latencies) {
         parts.push_back(fmt::format("{} {}", name, duration(latencies.quantile(share))));
     }
     return fmt::to_string(fmt::join(parts, ", "));
+}
+
+Json unit_cost_fields(const Charge& charge, double units) {
+    const Footprint footprint = charge.footprint();
+    return {{"device_joules", charge.device_joules() / units},
+            {"energy_source", name_of(charge.energy.total().source())},
+            {"energy_kwh", footprint.energy_kwh / units},
+            {"co2_kg", footprint.co2_kg / units},
+            {"electricity_usd", footprint.electricity_usd / units},
+            {"cloud_usd_low", charge.cloud.low_usd / units},
+            {"cloud_usd_high", charge.cloud.high_usd / units}};
+}
+
+std::string unit_cost_text(const Charge& charge, double units) {
+    const Footprint footprint = charge.footprint();
+    return fmt::format(
+        "{} ({}), {} CO2e; {} of electricity, or {} to {} of cloud rent",
+        joules(charge.device_joules() / units), name_of(charge.energy.total().source()),
+        mass(footprint.co2_kg / units), dollars(footprint.electricity_usd / units),
+        dollars(charge.cloud.low_usd / units), dollars(charge.cloud.high_usd / units));
 }
 
 Json service_fields(const RunCosts& costs) {
@@ -124,34 +176,34 @@ Json service_fields(const RunCosts& costs) {
         plans.back()["replicas"][row.variant] = row.replicas;
         plans.back()["shares"][row.variant] = row.share;
     }
-    const Footprint footprint = totals.replicas.footprint();
-    return {{"name", service.row.name},
-            {"address", service.row.address},
-            {"failure", service.row.failure.empty() ? Json() : Json(service.row.failure)},
-            {"qos_ms", 1000 * service.row.latency_target},
-            {"on_time_target", service.row.on_time_target},
-            {"dispatch", service.row.dispatch},
-            {"order", service.row.order},
-            {"requests", totals.all.offered()},
-            {"answered", sum.answered},
-            {"refused", sum.refused},
-            {"failed", sum.failed},
-            {"invalid", sum.invalid},
-            {"items", sum.items},
-            {"on_time", totals.all.on_time()},
-            {"latency_ms", latency_fields(service.latencies)},
-            {"accuracy", totals.all.accuracy()},
-            {"per_1000_requests",
-             {{"device_joules", totals.replicas.device_joules() / totals.thousands},
-              {"energy_source", name_of(totals.replicas.energy.total().source())},
-              {"energy_kwh", footprint.energy_kwh / totals.thousands},
-              {"co2_kg", footprint.co2_kg / totals.thousands},
-              {"electricity_usd", footprint.electricity_usd / totals.thousands},
-              {"cloud_usd_low", totals.replicas.cloud.low_usd / totals.thousands},
-              {"cloud_usd_high", totals.replicas.cloud.high_usd / totals.thousands}}},
-            {"variants", std::move(variants)},
-            {"plans", std::move(plans)},
-            {"windows", window_fields(service)}};
+    Json fields{{"name", service.row.name},
+                {"protocol", service.is_language_model() ? "openai" : "open-inference"},
+                {"address", service.row.address},
+                {"failure", service.row.failure.empty() ? Json() : Json(service.row.failure)},
+                {"qos_ms", 1000 * service.row.latency_target},
+                {"on_time_target", service.row.on_time_target},
+                {"dispatch", service.row.dispatch},
+                {"order", service.row.order},
+                {"requests", totals.all.offered()},
+                {"answered", sum.answered},
+                {"refused", sum.refused},
+                {"failed", sum.failed},
+                {"invalid", sum.invalid},
+                {"items", sum.items},
+                {"on_time", totals.all.on_time()},
+                {"latency_ms", latency_fields(service.latencies)},
+                {"accuracy", totals.all.accuracy()},
+                {"per_1000_requests", unit_cost_fields(totals.replicas, totals.thousands)},
+                {"variants", std::move(variants)},
+                {"plans", std::move(plans)},
+                {"windows", window_fields(service)}};
+    if (service.is_language_model()) fields.update(token_fields(costs, service));
+    if (service.row.batch_requests > 0) {
+        fields["batch"] = {{"requests", service.row.batch_requests},
+                           {"done", service.row.batch_done},
+                           {"errors", service.row.batch_errors}};
+    }
+    return fields;
 }
 
 std::string service_text(const RunCosts& costs) {
@@ -159,40 +211,29 @@ std::string service_text(const RunCosts& costs) {
     const ServiceSummary& service = *costs.summary.service;
     const Totals totals(costs, service);
     const record::TrafficRow& sum = totals.all.sum;
-    std::string text = fmt::format(
-        "The service \"{}\" answered {}; it refused {}, {} failed, and {} broke the protocol.\n",
-        service.row.name, counted(static_cast<std::size_t>(sum.answered), "request"), sum.refused,
-        sum.failed, sum.invalid);
+    std::string text =
+        fmt::format("The service \"{}\" answered {}; it refused {}, {} failed, and {} {}.\n",
+                    service.row.name, counted(static_cast<std::size_t>(sum.answered), "request"),
+                    sum.refused, sum.failed, sum.invalid,
+                    !service.is_language_model() ? "broke the protocol"
+                    : sum.invalid == 1           ? "was invalid"
+                                                 : "were invalid");
+    if (service.row.batch_requests > 0) {
+        text += fmt::format("Its batch has {}.\n", batch_progress(service.row));
+    }
     if (!service.row.failure.empty()) {
         text += fmt::format("It could not go on: {}\n", service.row.failure);
     }
     if (sum.answered == 0) return printable(text);
 
-    const Footprint footprint = totals.replicas.footprint();
-    TextTable facts(
-        {"  on time",
-         fmt::format("{} within {}, for a target of {}", percent(totals.all.on_time()),
-                     duration(service.row.latency_target), percent(service.row.on_time_target))});
-    facts.add({"  latency", latency_text(service.latencies) + " (measured)"});
-    if (!std::isnan(totals.all.accuracy())) {
-        facts.add({"  accuracy",
-                   fmt::format("{:.4g}, the mean over the answers", totals.all.accuracy())});
-    }
-    facts.add({"  per 1,000",
-               fmt::format("{} ({}), {} CO2e; {} of electricity, or {} to {} of cloud rent",
-                           joules(totals.replicas.device_joules() / totals.thousands),
-                           name_of(totals.replicas.energy.total().source()),
-                           mass(footprint.co2_kg / totals.thousands),
-                           dollars(footprint.electricity_usd / totals.thousands),
-                           dollars(totals.replicas.cloud.low_usd / totals.thousands),
-                           dollars(totals.replicas.cloud.high_usd / totals.thousands))});
-    text += facts.render();
+    text += service_facts(costs, service, totals) + token_table(costs, service);
     if (totals.by_variant.size() == 1) return printable(text);
     TextTable variants({"  variant", ">accuracy", ">answers", ">share", ">on time"});
     for (const auto& [name, tally] : totals.by_variant) {
         variants.add({"  " + name, fmt::format("{:.4g}", tally.accuracy()),
                       std::to_string(tally.sum.answered),
-                      percent(ratio(tally.sum.answered, sum.answered)), percent(tally.on_time())});
+                      percent(ratio(tally.sum.answered, sum.answered)),
+                      std::isnan(service.row.latency_target) ? "-" : percent(tally.on_time())});
     }
     return printable(text + "\n" + variants.render());
 }

@@ -68,6 +68,7 @@ std::string describe_wait(const record::WaitRow& wait, const record::JobRow& job
                                job.max_parallel);
         case WaitReason::better_slot:
             return "the jobs end sooner if it waits for another kind of slot than the free ones";
+        case WaitReason::service: return "it uses the service, which is not ready";
         case WaitReason::dependency:
         case WaitReason::none: break;
     }
@@ -86,12 +87,12 @@ std::optional<JobWait> schedulers_wait(const RunStatus& status, const record::Jo
     if (!holds) return std::nullopt;
     if (row.reason == WaitReason::dependency) return dependency_wait(status, job);
 
-    JobWait wait{.reason = name_of(row.reason),
-                 .until = std::isfinite(row.until) ? row.until : unknown,
-                 .is_estimated = row.reason == WaitReason::slots_busy ||
-                                 row.reason == WaitReason::shape || row.reason == WaitReason::ram ||
-                                 row.reason == WaitReason::reserved ||
-                                 row.reason == WaitReason::behind};
+    JobWait wait{
+        .reason = name_of(row.reason),
+        .until = std::isfinite(row.until) ? row.until : unknown,
+        .is_estimated = row.reason == WaitReason::slots_busy || row.reason == WaitReason::shape ||
+                        row.reason == WaitReason::ram || row.reason == WaitReason::reserved ||
+                        row.reason == WaitReason::behind || row.reason == WaitReason::better_slot};
     std::string other = "another job";
     if (const auto id = static_cast<JobId>(row.other_job); status.run.jobs.has(id)) {
         wait.other = id;

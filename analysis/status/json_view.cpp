@@ -75,6 +75,13 @@ std::string status_as_json(const RunStatus& status, std::string_view title, bool
               {"power_source", status.power.source()},
               {"silent_meters", status.power.silent_meters},
               {"counts", std::move(counts)}};
+    if (const auto& service = status.run.service; service && service->batch_requests > 0) {
+        view["batch"] = {{"requests", service->batch_requests},
+                         {"done", service->batch_done},
+                         {"errors", service->batch_errors},
+                         {"estimated_seconds_left",
+                          status.goes_on() ? service->batch_ends_at - status.now : unknown}};
+    }
     Json& slots = view["slots"] = Json::array();
     for (const SlotId slot : status.slots) slots.push_back(slot_as_json(status, slot));
     Json& jobs = view["jobs"] = Json::array();

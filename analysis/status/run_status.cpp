@@ -189,7 +189,11 @@ TimeLeft time_left_of(const RunStatus& status) {
 Phase phase_of(const record::RunState& run, bool is_live) {
     if (run.legs.empty()) return is_live ? Phase::starting : Phase::killed;
     const record::RunRow& leg = *run.last_leg();
-    if (leg.state == record::LegState::finished) return Phase::finished;
+    if (leg.state == record::LegState::finished) {
+        const auto& service = run.service;
+        const bool has_failed = service && service->leg == leg.leg && !service->failure.empty();
+        return has_failed ? Phase::failed : Phase::finished;
+    }
     if (leg.stop_reason == record::StopReason::killed) return Phase::killed;
     if (leg.state == record::LegState::interrupted) return Phase::interrupted;
     if (!is_live) return Phase::killed;

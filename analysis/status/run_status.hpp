@@ -14,10 +14,18 @@
 
 namespace berth::analysis {
 
-enum class Phase : std::uint8_t { starting, running, stopping, finished, interrupted, killed };
+enum class Phase : std::uint8_t {
+    starting,
+    running,
+    stopping,
+    finished,
+    interrupted,
+    killed,
+    failed
+};
 constexpr auto names_of(Phase /*tag*/) {
     return std::to_array<std::string_view>(
-        {"starting", "running", "stopping", "finished", "interrupted", "killed"});
+        {"starting", "running", "stopping", "finished", "interrupted", "killed", "failed"});
 }
 
 [[nodiscard]] Phase phase_of(const record::RunState& run, bool is_live);

@@ -8,6 +8,7 @@
 
 #include "analysis/status/job_wait.hpp"
 #include "analysis/status/views.hpp"
+#include "analysis/text/batch_words.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
@@ -111,7 +112,7 @@ std::string time_lines(const RunStatus& status) {
             "Work   {} {} left (estimated{})\n", untimed > 0 ? "at least" : "about",
             whole_duration(seconds),
             untimed > 0 ? fmt::format("; {} of unknown length", counted(untimed, "job")) : "");
-    } else if (untimed > 0 && status.goes_on()) {
+    } else if (untimed > 0 && status.goes_on() && !status.run.service) {
         text = "Work   of unknown length, with no estimate to go by\n";
     }
     if (const Seconds left = status.leg.time_limit - status.now;
@@ -126,6 +127,14 @@ std::string summary(const RunStatus& status, std::string_view title) {
     std::string text = headline(status, title);
     if (!status.run.jobs.empty()) {
         text += fmt::format("Jobs   {} {}\n", bar(status), job_counts(status));
+    }
+    if (const auto& service = status.run.service; service && service->leg == status.leg.leg) {
+        if (!service->failure.empty())
+            text += fmt::format("Cause  {}\n", on_one_line(service->failure));
+        if (service->batch_requests > 0) {
+            text += fmt::format("Batch  {}\n",
+                                batch_progress(*service, status.goes_on() ? status.now : unknown));
+        }
     }
     if (status.goes_on()) text += slots_line(status) + power_line(status.power);
     return text + time_lines(status);

@@ -51,7 +51,7 @@ runtime::RunSpec spec_of(LegCommand command, const RunOptions& options) {
                         ? ""
                         : valid_utf8(absolute(options.job_file).lexically_normal().string()),
         .folder = {options.out},
-        .withheld = options.is_dry_run ? 0 : withheld_by_sources(options, file),
+        .withheld = options.is_dry_run ? 0 : command.withheld | withheld_by_sources(options, file),
         .resume = options.resume,
         .is_dry_run = options.is_dry_run,
         .jobs = std::move(file.jobs),

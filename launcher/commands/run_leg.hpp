@@ -17,6 +17,7 @@ struct LegCommand {
     runtime::MakeController make_controller;
     std::string (*report_as_json)(const analysis::Report&) = nullptr;
     AttachedConsole* console = nullptr;  ///< For a command that is attached.
+    mode_t withheld = 0;  ///< From the run's files, for the sake of an input beside the job file.
 };
 
 /// Throws InputError before anything is written.

@@ -4,21 +4,63 @@
 #include "launcher/commands/as_coordinator.hpp"
 #include "launcher/commands/run_leg.hpp"
 #include "launcher/config/service_file.hpp"
+#include "policies/mixing/batch_plan.hpp"
+#include "record/folder/folder_access.hpp"
+#include "runtime/batch/batch_feed.hpp"
 #include "runtime/engine/serving/service.hpp"
 #include "runtime/serving/http_front_end.hpp"
+#include "runtime/serving/inference_handler.hpp"
 
 namespace berth::launcher {
 namespace {
 
 Syntax serve_syntax() {
-    return {"serve", "FILE",
-            "Answers inference requests from replicas of a service file's variants, by the Open "
-            "Inference\n"
-            "Protocol. Replicas are jobs like any other, so it starts as berth run does, and takes "
-            "the same\n"
-            "options. It runs until Ctrl-C, berth cancel --all, or its duration.",
-            with_run_options({{"duration", "DURATION", "close that long after it is ready"}}),
-            "mpirun berth serve service.toml --out service1"};
+    return {
+        "serve", "FILE",
+        "Answers inference requests from replicas of a service file's variants, by the Open "
+        "Inference\n"
+        "Protocol or by OpenAI's API. Replicas are jobs like any other, so it starts as berth "
+        "run does,\n"
+        "and takes the same options. It runs until Ctrl-C, berth cancel --all, its duration, or "
+        "the end\n"
+        "of its batch or of the jobs that use it.",
+        with_run_options(
+            {{"duration", "DURATION", "close that long after it is ready"},
+             {"batch", "REQUESTS", "answer a file in OpenAI's batch format into results.jsonl"}}),
+        "mpirun berth serve service.toml --out service1"};
+}
+
+/// Reading a large file takes long, so the workers are answered meanwhile.
+std::shared_ptr<runtime::BatchFeed> open_batch(const std::filesystem::path& requests,
+                                               runtime::ServiceSpec& service,
+                                               const runtime::ControllerContext& context) {
+    const std::filesystem::path results = context.folder.results();
+    if (std::error_code unreadable; context.past.legs.empty() && exists(results, unreadable)) {
+        Where{results.string()}.reject(
+            "is of no run in that folder; move it, or give another --out");
+    }
+    std::shared_ptr<runtime::BatchFeed> feed;
+    context.do_aside([&] {
+        feed = std::make_shared<runtime::BatchFeed>(
+            requests, results, service.setting,
+            batch_shares(service.accuracies, service.goal.floor));
+    });
+    service.batch = {feed->requests(), feed->progress()};
+    return feed;
+}
+
+std::unique_ptr<runtime::FrontEnd> front_end_for(const std::shared_ptr<runtime::BatchFeed>& feed,
+                                                 const runtime::ServiceSetting& given) {
+    return std::make_unique<runtime::HttpFrontEnd>(
+        given,
+        [&](wire::EventLoop& loop, const runtime::ServiceSetting& setting,
+            runtime::TrafficMeter& meter,
+            const runtime::NotifyEvent& notify) -> std::unique_ptr<runtime::Handler> {
+            if (setting.protocol == runtime::Protocol::openai) {
+                return std::make_unique<runtime::LlmHandler>(loop, setting, meter, notify, feed);
+            }
+            return std::make_unique<runtime::InferenceHandler>(loop, setting, meter, notify);
+        });
 }
 
 }  // namespace
@@ -28,20 +70,25 @@ ExitStatus serve_command(const Arguments& arguments) {
     if (line.operands().size() != 1) line.reject("name one service file");
     const RunOptions options = run_options_in(line, line.operands().front(), std::nullopt);
     const std::optional<Seconds> duration = line.duration("duration", 0);
+    const std::optional<std::string> batch = line.text("batch");
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 8);  // the front end must never wait for the planner's heap
 #endif
     const auto coordinate = [&](runtime::Workers& workers, const runtime::Now& now) {
-        ServiceFile file = read_service_file(options.job_file);
+        ServiceFile file = read_service_file(options.job_file, {options.out}, batch.has_value());
         file.service.duration = duration.value_or(file.service.duration);
-        const auto listen = [](const runtime::ServiceSetting& setting) {
-            return std::make_unique<runtime::HttpFrontEnd>(setting);
-        };
         const auto make_service = [&](const runtime::ControllerContext& context) {
-            return std::make_unique<runtime::Service>(std::move(file.service), context, listen);
+            const auto feed = batch ? open_batch(*batch, file.service, context) : nullptr;
+            return std::make_unique<runtime::Service>(std::move(file.service), context,
+                                                      std::bind_front(front_end_for, feed));
         };
         return run_leg(
-            {record::RunKind::serve, std::move(file.jobs), make_service, analysis::service_as_json},
+            {.kind = record::RunKind::serve,
+             .file = std::move(file.jobs),
+             .make_controller = make_service,
+             .report_as_json = analysis::service_as_json,
+             .withheld =
+                 batch && !options.is_dry_run ? record::withheld_by(*batch, options.out) : 0},
             options, workers, now);
     };
     return as_coordinator(coordinate, options.heartbeat_timeout);

@@ -153,6 +153,7 @@ public:
 
         ParsedTemplate table = read_table(job, sweep.parameters(), verbatim_command);
         table.job_template.inherited_secrets = secrets_of(followed);
+        read_use_of_service(job, table.job_template);
         graph_.add_table(std::move(table.job_template), std::move(table.references), for_each);
         const auto extends = job.find("extends");
         for (std::size_t i = 0; static_cast<double>(i) < sweep.size().points; ++i) {
@@ -179,6 +180,11 @@ public:
             graph_.add_table(std::move(read), std::move(references), std::nullopt));
     }
 
+    /// The jobs that use the service are to have these variables.
+    void offer_service(std::map<std::string, std::string> secrets) {
+        service_secrets_ = std::move(secrets);
+    }
+
     JobFile finish() {
         file_.jobs = std::move(graph_).link();
         return std::move(file_);
@@ -187,6 +193,19 @@ public:
 private:
     [[nodiscard]] SweepSize room() const {
         return {most_jobs - file_.tally.jobs, most_name_bytes - file_.tally.name_bytes};
+    }
+
+    /// As part of the job's `env`, the token is kept out of the record like any of its secrets.
+    void read_use_of_service(const JobSection& job, runtime::JobTemplate& read) const {
+        const auto key = job.find("uses_service");
+        if (!key || !key->flag()) return;
+        if (service_secrets_.empty()) {
+            job.reject(key->where(),
+                       "has uses_service, but its file has no [service]; move it to the service's "
+                       "file, and start that with berth serve");
+        }
+        read.needs.request.awaits_service = true;
+        for (const auto& [name, value] : service_secrets_) read.env[name] = {value};
     }
 
     Sweep own_sweep_of(const JobSection& job, const std::vector<std::string>& placeholders) {
@@ -223,6 +242,7 @@ private:
     const EarlierJobs* earlier_ = nullptr;
     JobGraph graph_{nullptr, false};
     HydraApps hydra_apps_;
+    std::map<std::string, std::string> service_secrets_;
 };
 
 }  // namespace
@@ -261,8 +281,10 @@ JobFile read_job_file(const std::filesystem::path& path,
 }
 
 JobFile service_job_file(const Setting& root, const std::vector<JobSection>& variants,
-                         const std::filesystem::path& base) {
+                         const std::filesystem::path& base,
+                         std::map<std::string, std::string> secrets) {
     JobFileReader reader(file_with_site(root, base), base);
+    reader.offer_service(std::move(secrets));
     reader.add_jobs(root);
     const std::vector<std::string> address{std::string(runtime::replica_host),
                                            std::string(runtime::replica_port)};

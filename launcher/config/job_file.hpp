@@ -49,8 +49,10 @@ struct EarlierJobs {
                                     const std::filesystem::path& base);
 
 /// A service's file: `root`'s [site], [budget] and jobs, and an open template for each variant.
+/// The jobs that use the service get `secrets` as variables.
 [[nodiscard]] JobFile service_job_file(const Setting& root, const std::vector<JobSection>& variants,
-                                       const std::filesystem::path& base);
+                                       const std::filesystem::path& base,
+                                       std::map<std::string, std::string> secrets);
 
 /// A job that was given on the command line.
 struct OneCommand {

@@ -43,8 +43,9 @@ void allow_only_job_keys(const Setting& table, const Words& keys, std::string_vi
 }  // namespace
 
 void require_job_keys(const Setting& table, std::string_view place) {
-    static const Words keys = joined(
-        keys_of_any_job(), split("sweep extends for_each max_parallel after after_any deadline"));
+    static const Words keys =
+        joined(keys_of_any_job(),
+               split("sweep extends for_each max_parallel after after_any deadline uses_service"));
     allow_only_job_keys(table, keys, place);
 }
 

@@ -90,7 +90,7 @@ Amendment for_mpirun(const LauncherCall& call, const runtime::JobTemplate& job_t
 
 Amendment placement_options(const LauncherCall& call, const runtime::JobTemplate& job_template) {
     if (call.launcher == runtime::Launcher::mpirun) return for_mpirun(call, job_template);
-    if (job_template.is_replica) return {};
+    if (job_template.is_replica && job_template.ranks == 1) return {};
     if (call.launcher == runtime::Launcher::torchrun) return for_torchrun(call, job_template);
     if (call.launcher == runtime::Launcher::accelerate) return for_accelerate(call, job_template);
     Amendment amendment;

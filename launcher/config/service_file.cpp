@@ -9,6 +9,8 @@
 #include "base/token.hpp"
 #include "launcher/config/access.hpp"
 #include "launcher/config/job_section.hpp"
+#include "launcher/config/llm_keys.hpp"
+#include "launcher/config/service_token.hpp"
 #include "launcher/terminal/console.hpp"
 #include "policies/core/named.hpp"
 #include "record/folder/folder_access.hpp"
@@ -22,6 +24,28 @@ constexpr std::size_t most_per_slot = 64;
 
 /// A replica is stopped only once it has answered its last call.
 constexpr Seconds replica_grace = 5;
+
+constexpr std::string_view tensor_service_keys =
+    "qos_ms dispatch independent_rows max_batch sample";
+constexpr std::string_view tensor_variant_keys = "onnx checkpoint replicas_per_slot";
+
+/// The shared keys and those of the service's protocol. One of the other protocol is refused.
+Words keys_for(const Setting& table, const runtime::ServiceSpec& service, std::string_view shared,
+               std::string_view for_tensors, std::string_view for_llms) {
+    const bool is_llm = service.is_language_model();
+    for (const std::string_view key : split(is_llm ? for_tensors : for_llms)) {
+        const auto stray = table.is_table() ? table.find(key) : std::nullopt;
+        if (!stray) continue;
+        if (!is_llm)
+            stray->reject(R"(is for protocol = "openai"; add that to [service], or remove this)");
+        stray->reject(fmt::format(
+            R"(is not for protocol = "openai"; {})",
+            key == "qos_ms" ? "give ttft_ms, a target for the first token" : "remove it"));
+    }
+    Words keys = split(shared);
+    std::ranges::copy(split(is_llm ? for_llms : for_tensors), std::back_inserter(keys));
+    return keys;
+}
 
 double number_within(const Setting& setting, double least, double most) {
     const double number = setting.number(least);
@@ -64,15 +88,15 @@ void read_access(const Setting& table, const std::filesystem::path& base,
     }
 }
 
-void read_rules(const Setting& table, RoutingRules& rules) {
+void read_tensor_rules(const Setting& table, runtime::ServiceSetting& setting) {
+    constexpr double targets_to_a_timeout = 20;
+    RoutingRules& rules = setting.rules;
     const auto target = table.find("qos_ms");
     if (!target) {
         table.where().reject("the service has no latency target; add one, as in qos_ms = 50");
     }
     rules.latency_target = number_within(*target, 0.01, 3.6e6) / 1000;
-    if (const auto share = table.find("on_time")) {
-        rules.on_time_target = number_within(*share, 0.5, 0.9999);
-    }
+    setting.timeout = std::max(setting.timeout, targets_to_a_timeout * rules.latency_target);
     if (const auto dispatch = table.find("dispatch")) {
         rules.dispatch = dispatch_named(dispatch->one_of(dispatch_names()));
     }
@@ -80,9 +104,9 @@ void read_rules(const Setting& table, RoutingRules& rules) {
 }
 
 void read_limits(const Setting& table, runtime::ServiceSetting& setting) {
-    constexpr double targets_to_a_timeout = 20;
-    setting.timeout =
-        std::max(setting.timeout, targets_to_a_timeout * setting.rules.latency_target);
+    if (const auto share = table.find("on_time")) {
+        setting.rules.on_time_target = number_within(*share, 0.5, 0.9999);
+    }
     if (const auto most = table.find("max_batch")) {
         setting.largest_batch = count_up_to(*most, LatencyModel::most_items);
     }
@@ -126,6 +150,7 @@ void read_planning(const Setting& table, runtime::ServiceSpec& service) {
         service.scale_down_after = time->positive_duration();
     }
     if (const auto time = table.find("duration")) service.duration = time->positive_duration();
+    if (const auto stays = table.find("outlives_jobs")) service.outlives_jobs = stays->flag();
 }
 
 void read_replicas(const JobSection& variant, runtime::VariantTable& table) {
@@ -153,8 +178,9 @@ void read_replicas(const JobSection& variant, runtime::VariantTable& table) {
 
 void add_table(const JobSection& variant, runtime::ServiceSpec& service) {
     const Words sources{"onnx", "checkpoint", "command"};
-    if (std::ranges::count_if(sources, [&](std::string_view key) { return variant.sets(key); }) !=
-        1) {
+    if (!service.is_language_model() && std::ranges::count_if(sources, [&](std::string_view key) {
+                                            return variant.sets(key);
+                                        }) != 1) {
         variant.reject(variant.where(), "must have one of onnx, checkpoint and command");
     }
     if (variant.sets("onnx") && !exists(runtime::beside_berth(runtime::onnx_replica_program))) {
@@ -190,6 +216,7 @@ void add_table(const JobSection& variant, runtime::ServiceSpec& service) {
         table.allows_unauthenticated = allowed->flag();
     }
     read_replicas(variant, table);
+    if (service.is_language_model()) read_llm_variant(variant, service);
 }
 
 void require_accuracies(const std::vector<JobSection>& variants,
@@ -204,11 +231,28 @@ void require_accuracies(const std::vector<JobSection>& variants,
     }
 }
 
+void require_whole_gpus(const runtime::JobTemplate& job, const JobSection& variant, bool is_llm) {
+    const auto gpus = variant.find("gpus_per_rank");
+    if (!gpus || job.gpu_fraction == 1 || (is_llm && job.ranks == 1)) return;
+    variant.reject(
+        gpus->where(),
+        fmt::format("has gpus_per_rank = {}, but a service plans and measures {} on whole "
+                    "GPUs; remove that key",
+                    gpus->as_typed(), is_llm ? "replicas of several ranks" : "its replicas"));
+}
+
 /// Replicas outrank any other job, and it is the service that starts them again.
 runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& variant,
-                                   const runtime::VariantTable& table, const std::string& token) {
-    job.env["BERTH_REPLICA_TOKEN"] = {token};
-    job.env["BERTH_MODEL_NAME"] = {table.model_name};
+                                   const runtime::VariantTable& table,
+                                   const runtime::ServiceSpec& service) {
+    require_whole_gpus(job, variant, service.is_language_model());
+    job.env["BERTH_REPLICA_TOKEN"] = {service.replica_token};
+    job.env["BERTH_MODEL_NAME"] = {table.model_name.empty() ? service.setting.name
+                                                            : table.model_name};
+    if (service.is_language_model()) {
+        // These engines then check the token with no word in the command.
+        job.env["VLLM_API_KEY"] = job.env["LLAMA_API_KEY"] = {service.replica_token};
+    }
     if (table.is_built_in) {
         auto& words = std::get<std::vector<runtime::Template>>(job.command);
         words.insert(words.end(), {{"--copies"}, {std::to_string(table.sharings.back())}});
@@ -221,27 +265,30 @@ runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& v
     return std::make_shared<const runtime::JobTemplate>(std::move(job));
 }
 
-std::vector<JobSection> variants_in(const Setting& root) {
+std::vector<JobSection> variants_in(const Setting& root, const runtime::ServiceSpec& service) {
     const auto list = root.find("variant");
     if (!list || list->items().empty()) {
         root.where().reject(
-            "there is no model; add a [[variant]] with a name, and onnx, checkpoint or command");
+            fmt::format("there is no model; add a [[variant]] with a name, and {}",
+                        service.is_language_model() ? "a command" : "onnx, checkpoint or command"));
     }
     if (list->items().size() > most_tables) {
         list->reject(fmt::format("may be given {} times at most", most_tables));
     }
     std::vector<JobSection> variants;
     for (const Setting& variant : list->items()) {
-        variants.push_back(
-            JobSection::of_replicas(variant, split("onnx checkpoint accuracy model_name replicas "
-                                                   "replicas_per_slot allow_unauthenticated")));
+        variants.push_back(JobSection::of_replicas(
+            variant,
+            keys_for(variant, service, "accuracy model_name replicas allow_unauthenticated",
+                     tensor_variant_keys, llm_variant_keys)));
     }
     return variants;
 }
 
 }  // namespace
 
-ServiceFile read_service_file(const std::filesystem::path& path) {
+ServiceFile read_service_file(const std::filesystem::path& path, const record::RunFolder& folder,
+                              bool has_batch) {
     const record::SubmissionRow source = load_job_file(path);
     const TomlFile toml(source.file, source.text);
     const Setting root = toml.root();
@@ -249,28 +296,40 @@ ServiceFile read_service_file(const std::filesystem::path& path) {
                     "the file's top level");
     const auto table = root.find("service");
     if (!table) root.where().reject("there is no [service]; add one, with a name and qos_ms");
-    table->allow_only(
-        split("name qos_ms on_time listen token_file dispatch order independent_rows max_batch "
-              "sample "
-              "rate accuracy_floor accuracy_weight minimize scale_down_after duration timeout "
-              "start_timeout max_body memory"),
-        "[service]");
 
     runtime::ServiceSpec service{.file = source.file};
     runtime::ServiceSetting& setting = service.setting;
+    if (const auto protocol = table->is_table() ? table->find("protocol") : std::nullopt) {
+        setting.protocol = protocol->choice<runtime::Protocol>();
+    }
+    if (has_batch && !service.is_language_model()) {
+        table->where().reject(R"(--batch is for a language model; add protocol = "openai" here)");
+    }
+    if (has_batch) service.batch.emplace();
+    table->allow_only(
+        keys_for(
+            *table, service,
+            "name protocol on_time listen token_file order rate accuracy_floor accuracy_weight "
+            "minimize scale_down_after duration outlives_jobs timeout start_timeout max_body "
+            "memory",
+            tensor_service_keys, llm_service_keys),
+        "[service]");
     const auto name = table->find("name");
     setting.name = name ? name->word() : "model";
     if (name && (trim(setting.name).empty() || on_one_line(setting.name) != setting.name)) {
         name->reject("must be one line, without control characters");
     }
-    read_rules(*table, setting.rules);
+    service.is_language_model() ? read_llm_rules(*table, service)
+                                : read_tensor_rules(*table, setting);
     read_limits(*table, setting);
     read_access(*table, source.folder, setting);
+    ensure_token(setting.address, folder);
+    service.has_default_address = !table->find("listen");
     if (const auto sample = table->find("sample")) {
         setting.sample = read_sample(std::filesystem::path(source.folder) / sample->text());
     }
 
-    const std::vector<JobSection> variants = variants_in(root);
+    const std::vector<JobSection> variants = variants_in(root, service);
     for (const JobSection& variant : variants) add_table(variant, service);
     read_planning(*table, service);
     require_accuracies(variants, service);
@@ -281,11 +340,19 @@ ServiceFile read_service_file(const std::filesystem::path& path) {
                           return variant.sets("checkpoint");
                       });
 
-    JobFile jobs = service_job_file(root, variants, source.folder);
+    std::map<std::string, std::string> secrets{{"BERTH_TOKEN", setting.address.token}};
+    if (service.is_language_model()) secrets["OPENAI_API_KEY"] = setting.address.token;
+    JobFile jobs = service_job_file(root, variants, source.folder, std::move(secrets));
+    if (service.is_language_model()) {
+        const auto uses_it = [](const runtime::JobSpec& job) {
+            return job.job_template->needs.request.awaits_service;
+        };
+        finish_llm_service(*table, std::ranges::any_of(jobs.jobs, uses_it), service);
+    }
     service.replica_token = new_token();
     for (std::size_t i = 0; i < variants.size(); ++i) {
         runtime::SharedTemplate& replica = jobs.open_templates[i];
-        replica = replica_of(*replica, variants[i], service.tables[i], service.replica_token);
+        replica = replica_of(*replica, variants[i], service.tables[i], service);
         service.tables[i].replica = replica;
     }
     return {std::move(jobs), std::move(service)};

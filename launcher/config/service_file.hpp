@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/config/job_file.hpp"
+#include "record/folder/run_folder.hpp"
 #include "runtime/engine/serving/service_spec.hpp"
 
 namespace berth::launcher {
@@ -11,7 +12,9 @@ struct ServiceFile {
     runtime::ServiceSpec service;
 };
 
-/// Throws InputError.
-[[nodiscard]] ServiceFile read_service_file(const std::filesystem::path& path);
+/// `folder` may hold an earlier leg's token. A batch is left for the caller to read. Throws
+/// InputError.
+[[nodiscard]] ServiceFile read_service_file(const std::filesystem::path& path,
+                                            const record::RunFolder& folder, bool has_batch);
 
 }  // namespace berth::launcher

@@ -64,12 +64,6 @@ void read_gpus_per_rank(const JobSection& job, runtime::JobTemplate& job_templat
         job_template.gpus_per_rank = static_cast<std::size_t>(gpus->whole_number(0));
         return;
     }
-    if (job.is_variant()) {
-        job.reject(gpus->where(),
-                   fmt::format("has gpus_per_rank = {}, but a service plans and measures its "
-                               "replicas on whole GPUs; remove that key",
-                               gpus->as_typed()));
-    }
     job_template.gpu_fraction = *typed;
 }
 

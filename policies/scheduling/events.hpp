@@ -56,6 +56,7 @@ struct Utilised {
 /// The job is not to run, or to run no more. The jobs that wait for it are skipped.
 struct Cancelled {
     JobId job{};
+    bool has_failed = false;  ///< For a standing job that runs, but does not do its work.
 };
 
 /// A job that has ended is to run again, with all its retries. It waits for its prerequisites anew,
@@ -74,8 +75,11 @@ struct SlotsLost {
     Slots slots;
 };
 
+/// The jobs that use the run's service may start.
+struct ServiceOpened {};
+
 using Event = std::variant<Submitted, RankExited, Interrupted, StepTimes, Utilised, Cancelled,
-                           Revived, Stalled, SlotsLost>;
+                           Revived, Stalled, SlotsLost, ServiceOpened>;
 
 enum class StopCause : std::uint8_t {
     rank_failed,
@@ -89,11 +93,12 @@ enum class StopCause : std::uint8_t {
     moved,
     parted,       ///< The job and its neighbours were no faster together than one after another.
     crowded_out,  ///< The job ran out of memory beside another, and is to run again alone.
+    given_up,     ///< A standing job has ended by itself, or its service could not use it.
 };
 
 [[nodiscard]] constexpr bool is_failure(std::optional<StopCause> cause) {
     return cause == StopCause::rank_failed || cause == StopCause::timed_out ||
-           cause == StopCause::stalled;
+           cause == StopCause::stalled || cause == StopCause::given_up;
 }
 
 [[nodiscard]] inline bool is_let_go(const JobRequest& request, StopCause cause) {

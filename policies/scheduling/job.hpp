@@ -75,8 +75,9 @@ struct JobRequest {
     Seconds timeout = never;   ///< For each attempt.
     Seconds grace = default_grace;  ///< Between being asked to stop and being killed.
 
-    bool checkpoints = false;  ///< Preempting or moving the job costs only a restart.
-    bool is_standing = false;  ///< The job has no end of its own, so being let go is a success.
+    bool checkpoints = false;     ///< Preempting or moving the job costs only a restart.
+    bool is_standing = false;     ///< The job has no end of its own, so being let go is a success.
+    bool awaits_service = false;  ///< The job does not start until the run's service is ready.
     /// Another of its kind is submitted when it ends, so a slot that it leaves idle is lost for
     /// good.
     bool has_successor = false;

@@ -215,8 +215,9 @@ void Scheduler::on(const Utilised& event) {
 void Scheduler::on(const Cancelled& event) {
     const JobId id = event.job;
     auto& state = jobs_[id].state;
-    if (auto* stopping = std::get_if<Stopping>(&state)) stopping->cause = StopCause::cancelled;
-    if (std::holds_alternative<Running>(state)) stop(id, StopCause::cancelled);
+    const StopCause cause = event.has_failed ? StopCause::given_up : StopCause::cancelled;
+    if (auto* stopping = std::get_if<Stopping>(&state)) stopping->cause = cause;
+    if (std::holds_alternative<Running>(state)) stop(id, cause);
     if (std::holds_alternative<Stopping>(state)) return;
 
     leave_queue(id);
@@ -227,6 +228,7 @@ void Scheduler::on(const Cancelled& event) {
 
 void Scheduler::leave_queue(JobId id) {
     held_.erase({jobs_[id].alarm, id});
+    awaiting_service_.erase(id);
     parked_.erase(id);
     sweep_limits_.remove(id, job_states_.jobs[id].request);
     if (std::holds_alternative<Ready>(jobs_[id].state)) planner_.dequeue(id);
@@ -262,6 +264,11 @@ void Scheduler::on(const Stalled& event) {
 
 void Scheduler::on(const SlotsLost& event) {
     for (const SlotId slot : event.slots) retire(slot);
+}
+
+void Scheduler::on(const ServiceOpened& /*event*/) {
+    is_service_open_ = must_decide_ = true;
+    for (const JobId id : std::exchange(awaiting_service_, {})) queue_or_limit(id);
 }
 
 void Scheduler::retire(SlotId slot) {
@@ -340,6 +347,11 @@ void Scheduler::release_or_hold(JobId id) {
 
 void Scheduler::queue_or_limit(JobId id) {
     const JobRequest& request = job_states_.jobs[id].request;
+    if (request.awaits_service && !is_service_open_) {
+        jobs_[id].state = Held{};
+        awaiting_service_.insert(id);
+        return;
+    }
     if (request.max_parallel == 0) {
         make_ready(id, false);
         return;
@@ -415,6 +427,10 @@ AttemptEnded Scheduler::close_attempt(JobId id) {
     if (stopping != nullptr && stopping->cut_short &&
         !is_let_go(progress.request, stopping->cause)) {
         ended = {id, stopping->cause, stopping->first_failure};
+    }
+    if (progress.request.is_standing &&
+        (stopping == nullptr || stopping->cause == StopCause::given_up)) {
+        ended.cause = StopCause::given_up;
     }
     const Gang& gang = gang_of(id);
     for (const SlotId slot : gang.slots) std::erase(tenants_[slot], id);

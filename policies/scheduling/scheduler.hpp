@@ -106,6 +106,7 @@ private:
     void on(const Revived& event);
     void on(const Stalled& event);
     void on(const SlotsLost& event);
+    void on(const ServiceOpened& event);
 
     void set_alarm(JobId id, Time time);
     void ring(JobId id);
@@ -156,6 +157,8 @@ private:
         untenanted_ram_;  ///< Unlike the planner's, it leaves out what stopping jobs still hold.
     std::size_t gang_count_ = 0;
     std::set<std::pair<Time, JobId>> held_;  ///< By the end of the hold.
+    std::set<JobId> awaiting_service_;       ///< These too are Held.
+    bool is_service_open_ = false;
     std::map<JobId, WaitReason> parked_;
     /// Grants to jobs that are Placed, or are stopping to move.
     std::vector<Decision::Grant> promises_;

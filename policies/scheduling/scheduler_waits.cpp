@@ -75,6 +75,10 @@ std::vector<Wait> Scheduler::waits(std::size_t most) {
         if (waits.size() >= most) break;
         waits.push_back({.job = id, .reason = WaitReason::held, .until = until});
     }
+    for (const JobId id : awaiting_service_) {
+        if (waits.size() >= most) break;
+        waits.push_back({id, WaitReason::service});
+    }
     for (const auto& [id, reason] : parked_) {
         if (waits.size() >= most) break;
         waits.push_back({id, reason});

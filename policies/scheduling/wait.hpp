@@ -28,12 +28,13 @@ enum class WaitReason : std::uint8_t {
     ram,           ///< The slots are free, but too little of their nodes' memory is.
     max_parallel,  ///< As many members of the job's sweep as may be are under way.
     better_slot,   ///< Slots are free, but the jobs end sooner if this one waits for another kind.
+    service,       ///< The job uses the run's service, which is not ready.
 };
 constexpr auto names_of(WaitReason /*tag*/) {
     return std::to_array<std::string_view>({"none", "dependency", "held", "out_of_time",
                                             "slots_lost", "slots_busy", "shape", "reserved",
                                             "resting", "preempts", "handover", "behind", "ram",
-                                            "max_parallel", "better_slot"});
+                                            "max_parallel", "better_slot", "service"});
 }
 
 struct Wait {

@@ -63,7 +63,7 @@ bool is_written_by_berth(const std::string& name) {
     return is_of_the_record(name) ||
            std::ranges::count(std::array{bare.logs(), bare.jobs(), bare.best_job(), bare.address(),
                                          bare.latency_table(), bare.price_table(),
-                                         bare.batch_table(), bare.layout_table()},
+                                         bare.batch_table(), bare.layout_table(), bare.results()},
                               Path(name)) > 0;
 }
 

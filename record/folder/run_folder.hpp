@@ -20,6 +20,7 @@ struct RunFolder {
     [[nodiscard]] std::filesystem::path best_folder() const { return root / "best"; }
     [[nodiscard]] std::filesystem::path token() const { return root / "token"; }
     [[nodiscard]] std::filesystem::path address() const { return root / "address"; }
+    [[nodiscard]] std::filesystem::path results() const { return root / "results.jsonl"; }
     [[nodiscard]] std::filesystem::path latency_table() const { return root / "latency.csv"; }
     [[nodiscard]] std::filesystem::path price_table() const { return root / "prices.csv"; }
     [[nodiscard]] std::filesystem::path batch_table() const { return root / "batches.csv"; }

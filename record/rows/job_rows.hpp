@@ -101,12 +101,13 @@ enum class EndReason : std::uint8_t {
     released,  ///< A service no longer needs the replica.
     parted,
     crowded_out,
+    given_up,  ///< A replica ended by itself, or its service could not use it.
 };
 constexpr auto names_of(EndReason /*tag*/) {
     return std::to_array<std::string_view>({"none", "rank_failed", "timed_out", "stalled",
                                             "interrupted", "out_of_time", "cancelled", "lost",
                                             "preempted", "moved", "paused", "stopped", "failed",
-                                            "released", "parted", "crowded_out"});
+                                            "released", "parted", "crowded_out", "given_up"});
 }
 
 struct AttemptRow {

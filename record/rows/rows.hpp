@@ -22,11 +22,12 @@ namespace berth::record {
 inline constexpr std::uint32_t record_format_version = 3;
 
 /// A checkpoint gives its tables in this order, so a table follows those that it refers to.
-using Row = std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow,
-                         PlacementRow, StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow,
-                         CpuUseRow, UtilisationRow, LinkRow, PoolRow, DependencyRow, SubmissionRow,
-                         StudyRow, TrialRow, CurveRow, ImportanceRow, ServiceRow, ReplicaRow,
-                         TrafficRow, LatencyRow, MixRow, BudgetRow, WaitRow, RateRow, SpeedRow>;
+using Row =
+    std::variant<RunRow, SiteRow, SlotRow, ScoreRow, JobRow, ParameterRow, AttemptRow, PlacementRow,
+                 StepRow, MetricNameRow, MetricRow, MeterRow, EnergyRow, CpuUseRow, UtilisationRow,
+                 LinkRow, PoolRow, DependencyRow, SubmissionRow, StudyRow, TrialRow, CurveRow,
+                 ImportanceRow, ServiceRow, ReplicaRow, TrafficRow, LatencyRow, MixRow, BudgetRow,
+                 WaitRow, RateRow, SpeedRow, TokenRow, TokenTimeRow>;
 
 /// The long tables that are only appended to, whose rows are sealed into segments.
 template <typename RowType>
@@ -34,6 +35,7 @@ inline constexpr bool is_sample =
     std::is_same_v<RowType, StepRow> || std::is_same_v<RowType, MetricRow> ||
     std::is_same_v<RowType, EnergyRow> || std::is_same_v<RowType, CpuUseRow> ||
     std::is_same_v<RowType, UtilisationRow> || std::is_same_v<RowType, TrafficRow> ||
-    std::is_same_v<RowType, LatencyRow> || std::is_same_v<RowType, RateRow>;
+    std::is_same_v<RowType, LatencyRow> || std::is_same_v<RowType, RateRow> ||
+    std::is_same_v<RowType, TokenRow> || std::is_same_v<RowType, TokenTimeRow>;
 
 }  // namespace berth::record

@@ -19,7 +19,14 @@ struct ServiceRow {
     double on_time_target = unknown;
     std::string dispatch;
     std::string order;
-    std::string failure;  ///< Why it could not go on.
+    std::string failure;   ///< Why it could not go on.
+    std::string protocol;  ///< Empty in a record from before there was a choice.
+
+    /// A batch's counts are over all legs. A service with no batch has no requests here.
+    std::int64_t batch_requests = 0;
+    std::int64_t batch_done = 0;
+    std::int64_t batch_errors = 0;  ///< Of those that are done.
+    Time batch_ends_at = unknown;   ///< An estimate.
 
     [[nodiscard]] LegId key() const { return leg; }
     static void columns(auto& row, auto column) {
@@ -31,6 +38,11 @@ struct ServiceRow {
         column("dispatch", row.dispatch);
         column("order", row.order);
         column("failure", row.failure);
+        column("protocol", row.protocol);
+        column("batch_requests", row.batch_requests);
+        column("batch_done", row.batch_done);
+        column("batch_errors", row.batch_errors);
+        column("batch_ends_at", row.batch_ends_at, unit::time);
     }
 };
 
@@ -38,8 +50,14 @@ struct ServiceRow {
 struct ReplicaRow {
     static constexpr std::string_view table = "replicas";
     JobId job{};
+    std::string variant;
+    std::string device;  ///< Its kind of slot.
 
-    static void columns(auto& row, auto column) { column("job", row.job); }
+    static void columns(auto& row, auto column) {
+        column("job", row.job);
+        column("variant", row.variant);
+        column("device", row.device);
+    }
 };
 
 /// What became of the requests that ended in a window. Those that no variant took have no
@@ -82,6 +100,61 @@ struct LatencyRow {
         column("start", row.start, unit::time);
         column("seconds", row.seconds, unit::seconds);
         column("requests", row.requests);
+    }
+};
+
+/// The tokens of the answers that one variant ended in a window, on one kind of slot.
+struct TokenRow {
+    static constexpr std::string_view table = "tokens";
+    Time start = unknown;
+    Time end = unknown;
+    std::string variant;
+    std::string device;
+    std::int64_t answers = 0;
+    std::int64_t estimated_answers = 0;  ///< Their replicas did not count their tokens.
+    std::int64_t prompt_tokens = 0;
+    std::int64_t cached_tokens = 0;  ///< Of the prompts', as far as the replicas say.
+    std::int64_t completion_tokens = 0;
+
+    void add(const TokenRow& other) {
+        answers += other.answers;
+        estimated_answers += other.estimated_answers;
+        prompt_tokens += other.prompt_tokens;
+        cached_tokens += other.cached_tokens;
+        completion_tokens += other.completion_tokens;
+    }
+
+    static void columns(auto& row, auto column) {
+        column("start", row.start, unit::time);
+        column("end", row.end, unit::time);
+        column("variant", row.variant);
+        column("device", row.device);
+        column("answers", row.answers);
+        column("estimated_answers", row.estimated_answers);
+        column("prompt_tokens", row.prompt_tokens);
+        column("cached_tokens", row.cached_tokens);
+        column("completion_tokens", row.completion_tokens);
+    }
+};
+
+/// Of the streams that ended from `start` on, so many took about this long to their first token,
+/// and so many between their tokens, on average.
+struct TokenTimeRow {
+    static constexpr std::string_view table = "token_times";
+    Time start = unknown;
+    std::string variant;
+    std::string device;
+    Seconds seconds = unknown;
+    std::int64_t to_first = 0;
+    std::int64_t between = 0;
+
+    static void columns(auto& row, auto column) {
+        column("start", row.start, unit::time);
+        column("variant", row.variant);
+        column("device", row.device);
+        column("seconds", row.seconds, unit::seconds);
+        column("to_first", row.to_first);
+        column("between", row.between);
     }
 };
 

@@ -99,6 +99,7 @@ void Attempt::close(const AttemptEnded& ended, const Cluster& cluster, const Job
             blame(*this, ended.first_failure.value_or(RankExit{}).rank, cluster, job);
             end(EndReason::crowded_out, "it ran out of memory beside another job");
             break;
+        case StopCause::given_up: end(EndReason::given_up, "it ended by itself"); break;
         case StopCause::interrupted: end(EndReason::interrupted, ""); break;
         case StopCause::cancelled: end(EndReason::cancelled, ""); break;
     }

@@ -12,6 +12,7 @@
 #include "record/folder/run_folder.hpp"
 #include "runtime/engine/run_event.hpp"
 #include "runtime/jobs/job_table.hpp"
+#include "runtime/jobs/variable.hpp"
 
 namespace berth::runtime {
 
@@ -34,6 +35,11 @@ struct Revive {
     bool starts_over = false;  ///< Its results are stale, and are set aside.
 };
 
+/// Lets the jobs that use the service start, with these variables to find it by.
+struct OpenService {
+    std::vector<Variable> variables;
+};
+
 /// Keeps the leg open, even with no job left, until the controller has been stepped at that time.
 struct StepAgain {
     Time time = 0;
@@ -47,8 +53,8 @@ struct Conclude {
     bool ran_out_of_time = false;  ///< The controller itself stopped for the time limit.
 };
 
-using Command = std::variant<Submit, Cancel, Revive, Stop, record::Row, Notice, AllCancelled,
-                             StepAgain, Conclude>;
+using Command = std::variant<Submit, Cancel, Revive, OpenService, Stop, record::Row, Notice,
+                             AllCancelled, StepAgain, Conclude>;
 using Commands = std::vector<Command>;
 
 class Controller {
@@ -81,6 +87,9 @@ struct ControllerContext {
     std::launch searches = std::launch::async;
 
     std::function<void(Notice)> notify;
+
+    /// Does long work on another thread, and answers the workers meanwhile. Throws what it throws.
+    std::function<void(const std::function<void()>&)> do_aside;
 };
 
 /// Throws InputError.

@@ -106,6 +106,7 @@ void DispatchLoop::execute(Command& command) {
                    },
                    [&](const Cancel& cancel) { dispatcher.cancel(cancel); },
                    [&](const Revive& revive) { dispatcher.revive(revive); },
+                   [&](const OpenService& open) { dispatcher.open_service(open); },
                    [&](const Stop& stop) { dispatcher.stop(stop); },
                    [&](record::Row& row) { parts_.log.add(std::move(row)); },
                    [&](Notice& notice) { parts_.observer.on(std::move(notice)); },

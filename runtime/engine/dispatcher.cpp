@@ -18,6 +18,7 @@ constexpr std::size_t most_recorded_waits = 100;
 constexpr Seconds waits_period = 0.5;
 
 std::string words_for(const Cancel& cancel) {
+    if (cancel.reason == record::EndReason::given_up) return cancel.detail;
     return fmt::format("{}: {}", name_of(cancel.reason), cancel.detail);
 }
 
@@ -57,7 +58,7 @@ void Dispatcher::submit(std::vector<JobRequest> requests) {
 void Dispatcher::cancel(const Cancel& command) {
     for (const JobId job : command.jobs) {
         if (!(*jobs_)[job].is_unfinished()) continue;
-        events_.emplace_back(Cancelled{job});
+        events_.emplace_back(Cancelled{job, command.reason == record::EndReason::given_up});
         if (command.reason != record::EndReason::cancelled) {
             cancellations_[job] = {{job}, command.reason, command.detail};
         }
@@ -67,6 +68,11 @@ void Dispatcher::cancel(const Cancel& command) {
 std::optional<Cancel> Dispatcher::take_cancellation(JobId job) {
     auto entry = cancellations_.extract(job);
     return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+}
+
+void Dispatcher::open_service(const OpenService& command) {
+    setting_.service_variables = command.variables;
+    events_.emplace_back(ServiceOpened{});
 }
 
 void Dispatcher::revive(const Revive& command) {
@@ -256,6 +262,12 @@ AttemptPlan Dispatcher::move_in(const StartAttempt& action) {
                      .scores = action.scores,
                      .grace = request.grace,
                      .is_alone = crowded_out_.contains(action.job)};
+    plan.listening_port = plan.port;
+    // A replica's ranks meet on another port than it serves on. No other job gets a slot's port
+    // while the replica holds the slot.
+    if ((*jobs_)[action.job].spec.job_template->is_replica_of_ranks()) {
+        plan.port = allocation_->workers().port_of(action.slots[1]);
+    }
     for (const SlotId slot : action.slots) {
         std::vector<int> cores =
             tenants_.enter(slot, action.job, action.fraction,
@@ -295,7 +307,7 @@ void Dispatcher::act(const StartAttempt& action) {
         }
     }
     run_events_.emplace_back(AttemptStarted{job_log_.enter(action.job, JobState::running),
-                                            attempt.row, action.slots, plan.port});
+                                            attempt.row, action.slots, plan.listening_port});
 
     // Nothing runs that the record does not know of.
     if (!log_->recorder().flush()) {
@@ -343,7 +355,7 @@ void Dispatcher::act(const AttemptEnded& action) {
     attempt.close(action, model_->cluster, job.spec);
     std::string detail = action.cause == StopCause::lost ? attempt.loss : "";
     if (auto cancel = take_cancellation(action.job);
-        cancel && action.cause == StopCause::cancelled) {
+        cancel && (action.cause == StopCause::cancelled || action.cause == StopCause::given_up)) {
         attempt.row.end_reason = cancel->reason;
         attempt.row.failure = words_for(*cancel);
         detail = std::move(cancel->detail);

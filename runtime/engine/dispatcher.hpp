@@ -29,6 +29,7 @@ public:
     void submit(std::vector<JobRequest> requests);
     void cancel(const Cancel& command);
     void revive(const Revive& command);
+    void open_service(const OpenService& command);
 
     /// Asks the running jobs to end, and starts no more.
     void stop(const Stop& stop, Seconds longest_grace = never);
@@ -117,9 +118,5 @@ private:
     bool is_stopping_ = false;
     Stop stop_;
 };
-
-[[nodiscard]] inline Stop time_limit_stop() {
-    return {record::StopReason::time_limit, "the time limit was near"};
-}
 
 }  // namespace berth::runtime

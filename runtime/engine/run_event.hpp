@@ -68,6 +68,10 @@ struct Stop {
     std::string cause;  ///< For people, as in "a signal came".
 };
 
+[[nodiscard]] inline Stop time_limit_stop() {
+    return {record::StopReason::time_limit, "the time limit was near"};
+}
+
 /// The running jobs are being asked to end, and no more will start.
 struct Stopping {
     Stop stop;

@@ -165,17 +165,19 @@ Allocation Session::await_workers(Workers& workers) {
 }
 
 ControllerContext Session::context() {
-    return {jobs_,
-            fitter_,
-            cluster(),
-            pricing_,
-            past_,
-            spec_.folder,
-            policy_from(0),
-            now_(),
-            spec_.is_dry_run,
-            spec_.searches,
-            [this](Notice notice) { notify(std::move(notice)); }};
+    return {
+        jobs_,
+        fitter_,
+        cluster(),
+        pricing_,
+        past_,
+        spec_.folder,
+        policy_from(0),
+        now_(),
+        spec_.is_dry_run,
+        spec_.searches,
+        [this](Notice notice) { notify(std::move(notice)); },
+        [this](const std::function<void()>& work) { await(std::async(std::launch::async, work)); }};
 }
 
 /// With the time limit in it, on a clock that starts at `zero`.

@@ -94,6 +94,9 @@ private:
             set(plan, "CUDA_VISIBLE_DEVICES", "");  // DeepSpeed would take -1 for a device's number
         }
         for (const auto& [name, value] : template_.env) set(plan, name, value.fill(values));
+        if (template_.needs.request.awaits_service) {
+            std::ranges::copy(run_.service_variables, std::back_inserter(plan.variables));
+        }
         plan.argv = with_setup_and_wrapper(template_, std::move(plan.argv), values);
         plan_reading(plan, values);
         plan.other_job_dirs = folders_.other_job_dirs();
@@ -144,7 +147,7 @@ private:
         if (name == "master_port") return std::to_string(attempt_.port);
         if (name == "hosts") return hosts();
         if (auto own = job_.value_of(name)) return std::move(*own);
-        if (name == replica_port) return std::to_string(attempt_.port);
+        if (name == replica_port) return std::to_string(attempt_.listening_port);
         return name == replica_host ? replica_address(cluster_, attempt_.slots.front()) : "";
     }
 

@@ -77,6 +77,7 @@ struct RunSetting {
     record::RunFolder folder;  ///< Absolute.
     std::string mark;
     Time ends_at = never;
+    std::vector<Variable> service_variables;  ///< For the jobs that use the service.
 };
 
 struct AttemptPlan {
@@ -90,7 +91,8 @@ struct AttemptPlan {
 
     /// For a fraction of each slot, its cores there, by their places among the slot's.
     std::map<SlotId, std::vector<int>> cores;
-    bool is_alone = false;  ///< The job has whole slots this time, whatever it asked for.
+    bool is_alone = false;      ///< The job has whole slots this time, whatever it asked for.
+    int listening_port = port;  ///< Where a replica serves.
 };
 
 /// The attempt's slots are dealt out in order.

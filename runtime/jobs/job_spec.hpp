@@ -99,7 +99,7 @@ struct JobTemplate {
     bool may_use_mps = true;
     std::optional<int> cores_per_rank;
     bool nccl_profiler = false;
-    bool is_replica = false;  ///< The attempt's port is the one that the job listens on.
+    bool is_replica = false;  ///< With one rank, it listens on the attempt's only port.
 
     std::set<Launcher> launchers;  ///< The launchers that the command or the wrapper names.
     bool needs_one_node = false;   ///< One of those launchers cannot span nodes.
@@ -123,6 +123,8 @@ struct JobTemplate {
     std::vector<Template> metric_files;
 
     bool snapshot = false;  ///< It runs from a copy of its code, taken when it was queued.
+
+    [[nodiscard]] bool is_replica_of_ranks() const { return is_replica && ranks > 1; }
 
     /// Throws InputError, with the place and the job's name before the problem.
     [[noreturn]] void reject(std::string_view problem) const;

@@ -2,15 +2,12 @@
 
 #include <utility>
 
-#include "runtime/serving/inference_handler.hpp"
-
 namespace berth::runtime {
 
-HttpFrontEnd::HttpFrontEnd(ServiceSetting setting)
+HttpFrontEnd::HttpFrontEnd(ServiceSetting setting, const MakeHandler& make_handler)
     : setting_(std::move(setting)),
       meter_(setting_),
-      handler_(std::make_unique<InferenceHandler>(loop_, setting_, meter_,
-                                                  std::bind_front(&HttpFrontEnd::notify, this))),
+      handler_(make_handler(loop_, setting_, meter_, std::bind_front(&HttpFrontEnd::notify, this))),
       port_(handler_->port()),
       thread_([this] {
           try {
@@ -29,14 +26,11 @@ void HttpFrontEnd::attach(Endpoint endpoint) {
 }
 
 void HttpFrontEnd::use(ConnectionId connection, std::size_t sharing) {
-    loop_.post([=, this] {
-        handler_->broker().connections().use(connection, sharing);
-        handler_->broker().tick();
-    });
+    loop_.post([=, this] { handler_->use(connection, sharing); });
 }
 
 void HttpFrontEnd::retire(ConnectionId connection) {
-    loop_.post([=, this] { handler_->broker().connections().retire(connection); });
+    loop_.post([=, this] { handler_->retire(connection); });
 }
 
 void HttpFrontEnd::detach(ConnectionId connection) {
@@ -44,7 +38,7 @@ void HttpFrontEnd::detach(ConnectionId connection) {
 }
 
 void HttpFrontEnd::follow(Routing routing) {
-    loop_.post([this, routing = std::move(routing)] { handler_->broker().follow(routing); });
+    loop_.post([this, routing = std::move(routing)] { handler_->follow(routing); });
 }
 
 void HttpFrontEnd::close() {

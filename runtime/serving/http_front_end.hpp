@@ -5,17 +5,15 @@
 #include <thread>
 
 #include "runtime/serving/front_end.hpp"
-#include "runtime/serving/traffic_meter.hpp"
+#include "runtime/serving/handler.hpp"
 
 namespace berth::runtime {
 
-class InferenceHandler;
-
-/// Serves the Open Inference Protocol, on a thread of its own.
+/// Runs a protocol's handler on a thread of its own.
 class HttpFrontEnd final : public FrontEnd {
 public:
     /// Listens at once, though not ready. Throws std::runtime_error if it cannot listen.
-    explicit HttpFrontEnd(ServiceSetting setting);
+    HttpFrontEnd(ServiceSetting setting, const MakeHandler& make_handler);
     HttpFrontEnd(const HttpFrontEnd&) = delete;
     HttpFrontEnd& operator=(const HttpFrontEnd&) = delete;
     ~HttpFrontEnd() override;
@@ -39,7 +37,7 @@ private:
     std::mutex mutex_;
     std::vector<FrontEndEvent> events_;
     wire::EventLoop loop_{2};  ///< One huge request leaves one of two threads free.
-    std::unique_ptr<InferenceHandler> handler_;
+    std::unique_ptr<Handler> handler_;
     int port_;
     std::thread thread_;
 };

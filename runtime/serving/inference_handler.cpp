@@ -8,10 +8,6 @@ namespace {
 using wire::ProtocolError;
 using wire::Status;
 
-constexpr Seconds handler_tick_period = 0.02;
-
-constexpr Seconds time_for_last_answers = 1;
-
 /// A larger body is read or written on a helper thread, so that it holds up no other request.
 constexpr std::size_t little_text = 16U << 10U;
 constexpr std::size_t little_binary = 1U << 20U;
@@ -200,6 +196,11 @@ void InferenceHandler::on_profile(ConnectionId connection, FrontEndEvent event) 
     notify_(std::move(event));
 }
 
+void InferenceHandler::use(ConnectionId connection, std::size_t sharing) {
+    broker_.connections().use(connection, sharing);
+    broker_.tick();
+}
+
 void InferenceHandler::detach(ConnectionId connection) {
     profilers_.erase(connection);
     broker_.drop(connection);
@@ -244,7 +245,7 @@ std::optional<std::string> InferenceHandler::metrics() const {
         replicas.push_back(router.queue().replicas.size());
         waiting.push_back(router.queue().waiting.size());
     }
-    return prometheus_text(*setting_, meter_->totals(), replicas, waiting);
+    return prometheus_text(*setting_, *meter_, replicas, waiting);
 }
 
 }  // namespace berth::runtime

@@ -3,29 +3,28 @@
 #include <atomic>
 
 #include "runtime/serving/body_budget.hpp"
+#include "runtime/serving/handler.hpp"
 #include "runtime/serving/replica_profiler.hpp"
 #include "runtime/serving/request_broker.hpp"
-#include "runtime/serving/traffic_meter.hpp"
 #include "wire/http/routes.hpp"
 
 namespace berth::runtime {
 
-/// The front end on its own thread. It decodes requests for the broker, and encodes their answers.
-class InferenceHandler final : public wire::ModelServer {
+/// Speaks the Open Inference Protocol: decodes requests for the broker, and encodes their answers.
+class InferenceHandler final : public Handler, public wire::ModelServer {
 public:
     /// The arguments must outlive the handler. Throws std::runtime_error if it cannot listen.
     InferenceHandler(wire::EventLoop& loop, const ServiceSetting& setting, TrafficMeter& meter,
                      NotifyEvent notify);
 
-    [[nodiscard]] int port() const { return server_.port(); }
-    [[nodiscard]] RequestBroker& broker() { return broker_; }
-
-    void attach(const Endpoint& endpoint);
-    void detach(ConnectionId connection);
-    void close() { is_closing_ = true; }
-
-    /// Stops the loop, once the last answers are written.
-    void stop();
+    [[nodiscard]] int port() const override { return server_.port(); }
+    void attach(const Endpoint& endpoint) override;
+    void use(ConnectionId connection, std::size_t sharing) override;
+    void retire(ConnectionId connection) override { broker_.connections().retire(connection); }
+    void detach(ConnectionId connection) override;
+    void follow(const Routing& routing) override { broker_.follow(routing); }
+    void close() override { is_closing_ = true; }
+    void stop() override;
 
 private:
     [[nodiscard]] const wire::Metadata& metadata() const override { return metadata_; }

@@ -1,13 +1,12 @@
 #include "runtime/serving/replica_profiler.hpp"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "policies/core/statistics.hpp"
 #include "policies/serving/latency_learner.hpp"
+#include "runtime/serving/port_holder.hpp"
 #include "wire/http/routes.hpp"
 
 namespace berth::runtime {
@@ -44,16 +43,9 @@ ReplicaProfiler::ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& se
     await_readiness();
 }
 
-std::optional<wire::LocalListener> ReplicaProfiler::listener() const {
-    if (endpoint_.address.host != "127.0.0.1") return std::nullopt;
-    return wire::listener_at(endpoint_.address.port);
-}
-
 void ReplicaProfiler::await_readiness() {
-    // Another user's listener would get the token and the requests. root may be a container's
-    // proxy.
-    if (const auto holder = listener(); holder && holder->user != geteuid() && holder->user != 0) {
-        give_up(fmt::format("another user (uid {}) listens on its port", holder->user));
+    if (const auto stranger = stranger_at(endpoint_.address)) {
+        give_up(*stranger);
         return;
     }
     wire::HttpClient& client = clients_.front();
@@ -219,10 +211,7 @@ void ReplicaProfiler::try_without_token() {
     stranger.post(route_ + "/infer", write_request(sample_, result_.takes_binary),
                   [this](const wire::HttpResponse& response) {
                       if (response.status == Status::ok) {
-                          const auto holder = listener();
-                          result_.exposure = holder && !holder->is_only_on_loopback
-                                                 ? Exposure::network
-                                                 : Exposure::this_node;
+                          result_.exposure = exposure_at(endpoint_.address);
                       }
                       end(std::move(result_));
                   });

@@ -4,7 +4,6 @@
 
 #include "runtime/serving/setting.hpp"
 #include "wire/http/client.hpp"
-#include "wire/http/local_socket.hpp"
 
 namespace berth::runtime {
 
@@ -38,9 +37,6 @@ private:
     void give_up(std::string cause) { end(ConnectionLost{endpoint_.connection, std::move(cause)}); }
 
     [[nodiscard]] const LatencyModel* known() const;
-
-    /// Who listens on the replica's port; nothing for a replica on another node.
-    [[nodiscard]] std::optional<wire::LocalListener> listener() const;
 
     wire::EventLoop* loop_;
     const ServiceSetting* setting_;

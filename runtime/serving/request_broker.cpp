@@ -34,7 +34,7 @@ RequestBroker::RequestBroker(wire::EventLoop& loop, const ServiceSetting& settin
       callbacks_(std::move(callbacks)),
       routers_(setting.variants.size(), Router(setting.rules)),
       connections_(loop, setting, routers_, callbacks_.notify),
-      owed_(routers_.size()) {}
+      turns_(routers_.size()) {}
 
 void RequestBroker::follow(Routing routing) {
     routing_ = std::move(routing);
@@ -70,26 +70,9 @@ void RequestBroker::accept(PendingRequest pending) {
     start_calls(*variant);
 }
 
-/// Takes turns among the variants that have replicas, by their shares. If none has any, requests
-/// wait for the variant with the largest share.
 std::size_t RequestBroker::next_variant() {
-    const auto weight_of = [&](std::size_t i) {
-        constexpr double stand_in = 1e-9;
-        return connections_.staying(i) > 0 ? routing_.shares[i] + stand_in : 0;
-    };
-    double total = 0;
-    for (std::size_t i = 0; i < owed_.size(); ++i) total += weight_of(i);
-    if (total == 0) {
-        return static_cast<std::size_t>(std::ranges::max_element(routing_.shares) -
-                                        routing_.shares.begin());
-    }
-    std::size_t chosen = owed_.size();
-    for (std::size_t i = 0; i < owed_.size(); ++i) {
-        owed_[i] += weight_of(i) / total;
-        if (weight_of(i) > 0 && (chosen == owed_.size() || owed_[i] > owed_[chosen])) chosen = i;
-    }
-    --owed_[chosen];
-    return chosen;
+    return turns_.next_served(routing_.shares,
+                              [this](std::size_t i) { return connections_.staying(i) > 0; });
 }
 
 bool RequestBroker::is_backed_up(std::size_t variant, Time now) const {

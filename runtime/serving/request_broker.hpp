@@ -2,6 +2,7 @@
 // exactly once, whatever becomes of the replicas.
 #pragma once
 
+#include "policies/mixing/turns.hpp"
 #include "runtime/serving/pending_request.hpp"
 #include "runtime/serving/replica_connections.hpp"
 
@@ -57,7 +58,7 @@ private:
     std::vector<Router> routers_;
     ReplicaConnections connections_;
     Routing routing_;
-    std::vector<double> owed_;  ///< The requests that each variant is owed by its share.
+    Turns turns_;
 
     PendingRequests requests_;
     std::size_t bytes_held_ = 0;

@@ -1,6 +1,7 @@
 // A front end's settings, what the service passes to it, and the events that it passes back.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,8 +13,17 @@
 
 namespace berth::runtime {
 
+enum class Protocol : std::uint8_t { open_inference, openai };
+constexpr auto names_of(Protocol /*tag*/) {
+    return std::to_array<std::string_view>({"open-inference", "openai"});
+}
+
+/// A variant, or nothing for whichever one the service chooses.
+using AskedVariant = std::optional<std::size_t>;
+
 struct ServiceSetting {
     std::string name;
+    Protocol protocol = Protocol::open_inference;
     std::vector<std::string> variants;
     wire::Address address{"127.0.0.1"};
     wire::ServerLimits limits;
@@ -21,6 +31,13 @@ struct ServiceSetting {
     std::size_t largest_batch = 64;
     Seconds timeout = 60;  ///< The longest life of a request. One call may take half of it.
     Seconds start_timeout = 600;
+
+    /// For a language model: the names that a request may give as its model, and how long it may
+    /// have to queue. There `timeout` is for a replica's silence, and the latency target, which may
+    /// be `never`, for the first token.
+    std::map<std::string, AskedVariant, std::less<>> models;
+    Seconds longest_wait = 60;
+
     wire::InferRequest sample;  ///< To profile with; it has no inputs if they are to be made up.
 };
 
@@ -41,6 +58,12 @@ struct Endpoint {
     std::vector<SharedLatencyModel> known;
 
     bool may_ignore_its_token = false;  ///< If so, the profiler also calls it without one.
+
+    /// The rest is for a language model.
+    std::size_t candidate = 0;  ///< The same for replicas that are alike.
+    std::string device;
+    std::size_t most_open = SIZE_MAX;
+    bool must_be_timed = false;  ///< The planner has a choice, and knows nothing of this one.
 };
 
 /// How the requests are to be dealt out.
@@ -82,13 +105,27 @@ struct LatencyCorrected {
     SharedLatencyModel model;
 };
 
+/// What a language model's usual request now costs the replicas of one candidate, as a latency.
+struct WorkEstimated {
+    std::size_t candidate = 0;
+    SharedLatencyModel model;
+};
+
+/// How far a batch has come, over all legs.
+struct BatchProgressed {
+    std::vector<std::size_t> left;  ///< For each variant, the requests that have no result yet.
+    std::size_t unserved = 0;       ///< Those that ask for a model which the service lacks.
+    std::size_t errors = 0;         ///< The results that are no answers.
+    double bytes_left = 0;          ///< The size of the requests that are left.
+};
+
 /// The front end has answered every request after `close`, or has stopped on a fault.
 struct FrontEndClosed {
     std::string fault;
 };
 
-using FrontEndEvent =
-    std::variant<Profiled, ConnectionLost, ConnectionRetired, LatencyCorrected, FrontEndClosed>;
+using FrontEndEvent = std::variant<Profiled, ConnectionLost, ConnectionRetired, LatencyCorrected,
+                                   WorkEstimated, BatchProgressed, FrontEndClosed>;
 using NotifyEvent = std::function<void(FrontEndEvent)>;
 
 }  // namespace berth::runtime

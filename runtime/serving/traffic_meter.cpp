@@ -34,6 +34,7 @@ SizeMix TrafficMeter::Counts::size_mix() const {
 TrafficMeter::TrafficMeter(const ServiceSetting& setting) : setting_(&setting) {
     for (const std::string& variant : setting.variants) blank_.rows.push_back({.variant = variant});
     blank_.rows.emplace_back();
+    blank_.by_name.resize(setting.variants.size());
     totals_ = window_ = blank_;
 }
 
@@ -43,18 +44,20 @@ void TrafficMeter::count(const auto& add) {
     add(window_);
 }
 
-void TrafficMeter::note_arrival(std::size_t items) {
+void TrafficMeter::note_arrival(std::size_t items, AskedVariant by_name) {
     count([&](Counts& counts) {
+        if (by_name) ++counts.by_name[*by_name];
         ++counts.arrivals;
         ++counts.sizes[rounded_size(items)];
     });
 }
 
-void TrafficMeter::note_answer(std::size_t variant, std::size_t items, Seconds latency) {
+void TrafficMeter::note_answer(std::size_t variant, std::size_t items, Seconds latency,
+                               std::optional<Seconds> judged) {
     count([&](Counts& counts) {
         record::TrafficRow& row = counts.rows[variant];
         ++row.answered;
-        row.on_time += latency <= setting_->rules.latency_target ? 1 : 0;
+        row.on_time += judged.value_or(latency) <= setting_->rules.latency_target ? 1 : 0;
         row.items += static_cast<std::int64_t>(items);
         counts.latencies.add(latency);
         counts.latency_sum += latency;
@@ -64,10 +67,10 @@ void TrafficMeter::note_answer(std::size_t variant, std::size_t items, Seconds l
 void TrafficMeter::note_error(std::optional<std::size_t> variant, wire::Status status) {
     count([&](Counts& counts) {
         record::TrafficRow& row = counts.rows[variant.value_or(counts.rows.size() - 1)];
-        if (status == wire::Status::unavailable) {
+        if (status == wire::Status::unavailable || status == wire::Status::too_many) {
             ++row.refused;
         } else {
-            ++(status == wire::Status::failed ? row.failed : row.invalid);
+            ++(status >= wire::Status::failed ? row.failed : row.invalid);
         }
     });
 }

@@ -8,6 +8,7 @@
 #include "policies/serving/traffic.hpp"
 #include "record/rows/service_rows.hpp"
 #include "runtime/serving/setting.hpp"
+#include "runtime/serving/token_meter.hpp"
 
 namespace berth::runtime {
 
@@ -17,8 +18,11 @@ public:
     /// The setting must outlive the meter.
     explicit TrafficMeter(const ServiceSetting& setting);
 
-    void note_arrival(std::size_t items);
-    void note_answer(std::size_t variant, std::size_t items, Seconds latency);
+    void note_arrival(std::size_t items, AskedVariant by_name = std::nullopt);
+
+    /// `judged` is the time that is held to the target, if that is not the whole latency.
+    void note_answer(std::size_t variant, std::size_t items, Seconds latency,
+                     std::optional<Seconds> judged = std::nullopt);
     void note_error(std::optional<std::size_t> variant, wire::Status status);
 
     struct Counts {
@@ -27,6 +31,7 @@ public:
         LatencyHistogram latencies;
         Seconds latency_sum = 0;
         std::int64_t arrivals = 0;
+        std::vector<std::int64_t> by_name;  ///< Of the arrivals, those that asked for each variant.
         std::map<std::size_t, std::int64_t> sizes;
 
         [[nodiscard]] std::int64_t missed() const;
@@ -40,6 +45,8 @@ public:
     /// The counts since the last call.
     [[nodiscard]] Counts take_window();
 
+    TokenMeter tokens;
+
 private:
     void count(const auto& add);
 
@@ -51,8 +58,7 @@ private:
 };
 
 /// The metrics in Prometheus's text format. `replicas` and `waiting` have a count for each variant.
-[[nodiscard]] std::string prometheus_text(const ServiceSetting& setting,
-                                          const TrafficMeter::Counts& totals,
+[[nodiscard]] std::string prometheus_text(const ServiceSetting& setting, const TrafficMeter& meter,
                                           const std::vector<std::size_t>& replicas,
                                           const std::vector<std::size_t>& waiting);
 

@@ -13,30 +13,67 @@ class ServiceSection {
         byId("service-title").textContent = `The service “${this.service.name}”${place}`;
         fill(byId("service-facts"), [factList(this.facts())]);
         this.showVariants();
+        if (this.service.by_variant_and_device) this.showTokens();
     }
 
     /** @returns {Facts} */
     facts() {
-        const { answered, refused, failed, invalid, failure } = this.service;
+        const { answered, refused, failed, invalid, failure, batch } = this.service;
         const outcomes = Object.entries({ answered, refused, failed, invalid });
         const counts = outcomes.map(([name, count]) => `${whole(count)} ${name}`).join(", ");
-        return [["Failure", failure], ["Requests", counts], ...(answered ? this.answerFacts() : [])];
+        const results = batch && `${whole(batch.done)} of ${whole(batch.requests)} results, with ${counted(batch.errors, "error")}`;
+        return [["Failure", failure], ["Batch", results], ["Requests", counts], ...(answered ? this.answerFacts() : [])];
     }
 
     /** @returns {Facts} */
     answerFacts() {
-        const { on_time, on_time_target, qos_ms, latency_ms, accuracy } = this.service;
-        const each = this.service.per_1000_requests;
+        const { on_time, on_time_target, qos_ms, latency_ms, accuracy, protocol, batch } = this.service;
+        const hasTokens = protocol === "openai";
         const target = `${duration(qos_ms / 1000)}, for a target of ${exactPercent(on_time_target)}`;
-        const latencies = Object.entries(latency_ms).map(([name, ms]) => `${name}\u00a0${duration(ms / 1000)}`);
-        const joules = `${rounded(each.device_joules)}\u00a0J (${each.energy_source})`;
-        const money = `${dollars(each.electricity_usd)} of electricity, or ${cloudRange(each)} of cloud rent`;
         return [
-            ["On time", `${exactPercent(on_time)} within ${target}`],
-            ["Latency", `${latencies.join(", ")} (measured)`],
+            ["On time", isKnown(qos_ms) && `${exactPercent(on_time)} ${hasTokens ? "of first tokens " : ""}within ${target}`],
+            ["Latency", !batch && percentiles(latency_ms)],
             ["Accuracy", isKnown(accuracy) && `${fourDigits(accuracy)}, the mean over the answers`],
-            ["Per 1,000", `${joules}, ${mass(each.co2_kg)} CO₂e; ${money}`],
+            ...(hasTokens ? this.tokenFacts() : [["Per 1,000", unitCost(this.service.per_1000_requests)]]),
         ];
+    }
+
+    /** @returns {Facts} */
+    tokenFacts() {
+        const { prompt_tokens, cached_tokens, completion_tokens, answers_with_estimated_tokens } = this.service;
+        const cached = cached_tokens ? `, ${whole(cached_tokens)} of them cached,` : "";
+        const source = answers_with_estimated_tokens
+            ? `estimated for ${counted(answers_with_estimated_tokens, "answer")}`
+            : "counted by the replicas";
+        return [
+            ["Tokens", `${whole(prompt_tokens)} of prompts${cached} and ${whole(completion_tokens)} of answers (${source})`],
+            ["First token", percentiles(this.service.ttft_ms)],
+            ["Between tokens", percentiles(this.service.between_tokens_ms)],
+            ["Per million tokens", unitCost(this.service.per_million_tokens)],
+        ];
+    }
+
+    showTokens() {
+        const figure = (title, key, show, isMinor = false) => {
+            const cell = (group) => (isKnown(key(group)) ? show(key(group), group) : "–");
+            return { title, key, cell, isNumber: true, isMinor };
+        };
+        const fromMs = (ms) => duration(ms / 1000);
+        const each = (field) => (group) => group.per_million_tokens[field];
+        const withSource = (joules, group) => `${rounded(joules)}\u00a0J (${group.per_million_tokens.energy_source})`;
+        const columns = [
+            { title: "Variant", key: ({ variant }) => variant },
+            { title: "Device", key: ({ device }) => device },
+            figure("Prompt tokens", (group) => group.prompt_tokens, whole, true),
+            figure("Output tokens", (group) => group.completion_tokens, whole),
+            figure("First token, p50", (group) => group.ttft_ms.p50, fromMs, true),
+            figure("Between, p50", (group) => group.between_tokens_ms.p50, fromMs, true),
+            figure("Energy per million", each("device_joules"), withSource),
+            figure("Electricity per million", each("electricity_usd"), dollars, true),
+            figure("CO₂e per million", each("co2_kg"), mass, true),
+        ];
+        const table = new Table(byId("service-tokens"), columns, { noun: "row", sortBy: "Output tokens" });
+        table.setRows(this.service.by_variant_and_device);
     }
 
     showVariants() {
@@ -96,6 +133,19 @@ class ServiceSection {
         const key = [...answers, ["refused or failed", "vermilion"], ["all misses, late answers too", "ink", "━"]];
         fill(figure, [legend(key), plot.node]);
     }
+}
+
+/** @param {Object<string, Figure>} milliseconds  by the percentile's name */
+function percentiles(milliseconds) {
+    const parts = Object.entries(milliseconds).map(([name, ms]) => `${name}\u00a0${duration(ms / 1000)}`);
+    return isKnown(milliseconds.p50) && `${parts.join(", ")} (measured)`;
+}
+
+/** @param {any} each  the cost of one unit of work */
+function unitCost(each) {
+    const joules = `${rounded(each.device_joules)}\u00a0J (${each.energy_source})`;
+    const money = `${dollars(each.electricity_usd)} of electricity, or ${cloudRange(each)} of cloud rent`;
+    return `${joules}, ${mass(each.co2_kg)} CO₂e; ${money}`;
 }
 
 /** @param {number} index */

@@ -16,6 +16,9 @@ namespace {
 /// A replica whose connection is lost may be dying, and its own exit would say more than the loss.
 constexpr Seconds time_to_die = 1;
 
+/// A signal to the whole allocation may end a replica before the service hears of it.
+constexpr Seconds time_to_hear_of_a_stop = 0.5;
+
 /// The waits before another replica is started, after one has failed to start.
 constexpr Seconds pause_before_a_retry = 1;
 constexpr Seconds pause_while_others_serve = 30;
@@ -25,6 +28,9 @@ constexpr Seconds pause_while_others_serve = 30;
 void Fleet::begin_step(Time now) {
     now_ = now;
     next_job_ = jobs_->size();
+    for (; !losses_.empty() && losses_.front().first <= now; losses_.pop_front()) {
+        if (!is_shutting_down_) warn(losses_.front().second);
+    }
     // A job that the scheduler did start moves on with this step's events.
     for (auto& [job, replica] : replicas_) {
         if (replica.stage == Stage::submitted) replica.stage = Stage::blocked;
@@ -46,14 +52,16 @@ void Fleet::steer(const DeploymentPlan& plan) {
 
 std::vector<Fleet::ReplicaJob*> Fleet::match(std::size_t candidate, const Use& use) {
     std::vector<ReplicaJob*> present;
+    bool may_start =
+        candidates_->all[candidate].fault.empty() && now_ >= candidates_->all[candidate].retry_at;
     for (auto& [job, replica] : replicas_) {
-        if (replica.candidate == candidate && replica.stage <= Stage::serving) {
-            present.push_back(&replica);
-        }
+        if (replica.candidate != candidate) continue;
+        if (replica.stage <= Stage::serving) present.push_back(&replica);
+        may_start &= replica.was_ready || !replica.loss;  // a failed start is judged first
     }
     // The replicas that are furthest on are the ones to keep.
     std::ranges::stable_sort(present, std::greater{}, &ReplicaJob::stage);
-    if (candidates_->all[candidate].fault.empty() && now_ >= candidates_->all[candidate].retry_at) {
+    if (may_start) {
         for (std::size_t jobs = present.size(); jobs < use.jobs; ++jobs) add_job(candidate);
     }
     std::vector<ReplicaJob*> surplus;
@@ -102,20 +110,34 @@ void Fleet::add_job(std::size_t candidate) {
     }
     const auto job = id_at<JobId>(next_job_++);
     replicas_[job] = {job, candidate};
-    commands_->emplace_back(Submit{{names_.next_job(candidates_->all[candidate].replica)}});
-    commands_->emplace_back(record::ReplicaRow{job});
+    const ReplicaCandidate& its = candidates_->all[candidate];
+    commands_->emplace_back(Submit{{names_.next_job(its.replica)}});
+    commands_->emplace_back(
+        record::ReplicaRow{job, candidates_->variant_of(its), candidates_->kinds[its.kind].name});
 }
 
 void Fleet::stop(ReplicaJob& replica) {
     if (replica.stage >= Stage::starting) front_end_->detach(replica.connection);
     replica.stage = Stage::stopping;
+    // The cause of a lost connection may quote the replica's answer, and so its secrets.
+    if (replica.loss) replica.loss = masked_output((*jobs_)[replica.job].spec, *replica.loss);
     commands_->emplace_back(
-        Cancel{{replica.job}, record::EndReason::released, "the service has no more need of it"});
+        replica.loss
+            ? Cancel{{replica.job}, record::EndReason::given_up, on_one_line(*replica.loss)}
+            : Cancel{{replica.job},
+                     record::EndReason::released,
+                     "the service has no more need of it"});
 }
 
-void Fleet::stop_all() {
+void Fleet::stop_all(const std::string& failure) {
     for (auto& [job, replica] : replicas_) {
-        if (replica.stage < Stage::stopping) stop(replica);
+        if (replica.stage >= Stage::stopping) continue;
+        if (replica.was_ready) {
+            replica.loss.reset();
+        } else if (!failure.empty() && replica.stage == Stage::starting) {
+            replica.loss = "the service failed before it was ready";
+        }
+        stop(replica);
     }
 }
 
@@ -135,7 +157,11 @@ void Fleet::on_started(const AttemptStarted& event) {
          table.model_name,
          table.sharings,
          candidate.models,
-         !table.is_built_in && !table.allows_unauthenticated});
+         !table.is_built_in && !table.allows_unauthenticated,
+         replica.candidate,
+         candidates_->kinds[candidate.kind].name,
+         table.most_open,
+         candidates_->all.size() > 1 && candidate.models.empty()});
 }
 
 void Fleet::on_ended(const record::JobRow& job, const std::string& cause) {
@@ -145,10 +171,7 @@ void Fleet::on_ended(const record::JobRow& job, const std::string& cause) {
     const bool has_failed = replica.stage == Stage::starting || replica.stage == Stage::serving ||
                             replica.loss.has_value();
     if (has_failed && !is_shutting_down_) {
-        // The cause of a lost connection may quote the replica's answer, and so its secrets.
-        on_failure(replica, replica.stage == Stage::stopping
-                                ? masked_output((*jobs_)[job.job].spec, replica.loss.value_or(""))
-                                : cause);
+        on_failure(replica, replica.stage == Stage::stopping ? replica.loss.value_or("") : cause);
     }
     if (replica.connection != ConnectionId{}) front_end_->detach(replica.connection);
     // A job that was lost with its slot is queued again, unless the fleet has cancelled it since.
@@ -163,8 +186,10 @@ void Fleet::on_failure(const ReplicaJob& replica, const std::string& cause) {
     ReplicaCandidate& candidate = candidates_->all[replica.candidate];
     const std::string& name = (*jobs_)[replica.job].spec.name;
     if (replica.was_ready) {
-        warn(on_one_line(
-            fmt::format("replica {} was lost, and others take its requests: {}", name, cause)));
+        losses_.emplace_back(
+            now_ + time_to_hear_of_a_stop,
+            on_one_line(
+                fmt::format("replica {} was lost, and others take its requests: {}", name, cause)));
         return;
     }
     if (now_ < candidate.retry_at) return;  // starts that fail together count as one

@@ -2,6 +2,7 @@
 // jobs.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -35,8 +36,9 @@ public:
 
     void route(Routing routing);
 
-    /// Stops every replica, whatever it is doing.
-    void stop_all();
+    /// Stops every replica, whatever it is doing. If the service has failed, so have those that
+    /// were never ready.
+    void stop_all(const std::string& failure);
 
     /// From now on, a replica that ends has not failed.
     void expect_shutdown() { is_shutting_down_ = true; }
@@ -49,6 +51,9 @@ public:
     void on(const ConnectionLost& event);
     void on(const ConnectionRetired& event);
     void on(const LatencyCorrected& event);
+    void on(const WorkEstimated& event) {
+        candidates_->all[event.candidate].models = {event.model};
+    }
 
     [[nodiscard]] bool has(JobId job) const { return replicas_.contains(job); }
     [[nodiscard]] bool has_unfinished_jobs() const;
@@ -108,6 +113,7 @@ private:
     std::size_t next_job_ = 0;  ///< The id that the job table will give the next new job.
     std::size_t connections_made_ = 0;
     bool is_shutting_down_ = false;
+    std::deque<std::pair<Time, std::string>> losses_;  ///< Warnings, with when each is due.
     std::optional<std::string> refusal_;
     std::set<std::size_t> exposed_tables_;  ///< The tables that the user has been warned of.
 };

@@ -30,10 +30,14 @@ PlanChoice Replanner::search(const PlanInputs& inputs, bool simulates_afresh) {
         setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), niceness);
     }
     if (simulates_afresh || !planner_) {
-        planner_.emplace(inputs.catalogue, LoadTest{.rules = spec_->setting.rules,
-                                                    .sizes = inputs.sizes,
-                                                    .requests = spec_->simulated_requests,
-                                                    .seeds = 1});
+        std::optional<LoadTest> test;
+        if (!spec_->is_language_model()) {
+            test = {.rules = spec_->setting.rules,
+                    .sizes = inputs.sizes,
+                    .requests = spec_->simulated_requests,
+                    .seeds = 1};
+        }
+        planner_.emplace(inputs.catalogue, std::move(test));
     }
     PlanChoice choice = choose_plan(*planner_, spec_->goal, inputs, plan_);
     plan_ = choice.plan;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct SlotKind {
     std::string name;  ///< As in "nvidia-a100-sxm4-40gb" and "cpu-4".
     Pool slots;
     std::size_t count = 0;
+    std::size_t kept_for_jobs = 0;  ///< So many are left to the jobs that use the service.
     SlotPower power;
     double usd_per_hour = 0;  ///< Unknown if the prices do not name the device.
 };
@@ -31,7 +33,7 @@ struct ReplicaCandidate {
     std::size_t table = 0;
     std::size_t kind = 0;
     SharedTemplate replica;  ///< The table's job, kept to that kind of slot.
-    std::size_t slots = 1;   ///< The slots that each job holds.
+    std::size_t parts = 1;   ///< What each job holds; see `parts_per_slot`.
 
     std::vector<SharedLatencyModel> models;  ///< One for each sharing, once profiled.
     int failed_starts = 0;                   ///< Since a replica last became ready.
@@ -70,7 +72,7 @@ public:
 
     /// The plan while the service is being profiled: a job for each candidate that needs a profile,
     /// as far as `room` goes. The jobs that the file demands and those of `before` are kept too, so
-    /// that no other job takes their slots meanwhile. `room` counts the free slots of each kind.
+    /// that no other job takes their slots meanwhile. `room` counts the free parts of each kind.
     [[nodiscard]] DeploymentPlan survey(std::vector<std::size_t> room,
                                         const DeploymentPlan& before) const;
 
@@ -82,16 +84,33 @@ public:
     [[nodiscard]] DeploymentPlan with_late_profiles(DeploymentPlan plan,
                                                     std::vector<std::size_t> room) const;
 
+    /// Why the table or the variant runs nowhere, if all its candidates have been given up.
+    [[nodiscard]] std::optional<std::string> fault_of_table(std::size_t table) const;
+    [[nodiscard]] std::optional<std::string> fault_of_variant(std::size_t variant) const;
+
     /// Call it after the survey, when the checkpoints' replicas have stated their accuracies.
     [[nodiscard]] std::optional<std::string> problem_with_accuracies() const;
 
     [[nodiscard]] Catalogue catalogue(CostUnit unit = CostUnit::watts) const;
+
+    /// The parts of each kind that replicas may have, without the slots that are out of service and
+    /// those that other jobs hold.
+    [[nodiscard]] std::vector<std::size_t> room(const std::set<SlotId>& set_aside,
+                                                const std::set<SlotId>& held = {}) const;
+
+    /// Plans count whole slots, or hundredths of one if any replica takes a fraction.
+    std::size_t parts_per_slot = 1;
 
     std::vector<SlotKind> kinds;
     std::vector<ReplicaCandidate> all;
     std::vector<double> accuracies;
 
 private:
+    void add_candidates(std::size_t table, JobFitter& fitter);
+    void keep_slots_for(const JobTemplate& user, JobFitter& fitter);
+    void require_a_plan(std::size_t slots) const;
+    [[nodiscard]] std::optional<std::string> fault_of(const auto& is_among) const;
+
     const ServiceSpec* spec_;
 };
 

@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/format.h>
 
+#include "analysis/text/batch_words.hpp"
 #include "analysis/text/csv.hpp"
 #include "base/environment.hpp"
 #include "base/errors.hpp"
 #include "base/overloaded.hpp"
 #include "base/text.hpp"
-#include "base/token.hpp"
 #include "policies/core/named.hpp"
+#include "policies/mixing/batch_plan.hpp"
 #include "record/folder/folder_access.hpp"
 #include "runtime/engine/serving/measured_tables.hpp"
 
@@ -37,13 +39,15 @@ std::string cause_of_end(const record::AttemptRow& attempt) {
     return lines.empty() ? how : fmt::format("{} ({})", lines.back(), how);
 }
 
-/// The token that the service made for itself in an earlier leg, if this user alone can read it.
-std::optional<std::string> token_kept_in(const record::RunFolder& folder) {
-    constexpr std::uint64_t longest = 4096;
-    const Descriptor file = record::HeldFolder(folder.root).open(folder.token().filename());
-    if (!record::is_own_file(file.number(), record::access_by_others)) return std::nullopt;
-    const std::string token(trim(file.read(std::min<std::uint64_t>(file.size(), longest))));
-    return token.empty() || on_one_line(token) != token ? std::nullopt : std::optional(token);
+record::ServiceRow row_of(const ServiceSpec& spec) {
+    const RoutingRules& rules = spec.setting.rules;
+    const std::string_view for_prompts = spec.batch ? "prefix-groups" : "least-delay";
+    return {.name = spec.setting.name,
+            .latency_target = rules.latency_target == never ? unknown : rules.latency_target,
+            .on_time_target = rules.latency_target == never ? unknown : rules.on_time_target,
+            .dispatch = std::string(spec.is_language_model() ? for_prompts : rules.dispatch.name),
+            .order = std::string(spec.batch ? "prefix" : name_of(rules.order)),
+            .protocol = std::string(name_of(spec.setting.protocol))};
 }
 
 }  // namespace
@@ -54,14 +58,16 @@ Service::Service(ServiceSpec spec, const ControllerContext& context,
       jobs_(&context.jobs),
       pricing_(&context.pricing),
       folder_(context.folder),
-      row_{.name = spec_.setting.name,
-           .latency_target = spec_.setting.rules.latency_target,
-           .on_time_target = spec_.setting.rules.on_time_target,
-           .dispatch = std::string(spec_.setting.rules.dispatch.name),
-           .order = std::string(name_of(spec_.setting.rules.order))},
+      row_(row_of(spec_)),
+      users_(context.jobs, spec_),
       candidates_(spec_, context),
       plan_(candidates_.all.size()),
       replanner_(spec_, context.searches) {
+    users_.make_reachable(spec_, context.cluster);
+    if (spec_.batch) {
+        batch_ = std::make_unique<BatchWatch>(*spec_.batch, context.now);
+        batch_->describe_in(row_, context.now);
+    }
     if (context.is_dry_run) {
         plan_first_replicas(context.jobs);
         return;
@@ -71,13 +77,18 @@ Service::Service(ServiceSpec spec, const ControllerContext& context,
             std::min(runs_out_at_,
                      context.policy.cutoff_for(table.replica->needs.request.grace) - time_to_close);
     }
+    if (spec_.is_language_model()) {
+        bill_ = std::make_unique<ReplicaBill>(pricing_->tariff, context.cluster);
+    }
     listen(make_front_end);
     fleet_ =
         std::make_unique<Fleet>(candidates_, *front_end_, context.jobs, context.cluster, commands_);
 }
 
 void Service::plan_first_replicas(JobTable& jobs) const {
-    const DeploymentPlan first = candidates_.survey(working_slots(), plan_);
+    const DeploymentPlan first =
+        batch_ ? plan_for_batch(candidates_.catalogue(), batch_->left(), free_slots(), plan_)
+               : candidates_.survey(free_slots(), plan_);
     ReplicaNames names(jobs);
     for (std::size_t i = 0; i < first.size(); ++i) {
         auto replica = std::make_shared<JobTemplate>(*candidates_.all[i].replica);
@@ -87,11 +98,6 @@ void Service::plan_first_replicas(JobTable& jobs) const {
 }
 
 void Service::listen(const MakeFrontEnd& make_front_end) {
-    if (wire::Address& own = spec_.setting.address; own.token.empty()) {
-        // An earlier leg's token is kept, since clients have it.
-        own.token = token_kept_in(folder_).value_or(new_token());
-        own.admits_own_user = true;
-    }
     try {
         front_end_ = make_front_end(spec_.setting);
     } catch (const std::runtime_error& error) {
@@ -115,6 +121,10 @@ std::vector<record::Row> Service::opening_rows() {
     return {row_};
 }
 
+void Service::on_row(const record::Row& row) {
+    if (bill_) bill_->add(row);
+}
+
 Commands Service::step(Time now, std::span<const RunEvent> events) {
     if (!log_) log_ = std::make_unique<ServiceLog>(commands_, candidates_, now);
     fleet_->begin_step(now);
@@ -130,40 +140,72 @@ Commands Service::step(Time now, std::span<const RunEvent> events) {
 }
 
 void Service::advance(Time now) {
-    take_front_end_events();
-    if (const auto& refusal = fleet_->refusal(); refusal && phase_ < Phase::closing) fail(*refusal);
-    if (now >= runs_out_at_ && phase_ < Phase::closing) is_cut_short_ = ran_out_of_time_ = true;
-    if (now >= std::min(closes_at_, runs_out_at_)) close();
-
+    take_front_end_events(now);
+    if (phase_ < Phase::closing) close_if_due(now);
     if (phase_ == Phase::waiting) await_jobs();
     if (phase_ == Phase::surveying) survey(now);
-    if (phase_ == Phase::planning || phase_ == Phase::open) replan(now);
+    if (phase_ == Phase::planning || phase_ == Phase::open) batch_ ? plan_batch(now) : replan(now);
     if (phase_ < Phase::closing) {
         fleet_->steer(phase_ == Phase::open ? candidates_.with_late_profiles(plan_, free_slots())
                                             : plan_);
     }
-    if (phase_ == Phase::planning && routing_.is_open && fleet_->is_settled() &&
-        fleet_->is_serving()) {
+    if (phase_ == Phase::planning && routing_.is_open && fleet_->is_serving() &&
+        (batch_ || fleet_->is_settled())) {
         announce(now);
     }
-    if (phase_ == Phase::closed) fleet_->stop_all();
+    if (phase_ == Phase::closed) fleet_->stop_all(row_.failure);
 
-    if (log_->is_window_due(now)) {
-        const TrafficMeter::Counts window = front_end_->meter().take_window();
-        if (window.arrivals >= fewest_requests_for_sizes) sizes_ = window.size_mix();
-        log_->add_window(window, now);
-    }
+    if (log_->is_window_due(now)) log_traffic(now, false);
+    if (batch_ && phase_ < Phase::closing) log_batch(now, false);
+    if (bill_) bill_->settle(now, front_end_->meter().tokens);
     if (phase_ > Phase::waiting && phase_ < Phase::closed && !fleet_->has_unfinished_jobs()) {
         commands_.emplace_back(StepAgain{now + period_without_jobs});
     }
 }
 
-void Service::take_front_end_events() {
+void Service::close_if_due(Time now) {
+    if (const auto& refusal = fleet_->refusal()) {
+        fail(*refusal);
+    } else if (now >= runs_out_at_) {
+        is_cut_short_ = ran_out_of_time_ = true;
+        // The jobs that use the service would fail without it, and are to be resumed instead.
+        if (!users_.unfinished().empty()) commands_.emplace_back(time_limit_stop());
+        close();
+    } else if (now >= closes_at_) {
+        commands_.emplace_back(Cancel{users_.unfinished(), record::EndReason::released,
+                                      "the service's duration has ended"});
+        close();
+    } else if (batch_ ? batch_->is_complete() : !spec_.outlives_jobs && users_.have_ended()) {
+        close();
+    }
+}
+
+void Service::log_traffic(Time now, bool is_last) {
+    const TrafficMeter::Counts window = front_end_->meter().take_window();
+    if (window.arrivals >= fewest_requests_for_sizes) sizes_ = window.size_mix();
+    log_->add_tokens(front_end_->meter().tokens, now, is_last);
+    log_->add_window(window, now);
+}
+
+void Service::log_batch(Time now, bool is_last) {
+    batch_->describe_in(row_, now);
+    if (is_last || batch_->is_row_due(now)) commands_.emplace_back(row_);
+    if (is_last) {
+        commands_.emplace_back(
+            Notice{fmt::format("the batch has {}, in {}", analysis::batch_progress(row_),
+                               folder_.results().string())});
+    } else if (batch_->is_notice_due(now)) {
+        commands_.emplace_back(Notice{"the batch has " + analysis::batch_progress(row_, now)});
+    }
+}
+
+void Service::take_front_end_events(Time now) {
     for (const FrontEndEvent& event : front_end_->take_events()) {
         std::visit(Overloaded{[this](const FrontEndClosed& closed) {
                                   if (!closed.fault.empty()) fail(closed.fault);
                                   phase_ = Phase::closed;
                               },
+                              [&](const BatchProgressed& progress) { batch_->add(progress, now); },
                               [this](const auto& other) { fleet_->on(other); }},
                    event);
     }
@@ -192,13 +234,9 @@ void Service::await_jobs() {
 }
 
 void Service::survey(Time now) {
-    const std::vector<ReplicaCandidate>& candidates = candidates_.all;
-    for (const ReplicaCandidate& candidate : candidates) {
-        const auto could_stand_in = [&](const ReplicaCandidate& other) {
-            return other.table == candidate.table && other.fault.empty();
-        };
-        if (std::ranges::none_of(candidates, could_stand_in)) {
-            fail(candidate.fault);
+    for (std::size_t table = 0; table < spec_.tables.size(); ++table) {
+        if (const auto fault = candidates_.fault_of_table(table)) {
+            fail(*fault);
             return;
         }
     }
@@ -211,8 +249,27 @@ void Service::survey(Time now) {
         return;
     }
     phase_ = Phase::planning;
-    load_ = std::make_unique<LoadWatch>(spec_.scale_down_after, row_.on_time_target,
-                                        spec_.expected_load, now);
+    demand_ = std::make_unique<DemandWatch>(spec_, now);
+}
+
+void Service::plan_batch(Time now) {
+    const std::vector<std::size_t>& left = batch_->left();
+    for (std::size_t variant = 0; variant < left.size(); ++variant) {
+        if (const auto fault = candidates_.fault_of_variant(variant); fault && left[variant] > 0) {
+            fail(*fault);
+            return;
+        }
+    }
+    PlanChoice choice{plan_for_batch(candidates_.catalogue(), left, free_slots(), plan_),
+                      {.fitness = 1},
+                      {.load = unknown}};
+    if (choice.plan == plan_ && routing_.is_open) return;
+    const double all = std::accumulate(left.begin(), left.end(), 0.0);
+    for (const std::size_t requests : left) {
+        choice.mix.shares.push_back(static_cast<double>(requests) / std::max(all, 1.0));
+    }
+    follow(choice, now);
+    fleet_->route(routing_);  // a batch begins with its first replica
 }
 
 void Service::replan(Time now) {
@@ -220,21 +277,20 @@ void Service::replan(Time now) {
     if (now < replan_at_ || phase_ >= Phase::closing) return;
     replan_at_ = now + replanning_period;
     const TrafficMeter::Counts totals = front_end_->meter().totals();
-    load_->add({now, totals.arrivals, totals.missed()}, fleet_->is_settled());
-
-    const std::vector<Rate::Step> ahead = day_ahead(
+    Forecast forecast = demand_->forecast(totals, fleet_->is_settled(), now);
+    forecast.slots = free_slots();
+    forecast.ahead = day_ahead(
         spec_.minimizes_rent ? Rate(unknown) : pricing_->tariff.grams_co2_per_kwh, now, closes_at_);
-    const double credit = credit_in(totals);
-    const bool may_lower = !spec_.goal.floor || credit > 0;
+    forecast.intensity = forecast.ahead.front().value;
+    forecast.commitment = commitment;
+    forecast.credit = credit_in(totals);
+    const bool may_lower = !spec_.goal.floor || forecast.credit > 0;
     if (std::exchange(routing_.may_lower_accuracy, may_lower) != may_lower && routing_.is_open) {
         fleet_->route(routing_);
     }
     const CostUnit unit = spec_.minimizes_rent ? CostUnit::usd_per_hour : CostUnit::watts;
-    replanner_.consider({candidates_.catalogue(unit),
-                         sizes_.value_or(totals.size_mix()),
-                         {load_->load(), load_->headroom(), free_slots(), ahead.front().value,
-                          ahead, commitment, credit},
-                         working_slots()},
+    replanner_.consider({candidates_.catalogue(unit), sizes_.value_or(totals.size_mix()),
+                         std::move(forecast), candidates_.room(set_aside_)},
                         now);
 }
 
@@ -256,7 +312,9 @@ void Service::follow(const PlanChoice& choice, Time now) {
 void Service::announce(Time now) {
     phase_ = Phase::open;
     closes_at_ = now + spec_.duration;
+    has_opened_ = true;
     fleet_->route(routing_);
+    commands_.emplace_back(opening_at(row_.address, spec_.setting.protocol));
     if (!held_folder_.is_in_place()) return;
     write_tables();
     try {
@@ -264,11 +322,15 @@ void Service::announce(Time now) {
     } catch (const std::exception& error) {
         commands_.emplace_back(warning(error.what()));
     }
-    commands_.emplace_back(
-        Notice{fmt::format("serving \"{}\" at http://{}", row_.name, row_.address)});
+    commands_.emplace_back(Notice{
+        batch_
+            ? fmt::format("the batch has begun; its metrics are at http://{}/metrics", row_.address)
+            : fmt::format("serving \"{}\" at http://{}{}", row_.name, row_.address,
+                          spec_.is_language_model() ? "/v1" : "")});
 }
 
 void Service::write_tables() try {
+    if (spec_.is_language_model()) return;
     write_measured_tables(folder_, candidates_, front_end_->meter().totals().size_mix());
 } catch (const std::exception& error) {
     commands_.emplace_back(warning(error.what()));
@@ -277,6 +339,7 @@ void Service::write_tables() try {
 void Service::close() {
     if (phase_ >= Phase::closing) return;
     phase_ = Phase::closing;
+    fleet_->expect_shutdown();
     held_folder_.remove(record::RunFolder{}.address());
     front_end_->close();
 }
@@ -285,31 +348,17 @@ void Service::fail(const std::string& cause) {
     row_.failure = valid_utf8(cause);
     commands_.emplace_back(row_);
     commands_.emplace_back(Notice{"the service cannot go on: " + on_one_line(cause)});
+    if (has_opened_) {
+        commands_.emplace_back(
+            Cancel{users_.unfinished(), record::EndReason::released, "the service has failed"});
+    }
     close();
 }
 
-std::vector<std::size_t> Service::working_slots() const {
-    std::vector<std::size_t> counts;
-    for (const SlotKind& kind : candidates_.kinds) {
-        const auto lost =
-            std::ranges::count_if(set_aside_, [&](SlotId slot) { return kind.slots[slot]; });
-        counts.push_back(kind.count - static_cast<std::size_t>(lost));
-    }
-    return counts;
-}
-
 std::vector<std::size_t> Service::free_slots() const {
-    std::vector<std::size_t> counts = working_slots();
-    for (const auto& [job, slots] : held_by_others_) {
-        for (const SlotId slot : slots) {
-            for (std::size_t kind = 0; kind < counts.size(); ++kind) {
-                if (candidates_.kinds[kind].slots[slot] && !set_aside_.contains(slot)) {
-                    --counts[kind];
-                }
-            }
-        }
-    }
-    return counts;
+    std::set<SlotId> held;
+    for (const auto& [job, slots] : held_by_others_) held.insert(slots.begin(), slots.end());
+    return candidates_.room(set_aside_, held);
 }
 
 double Service::credit_in(const TrafficMeter::Counts& totals) const {
@@ -342,13 +391,13 @@ void Service::on(const SlotsSetAside& event) {
 
 /// A signal is the usual way to end a service, so that alone leaves nothing to resume.
 void Service::on(const Stopping& event) {
-    is_cut_short_ |= phase_ < Phase::closing && event.stop.reason != record::StopReason::signal;
-    fleet_->expect_shutdown();
+    is_cut_short_ |= phase_ < Phase::closing && (event.stop.reason != record::StopReason::signal ||
+                                                 !users_.unfinished().empty());
     close();
 }
 
 void Service::on(const AllCancelled& /*event*/) {
-    fleet_->expect_shutdown();
+    is_cancelled_ = true;
     close();
 }
 
@@ -356,17 +405,26 @@ void Service::conclude(Time now) {
     is_cut_short_ |= phase_ < Phase::closing;
     close();
     front_end_->stop();
-    log_->add_window(front_end_->meter().take_window(), now);
+    take_front_end_events(now);
+    log_traffic(now, true);
+    if (batch_) log_batch(now, true);
     if (routing_.is_open && held_folder_.is_in_place()) write_tables();
+    commands_.emplace_back(Conclude{outcome(), ran_out_of_time_});
+}
 
-    // A service is meant to be ended, and its other jobs are cancelled with it.
-    Outcome outcome = Outcome::succeeded;
-    for (const JobId id : jobs_->ids()) {
-        if (!fleet_->has(id) && (*jobs_)[id].state == JobState::failed) outcome = Outcome::failed;
+/// A service is meant to be ended, and its other jobs are cancelled with it. A batch is not.
+Outcome Service::outcome() const {
+    if (!row_.failure.empty()) return Outcome::failed;
+    if (batch_ && !batch_->is_complete()) {
+        return is_cancelled_ ? Outcome::failed : Outcome::stopped_early;
     }
-    if (is_cut_short_) outcome = Outcome::stopped_early;
-    if (!row_.failure.empty()) outcome = Outcome::failed;
-    commands_.emplace_back(Conclude{outcome, ran_out_of_time_});
+    if (is_cut_short_ && !batch_) return Outcome::stopped_early;
+    for (const JobId id : jobs_->ids()) {
+        if (!fleet_->has(id) && (*jobs_)[id].state == JobState::failed) return Outcome::failed;
+    }
+    const bool is_in_vain =
+        batch_ ? batch_->has_only_errors() : !is_cancelled_ && !users_.have_succeeded();
+    return is_in_vain ? Outcome::failed : Outcome::succeeded;
 }
 
 }  // namespace berth::runtime

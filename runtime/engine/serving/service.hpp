@@ -1,5 +1,6 @@
 // Runs a service live. It waits for the jobs that make its models, profiles each variant on each
-// kind of slot, and then keeps its fleet to the latest plan until it is closed.
+// kind of slot, and then keeps its fleet to the latest plan until it is closed: by its
+// duration, a signal, the end of its batch, or the end of the last job that uses it.
 #pragma once
 
 #include <functional>
@@ -8,12 +9,15 @@
 #include <optional>
 #include <set>
 
-#include "policies/mixing/load_watch.hpp"
 #include "record/folder/held_folder.hpp"
 #include "runtime/engine/controller.hpp"
+#include "runtime/engine/serving/batch_watch.hpp"
+#include "runtime/engine/serving/demand_watch.hpp"
 #include "runtime/engine/serving/fleet.hpp"
 #include "runtime/engine/serving/replanner.hpp"
+#include "runtime/engine/serving/replica_bill.hpp"
 #include "runtime/engine/serving/service_log.hpp"
+#include "runtime/engine/serving/service_users.hpp"
 
 namespace berth::runtime {
 
@@ -26,6 +30,7 @@ public:
     Service(ServiceSpec spec, const ControllerContext& context, const MakeFrontEnd& make_front_end);
 
     [[nodiscard]] std::vector<record::Row> opening_rows() override;
+    void on_row(const record::Row& row) override;
     [[nodiscard]] Commands step(Time now, std::span<const RunEvent> events) override;
 
 private:
@@ -44,18 +49,22 @@ private:
 
     void advance(Time now);
     void conclude(Time now);
-    void take_front_end_events();
+    void take_front_end_events(Time now);
     void write_tables();
     void await_jobs();
     void survey(Time now);
     void replan(Time now);
+    void plan_batch(Time now);
     void follow(const PlanChoice& choice, Time now);
+    void close_if_due(Time now);
+    void log_traffic(Time now, bool is_last);
+    void log_batch(Time now, bool is_last);
+    [[nodiscard]] Outcome outcome() const;
     void announce(Time now);
     void close();
     void fail(const std::string& cause);
 
-    /// These two count the slots of each kind.
-    [[nodiscard]] std::vector<std::size_t> working_slots() const;
+    /// As ReplicaCandidates::room.
     [[nodiscard]] std::vector<std::size_t> free_slots() const;
 
     /// The accuracy that has been served above the floor, summed over requests.
@@ -69,11 +78,14 @@ private:
     record::ServiceRow row_;
     Phase phase_ = Phase::waiting;
     Commands commands_;
+    ServiceUsers users_;
     ReplicaCandidates candidates_;
     std::unique_ptr<ServiceLog> log_;      ///< From the first step on.
     std::unique_ptr<FrontEnd> front_end_;  ///< Null in a dry run, as is the fleet.
     std::unique_ptr<Fleet> fleet_;
-    std::unique_ptr<LoadWatch> load_;
+    std::unique_ptr<DemandWatch> demand_;
+    std::unique_ptr<BatchWatch> batch_;  ///< Null without a batch.
+    std::unique_ptr<ReplicaBill> bill_;  ///< Only for a language model.
 
     DeploymentPlan plan_;
     Routing routing_;
@@ -83,6 +95,8 @@ private:
     Time replan_at_ = 0;
     Time closes_at_ = never;
     Time runs_out_at_ = never;
+    bool has_opened_ = false;
+    bool is_cancelled_ = false;
     bool is_cut_short_ = false;
     bool ran_out_of_time_ = false;
     Replanner replanner_;

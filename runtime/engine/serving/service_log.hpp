@@ -17,6 +17,9 @@ public:
     [[nodiscard]] bool is_window_due(Time now) const;
     void add_window(const TrafficMeter::Counts& counts, Time now);
 
+    /// Call it before `add_window`. Times take many rows, so they are written far less often.
+    void add_tokens(TokenMeter& meter, Time now, bool is_last);
+
     /// Leaves out a plan that is much like the last.
     void add_plan(const PlanChoice& choice, double intensity, Time now);
 
@@ -25,6 +28,7 @@ private:
     const ReplicaCandidates* candidates_;
     Time start_;
     Time window_start_;
+    Time timings_start_ = start_;
     PlanChoice last_choice_;
     bool was_short_ = false;
 };

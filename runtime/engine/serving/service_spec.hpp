@@ -14,10 +14,16 @@ struct VariantTable {
     SharedTemplate replica;
     Deployment deployment;
     std::vector<std::size_t> sharings{1};  ///< The numbers of replicas that a slot may hold.
-    std::string model_name;
+    std::string model_name;                ///< Empty if a language model's replica is to say.
     bool is_built_in = false;
     bool allows_unauthenticated = false;
-    int retries = 1;  ///< How often a start that fails is tried again.
+    int retries = 1;                   ///< How often a start that fails is tried again.
+    std::size_t most_open = SIZE_MAX;  ///< Requests at once on a language model's replica.
+};
+
+struct BatchSpec {
+    std::size_t requests = 0;
+    BatchProgressed at_start;
 };
 
 struct ServiceSpec {
@@ -36,6 +42,12 @@ struct ServiceSpec {
     std::vector<double> accuracies;
     std::vector<VariantTable> tables;
     std::string replica_token;  ///< The front end proves itself to the replicas with this.
+
+    bool has_default_address = true;
+    bool outlives_jobs = false;  ///< It stays when the jobs that use it have ended.
+    std::optional<BatchSpec> batch;
+
+    [[nodiscard]] bool is_language_model() const { return setting.protocol == Protocol::openai; }
 };
 
 }  // namespace berth::runtime

@@ -1,0 +1,52 @@
+#include "runtime/llm/event_relay.hpp"
+
+#include <algorithm>
+
+namespace berth::runtime {
+
+using EventKind = wire::StreamEvent::Kind;
+
+std::string_view EventRelay::take(std::string_view piece, Time now) {
+    events_.clear();
+    if (is_done) return events_;
+    splitter_.add(piece);
+    while (!is_done) {
+        const auto text = splitter_.next();
+        if (!text) break;
+        const wire::StreamEvent event = wire::read_event(*text);
+        note(event, now);
+        if (!is_for_client(event)) continue;
+        has_begun = true;
+        events_ += *text;
+    }
+    return events_;
+}
+
+/// A replica's early sign of life is held back, or the request could no longer go elsewhere.
+bool EventRelay::is_for_client(const wire::StreamEvent& event) const {
+    if (event.kind == EventKind::comment) return has_begun;
+    return event.kind != EventKind::usage || passes_usage_;
+}
+
+void EventRelay::note(const wire::StreamEvent& event, Time now) {
+    is_done = event.kind == EventKind::done;
+    has_error |= event.kind == EventKind::error;
+    has_finish_reason_ |= event.has_finish_reason;
+    if (event.usage) usage = event.usage;
+    if (!event.has_token) return;
+    ++token_events;
+    first_token_at = std::min(first_token_at, now);
+    last_token_at = now;
+}
+
+bool EventRelay::may_end() const {
+    if (splitter_.rest().empty()) return has_finish_reason_ || has_error;
+    return wire::read_event(splitter_.rest()).kind == EventKind::done;
+}
+
+bool EventRelay::is_overlong() const {
+    constexpr std::size_t longest_event = 64U << 20U;
+    return splitter_.rest().size() > longest_event;
+}
+
+}  // namespace berth::runtime

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "policies/core/time.hpp"
+#include "wire/openai/events.hpp"
+
+namespace berth::runtime {
+
+/// Reads a replica's stream, and picks out the whole events that its client is to get. A client
+/// that never sees half an event can be sent an error event at any time.
+class EventRelay {
+public:
+    explicit EventRelay(bool passes_usage) : passes_usage_(passes_usage) {}
+
+    /// The events that the piece completes, until the next call.
+    [[nodiscard]] std::string_view take(std::string_view piece, Time now);
+
+    /// Whether the answer is whole, given that the replica has ended its stream cleanly. Some
+    /// engines send no [DONE].
+    [[nodiscard]] bool may_end() const;
+
+    /// Whether an event is longer than any engine's.
+    [[nodiscard]] bool is_overlong() const;
+
+    bool has_begun = false;  ///< Something has been given for the client.
+    bool is_done = false;
+    bool has_error = false;
+    std::optional<wire::Usage> usage;
+    std::int64_t token_events = 0;
+    Time first_token_at = never;
+    Time last_token_at = never;
+
+private:
+    [[nodiscard]] bool is_for_client(const wire::StreamEvent& event) const;
+    void note(const wire::StreamEvent& event, Time now);
+
+    bool passes_usage_;
+    bool has_finish_reason_ = false;
+    wire::EventSplitter splitter_;
+    std::string events_;
+};
+
+}  // namespace berth::runtime
