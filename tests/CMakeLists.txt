@@ -25,8 +25,9 @@ berth_unit_tests(runtime)
 berth_unit_tests(launcher)
 berth_unit_tests(workloads berth_cpu_device)
 
-add_library(berth_fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(berth_fuzz_targets PUBLIC berth_launcher berth_test_support ZLIB::ZLIB)
+add_library(berth_fuzz_targets OBJECT fuzz/targets.cpp fuzz/llm_targets.cpp)
+target_link_libraries(berth_fuzz_targets PUBLIC berth_launcher berth_test_support ZLIB::ZLIB
+  nlohmann_json::nlohmann_json)
 target_sources(launcher_tests PRIVATE fuzz/corpus_test.cpp)
 target_link_libraries(launcher_tests PRIVATE berth_fuzz_targets)
 set_source_files_properties(fuzz/corpus_test.cpp PROPERTIES

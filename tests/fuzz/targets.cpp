@@ -15,27 +15,14 @@
 #include "runtime/reading/pace.hpp"
 #include "runtime/reading/source_choice.hpp"
 #include "runtime/transport/messages.hpp"
+#include "tests/fuzz/llm_targets.hpp"
+#include "tests/fuzz/promises.hpp"
 #include "tests/support/event_files.hpp"
 #include "tests/support/files.hpp"
 #include "wire/inference/signature.hpp"
 
 namespace berth::testing {
 namespace {
-
-void require(bool promise, const char* what) {
-    if (!promise) throw std::logic_error(what);
-}
-
-/// Returns whether the input was taken.
-template <typename Refusal>
-bool is_taken(const auto& read) {
-    try {
-        read();
-        return true;
-    } catch (const Refusal&) {
-        return false;
-    }
-}
 
 void read_every_cell(const Table& table) {
     for (const Table::Row& row : table.rows()) {
@@ -204,7 +191,10 @@ constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},
                                                     {"placeholders", placeholders},
                                                     {"message", message},
                                                     {"journal", journal},
-                                                    {"request", request}});
+                                                    {"request", request},
+                                                    {"openai-request", openai_request},
+                                                    {"openai-events", openai_events},
+                                                    {"batch-file", batch_file}});
 
 }  // namespace
 

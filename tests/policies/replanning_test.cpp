@@ -153,10 +153,10 @@ DeploymentPlan on_both() {
 }
 
 DeploymentPlan plan_for(const PlanInputs& inputs, const DeploymentPlan& current) {
-    MixPlanner planner(inputs.catalogue, {.rules = testing::rules_of("berth", 200),
-                                          .sizes = inputs.sizes,
-                                          .requests = 300,
-                                          .seeds = 1});
+    MixPlanner planner(inputs.catalogue, LoadTest{.rules = testing::rules_of("berth", 200),
+                                                  .sizes = inputs.sizes,
+                                                  .requests = 300,
+                                                  .seeds = 1});
     return choose_plan(planner, {}, inputs, current).plan;
 }
 

@@ -236,6 +236,7 @@ private:
                   wait.reason == WaitReason::out_of_time || wait.reason == WaitReason::slots_lost);
         switch (wait.reason) {
             case WaitReason::none:
+            case WaitReason::service:
             case WaitReason::dependency: ADD_FAILURE(); break;
             case WaitReason::held: EXPECT_EQ(wait.until, job.submitted + job.request.hold); break;
             case WaitReason::out_of_time: EXPECT_NE(ends_at_, never); break;
