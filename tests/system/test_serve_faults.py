@@ -193,12 +193,12 @@ def test_an_onnx_input_with_a_default_may_be_given(berth, onnx):
 
 
 def test_an_onnx_model_may_list_every_weight_as_an_input(berth, onnx):
-    weights = {f"w{i}": 1 for i in range(1000)}
+    weights = {f"w{i}": 1 for i in range(4000)}
     total = onnx.helper.make_node("Sum", ["x", *weights], ["y"])
     inputs = {"x": ["n", 1]} | {name: [1] for name in weights}
     service = serve_graph(berth, onnx, [total], inputs, {"y": ["n", 1]}, weights)
 
-    assert data_in(service.infer(request_for([[1]]))) == {"y": [1001]}
+    assert data_in(service.infer(request_for([[1]]))) == {"y": [4001]}
 
 
 def test_an_onnx_input_of_an_optional_type_may_be_left_out(berth, onnx):

@@ -15,6 +15,10 @@
 namespace berth::workloads {
 namespace {
 
+/// Some exporters list every weight as an input with a default, which is more than the front end
+/// reads of a model's metadata.
+constexpr std::size_t most_defaults = 1000;
+
 /// Left to itself, the runtime would pin a thread to every core of the machine.
 int threads_for(std::size_t copies) {
     cpu_set_t cpus;
@@ -57,8 +61,9 @@ public:
             signature_.inputs.push_back(spec_of(session_.GetInputNameAllocated(i, allocator).get(),
                                                 session_.GetInputTypeInfo(i)));
         }
-        // These are the inputs that have a default.
-        for (std::size_t i = 0; i < session_.GetOverridableInitializerCount(); ++i) {
+        // An overridable initializer is an input with a default.
+        const std::size_t defaults = session_.GetOverridableInitializerCount();
+        for (std::size_t i = 0; i < std::min(defaults, most_defaults); ++i) {
             auto spec =
                 plain_spec(session_.GetOverridableInitializerNameAllocated(i, allocator).get(),
                            session_.GetOverridableInitializerTypeInfo(i));
