@@ -8,12 +8,13 @@ using EventKind = wire::StreamEvent::Kind;
 
 std::string_view EventRelay::take(std::string_view piece, Time now) {
     events_.clear();
-    if (is_done) return events_;
+    if (is_done || is_aborted_) return events_;
     splitter_.add(piece);
     while (!is_done) {
         const auto text = splitter_.next();
         if (!text) break;
         const wire::StreamEvent event = wire::read_event(*text);
+        if (is_aborted_ = event.is_aborted; is_aborted_) break;
         note(event, now);
         if (!is_for_client(event)) continue;
         has_begun = true;
@@ -40,13 +41,16 @@ void EventRelay::note(const wire::StreamEvent& event, Time now) {
 }
 
 bool EventRelay::may_end() const {
+    if (is_aborted_) return false;
     if (splitter_.rest().empty()) return has_finish_reason_ || has_error;
     return wire::read_event(splitter_.rest()).kind == EventKind::done;
 }
 
-bool EventRelay::is_overlong() const {
+std::optional<std::string_view> EventRelay::fault() const {
     constexpr std::size_t longest_event = 64U << 20U;
-    return splitter_.rest().size() > longest_event;
+    if (is_aborted_) return "it aborted the answer";
+    if (splitter_.rest().size() > longest_event) return "its stream has an event without an end";
+    return std::nullopt;
 }
 
 }  // namespace berth::runtime

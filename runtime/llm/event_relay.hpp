@@ -18,8 +18,8 @@ public:
     /// engines send no [DONE].
     [[nodiscard]] bool may_end() const;
 
-    /// Whether an event is longer than any engine's.
-    [[nodiscard]] bool is_overlong() const;
+    /// Why the stream will never be a whole answer, if that is known before its end.
+    [[nodiscard]] std::optional<std::string_view> fault() const;
 
     bool has_begun = false;  ///< Something has been given for the client.
     bool is_done = false;
@@ -35,6 +35,7 @@ private:
 
     bool passes_usage_;
     bool has_finish_reason_ = false;
+    bool is_aborted_ = false;
     wire::EventSplitter splitter_;
     std::string events_;
 };

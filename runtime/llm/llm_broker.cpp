@@ -43,10 +43,10 @@ wire::HttpResponse in_openais_form(wire::HttpResponse response) {
     return wire::openai_refusal(ProtocolError(wire::openai_problem(response), response.status));
 }
 
-/// vLLM and SGLang cut answers short in this way when they are stopped.
 bool was_aborted(JsonSpan choices) {
     bool was = false;
-    choices.each_item([&](JsonSpan choice) { was |= choice["finish_reason"].is("abort"); });
+    choices.each_item(
+        [&](JsonSpan choice) { was |= wire::means_aborted(choice["finish_reason"]); });
     return was;
 }
 
@@ -163,15 +163,18 @@ void LlmBroker::on_piece(RequestId id, std::string_view piece) {
     const bool had_begun = relay.has_begun;
     const bool had_token = relay.token_events > 0;
     const std::string_view events = relay.take(piece, now);
-    if (relay.has_begun && !had_begun) client.begin_events(variant_fields_[call.variant]);
+    if (relay.has_begun && !had_begun) {
+        client.begin_events(variant_fields_[call.variant]);
+        call.question.request.forget_text();  // the server's memory counts it no longer
+    }
     client.write(events);
 
     const bool is_first_token = relay.token_events > 0 && !had_token;
     if (is_first_token) pool_.router(call.variant).on_first_token(id, now);
     if (relay.is_done) {
         finish_stream(id, relay);
-    } else if (relay.is_overlong()) {
-        fail(id, replica_failure("its stream has an event without an end"));
+    } else if (const auto fault = relay.fault()) {
+        break_off(id, *fault);
     } else {
         const auto resume = [this, id] { calls_.at(id).connection->resume(); };
         if (client.must_wait(resume)) call.connection->pause();
@@ -291,6 +294,15 @@ void LlmBroker::withdraw(RequestId id) {
     hang_up(call);
 }
 
+void LlmBroker::break_off(RequestId id, std::string_view cause) {
+    const auto& relay = calls_.at(id).relay;
+    if (relay && relay->has_begun) {
+        fail(id, replica_failure(cause));
+    } else {
+        retry(id, {Status::none, {std::string(cause)}});
+    }
+}
+
 void LlmBroker::retry(RequestId id, wire::HttpResponse failure, bool is_a_failure) {
     Call& call = calls_.at(id);
     const Persistence persistence = is_for_a_batch_ ? for_a_batch : for_a_client;
@@ -347,14 +359,7 @@ void LlmBroker::on_drop(ReplicaId replica) {
     for (const auto& [id, call] : calls_) {
         if (call.replica == replica) orphans.push_back(id);
     }
-    for (const RequestId id : orphans) {
-        const auto& relay = calls_.at(id).relay;
-        if (relay && relay->has_begun) {
-            fail(id, replica_failure("it was lost"));
-        } else {
-            retry(id, {Status::none, {"it was lost"}});
-        }
-    }
+    for (const RequestId id : orphans) break_off(id, "it was lost");
 }
 
 void LlmBroker::tick() {

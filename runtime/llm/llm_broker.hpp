@@ -76,6 +76,9 @@ private:
     /// Takes the request off its replica and its router.
     void withdraw(RequestId id);
 
+    /// Tries again if the client has had nothing, and else ends its stream with an error.
+    void break_off(RequestId id, std::string_view cause);
+
     void retry(RequestId id, wire::HttpResponse failure, bool is_a_failure = true);
     void finish_stream(RequestId id, const EventRelay& relay);
     void count_answer(RequestId id, std::optional<wire::Usage> counted, double output_estimate);

@@ -127,7 +127,7 @@ class Engine(BaseHTTPRequestHandler):
             self.chunk('data: {"cho')
             os._exit(1)
         if act != "end early":
-            self.event({}, "stop")
+            self.event({}, "abort" if act == "abort" else "stop")
             if request["stream_options"]["include_usage"]:
                 usage = {"prompt_tokens": 10, "completion_tokens": len(words)}
                 self.chunk(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\n")

@@ -16,11 +16,15 @@ namespace {
 using nlohmann::json;
 using wire::JsonSpan;
 
+/// Whether the text may come near berth's limit on nesting.
+bool is_deep(std::string_view bytes) {
+    return std::ranges::count(bytes, '[') + std::ranges::count(bytes, '{') > 200;
+}
+
 /// The library also passes over a byte-order mark, and stops at a zero byte.
 bool is_json_to_the_library(std::string_view bytes) {
     return !bytes.starts_with('\xEF') && bytes.find('\0') == std::string_view::npos &&
-           std::ranges::count(bytes, '[') + std::ranges::count(bytes, '{') < 200 &&
-           json::accept(bytes);
+           !is_deep(bytes) && json::accept(bytes);
 }
 
 /// Whether the text has none of what berth leaves to the replica: odd numbers, and encodings.
@@ -69,6 +73,7 @@ void openai_events(std::string_view bytes) {
 
 void batch_file(std::string_view bytes) {
     static const ScratchFolder folder;
+    if (is_deep(bytes)) return;
     const std::filesystem::path path =
         write_file(folder.path() / "lines.jsonl", std::string(bytes));
     is_taken<InputError>([&] { runtime::ResultsFile(path, [](const runtime::ResultKey&) {}); });

@@ -216,7 +216,7 @@ protected:
 TEST_F(StorageTest, AKillAtAnyPointOfSealingMergingAndFinishingLosesAndRepeatsNoRow) {
     notes_kills = true;
     publish_steps(1, 10);
-    publish_steps(6);
+    publish_steps(7);
     ASSERT_EQ(segments().front().level, top_segment_level);
     close(LegState::finished);
     note_kill();

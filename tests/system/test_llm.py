@@ -49,8 +49,9 @@ def test_a_stream_has_its_usage_only_if_asked_and_always_an_end(berth):
     counted = service.stream("a b c", stream_options={"include_usage": True})
     assert counted[-2]["usage"]["completion_tokens"] == 3
     assert service.stream("a b c", act="no done") == plain
-    cut = service.stream("a b c", act="end early")
-    assert (text_of(cut), cut[-1]["error"]["code"]) == ("a b c ", "replica_failed")
+    for act in ("end early", "abort"):
+        cut = service.stream("a b c", act=act)
+        assert (text_of(cut), cut[-1]["error"]["code"]) == ("a b c ", "replica_failed")
 
     with socket.create_connection((service.host, service.port)) as old:
         body = json.dumps(chat("a", stream=True))

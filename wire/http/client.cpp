@@ -83,6 +83,7 @@ private:
     void on_read() override {
         if (is_spent_) return;
         may_be_stale_ = false;
+        std::string().swap(body);  // it will not be sent again
         ErrorCode error = parse();
         if (!error && parser->is_header_done()) {
             error = body_bytes() > client_->largest_body_ ? http::error::body_limit : parse();
@@ -141,7 +142,6 @@ private:
         const Respond respond = std::exchange(respond_, nullptr);
         if (!parser->keep_alive() || buffer.size() > 0) abandon();
         parser.reset();
-        std::string().swap(body);
         deadline = no_deadline;
         respond(std::move(response));
     }

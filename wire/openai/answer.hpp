@@ -17,6 +17,11 @@ struct Usage {
 /// From the member `usage` of an answer or an event; nothing if it has no counts.
 [[nodiscard]] std::optional<Usage> read_usage(JsonSpan usage);
 
+/// Whether a choice has been cut short, as vLLM and SGLang do when they are stopped.
+[[nodiscard]] inline bool means_aborted(JsonSpan finish_reason) {
+    return finish_reason.is("abort");
+}
+
 /// The names in the answer to GET /v1/models.
 [[nodiscard]] std::vector<std::string> models_in(std::string_view body);
 

@@ -13,6 +13,7 @@ bool says_something(JsonSpan value) {
 void read_choice(JsonSpan choice, StreamEvent& event) {
     choice.each_member([&](JsonSpan name, JsonSpan value) {
         event.has_finish_reason |= name.is("finish_reason") && says_something(value);
+        event.is_aborted |= name.is("finish_reason") && means_aborted(value);
         event.has_token |= name.is("text") && says_something(value);
         if (!name.is("delta")) return;
         value.each_member([&](JsonSpan part, JsonSpan content) {

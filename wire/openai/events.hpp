@@ -36,6 +36,7 @@ struct StreamEvent {
     Kind kind = Kind::comment;
     bool has_token = false;
     bool has_finish_reason = false;
+    bool is_aborted = false;
     std::optional<Usage> usage;
 };
 

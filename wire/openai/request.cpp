@@ -91,6 +91,11 @@ std::vector<std::string_view> OpenAiRequest::prompt() const {
     return parts;
 }
 
+void OpenAiRequest::forget_text() {
+    std::string().swap(members_);
+    prompt_ = {};
+}
+
 std::string OpenAiRequest::body_for(std::string_view model) const {
     return fmt::format(R"({{"model":{}{}}})", json_string(model), members_);
 }

@@ -36,6 +36,9 @@ public:
     /// has every other member byte for byte.
     [[nodiscard]] std::string body_for(std::string_view model) const;
 
+    /// Frees the text, after which there is no prompt and no body.
+    void forget_text();
+
 private:
     struct Extent {
         std::size_t start = 0;

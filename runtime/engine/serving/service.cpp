@@ -172,8 +172,9 @@ void Service::close_if_due(Time now) {
         if (!users_.unfinished().empty()) commands_.emplace_back(time_limit_stop());
         close();
     } else if (now >= closes_at_) {
-        commands_.emplace_back(Cancel{users_.unfinished(), record::EndReason::released,
-                                      "the service's duration has ended"});
+        const std::string cause = "the service's duration has ended";
+        commands_.emplace_back(Cancel{users_.unfinished(), record::EndReason::released, cause});
+        if (batch_) commands_.emplace_back(Stop{record::StopReason::time_limit, cause});
         close();
     } else if (batch_ ? batch_->is_complete() : !spec_.outlives_jobs && users_.have_ended()) {
         close();
