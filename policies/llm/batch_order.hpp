@@ -16,7 +16,8 @@ struct PromptSketch {
 
 [[nodiscard]] PromptSketch sketch_of(const Prompt& prompt);
 
-/// The indices of the prompts in the order in which to submit them.
+/// The indices of the prompts in the order in which to submit them: by prefix, and with some of
+/// the shortest last.
 [[nodiscard]] std::vector<std::uint32_t> batch_order(std::span<const PromptSketch> prompts);
 
 }  // namespace berth

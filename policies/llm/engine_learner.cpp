@@ -47,14 +47,19 @@ void EngineLearner::on_sent(RequestId id, double uncached_tokens, bool is_stream
     if (is_streamed) ++silent_streams_;
 }
 
-std::optional<Seconds> EngineLearner::on_first_token(RequestId id, Time now) {
-    Open& request = open_.at(id);
-    if (!request.is_streamed || request.has_begun) return std::nullopt;
+std::optional<Seconds> EngineLearner::lateness(RequestId id, Time now) {
     advance_to(now);
-    std::optional<Seconds> excess;
-    if (const auto& since = request.since[believed_]; since && observations_ > 0) {
-        excess = now - since->time - fit().predict(counts_of(request, believed_, 0));
-    }
+    const Open& request = open_.at(id);
+    const auto& since = request.since[believed_];
+    if (!since || observations_ == 0) return std::nullopt;
+    return now - since->time -
+           fit().predict(counts_of(request, *since, theories_[believed_].totals, 0));
+}
+
+void EngineLearner::on_first_token(RequestId id, Time now) {
+    Open& request = open_.at(id);
+    if (!request.is_streamed || request.has_begun) return;
+    advance_to(now);
     observe(request, 0);
     request.has_begun = true;
     --silent_streams_;
@@ -62,7 +67,6 @@ std::optional<Seconds> EngineLearner::on_first_token(RequestId id, Time now) {
         theories_[i].totals.tokens_begun += request.tokens;
         request.since[i] = theories_[i].totals;
     }
-    return excess;
 }
 
 void EngineLearner::on_end(RequestId id, std::optional<double> output_tokens, Time now) {
@@ -105,61 +109,72 @@ void EngineLearner::admit(Open& request, std::size_t theory) {
     request.since[theory] = totals;
 }
 
-Terms EngineLearner::counts_of(const Open& request, std::size_t theory, double output) const {
-    const Totals& from = request.since[theory].value();
-    const Totals& to = theories_[theory].totals;
+Terms EngineLearner::counts_of(const Open& request, const Totals& from, const Totals& to,
+                               double output) {
     const double others_tokens = to.tokens_begun - from.tokens_begun;
     Terms counts;
-    if (request.has_begun) {
-        counts[Term::step] = output - 1;
+    if (!request.has_begun) counts[Term::own_token] = request.tokens;
+    if (output > 0) {
+        // No term here is constant, or it would explain away a steady wait for a slot.
+        counts[Term::step] = request.has_begun ? output - 1 : output;
         counts[Term::token_alongside] = others_tokens;
     } else {
         counts[Term::call] = 1;
-        counts[Term::own_token] = request.tokens;
-        if (output > 0) {
-            counts[Term::step] = output;
-            counts[Term::token_alongside] = others_tokens;
-        } else if (request.is_streamed) {
-            counts[Term::step] = 1;
-            counts[Term::token_ahead] = others_tokens;
-        } else {
-            counts[Term::token_ahead] = to.tokens_ended - from.tokens_ended;
-        }
+        counts[Term::step] = request.is_streamed ? 1 : 0;
+        counts[Term::token_ahead] =
+            request.is_streamed ? others_tokens : to.tokens_ended - from.tokens_ended;
     }
     if (to.time > from.time) {
-        counts[Term::sequence] = counts[Term::step] *
-                                 (to.sequence_seconds - from.sequence_seconds) /
-                                 (to.time - from.time);
+        const double sequences =
+            (to.sequence_seconds - from.sequence_seconds) / (to.time - from.time);
+        counts[Term::sequence] = counts[Term::step] * sequences;
     }
     return counts;
 }
 
 void EngineLearner::observe(const Open& request, double output_tokens) {
-    constexpr double error_memory = 0.99;
-    for (std::size_t i = 0; i < theories_.size(); ++i) {
-        Theory& theory = theories_[i];
-        theory.error *= error_memory;
-        if (const auto& since = request.since[i]) {
-            const Terms counts = counts_of(request, i, output_tokens);
-            const Seconds taken = theory.totals.time - since->time;
-            if (observations_ > 0) theory.error += miss_between(taken, theory.fit.predict(counts));
-            theory.fit.add(counts, taken);
-        } else {
-            theory.error += 1;  // By this theory the request had not even started.
-        }
-    }
+    for (std::size_t i = 0; i < theories_.size(); ++i) put_to_test(i, request, output_tokens);
     ++observations_;
-    choose_theory();
+    choose_theory(request.is_streamed);
 }
 
-void EngineLearner::choose_theory() {
+void EngineLearner::put_to_test(std::size_t index, const Open& request, double output_tokens) {
+    constexpr double memory = 0.99;
+    Theory& theory = theories_[index];
+    theory.error *= memory;
+    theory.refutations *= memory;
+    const auto& since = request.since[index];
+    if (!since) {
+        ++theory.error;
+        ++theory.refutations;
+        return;
+    }
+    const Terms counts = counts_of(request, *since, theory.totals, output_tokens);
+    const Seconds taken = theory.totals.time - since->time;
+    if (observations_ > 0) {
+        // Others' prompts mount up with the time whatever its cause, so they earn no credit.
+        const Seconds stalled =
+            counts[Term::token_alongside] * theory.fit.each(Term::token_alongside);
+        theory.error +=
+            miss_between(std::max(taken - stalled, 0.0), theory.fit.predict(counts) - stalled);
+    }
+    // A whole answer includes an unseen wait for the prompts ahead, which swamps a short one.
+    const bool is_whole = !request.has_begun && output_tokens > 0;
+    if (is_whole) theory.whole_time.add(taken);
+    theory.fit.add(counts, taken, is_whole ? theory.whole_time.value() / 2 : 0);
+}
+
+void EngineLearner::choose_theory(bool is_streamed) {
     // Of equals the most generous wins, as only evidence may hold requests back.
     std::size_t best = 0;
     for (std::size_t i = theories_.size() - 1; i > 0; --i) {
         if (theories_[i].error < theories_[best].error) best = i;
     }
     // A limit that is obeyed stops giving evidence, so it stands until another is clearly better.
-    if (theories_[best].error < 0.75 * theories_[believed_].error - 0.3) believed_ = best;
+    // Streams would refute one that was too low.
+    const Theory& held = theories_[believed_];
+    if (is_streamed && theories_[best].slots > held.slots && held.refutations < 0.5) return;
+    if (theories_[best].error < 0.75 * held.error - 0.3) believed_ = best;
 }
 
 }  // namespace berth

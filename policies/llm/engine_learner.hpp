@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "policies/llm/engine_speeds.hpp"
+#include "policies/llm/recent_mean.hpp"
 #include "policies/llm/time_fit.hpp"
 #include "policies/serving/queue.hpp"
 
@@ -21,8 +22,15 @@ public:
 
     void on_sent(RequestId id, double uncached_tokens, bool is_streamed, Time now);
 
-    /// Returns for how long the prompt took more than was expected, if that is known.
-    std::optional<Seconds> on_first_token(RequestId id, Time now);
+    /// How much later than expected a stream's first token is if it comes now, when that is known.
+    [[nodiscard]] std::optional<Seconds> lateness(RequestId id, Time now);
+
+    /// The cache turned out to hold more or less than was expected.
+    void correct(RequestId id, double uncached_tokens) {
+        open_.at(id).tokens = std::max(uncached_tokens, 1.0);
+    }
+
+    void on_first_token(RequestId id, Time now);
 
     /// A request that was withdrawn has no output, and teaches nothing.
     void on_end(RequestId id, std::optional<double> output_tokens, Time now);
@@ -47,7 +55,11 @@ private:
         std::size_t slots = SIZE_MAX;
         TimeFit fit;
         Totals totals;
+        RecentMean whole_time{0};  ///< Of the requests that were not streamed.
+
+        // Sums over the recent observations.
         double error = 0;
+        double refutations = 0;  ///< Requests that were heard from before they could have started.
     };
     struct Open {
         double tokens = 0;
@@ -61,9 +73,11 @@ private:
     void advance_to(Time now);
     void add_theory_if_due();
     void admit(Open& request, std::size_t theory);
-    [[nodiscard]] Terms counts_of(const Open& request, std::size_t theory, double output) const;
+    [[nodiscard]] static Terms counts_of(const Open& request, const Totals& from, const Totals& to,
+                                         double output);
     void observe(const Open& request, double output_tokens);
-    void choose_theory();
+    void put_to_test(std::size_t index, const Open& request, double output_tokens);
+    void choose_theory(bool is_streamed);
 
     /// The first has no limit. The others rise, and each is added once it would differ from that.
     std::vector<Theory> theories_;

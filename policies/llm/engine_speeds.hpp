@@ -7,6 +7,9 @@ namespace berth {
 /// An engine works in steps, each of which gives every decoding sequence a token:
 ///     step + per_sequence x sequences + per_prompt_token x prompt tokens computed
 struct EngineSpeeds {
+    /// The length of an answer, until one has been seen.
+    static constexpr double guessed_output_tokens = 100;
+
     Seconds step = 0.03;
     Seconds per_sequence = 3e-4;
     Seconds per_prompt_token = 1e-4;

@@ -5,74 +5,62 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <tuple>
 
 #include "policies/llm/engine_view.hpp"
 #include "policies/llm/llm_router.hpp"
-#include "policies/llm/prompt_boost.hpp"
+#include "policies/llm/prompt_line.hpp"
 
 namespace berth {
 namespace {
 
-/// By turn.
-using Line = std::set<std::pair<Time, RequestId>>;
-
 struct Lane {
     EngineView engine;
+    PromptLine line;
     std::size_t most_open = SIZE_MAX;
-    Line line;
-    double line_tokens = 0;       ///< Uncached.
     std::size_t last_chosen = 0;  ///< By the router's count of its choices.
 
     [[nodiscard]] std::size_t slots() const {
-        return std::min(most_open, engine.full_at().value_or(SIZE_MAX));
+        return std::min(most_open, engine.slots().value_or(SIZE_MAX));
     }
 
-    [[nodiscard]] bool has_room() const {
-        // The spare requests fill a slot without a round trip, and would show a limit to be wrong.
-        const auto full = engine.full_at();
-        return engine.open() < most_open && (!full || engine.open() <= *full + *full / 16) &&
-               !engine.has_enough_prompts();
-    }
+    [[nodiscard]] bool has_room() const { return engine.open() < most_open && !engine.is_full(); }
 
-    /// The wait of a request with this much ahead of it in the line.
-    [[nodiscard]] Seconds wait(std::size_t ahead, double tokens_ahead, const TimeFit& fit,
-                               Time now) const {
-        const Seconds per_token = fit.each(Term::own_token);
-        const Seconds for_prompts = engine.prompt_wait(per_token, now) + per_token * tokens_ahead;
-        const std::size_t before = engine.open() + ahead;
-        if (before < slots()) return for_prompts;
+    /// From the back of the line, for the prompts ahead or for a slot.
+    [[nodiscard]] Seconds wait(Seconds per_token, Time now) const {
+        const Seconds for_prompts = engine.prompt_wait(per_token, now) + per_token * line.tokens();
+        const std::size_t ahead = engine.open() + line.size();
+        if (ahead < slots()) return for_prompts;
         return std::max(for_prompts,
-                        static_cast<double>(before + 1 - slots()) * engine.turnover(slots()));
+                        static_cast<double>(ahead + 1 - slots()) * engine.turnover(slots()));
     }
 };
 
 struct Routed {
     LlmRequest request;
-    Time turn = 0;
     std::optional<ReplicaId> replica;
     PrefixMatch match;  ///< On that replica.
     bool is_open = false;
-
-    [[nodiscard]] Line::value_type place() const { return {turn, request.id}; }
-    [[nodiscard]] double uncached() const { return uncached_tokens(request.prompt, match); }
 };
 
 class LeastDelayRouter final : public LlmRouter {
 public:
-    explicit LeastDelayRouter(RequestOrder order) : is_boosted_(order != RequestOrder::fcfs) {}
+    explicit LeastDelayRouter(RequestOrder order) : order_(order) {}
 
     void add_replica(ReplicaId id, std::optional<EngineSpeeds> speeds, Time /*now*/) override {
-        lanes_.emplace(id, Lane{.engine = EngineView(speeds), .last_chosen = choices_});
+        lanes_.emplace(id, Lane{.engine = EngineView(speeds),
+                                .line = PromptLine(order_),
+                                .last_chosen = choices_});
     }
 
     void limit(ReplicaId id, std::size_t most_open) override {
         Lane& lane = lanes_.at(id);
         lane.most_open = most_open;
         while (most_open == 0 && !lane.line.empty()) {
-            Routed& routed = requests_.at(lane.line.begin()->second);
-            leave_line(routed);
+            Routed& routed = requests_.at(lane.line.oldest());
+            lane.line.erase(routed.request.id);
             routed.replica.reset();
-            unplaced_.insert(routed.place());
+            unplaced_.emplace(routed.request.arrival, routed.request.id);
         }
     }
 
@@ -84,10 +72,8 @@ public:
 
     void submit(LlmRequest request, Time /*now*/) override {
         const RequestId id = request.id;
-        const Time turn =
-            request.arrival - (is_boosted_ ? boost_.head_start(request.prompt.tokens) : 0);
-        requests_.emplace(id, Routed{.request = std::move(request), .turn = turn});
-        unplaced_.emplace(turn, id);
+        unplaced_.emplace(request.arrival, id);
+        requests_.emplace(id, Routed{.request = std::move(request)});
         ++waiting_;
     }
 
@@ -112,14 +98,12 @@ public:
     }
 
     void on_first_token(RequestId id, Time now) override {
-        const Routed& routed = requests_.at(id);
-        lane_of(routed).engine.on_first_token(id, now);
-        boost_.add_delay(now - routed.request.arrival);
+        lane_of(requests_.at(id)).engine.on_first_token(id, now);
     }
 
     void on_answer(RequestId id, const TokenUsage& usage, Time now) override {
         lane_of(requests_.at(id)).engine.on_end(id, usage, now);
-        output_.add(static_cast<double>(std::max<std::int64_t>(usage.completion, 0)));
+        output_.add(usage.output_tokens());
         requests_.erase(id);
     }
 
@@ -129,8 +113,8 @@ public:
         if (const Routed& routed = found->second; routed.is_open) {
             lane_of(routed).engine.on_end(id, std::nullopt, now);
         } else {
-            if (routed.replica) leave_line(routed);
-            unplaced_.erase(routed.place());
+            if (routed.replica) lane_of(routed).line.erase(id);
+            unplaced_.erase({routed.request.arrival, id});
             --waiting_;
         }
         requests_.erase(found);
@@ -141,12 +125,14 @@ public:
         for (const Lane& lane : lanes_ | std::views::values) {
             if (lane.most_open == 0) continue;
             if (lane.has_room()) return 0;
-            least = std::min(least,
-                             lane.wait(lane.line.size(), lane.line_tokens, lane.engine.fit(), now));
+            // An engine may work on prompts side by side.
+            const TimeFit& fit = lane.engine.fit();
+            const Seconds per_token =
+                std::min(fit.each(Term::own_token), fit.each(Term::token_ahead));
+            least = std::min(least, lane.wait(per_token, now));
         }
         if (least < never) return least;
-        return unplaced_.empty() ? 0
-                                 : now - requests_.at(unplaced_.begin()->second).request.arrival;
+        return unplaced_.empty() ? 0 : now - unplaced_.begin()->first;
     }
 
     [[nodiscard]] std::size_t room() const override {
@@ -165,23 +151,14 @@ private:
     void join_line(Routed& routed, ReplicaId replica) {
         Lane& lane = lanes_.at(replica);
         routed.replica = replica;
-        routed.match = lane.engine.match(routed.request.prompt);
-        lane.engine.expect(routed.request.prompt, routed.match);
-        lane.line.insert(routed.place());
-        lane.line_tokens += routed.uncached();
+        routed.match = lane.engine.expect(routed.request.prompt);
+        lane.line.add(routed.request.id, routed.request.arrival, routed.match.uncached());
         lane.last_chosen = ++choices_;
-    }
-
-    void leave_line(const Routed& routed) {
-        Lane& lane = lane_of(routed);
-        lane.line.erase(routed.place());
-        lane.line_tokens = lane.line.empty() ? 0 : lane.line_tokens - routed.uncached();
     }
 
     void send_from(Lane& lane, Time now, std::vector<Sending>& sendings) {
         while (!lane.line.empty() && lane.has_room()) {
-            Routed& routed = requests_.at(lane.line.begin()->second);
-            leave_line(routed);
+            Routed& routed = requests_.at(lane.line.take(now));
             lane.engine.on_sent(routed.request, routed.match, now);
             routed.is_open = true;
             --waiting_;
@@ -203,17 +180,27 @@ private:
         return like->fit();
     }
 
-    /// The request's own delay at the back of the line, and what its prompt costs the others.
-    [[nodiscard]] Seconds delay_on(const Lane& lane, const LlmRequest& request, double uncached,
-                                   Time now) const {
+    /// The request's wait at the back of the line, its own prompt, and what that costs the others.
+    [[nodiscard]] Seconds delay_on(const Lane& lane, const LlmRequest& request,
+                                   const PrefixMatch& match, Time now) const {
+        // A stream's user minds the first token more than the pace of the rest.
+        constexpr double weight_of_stall = 0.3;
+        const double weight_of_decoding = request.is_streamed ? 0.1 : 1;
+
         const TimeFit& fit = fit_for(lane);
         const auto others = static_cast<double>(lane.engine.open() + lane.line.size());
         const double active = std::min(others, static_cast<double>(lane.slots()));
-        const Seconds prompt = fit.each(Term::own_token) * uncached;
+        const Seconds prompt = fit.each(Term::own_token) * match.uncached();
+        // The other sequences slow this one, and it slows them as much.
         const Seconds decoding =
             output_.value() * (fit.each(Term::step) + 2 * active * fit.each(Term::sequence));
-        return lane.wait(lane.line.size(), lane.line_tokens, fit, now) + fit.each(Term::call) +
-               prompt * (1 + 0.5 * others) + (request.is_streamed ? 0.1 : 1) * decoding;
+        return lane.wait(fit.each(Term::own_token), now) + fit.each(Term::call) +
+               prompt * (lane.engine.prefixes().eviction_factor() + weight_of_stall * others) +
+               weight_of_decoding * decoding;
+    }
+
+    [[nodiscard]] Seconds delay_on(const Lane& lane, const LlmRequest& request, Time now) const {
+        return delay_on(lane, request, lane.engine.prefixes().match(request.prompt), now);
     }
 
     /// An idle replica looks better the longer it is passed over, or one slow answer, as in a
@@ -229,10 +216,8 @@ private:
         std::tuple<bool, Seconds, std::size_t> least;
         for (const auto& [id, lane] : lanes_) {
             if (lane.most_open == 0) continue;
-            const double uncached =
-                uncached_tokens(request.prompt, lane.engine.match(request.prompt));
             const std::tuple rank(id == request.failed_on,
-                                  delay_on(lane, request, uncached, now) / benefit_of_doubt(lane),
+                                  delay_on(lane, request, now) / benefit_of_doubt(lane),
                                   lane.engine.open());
             if (!best || rank < least) std::tie(best, least) = std::tie(id, rank);
         }
@@ -246,29 +231,26 @@ private:
         Seconds most_gain = 0;
         for (const Lane& lane : lanes_ | std::views::values) {
             if (lane.line.empty()) continue;
-            for (const RequestId end : {lane.line.begin()->second, lane.line.rbegin()->second}) {
+            for (const RequestId end : {lane.line.oldest(), lane.line.newest()}) {
                 Routed& routed = requests_.at(end);
                 const LlmRequest& request = routed.request;
                 if (request.failed_on == id) continue;
-                const double uncached =
-                    uncached_tokens(request.prompt, taker.engine.match(request.prompt));
-                const Seconds gain = delay_on(lane, request, routed.uncached(), now) -
-                                     delay_on(taker, request, uncached, now);
+                const Seconds gain =
+                    delay_on(lane, request, routed.match, now) - delay_on(taker, request, now);
                 if (gain > most_gain) std::tie(best, most_gain) = std::pair(&routed, gain);
             }
         }
         if (best == nullptr) return false;
-        leave_line(*best);
+        lane_of(*best).line.erase(best->request.id);
         join_line(*best, id);
         return true;
     }
 
-    bool is_boosted_;
-    PromptBoost boost_;
-    RecentMean output_{100};
+    RequestOrder order_;
+    RecentMean output_{EngineSpeeds::guessed_output_tokens};
     std::map<ReplicaId, Lane> lanes_;
     std::unordered_map<RequestId, Routed> requests_;
-    Line unplaced_;
+    std::set<std::pair<Time, RequestId>> unplaced_;  ///< By arrival.
     std::size_t waiting_ = 0;
     std::size_t choices_ = 0;
 };

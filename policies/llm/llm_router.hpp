@@ -42,7 +42,7 @@ public:
 
     virtual void submit(LlmRequest request, Time now) = 0;
 
-    /// Call it after any other change, and every 20 ms while requests wait.
+    /// Call it after any other change, and every 20 ms while requests wait or a batch has any open.
     [[nodiscard]] virtual std::vector<Sending> dispatch(Time now) = 0;
 
     virtual void on_first_token(RequestId id, Time now) = 0;

@@ -1,6 +1,7 @@
 // What a router knows of a request to a language model, before and after it is answered.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -21,6 +22,10 @@ struct TokenUsage {
     std::int64_t prompt = 0;
     std::int64_t completion = 0;
     std::optional<std::int64_t> cached;  ///< Of the prompt. Many engines do not say.
+
+    [[nodiscard]] double output_tokens() const {
+        return static_cast<double>(std::max<std::int64_t>(completion, 0));
+    }
 };
 
 }  // namespace berth

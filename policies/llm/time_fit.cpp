@@ -42,10 +42,10 @@ Seconds TimeFit::predict(const Terms& counts) const {
     return std::max(total_time(counts, each_), shortest_time);
 }
 
-void TimeFit::add(const Terms& counts, Seconds taken) {
+void TimeFit::add(const Terms& counts, Seconds taken, Seconds blur) {
     taken = std::max(taken, shortest_time);
     // Errors relative to the time taken alone would favour the quick observations.
-    const Seconds size = observations_ == 0 ? taken : (taken + predict(counts)) / 2;
+    const Seconds size = blur + (observations_ == 0 ? taken : (taken + predict(counts)) / 2);
     Vector row{};
     for (std::size_t i = 0; i < Terms::count; ++i) {
         row[i] = counts.values[i] * guess_.values[i] / size;

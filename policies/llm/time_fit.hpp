@@ -34,7 +34,8 @@ public:
     /// Requires that every time in the guess is positive.
     explicit TimeFit(const Terms& guess) : guess_(guess), each_(guess) {}
 
-    void add(const Terms& counts, Seconds taken);
+    /// The error is taken relative to the time plus `blur`, for noise that does not grow with it.
+    void add(const Terms& counts, Seconds taken, Seconds blur);
 
     [[nodiscard]] Seconds each(Term term) const { return each_[term]; }
     [[nodiscard]] Seconds predict(const Terms& counts) const;
