@@ -18,6 +18,11 @@ Seconds total_time(const Terms& counts, const Terms& each) {
     return std::inner_product(counts.values.begin(), counts.values.end(), each.values.begin(), 0.0);
 }
 
+Seconds time_alone(const Terms& counts, const Terms& each) {
+    return counts[Term::call] * each[Term::call] + counts[Term::step] * each[Term::step] +
+           counts[Term::own_token] * each[Term::own_token];
+}
+
 /// Gaussian elimination, which needs no pivoting as the matrix is positive definite.
 template <std::size_t n>
 std::array<double, n> solution_of(std::array<std::array<double, n>, n> matrix,
@@ -56,8 +61,12 @@ void TimeFit::add(const Terms& counts, Seconds taken, Seconds blur) {
         }
         moments_[i] = fit_memory * moments_[i] + row[i] * taken / size;
     }
+    // An engine may be slowed by other requests or not at all, so they say nothing of its scale.
+    const double own_share =
+        std::max(0.02, time_alone(counts, each_) / std::max(total_time(counts, each_), 1e-12));
     observations_ = fit_memory * observations_ + 1;
-    log_scales_ = fit_memory * log_scales_ + std::log(taken / total_time(counts, guess_));
+    log_scales_ =
+        fit_memory * log_scales_ + std::log(taken * own_share / time_alone(counts, guess_));
     solve();
 }
 

@@ -52,7 +52,7 @@ private:
     std::array<Vector, Terms::count> products_{};
     Vector moments_{};
     double observations_ = 0;
-    double log_scales_ = 0;  ///< The sum of log(taken / guessed).
+    double log_scales_ = 0;  ///< The sum of log(taken / guessed), for requests by themselves.
 };
 
 }  // namespace berth
