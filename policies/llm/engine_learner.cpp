@@ -6,6 +6,7 @@
 namespace berth {
 namespace {
 
+constexpr std::size_t widest_flow = 1;  ///< The place of that theory.
 constexpr std::size_t most_slots_considered = 1024;
 
 /// 1 to 8, and then four numbers for each doubling.
@@ -29,7 +30,7 @@ double miss_between(Seconds taken, Seconds predicted) {
 }  // namespace
 
 EngineLearner::EngineLearner(const EngineSpeeds& guess)
-    : theories_{{.fit = TimeFit(times_of(guess))}} {}
+    : theories_{{.fit = TimeFit(times_of(guess))}, {.slots = 1, .fit = TimeFit(times_of(guess))}} {}
 
 std::optional<std::size_t> EngineLearner::slots() const {
     return believed_ == 0 ? std::nullopt : std::optional(theories_[believed_].slots);
@@ -67,6 +68,9 @@ void EngineLearner::on_first_token(RequestId id, Time now) {
         theories_[i].totals.tokens_begun += request.tokens;
         request.since[i] = theories_[i].totals;
     }
+    if (std::size_t& widest = theories_[widest_flow].slots; ++flowing_streams_ > widest) {
+        admit(*in_order_[widest++], widest_flow);
+    }
 }
 
 void EngineLearner::on_end(RequestId id, std::optional<double> output_tokens, Time now) {
@@ -76,6 +80,7 @@ void EngineLearner::on_end(RequestId id, std::optional<double> output_tokens, Ti
         observe(request, *output_tokens);
     }
     if (request.is_streamed && !request.has_begun) --silent_streams_;
+    if (request.has_begun) --flowing_streams_;
     in_order_.erase(std::ranges::find(in_order_, &request));
     for (std::size_t i = 0; i < theories_.size(); ++i) {
         Theory& theory = theories_[i];
@@ -95,7 +100,8 @@ void EngineLearner::advance_to(Time now) {
 }
 
 void EngineLearner::add_theory_if_due() {
-    const std::size_t slots = theories_.size() == 1 ? 1 : slots_after(theories_.back().slots);
+    const std::size_t slots =
+        theories_.size() == widest_flow + 1 ? 1 : slots_after(theories_.back().slots);
     if (in_order_.size() < slots || slots > most_slots_considered) return;
     theories_.push_back(theories_.front());
     theories_.back().slots = slots;

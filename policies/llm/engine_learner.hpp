@@ -40,6 +40,7 @@ public:
     /// Nothing until requests have been seen to wait for a slot.
     [[nodiscard]] std::optional<std::size_t> slots() const;
 
+    [[nodiscard]] std::size_t flowing_streams() const { return flowing_streams_; }
     [[nodiscard]] std::size_t observations() const { return observations_; }
 
 private:
@@ -79,7 +80,8 @@ private:
     void put_to_test(std::size_t index, const Open& request, double output_tokens);
     void choose_theory(bool is_streamed);
 
-    /// The first has no limit. The others rise, and each is added once it would differ from that.
+    /// The first has no limit, and the second has the most streams that have flowed at once. The
+    /// others rise, and each is added once it would differ from the first.
     std::vector<Theory> theories_;
     std::size_t believed_ = 0;
     std::size_t observations_ = 0;
@@ -87,6 +89,7 @@ private:
     std::unordered_map<RequestId, Open> open_;
     std::vector<Open*> in_order_;
     std::size_t silent_streams_ = 0;
+    std::size_t flowing_streams_ = 0;
 };
 
 }  // namespace berth

@@ -34,7 +34,6 @@ void EngineView::on_first_token(RequestId id, Time now) {
     longest_wait_ = std::max(0.999 * longest_wait_, now - sent.time - alone);
     end_silence(sent, now);
     sent.has_first_token = true;
-    ++flowing_streams_;
     last_progress_ = now;
 }
 
@@ -42,7 +41,6 @@ void EngineView::on_end(RequestId id, const std::optional<TokenUsage>& usage, Ti
     Sent& sent = open_.at(id);
     const bool is_kept_full = advance_to(now);
     if (sent.awaits_first_token) end_silence(sent, now);
-    if (sent.has_first_token) --flowing_streams_;
     if (usage) {
         learn_from(id, sent, *usage);
         last_progress_ = now;
@@ -144,8 +142,8 @@ bool EngineView::is_full() const {
     if (!limit) return false;
     // Streams that flow have slots, whatever is believed. A few may only seem to overlap.
     const std::size_t extra = spares(*limit);
-    return flowing_streams_ <= *limit + extra &&
-           open_.size() >= std::max(*limit, flowing_streams_) + extra;
+    const std::size_t flowing = learner_.flowing_streams();
+    return flowing <= *limit + extra && open_.size() >= std::max(*limit, flowing) + extra;
 }
 
 bool EngineView::has_enough_prompts() const {

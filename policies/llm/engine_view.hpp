@@ -90,7 +90,6 @@ private:
     EngineLearner learner_;
     PrefixRecord prefixes_;
     std::unordered_map<RequestId, Sent> open_;
-    std::size_t flowing_streams_ = 0;
     std::size_t answers_ = 0;
     std::size_t most_open_at_answer_ = 0;
 
