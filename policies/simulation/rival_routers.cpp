@@ -96,7 +96,7 @@ private:
         const auto [least, most] = std::ranges::minmax_element(workers_, {}, &Worker::open);
         if (most->open > least->open + 64 && 2 * most->open > 3 * least->open) return by_open();
         const std::size_t best = cheapest([&](const Worker& worker) {
-            return prompt.blocks.size() - worker.record.held(prompt);
+            return std::pair(prompt.blocks.size() - worker.record.held(prompt), worker.open);
         });
         const auto held = static_cast<double>(workers_[best].record.held(prompt));
         return held * prompt.tokens_per_block > 0.3 * prompt.tokens ? best : by_open();
@@ -111,9 +111,9 @@ private:
 
     std::size_t cheapest(const auto& cost_of) {
         std::vector<std::size_t> best;
-        std::size_t least = SIZE_MAX;
+        auto least = cost_of(workers_.front());
         for (std::size_t i = 0; i < workers_.size(); ++i) {
-            const std::size_t cost = cost_of(workers_[i]);
+            const auto cost = cost_of(workers_[i]);
             if (cost < least) best.clear();
             least = std::min(least, cost);
             if (cost == least) best.push_back(i);
