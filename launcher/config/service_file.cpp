@@ -250,6 +250,7 @@ runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& v
     job.env["BERTH_MODEL_NAME"] = {table.model_name.empty() ? service.setting.name
                                                             : table.model_name};
     if (service.is_language_model()) {
+        job.may_log_prompts = true;
         // These engines then check the token with no word in the command.
         job.env["VLLM_API_KEY"] = job.env["LLAMA_API_KEY"] = {service.replica_token};
     }

@@ -18,7 +18,7 @@ constexpr double rounding = 1e-9;
 constexpr double least_capacity = 1e-3;
 
 /// Of its fitness. Not 0, so that the rest is still planned well if that variant cannot run.
-constexpr double without_a_named_variant = 1e-3;
+constexpr double without_a_named_variant = 1e-6;
 
 }  // namespace
 
@@ -107,9 +107,10 @@ Mix MixPlanner::as_known(std::size_t plan, const MixQuery& query) const {
     }
     for (std::size_t variant = 0; variant < takers.size(); ++variant) {
         const double capacity = pools_[pools_of_[plan][variant]].capacity;
-        if (capacity >= peak_by_name(variant)) continue;
-        mix.fitness = capacity > 0 ? std::min(mix.fitness, capacity / peak_by_name(variant))
-                                   : mix.fitness * without_a_named_variant;
+        // With a share, its room has counted those requests already. A product, unlike a minimum,
+        // lets one variant have the slots that another cannot use.
+        if (capacity >= peak_by_name(variant) || mix.shares[variant] > 0) continue;
+        mix.fitness *= std::max(without_a_named_variant, capacity / peak_by_name(variant));
     }
     if (mix.accuracy < least_accuracy - rounding) mix.fitness = mix.accuracy - least_accuracy;
     return mix;

@@ -361,7 +361,9 @@ void Dispatcher::act(const AttemptEnded& action) {
         detail = std::move(cancel->detail);
     }
     code_->end(attempt.row);
-    log_->add(attempt.row);
+    record::AttemptRow recorded = attempt.row;
+    if (job.spec.job_template->may_log_prompts) recorded.log_tail.clear();
+    log_->add(std::move(recorded));
     allocation_->workers().read_meters_of(attempt.slots);
     if (!job_folders_.are_left_to_supervisor(job.spec, attempt.ranks.size())) {
         // If the run's folder has been moved, its path may be another run's.

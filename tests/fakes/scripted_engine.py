@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import select
+import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -20,6 +21,7 @@ parser.add_argument("--ms", type=float, default=0, help="for each token")
 parser.add_argument("--open", action="store_true", help="check no token")
 parser.add_argument("--key", default=os.environ["VLLM_API_KEY"])
 options = parser.parse_args()
+prefixes = set()
 
 
 def note(**fields):
@@ -78,6 +80,12 @@ class Engine(BaseHTTPRequestHandler):
             act = "500"
         while Path("paused").exists() and "after the pause" in prompt:
             time.sleep(0.02)
+        if act == "cache" and prompt[:1000] not in prefixes:
+            prefixes.add(prompt[:1000])
+            note(missed=True)
+            time.sleep(0.3)
+        if act.startswith("die"):
+            print(f"failed on {prompt}", file=sys.stderr, flush=True)
         if act == "die":
             os._exit(1)
         elif act.isdigit():
@@ -95,6 +103,8 @@ class Engine(BaseHTTPRequestHandler):
         body = {"choices": [{"index": 0, "message": message, "finish_reason": reason}]}
         if act != "no usage":
             body["usage"] = {"prompt_tokens": 10, "completion_tokens": len(words)}
+        if act == "cache":
+            body["usage"] = {"prompt_tokens": len(words), "completion_tokens": 1}
         self.answer(200, body | {"model": request["model"]})
 
     def chunk(self, text):

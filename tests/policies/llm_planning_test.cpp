@@ -38,6 +38,12 @@ TEST(RequestsByName, GetReplicasOfTheirOwnBesideTheRest) {
     EXPECT_THAT(planned_for(large_and_small(1), 0.001, {0, 1}), ::testing::ElementsAre(0, 1));
 }
 
+TEST(RequestsByName, GetTheSlotsThatAnOverloadedVariantMayNotHave) {
+    Catalogue catalogue = large_and_small(8);
+    catalogue.deployments[0].most = 2;
+    EXPECT_THAT(planned_for(catalogue, 0.001, {20, 15}), ::testing::ElementsAre(2, 4));
+}
+
 TEST(RequestsByName, ForAVariantThatCannotRunCostTheOthersNothing) {
     Catalogue catalogue = large_and_small(8);
     catalogue.configs[1].sharings.clear();

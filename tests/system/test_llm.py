@@ -79,6 +79,8 @@ def test_a_stream_whose_replica_dies_gets_an_error_event_and_no_repeat(berth):
     assert [entry["prompt"] for entry in seen(berth)].count("a b") == 1
     report = service.stop()
     assert (report["answered"], report["failed"]) == (1, 1)
+    assert "failed on a b" in service.output.stderr
+    assert not any(b"failed on" in row["log_tail"] for row in berth.table("attempts"))
 
 
 def test_a_replica_that_fails_everything_is_replaced_and_one_that_fails_some_is_not(berth):
@@ -147,12 +149,11 @@ def test_overload_gets_a_429_and_a_service_that_is_not_ready_a_503(berth):
 
 def test_prompts_that_start_alike_meet_on_one_replica(berth):
     service = LlmService(berth, llm_file(engine(replicas=3)), slots=3)
-    documents = [f"document {number} " * 2000 for number in range(3)]
-    with ThreadPoolExecutor(3) as pool:
-        for question in range(5):
-            list(pool.map(service.ask, [f"{document} {question}" for document in documents]))
-    pids = [{e["pid"] for e in seen(berth) if e["prompt"].startswith(d)} for d in documents]
-    assert sum(map(len, pids)) <= 5
+    documents = [f"document {number} " * 2000 for number in range(4)]
+    for question in range(6):
+        for document in documents:
+            assert service.ask(f"{document} {question}", act="cache")[0] == 200
+    assert len(seen(berth, "missed")) <= 6, "by turns there would be 12, and the least is 4"
 
 
 def two_variants(**keys):

@@ -64,15 +64,17 @@ class ServiceSection {
         const columns = [
             { title: "Variant", key: ({ variant }) => variant },
             { title: "Device", key: ({ device }) => device },
-            figure("Prompt tokens", (group) => group.prompt_tokens, whole, true),
-            figure("Output tokens", (group) => group.completion_tokens, whole),
-            figure("First token, p50", (group) => group.ttft_ms.p50, fromMs, true),
-            figure("Between, p50", (group) => group.between_tokens_ms.p50, fromMs, true),
-            figure("Energy per million", each("device_joules"), withSource),
-            figure("Electricity per million", each("electricity_usd"), dollars, true),
-            figure("CO₂e per million", each("co2_kg"), mass, true),
+            figure("Tokens in", (group) => group.prompt_tokens, whole, true),
+            figure("Tokens out", (group) => group.completion_tokens, whole),
+            figure("First token", (group) => group.ttft_ms.p50, fromMs, true),
+            figure("Between", (group) => group.between_tokens_ms.p50, fromMs, true),
+            figure("Energy", each("device_joules"), withSource),
+            figure("Electricity", each("electricity_usd"), dollars, true),
+            figure("CO₂e", each("co2_kg"), mass, true),
         ];
-        const table = new Table(byId("service-tokens"), columns, { noun: "row", sortBy: "Output tokens" });
+        const host = html("div");
+        fill(byId("service-tokens"), [html("h3", {}, "Tokens, their median times, and the cost of a million"), host]);
+        const table = new Table(host, columns, { noun: "row", sortBy: "Tokens out" });
         table.setRows(this.service.by_variant_and_device);
     }
 
