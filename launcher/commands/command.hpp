@@ -34,6 +34,7 @@ using Arguments = std::vector<std::string>;
 [[nodiscard]] ExitStatus simulate_jobs_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_tune_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_serve_command(const Arguments& arguments);
+[[nodiscard]] ExitStatus simulate_llm_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus simulate_carbon_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus report_command(const Arguments& arguments);
 [[nodiscard]] ExitStatus results_command(const Arguments& arguments);

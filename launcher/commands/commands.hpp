@@ -34,6 +34,7 @@ inline constexpr std::array commands{
     Command{"simulate", "compare scheduling policies in virtual time", simulate_jobs_command},
     Command{"simulate tune", "compare search methods on known results", simulate_tune_command},
     Command{"simulate serve", "compare dispatch rules on a pool", simulate_serve_command},
+    Command{"simulate llm", "compare routers of a language model's requests", simulate_llm_command},
     Command{"simulate carbon", "plan a mix of variants for a grid", simulate_carbon_command},
     Command{"shield", "keep mpirun alive while a batch system stops the jobs", shield_command,
             true},

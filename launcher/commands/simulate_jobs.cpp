@@ -55,7 +55,7 @@ Syntax simulate_jobs_syntax() {
         "simulate",
         "jobs",
         "Drives berth run's scheduler in virtual time, and compares policies on the same jobs.\n"
-        "See also berth simulate tune, berth simulate serve and berth simulate carbon.",
+        "See also berth simulate tune, serve, llm and carbon.",
         {{"trace", "FILE",
           "the jobs: a CSV trace, a job file with estimates, or the folder of a run"},
          {"profile", "FILE", "the cluster, as it truly is; by default a run has its own"},

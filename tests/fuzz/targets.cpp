@@ -8,6 +8,7 @@
 #include "base/input/stray_rows.hpp"
 #include "base/input/table.hpp"
 #include "base/text.hpp"
+#include "launcher/config/llm_trace_file.hpp"
 #include "launcher/config/pairs_file.hpp"
 #include "record/storage/journal.hpp"
 #include "runtime/jobs/placeholders.hpp"
@@ -73,6 +74,19 @@ void pairs(std::string_view bytes) {
                 require((speed > 0) == (table.speed(DeviceId{}, other, one) > 0),
                         "only one of a pair can run");
             }
+        }
+    });
+}
+
+void llm_trace(std::string_view bytes) {
+    is_taken<InputError>([&] {
+        Time last = 0;
+        for (const auto& [arrival, prompt, output] : launcher::read_llm_trace("t", bytes, 512)) {
+            require(std::isfinite(arrival) && arrival >= std::exchange(last, arrival),
+                    "the arrivals are out of order");
+            require(prompt.tokens >= 1 && output >= 0, "a length is no length");
+            require(static_cast<double>(prompt.blocks.size()) == std::ceil(prompt.tokens / 512),
+                    "the blocks do not cover the prompt");
         }
     });
 }
@@ -196,6 +210,7 @@ void request(std::string_view bytes) {
 
 constexpr auto targets = std::to_array<FuzzTarget>({{"table", table},
                                                     {"pairs", pairs},
+                                                    {"llm-trace", llm_trace},
                                                     {"report-line", report_line},
                                                     {"output", output},
                                                     {"metric-file", metric_file},
