@@ -24,9 +24,11 @@ float closing_length(std::span<const PromptSketch> prompts) {
 
 PromptSketch sketch_of(const Prompt& prompt) {
     PromptSketch sketch{.tokens = static_cast<float>(prompt.tokens)};
-    // The names of the first 1, 2, 4, ... blocks. A prompt that ends sooner leaves zeros.
-    for (std::size_t i = 0; i < sketch.prefixes.size() && (1U << i) <= prompt.blocks.size(); ++i) {
-        const BlockName mixed = (prompt.blocks[(1U << i) - 1] + 1) * 0x9e3779b97f4a7c15U;
+    // The names of the prefixes of so many blocks. A prompt that ends sooner leaves zeros.
+    constexpr decltype(sketch.prefixes) depths{1,  2,  3,  4,  6,  8,   12,  16,
+                                               24, 32, 48, 64, 96, 144, 256, 512};
+    for (std::size_t i = 0; i < depths.size() && depths[i] <= prompt.blocks.size(); ++i) {
+        const BlockName mixed = (prompt.blocks[depths[i] - 1U] + 1) * 0x9e3779b97f4a7c15U;
         sketch.prefixes[i] = std::max<std::uint16_t>(1, static_cast<std::uint16_t>(mixed >> 48U));
     }
     return sketch;

@@ -10,7 +10,7 @@ namespace berth {
 
 /// As much of a prompt as a batch keeps in memory for each of its lines.
 struct PromptSketch {
-    std::array<std::uint16_t, 10> prefixes{};
+    std::array<std::uint16_t, 16> prefixes{};
     float tokens = 0;
 };
 

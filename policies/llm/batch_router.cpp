@@ -18,7 +18,10 @@ constexpr int most_moves = 2;
 
 struct BatchItem {
     LlmRequest request;
-    std::optional<ReplicaId> replica;  ///< Once it is open.
+
+    // Once it is open.
+    bool is_open = false;
+    ReplicaId replica{};
     Time sent_at = 0;
     double uncached = 0;
     int moves = 0;
@@ -49,8 +52,8 @@ struct Feed {
 
     /// Its speed beside that of the default engine, or 0 until that is known.
     [[nodiscard]] double pace() const {
-        return engine.answers() >= first_window / 2 && busy.length() > 0 ? work_done / busy.length()
-                                                                         : 0;
+        const bool is_known = engine.answers() >= first_window / 2 && busy.length() > 0;
+        return is_known ? work_done / busy.length() : 0;
     }
 
     /// The window grows fourfold with each round of answers until the engine is seen to be full.
@@ -139,7 +142,7 @@ public:
     void withdraw(RequestId id, Time now) override {
         const auto found = items_.find(id);
         if (found == items_.end()) return;
-        if (found->second.replica) {
+        if (found->second.is_open) {
             close(found->second, std::nullopt, now);
         } else {
             erase_waiting(id);
@@ -170,7 +173,7 @@ public:
     }
 
 private:
-    Feed& feed_of(const BatchItem& item) { return feeds_.at(item.replica.value()); }
+    Feed& feed_of(const BatchItem& item) { return feeds_.at(item.replica); }
 
     std::optional<RequestId> next_waiting(ReplicaId id) {
         Feed& feed = feeds_.at(id);
@@ -237,8 +240,9 @@ private:
         for (const auto& [other, feed] : feeds_) {
             if (other == id || feed.open.empty()) continue;
             const BatchItem& item = items_.at(feed.open.back());
-            if (item.moves >= most_moves || item.request.failed_on == id || item.sent_at == now)
+            if (item.moves >= most_moves || item.request.failed_on == id || item.sent_at == now) {
                 continue;
+            }
             const Seconds gain = gain_of_moving(feed, taker, now - item.sent_at);
             if (gain > most_gain) std::tie(best, most_gain) = std::pair(item.request.id, gain);
         }
@@ -259,7 +263,7 @@ private:
     }
 
     Sending send(BatchItem& item, ReplicaId replica, Time now) {
-        if (item.replica) {
+        if (item.is_open) {
             close(item, std::nullopt, now);
             ++item.moves;
         } else {
@@ -270,6 +274,7 @@ private:
         feed.engine.on_sent(item.request, match, now);
         feed.open.push_back(item.request.id);
         ++feed.sendings;
+        item.is_open = true;
         item.replica = replica;
         item.sent_at = now;
         item.uncached = match.uncached();

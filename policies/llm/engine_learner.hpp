@@ -48,8 +48,7 @@ private:
     struct Totals {
         Time time = 0;
         double sequence_seconds = 0;
-        double tokens_begun =
-            0;  ///< A stream's count at its first token, and others' on admission.
+        double tokens_begun = 0;  ///< Counted at a first token, or else on admission.
         double tokens_ended = 0;  ///< Of the requests that had no output.
     };
     struct Theory {

@@ -37,10 +37,14 @@ struct Lane {
 };
 
 struct Routed {
+    enum class Stage : std::uint8_t { unplaced, held, open };
+
     LlmRequest request;
-    std::optional<ReplicaId> replica;
-    PrefixMatch match;  ///< On that replica.
-    bool is_open = false;
+    Stage stage = Stage::unplaced;
+
+    // Once it is placed.
+    ReplicaId replica{};
+    PrefixMatch match;
 };
 
 class LeastDelayRouter final : public LlmRouter {
@@ -59,7 +63,7 @@ public:
         while (most_open == 0 && !lane.line.empty()) {
             Routed& routed = requests_.at(lane.line.oldest());
             lane.line.erase(routed.request.id);
-            routed.replica.reset();
+            routed.stage = Routed::Stage::unplaced;
             unplaced_.emplace(routed.request.arrival, routed.request.id);
         }
     }
@@ -110,10 +114,10 @@ public:
     void withdraw(RequestId id, Time now) override {
         const auto found = requests_.find(id);
         if (found == requests_.end()) return;
-        if (const Routed& routed = found->second; routed.is_open) {
+        if (const Routed& routed = found->second; routed.stage == Routed::Stage::open) {
             lane_of(routed).engine.on_end(id, std::nullopt, now);
         } else {
-            if (routed.replica) lane_of(routed).line.erase(id);
+            if (routed.stage == Routed::Stage::held) lane_of(routed).line.erase(id);
             unplaced_.erase({routed.request.arrival, id});
             --waiting_;
         }
@@ -146,10 +150,11 @@ public:
     }
 
 private:
-    Lane& lane_of(const Routed& routed) { return lanes_.at(routed.replica.value()); }
+    Lane& lane_of(const Routed& routed) { return lanes_.at(routed.replica); }
 
     void join_line(Routed& routed, ReplicaId replica) {
         Lane& lane = lanes_.at(replica);
+        routed.stage = Routed::Stage::held;
         routed.replica = replica;
         routed.match = lane.engine.expect(routed.request.prompt);
         lane.line.add(routed.request.id, routed.request.arrival, routed.match.uncached());
@@ -160,9 +165,9 @@ private:
         while (!lane.line.empty() && lane.has_room()) {
             Routed& routed = requests_.at(lane.line.take(now));
             lane.engine.on_sent(routed.request, routed.match, now);
-            routed.is_open = true;
+            routed.stage = Routed::Stage::open;
             --waiting_;
-            sendings.push_back({routed.request.id, routed.replica.value()});
+            sendings.push_back({routed.request.id, routed.replica});
         }
     }
 
