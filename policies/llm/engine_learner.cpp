@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::size_t widest_flow = 1;  ///< The place of that theory.
 constexpr std::size_t most_slots_considered = 1024;
+constexpr double theory_memory = 0.99;
 
 /// 1 to 8, and then four numbers for each doubling.
 std::size_t slots_after(std::size_t slots) {
@@ -39,7 +40,8 @@ std::optional<std::size_t> EngineLearner::slots() const {
 void EngineLearner::on_sent(RequestId id, double uncached_tokens, bool is_streamed, Time now) {
     advance_to(now);
     add_theory_if_due();
-    Open& request = open_[id] = {.tokens = uncached_tokens, .is_streamed = is_streamed};
+    Open& request = open_[id] = {
+        .tokens = uncached_tokens, .is_streamed = is_streamed, .depth = in_order_.size() + 1};
     request.since.resize(theories_.size());
     for (std::size_t i = 0; i < theories_.size(); ++i) {
         if (in_order_.size() < theories_[i].slots) admit(request, i);
@@ -141,14 +143,14 @@ Terms EngineLearner::counts_of(const Open& request, const Totals& from, const To
 void EngineLearner::observe(const Open& request, double output_tokens) {
     for (std::size_t i = 0; i < theories_.size(); ++i) put_to_test(i, request, output_tokens);
     ++observations_;
+    deepest_ = std::max(theory_memory * deepest_, static_cast<double>(request.depth));
     choose_theory(request.is_streamed);
 }
 
 void EngineLearner::put_to_test(std::size_t index, const Open& request, double output_tokens) {
-    constexpr double memory = 0.99;
     Theory& theory = theories_[index];
-    theory.error *= memory;
-    theory.refutations *= memory;
+    theory.error *= theory_memory;
+    theory.refutations *= theory_memory;
     const auto& since = request.since[index];
     if (!since) {
         ++theory.error;
@@ -174,7 +176,9 @@ void EngineLearner::choose_theory(bool is_streamed) {
     // Of equals the most generous wins, as only evidence may hold requests back.
     std::size_t best = 0;
     for (std::size_t i = theories_.size() - 1; i > 0; --i) {
-        if (theories_[i].error < theories_[best].error) best = i;
+        // A limit that was barely passed can fit by chance.
+        const bool is_tried = deepest_ >= 1.25 * static_cast<double>(theories_[i].slots);
+        if (is_tried && theories_[i].error < theories_[best].error) best = i;
     }
     // A limit that is obeyed stops giving evidence, so it stands until another is clearly better.
     // Streams would refute one that was too low.

@@ -64,6 +64,7 @@ private:
     struct Open {
         double tokens = 0;
         bool is_streamed = false;
+        std::size_t depth = 0;   ///< Its place among the open requests when it was sent.
         bool has_begun = false;  ///< Whether a first token has been seen.
 
         /// For each theory, the totals at the admission or the first token.
@@ -84,6 +85,7 @@ private:
     std::vector<Theory> theories_;
     std::size_t believed_ = 0;
     std::size_t observations_ = 0;
+    double deepest_ = 0;  ///< Of the recent observations.
 
     std::unordered_map<RequestId, Open> open_;
     std::vector<Open*> in_order_;

@@ -55,7 +55,9 @@ void EngineView::on_end(RequestId id, const std::optional<TokenUsage>& usage, Ti
 
 bool EngineView::advance_to(Time now) {
     // An engine that has just stopped being full still has work for a moment.
-    if (is_full()) full_until_ = now + 2 * (imposed_time() + fit().each(Term::step));
+    if (open_.size() > slots().value_or(SIZE_MAX) || has_enough_prompts()) {
+        full_until_ = now + 2 * (imposed_time() + fit().each(Term::step));
+    }
     when_full_.time += std::max(0.0, std::min(now, full_until_) - last_event_);
     last_event_ = now;
     return now <= full_until_;
@@ -121,7 +123,7 @@ Seconds EngineView::turnover(std::size_t active) const {
 }
 
 std::optional<std::size_t> EngineView::slots() const {
-    if (learner_.slots() || streamed_share_.value() > 0.5) return learner_.slots();
+    if (learner_.slots() || is_mostly_streamed()) return learner_.slots();
     // Without first tokens, a queue can look like steps that slow down in proportion. Past this
     // many requests, the engine could get at most a fortieth more done.
     const double knee = 1 + 40 * own_time() / imposed_time();
@@ -140,8 +142,9 @@ bool EngineView::is_full() const {
     if (has_enough_prompts()) return true;
     const auto limit = slots();
     if (!limit) return false;
+    // Without first tokens, it takes many spares to show that a limit is wrong.
+    const std::size_t extra = spares(*limit) + (is_mostly_streamed() ? 0 : *limit);
     // Streams that flow have slots, whatever is believed. A few may only seem to overlap.
-    const std::size_t extra = spares(*limit);
     const std::size_t flowing = learner_.flowing_streams();
     return flowing <= *limit + extra && open_.size() >= std::max(*limit, flowing) + extra;
 }

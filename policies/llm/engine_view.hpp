@@ -78,6 +78,8 @@ private:
     void end_silence(Sent& sent, Time now);
     void learn_from(RequestId id, Sent& sent, const TokenUsage& usage);
 
+    [[nodiscard]] bool is_mostly_streamed() const { return streamed_share_.value() > 0.5; }
+
     // Of a typical request, the time that it would take alone, and the time that it costs others.
     [[nodiscard]] Seconds own_time() const;
     [[nodiscard]] Seconds imposed_time() const;

@@ -217,6 +217,31 @@ TEST(LeastDelay, HoldsNothingBackFromAnEngineThatTakesEverythingAtOnce) {
     }
 }
 
+TEST(LeastDelay, SoonTellsAFixedDelayFromAQueue) {
+    const auto router = least_delay_router(default_llm_order);
+    router->add_replica(first, std::nullopt, 0);
+    Random random(1);
+    std::multimap<Time, std::pair<RequestId, std::int64_t>> answers;
+    std::size_t most_held = 0;
+
+    Time now = 0;
+    for (std::size_t id = 0; id < 3000; ++id, now += random.exponential(0.1)) {
+        while (!answers.empty() && answers.begin()->first <= now) {
+            const auto answer = answers.extract(answers.begin());
+            router->on_answer(answer.mapped().first, {256, answer.mapped().second}, answer.key());
+        }
+        router->submit({id_at<RequestId>(id), prompt_of(0, 0, id, 1 + random.below(8)), now}, now);
+        for (const Sending& sent : router->dispatch(now)) {
+            const auto tokens = static_cast<std::int64_t>(1 + random.below(40));
+            answers.insert(
+                {now + 0.4 + 0.08 * static_cast<double>(tokens), {sent.request, tokens}});
+        }
+        if (id > 200) most_held = std::max(most_held, router->waiting());
+    }
+
+    EXPECT_EQ(most_held, 0);
+}
+
 /// It has seen one replica answer eight streams one after another, a second each, until time 8.
 std::unique_ptr<LlmRouter> router_of_one_slot() {
     auto router = least_delay_router(RequestOrder::fcfs);
