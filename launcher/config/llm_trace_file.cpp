@@ -1,5 +1,7 @@
 #include "launcher/config/llm_trace_file.hpp"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "base/input/table.hpp"
@@ -91,7 +93,7 @@ private:
             if (!first || !last || *last < *first) {
                 table_.reject(row, column, R"(must be numbers and rising runs, as in "0 14-27")");
             }
-            for (auto name = static_cast<BlockName>(*first); name <= static_cast<BlockName>(*last);
+            for (auto name = static_cast<BlockName>(*first); std::cmp_less_equal(name, *last);
                  ++name) {
                 if (blocks.size() == most) reject_count("many");
                 blocks.push_back(name);
