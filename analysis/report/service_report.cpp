@@ -30,9 +30,10 @@ struct Tally {
     double accuracy_sum = 0;
 
     void add(const record::TrafficRow& row) {
-        for (const auto count : {&record::TrafficRow::answered, &record::TrafficRow::on_time,
-                                 &record::TrafficRow::items, &record::TrafficRow::refused,
-                                 &record::TrafficRow::failed, &record::TrafficRow::invalid}) {
+        for (const auto count :
+             {&record::TrafficRow::answered, &record::TrafficRow::on_time,
+              &record::TrafficRow::items, &record::TrafficRow::refused, &record::TrafficRow::failed,
+              &record::TrafficRow::invalid, &record::TrafficRow::abandoned}) {
             sum.*count += row.*count;
         }
         if (row.answered > 0) accuracy_sum += static_cast<double>(row.answered) * row.accuracy;
@@ -189,6 +190,7 @@ Json service_fields(const RunCosts& costs) {
                 {"refused", sum.refused},
                 {"failed", sum.failed},
                 {"invalid", sum.invalid},
+                {"abandoned", sum.abandoned},
                 {"items", sum.items},
                 {"on_time", totals.all.on_time()},
                 {"latency_ms", latency_fields(service.latencies)},
@@ -218,6 +220,9 @@ std::string service_text(const RunCosts& costs) {
                     !service.is_language_model() ? "broke the protocol"
                     : sum.invalid == 1           ? "was invalid"
                                                  : "were invalid");
+    if (sum.abandoned > 0) {
+        text += fmt::format("Clients left before the end of {} more.\n", sum.abandoned);
+    }
     if (service.row.batch_requests > 0) {
         text += fmt::format("Its batch has {}.\n", batch_progress(service.row));
     }

@@ -1,6 +1,9 @@
 #include <malloc.h>
 
+#include <set>
+
 #include "analysis/report/service_report.hpp"
+#include "base/text.hpp"
 #include "launcher/commands/as_coordinator.hpp"
 #include "launcher/commands/run_leg.hpp"
 #include "launcher/config/service_file.hpp"
@@ -8,6 +11,7 @@
 #include "record/folder/folder_access.hpp"
 #include "runtime/batch/batch_feed.hpp"
 #include "runtime/engine/serving/service.hpp"
+#include "runtime/jobs/job_secrets.hpp"
 #include "runtime/serving/http_front_end.hpp"
 #include "runtime/serving/inference_handler.hpp"
 
@@ -30,6 +34,23 @@ Syntax serve_syntax() {
         "mpirun berth serve service.toml --out service1"};
 }
 
+/// Many a change of command leaves the model as it was, so this is no error.
+void warn_of_changed_commands(const runtime::ServiceSpec& service,
+                              const runtime::ControllerContext& context) {
+    std::set<std::string> earlier;
+    for (const record::JobHistory& job : context.past.jobs) {
+        if (job.is_replica) earlier.insert(job.row.command);
+    }
+    for (const runtime::VariantTable& table : service.tables) {
+        earlier.erase(runtime::masked_command({table.replica->name, table.replica}));
+    }
+    if (earlier.empty()) return;
+    context.notify(runtime::warning(
+        "the results so far came from another command; if the model has changed, give another "
+        "--out, or the results will be a mix. It was: " +
+        on_one_line(*earlier.begin())));
+}
+
 /// Reading a large file takes long, so the workers are answered meanwhile.
 std::shared_ptr<runtime::BatchFeed> open_batch(const std::filesystem::path& requests,
                                                runtime::ServiceSpec& service,
@@ -46,6 +67,8 @@ std::shared_ptr<runtime::BatchFeed> open_batch(const std::filesystem::path& requ
             batch_shares(service.accuracies, service.goal.floor));
     });
     service.batch = {feed->requests(), feed->progress()};
+    if (std::error_code unreadable; exists(results, unreadable))
+        warn_of_changed_commands(service, context);
     return feed;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launcher/config/job_template.hpp"
+#include "launcher/terminal/console.hpp"
 #include "policies/core/named.hpp"
 #include "policies/llm/llm_router.hpp"
 
@@ -27,6 +29,10 @@ void read_llm_variant(const JobSection& variant, runtime::ServiceSpec& service) 
     if (!variant.sets("command")) {
         variant.reject(variant.where(),
                        "has no command; add one that starts its server on {host} and {port}");
+    }
+    if (std::ranges::count(placeholders_in(variant), runtime::replica_port) == 0) {
+        print_warning(variant.where().before(
+            "the variant has no {port}, so berth may wait in vain for it to listen there"));
     }
     runtime::VariantTable& table = service.tables.back();
     if (!variant.find("model_name")) table.model_name.clear();

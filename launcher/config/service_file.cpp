@@ -25,6 +25,9 @@ constexpr std::size_t most_per_slot = 64;
 /// A replica is stopped only once it has answered its last call.
 constexpr Seconds replica_grace = 5;
 
+/// A language model's answers take longer, and those in hand at the end are given most of this.
+constexpr Seconds engine_grace = 20;
+
 constexpr std::string_view tensor_service_keys =
     "qos_ms dispatch independent_rows max_batch sample";
 constexpr std::string_view tensor_variant_keys = "onnx checkpoint replicas_per_slot";
@@ -93,7 +96,9 @@ void read_tensor_rules(const Setting& table, runtime::ServiceSetting& setting) {
     RoutingRules& rules = setting.rules;
     const auto target = table.find("qos_ms");
     if (!target) {
-        table.where().reject("the service has no latency target; add one, as in qos_ms = 50");
+        table.where().reject(
+            "the service has no latency target; add one, as in qos_ms = 50, or "
+            R"(for a language model, protocol = "openai")");
     }
     rules.latency_target = number_within(*target, 0.01, 3.6e6) / 1000;
     setting.timeout = std::max(setting.timeout, targets_to_a_timeout * rules.latency_target);
@@ -250,7 +255,7 @@ runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& v
     job.env["BERTH_MODEL_NAME"] = {table.model_name.empty() ? service.setting.name
                                                             : table.model_name};
     if (service.is_language_model()) {
-        job.may_log_prompts = true;
+        job.is_llm_engine = true;
         // These engines then check the token with no word in the command.
         job.env["VLLM_API_KEY"] = job.env["LLAMA_API_KEY"] = {service.replica_token};
     }
@@ -262,7 +267,8 @@ runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& v
     request.is_standing = true;
     request.priority = INT32_MAX / 2;
     request.retries = 0;
-    if (!variant.sets("grace")) request.grace = replica_grace;
+    if (!variant.sets("grace"))
+        request.grace = job.is_llm_engine && !service.batch ? engine_grace : replica_grace;
     return std::make_shared<const runtime::JobTemplate>(std::move(job));
 }
 

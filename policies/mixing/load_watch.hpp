@@ -34,9 +34,9 @@ public:
     /// is burstier than Poisson's.
     [[nodiscard]] double headroom() const { return headroom_; }
 
-private:
     static constexpr double usual_headroom = 1.2;
 
+private:
     struct Peak {
         Time time = 0;
         double rate = 0;

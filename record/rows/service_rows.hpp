@@ -74,6 +74,7 @@ struct TrafficRow {
     std::int64_t refused = 0;
     std::int64_t failed = 0;
     std::int64_t invalid = 0;
+    std::int64_t abandoned = 0;  ///< Their clients left, and were not late for want of a token.
 
     static void columns(auto& row, auto column) {
         column("start", row.start, unit::time);
@@ -86,6 +87,7 @@ struct TrafficRow {
         column("refused", row.refused);
         column("failed", row.failed);
         column("invalid", row.invalid);
+        column("abandoned", row.abandoned);
     }
 };
 

@@ -118,7 +118,7 @@ bool BatchFile::mark_done(const ResultKey& result) {
     Entry& entry = entries_[found.front()];
     if (entry.fingerprint != result.fingerprint) {
         Where{name_, entry.line}.reject(fmt::format(
-            "the request {} has changed since it was answered; give it a new custom_id, "
+            "the request {} has changed since it was answered; remove its row from the results, "
             "or give another --out",
             in_quotes(result.custom_id)));
     }

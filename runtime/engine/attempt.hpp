@@ -24,7 +24,9 @@ struct Attempt {
     std::map<std::int32_t, ProcessExit> failed_exits;  ///< By rank.
     Seconds stall_timeout = never;
     Time last_exit = -never;
-    std::string loss;  ///< What took a slot or a process from the attempt.
+    Time killed_at = never;     ///< Once it is to stop.
+    Time signalled_at = never;  ///< While its stop signal is being put off.
+    std::string loss;           ///< What took a slot or a process from the attempt.
 
     /// A launcher's process holds several of the job's ranks, which are taken to be alike.
     void note_peak_ram(std::int32_t rank, const ProcessExit& exit, const JobSpec& job);

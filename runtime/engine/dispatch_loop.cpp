@@ -110,7 +110,10 @@ void DispatchLoop::execute(Command& command) {
                    [&](const Stop& stop) { dispatcher.stop(stop); },
                    [&](record::Row& row) { parts_.log.add(std::move(row)); },
                    [&](Notice& notice) { parts_.observer.on(std::move(notice)); },
-                   [&](const AllCancelled& event) { own_events_.emplace_back(event); },
+                   [&](const AllCancelled& event) {
+                       dispatcher.note_all_cancelled();
+                       own_events_.emplace_back(event);
+                   },
                    [&](const StepAgain& again) { step_at_ = std::min(step_at_, again.time); },
                    [&](const Conclude& conclusion) { conclusion_ = conclusion; },
                },

@@ -61,6 +61,10 @@ void Dispatcher::cancel(const Cancel& command) {
         events_.emplace_back(Cancelled{job, command.reason == record::EndReason::given_up});
         if (command.reason != record::EndReason::cancelled) {
             cancellations_[job] = {{job}, command.reason, command.detail};
+            const auto running = attempts_.find(job);
+            if (running != attempts_.end() && running->second.signalled_at != never) {
+                signal(running->second, allocation_->now());
+            }
         }
     }
 }
@@ -134,8 +138,9 @@ void Dispatcher::decide() {
 void Dispatcher::tick() {
     code_->tick();
     const Time now = allocation_->now();
-    for (const auto& [job, attempt] : attempts_) {
+    for (auto& [job, attempt] : attempts_) {
         if (attempt.has_stalled(now)) events_.emplace_back(Stalled{job});
+        if (now >= attempt.signalled_at) signal(attempt, now);
     }
     if (now < record_waits_at_) return;
     record_waits_at_ = now + waits_period;
@@ -343,8 +348,21 @@ void Dispatcher::act(const StopAttempt& action) {
         code_->update(attempt.row);
         log_->add_provisional(attempt.row);
     }
+    // An engine drops its requests when it is signalled, so at the leg's end its service has most
+    // of the grace to see them answered, and then cancels it.
+    constexpr Seconds time_to_exit = 5;
+    const bool may_drain = (*jobs_)[action.job].spec.job_template->is_llm_engine &&
+                           (ends_the_leg || is_all_cancelled_) &&
+                           !cancellations_.contains(action.job);
+    const bool is_first = std::exchange(attempt.killed_at, now_ + action.grace) == never;
+    attempt.signalled_at = attempt.killed_at - std::min(time_to_exit, action.grace / 2);
+    if (!may_drain || !is_first) signal(attempt, now_);
+}
+
+void Dispatcher::signal(Attempt& attempt, Time now) {
+    attempt.signalled_at = never;
     for (const Attempt::Rank& rank : attempt.ranks) {
-        if (rank.task) allocation_->stop(*rank.task, action.grace);
+        if (rank.task) allocation_->stop(*rank.task, std::max(0.0, attempt.killed_at - now));
     }
 }
 
@@ -360,10 +378,11 @@ void Dispatcher::act(const AttemptEnded& action) {
         attempt.row.failure = words_for(*cancel);
         detail = std::move(cancel->detail);
     }
+    const std::string last_words = attempt.row.log_tail;
+    if (job.spec.job_template->is_llm_engine) attempt.row.log_tail.clear();  // it may quote prompts
     code_->end(attempt.row);
-    record::AttemptRow recorded = attempt.row;
-    if (job.spec.job_template->may_log_prompts) recorded.log_tail.clear();
-    log_->add(std::move(recorded));
+    log_->add(attempt.row);
+    attempt.row.log_tail = last_words;
     allocation_->workers().read_meters_of(attempt.slots);
     if (!job_folders_.are_left_to_supervisor(job.spec, attempt.ranks.size())) {
         // If the run's folder has been moved, its path may be another run's.

@@ -30,6 +30,7 @@ public:
     void cancel(const Cancel& command);
     void revive(const Revive& command);
     void open_service(const OpenService& command);
+    void note_all_cancelled() { is_all_cancelled_ = true; }
 
     /// Asks the running jobs to end, and starts no more.
     void stop(const Stop& stop, Seconds longest_grace = never);
@@ -82,6 +83,7 @@ private:
     void act(const SpeedLearnt& action);
 
     [[nodiscard]] AttemptPlan move_in(const StartAttempt& action);
+    void signal(Attempt& attempt, Time now);
     void forget_work_of(const record::AttemptRow& attempt);
     void end_rank(const record::RankId& rank, const ProcessExit& exit);
     void set_aside(const Slots& slots, const std::string& reason);
@@ -116,6 +118,7 @@ private:
     Time wake_at_ = never;
     Time record_waits_at_ = 0;
     bool is_stopping_ = false;
+    bool is_all_cancelled_ = false;
     Stop stop_;
 };
 

@@ -101,7 +101,7 @@ struct JobTemplate {
     bool nccl_profiler = false;
     bool is_replica = false;  ///< With one rank, it listens on the attempt's only port.
 
-    bool may_log_prompts = false;  ///< If so, its last words are shown but never recorded.
+    bool is_llm_engine = false;
 
     std::set<Launcher> launchers;  ///< The launchers that the command or the wrapper names.
     bool needs_one_node = false;   ///< One of those launchers cannot span nodes.

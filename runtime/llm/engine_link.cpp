@@ -10,7 +10,10 @@ namespace {
 /// Engines hang up after 5 s, and llama.cpp keeps a thread for each connection until then.
 constexpr Seconds longest_idleness = 3;
 
-constexpr Seconds time_between_growths = 1;
+constexpr double room_for_each_answer = 0.25;
+constexpr Seconds memory_of_fullness = 10;
+constexpr Seconds rest = 0.5;
+constexpr Seconds suspicious_silence = 10;
 constexpr int suspicious_errors = 8;
 
 }  // namespace
@@ -40,17 +43,27 @@ void EngineLink::give_back(Connection connection, Time now) {
 }
 
 std::size_t EngineLink::limit() const {
-    return is_retiring || check_ || loss_ ? 0 : std::min(room_, endpoint_.most_open);
+    if (is_retiring || is_resting_ || check_ || loss_) return 0;
+    const std::size_t most =
+        std::min(endpoint_.most_open, room_ == never ? SIZE_MAX : static_cast<std::size_t>(room_));
+    return most == SIZE_MAX ? most : most - std::min(most, held_up);
 }
 
-void EngineLink::note_answer(std::string_view route) {
+void EngineLink::note_answer(std::string_view route, Seconds duration) {
+    longest_answer_ = std::max(longest_answer_, duration);
+    room_ += room_for_each_answer;
     proven_route_ = route;
     errors_in_a_row_ = 0;
 }
 
 void EngineLink::note_fullness(Time now) {
-    room_ = open;
-    room_grows_at_ = now + time_between_growths;
+    if (open == 0) {
+        rests_until_ = now + rest;
+        is_resting_ = true;
+    } else {
+        room_ = static_cast<double>(open);
+        full_at_ = now;
+    }
 }
 
 void EngineLink::note_broken_connection() {
@@ -81,10 +94,29 @@ void EngineLink::on_check(const wire::HttpResponse& response) {
 
 void EngineLink::tick(Time now) {
     while (!idle_.empty() && idle_.front().first < now - longest_idleness) idle_.pop_front();
-    if (now < room_grows_at_) return;
-    // Room that is not being used is not known to be there.
-    if (open >= room_) room_ += 1 + room_ / 4;
-    room_grows_at_ = now + time_between_growths;
+    is_resting_ = now < rests_until_;
+    if (static_cast<double>(open + 1) > room_) full_at_ = now;
+    if (now > full_at_ + memory_of_fullness) room_ = never;
+    if (open == 0) heard_at_ = now;
+    if (now > heard_at_ + suspicious_silence && longest_answer_ > 0 && !ping_) ping();
+}
+
+/// Engines list their models however busy they are. A simpler server may do one thing at a time, so
+/// it is given far longer than any of its answers has taken.
+void EngineLink::ping() {
+    constexpr Seconds least_patience = 20;
+    constexpr double answers_of_patience = 5;
+    ping_ = std::make_unique<wire::HttpClient>(
+        *loop_, endpoint_.address, std::max(least_patience, answers_of_patience * longest_answer_),
+        setting_->limits.largest_body);
+    ping_->get(wire::models_route,
+               [this, silent_since = heard_at_](const wire::HttpResponse& response) {
+                   if (response.status == wire::Status::none && heard_at_ == silent_since) {
+                       loss_ = "it has fallen silent (" + wire::openai_problem(response) + ")";
+                   }
+                   heard_at_ = wire::steady_seconds();
+                   ping_.reset();
+               });
 }
 
 }  // namespace berth::runtime

@@ -31,9 +31,11 @@ public:
     /// Why the replica is to be given up, if it is.
     [[nodiscard]] const std::optional<std::string>& loss() const { return loss_; }
 
-    void note_answer(std::string_view route);
+    void note_sign_of_life(Time now) { heard_at_ = now; }
+    void note_answer(std::string_view route, Seconds duration);
 
-    /// The replica has turned a request away, so it gets no more than it has for a while.
+    /// The replica has turned a request away. It gets no more than it has until it has answered
+    /// some, or if it has none, nothing for a moment.
     void note_fullness(Time now);
 
     /// Either may be the request's fault, so the replica rests while it is asked something simple.
@@ -43,19 +45,26 @@ public:
     void tick(Time now);
 
     std::size_t open = 0;
-    bool is_used = false;  ///< Its variant's router has it.
+    std::size_t held_up = 0;  ///< Of those, the streams that their router has been told to forget.
+    bool is_used = false;     ///< Its variant's router has it.
     bool is_retiring = false;
 
 private:
     void on_check(const wire::HttpResponse& response);
+    void ping();
 
     wire::EventLoop* loop_;
     const ServiceSetting* setting_;
     Endpoint endpoint_;
     EngineFacts facts_;
     std::deque<std::pair<Time, Connection>> idle_;  ///< From the one that has been idle longest.
-    std::size_t room_ = SIZE_MAX;
-    Time room_grows_at_ = never;
+    double room_ = never;
+    Time full_at_ = -never;
+    Time rests_until_ = -never;
+    bool is_resting_ = false;
+    Time heard_at_ = never;  ///< Or when the replica was last idle.
+    Seconds longest_answer_ = 0;
+    Connection ping_;
     std::string_view proven_route_;
     int errors_in_a_row_ = 0;
     Connection check_;

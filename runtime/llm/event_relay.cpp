@@ -33,11 +33,23 @@ void EventRelay::note(const wire::StreamEvent& event, Time now) {
     is_done = event.kind == EventKind::done;
     has_error |= event.kind == EventKind::error;
     has_finish_reason_ |= event.has_finish_reason;
-    if (event.usage) usage = event.usage;
+    if (event.usage) {
+        note_usage(*event.usage, event.kind == EventKind::usage, event.has_finish_reason);
+    }
     if (!event.has_token) return;
     ++token_events;
     first_token_at = std::min(first_token_at, now);
     last_token_at = now;
+}
+
+/// vLLM may send running totals, and then one for all choices. llama.cpp counts each choice apart.
+void EventRelay::note_usage(const wire::Usage& counted, bool is_alone, bool is_final) {
+    const std::pair form(is_alone, is_final);
+    if (std::exchange(usage_form_, form) == form && usage && (is_alone || is_final)) {
+        usage->completion_tokens += counted.completion_tokens;
+    } else {
+        usage = counted;
+    }
 }
 
 bool EventRelay::may_end() const {

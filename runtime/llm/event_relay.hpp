@@ -32,10 +32,12 @@ public:
 private:
     [[nodiscard]] bool is_for_client(const wire::StreamEvent& event) const;
     void note(const wire::StreamEvent& event, Time now);
+    void note_usage(const wire::Usage& counted, bool is_alone, bool is_final);
 
     bool passes_usage_;
     bool has_finish_reason_ = false;
     bool is_aborted_ = false;
+    std::pair<bool, bool> usage_form_;  ///< As `note_usage` was last told.
     wire::EventSplitter splitter_;
     std::string events_;
 };

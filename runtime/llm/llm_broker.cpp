@@ -27,6 +27,7 @@ constexpr Persistence for_a_batch{5, 0.5};
 /// A request whose variant has no replica waits at least this long for one to start.
 constexpr Seconds wait_for_a_replica = 60;
 
+constexpr int most_refusals = 4;
 constexpr Seconds sweep_period = 0.1;
 constexpr Seconds longest_ending = 1;
 
@@ -98,14 +99,20 @@ void LlmBroker::accept(Question question) {
     const std::size_t variant = variant_with_room(question.by_name);
     const RequestId id{++calls_made_};
     if (question.stream) {
-        question.stream->on_leaving(lifetime_.guard([this, id] {
-            withdraw(id);
-            calls_.erase(id);
-            dispatch();
-        }));
+        question.stream->on_leaving(lifetime_.guard([this, id] { on_leaving(id); }));
     }
     calls_.emplace(id, Call{std::move(question), variant});
     submit(id);
+}
+
+void LlmBroker::on_leaving(RequestId id) {
+    const Call& call = calls_.at(id);
+    const bool has_had_a_token = call.relay && call.relay->token_events > 0;
+    meter_->note_leaving(call.variant,
+                         has_had_a_token ? 0 : wire::steady_seconds() - call.question.received_at);
+    withdraw(id);
+    calls_.erase(id);
+    dispatch();
 }
 
 void LlmBroker::submit(RequestId id) {
@@ -160,6 +167,7 @@ void LlmBroker::on_piece(RequestId id, std::string_view piece) {
     EventRelay& relay = *call.relay;
     wire::Reply& client = *call.question.stream;
     const Time now = wire::steady_seconds();
+    pool_.link(call.replica.value_or(ReplicaId{})).note_sign_of_life(now);
     const bool had_begun = relay.has_begun;
     const bool had_token = relay.token_events > 0;
     const std::string_view events = relay.take(piece, now);
@@ -170,17 +178,26 @@ void LlmBroker::on_piece(RequestId id, std::string_view piece) {
     client.write(events);
 
     const bool is_first_token = relay.token_events > 0 && !had_token;
-    if (is_first_token) pool_.router(call.variant).on_first_token(id, now);
+    if (is_first_token && !call.is_held_up) pool_.router(call.variant).on_first_token(id, now);
     if (relay.is_done) {
         finish_stream(id, relay);
     } else if (const auto fault = relay.fault()) {
         break_off(id, *fault);
     } else {
         const auto resume = [this, id] { calls_.at(id).connection->resume(); };
-        if (client.must_wait(resume)) call.connection->pause();
+        if (client.must_wait(resume)) pause(id);
         if (!is_first_token) return;
     }
     dispatch();
+}
+
+/// The stream's times are now its client's, and would teach the router nonsense about the replica.
+void LlmBroker::pause(RequestId id) {
+    Call& call = calls_.at(id);
+    call.connection->pause();
+    if (std::exchange(call.is_held_up, true)) return;
+    pool_.router(call.variant).withdraw(id, wire::steady_seconds());
+    ++pool_.link(call.replica.value_or(ReplicaId{})).held_up;
 }
 
 void LlmBroker::on_response(RequestId id, wire::HttpResponse response) {
@@ -192,7 +209,7 @@ void LlmBroker::on_response(RequestId id, wire::HttpResponse response) {
     Call& call = calls_.at(id);
     EngineLink& link = pool_.link(call.replica.value_or(ReplicaId{}));
     const Status status = response.status;
-    if (status == Status::none) link.note_broken_connection();
+    status == Status::none ? link.note_broken_connection() : link.note_sign_of_life(now);
     if (call.relay && call.relay->has_begun) {
         on_stream_end(id, response);
         return;
@@ -208,9 +225,11 @@ void LlmBroker::on_response(RequestId id, wire::HttpResponse response) {
         response.fields = variant_fields_[call.variant];
         calls_.extract(id).mapped().question.respond(std::move(response));
     } else if (status == Status::too_many || status == Status::unavailable) {
-        const bool is_merely_full = link.open > 1;
-        retry(id, std::move(response), !is_merely_full);
-        link.note_fullness(now);
+        // A request that is turned away again and again is at fault itself.
+        const bool may_be_full = ++call.refusals <= most_refusals;
+        const bool has_others = link.open > 1;
+        retry(id, std::move(response), !(may_be_full && has_others));
+        if (may_be_full) link.note_fullness(now);
     } else if (status >= Status::bad_request && status < Status::failed) {
         fail(id, std::move(response));
     } else {
@@ -274,21 +293,25 @@ void LlmBroker::count_answer(RequestId id, std::optional<wire::Usage> counted,
     // Without a stream, all that is known of the first token is that it came after the sending.
     meter_->note_answer(call.variant, 1, now - call.question.received_at,
                         to_first.value_or(call.sent_at - call.question.received_at));
-    link.note_answer(call.question.request.route());
+    link.note_answer(call.question.request.route(), now - call.sent_at);
     pool_.note_usage(usage);
-    pool_.router(call.variant).on_answer(id, usage, now);
+    if (!call.is_held_up) pool_.router(call.variant).on_answer(id, usage, now);
     hang_up(call);
 }
 
 void LlmBroker::hang_up(Call& call) {
-    if (const auto replica = std::exchange(call.replica, std::nullopt)) --pool_.link(*replica).open;
+    if (const auto replica = std::exchange(call.replica, std::nullopt)) {
+        EngineLink& link = pool_.link(*replica);
+        --link.open;
+        if (std::exchange(call.is_held_up, false)) --link.held_up;
+    }
     call.relay.reset();
     call.connection.reset();
 }
 
 void LlmBroker::withdraw(RequestId id) {
     Call& call = calls_.at(id);
-    if (std::exchange(call.queued_at, never) != never || call.replica) {
+    if (std::exchange(call.queued_at, never) != never || (call.replica && !call.is_held_up)) {
         pool_.router(call.variant).withdraw(id, wire::steady_seconds());
     }
     hang_up(call);
@@ -312,6 +335,11 @@ void LlmBroker::retry(RequestId id, wire::HttpResponse failure, bool is_a_failur
     }
     if (is_a_failure) call.failed_on = call.replica;
     withdraw(id);
+    if (is_for_a_batch_ && failure.status == Status::none &&
+        call.failures >= Suspects::fewest_deaths) {
+        suspects_.add(id, call.failures);
+        return;
+    }
     loop_->after(is_a_failure ? persistence.pause * (call.failures - 1) : 0,
                  lifetime_.guard([this, id] {
                      if (!calls_.contains(id)) return;
@@ -369,6 +397,8 @@ void LlmBroker::tick() {
                       [&](const auto& entry) { return entry.second.since < now - longest_ending; });
         if (!is_for_a_batch_) end_overdue(now);
     }
+    const auto has_ended = [this](RequestId id) { return !calls_.contains(id); };
+    for (const RequestId id : suspects_.release(has_ended)) submit(id);
     dispatch();
 }
 

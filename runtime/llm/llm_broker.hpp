@@ -4,6 +4,7 @@
 
 #include "policies/mixing/turns.hpp"
 #include "runtime/llm/engine_pool.hpp"
+#include "runtime/llm/suspects.hpp"
 #include "runtime/serving/traffic_meter.hpp"
 #include "wire/openai/request.hpp"
 
@@ -50,6 +51,7 @@ private:
         std::size_t variant = 0;
         double prompt_tokens = 0;  ///< Estimated.
         int failures = 0;
+        int refusals = 0;  ///< By replicas that seemed merely full.
         std::optional<ReplicaId> failed_on;
         Time queued_at = never;  ///< While its router has it waiting.
 
@@ -58,6 +60,7 @@ private:
         EngineLink::Connection connection;
         Time sent_at = 0;
         std::optional<EventRelay> relay;
+        bool is_held_up = false;  ///< By its client, so its router has forgotten it.
     };
 
     [[nodiscard]] std::size_t next_variant();
@@ -66,6 +69,8 @@ private:
     void send(RequestId id, ReplicaId replica);
     void on_piece(RequestId id, std::string_view piece);
     void on_response(RequestId id, wire::HttpResponse response);
+    void pause(RequestId id);
+    void on_leaving(RequestId id);
     void on_stream_end(RequestId id, const wire::HttpResponse& response);
     void on_drop(ReplicaId replica);
     void end_overdue(Time now);
@@ -95,6 +100,7 @@ private:
     Turns turns_;
     std::vector<Time> unserved_at_;  ///< When each variant last had no replica.
     std::unordered_map<RequestId, Call> calls_;
+    Suspects suspects_;
 
     /// Connections whose streams are done, and of which only HTTP's own ending is still to come.
     struct Ending {

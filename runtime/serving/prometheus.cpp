@@ -122,7 +122,8 @@ std::string prometheus_text(const ServiceSetting& setting, const TrafficMeter& m
                                              {"late", row.answered - row.on_time},
                                              {"refused", row.refused},
                                              {"failed", row.failed},
-                                             {"invalid", row.invalid}}) {
+                                             {"invalid", row.invalid},
+                                             {"abandoned", row.abandoned}}) {
             metrics.add(label("variant", row.variant) + "," + label("outcome", outcome), count);
         }
     }

@@ -75,6 +75,13 @@ void TrafficMeter::note_error(std::optional<std::size_t> variant, wire::Status s
     });
 }
 
+void TrafficMeter::note_leaving(std::size_t variant, Seconds waited_in_vain) {
+    count([&](Counts& counts) {
+        record::TrafficRow& row = counts.rows[variant];
+        ++(waited_in_vain > setting_->rules.latency_target ? row.failed : row.abandoned);
+    });
+}
+
 TrafficMeter::Counts TrafficMeter::totals() const {
     const std::scoped_lock lock(mutex_);
     return totals_;

@@ -25,6 +25,9 @@ public:
                      std::optional<Seconds> judged = std::nullopt);
     void note_error(std::optional<std::size_t> variant, wire::Status status);
 
+    /// A client that has waited past the target for its first token has been failed.
+    void note_leaving(std::size_t variant, Seconds waited_in_vain);
+
     struct Counts {
         /// One row for each variant, and a last one for the requests that no variant took.
         std::vector<record::TrafficRow> rows;

@@ -9,6 +9,7 @@ import json
 import os
 import select
 import sys
+import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,10 +19,12 @@ parser.add_argument("host")
 parser.add_argument("port", type=int)
 parser.add_argument("--model", default="org/true-name")
 parser.add_argument("--ms", type=float, default=0, help="for each token")
+parser.add_argument("--room", type=int, default=10_000, help="for requests at once")
 parser.add_argument("--open", action="store_true", help="check no token")
 parser.add_argument("--key", default=os.environ["VLLM_API_KEY"])
 options = parser.parse_args()
 prefixes = set()
+room = threading.Semaphore(options.room)
 
 
 def note(**fields):
@@ -97,7 +100,11 @@ class Engine(BaseHTTPRequestHandler):
             (self.stream if request.get("stream") else self.complete)(request, prompt.split(), act)
 
     def complete(self, request, words, act):
+        if not room.acquire(blocking=False):
+            self.answer(503, {"error": {"message": "full"}})
+            return
         time.sleep(len(words) * options.ms / 1000)
+        room.release()
         reason = "abort" if act == "abort" else "stop"
         message = {"role": "assistant", "content": " ".join(words)}
         body = {"choices": [{"index": 0, "message": message, "finish_reason": reason}]}

@@ -2,6 +2,7 @@
 
 #include "policies/mixing/accuracy_goal.hpp"
 #include "policies/mixing/batch_plan.hpp"
+#include "policies/mixing/lingering.hpp"
 #include "policies/mixing/turns.hpp"
 
 namespace berth {
@@ -72,6 +73,19 @@ TEST(BatchShares, GoToTheMostAccurateOrToTheFloorsNeighbours) {
     EXPECT_THAT(batch_shares(accuracies, std::nullopt), are({0, 1, 0}));
     EXPECT_THAT(batch_shares(accuracies, 0.75), are({0.25, 0, 0.75}));
     EXPECT_THAT(batch_shares(accuracies, 0.5), are({1, 0, 0}));
+}
+
+TEST(Lingering, KeepsYoungReplicasWhereNoOtherNeedsTheirSlots) {
+    const Catalogue catalogue = large_and_small(4);
+    Lingering lingering(100);
+    const auto at = [&](Time now, std::size_t large, std::size_t small) {
+        return jobs_in(lingering.with_young_replicas({{large}, {small}}, catalogue, {4}, now));
+    };
+    EXPECT_THAT(at(0, 1, 2), ::testing::ElementsAre(1, 2));
+    EXPECT_THAT(at(10, 1, 0), ::testing::ElementsAre(1, 2));
+    EXPECT_THAT(at(20, 3, 0), ::testing::ElementsAre(3, 1));
+    EXPECT_THAT(at(101, 1, 0), ::testing::ElementsAre(3, 0));
+    EXPECT_THAT(at(121, 1, 0), ::testing::ElementsAre(1, 0));
 }
 
 TEST(Turns, KeepEachVariantNearItsShare) {

@@ -5,6 +5,7 @@
 #include "runtime/batch/file_lines.hpp"
 #include "runtime/batch/results_file.hpp"
 #include "runtime/engine/serving/batch_watch.hpp"
+#include "runtime/llm/event_relay.hpp"
 #include "runtime/llm/prompt_blocks.hpp"
 #include "tests/support/files.hpp"
 
@@ -73,6 +74,25 @@ TEST(BatchWatch, LeavesTheLoadingOfModelsOutOfItsEstimate) {
     watch.describe_in(row, 620);
     EXPECT_EQ(row.batch_done, 400);
     EXPECT_DOUBLE_EQ(row.batch_ends_at, 680);
+}
+
+TEST(EventRelay, AddsUpTheCountsOfChoicesButNotRunningTotals) {
+    const auto counted = [](const std::vector<std::pair<std::string, int>>& events) {
+        EventRelay relay(false);
+        for (const auto& [choices, tokens] : events) {
+            std::ignore = relay.take(
+                fmt::format(
+                    R"(data: {{"choices":[{}],"usage":{{"prompt_tokens":5,"completion_tokens":{}}}}})"
+                    "\n\n",
+                    choices, tokens),
+                0);
+        }
+        return relay.usage.value_or(wire::Usage{}).completion_tokens;
+    };
+    const std::string last = R"({"finish_reason":"stop"})";
+    EXPECT_EQ(counted({{"", 20}, {"", 15}}), 35);
+    EXPECT_EQ(counted({{last, 20}, {last, 15}}), 35);
+    EXPECT_EQ(counted({{"{}", 1}, {"{}", 2}, {last, 3}, {"", 3}}), 3);
 }
 
 Prompt prompt_with(const std::string& content) {

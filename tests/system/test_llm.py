@@ -1,9 +1,10 @@
 """The front end for language models, over scripted replicas."""
 
 import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from engines import CHAT, ENGINE, LlmService, chat, engine, llm_file, seen, serve, start, text_of
@@ -109,6 +110,51 @@ def test_a_client_that_leaves_frees_its_replica(berth, stream):
     wait_until(lambda: seen(berth, "left"))
     assert service.ask("next")[0] == 200
     assert [entry["prompt"] for entry in seen(berth)] == ["held", "next"]
+    assert service.stop()["abandoned"] == 2
+
+
+@pytest.mark.parametrize("how", ["cancel", "signal"])
+def test_a_service_that_is_stopped_answers_the_requests_in_hand(berth, how):
+    service = LlmService(berth, llm_file(engine()))
+    (berth.folder / "paused").touch()
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(service.stream, "after the pause")
+        wait_until(lambda: seen(berth))
+        if how == "cancel":
+            berth.spawn([berth.program, "cancel", berth.out, "--all"])
+        else:
+            service.process.send_signal(signal.SIGINT)
+        wait_until(lambda: service.ask("too late")[0] == 503)
+        (berth.folder / "paused").unlink()
+        assert stream.result()[-1] == "[DONE]"
+    assert "warning" not in berth.finish(service.process).stderr
+
+
+def test_a_request_that_never_ends_does_not_keep_the_service_past_its_grace(berth):
+    service = LlmService(berth, llm_file(engine(grace=1)))
+    with closing(service.open("held", act="hold")) as connection:
+        wait_until(lambda: seen(berth))
+        service.interrupt()
+        assert connection.getresponse().status == 503
+
+
+def test_a_request_that_replicas_always_turn_away_costs_the_others_nothing(berth):
+    service = LlmService(berth, llm_file(engine()), slots=1)
+    with ExitStack() as stack:
+
+        def hold(count):
+            for _ in range(count):
+                stack.enter_context(closing(service.open("held", act="hold")))
+
+        hold(1)
+        wait_until(lambda: seen(berth))
+        assert service.ask("never", act="429")[0] == 429
+    wait_until(lambda: seen(berth, "left"))
+    for _ in range(40):
+        assert service.ask("a")[0] == 200
+    with ExitStack() as stack:
+        hold(8)
+        wait_until(lambda: [entry["prompt"] for entry in seen(berth)].count("held") == 9)
 
 
 def test_a_client_that_does_not_read_holds_its_replica_back(berth):

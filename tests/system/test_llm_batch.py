@@ -105,12 +105,37 @@ def test_the_requests_of_lost_replicas_go_to_their_successors(berth):
     assert {name: content(row) for name, row in results(berth).items()} == prompts
 
 
+def test_a_line_that_kills_its_replicas_is_the_only_one_to_fail(berth):
+    write(berth, [line("killer", act="die"), *map(line, range(40))])
+    serve(berth, llm_file(engine(options="--ms 100")), *BATCH, slots=1)
+    rows = results(berth)
+    assert (len(rows), [name for name, row in rows.items() if row["error"]]) == (41, ["killer"])
+
+
+def test_an_engine_that_turns_away_what_it_has_no_room_for_answers_every_line(berth):
+    write(berth, map(line, range(200)))
+    serve(berth, llm_file(engine(options="--ms 10 --room 3")), *BATCH)
+    assert [row["error"] for row in results(berth).values()] == [None] * 200
+
+
+def test_a_replica_that_hangs_is_replaced(berth):
+    prompts = half_paused(berth)
+    process = start(berth, llm_file(engine(grace=0.2)), *BATCH, slots=1)
+    wait_until(lambda: len(results(berth)) == 197)
+    os.kill(seen(berth)[0]["pid"], signal.SIGSTOP)
+    (berth.folder / "paused").unlink()
+    assert "fallen silent" in berth.finish(process).stderr
+    assert {name: content(row) for name, row in results(berth).items()} == prompts
+
+
 def test_a_resume_takes_new_lines_and_refuses_changed_ones(berth):
     write(berth, [line("a"), line("b")])
     serve(berth, llm_file(engine()), *BATCH)
     write(berth, [line("c"), line("b"), line("a")])
-    serve(berth, llm_file(engine()), *BATCH, "--resume")
+    assert "warning" not in serve(berth, llm_file(engine()), *BATCH, "--resume").stderr
     assert sorted(results(berth)) == ["a", "b", "c"]
+    other = llm_file(engine(options="--model other"))
+    assert "came from another command" in serve(berth, other, *BATCH, "--resume").stderr
     write(berth, [line("c"), line("b", "something else")])
     message = serve(berth, llm_file(engine()), *BATCH, "--resume", status=2).stderr
     assert 'requests.jsonl:2: the request "b" has changed' in message

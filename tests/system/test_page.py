@@ -10,6 +10,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from engines import LlmService, engine, llm_file
 from harness import Berth, job
 from services import Service, doubler, service_file
 from test_tenants import run_side_by_side
@@ -459,6 +460,21 @@ def test_a_service_shows_its_figures_and_its_traffic_by_variant(berth, page):
     assert page.box("#service-traffic .area.sky")["height"] > 50
     page.pointer_on("#service-traffic svg").perform()
     assert "from 1 replica" in page.text("#tooltip")
+
+
+def test_a_language_model_shows_its_tokens_and_their_cost_by_variant(berth, page):
+    variants = engine(HOSTILE_NAME.replace("{{script}}", ""), accuracy=0.9, replicas=1)
+    service = LlmService(berth, llm_file(variants + engine("small", accuracy=0.8, replicas=1)))
+    service.stream("a b c", model="small")
+    service.stop()
+
+    page.open(berth, berth.out)
+
+    assert "10 of prompts and 3 of answers" in page.text("#service-facts")
+    assert "On time" not in page.text("#service-facts")
+    small, unused = page.each("#service-tokens tbody tr")
+    assert "J (estimated)" in small
+    assert "<img src=x" in unused
 
 
 def test_advice_shows_its_line_and_keeps_a_name_as_text(berth, page):

@@ -18,8 +18,8 @@ class ServiceSection {
 
     /** @returns {Facts} */
     facts() {
-        const { answered, refused, failed, invalid, failure, batch } = this.service;
-        const outcomes = Object.entries({ answered, refused, failed, invalid });
+        const { answered, refused, failed, invalid, abandoned, failure, batch } = this.service;
+        const outcomes = Object.entries({ answered, refused, failed, invalid, ...(abandoned ? { abandoned } : {}) });
         const counts = outcomes.map(([name, count]) => `${whole(count)} ${name}`).join(", ");
         const results = batch && `${whole(batch.done)} of ${whole(batch.requests)} results, with ${counted(batch.errors, "error")}`;
         return [["Failure", failure], ["Batch", results], ["Requests", counts], ...(answered ? this.answerFacts() : [])];

@@ -145,10 +145,7 @@ void Service::advance(Time now) {
     if (phase_ == Phase::waiting) await_jobs();
     if (phase_ == Phase::surveying) survey(now);
     if (phase_ == Phase::planning || phase_ == Phase::open) batch_ ? plan_batch(now) : replan(now);
-    if (phase_ < Phase::closing) {
-        fleet_->steer(phase_ == Phase::open ? candidates_.with_late_profiles(plan_, free_slots())
-                                            : plan_);
-    }
+    if (phase_ < Phase::closing) steer(now);
     if (phase_ == Phase::planning && routing_.is_open && fleet_->is_serving() &&
         (batch_ || fleet_->is_settled())) {
         announce(now);
@@ -161,6 +158,16 @@ void Service::advance(Time now) {
     if (phase_ > Phase::waiting && phase_ < Phase::closed && !fleet_->has_unfinished_jobs()) {
         commands_.emplace_back(StepAgain{now + period_without_jobs});
     }
+}
+
+void Service::steer(Time now) {
+    DeploymentPlan plan =
+        phase_ == Phase::open ? candidates_.with_late_profiles(plan_, free_slots()) : plan_;
+    if (spec_.is_language_model() && !batch_) {
+        plan = lingering_.with_young_replicas(std::move(plan), candidates_.catalogue(),
+                                              free_slots(), now);
+    }
+    fleet_->steer(plan);
 }
 
 void Service::close_if_due(Time now) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 
+#include "policies/mixing/lingering.hpp"
 #include "record/folder/held_folder.hpp"
 #include "runtime/engine/controller.hpp"
 #include "runtime/engine/serving/batch_watch.hpp"
@@ -55,6 +56,7 @@ private:
     void survey(Time now);
     void replan(Time now);
     void plan_batch(Time now);
+    void steer(Time now);
     void follow(const PlanChoice& choice, Time now);
     void close_if_due(Time now);
     void log_traffic(Time now, bool is_last);
@@ -88,6 +90,7 @@ private:
     std::unique_ptr<ReplicaBill> bill_;  ///< Only for a language model.
 
     DeploymentPlan plan_;
+    Lingering lingering_{spec_.scale_down_after};
     Routing routing_;
     std::map<JobId, Slots> held_by_others_;
     std::set<SlotId> set_aside_;

@@ -9,6 +9,7 @@
 
 #include "analysis/text/words.hpp"
 #include "base/text.hpp"
+#include "policies/mixing/load_watch.hpp"
 
 namespace berth::runtime {
 namespace {
@@ -17,6 +18,21 @@ constexpr Seconds shortest_window = 1;
 constexpr Seconds longest_window = 60;
 constexpr double windows_so_far = 100;
 constexpr double least_change_of_share = 0.05;
+
+std::string shortage_in(const PlanChoice& choice, const ServiceSpec& spec) {
+    if (choice.mix.fitness < 0) {
+        return "no plan reaches the accuracy floor, so the service runs the most accurate that it "
+               "can";
+    }
+    if (spec.is_language_model()) {
+        return "requests are late or refused, and the slots and replicas allow no better plan";
+    }
+    return fmt::format(
+        "the slots are good for about {} requests a second within the target "
+        "(simulated), which leaves too little to spare at {}",
+        analysis::rounded(choice.mix.fitness * choice.forecast.load * choice.forecast.headroom),
+        analysis::rounded(choice.forecast.load));
+}
 
 }  // namespace
 
@@ -29,7 +45,7 @@ void ServiceLog::add_window(const TrafficMeter::Counts& counts, Time now) {
     const Time start = std::exchange(window_start_, now);
     for (std::size_t variant = 0; variant < counts.rows.size(); ++variant) {
         record::TrafficRow row = counts.rows[variant];
-        if (row.answered + row.refused + row.failed + row.invalid == 0) continue;
+        if (row.answered + row.refused + row.failed + row.invalid + row.abandoned == 0) continue;
         row.start = start;
         row.end = now;
         if (variant < candidates_->accuracies.size()) {
@@ -67,19 +83,10 @@ void ServiceLog::add_plan(const PlanChoice& choice, double intensity, Time now) 
     const ServiceSpec& spec = candidates_->spec();
     const std::vector<double>& by_name = choice.forecast.loads_by_name;
     const double load = std::accumulate(by_name.begin(), by_name.end(), choice.forecast.load);
-    const bool is_short = choice.mix.fitness < 1;
-    if (is_short && !was_short_) {
-        commands_->emplace_back(warning(
-            choice.mix.fitness < 0
-                ? "no plan reaches the accuracy floor, so the service runs the most accurate that "
-                  "it can"
-                : fmt::format(
-                      "the slots are good for about {} requests a second {}, which leaves "
-                      "too little to spare at {}",
-                      analysis::rounded(choice.mix.fitness * load * choice.forecast.headroom),
-                      spec.is_language_model() ? "(estimated)" : "within the target (simulated)",
-                      analysis::rounded(load))));
-    }
+    // An engine's capacity is only an estimate, so there the misses must bear it out.
+    const bool has_misses = choice.forecast.headroom > LoadWatch::usual_headroom;
+    const bool is_short = choice.mix.fitness < (spec.is_language_model() && !has_misses ? 0 : 1);
+    if (is_short && !was_short_) commands_->emplace_back(warning(shortage_in(choice, spec)));
     was_short_ = is_short;
     const auto is_near = [](double one, double other) {
         return std::abs(one - other) < least_change_of_share;
