@@ -213,13 +213,10 @@ std::string service_text(const RunCosts& costs) {
     const ServiceSummary& service = *costs.summary.service;
     const Totals totals(costs, service);
     const record::TrafficRow& sum = totals.all.sum;
-    std::string text =
-        fmt::format("The service \"{}\" answered {}; it refused {}, {} failed, and {} {}.\n",
-                    service.row.name, counted(static_cast<std::size_t>(sum.answered), "request"),
-                    sum.refused, sum.failed, sum.invalid,
-                    !service.is_language_model() ? "broke the protocol"
-                    : sum.invalid == 1           ? "was invalid"
-                                                 : "were invalid");
+    std::string text = fmt::format(
+        "The service \"{}\" answered {}; it refused {}, {} failed, and {} {}.\n", service.row.name,
+        counted(static_cast<std::size_t>(sum.answered), "request"), sum.refused, sum.failed,
+        sum.invalid, service.is_language_model() ? "counted as invalid" : "broke the protocol");
     if (sum.abandoned > 0) {
         text += fmt::format("Clients left before the end of {} more.\n", sum.abandoned);
     }

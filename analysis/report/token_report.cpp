@@ -20,10 +20,12 @@ struct TokenBill {
 
     void add(const TokenSummary& group, const RunCosts& costs) {
         tokens.add(group.tokens);
-        for (const auto& [seconds, streams] : group.to_first.buckets())
+        for (const auto& [seconds, streams] : group.to_first.buckets()) {
             to_first.add(seconds, streams);
-        for (const auto& [seconds, streams] : group.between.buckets())
+        }
+        for (const auto& [seconds, streams] : group.between.buckets()) {
             between.add(seconds, streams);
+        }
         for (const JobId job : group.replicas) {
             if (costs.jobs.has(job)) charge += costs.jobs[job];
         }

@@ -129,8 +129,9 @@ std::string summary(const RunStatus& status, std::string_view title) {
         text += fmt::format("Jobs   {} {}\n", bar(status), job_counts(status));
     }
     if (const auto& service = status.run.service; service && service->leg == status.leg.leg) {
-        if (!service->failure.empty())
+        if (!service->failure.empty()) {
             text += fmt::format("Cause  {}\n", on_one_line(service->failure));
+        }
         if (service->batch_requests > 0) {
             text += fmt::format("Batch  {}\n",
                                 batch_progress(*service, status.goes_on() ? status.now : unknown));

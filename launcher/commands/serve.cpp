@@ -67,8 +67,9 @@ std::shared_ptr<runtime::BatchFeed> open_batch(const std::filesystem::path& requ
             batch_shares(service.accuracies, service.goal.floor));
     });
     service.batch = {feed->requests(), feed->progress()};
-    if (std::error_code unreadable; exists(results, unreadable))
+    if (std::error_code unreadable; exists(results, unreadable)) {
         warn_of_changed_commands(service, context);
+    }
     return feed;
 }
 

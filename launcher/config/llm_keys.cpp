@@ -61,8 +61,9 @@ void finish_llm_service(const Setting& table, bool has_users, runtime::ServiceSp
             setting.models.try_emplace(each.model_name, variant).first->second;
         if (asked != variant) asked.reset();
     }
-    for (std::size_t i = 0; i < setting.variants.size(); ++i)
+    for (std::size_t i = 0; i < setting.variants.size(); ++i) {
         setting.models[setting.variants[i]] = i;
+    }
     setting.models[setting.name] = std::nullopt;
 }
 

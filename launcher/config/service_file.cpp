@@ -39,8 +39,9 @@ Words keys_for(const Setting& table, const runtime::ServiceSpec& service, std::s
     for (const std::string_view key : split(is_llm ? for_tensors : for_llms)) {
         const auto stray = table.is_table() ? table.find(key) : std::nullopt;
         if (!stray) continue;
-        if (!is_llm)
+        if (!is_llm) {
             stray->reject(R"(is for protocol = "openai"; add that to [service], or remove this)");
+        }
         stray->reject(fmt::format(
             R"(is not for protocol = "openai"; {})",
             key == "qos_ms" ? "give ttft_ms, a target for the first token" : "remove it"));
@@ -267,8 +268,9 @@ runtime::SharedTemplate replica_of(runtime::JobTemplate job, const JobSection& v
     request.is_standing = true;
     request.priority = INT32_MAX / 2;
     request.retries = 0;
-    if (!variant.sets("grace"))
+    if (!variant.sets("grace")) {
         request.grace = job.is_llm_engine && !service.batch ? engine_grace : replica_grace;
+    }
     return std::make_shared<const runtime::JobTemplate>(std::move(job));
 }
 

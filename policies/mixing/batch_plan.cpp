@@ -25,8 +25,9 @@ DeploymentPlan plan_for_batch(const Catalogue& catalogue, std::span<const std::s
         of_deployment[config.deployment] += jobs;
     };
     for (std::size_t i = 0; i < plan.size(); ++i) {
-        if (left[catalogue.variant_of(i)] == 0 || catalogue.configs[i].sharings.empty())
+        if (left[catalogue.variant_of(i)] == 0 || catalogue.configs[i].sharings.empty()) {
             plan[i] = {};
+        }
         count(i, plan[i].jobs);
     }
     for (;;) {

@@ -18,8 +18,9 @@ void each_line(const Descriptor& file, const std::string& name, std::size_t long
     while (offset + bytes.size() < size) {
         const std::size_t searched = bytes.size();
         bytes += file.read_at(offset + searched, std::min(chunk, size - offset - searched));
-        if (bytes.size() == searched)
+        if (bytes.size() == searched) {
             Where{name}.reject("cannot be read to its end: " + errno_text());
+        }
         const bool is_last = offset + bytes.size() == size;
 
         std::size_t start = 0;

@@ -162,8 +162,9 @@ void LlmBroker::send(RequestId id, ReplicaId replica) {
 
 void LlmBroker::on_piece(RequestId id, std::string_view piece) {
     const auto found = calls_.find(id);
-    if (found == calls_.end() || !found->second.relay) return;  // it is past its [DONE]
+    if (found == calls_.end()) return;  // it is past its [DONE]
     Call& call = found->second;
+    if (!call.relay) return;
     EventRelay& relay = *call.relay;
     wire::Reply& client = *call.question.stream;
     const Time now = wire::steady_seconds();
@@ -202,10 +203,7 @@ void LlmBroker::pause(RequestId id) {
 
 void LlmBroker::on_response(RequestId id, wire::HttpResponse response) {
     const Time now = wire::steady_seconds();
-    if (auto ending = endings_.extract(id)) {
-        pool_.link(ending.mapped().replica).give_back(std::move(ending.mapped().connection), now);
-        return;
-    }
+    if (take_ending(id)) return;
     Call& call = calls_.at(id);
     EngineLink& link = pool_.link(call.replica.value_or(ReplicaId{}));
     const Status status = response.status;
@@ -248,7 +246,15 @@ void LlmBroker::on_stream_end(RequestId id, const wire::HttpResponse& response) 
     }
     call.question.stream->write(wire::last_event);
     finish_stream(id, *call.relay);
-    on_response(id, {});  // HTTP's own ending has come already
+    take_ending(id);
+}
+
+bool LlmBroker::take_ending(RequestId id) {
+    auto entry = endings_.extract(id);
+    if (!entry) return false;
+    Ending& ending = entry.mapped();
+    pool_.link(ending.replica).give_back(std::move(ending.connection), wire::steady_seconds());
+    return true;
 }
 
 void LlmBroker::finish_stream(RequestId id, const EventRelay& relay) {
@@ -415,11 +421,12 @@ void LlmBroker::end_overdue(Time now) {
         if (call.queued_at != never) waiting.push_back(id);
     }
     for (const RequestId id : waiting) {
-        Call& call = calls_.at(id);
+        const Call& call = calls_.at(id);
         const Seconds waited = now - call.queued_at;
         if (are_served[call.variant]) {
-            if (std::min(waited, now - unserved_at_[call.variant]) <= setting_->longest_wait)
+            if (std::min(waited, now - unserved_at_[call.variant]) <= setting_->longest_wait) {
                 continue;
+            }
             fail(id, ProtocolError(fmt::format("the request waited for {:g} s; try again later",
                                                setting_->longest_wait),
                                    Status::too_many));

@@ -72,6 +72,10 @@ private:
     void pause(RequestId id);
     void on_leaving(RequestId id);
     void on_stream_end(RequestId id, const wire::HttpResponse& response);
+
+    /// Frees the connection of a stream that is done, and returns whether there was one.
+    bool take_ending(RequestId id);
+
     void on_drop(ReplicaId replica);
     void end_overdue(Time now);
 

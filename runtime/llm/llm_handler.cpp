@@ -31,12 +31,12 @@ LlmHandler::LlmHandler(wire::EventLoop& loop, const ServiceSetting& setting, Tra
     loop_->post([this] { tick(); });
 }
 
-void LlmHandler::handle(wire::HttpRequest request, const wire::SharedReply& reply) try {
+void LlmHandler::handle(const wire::HttpRequest& request, const wire::SharedReply& reply) try {
     const std::vector<std::string> path = wire::path_of(request.target);
     const std::string route = fmt::format("/{}", fmt::join(path, "/"));
     if (std::ranges::count(wire::inference_routes, route) > 0) {
         wire::require_method(request, "POST");
-        infer(std::move(request), route, reply);
+        infer(request, route, reply);
         return;
     }
     wire::HttpResponse response = describe(path);
@@ -46,7 +46,7 @@ void LlmHandler::handle(wire::HttpRequest request, const wire::SharedReply& repl
     reply->send(wire::openai_refusal(error));
 }
 
-void LlmHandler::infer(wire::HttpRequest request, std::string_view route,
+void LlmHandler::infer(const wire::HttpRequest& request, std::string_view route,
                        const wire::SharedReply& reply) try {
     // The server's memory counts a body as it came, and no client of this API compresses one.
     if (!request.encoding.empty() && request.encoding != "identity") {

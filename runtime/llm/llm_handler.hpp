@@ -34,8 +34,9 @@ public:
     void stop() override;
 
 private:
-    void handle(wire::HttpRequest request, const wire::SharedReply& reply);
-    void infer(wire::HttpRequest request, std::string_view route, const wire::SharedReply& reply);
+    void handle(const wire::HttpRequest& request, const wire::SharedReply& reply);
+    void infer(const wire::HttpRequest& request, std::string_view route,
+               const wire::SharedReply& reply);
     [[nodiscard]] wire::HttpResponse describe(const std::vector<std::string>& path) const;
     [[nodiscard]] std::string model_entry(std::string_view name) const;
     [[nodiscard]] AskedVariant variant_for(std::string_view model) const;

@@ -75,8 +75,9 @@ void add_tokens(Exposition& metrics, const TokenMeter& meter) {
     };
     const auto count = [&](std::string_view family, std::string_view help, auto part, auto figure) {
         metrics.start(family, "counter", help);
-        for (const auto& [group, total] : totals)
+        for (const auto& [group, total] : totals) {
             metrics.add(labels_of(group), total.*part.*figure);
+        }
     };
     const auto time = [&](std::string_view family, std::string_view help, auto times, auto sum) {
         metrics.start(family, "histogram", help);

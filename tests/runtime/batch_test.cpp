@@ -105,8 +105,9 @@ TEST(PromptBlocks, AreSharedUpToTheFirstDifference) {
     const Prompt one = prompt_with(text + "b" + text);
     const Prompt other = prompt_with(text + "c" + text);
     ASSERT_EQ(one.blocks.size(), 16U);
-    for (std::size_t i = 0; i < one.blocks.size(); ++i)
+    for (std::size_t i = 0; i < one.blocks.size(); ++i) {
         EXPECT_EQ(one.blocks[i] == other.blocks[i], i < 7);
+    }
 }
 
 TEST(PromptBlocks, CountAnImageAsAboutAThousandTokensAndTellImagesApart) {

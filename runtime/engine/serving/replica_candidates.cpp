@@ -72,8 +72,9 @@ std::vector<Sharing> sharings_of(const std::vector<std::size_t>& counts,
 std::size_t parts_of(const Demand& demand, const SlotKind& kind, std::size_t parts_per_slot) {
     constexpr double rounding = 1e-6;
     if (!demand.is_fractional()) return demand.slots * parts_per_slot;
-    if (kind.count > 1)
+    if (kind.count > 1) {
         return parts_per_slot / static_cast<std::size_t>(1 / demand.fraction + rounding);
+    }
     return static_cast<std::size_t>(
         std::ceil(demand.fraction * static_cast<double>(parts_per_slot) - rounding));
 }

@@ -18,8 +18,9 @@ const JobTemplate* user_awaited_by(const JobTemplate& job, const JobTable& jobs)
         for (const auto* names : {&found[i]->after, &found[i]->after_any}) {
             for (const std::string& name : *names) {
                 const JobTemplate* other = jobs.find(name);
-                if (other != nullptr && std::ranges::count(found, other) == 0)
+                if (other != nullptr && std::ranges::count(found, other) == 0) {
                     found.push_back(other);
+                }
             }
         }
     }
