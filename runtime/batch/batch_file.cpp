@@ -17,7 +17,7 @@
 namespace berth::runtime {
 namespace {
 
-constexpr std::size_t most_batch_lines = 100'000'000;
+constexpr std::size_t most_batch_lines = 8'000'000;
 
 BatchLine line_at(const Where& where, std::string_view text) try {
     return BatchLine::read(text);
