@@ -37,7 +37,8 @@ configure_file(cmake/modulefile.in ${generated}/modulefile @ONLY)
 install(FILES ${generated}/modulefile DESTINATION share/modulefiles/berth RENAME ${PROJECT_VERSION})
 
 install(FILES README.md CHANGELOG.md DESTINATION share/doc/berth)
-install(DIRECTORY docs examples DESTINATION share/doc/berth PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY docs examples DESTINATION share/doc/berth
+  PATTERN __pycache__ EXCLUDE PATTERN *.gguf EXCLUDE)
 install(FILES scripts/slurm.sbatch scripts/pbs.qsub scripts/lsf.bsub
   DESTINATION share/doc/berth/scripts)
 

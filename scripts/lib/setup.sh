@@ -156,6 +156,16 @@ install_onnx_runtime() {
     fi
 }
 
+# llama.cpp's server for CPUs, and a small model for it, in build/llama.
+install_language_model() {
+    local prefix=$PWD/build/llama
+    conda_environment "$prefix" 'llama.cpp=*=cpu*' python=3.12 pip || return
+    [[ ! -e $prefix/smollm2.gguf ]] || return 0
+    say "Fetching SmolLM2 into build/llama"
+    "$prefix/bin/python3" -m pip install --quiet --root-user-action ignore gguf huggingface_hub &&
+        HF_HUB_DISABLE_PROGRESS_BARS=1 "$prefix/bin/python3" examples/llm/convert.py "$prefix/smollm2.gguf"
+}
+
 # With the options in cmake_options.
 build() {
     say "Building in build/"
