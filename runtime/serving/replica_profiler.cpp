@@ -1,13 +1,12 @@
 #include "runtime/serving/replica_profiler.hpp"
 
-#include <unistd.h>
-
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "policies/core/statistics.hpp"
 #include "policies/serving/latency_learner.hpp"
+#include "runtime/serving/port_holder.hpp"
 #include "wire/http/routes.hpp"
 
 namespace berth::runtime {
@@ -44,16 +43,9 @@ ReplicaProfiler::ReplicaProfiler(wire::EventLoop& loop, const ServiceSetting& se
     await_readiness();
 }
 
-std::optional<wire::LocalListener> ReplicaProfiler::listener() const {
-    if (endpoint_.address.host != "127.0.0.1") return std::nullopt;
-    return wire::listener_at(endpoint_.address.port);
-}
-
 void ReplicaProfiler::await_readiness() {
-    // Another user's listener would get the token and the requests. root may be a container's
-    // proxy.
-    if (const auto holder = listener(); holder && holder->user != geteuid() && holder->user != 0) {
-        give_up(fmt::format("another user (uid {}) listens on its port", holder->user));
+    if (const auto stranger = stranger_at(endpoint_.address)) {
+        give_up(*stranger);
         return;
     }
     wire::HttpClient& client = clients_.front();
@@ -77,9 +69,49 @@ void ReplicaProfiler::await_readiness() {
     });
 }
 
+/// What the metadata leaves out is taken from the sample, and from the answer to it.
 void ReplicaProfiler::read_metadata(const wire::HttpResponse& response) try {
+    if (response.status == Status::ok) {
+        result_.metadata = wire::Metadata::read(response.payload.body);
+    } else if (response.status != Status::not_found) {
+        throw wire::ProtocolError(response.problem());
+    }
+    wire::Signature& signature = result_.metadata.signature;
+    sample_ = setting_->sample;
+    if (signature.inputs.empty()) {
+        if (sample_.inputs.empty()) {
+            give_up("its metadata lists no inputs; give the service a sample to take them from");
+            return;
+        }
+        signature.inputs = specs_like(sample_.inputs);
+        // The first length of a sample is not known to count rows, unless it is 1.
+        times_batches_ = setting_->rules.has_independent_items ||
+                         std::ranges::count(sample_.inputs, 1, &wire::Tensor::rows) ==
+                             std::ssize(sample_.inputs);
+    }
+    if (sample_.inputs.empty()) sample_.inputs = signature.sample(1);
+    signature.may_have_other_outputs = signature.outputs.empty();
+    signature.fit(sample_);
+    if (signature.outputs.empty()) {
+        clients_.front().post(route_ + "/infer", write_request(sample_, result_.takes_binary),
+                              std::bind_front(&ReplicaProfiler::read_outputs, this));
+    } else {
+        start_timing();
+    }
+} catch (const wire::ProtocolError& error) {
+    give_up(fmt::format("its metadata or the sample will not do: {}", error.what()));
+}
+
+void ReplicaProfiler::read_outputs(const wire::HttpResponse& response) try {
     if (response.status != Status::ok) throw wire::ProtocolError(response.problem());
-    result_.metadata = wire::Metadata::read(response.payload.body);
+    result_.metadata.signature.outputs =
+        specs_like(read_response(response.payload, setting_->limits.memory).outputs);
+    start_timing();
+} catch (const wire::ProtocolError& error) {
+    give_up_on_call(error.what());
+}
+
+void ReplicaProfiler::start_timing() {
     const wire::Signature& signature = result_.metadata.signature;
     if (setting_->rules.has_independent_items && !signature.takes_batches(true)) {
         give_up(
@@ -88,13 +120,14 @@ void ReplicaProfiler::read_metadata(const wire::HttpResponse& response) try {
                         signature.text()));
         return;
     }
-    wire::InferRequest sample{.inputs = setting_->sample.empty() ? signature.sample(1)
-                                                                 : setting_->sample};
-    signature.fit(sample);
-    sample_ = std::move(sample.inputs);
+    times_batches_ = times_batches_ && signature.takes_batches();
     start_row();
-} catch (const wire::ProtocolError& error) {
-    give_up(fmt::format("its metadata or the sample will not do: {}", error.what()));
+}
+
+void ReplicaProfiler::give_up_on_call(const std::string& problem) {
+    give_up(fmt::format(
+        "it failed a call to profile it ({}){}", problem,
+        setting_->sample.inputs.empty() ? "; if made-up inputs will not do, give a sample" : ""));
 }
 
 const LatencyModel* ReplicaProfiler::known() const {
@@ -105,9 +138,11 @@ void ReplicaProfiler::start_row() {
     std::size_t items =
         rows_.empty() ? 1 : std::min(2 * rows_.back().items, setting_->largest_batch);
     if (const LatencyModel* model = known()) items = model->rows()[model->rows().size() / 2].items;
+    const wire::Signature& signature = result_.metadata.signature;
+    if (!times_batches_) items = std::min(signature.rows_in(sample_), LatencyModel::most_items);
     rows_.push_back({items});
-    const bool has_rows = result_.metadata.signature.takes_batches();
-    payload_ = write_request(has_rows ? with_rows(sample_, items) : sample_, result_.takes_binary);
+    payload_ = write_request(times_batches_ ? signature.with_rows(sample_, items) : sample_,
+                             result_.takes_binary);
     row_ends_at_ = never;
     for (std::size_t i = 0; i < endpoint_.sharings[result_.models.size()]; ++i) {
         call(clients_[i], true);
@@ -143,15 +178,12 @@ void ReplicaProfiler::on(wire::HttpClient& client, const wire::HttpResponse& res
 void ReplicaProfiler::end_row() {
     const LatencyModel::Row row = rows_.back();
     if (!failure_.empty() && rows_.size() == 1) {
-        give_up(fmt::format(
-            "it failed a call to profile it ({}){}", failure_,
-            setting_->sample.empty() ? "; if made-up inputs will not do, give a sample" : ""));
+        give_up_on_call(failure_);
         return;
     }
     if (!std::exchange(failure_, {}).empty()) {
         rows_.pop_back();  // the batch is too large for the replica
-    } else if (known() == nullptr && row.items < setting_->largest_batch &&
-               result_.metadata.signature.takes_batches() &&
+    } else if (known() == nullptr && row.items < setting_->largest_batch && times_batches_ &&
                median(row.samples) < slowest_of_interest * setting_->rules.latency_target) {
         start_row();
         return;
@@ -179,10 +211,7 @@ void ReplicaProfiler::try_without_token() {
     stranger.post(route_ + "/infer", write_request(sample_, result_.takes_binary),
                   [this](const wire::HttpResponse& response) {
                       if (response.status == Status::ok) {
-                          const auto holder = listener();
-                          result_.exposure = holder && !holder->is_only_on_loopback
-                                                 ? Exposure::network
-                                                 : Exposure::this_node;
+                          result_.exposure = exposure_at(endpoint_.address);
                       }
                       end(std::move(result_));
                   });

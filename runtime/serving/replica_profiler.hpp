@@ -4,7 +4,6 @@
 
 #include "runtime/serving/setting.hpp"
 #include "wire/http/client.hpp"
-#include "wire/http/local_socket.hpp"
 
 namespace berth::runtime {
 
@@ -19,9 +18,14 @@ public:
 
     [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
 
+    /// The request that the replica was timed with, once it has been.
+    [[nodiscard]] const wire::InferRequest& sample() const { return sample_; }
+
 private:
     void await_readiness();
     void read_metadata(const wire::HttpResponse& response);
+    void read_outputs(const wire::HttpResponse& response);
+    void start_timing();
     void start_row();
     void call(wire::HttpClient& client, bool is_warm_up);
     void on(wire::HttpClient& client, const wire::HttpResponse& response,
@@ -29,12 +33,10 @@ private:
     void end_row();
     void try_without_token();
     void end(FrontEndEvent event);
+    void give_up_on_call(const std::string& problem);
     void give_up(std::string cause) { end(ConnectionLost{endpoint_.connection, std::move(cause)}); }
 
     [[nodiscard]] const LatencyModel* known() const;
-
-    /// Who listens on the replica's port; nothing for a replica on another node.
-    [[nodiscard]] std::optional<wire::LocalListener> listener() const;
 
     wire::EventLoop* loop_;
     const ServiceSetting* setting_;
@@ -46,7 +48,8 @@ private:
     Seconds unknown_since_ = never;
 
     Profiled result_;
-    wire::Tensors sample_;
+    wire::InferRequest sample_;
+    bool times_batches_ = true;            ///< Or else only the sample, as it is.
     std::vector<LatencyModel::Row> rows_;  ///< For the current sharing; the last is being timed.
     wire::Payload payload_;
     Seconds row_ends_at_ = 0;

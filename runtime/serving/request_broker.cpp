@@ -20,6 +20,7 @@ constexpr std::size_t most_replicas_lost = 3;
 constexpr double longest_backlog = 10;
 
 constexpr std::size_t most_forms = 4096;
+constexpr std::size_t longest_form = 8192;
 
 [[noreturn]] void refuse(const std::string& why) {
     throw ProtocolError(why, Status::unavailable);
@@ -33,7 +34,7 @@ RequestBroker::RequestBroker(wire::EventLoop& loop, const ServiceSetting& settin
       callbacks_(std::move(callbacks)),
       routers_(setting.variants.size(), Router(setting.rules)),
       connections_(loop, setting, routers_, callbacks_.notify),
-      owed_(routers_.size()) {}
+      turns_(routers_.size()) {}
 
 void RequestBroker::follow(Routing routing) {
     routing_ = std::move(routing);
@@ -58,7 +59,8 @@ void RequestBroker::accept(PendingRequest pending) {
     const std::optional<std::size_t> variant = place(pending, {.request = id,
                                                                .arrival = pending.received_at,
                                                                .items = pending.items,
-                                                               .form = form_of(pending)});
+                                                               .form = form_of(pending),
+                                                               .width = pending.width});
     if (!variant) {
         refuse("the request could not be answered within the latency target; try again later");
     }
@@ -68,26 +70,9 @@ void RequestBroker::accept(PendingRequest pending) {
     start_calls(*variant);
 }
 
-/// Takes turns among the variants that have replicas, by their shares. If none has any, requests
-/// wait for the variant with the largest share.
 std::size_t RequestBroker::next_variant() {
-    const auto weight_of = [&](std::size_t i) {
-        constexpr double stand_in = 1e-9;
-        return connections_.staying(i) > 0 ? routing_.shares[i] + stand_in : 0;
-    };
-    double total = 0;
-    for (std::size_t i = 0; i < owed_.size(); ++i) total += weight_of(i);
-    if (total == 0) {
-        return static_cast<std::size_t>(std::ranges::max_element(routing_.shares) -
-                                        routing_.shares.begin());
-    }
-    std::size_t chosen = owed_.size();
-    for (std::size_t i = 0; i < owed_.size(); ++i) {
-        owed_[i] += weight_of(i) / total;
-        if (weight_of(i) > 0 && (chosen == owed_.size() || owed_[i] > owed_[chosen])) chosen = i;
-    }
-    --owed_[chosen];
-    return chosen;
+    return turns_.next_served(routing_.shares,
+                              [this](std::size_t i) { return connections_.staying(i) > 0; });
 }
 
 bool RequestBroker::is_backed_up(std::size_t variant, Time now) const {
@@ -124,15 +109,13 @@ std::optional<std::size_t> RequestBroker::place(const PendingRequest& pending, c
     return first;
 }
 
-/// Requests whose rows have the same shapes get the same number, and may be merged.
+/// Requests that differ in nothing but their rows get the same number, and may be merged.
 std::uint64_t RequestBroker::form_of(const PendingRequest& pending) {
     if (!pending.is_divisible) return ++forms_made_;
-    wire::Shape lengths;
-    for (const wire::Tensor& input : pending.request.inputs) {
-        lengths.insert(lengths.end(), input.shape.begin() + 1, input.shape.end());
-    }
+    std::string form = write_request(pending.without_rows(), true).body;
+    if (form.size() > longest_form) return ++forms_made_;
     if (forms_.size() > most_forms) forms_.clear();
-    return forms_.try_emplace(std::move(lengths), ++forms_made_).first->second;
+    return forms_.try_emplace(std::move(form), ++forms_made_).first->second;
 }
 
 void RequestBroker::start_calls(std::size_t variant) {
@@ -148,8 +131,9 @@ void RequestBroker::start_calls(std::size_t variant) {
 
 void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t variant,
                        const wire::HttpResponse& response) {
-    const bool is_requests_fault =
-        response.status == Status::bad_request || response.status == Status::too_large;
+    const Status status =
+        response.status == Status::unprocessable ? Status::bad_request : response.status;
+    const bool is_requests_fault = status == Status::bad_request || status == Status::too_large;
     if (response.status == Status::none ||
         connections_.proves_broken(connection,
                                    response.status != Status::ok && !is_requests_fault)) {
@@ -160,13 +144,13 @@ void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t vari
     const std::vector<Part> call = connections_.end_call(lane, response.status == Status::ok);
     if (response.status != Status::ok) {
         blame(call, ProtocolError(wire::read_error(response.payload.body),
-                                  is_requests_fault ? response.status : Status::failed));
+                                  is_requests_fault ? status : Status::failed));
         start_calls(variant);
         return;
     }
     start_calls(variant);  // first, so that the replica works while the answers are written
     try {
-        deliver(call, cut_outputs(call, read_outputs(response.payload, setting_->limits.memory)));
+        deliver(call, cut_response(call, read_response(response.payload, setting_->limits.memory)));
     } catch (const ProtocolError& error) {
         blame(call, ProtocolError(fmt::format("the replica's answer will not do: {}", error.what()),
                                   Status::failed));
@@ -174,7 +158,7 @@ void RequestBroker::on(ConnectionId connection, ReplicaId lane, std::size_t vari
     }
 }
 
-void RequestBroker::deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces) {
+void RequestBroker::deliver(std::span<const Part> call, std::vector<wire::InferResponse> pieces) {
     for (std::size_t i = 0; i < call.size(); ++i) {
         const auto found = requests_.find(call[i].request);
         if (found == requests_.end()) continue;
@@ -234,7 +218,7 @@ void RequestBroker::rescue_stranded(std::size_t variant) {
         pending.pieces.clear();
         pending.items_done = 0;
         routers_[pending.variant].take_back(
-            {part.request, part.arrival, pending.items, 0, part.form});
+            {part.request, part.arrival, pending.items, 0, part.form, part.width});
     }
 }
 

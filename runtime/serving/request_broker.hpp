@@ -2,6 +2,7 @@
 // exactly once, whatever becomes of the replicas.
 #pragma once
 
+#include "policies/mixing/turns.hpp"
 #include "runtime/serving/pending_request.hpp"
 #include "runtime/serving/replica_connections.hpp"
 
@@ -45,7 +46,7 @@ private:
     void start_calls(std::size_t variant);
     void on(ConnectionId connection, ReplicaId lane, std::size_t variant,
             const wire::HttpResponse& response);
-    void deliver(std::span<const Part> call, std::vector<wire::Tensors> pieces);
+    void deliver(std::span<const Part> call, std::vector<wire::InferResponse> pieces);
     void blame(std::span<const Part> call, const wire::ProtocolError& error);
     void retry_alone(Part part, PendingRequest& pending);
     void rescue_stranded(std::size_t variant);
@@ -57,12 +58,12 @@ private:
     std::vector<Router> routers_;
     ReplicaConnections connections_;
     Routing routing_;
-    std::vector<double> owed_;  ///< The requests that each variant is owed by its share.
+    Turns turns_;
 
     PendingRequests requests_;
     std::size_t bytes_held_ = 0;
     std::size_t requests_taken_ = 0;
-    std::map<wire::Shape, std::uint64_t> forms_;
+    std::map<std::string, std::uint64_t> forms_;
     std::uint64_t forms_made_ = 0;
 };
 
