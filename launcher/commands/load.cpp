@@ -10,42 +10,49 @@
 #include "analysis/text/words.hpp"
 #include "base/input/text_file.hpp"
 #include "base/text.hpp"
+#include "launcher/commands/load_llm.hpp"
 #include "launcher/commands/serving_options.hpp"
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/config/access.hpp"
 #include "launcher/terminal/console.hpp"
 #include "record/storage/run_watch.hpp"
+#include "runtime/serving/llm_load_target.hpp"
 #include "runtime/serving/load_generator.hpp"
 #include "wire/http/event_loop.hpp"
 
 namespace berth::launcher {
 namespace {
 
+constexpr std::array tensor_load_options{
+    Option{"batch", "N", "tensors: items in each (default 1)"},
+    Option{"batches", "FILE", "tensors: or their sizes, as batch and probability"},
+    Option{"sample", "FILE", "tensors: a request in JSON whose rows are sent (default: made up)"},
+    Option{"json", nullptr, "tensors: send them as JSON, even if the server takes them in binary"},
+    Option{"qos-ms", "Q", "tensors: the latency target, in milliseconds (default: the service's)"},
+};
+
 Syntax load_syntax() {
-    return {
-        "load",
-        "DIR|HOST:PORT",
-        "Sends requests to a service, each at its own time whatever has become of the others, "
-        "and counts\n"
-        "their latencies from then. DIR is the folder of berth serve; any other server of the "
-        "Open\n"
-        "Inference Protocol has an address. The status is 1 if too few were on time.",
-        {{"rate", "R", "requests a second, at random (Poisson) times"},
-         {"duration", "DURATION", "of those (default 10s)"},
-         {"batch", "N", "items in each (default 1)"},
-         {"batches", "FILE", "or their sizes: batch and probability"},
-         {"trace", "FILE", "or the requests themselves: arrival_s, and perhaps batch"},
-         {"sample", "FILE", "a request in JSON whose rows are sent (default: made-up ones)"},
-         {"json", nullptr, "send tensors as JSON, even if the server takes them in binary"},
-         {"model", "M", "for a server that has several"},
-         {"variant", "V", "ask for that one alone"},
-         {"qos-ms", "Q", "the latency target, in milliseconds (default: the service's)"},
-         {"on-time", "SHARE", "of all requests, that must meet it (default: the service's)"},
-         {"token-file", "FILE", "the service's token (default: BERTH_TOKEN, or else DIR/token)"},
-         {"wait", "DURATION", "for the service to be ready (default 10m)"},
-         seed_option,
-         format_option},
-        "berth load service1 --rate 500 --duration 30s"};
+    std::vector<Option> options{
+        {"rate", "R", "requests a second, at random (Poisson) times"},
+        {"duration", "DURATION", "of those (default 10s)"},
+        {"trace", "FILE", "or the requests themselves: arrival_s, and their sizes"},
+        {"model", "M", "for a server that has several"},
+        {"variant", "V", "ask for that one alone"},
+        {"on-time", "SHARE", "of all requests, that must meet the target (default: the service's)"},
+        {"token-file", "FILE", "the service's token (default: BERTH_TOKEN, or else DIR/token)"},
+        {"wait", "DURATION", "for the service to be ready (default 10m)"},
+        seed_option,
+        format_option};
+    options.insert(options.end(), tensor_load_options.begin(), tensor_load_options.end());
+    options.insert(options.end(), llm_load_options.begin(), llm_load_options.end());
+    return {"load", "DIR|HOST:PORT",
+            "Sends requests to a service, each at its own time whatever has become of the others, "
+            "and counts\n"
+            "their latencies from then. DIR is the folder of berth serve; any other server of the "
+            "Open\n"
+            "Inference Protocol or of OpenAI's has an address. The status is 1 if too few were on "
+            "time.",
+            std::move(options), "berth load service1 --rate 500 --duration 30s"};
 }
 
 /// A run may not have made its folder yet.
@@ -68,23 +75,28 @@ wire::Address address_in_folder(const record::RunFolder& folder, Seconds patienc
     }
 }
 
-runtime::LoadTarget target_in(const CommandLine& line) {
+wire::Address service_address_in(const CommandLine& line, Seconds patience) {
     const std::string& place = line.operands().front();
-    const Seconds patience = line.duration("wait", 0).value_or(600);
     const std::string token = read_token(line.text("token-file"));
     std::error_code unreadable;
-    const auto address = std::filesystem::is_directory(place, unreadable) || !is_among(':', place)
-                             ? std::nullopt
-                             : parse_address(place);
-    runtime::LoadTarget target{
-        address ? *address : address_in_folder(record::RunFolder{place}, patience),
-        line.text("model").value_or(""), line.text("variant").value_or("")};
+    const auto given = std::filesystem::is_directory(place, unreadable) || !is_among(':', place)
+                           ? std::nullopt
+                           : parse_address(place);
     const record::RunFolder folder{place};
+    wire::Address address = given ? *given : address_in_folder(folder, patience);
     const bool takes_the_folders =
-        token.empty() && !address && access(folder.token().c_str(), R_OK) == 0;
-    target.address.token = takes_the_folders ? read_token(folder.token()) : token;
-    target.await(patience);
-    return target;
+        token.empty() && !given && access(folder.token().c_str(), R_OK) == 0;
+    address.token = takes_the_folders ? read_token(folder.token()) : token;
+    return address;
+}
+
+void reject_others_options(const CommandLine& line, std::span<const Option> options,
+                           std::string_view served) {
+    for (const Option& option : options) {
+        if (!line.has(option.name)) continue;
+        line.reject(fmt::format("this server has {}, so --{} does not apply; remove it", served,
+                                option.name));
+    }
 }
 
 std::function<std::optional<Arrival>()> arrivals_in(const CommandLine& line) {
@@ -146,19 +158,13 @@ std::string as_text(const runtime::LoadOutcome& outcome, const analysis::Json& f
     return table.render();
 }
 
-}  // namespace
-
-ExitStatus load_command(const Arguments& arguments) {
-    const CommandLine line(load_syntax(), arguments);
+ExitStatus load_tensors(const CommandLine& line, runtime::LoadTarget target) {
     const Format format = line.format();
-    if (line.operands().size() != 1) line.reject("name one service's folder, or an address");
-    if (line.has("rate") == line.has("trace")) line.reject("give --rate or --trace, but not both");
     const std::optional<double> qos_ms = line.number("qos-ms", 0.01, 3.6e6);
     const std::optional<double> on_time = line.number("on-time", 0.5, 0.9999);
     runtime::LoadPlan plan{.next = arrivals_in(line)};
     if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
 
-    runtime::LoadTarget target = target_in(line);
     const auto figure = [&](const char* name, double otherwise) {
         return target.metadata.figures.contains(name) ? target.metadata.figures.at(name)
                                                       : otherwise;
@@ -187,6 +193,28 @@ ExitStatus load_command(const Arguments& arguments) {
         {"first_failure", outcome.first_failure}};
     print_result(format == Format::json ? analysis::json_text(fields) : as_text(outcome, fields));
     return share >= wanted ? ExitStatus::done : ExitStatus::failed;
+}
+
+}  // namespace
+
+ExitStatus load_command(const Arguments& arguments) {
+    const CommandLine line(load_syntax(), arguments);
+    if (line.operands().size() != 1) line.reject("name one service's folder, or an address");
+    const std::array paces{line.has("rate"), line.has("trace"), line.has("concurrency")};
+    if (std::ranges::count(paces, true) != 1) {
+        line.reject("give one of --rate, --trace and --concurrency");
+    }
+    const Seconds patience = line.duration("wait", 0).value_or(600);
+    const wire::Address address = service_address_in(line, patience);
+    if (runtime::serves_a_language_model(address)) {
+        reject_others_options(line, tensor_load_options, "a language model");
+        return load_language_model(line, address, patience);
+    }
+    runtime::LoadTarget target{address, line.text("model").value_or(""),
+                               line.text("variant").value_or("")};
+    target.await(patience);
+    reject_others_options(line, llm_load_options, "a model of tensors");
+    return load_tensors(line, std::move(target));
 }
 
 }  // namespace berth::launcher

@@ -9,6 +9,7 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "runtime/serving/fetch.hpp"
 #include "wire/http/client.hpp"
 #include "wire/http/routes.hpp"
 
@@ -17,21 +18,7 @@ namespace {
 
 using wire::Status;
 
-constexpr std::size_t largest_reply = std::size_t{1} << 30U;
 constexpr std::size_t most_bytes_kept = std::size_t{256} << 20U;
-
-wire::HttpResponse fetch(const wire::Address& address, const std::string& route) {
-    constexpr Seconds timeout = 10;
-    wire::EventLoop loop;
-    wire::HttpClient client(loop, address, timeout, largest_reply);
-    wire::HttpResponse result;
-    client.get(route, [&](wire::HttpResponse response) {
-        result = std::move(response);
-        loop.stop();
-    });
-    loop.run();
-    return result;
-}
 
 class Generator {
 public:
