@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figure import BERTH, BIN, Benchmark, Figure, SkippedError, run_benchmarks
+from benchmarks.gpu_llm import language_model
 from benchmarks.gpu_sharing import (
     JOBS,
     Samples,
@@ -348,6 +349,11 @@ def share(scratch: Path) -> Iterator[Figure]:
     yield from figures_of("share = true", report, samples, in_turn)
 
 
+def llm(scratch: Path) -> Iterator[Figure]:
+    require_torch()
+    yield from language_model(scratch, "cuda")
+
+
 CHECKS: dict[str, Benchmark] = {
     "results": results,
     "two-ranks": two_ranks,
@@ -361,6 +367,7 @@ CHECKS: dict[str, Benchmark] = {
     "fractions": functools.partial(fractions, way="time-sliced fractions", uses_mps=False),
     "mps": mps,
     "share": share,
+    "llm": llm,
 }
 
 
