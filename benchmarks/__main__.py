@@ -6,6 +6,7 @@ from benchmarks import (
     functions,
     kills,
     live,
+    llm_live,
     metering,
     overhead,
     pipelines,
@@ -80,6 +81,9 @@ BENCHMARKS: dict[str, Benchmark] = {
     "serve": serving.uneven_replicas,
     "overload": serving.overload,
     "front-end": serving.front_end,
+    "llm-live": llm_live.mixed_replicas,
+    "llm-delay": llm_live.added_delay,
+    "llm-streams": llm_live.many_streams,
 }
 
 
