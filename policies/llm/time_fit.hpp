@@ -34,7 +34,8 @@ public:
     /// Requires that every time in the guess is positive.
     explicit TimeFit(const Terms& guess) : guess_(guess), each_(guess) {}
 
-    void add(const Terms& counts, Seconds taken);
+    /// The error is taken relative to the time plus `blur`, for noise that does not grow with it.
+    void add(const Terms& counts, Seconds taken, Seconds blur);
 
     [[nodiscard]] Seconds each(Term term) const { return each_[term]; }
     [[nodiscard]] Seconds predict(const Terms& counts) const;
@@ -51,7 +52,7 @@ private:
     std::array<Vector, Terms::count> products_{};
     Vector moments_{};
     double observations_ = 0;
-    double log_scales_ = 0;  ///< The sum of log(taken / guessed).
+    double log_scales_ = 0;  ///< The sum of log(taken / guessed), for requests by themselves.
 };
 
 }  // namespace berth
