@@ -5,10 +5,11 @@
 #include "analysis/report/service_report.hpp"
 #include "analysis/text/text_table.hpp"
 #include "analysis/text/words.hpp"
+#include "base/input/text_file.hpp"
 #include "launcher/commands/serving_options.hpp"
 #include "launcher/commands/shared_options.hpp"
 #include "launcher/config/llm_calls.hpp"
-#include "launcher/config/llm_trace.hpp"
+#include "launcher/config/llm_trace_file.hpp"
 #include "launcher/terminal/console.hpp"
 #include "runtime/serving/llm_load.hpp"
 #include "runtime/serving/llm_load_target.hpp"
@@ -63,7 +64,11 @@ std::function<DraftCall()> drafts_of_a_file(const CommandLine& line) {
 TimedDrafts drafts_of_a_trace(const CommandLine& line) {
     reject_lengths_beside(line, "trace");
     if (line.has("requests")) line.reject("give --requests with --rate or --concurrency");
-    return [trace = read_llm_trace(line.required("trace")), route = load_route_in(line),
+    const std::string file = line.required("trace");
+    const auto block_tokens =
+        static_cast<std::size_t>(line.whole_number("block-tokens", 1, 1'000'000).value_or(512));
+    const std::string text = read_file_or_pipe(file, "a trace of requests");
+    return [trace = read_llm_trace(file, text, block_tokens), route = load_route_in(line),
             seed = policy_in(line).seed,
             next = std::size_t{0}]() mutable -> std::optional<TimedDraft> {
         if (next == trace.size()) return std::nullopt;

@@ -14,6 +14,7 @@ inline constexpr std::array llm_load_options{
     Option{"output-tokens", "N", "language models: the most in each answer (default 64)"},
     Option{"prefix-tokens", "N", "language models: how many of a prompt's first are shared"},
     Option{"prefixes", "N", "language models: how many such prefixes there are (default 1)"},
+    Option{"block-tokens", "N", "language models: in each block of a trace (default 512)"},
     Option{"completions", nullptr, "language models: send plain prompts, and not chats"},
     Option{"requests", "FILE", "language models: send those of a batch file, in rotation"},
     Option{"fields", "JSON", "language models: to add to each, as in '{\"ignore_eos\": true}'"},

@@ -45,7 +45,8 @@ std::string made_up_words(const Prompt& prompt, std::uint64_t seed) {
 }
 
 DraftCall call_with_prompt(std::string_view route, std::string prompt, std::int64_t output_tokens) {
-    DraftCall call{std::string(route), {{"max_tokens", output_tokens}}};
+    // A trace may have an empty answer, which engines refuse to give.
+    DraftCall call{std::string(route), {{"max_tokens", std::max<std::int64_t>(output_tokens, 1)}}};
     if (route == wire::chat_route) {
         call.body["messages"].push_back({{"role", "user"}, {"content", std::move(prompt)}});
     } else {
