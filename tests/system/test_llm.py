@@ -1,9 +1,10 @@
 """The front end for language models, over scripted replicas."""
 
 import json
+import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from engines import CHAT, ENGINE, LlmService, chat, engine, llm_file, seen, serve, start, text_of
@@ -79,6 +80,8 @@ def test_a_stream_whose_replica_dies_gets_an_error_event_and_no_repeat(berth):
     assert [entry["prompt"] for entry in seen(berth)].count("a b") == 1
     report = service.stop()
     assert (report["answered"], report["failed"]) == (1, 1)
+    assert "failed on a b" in service.output.stderr
+    assert not any(b"failed on" in row["log_tail"] for row in berth.table("attempts"))
 
 
 def test_a_replica_that_fails_everything_is_replaced_and_one_that_fails_some_is_not(berth):
@@ -107,6 +110,51 @@ def test_a_client_that_leaves_frees_its_replica(berth, stream):
     wait_until(lambda: seen(berth, "left"))
     assert service.ask("next")[0] == 200
     assert [entry["prompt"] for entry in seen(berth)] == ["held", "next"]
+    assert service.stop()["abandoned"] == 2
+
+
+@pytest.mark.parametrize("how", ["cancel", "signal"])
+def test_a_service_that_is_stopped_answers_the_requests_in_hand(berth, how):
+    service = LlmService(berth, llm_file(engine()))
+    (berth.folder / "paused").touch()
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(service.stream, "after the pause")
+        wait_until(lambda: seen(berth))
+        if how == "cancel":
+            berth.spawn([berth.program, "cancel", berth.out, "--all"])
+        else:
+            service.process.send_signal(signal.SIGINT)
+        wait_until(lambda: service.ask("too late")[0] == 503)
+        (berth.folder / "paused").unlink()
+        assert stream.result()[-1] == "[DONE]"
+    assert "warning" not in berth.finish(service.process).stderr
+
+
+def test_a_request_that_never_ends_does_not_keep_the_service_past_its_grace(berth):
+    service = LlmService(berth, llm_file(engine(grace=1)))
+    with closing(service.open("held", act="hold")) as connection:
+        wait_until(lambda: seen(berth))
+        service.interrupt()
+        assert connection.getresponse().status == 503
+
+
+def test_a_request_that_replicas_always_turn_away_costs_the_others_nothing(berth):
+    service = LlmService(berth, llm_file(engine()), slots=1)
+    with ExitStack() as stack:
+
+        def hold(count):
+            for _ in range(count):
+                stack.enter_context(closing(service.open("held", act="hold")))
+
+        hold(1)
+        wait_until(lambda: seen(berth))
+        assert service.ask("never", act="429")[0] == 429
+    wait_until(lambda: seen(berth, "left"))
+    for _ in range(40):
+        assert service.ask("a")[0] == 200
+    with ExitStack() as stack:
+        hold(8)
+        wait_until(lambda: [entry["prompt"] for entry in seen(berth)].count("held") == 9)
 
 
 def test_a_client_that_does_not_read_holds_its_replica_back(berth):
@@ -147,12 +195,11 @@ def test_overload_gets_a_429_and_a_service_that_is_not_ready_a_503(berth):
 
 def test_prompts_that_start_alike_meet_on_one_replica(berth):
     service = LlmService(berth, llm_file(engine(replicas=3)), slots=3)
-    documents = [f"document {number} " * 2000 for number in range(3)]
-    with ThreadPoolExecutor(3) as pool:
-        for question in range(5):
-            list(pool.map(service.ask, [f"{document} {question}" for document in documents]))
-    pids = [{e["pid"] for e in seen(berth) if e["prompt"].startswith(d)} for d in documents]
-    assert sum(map(len, pids)) <= 5
+    documents = [f"document {number} " * 2000 for number in range(4)]
+    for question in range(6):
+        for document in documents:
+            assert service.ask(f"{document} {question}", act="cache")[0] == 200
+    assert len(seen(berth, "missed")) <= 6, "by turns there would be 12, and the least is 4"
 
 
 def two_variants(**keys):
