@@ -22,6 +22,19 @@ TEST(JsonSpan, SaysWhereATextStopsBeingJson) {
     }
 }
 
+TEST(JsonSpan, SeesAQuoteAnEscapeOrAControlAnywhereInALongString) {
+    for (std::size_t place = 1; place < 100; ++place) {
+        const auto passes_with = [&](std::string_view inserted) {
+            const std::string text = ('"' + std::string(100, 'a') + '"').insert(place, inserted);
+            return JsonSpan::if_valid(text).is_string();
+        };
+        EXPECT_TRUE(passes_with(R"(é\")")) << place;
+        EXPECT_FALSE(passes_with("\"")) << place;
+        EXPECT_FALSE(passes_with("\\")) << place;
+        EXPECT_FALSE(passes_with("\n")) << place;
+    }
+}
+
 TEST(JsonSpan, FindsTheLastMemberOfANameHoweverItIsEscaped) {
     const JsonSpan value =
         JsonSpan::of(R"( {"a": 1, "b": {"a": 2}, "\u0061": 3, "c": -Infinity} )");

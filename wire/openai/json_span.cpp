@@ -14,6 +14,25 @@ namespace {
 
 constexpr int deepest_nesting = 256;
 
+/// How many bytes come before a quote, a backslash or a control character. Most of a request is
+/// its prompt, so they are counted in runs, by a loop that compilers turn into vector instructions.
+std::size_t plain_bytes(std::string_view text) {
+    constexpr std::size_t run = 32;
+    const auto is_special = [](char byte) {
+        return byte == '"' || byte == '\\' || static_cast<unsigned char>(byte) < ' ';
+    };
+    std::size_t start = 0;
+    for (; start + run <= text.size(); start += run) {
+        std::uint8_t specials = 0;
+        for (std::size_t i = 0; i < run; ++i) {
+            specials |= static_cast<std::uint8_t>(is_special(text[start + i]));
+        }
+        if (specials != 0) break;
+    }
+    while (start < text.size() && !is_special(text[start])) ++start;
+    return start;
+}
+
 // NOLINTBEGIN(misc-no-recursion): no deeper than deepest_nesting
 class Scanner {
 public:
@@ -65,14 +84,9 @@ private:
     }
 
     void skip_string() {
-        const auto is_special = [](unsigned char byte) {
-            return byte == '"' || byte == '\\' || byte < ' ';
-        };
         ++place_;
         for (;;) {
-            const std::string_view rest = text_.substr(place_);
-            place_ +=
-                static_cast<std::size_t>(std::ranges::find_if(rest, is_special) - rest.begin());
+            place_ += plain_bytes(text_.substr(place_));
             if (take('"')) return;
             if (!take('\\')) reject("the string's closing quote");
             skip_escape();
