@@ -16,6 +16,10 @@ namespace {
 /// For each piece of an answer. OpenAI's own client waits as long.
 constexpr Seconds patience_for_a_piece = 600;
 
+// Making a long prompt holds up the timing of other answers, so this much is made before the start.
+constexpr std::size_t most_calls_ahead = 2000;
+constexpr std::size_t most_bytes_ahead = std::size_t{64} << 20U;
+
 /// What has come of one request so far.
 struct WatchedAnswer {
     Time due = 0;
@@ -43,7 +47,7 @@ public:
 
     LlmLoadOutcome run() && {
         prctl(PR_SET_TIMERSLACK, 1);  // a late timer would count as latency
-        next_ = plan_->next();
+        make_calls(most_calls_ahead);
         start_ = wire::steady_seconds();
         loop_.post([this] { send_what_is_due(); });
         loop_.run();
@@ -63,18 +67,28 @@ private:
     [[nodiscard]] Seconds elapsed() const { return wire::steady_seconds() - start_; }
     [[nodiscard]] std::size_t open() const { return callers_.size() - idle_.size(); }
 
+    void make_calls(std::size_t most) {
+        for (std::size_t bytes = 0; ahead_.size() < most && bytes < most_bytes_ahead;) {
+            std::optional<LlmCall> call = plan_->next();
+            if (!call) return;
+            bytes += call->body.size();
+            ahead_.push_back(std::move(*call));
+        }
+    }
+
     void send_what_is_due() {
-        if (plan_->closed_loop && elapsed() >= plan_->closed_loop->duration) next_.reset();
-        while (next_ && open() < most_open_) {
-            const Time due = plan_->closed_loop ? elapsed() : next_->time;
+        if (plan_->closed_loop && elapsed() >= plan_->closed_loop->duration) ahead_.clear();
+        while (!ahead_.empty() && open() < most_open_) {
+            const Time due = plan_->closed_loop ? elapsed() : ahead_.front().time;
             if (due > elapsed()) {
                 wake_at(due);
                 return;
             }
-            send(std::move(*next_), due);
-            next_ = plan_->next();
+            send(std::move(ahead_.front()), due);
+            ahead_.pop_front();
+            make_calls(1);
         }
-        if (!next_ && open() == 0) loop_.stop();
+        if (ahead_.empty() && open() == 0) loop_.stop();
     }
 
     void wake_at(Time time) {
@@ -161,7 +175,7 @@ private:
     wire::EventLoop loop_;
     std::deque<Caller> callers_;
     std::vector<Caller*> idle_;
-    std::optional<LlmCall> next_;
+    std::deque<LlmCall> ahead_;
     bool is_timer_set_ = false;
     std::int64_t streams_ = 0;
     Seconds start_ = 0;
