@@ -19,7 +19,7 @@ Contender = TypeVar("Contender")
 Outcome = dict[str, Any]
 
 RIVALS = {"sglang-router": "sglang_router", "vllm-router": "vllm_router"}
-# Of the settings that were tried on this very trace, the best for both rivals.
+# On this very trace, these did a little better than the defaults.
 TUNED = ("--balance-abs-threshold", "4", "--balance-rel-threshold", "1.2")
 # With this rule, they do not look at the prompt.
 QUICKEST = ("--policy", "round_robin")

@@ -7,7 +7,6 @@ prompts, oldest first, less the blocks that its cache holds. Four bytes of a pro
 import argparse
 import array
 import asyncio
-import itertools
 import json
 import os
 from collections import OrderedDict, deque
@@ -190,13 +189,14 @@ class Completion:
 
 async def complete(engine: Engine, completion: Completion, writer: asyncio.StreamWriter) -> None:
     token = event_chunk(completion.fields(WORD))
-    pieces = itertools.chain([STREAM_HEAD + token], itertools.repeat(token))
 
     def give_token() -> bool:
         if completion.is_streamed and not writer.is_closing():
-            writer.write(next(pieces))
+            writer.write(token)
         return not writer.is_closing()
 
+    if completion.is_streamed:
+        writer.write(STREAM_HEAD)
     sequence = Sequence(completion.prompt, completion.tokens, give_token)
     await engine.answer(sequence)
     writer.write(completion.ending(sequence))
