@@ -54,8 +54,9 @@ std::function<DraftCall()> made_up_drafts(const CommandLine& line) {
 
 std::function<DraftCall()> drafts_of_a_file(const CommandLine& line) {
     reject_lengths_beside(line, "requests");
-    if (line.has("completions"))
+    if (line.has("completions")) {
         line.reject("each of --requests has its url; remove --completions");
+    }
     return [drafts = read_draft_calls(line.required("requests")), sent = std::size_t{0}]() mutable {
         return drafts[sent++ % drafts.size()];
     };
