@@ -158,13 +158,17 @@ std::string as_text(const runtime::LoadOutcome& outcome, const analysis::Json& f
     return table.render();
 }
 
-ExitStatus load_tensors(const CommandLine& line, runtime::LoadTarget target) {
+runtime::LoadPlan tensor_plan_in(const CommandLine& line) {
+    runtime::LoadPlan plan{.next = arrivals_in(line)};
+    if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
+    return plan;
+}
+
+ExitStatus load_tensors(const CommandLine& line, runtime::LoadTarget target,
+                        runtime::LoadPlan plan) {
     const Format format = line.format();
     const std::optional<double> qos_ms = line.number("qos-ms", 0.01, 3.6e6);
     const std::optional<double> on_time = line.number("on-time", 0.5, 0.9999);
-    runtime::LoadPlan plan{.next = arrivals_in(line)};
-    if (const auto file = line.text("sample")) plan.sample = read_sample(*file);
-
     const auto figure = [&](const char* name, double otherwise) {
         return target.metadata.figures.contains(name) ? target.metadata.figures.at(name)
                                                       : otherwise;
@@ -204,6 +208,16 @@ ExitStatus load_command(const Arguments& arguments) {
     if (std::ranges::count(paces, true) != 1) {
         line.reject("give one of --rate, --trace and --concurrency");
     }
+    // The wait for a service may be long, so all is checked first that does not depend on its kind.
+    std::optional<runtime::LoadPlan> plan;
+    const auto trace = line.text("trace");
+    if (!trace || std::ranges::any_of(tensor_load_options, [&](const Option& option) {
+            return line.has(option.name);
+        })) {
+        plan = tensor_plan_in(line);
+    } else if (access(trace->c_str(), R_OK) != 0) {
+        throw InputError(fmt::format("{}: cannot be read: {}", *trace, errno_text()));
+    }
     const Seconds patience = line.duration("wait", 0).value_or(600);
     const wire::Address address = service_address_in(line, patience);
     if (runtime::serves_a_language_model(address)) {
@@ -214,7 +228,7 @@ ExitStatus load_command(const Arguments& arguments) {
                                line.text("variant").value_or("")};
     target.await(patience);
     reject_others_options(line, llm_load_options, "a model of tensors");
-    return load_tensors(line, std::move(target));
+    return load_tensors(line, std::move(target), plan ? std::move(*plan) : tensor_plan_in(line));
 }
 
 }  // namespace berth::launcher

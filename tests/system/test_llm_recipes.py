@@ -1,7 +1,9 @@
 """The recipes of docs/llm-engines.md, with a scripted engine in the place of each real one."""
 
+import asyncio
 import json
 import re
+import runpy
 import sys
 
 import pytest
@@ -52,3 +54,24 @@ def test_a_recipe_answers_and_keeps_the_token_off_its_command_line(berth, recipe
     assert len(commands.splitlines()) == (2 if nodes else 1)
     assert seen(berth)[-1]["authorization"].split()[1] not in commands
     assert commands.count("--headless") == ("--headless" in recipe)
+
+
+def test_the_guard_for_vllm_lets_in_only_the_token(monkeypatch):
+    monkeypatch.setenv("BERTH_REPLICA_TOKEN", "right")
+    guard = runpy.run_path(ROOT / "examples/llm/require_token.py")["RequireToken"]
+
+    async def app(_scope, _receive, send):
+        await send({"status": 200})
+
+    def status_for(*headers):
+        sent = []
+
+        async def send(message):
+            sent.append(message)
+
+        scope = {"type": "http", "path": "/invocations", "headers": headers}
+        asyncio.run(guard(app)(scope, None, send))
+        return sent[0]["status"]
+
+    assert status_for((b"authorization", b"Bearer right")) == 200
+    assert status_for((b"authorization", b"Bearer wrong")) == status_for() == 401
