@@ -70,6 +70,8 @@ TEST(BatchWatch, LeavesTheLoadingOfModelsOutOfItsEstimate) {
     watch.describe_in(row, 300);
     EXPECT_TRUE(std::isnan(row.batch_ends_at));
     watch.add({.left = {800}, .bytes_left = 8000}, 600);
+    watch.describe_in(row, 600);
+    EXPECT_DOUBLE_EQ(row.batch_ends_at, 600 + (8 * 600));
     watch.add({.left = {600}, .bytes_left = 6000}, 620);
     watch.describe_in(row, 620);
     EXPECT_EQ(row.batch_done, 400);

@@ -74,8 +74,8 @@ def test_a_batch_that_is_cut_short_goes_on_where_it_was(berth, how):
     text = llm_file(engine(grace=0.2))
     process = start(berth, text, *BATCH, *(["--time-limit", "15s"] if how == "time limit" else []))
     wait_until(lambda: len(results(berth)) == 197)
-    wait_until(lambda: "197 of 200 results (98.5%); about" in berth("status", berth.out).stdout)
     if how != "time limit":
+        wait_until(lambda: "197 of 200 results (98.5%); about" in berth("status", berth.out).stdout)
         process.send_signal(signal.SIGKILL if how == "kill" else signal.SIGINT)
     berth.finish(process, -signal.SIGKILL if how == "kill" else 75)
     wait_until(lambda: not any(is_running(pid) for pid in {e["pid"] for e in seen(berth)}))

@@ -40,8 +40,11 @@ void BatchWatch::describe_in(record::ServiceRow& row, Time now) const {
     row.batch_requests = static_cast<std::int64_t>(requests_);
     row.batch_done = static_cast<std::int64_t>(requests_ - count_left());
     row.batch_errors = static_cast<std::int64_t>(latest_.errors);
-    const double done = work_then_ - work_left();
-    row.batch_ends_at = done > 0 ? now + (now - timed_from_) * work_left() / done : unknown;
+    // Until there are more than the first results, the time to load must count too.
+    const bool is_timed = work_then_ > work_left();
+    const double done = (is_timed ? work_then_ : work_at_start_) - work_left();
+    const Seconds spent = now - (is_timed ? timed_from_ : start_);
+    row.batch_ends_at = done > 0 ? now + spent * work_left() / done : unknown;
 }
 
 }  // namespace berth::runtime

@@ -33,6 +33,7 @@ private:
     std::size_t requests_;
     BatchProgressed latest_;
     Time start_;
+    double work_at_start_ = work_left();
 
     /// From the leg's first results on, so that the time to load the models is left out.
     Time timed_from_ = never;
