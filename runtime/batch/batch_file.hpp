@@ -10,7 +10,7 @@
 
 namespace berth::runtime {
 
-/// An index of a file of requests, of some 64 bytes a line. The requests stay in the file.
+/// An index of a file of requests, of some 80 bytes a line. The requests stay in the file.
 class BatchFile {
 public:
     /// Marks a line that asks for a model which the service lacks.
