@@ -216,7 +216,6 @@ void LlmBroker::on_response(RequestId id, wire::HttpResponse response) {
 
     const JsonSpan answer = JsonSpan::if_valid(response.payload.body);
     if (status == Status::ok && answer.is_object() && !was_aborted(answer["choices"])) {
-        constexpr double bytes_per_token = 4;
         const std::string_view output = answer["choices"].text();
         count_answer(id, wire::read_usage(answer["usage"]),
                      static_cast<double>(output.size()) / bytes_per_token);

@@ -8,7 +8,6 @@ namespace berth::runtime {
 namespace {
 
 constexpr std::size_t bytes_per_block = 256;
-constexpr double bytes_per_token = 4;
 
 /// An image of any size in base64 takes about a thousand tokens.
 constexpr std::size_t bytes_of_an_image = 4096;

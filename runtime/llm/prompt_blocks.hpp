@@ -5,7 +5,10 @@
 
 namespace berth::runtime {
 
-/// A request's prompt as routers see it. berth has no tokenizer, so it goes by the JSON text.
+/// berth has no tokenizer, so it estimates tokens from the length of the JSON text.
+inline constexpr double bytes_per_token = 4;
+
+/// A request's prompt as routers see it.
 [[nodiscard]] Prompt prompt_of(const wire::OpenAiRequest& request);
 
 }  // namespace berth::runtime

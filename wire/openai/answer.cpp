@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
+
+#include "wire/inference/json_outline.hpp"
 
 namespace berth::wire {
 namespace {
@@ -69,7 +70,7 @@ HttpResponse openai_refusal(const ProtocolError& error) {
 }
 
 std::string json_string(std::string_view text) {
-    return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return json_text(text);
 }
 
 }  // namespace berth::wire
